@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# What every ./dev command needs: packages and builds.
+
+BUILD_ROOT=$(realpath -m "${BUILD_ROOT:-build}")
+# Debian's interpreter is the one that sees Debian's Python packages.
+export PYTHON=${PYTHON:-/usr/bin/python3}
+
+die() {
+    echo "dev: $*" >&2
+    exit 1
+}
+
+heading() {
+    printf '\n== %s\n' "$*"
+}
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "dev: no apt-get here; assuming that you have the equivalents of: $*" >&2
+        return
+    fi
+    local package missing=() sudo=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || sudo=(sudo)
+    heading "installing ${missing[*]}"
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Installs what the product is built with, and the packages given.
+need_build() {
+    install_packages gcc libc6-dev cmake ninja-build pkg-config libuv1-dev libmicrohttpd-dev \
+        libcjson-dev libsqlite3-dev libsystemd-dev uthash-dev libxxhash-dev "$@"
+}
+
+# Likewise for the tests.
+need_tests() {
+    need_build g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist "$@"
+}
+
+# Prepares $BUILD_ROOT/VARIANT.
+configure() {
+    local variant=$1 tests=ON flags=
+    case $variant in
+    demo) tests=OFF ;;
+    asan) flags='-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'
+        flags+=' -fno-omit-frame-pointer' ;;
+    tsan) flags=-fsanitize=thread ;;
+    esac
+    # A newer compiler's warnings should not stop someone who only wants to try the project.
+    [[ -z ${CI:-} ]] || flags+=' -Werror'
+    cmake -S . -B "$BUILD_ROOT/$variant" -G Ninja --log-level=WARNING \
+        -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DMILLIMON_TESTS=$tests -DCMAKE_C_FLAGS="$flags"
+}
+
+# build VARIANT [TARGET...]
+build() {
+    configure "$1"
+    ninja -C "$BUILD_ROOT/$1" "${@:2}"
+}
