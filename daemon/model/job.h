@@ -1,0 +1,159 @@
+/* Jobs, their processes, the streams that report on those, and their threads.
+ * Times are milliseconds of the timeline. Every name is valid UTF-8. */
+#ifndef MODEL_JOB_H
+#define MODEL_JOB_H
+
+#include "daemon/model/events.h"
+#include "daemon/model/notes.h"
+#include "daemon/model/phases.h"
+#include "daemon/model/region.h"
+#include "daemon/model/usage.h"
+
+/* From best to worst. */
+enum state { STATE_RUNNING, STATE_FINISHED, STATE_VANISHED, STATE_KILLED };
+
+/* Each job's regions if it has any, else its cpu. */
+enum { SOURCE_AUTO = SOURCE_COUNT };
+
+struct life {
+    enum state state;
+    int64_t start_ms, end_ms; /* end_ms means nothing while running */
+    int exit_code;            /* or UNMEASURED */
+    int signal;               /* or 0 */
+};
+
+/* How far a board has been read, and what its stopwatches have been credited with. */
+struct board_cursor {
+    int64_t through_ms;
+    int64_t busy_ns, alive_ns;
+};
+
+struct thread {
+    uint32_t tid;
+    char *name; /* may be NULL */
+    bool alive;
+    uint16_t *stack; /* open regions, outermost first: indexes for stream_region_name */
+    size_t depth;
+    struct series *busy; /* may be NULL */
+    struct board_cursor cursor;
+};
+
+enum refresh_depth { REFRESH_TOTALS, REFRESH_HISTOGRAMS };
+
+/* One client's run of frames, across reconnections. An exec starts another in the same process. */
+struct stream {
+    struct process *process;
+    uint8_t id[FRAME_ID_BYTES], family[FRAME_ID_BYTES];
+    uint32_t peer_pid;
+    bool open;
+
+    uint64_t sequence, events; /* where the next numbered frame stands */
+    uint64_t phase_ordinal;
+    uint64_t skipped_events, refused, errors; /* as last read from shared memory */
+
+    unsigned sources; /* bits of those that bins wait for */
+    int64_t reported_ms[SOURCE_COUNT];
+
+    struct region *regions; /* by the client's index */
+    size_t region_count;
+    struct thread *threads; /* likewise; one with no name and no series was never used */
+    size_t thread_count;
+    uint8_t stat_fields[FRAME_MAX_STATS]; /* the process's event field for each; 0: undefined */
+
+    /* Set by whoever reads this stream's boards. */
+    void (*refresh)(struct stream *stream, enum refresh_depth depth);
+    void *reader;
+};
+
+struct process {
+    struct job *job;
+    uint64_t index;           /* unique in the job */
+    uint32_t pid, parent_pid; /* pid 0: the sum of ended processes past the job's limit */
+    uint64_t start_ticks, parent_start_ticks;
+    int32_t rank; /* -1: none */
+    char *name;
+    struct life life;
+    uint64_t folded; /* how many processes that sum stands for */
+
+    struct stream **streams; /* oldest first */
+    size_t stream_count;
+
+    struct series *busy[SOURCE_COUNT]; /* each may be NULL */
+    struct events events;
+    char *stat_names[FRAME_MAX_STATS]; /* of event field EVENT_FIRST_STAT + index */
+    size_t stat_count;
+    struct phases phases;
+    struct usage usage;
+    struct reading latest; /* from usage, events and phases; cpu_ns is the process's total */
+    int64_t last_event_ms; /* when one last arrived; 0: never */
+
+    bool changed; /* since the last save */
+};
+
+/* What lists of jobs show. */
+struct job_info {
+    uint64_t id;
+    uint32_t uid;
+    char *name, *user, *host;
+    char *key; /* NULL: none */
+    struct life life;
+};
+
+struct job {
+    struct model *model;
+    struct job_info info;
+
+    struct process **processes; /* in order of joining */
+    size_t process_count, running;
+    uint64_t next_process_index;
+    bool forked; /* a child may yet join */
+
+    /* NULL until that source has data. Only the sum over all jobs keeps SOURCE_AUTO. */
+    struct series *busy[SOURCE_COUNT + 1];
+    bool has_regions;
+    int64_t ready_ms; /* bins before this may be served */
+    uint64_t late_ns; /* busy time that came after its bin was ready */
+    uint64_t busy_ns[SOURCE_COUNT];
+
+    struct usage usage; /* summed over processes */
+    struct notes notes;
+    uint64_t whole_events; /* at least as many as are kept in full */
+
+    bool changed;                   /* since the last save */
+    bool reshaped;                  /* in a way that only a whole save records */
+    struct bytes removed_processes; /* indexes whose chunks the store should forget */
+    void *keeper;                   /* the store's own */
+    struct job *prev, *next;
+};
+
+const char *state_name(enum state state);
+const char *stream_region_name(const struct stream *stream, size_t index);
+
+/* Brings regions, stacks and event counts of running processes up to date from their boards. */
+void job_refresh(struct job *job, enum refresh_depth depth);
+
+/* The job's CPU time, or UNMEASURED. */
+int64_t job_cpu_ns(const struct job *job);
+
+/* The `now` for phases_get. */
+struct reading process_reading(const struct process *process, int64_t now_ms);
+
+/* Empty shells, for the model to fill and the store to restore into. */
+struct job *job_create(struct model *model);
+struct process *job_add_process(struct job *job);
+struct stream *process_add_stream(struct process *process);
+struct region *stream_region(struct stream *stream, size_t index);
+struct thread *stream_thread(struct stream *stream, size_t index);
+
+void process_destroy(struct process *process);
+void job_destroy(struct job *job);
+void job_info_copy(struct job_info *to, const struct job_info *from);
+void job_info_free(struct job_info *info);
+
+static inline void process_touch(struct process *process)
+{
+    process->changed = true;
+    process->job->changed = true;
+}
+
+#endif

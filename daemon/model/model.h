@@ -1,0 +1,72 @@
+/* The jobs that are in memory, and how processes join and leave them.
+ * The model does no I/O and reads no clock: the time is always an argument. */
+#ifndef MODEL_MODEL_H
+#define MODEL_MODEL_H
+
+#include "daemon/model/counters.h"
+#include "daemon/model/job.h"
+
+enum {
+    /* Bins wait this long for a thread that has read the clock but not yet published its call. */
+    MODEL_MARGIN_MS = 10,
+    /* And at most this long for a silent source: two seconds, less time to notice. */
+    MODEL_PATIENCE_MS = 1850,
+};
+
+struct model {
+    struct limits limits;
+    struct counters counters;
+    char *host;
+    int64_t offset_ms; /* the timeline minus CLOCK_MONOTONIC */
+    uint64_t next_job_id;
+
+    struct job *running; /* utlist lists, by prev and next */
+    struct job *ended;   /* those that are still in memory */
+    size_t running_processes;
+
+    /* The sum over all jobs: id 0, no processes. It starts with the first job (else start_ms is 0).
+     */
+    struct job *all;
+    int64_t auto_used_ms[SOURCE_COUNT]; /* how far each source has fed its SOURCE_AUTO */
+
+    struct claim *claims;
+    struct account *accounts;
+};
+
+/* Who a new stream says it is. */
+struct introduction {
+    uint32_t uid, peer_pid;
+    const char *user;
+    const struct frame_hello *hello;
+    const char *job_name, *job_key, *process_name; /* clean text; may be empty */
+};
+
+struct model *model_create(const struct limits *limits, const char *host);
+void model_destroy(struct model *model);
+
+static inline int64_t model_timeline_ms(const struct model *model, int64_t monotonic_ns)
+{
+    return monotonic_ns / NS_PER_MS - (monotonic_ns % NS_PER_MS < 0) + model->offset_ms;
+}
+
+/* Finds the stream, or makes it in the process and job where it belongs. Returns 0, -EUSERS past a
+ * limit, or -ESRCH if its process has ended. */
+int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
+               struct stream **out);
+
+/* Ends a process, and with the last one its job. `ending` has all but start_ms. */
+void model_end_process(struct process *process, const struct life *ending);
+
+/* Moves every job's ready_ms as far as its sources have reported. */
+void model_advance(struct model *model, int64_t now_ms);
+
+/* Takes in a restored job, running or ended. */
+void model_adopt(struct model *model, struct job *job);
+
+/* Takes an ended job out and destroys it. */
+void model_forget(struct model *model, struct job *job);
+
+/* A job in memory, or NULL. */
+struct job *model_find(const struct model *model, uint64_t id);
+
+#endif

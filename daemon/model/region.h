@@ -1,0 +1,41 @@
+/* The figures of one region. */
+#ifndef MODEL_REGION_H
+#define MODEL_REGION_H
+
+#include "daemon/model/series.h"
+
+/* Of finished spans, but for open_ns. The extremes mean nothing while the count is 0. */
+struct region_totals {
+    uint64_t count, total_ns, self_ns, min_ns, max_ns;
+    uint64_t open_ns;                /* spent so far in spans that have not ended */
+    int64_t cpu_ns, vmem_kb, rss_kb; /* summed differences, where the flags ask for them */
+};
+
+/* The buckets of proto/histogram.h, from `first` on. */
+struct histogram {
+    uint64_t *counts;
+    unsigned first, size;
+};
+
+struct region {
+    char *name;     /* NULL: not defined */
+    unsigned flags; /* REGION_CPU, REGION_MEMORY */
+    struct region_totals totals;
+    struct histogram histogram;
+    bool named, changed, histogram_changed; /* since the last save */
+};
+
+void region_free(struct region *region);
+void region_totals_add(struct region_totals *totals, const struct region_totals *more);
+void region_merge(struct region *region, const struct region *other);
+
+/* Returns the count of bucket `first`, with those up to `last` following it. */
+uint64_t *histogram_cover(struct histogram *histogram, unsigned first, unsigned last);
+
+/* The duration that a `share` (0 to 1) of spans do not exceed; NaN without spans. */
+double region_quantile_ns(const struct region *region, double share);
+
+void region_save(struct region *region, enum save_scope scope, struct bytes *out);
+void region_restore(struct region *region, struct reader *in);
+
+#endif

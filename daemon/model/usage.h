@@ -1,0 +1,37 @@
+/* CPU, memory and I/O over time, in a bounded number of samples. */
+#ifndef MODEL_USAGE_H
+#define MODEL_USAGE_H
+
+#include "daemon/model/numbers.h"
+#include "daemon/model/series.h"
+
+enum { USAGE_JOB_SAMPLES = 512, USAGE_PROCESS_SAMPLES = 128 };
+
+struct usage_sample {
+    int64_t time_ms;
+    int64_t value[USAGE_FIELDS]; /* or UNMEASURED */
+};
+
+/* Readings in one slot of `slot_ms` merge into one sample with the last time and the highest
+ * values, which keeps both peaks and totals. When the samples run out, the slots double. */
+struct usage {
+    int64_t now[USAGE_FIELDS];  /* the last reading of each field, or UNMEASURED */
+    int64_t peak[USAGE_FIELDS]; /* likewise the highest */
+    struct usage_sample *samples;
+    size_t count, capacity, saved;
+    int64_t slot_ms;
+};
+
+void usage_init(struct usage *usage, size_t capacity);
+void usage_free(struct usage *usage);
+
+/* A total lower than the one before counts as unchanged. */
+void usage_add(struct usage *usage, const struct usage_sample *sample);
+
+/* User plus system time, or UNMEASURED. */
+int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS]);
+
+void usage_save(struct usage *usage, enum save_scope scope, struct bytes *out);
+void usage_restore(struct usage *usage, struct reader *in);
+
+#endif

@@ -1,0 +1,45 @@
+/* History, and the one way to ask for a job, whether it is in memory or on disk.
+ * Everything here is called, and calls back, on the loop thread. */
+#ifndef STORE_STORE_H
+#define STORE_STORE_H
+
+#include <uv.h>
+
+#include "daemon/model/model.h"
+
+struct store;
+
+/* Jobs match if they have everything that is set. The store copies what it needs. */
+struct job_selector {
+    uint64_t id; /* 0: any */
+    const char *name, *key, *user;
+    bool by_uid;
+    uint32_t uid;
+};
+
+/* Gets the newest matching job, or NULL with -ENOENT or -EIO. The job is valid during the call
+ * only. Return -EAGAIN, as passed up from events.h, to be called again with the same job once the
+ * wanted events are in memory; anything else ends the request. */
+typedef int store_job_callback(void *context, int error, struct job *job);
+
+/* Calls back, at once or later, until the request ends. It cannot be cancelled. */
+void store_with_job(struct store *store, const struct job_selector *selector,
+                    store_job_callback *callback, void *context);
+
+/* Gets matching jobs, newest first, valid during the call only; or -EIO. */
+typedef void store_list_callback(void *context, int error, const struct job_info *jobs,
+                                 size_t count);
+
+/* Calls back once, later, with up to `limit` jobs whose id is below `before`. */
+void store_list_jobs(struct store *store, const struct job_selector *selector, uint64_t before,
+                     size_t limit, store_list_callback *callback, void *context);
+
+struct store_status {
+    const char *error; /* why the last commit failed; NULL if it did not */
+    uint64_t size_bytes, commits;
+    uint64_t retain_days;
+};
+
+struct store_status store_status(const struct store *store);
+
+#endif
