@@ -1,0 +1,225 @@
+"""A client of the ingest socket, written from docs/protocol.md with the standard library alone.
+
+The functions build frames and check nothing, so that tests can send bad ones too.
+"""
+
+import enum
+import fcntl
+import os
+import socket
+import struct
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+MAGIC = b"MMON"
+VERSION = 1
+MAX_FRAME_BYTES = 65536
+NO_THREAD = 0xFFFFFFFF
+MS = 10**6
+SECOND = 10**9
+HEADER = struct.Struct("<IHH")
+
+EVENT_FIELDS = ("time_ns", "wall_ns", "cpu_ns", "vmem_kb", "rss_kb", "pss_kb", "swap_kb")
+USAGE_FIELDS = (
+    "vmem_kb", "rss_kb", "pss_kb", "swap_kb", "threads", "processes", "user_ns", "system_ns",
+    "rchar_bytes", "wchar_bytes", "read_bytes", "write_bytes",
+    "rx_bytes", "tx_bytes", "rx_packets", "tx_packets",
+)
+
+Text = str | bytes
+Bin = tuple[int, int]  # busy_ns, alive_ns
+
+
+class Type(enum.IntEnum):
+    HELLO = 1
+    SEGMENT = 2
+    RESUME = 3
+    FLUSH = 4
+    REGION = 16
+    STAT = 17
+    THREAD = 18
+    EVENT = 32
+    USAGE = 33
+    PHASE = 34
+    MARK = 35
+    BUSY = 36
+    SPAN = 37
+    EXIT = 38
+    ACK = 128
+    ERROR = 129
+
+
+class Source(enum.IntEnum):
+    REGIONS = 0
+    CPU = 1
+
+
+class Refused(Exception):
+    """The daemon's ERROR frame."""
+
+    def __init__(self, code: int, cause: str) -> None:
+        super().__init__(f"{os.strerror(code)}: {cause}")
+        self.code = code
+        self.cause = cause
+
+
+def now_ms() -> int:
+    return time.monotonic_ns() // MS
+
+
+def _encode(text: Text) -> bytes:
+    return text.encode() if isinstance(text, str) else text
+
+
+def _or_now(time_ns: int | None) -> int:
+    return time.monotonic_ns() if time_ns is None else time_ns
+
+
+def _present(values: Mapping[int, int]) -> bytes:
+    bits = sorted(values)
+    mask = sum(1 << bit for bit in bits)
+    return struct.pack(f"<Q{len(bits)}q", mask, *(values[bit] for bit in bits))
+
+
+def frame(kind: int, body: bytes = b"") -> bytes:
+    return HEADER.pack(HEADER.size + len(body), kind, 0) + body
+
+
+def numbered(whole: bytes) -> bytes:
+    size, kind, flags = HEADER.unpack_from(whole)
+    return HEADER.pack(size, kind, flags | 1) + whole[HEADER.size:]
+
+
+def hello(
+    job: Text = "", *, key: Text = "", name: Text = "wire", stream: bytes | None = None,
+    family: bytes | None = None, start_ns: int | None = None, pid: int = 0, start_ticks: int = 0,
+    parent_pid: int = 0, parent_start_ticks: int = 0, rank: int = -1,
+    sources: Iterable[Source] = (), magic: bytes = MAGIC, version: int = VERSION,
+) -> bytes:
+    stream = stream or os.urandom(16)
+    fixed = struct.pack(
+        "<4sI16s16sqQQIIiI", magic, version, stream, family or stream, _or_now(start_ns),
+        start_ticks, parent_start_ticks, pid, parent_pid, rank,
+        sum(1 << source for source in sources))
+    return frame(Type.HELLO, fixed + b"\0".join(map(_encode, (job, key, name))))
+
+
+def segment(index: int) -> bytes:
+    return frame(Type.SEGMENT, struct.pack("<II", index, 0))
+
+
+def resume(sequence: int, events: int) -> bytes:
+    return frame(Type.RESUME, struct.pack("<QQ", sequence, events))
+
+
+def define(kind: Type, index: int, name: Text, detail: int = 0) -> bytes:
+    return frame(kind, struct.pack("<II", index, detail) + _encode(name))
+
+
+def event(number: int, stats: Mapping[int, int] | None = None, **fields: int) -> bytes:
+    fields.setdefault("time_ns", time.monotonic_ns())
+    values = {EVENT_FIELDS.index(name): value for name, value in fields.items()}
+    values.update({len(EVENT_FIELDS) + index: value for index, value in (stats or {}).items()})
+    return frame(Type.EVENT, struct.pack("<Q", number) + _present(values))
+
+
+def usage(time_ns: int | None = None, **fields: int) -> bytes:
+    values = {USAGE_FIELDS.index(name): value for name, value in fields.items()}
+    return frame(Type.USAGE, struct.pack("<q", _or_now(time_ns)) + _present(values))
+
+
+def phase(ordinal: int, name: Text, time_ns: int | None = None, cpu_ns: int = -1,
+          memory_kb: Sequence[int] = (-1, -1, -1, -1)) -> bytes:
+    fixed = struct.pack("<Q6q", ordinal, _or_now(time_ns), cpu_ns, *memory_kb)
+    return frame(Type.PHASE, fixed + _encode(name))
+
+
+def mark(label: Text, time_ns: int | None = None) -> bytes:
+    return frame(Type.MARK, struct.pack("<q", _or_now(time_ns)) + _encode(label))
+
+
+def busy(start_ms: int, bins: Iterable[Bin], bin_ms: int = 1, source: int = Source.REGIONS,
+         thread: int = NO_THREAD) -> bytes:
+    fixed = struct.pack("<qIIII", start_ms, bin_ms, source, thread, 0)
+    return frame(Type.BUSY, fixed + b"".join(struct.pack("<QQ", *pair) for pair in bins))
+
+
+def span(region: int, duration_ns: int, self_ns: int | None = None, count: int = 1) -> bytes:
+    self_ns = duration_ns if self_ns is None else self_ns
+    return frame(Type.SPAN, struct.pack("<IIQQ", region, count, duration_ns, self_ns))
+
+
+def exited(exit_code: int = 0, signal: int = 0, time_ns: int | None = None) -> bytes:
+    return frame(Type.EXIT, struct.pack("<qii", _or_now(time_ns), exit_code, signal))
+
+
+def memfd(size: int, sealed: bool = True) -> int:
+    """A descriptor for Client.send_segment, which the caller closes."""
+    descriptor = os.memfd_create("wire", os.MFD_ALLOW_SEALING | os.MFD_CLOEXEC)
+    os.ftruncate(descriptor, size)
+    if sealed:
+        fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+    return descriptor
+
+
+class Client:
+    """One connection. Whatever reads raises Refused on an ERROR, and EOFError on a bare close."""
+
+    def __init__(self, path: Path, timeout_s: float = 20) -> None:
+        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        self._socket.settimeout(timeout_s)
+        self._socket.connect(str(path))
+        self._token = 0
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def send(self, *frames: bytes) -> None:
+        try:
+            self._socket.sendall(b"".join(frames))
+        except ConnectionError:
+            pass  # The next read says why.
+
+    def send_segment(self, index: int, descriptor: int) -> None:
+        socket.send_fds(self._socket, [segment(index)], [descriptor])
+
+    def flush(self, *frames: bytes) -> int:
+        """Sends the frames and waits until all is stored. Returns the acknowledged sequence."""
+        self._token += 1
+        self.send(*frames, frame(Type.FLUSH, struct.pack("<Q", self._token)))
+        while True:
+            sequence, token = self.next_ack()
+            if token >= self._token:
+                return sequence
+
+    def next_ack(self) -> tuple[int, int]:
+        """Returns the sequence and the token."""
+        while True:
+            size, kind, _ = HEADER.unpack(self._read(HEADER.size))
+            body = self._read(size - HEADER.size)
+            if kind == Type.ERROR:
+                raise Refused(struct.unpack_from("<i", body)[0], body[8:].decode())
+            if kind == Type.ACK:
+                sequence, token = struct.unpack_from("<QQ", body)
+                return sequence, token
+
+    def refusal(self) -> Refused:
+        """Waits for an ERROR and returns it."""
+        try:
+            while True:
+                self.next_ack()
+        except Refused as refused:
+            return refused
+
+    def _read(self, count: int) -> bytes:
+        data = b""
+        while len(data) < count:
+            try:
+                piece = self._socket.recv(count - len(data))
+            except ConnectionResetError:
+                continue  # Reported once if the daemon left input unread; its output follows.
+            if not piece:
+                raise EOFError("the daemon closed the connection")
+            data += piece
+        return data
