@@ -1,0 +1,146 @@
+#include "daemon/http/access.h"
+
+#include <netinet/in.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "daemon/http/host.h"
+
+#define EXPOSED_HEADERS                                                                            \
+    "Millimon-Format, Millimon-Source, Millimon-Start-Ms, Millimon-Next-Ms, Millimon-Now-Ms, "     \
+    "Millimon-Bin-Ms, Millimon-Threads, Millimon-Late-S, Millimon-Ended, Millimon-Next"
+
+static unsigned local_port(int fd)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in ipv4;
+        struct sockaddr_in6 ipv6;
+    } address = {.ipv6 = {0}};
+    socklen_t size = sizeof address;
+    if (getsockname(fd, &address.any, &size) < 0)
+        return 0;
+    return ntohs(address.any.sa_family == AF_INET6 ? address.ipv6.sin6_port
+                                                   : address.ipv4.sin_port);
+}
+
+void access_init(struct access *access, const struct http_options *options)
+{
+    *access = (struct access){
+        .token = options->token,
+        .cors_origin = options->cors_origin,
+        .own_uid = geteuid(),
+    };
+    snprintf(access->cookie_name, sizeof access->cookie_name, "millimon_%u",
+             (uint16_t)local_port(options->tcp_fd));
+}
+
+bool access_is_limited(const struct access *access, struct peer peer)
+{
+    return access->token && peer.local && peer.uid != 0 && peer.uid != access->own_uid;
+}
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+/* The time taken depends on the guess's length, never on how much of it is right. */
+static bool is_token(const char *token, const char *guess)
+{
+    if (!guess)
+        return false;
+    size_t token_size = strlen(token) + 1, guess_size = strlen(guess) + 1;
+    volatile unsigned difference = token_size != guess_size;
+    for (size_t i = 0; i < guess_size; i++)
+        difference |= (unsigned char)guess[i] ^ (unsigned char)token[i % token_size];
+    return difference == 0;
+}
+
+static bool has_bearer(const char *token, struct MHD_Connection *connection)
+{
+    static const char scheme[] = "Bearer ";
+    const char *value = header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
+    if (!value || strncasecmp(value, scheme, strlen(scheme)) != 0)
+        return false;
+    value += strlen(scheme);
+    return is_token(token, value + strspn(value, " "));
+}
+
+static bool has_password(const char *token, struct MHD_Connection *connection)
+{
+    char *password = NULL;
+    char *user = MHD_basic_auth_get_username_password(connection, &password);
+    bool right = user && is_token(token, password);
+    MHD_free(user);
+    MHD_free(password);
+    return right;
+}
+
+static bool has_token(const struct access *access, struct MHD_Connection *connection,
+                      const struct target *target)
+{
+    const struct piece *argument = target_find(target, "token");
+    const char *cookie =
+        MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, access->cookie_name);
+    return has_bearer(access->token, connection) || has_password(access->token, connection) ||
+           is_token(access->token, cookie) ||
+           (argument && !piece_holds_nul(*argument) && is_token(access->token, argument->text));
+}
+
+bool access_admit(const struct access *access, struct peer peer, struct MHD_Connection *connection,
+                  const struct target *target, const struct route *route, struct reply *reply)
+{
+    if (peer.local)
+        return true;
+    if (!access->token) {
+        /* A page can point its own name at loopback, but a browser still sends that name. */
+        const char *host = header(connection, MHD_HTTP_HEADER_HOST);
+        if (!host || host_is_loopback(host))
+            return true;
+        reply_error(reply, STATUS_BAD_REQUEST,
+                    "the Host header must be localhost or a loopback address; "
+                    "other names need a daemon with --token-file");
+        return false;
+    }
+    if ((route && route->is_public) || has_token(access, connection, target))
+        return true;
+    reply_error(reply, STATUS_UNAUTHORIZED,
+                "the token is missing or wrong; send it as 'Authorization: Bearer TOKEN', "
+                "as the Basic password, or as token=");
+    reply_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Basic realm=\"Millimon\"");
+    return false;
+}
+
+static bool is_named_origin(const struct access *access, struct MHD_Connection *connection)
+{
+    const char *origin = access->cors_origin ? header(connection, "Origin") : NULL;
+    return origin && strcmp(origin, access->cors_origin) == 0;
+}
+
+bool access_preflight(const struct access *access, struct MHD_Connection *connection,
+                      const char *method, struct reply *reply)
+{
+    if (strcmp(method, MHD_HTTP_METHOD_OPTIONS) != 0 || !is_named_origin(access, connection))
+        return false;
+    reply->status = STATUS_NO_CONTENT;
+    reply_header(reply, "Access-Control-Allow-Methods", "GET, HEAD");
+    reply_header(reply, "Access-Control-Allow-Headers", "Authorization, Last-Event-ID");
+    reply_header(reply, "Access-Control-Max-Age", "600");
+    return true;
+}
+
+void access_add_headers(const struct access *access, struct MHD_Connection *connection,
+                        struct MHD_Response *response)
+{
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    if (access->cors_origin)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_VARY, "Origin");
+    if (is_named_origin(access, connection)) {
+        MHD_add_response_header(response, "Access-Control-Allow-Origin", access->cors_origin);
+        MHD_add_response_header(response, "Access-Control-Expose-Headers", EXPOSED_HEADERS);
+    }
+}

@@ -1,0 +1,40 @@
+/* Who may ask, and what they may see. */
+#ifndef HTTP_ACCESS_H
+#define HTTP_ACCESS_H
+
+#include <microhttpd.h>
+
+#include "daemon/http/http.h"
+#include "daemon/http/routes.h"
+
+struct access {
+    const char *token, *cors_origin; /* NULL where not set */
+    uint32_t own_uid;
+    /* Browsers share cookies between the ports of a host, so the name holds the port. */
+    char cookie_name[sizeof "millimon_65535"];
+};
+
+/* The other end of a connection. */
+struct peer {
+    bool local; /* on the Unix socket; only then is the uid known */
+    uint32_t uid;
+};
+
+void access_init(struct access *access, const struct http_options *options);
+
+/* Whether the peer sees its own jobs only. */
+bool access_is_limited(const struct access *access, struct peer peer);
+
+/* Checks the host and the token. False if it filled the reply with a refusal. */
+bool access_admit(const struct access *access, struct peer peer, struct MHD_Connection *connection,
+                  const struct target *target, const struct route *route, struct reply *reply);
+
+/* True if this is the named origin's preflight, and then fills the reply. */
+bool access_preflight(const struct access *access, struct MHD_Connection *connection,
+                      const char *method, struct reply *reply);
+
+/* Adds what every reply carries. */
+void access_add_headers(const struct access *access, struct MHD_Connection *connection,
+                        struct MHD_Response *response);
+
+#endif

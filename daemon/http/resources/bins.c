@@ -1,0 +1,91 @@
+#include "daemon/http/resources/bins.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "daemon/http/decimal.h"
+#include "daemon/model/alloc.h"
+
+enum { UCHAR_NO_DATA = 255 };
+
+struct summary_request bins_request(const struct query *query)
+{
+    return (struct summary_request){
+        .since_ms = query->since_ms,
+        .until_ms = query->until_ms,
+        .bin_ms = (int64_t)query->bin_ms,
+        .points = query->points,
+        .source = query->source,
+    };
+}
+
+struct bin *bins_read(const struct series *series, const struct summary *plan)
+{
+    if (!series)
+        return NULL;
+    struct bin *bins = alloc_resize(NULL, plan->count + 1, sizeof *bins);
+    if (plan->count > 0)
+        series_read(series, plan->start_ms, plan->bin_ms, plan->count, bins);
+    return bins;
+}
+
+const char *bins_format_name(unsigned format)
+{
+    return format == FORMAT_UCHAR ? "uchar" : "double";
+}
+
+static inline uint8_t uchar_at(const struct bin *bins, size_t index)
+{
+    return bins ? bin_uchar(bins[index]) : UCHAR_NO_DATA;
+}
+
+cJSON *bins_json(const struct bin *bins, size_t count, unsigned format)
+{
+    struct bytes text = {0};
+    char *start = (char *)bytes_reserve(&text, (count + 1) * DECIMAL_MAX_BYTES);
+    char *at = start;
+    *at++ = '[';
+    for (size_t i = 0; i < count; i++) {
+        if (format == FORMAT_UCHAR)
+            at = decimal_unsigned(at, uchar_at(bins, i));
+        else
+            at = bins ? decimal_seconds(at, bins[i].busy_ns) : stpcpy(at, "null");
+        *at++ = ',';
+    }
+    at -= count > 0;
+    *at++ = ']';
+    text.size = (size_t)(at - start);
+    return json_raw(&text);
+}
+
+void bins_append_csv(struct bytes *out, const struct bin *bins, const struct summary *plan,
+                     unsigned format)
+{
+    append_text(out, format == FORMAT_UCHAR ? "time_ms,utilization\n" : "time_ms,busy_s\n");
+    for (size_t i = 0; i < plan->count; i++) {
+        char *start = (char *)bytes_reserve(out, 2 * DECIMAL_MAX_BYTES);
+        char *at = decimal_signed(start, plan->start_ms + (int64_t)i * plan->bin_ms);
+        *at++ = ',';
+        if (format == FORMAT_UCHAR)
+            at = decimal_unsigned(at, uchar_at(bins, i));
+        else if (bins)
+            at = decimal_seconds(at, bins[i].busy_ns);
+        *at++ = '\n';
+        out->size += (size_t)(at - start);
+    }
+}
+
+void bins_append_raw(struct bytes *out, const struct bin *bins, size_t count, unsigned format)
+{
+    size_t size = count * (format == FORMAT_UCHAR ? 1 : sizeof(double));
+    uint8_t *at = bytes_reserve(out, size + 1);
+    for (size_t i = 0; i < count; i++) {
+        if (format == FORMAT_UCHAR) {
+            at[i] = uchar_at(bins, i);
+        } else {
+            double busy_s = bins ? (double)bins[i].busy_ns / NS_PER_S : NAN;
+            memcpy(at + i * sizeof busy_s, &busy_s, sizeof busy_s);
+        }
+    }
+    out->size += size;
+}

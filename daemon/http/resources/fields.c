@@ -1,0 +1,72 @@
+#include "daemon/http/resources/fields.h"
+
+#include <string.h>
+
+#include "daemon/http/decimal.h"
+
+#define STAT_PREFIX "stat:"
+
+const char *const event_keys[EVENT_FIRST_STAT] = {
+    [EVENT_TIME_MS] = "time_ms", [EVENT_WALL_NS] = "wall_s", [EVENT_CPU_NS] = "cpu_s",
+    [EVENT_VMEM_KB] = "vmem_kb", [EVENT_RSS_KB] = "rss_kb",  [EVENT_PSS_KB] = "pss_kb",
+    [EVENT_SWAP_KB] = "swap_kb",
+};
+
+const char *const usage_keys[USAGE_FIELDS] = {
+    [USAGE_VMEM_KB] = "vmem_kb",         [USAGE_RSS_KB] = "rss_kb",
+    [USAGE_PSS_KB] = "pss_kb",           [USAGE_SWAP_KB] = "swap_kb",
+    [USAGE_THREADS] = "threads",         [USAGE_PROCESSES] = "processes",
+    [USAGE_USER_NS] = "user_s",          [USAGE_SYSTEM_NS] = "system_s",
+    [USAGE_RCHAR_BYTES] = "rchar_bytes", [USAGE_WCHAR_BYTES] = "wchar_bytes",
+    [USAGE_READ_BYTES] = "read_bytes",   [USAGE_WRITE_BYTES] = "write_bytes",
+    [USAGE_RX_BYTES] = "rx_bytes",       [USAGE_TX_BYTES] = "tx_bytes",
+    [USAGE_RX_PACKETS] = "rx_packets",   [USAGE_TX_PACKETS] = "tx_packets",
+};
+
+char *stat_key(const char *name)
+{
+    bool taken = strcmp(name, "event") == 0 || strncmp(name, STAT_PREFIX, strlen(STAT_PREFIX)) == 0;
+    for (unsigned field = 0; field < EVENT_FIRST_STAT; field++)
+        taken = taken || strcmp(name, event_keys[field]) == 0;
+    struct bytes key = {0};
+    if (taken)
+        append_text(&key, STAT_PREFIX);
+    bytes_append(&key, name, strlen(name) + 1);
+    return (char *)key.data;
+}
+
+void set_life(cJSON *object, const struct life *life)
+{
+    bool ended = life->state != STATE_RUNNING;
+    json_set(object, "state", json_text(state_name(life->state)));
+    json_set(object, "start_ms", json_signed(life->start_ms));
+    json_set(object, "end_ms", ended ? json_signed(life->end_ms) : json_null());
+    json_set(object, "exit_code", ended ? json_measured(life->exit_code) : json_null());
+    json_set(object, "signal", ended && life->signal ? json_signed(life->signal) : json_null());
+}
+
+void set_process(cJSON *object, const struct process *process)
+{
+    json_set(object, "pid", json_unsigned(process->pid));
+    json_set(object, "rank", json_measured(process->rank));
+}
+
+cJSON *job_json(const struct job_info *info)
+{
+    cJSON *object = json_object();
+    json_set(object, "id", json_unsigned(info->id));
+    json_set(object, "name", json_text(info->name));
+    json_set(object, "key", json_text(info->key));
+    json_set(object, "host", json_text(info->host));
+    json_set(object, "user", json_text(info->user));
+    set_life(object, &info->life);
+    return object;
+}
+
+cJSON *stack_json(const struct stream *stream, const struct thread *thread)
+{
+    cJSON *stack = json_array();
+    for (size_t i = 0; i < thread->depth; i++)
+        json_push(stack, json_text(stream_region_name(stream, thread->stack[i])));
+    return stack;
+}

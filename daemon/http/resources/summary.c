@@ -1,0 +1,106 @@
+/* /summary, and each message of /stream. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/http/decimal.h"
+#include "daemon/http/resources/bins.h"
+
+enum { CSV_ROW_LEAST_BYTES = sizeof "1000000000000," };
+
+static const char *source_name(unsigned source)
+{
+    static const char *const names[] = {
+        [SOURCE_REGIONS] = "regions", [SOURCE_CPU] = "cpu", [SOURCE_AUTO] = "auto"};
+    return names[source];
+}
+
+static struct summary plan_of(const struct question *question)
+{
+    struct summary_request request = bins_request(question->query);
+    struct summary plan;
+    if (question->job) {
+        summary_plan(question->job, question->process, &request, question->now_ms, &plan);
+        return plan;
+    }
+    /* The caller has no job yet. One that starts now has bins from a little before. */
+    int64_t start_ms =
+        request.since_ms == SUMMARY_UNSET ? question->now_ms - MODEL_PATIENCE_MS : request.since_ms;
+    return (struct summary){
+        .start_ms = start_ms,
+        .next_ms = start_ms,
+        .bin_ms = max_i64(request.bin_ms, 1),
+        .source = request.source == SOURCE_AUTO ? SOURCE_REGIONS : request.source,
+    };
+}
+
+static cJSON *describe(const struct question *question, const struct summary *plan,
+                       uint64_t threads)
+{
+    cJSON *object = json_object();
+    json_set(object, "format", json_text(bins_format_name(question->query->format)));
+    json_set(object, "source", json_text(source_name(plan->source)));
+    json_set(object, "start_ms", json_signed(plan->start_ms));
+    json_set(object, "next_ms", json_signed(plan->next_ms));
+    json_set(object, "now_ms", json_signed(question->now_ms));
+    json_set(object, "bin_ms", json_signed(plan->bin_ms));
+    json_set(object, "threads", json_unsigned(threads));
+    json_set(object, "late_s", json_seconds(plan->late_ns));
+    json_set(object, "ended", json_bool(plan->ended));
+    return object;
+}
+
+static void number_header(struct reply *reply, const char *name, int64_t value)
+{
+    char text[DECIMAL_MAX_BYTES];
+    *decimal_signed(text, value) = '\0';
+    reply_header(reply, name, text);
+}
+
+static void describe_in_headers(const struct question *question, const struct summary *plan,
+                                uint64_t threads, struct reply *reply)
+{
+    char late_s[DECIMAL_MAX_BYTES];
+    *decimal_seconds(late_s, plan->late_ns) = '\0';
+    reply_header(reply, "Millimon-Format", bins_format_name(question->query->format));
+    reply_header(reply, "Millimon-Source", source_name(plan->source));
+    number_header(reply, "Millimon-Start-Ms", plan->start_ms);
+    number_header(reply, "Millimon-Next-Ms", plan->next_ms);
+    number_header(reply, "Millimon-Now-Ms", question->now_ms);
+    number_header(reply, "Millimon-Bin-Ms", plan->bin_ms);
+    number_header(reply, "Millimon-Threads", (int64_t)threads);
+    reply_header(reply, "Millimon-Late-S", late_s);
+    reply_header(reply, "Millimon-Ended", plan->ended ? "true" : "false");
+}
+
+int answer_summary(const struct question *question, struct reply *reply)
+{
+    const struct query *query = question->query;
+    struct summary plan = plan_of(question);
+    if (query->encoding == ENCODING_CSV && plan.count * CSV_ROW_LEAST_BYTES > question->max_bytes)
+        return -EMSGSIZE;
+    struct bin *bins = bins_read(plan.series, &plan);
+    uint64_t threads = bins ? summary_threads(&plan, bins) : 0;
+    if (query->encoding == ENCODING_JSON) {
+        cJSON *object = describe(question, &plan, threads);
+        json_set(object, "values", bins_json(bins, plan.count, query->format));
+        reply_json(reply, object);
+    } else {
+        describe_in_headers(question, &plan, threads, reply);
+        if (query->encoding == ENCODING_CSV)
+            bins_append_csv(&reply->body, bins, &plan, query->format);
+        else
+            bins_append_raw(&reply->body, bins, plan.count, query->format);
+        reply_body(reply, query->encoding == ENCODING_CSV ? TYPE_CSV : TYPE_RAW);
+    }
+    free(bins);
+    bool past_until = query->until_ms != SUMMARY_UNSET &&
+                      max_i64(plan.next_ms, query->since_ms) >= query->until_ms;
+    reply->progress = (struct progress){
+        .has_bins = plan.count > 0,
+        .finished = plan.ended || past_until,
+        .next_ms = plan.next_ms,
+        /* A job that has no data yet has not shown which source it will have. */
+        .source = plan.series ? plan.source : query->source,
+    };
+    return 0;
+}

@@ -1,0 +1,29 @@
+/* What the two sockets share. */
+#ifndef HTTP_SERVICE_H
+#define HTTP_SERVICE_H
+
+#include "daemon/http/access.h"
+
+enum { HTTP_IDLE_TIMEOUT_S = 60 };
+
+struct http {
+    uv_loop_t *loop;
+    struct model *model;
+    struct store *store;
+    struct access access;
+    struct server *tcp, *local; /* each may be NULL */
+
+    struct request *waiting; /* for bins; a utlist list */
+    uv_timer_t tick;         /* runs only while that has any */
+};
+
+static inline int64_t http_now_ms(const struct http *http)
+{
+    return model_timeline_ms(http->model, (int64_t)uv_hrtime());
+}
+
+/* Has request_retry called at the next wake, which comes by the request's deadline. */
+void http_add_waiting(struct http *http, struct request *request);
+void http_remove_waiting(struct http *http, struct request *request);
+
+#endif
