@@ -318,7 +318,7 @@ static struct options parse_options(int argc, char **argv)
 int main(int argc, char **argv)
 {
     static struct simulation simulation;
-    struct worker workers[MAX_THREADS];
+    static struct worker workers[MAX_THREADS];
     simulation.options = parse_options(argc, argv);
 
     millimon_phase("initialize");

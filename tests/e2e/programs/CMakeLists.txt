@@ -1,0 +1,20 @@
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/plugin[^/]*$")
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(e2e_${name} ${source})
+  set_target_properties(e2e_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(e2e_${name} PRIVATE millimon::millimon Threads::Threads)
+endforeach()
+
+# The host must not link the library, or unloading the plugin would prove nothing.
+add_executable(plugin_host plugin_host.c)
+target_link_libraries(plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_library(plugin_shared MODULE plugin.c)
+target_link_libraries(plugin_shared PRIVATE millimon::millimon)
+add_library(plugin_static MODULE plugin.c)
+target_link_libraries(plugin_static PRIVATE millimon::static)
+set_target_properties(plugin_shared plugin_static PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

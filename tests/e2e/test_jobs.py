@@ -1,0 +1,75 @@
+"""Which processes make a job, and how a query picks one."""
+
+import os
+import pwd
+
+import pytest
+
+from tests.e2e import wire
+
+
+def test_jobs_are_listed_newest_first(daemon):
+    for name in "first", "second":
+        daemon.connect(wire.hello(name, key=f"{name}-key")).flush()
+    second, first = daemon.jobs()
+    assert second["id"] > first["id"]
+    expected = {"name": "first", "key": "first-key", "host": os.uname().nodename,
+                "state": "running", "user": pwd.getpwuid(os.geteuid()).pw_name,
+                "end_ms": None, "exit_code": None, "signal": None}
+    assert {key: first[key] for key in expected} == expected
+
+
+def test_a_job_is_picked_by_id_name_key_or_user(daemon):
+    for name, key in ("twin", "a"), ("twin", "b"), ("other", "c"):
+        daemon.connect(wire.hello(name, key=key)).flush()
+    oldest = daemon.jobs()[-1]
+
+    def picked(**query):
+        return daemon.json("/report", **query)["job"]["key"]
+    assert [picked(), picked(job="twin"), picked(job=oldest["id"]), picked(key="a"),
+            picked(user=oldest["user"])] == ["c", "b", "a", "a", "c"]
+
+
+@pytest.mark.parametrize("first, second, processes", [
+    ({"pid": 7, "start_ticks": 5}, {"pid": 7, "start_ticks": 5}, [1]),
+    ({"pid": 7, "start_ticks": 5}, {"pid": 7, "start_ticks": 6}, [1, 1]),
+    ({"pid": 7}, {"pid": 7}, [1, 1]),
+    ({"key": "k"}, {"key": "k"}, [2]),
+    ({"key": "k"}, {"key": "other"}, [1, 1]),
+    ({"stream": b"f" * 16}, {"family": b"f" * 16}, [2]),
+    ({"pid": 7, "start_ticks": 5}, {"parent_pid": 7, "parent_start_ticks": 5}, [2]),
+    ({"pid": 7, "start_ticks": 5}, {"parent_pid": 7, "parent_start_ticks": 6}, [1, 1]),
+], ids=["exec", "reused pid", "pid alone", "key", "other key", "family", "parent", "other parent"])
+def test_what_a_new_stream_joins(daemon, first, second, processes):
+    for identity in first, second:
+        daemon.connect(wire.hello(**identity)).flush()
+    assert [len(daemon.json("/report", job=job["id"])["processes"])
+            for job in daemon.jobs()] == processes
+
+
+def test_a_key_comes_before_a_family(daemon):
+    daemon.connect(wire.hello("keyed", key="k")).flush()
+    daemon.connect(wire.hello("related", stream=b"f" * 16)).flush()
+    daemon.connect(wire.hello(key="k", family=b"f" * 16)).flush()
+    assert len(daemon.json("/report", job="keyed")["processes"]) == 2
+
+
+def test_a_job_runs_while_any_process_does_then_takes_the_worst_state(daemon):
+    clients = [daemon.connect(wire.hello(key="k")) for _ in range(2)]
+    clients[1].flush()
+    clients[0].flush(wire.exited(-1, 9))
+    assert daemon.jobs()[0]["state"] == "running"
+    clients[1].flush(wire.exited(0))
+    assert daemon.jobs()[0]["state"] == "killed"
+
+
+@pytest.mark.parametrize("env", [
+    {"MILLIMON_JOB_KEY": "shared"}, {"SLURM_JOB_ID": "12", "SLURM_STEP_ID": "0"}])
+def test_the_environment_names_a_job_and_joins_its_processes(daemon, env):
+    puppets = [daemon.puppet(MILLIMON_JOB="named", **env) for _ in range(2)]
+    for puppet in puppets:
+        puppet.call("event", 1)
+        puppet.flush()
+    assert [job["name"] for job in daemon.jobs()] == ["named"]
+    assert {process["pid"] for process in daemon.json("/report")["processes"]} == {
+        puppet.pid for puppet in puppets}
