@@ -59,6 +59,7 @@ struct stream {
     struct thread *threads; /* likewise; one with no name and no series was never used */
     size_t thread_count;
     uint8_t stat_fields[FRAME_MAX_STATS]; /* the process's event field for each; 0: undefined */
+    bool renamed;                         /* stats or threads, since the last save */
 
     /* Set by whoever reads this stream's boards. */
     void (*refresh)(struct stream *stream, enum refresh_depth depth);
@@ -74,6 +75,7 @@ struct process {
     char *name;
     struct life life;
     uint64_t folded; /* how many processes that sum stands for */
+    bool nested;     /* another process of the job started it */
 
     struct stream **streams; /* oldest first */
     size_t stream_count;
@@ -118,9 +120,9 @@ struct job {
     struct usage usage; /* summed over processes */
     struct notes notes;
     uint64_t whole_events; /* at least as many as are kept in full */
+    uint64_t names;        /* regions and threads, which count against its user while it runs */
 
     bool changed;                   /* since the last save */
-    bool reshaped;                  /* in a way that only a whole save records */
     struct bytes removed_processes; /* indexes whose chunks the store should forget */
     void *keeper;                   /* the store's own */
     struct job *prev, *next;
@@ -145,7 +147,10 @@ struct stream *process_add_stream(struct process *process);
 struct region *stream_region(struct stream *stream, size_t index);
 struct thread *stream_thread(struct stream *stream, size_t index);
 
-void process_destroy(struct process *process);
+/* The place in job->processes of the process with an index, or process_count. */
+size_t job_find_process(const struct job *job, uint64_t index);
+void job_remove_process(struct job *job, size_t place);
+void stream_destroy(struct stream *stream);
 void job_destroy(struct job *job);
 void job_info_copy(struct job_info *to, const struct job_info *from);
 void job_info_free(struct job_info *info);

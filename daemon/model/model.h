@@ -11,6 +11,9 @@ enum {
     MODEL_MARGIN_MS = 10,
     /* And at most this long for a silent source: two seconds, less time to notice. */
     MODEL_PATIENCE_MS = 1850,
+    /* For this long a job that has ended can still be joined: by a late rank, or a slow fork. */
+    MODEL_REJOIN_MS = 60000,
+    MODEL_MAX_STREAMS = 256, /* of one process */
 };
 
 struct model {
@@ -59,6 +62,9 @@ void model_end_process(struct process *process, const struct life *ending);
 
 /* Moves every job's ready_ms as far as its sources have reported. */
 void model_advance(struct model *model, int64_t now_ms);
+
+/* Counts regions or threads against the job's user. False past the limit. */
+bool model_take_names(struct job *job, size_t count);
 
 /* Takes in a restored job, running or ended. */
 void model_adopt(struct model *model, struct job *job);

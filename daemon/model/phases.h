@@ -40,6 +40,8 @@ bool phases_begin(struct phases *phases, const char *name, const struct reading 
 /* A phase as it would stand if the open one ended at `now`. The name stays the list's. */
 struct phase phases_get(const struct phases *phases, size_t index, const struct reading *now);
 
+void reading_save(const struct reading *reading, struct bytes *out);
+void reading_restore(struct reading *reading, struct reader *in);
 void phases_save(struct phases *phases, enum save_scope scope, struct bytes *out);
 void phases_restore(struct phases *phases, struct reader *in);
 

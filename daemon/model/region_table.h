@@ -21,6 +21,8 @@ struct region_table {
 /* Of one process, or of the whole job if `process` is NULL. Call job_refresh first. */
 void region_table_build(struct region_table *table, const struct job *job,
                         const struct process *process);
+void region_table_collect(struct region_table *table, const struct process *const *processes,
+                          size_t count);
 void region_table_free(struct region_table *table);
 
 #endif

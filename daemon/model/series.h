@@ -42,6 +42,9 @@ void series_destroy(struct series *series);
 /* Bins wider than a tier's are spread evenly over it. */
 void series_add(struct series *series, const struct bin_run *run);
 
+/* Shrinks a series, which may be NULL, that expects nothing more. */
+void series_pack(struct series *series);
+
 /* Where the newest data ends. */
 int64_t series_end_ms(const struct series *series);
 

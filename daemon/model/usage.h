@@ -28,6 +28,13 @@ void usage_free(struct usage *usage);
 /* A total lower than the one before counts as unchanged. */
 void usage_add(struct usage *usage, const struct usage_sample *sample);
 
+/* Adds a reading of one part to the sum of several. `before` is that part's previous `now`. */
+void usage_add_part(struct usage *sum, const int64_t before[USAGE_FIELDS],
+                    const struct usage_sample *sample);
+
+/* Takes the levels of a part that has ended out of a sum, and forgets them. Totals stay. */
+void usage_end_part(struct usage *sum, struct usage *part);
+
 /* User plus system time, or UNMEASURED. */
 int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS]);
 

@@ -1,0 +1,138 @@
+#include "daemon/model/chunk.h"
+
+#include <stdlib.h>
+
+#include "daemon/model/alloc.h"
+
+static struct event_rows rows_allocate(size_t most)
+{
+    return (struct event_rows){
+        .storage = alloc_resize(NULL, most, sizeof(struct event)),
+        .list = alloc_resize(NULL, most, sizeof(struct event *)),
+    };
+}
+
+static void rows_append(struct event_rows *rows, const struct event *event)
+{
+    event_copy(&rows->storage[rows->count], event);
+    rows->list[rows->count] = &rows->storage[rows->count];
+    rows->count++;
+}
+
+struct event_rows event_rows_decode(const struct bytes *encoded, size_t most)
+{
+    struct event_rows rows = rows_allocate(most);
+    struct reader in = reader_of(encoded->data, encoded->size);
+    struct event event = {0};
+    while (rows.count < most && event_decode(&in, &event))
+        rows_append(&rows, &event);
+    return rows;
+}
+
+void event_rows_free(struct event_rows *rows)
+{
+    free(rows->storage);
+    free(rows->list);
+    *rows = (struct event_rows){0};
+}
+
+static struct chunk *chunk_from_digest(struct events *events, const struct digest *digest)
+{
+    struct chunk *chunk = alloc_zeroed(1, sizeof *chunk);
+    chunk->id = events->next_chunk_id++;
+    chunk->first = digest->first.number;
+    chunk->last = digest->last.number;
+    chunk->count = digest->count;
+    digest_encode(&chunk->digest, digest);
+    bytes_trim(&chunk->digest);
+    events->unsaved = true;
+    return chunk;
+}
+
+struct chunk *chunk_create(struct events *events, const struct event *const *sorted, size_t count)
+{
+    struct digest digest;
+    digest_compute(&digest, sorted, count);
+    struct chunk *chunk = chunk_from_digest(events, &digest);
+    struct event previous = {0};
+    bytes_reserve(&chunk->rows, count * 16);
+    for (size_t i = 0; i < count; i++)
+        event_encode(&chunk->rows, &previous, sorted[i]);
+    bytes_trim(&chunk->rows);
+    events->loaded = true;
+    return chunk;
+}
+
+struct chunk *chunk_create_thinned(struct events *events, const struct digest *digest)
+{
+    struct chunk *chunk = chunk_from_digest(events, digest);
+    chunk->thinned = true;
+    return chunk;
+}
+
+void chunk_destroy(struct chunk *chunk)
+{
+    bytes_free(&chunk->digest);
+    bytes_free(&chunk->rows);
+    free(chunk);
+}
+
+void chunk_retire(struct events *events, struct chunk *chunk)
+{
+    if (chunk->saved)
+        bytes_put(&events->removed, chunk->id);
+    chunk_destroy(chunk);
+}
+
+void chunk_digest(const struct chunk *chunk, struct digest *out)
+{
+    struct reader in = reader_of(chunk->digest.data, chunk->digest.size);
+    digest_decode(&in, out);
+}
+
+size_t digest_landmarks(const struct digest *digest, const struct event *out[3])
+{
+    size_t count = 1;
+    out[0] = &digest->first;
+    if (digest->largest.number != out[count - 1]->number)
+        out[count++] = &digest->largest;
+    if (digest->last.number != out[count - 1]->number)
+        out[count++] = &digest->last;
+    return count;
+}
+
+struct event_rows chunk_rows(const struct chunk *chunk)
+{
+    if (!chunk->thinned)
+        return event_rows_decode(&chunk->rows, chunk->count);
+    struct digest digest;
+    const struct event *landmarks[3];
+    chunk_digest(chunk, &digest);
+    size_t count = digest_landmarks(&digest, landmarks);
+    struct event_rows rows = rows_allocate(count);
+    for (size_t i = 0; i < count; i++)
+        rows_append(&rows, landmarks[i]);
+    return rows;
+}
+
+bool chunk_require(struct events *events, struct chunk *chunk)
+{
+    if (chunk->thinned || chunk->rows.size > 0)
+        return true;
+    chunk->wanted = events->waiting = true;
+    return false;
+}
+
+size_t chunk_search(const struct events *events, uint64_t number)
+{
+    size_t low = 0;
+    size_t high = events->chunk_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (events->chunks[middle]->last < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -1,0 +1,40 @@
+/* Making and reading single chunks; for the files that implement events.h. */
+#ifndef MODEL_CHUNK_H
+#define MODEL_CHUNK_H
+
+#include "daemon/model/events.h"
+
+/* Decoded events, and pointers to them that can be sorted and merged without moving them. */
+struct event_rows {
+    struct event *storage;
+    const struct event **list;
+    size_t count;
+};
+
+/* Decodes up to `most` events. */
+struct event_rows event_rows_decode(const struct bytes *encoded, size_t most);
+void event_rows_free(struct event_rows *rows);
+
+/* `sorted` has distinct numbers. */
+struct chunk *chunk_create(struct events *events, const struct event *const *sorted, size_t count);
+struct chunk *chunk_create_thinned(struct events *events, const struct digest *digest);
+
+/* Frees a chunk that has left the list, and has the store forget it. */
+void chunk_retire(struct events *events, struct chunk *chunk);
+void chunk_destroy(struct chunk *chunk);
+
+void chunk_digest(const struct chunk *chunk, struct digest *out);
+
+/* The events that can still be listed. chunk_require must have been true. */
+struct event_rows chunk_rows(const struct chunk *chunk);
+
+/* The first, the largest and the last event, without repeats; returns how many. */
+size_t digest_landmarks(const struct digest *digest, const struct event *out[3]);
+
+/* True if chunk_rows can be called; otherwise asks the store for the rows. */
+bool chunk_require(struct events *events, struct chunk *chunk);
+
+/* The index of the first chunk that ends at or after a number, or chunk_count. */
+size_t chunk_search(const struct events *events, uint64_t number);
+
+#endif

@@ -1,0 +1,218 @@
+/* Reading events out. */
+#include <errno.h>
+
+#include "daemon/model/chunk.h"
+
+static void visit_chunk(const struct chunk *chunk, const struct event_range *range)
+{
+    struct event_rows rows = chunk_rows(chunk);
+    for (size_t i = 0; i < rows.count; i++)
+        if (rows.list[i]->number >= range->from && rows.list[i]->number <= range->to)
+            range->visit(range->context, rows.list[i]);
+    event_rows_free(&rows);
+}
+
+/* The chunks that reach into a range are those from *first up to the one returned. */
+static size_t chunks_in(const struct events *events, const struct event_range *range, size_t *first)
+{
+    *first = chunk_search(events, range->from);
+    size_t end = chunk_search(events, range->to);
+    end += end < events->chunk_count && events->chunks[end]->first <= range->to;
+    return end > *first ? end : *first;
+}
+
+static bool lies_inside(const struct chunk *chunk, const struct event_range *range)
+{
+    return chunk->first >= range->from && chunk->last <= range->to;
+}
+
+struct page {
+    const struct event_range *range;
+    size_t room;
+    bool more;
+    uint64_t next;
+};
+
+static void fill_page(void *context, const struct event *event)
+{
+    struct page *page = context;
+    if (page->room > 0) {
+        page->room--;
+        page->range->visit(page->range->context, event);
+    } else if (!page->more) {
+        page->more = true;
+        page->next = event->number;
+    }
+}
+
+int events_list(struct events *events, const struct event_range *range, size_t limit,
+                uint64_t *next)
+{
+    if (events_settle(events) != 0)
+        return -EAGAIN;
+    size_t first = 0;
+    size_t end = chunks_in(events, range, &first);
+    size_t needed = first;
+    bool ready = true;
+    for (uint64_t sure = 0; needed < end && sure <= limit; needed++) {
+        struct chunk *chunk = events->chunks[needed];
+        ready &= chunk_require(events, chunk);
+        if (lies_inside(chunk, range))
+            sure += chunk->thinned ? 1 : chunk->count;
+    }
+    if (!ready)
+        return -EAGAIN;
+
+    struct page page = {.range = range, .room = limit};
+    struct event_range paged = {range->from, range->to, fill_page, &page};
+    for (size_t i = first; i < needed && !page.more; i++)
+        visit_chunk(events->chunks[i], &paged);
+    *next = page.next;
+    return page.more;
+}
+
+static void copy_out(void *context, const struct event *event)
+{
+    event_copy(context, event);
+}
+
+int events_find(struct events *events, uint64_t number, struct event *out)
+{
+    uint64_t unused = 0;
+    out->number = ~number;
+    int status =
+        events_list(events, &(struct event_range){number, number, copy_out, out}, 1, &unused);
+    if (status < 0)
+        return status;
+    return out->number == number ? 0 : -ENOENT;
+}
+
+struct outline {
+    const struct event_range *range;
+    uint64_t low, high; /* the numbers that the shares divide */
+    size_t shares;
+    bool keeps_ends, started, holding, has_last;
+    size_t share;
+    struct event best, last;
+};
+
+static void finish_share(struct outline *outline)
+{
+    if (outline->holding)
+        outline->range->visit(outline->range->context, &outline->best);
+    outline->holding = false;
+}
+
+static void offer(struct outline *outline, const struct event *event)
+{
+    size_t share = (size_t)((unsigned __int128)(event->number - outline->low) * outline->shares /
+                            ((unsigned __int128)(outline->high - outline->low) + 1));
+    if (share != outline->share)
+        finish_share(outline);
+    if (!outline->holding || event_is_larger(event, &outline->best))
+        event_copy(&outline->best, event);
+    outline->share = share;
+    outline->holding = true;
+}
+
+/* Holds each event back until another shows that it is not the last. */
+static void trace(void *context, const struct event *event)
+{
+    struct outline *outline = context;
+    if (!outline->keeps_ends) {
+        offer(outline, event);
+    } else if (!outline->started) {
+        outline->started = true;
+        outline->range->visit(outline->range->context, event);
+    } else {
+        if (outline->has_last)
+            offer(outline, &outline->last);
+        event_copy(&outline->last, event);
+        outline->has_last = true;
+    }
+}
+
+static void trace_landmarks(const struct chunk *chunk, struct outline *outline)
+{
+    struct digest digest;
+    const struct event *landmarks[3];
+    chunk_digest(chunk, &digest);
+    size_t count = digest_landmarks(&digest, landmarks);
+    for (size_t i = 0; i < count; i++)
+        trace(outline, landmarks[i]);
+}
+
+static void count_one(void *context, const struct event *event)
+{
+    (void)event;
+    ++*(size_t *)context;
+}
+
+int events_outline(struct events *events, const struct event_range *range, size_t points)
+{
+    size_t few = 0;
+    uint64_t unused = 0;
+    int more = events_list(events, &(struct event_range){range->from, range->to, count_one, &few},
+                           points, &unused);
+    if (more <= 0)
+        return more < 0 ? more : events_list(events, range, points, &unused);
+
+    size_t first = 0;
+    size_t end = chunks_in(events, range, &first);
+    /* With a chunk to every few points, digests give the shape, and the cost stays bounded. */
+    bool by_digest = (end - first) * 3 >= points;
+    bool ready = true;
+    for (size_t i = first; i < end; i++)
+        if (!by_digest || !lies_inside(events->chunks[i], range))
+            ready &= chunk_require(events, events->chunks[i]);
+    if (!ready)
+        return -EAGAIN;
+
+    uint64_t low = events->chunks[first]->first;
+    uint64_t high = events->chunks[end - 1]->last;
+    struct outline outline = {
+        .range = range,
+        .low = low > range->from ? low : range->from,
+        .high = high < range->to ? high : range->to,
+        .shares = points >= 3 ? points - 2 : points,
+        .keeps_ends = points >= 3,
+    };
+    for (size_t i = first; i < end; i++) {
+        if (by_digest && lies_inside(events->chunks[i], range))
+            trace_landmarks(events->chunks[i], &outline);
+        else
+            visit_chunk(events->chunks[i],
+                        &(struct event_range){range->from, range->to, trace, &outline});
+    }
+    finish_share(&outline);
+    if (outline.has_last)
+        range->visit(range->context, &outline.last);
+    return 0;
+}
+
+int events_digest(struct events *events, uint64_t from, struct digest *out)
+{
+    if (events_settle(events) != 0)
+        return -EAGAIN;
+    *out = (struct digest){0};
+    size_t i = chunk_search(events, from);
+    if (i < events->chunk_count && events->chunks[i]->first < from) {
+        struct chunk *cut = events->chunks[i++];
+        if (!chunk_require(events, cut))
+            return -EAGAIN;
+        /* The few events left of a thinned chunk would bias a fit, so it starts after them. */
+        struct event_rows rows = chunk_rows(cut);
+        size_t skipped = 0;
+        while (skipped < rows.count && (cut->thinned || rows.list[skipped]->number < from))
+            skipped++;
+        if (skipped < rows.count)
+            digest_compute(out, rows.list + skipped, rows.count - skipped);
+        event_rows_free(&rows);
+    }
+    for (; i < events->chunk_count; i++) {
+        struct digest digest;
+        chunk_digest(events->chunks[i], &digest);
+        digest_merge(out, &digest);
+    }
+    return 0;
+}

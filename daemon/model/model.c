@@ -1,0 +1,318 @@
+#include "daemon/model/model.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+#include "daemon/model/alloc.h"
+#include "daemon/model/claims.h"
+#include "daemon/model/fold.h"
+#include "daemon/model/hash.h"
+
+/* The earliest start that a client can claim. */
+#define HISTORY_MAX_MS (INT64_C(400) * 24 * 3600 * 1000)
+
+/* What one user's running jobs hold. */
+struct account {
+    uint32_t uid;
+    uint64_t processes, names;
+    UT_hash_handle hh;
+};
+
+static struct account *account_of(struct model *model, uint32_t uid)
+{
+    struct account *account = NULL;
+    HASH_FIND(hh, model->accounts, &uid, sizeof uid, account);
+    if (!account) {
+        account = alloc_zeroed(1, sizeof *account);
+        account->uid = uid;
+        HASH_ADD(hh, model->accounts, uid, sizeof uid, account);
+    }
+    return account;
+}
+
+struct model *model_create(const struct limits *limits, const char *host)
+{
+    struct model *model = alloc_zeroed(1, sizeof *model);
+    model->limits = *limits;
+    model->host = alloc_text(host);
+    model->next_job_id = 1;
+    model->all = job_create(model);
+    return model;
+}
+
+void model_destroy(struct model *model)
+{
+    DL_CONCAT(model->ended, model->running);
+    while (model->ended)
+        model_forget(model, model->ended);
+    struct account *account = model->accounts;
+    HASH_CLEAR(hh, model->accounts);
+    while (account) {
+        struct account *next = account->hh.next;
+        free(account);
+        account = next;
+    }
+    job_destroy(model->all);
+    free(model->host);
+    free(model);
+}
+
+struct job *model_find(const struct model *model, uint64_t id)
+{
+    return claimed_id(model, id);
+}
+
+void model_forget(struct model *model, struct job *job)
+{
+    DL_DELETE(model->ended, job);
+    unclaim_job(job);
+    job_destroy(job);
+}
+
+bool model_take_names(struct job *job, size_t count)
+{
+    struct model *model = job->model;
+    struct account *account = account_of(model, job->info.uid);
+    if (account->names + count > model->limits.names_per_user)
+        return false;
+    account->names += count;
+    job->names += count;
+    return true;
+}
+
+static void count_running(struct job *job, int change)
+{
+    job->running += (size_t)change;
+    job->model->running_processes += (size_t)change;
+    account_of(job->model, job->info.uid)->processes += (uint64_t)change;
+}
+
+void model_adopt(struct model *model, struct job *job)
+{
+    bool running = job->info.life.state == STATE_RUNNING;
+    claim_job(job, running);
+    if (!running) {
+        DL_APPEND(model->ended, job);
+        return;
+    }
+    DL_APPEND(model->running, job);
+    account_of(model, job->info.uid)->names += job->names;
+    for (size_t p = 0; p < job->process_count; p++) {
+        struct process *process = job->processes[p];
+        claim_process(process);
+        for (size_t s = 0; s < process->stream_count && !process->folded; s++)
+            claim_stream(process->streams[s]);
+        count_running(job, process->life.state == STATE_RUNNING);
+    }
+}
+
+static struct job *if_joinable(struct job *job, int64_t now_ms)
+{
+    return job && (job->running > 0 || now_ms - job->info.life.end_ms <= MODEL_REJOIN_MS) ? job
+                                                                                          : NULL;
+}
+
+static struct job *find_job(const struct model *model, const struct introduction *who,
+                            int64_t now_ms)
+{
+    const struct frame_hello *hello = who->hello;
+    struct job *job = if_joinable(claimed_family(model, who->uid, hello->family), now_ms);
+    if (job)
+        return job;
+    if (who->job_key[0])
+        return if_joinable(claimed_key(model, who->uid, who->job_key), now_ms);
+    struct process *parent =
+        claimed_process(model, who->uid, hello->parent_pid, hello->parent_start_ticks);
+    return parent ? if_joinable(parent->job, now_ms) : NULL;
+}
+
+/* It stands among the ended until its first process runs. */
+static struct job *create_job(struct model *model, const struct introduction *who, int64_t start_ms)
+{
+    struct job *job = job_create(model);
+    job->info.id = model->next_job_id++;
+    job->info.uid = who->uid;
+    job->info.name = alloc_text(who->job_name[0] ? who->job_name : who->process_name);
+    job->info.user = alloc_text(who->user);
+    job->info.host = alloc_text(model->host);
+    job->info.key = who->job_key[0] ? alloc_text(who->job_key) : NULL;
+    job->info.life.start_ms = job->ready_ms = start_ms;
+    claim_job(job, true);
+    DL_APPEND(model->ended, job);
+    return job;
+}
+
+static void set_running(struct process *process)
+{
+    struct job *job = process->job;
+    struct model *model = job->model;
+    int64_t start_ms = process->life.start_ms;
+    process->life = (struct life){STATE_RUNNING, start_ms, 0, UNMEASURED, 0};
+    if (job->running == 0) {
+        DL_DELETE(model->ended, job);
+        DL_APPEND(model->running, job);
+        job->info.life = (struct life){STATE_RUNNING, job->info.life.start_ms, 0, UNMEASURED, 0};
+        account_of(model, job->info.uid)->names += job->names;
+    }
+    count_running(job, 1);
+    job->info.life.start_ms = min_i64(job->info.life.start_ms, start_ms);
+    struct life *all = &model->all->info.life;
+    all->start_ms = all->start_ms ? min_i64(all->start_ms, start_ms) : start_ms;
+    model->all->changed = true;
+}
+
+static bool is_nested(const struct process *process)
+{
+    const struct job *job = process->job;
+    const struct process *parent = claimed_process(job->model, job->info.uid, process->parent_pid,
+                                                   process->parent_start_ticks);
+    const struct stream *founder =
+        process->stream_count
+            ? claimed_stream(job->model, job->info.uid, process->streams[0]->family)
+            : NULL;
+    return process->nested || (parent && parent->job == job) ||
+           (founder && founder->process != process && founder->process->job == job);
+}
+
+static struct process *create_process(struct model *model, const struct introduction *who,
+                                      uint32_t pid, int64_t now_ms)
+{
+    const struct frame_hello *hello = who->hello;
+    int64_t start_ms =
+        clamp_i64(model_timeline_ms(model, hello->start_ns), now_ms - HISTORY_MAX_MS, now_ms);
+    struct job *job = find_job(model, who, now_ms);
+    if (!job)
+        job = create_job(model, who, start_ms);
+    for (int tries = 0; tries < 2 && job->process_count >= model->limits.job_processes; tries++)
+        fold_oldest_process(job); /* the first one only makes way for the sum */
+    struct process *process = job_add_process(job);
+    process->pid = pid;
+    process->start_ticks = hello->start_ticks;
+    process->parent_pid = hello->parent_pid;
+    process->parent_start_ticks = hello->parent_start_ticks;
+    process->life = (struct life){.state = STATE_FINISHED, .start_ms = start_ms};
+    claim_process(process);
+    return process;
+}
+
+static struct stream *create_stream(struct process *process, const struct introduction *who)
+{
+    const struct frame_hello *hello = who->hello;
+    struct stream *stream = process_add_stream(process);
+    memcpy(stream->id, hello->id, sizeof stream->id);
+    memcpy(stream->family, hello->family, sizeof stream->family);
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        stream->reported_ms[source] = process->life.start_ms;
+    claim_stream(stream);
+
+    free(process->name);
+    process->name = alloc_text(who->process_name);
+    process->rank = hello->rank >= 0 ? hello->rank : process->rank;
+    process->nested = is_nested(process);
+    return stream;
+}
+
+int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
+               struct stream **out)
+{
+    const struct frame_hello *hello = who->hello;
+    struct stream *stream = claimed_stream(model, who->uid, hello->id);
+    if (stream && stream->process->life.state != STATE_RUNNING)
+        return -ESRCH;
+    if (!stream) {
+        uint32_t pid = hello->pid ? hello->pid : who->peer_pid;
+        struct process *process = claimed_process(model, who->uid, pid, hello->start_ticks);
+        /* An ended process comes back if it was gone before the daemon heard of its exec. */
+        if (process && !if_joinable(process->job, now_ms))
+            process = NULL;
+        bool adds = !process || process->life.state != STATE_RUNNING;
+        bool full = model->running_processes >= model->limits.processes ||
+                    account_of(model, who->uid)->processes >= model->limits.processes_per_user;
+        if ((adds && full) || (process && process->stream_count >= MODEL_MAX_STREAMS)) {
+            model->counters.processes_refused++;
+            return -EUSERS;
+        }
+        process = process ? process : create_process(model, who, pid, now_ms);
+        if (adds)
+            set_running(process);
+        stream = create_stream(process, who);
+    }
+    stream->open = true;
+    stream->peer_pid = who->peer_pid;
+    stream->sources |= hello->flags & (HELLO_SENDS_REGIONS | HELLO_SENDS_CPU);
+    process_touch(stream->process);
+    *out = stream;
+    return 0;
+}
+
+static void end_job(struct job *job)
+{
+    struct model *model = job->model;
+    struct life life = {STATE_FINISHED, 0, 0, UNMEASURED, 0};
+    int64_t end_ms = job->info.life.start_ms;
+    for (size_t i = 0; i < job->process_count; i++) {
+        const struct process *process = job->processes[i];
+        end_ms = max_i64(end_ms, process->life.end_ms);
+        if (!is_nested(process) && life_is_worse(&process->life, &life))
+            life = process->life;
+    }
+    life.start_ms = job->info.life.start_ms;
+    life.end_ms = job->ready_ms = end_ms;
+    job->info.life = life;
+    account_of(model, job->info.uid)->names -= job->names;
+    DL_DELETE(model->running, job);
+    DL_APPEND(model->ended, job);
+}
+
+void model_end_process(struct process *process, const struct life *ending)
+{
+    struct life life = *ending;
+    life.start_ms = process->life.start_ms;
+    life.end_ms = max_i64(life.end_ms, life.start_ms);
+    for (size_t source = 0; source < SOURCE_COUNT; source++) {
+        if (process->busy[source])
+            life.end_ms = max_i64(life.end_ms, series_end_ms(process->busy[source]));
+        series_pack(process->busy[source]);
+    }
+    for (size_t s = 0; s < process->stream_count; s++) {
+        struct stream *stream = process->streams[s];
+        stream->open = false;
+        for (size_t t = 0; t < stream->thread_count; t++) {
+            stream->threads[t].alive = false;
+            series_pack(stream->threads[t].busy);
+        }
+    }
+    process->life = life;
+    usage_end_part(&process->job->usage, &process->usage);
+    process_touch(process);
+    count_running(process->job, -1);
+    if (process->job->running == 0)
+        end_job(process->job);
+}
+
+static int64_t reported_through_ms(const struct job *job, int64_t now_ms)
+{
+    int64_t through_ms = INT64_MAX;
+    for (size_t p = 0; p < job->process_count; p++) {
+        const struct process *process = job->processes[p];
+        for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++) {
+            const struct stream *stream = process->streams[s];
+            for (uint64_t sources = stream->open ? stream->sources : 0; sources;)
+                through_ms = min_i64(through_ms, stream->reported_ms[take_bit(&sources)]);
+        }
+    }
+    if (through_ms == INT64_MAX)
+        return now_ms - MODEL_MARGIN_MS;
+    return clamp_i64(through_ms, now_ms - MODEL_PATIENCE_MS, now_ms);
+}
+
+void model_advance(struct model *model, int64_t now_ms)
+{
+    int64_t all_ms = now_ms - MODEL_MARGIN_MS;
+    struct job *job = NULL;
+    DL_FOREACH (model->running, job) {
+        job->ready_ms = max_i64(job->ready_ms, reported_through_ms(job, now_ms));
+        all_ms = min_i64(all_ms, job->ready_ms);
+    }
+    model->all->ready_ms = max_i64(model->all->ready_ms, all_ms);
+}

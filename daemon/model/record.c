@@ -1,0 +1,271 @@
+#include "daemon/model/record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/model/alloc.h"
+#include "proto/histogram.h"
+
+static bool take_names(struct stream *stream, size_t held, size_t index)
+{
+    struct job *job = stream->process->job;
+    if (index < held || model_take_names(job, index + 1 - held))
+        return true;
+    job->model->counters.names_refused++;
+    return false;
+}
+
+void record_region_name(struct stream *stream, size_t index, const char *name, unsigned flags)
+{
+    stream->process->job->has_regions = true;
+    if (!take_names(stream, stream->region_count, index))
+        return;
+    struct region *region = stream_region(stream, index);
+    if (!region->name)
+        region->name = alloc_text(name);
+    region->flags |= flags;
+    region->named = true;
+    process_touch(stream->process);
+}
+
+void record_stat_name(struct stream *stream, size_t index, const char *name)
+{
+    struct process *process = stream->process;
+    size_t stat = 0;
+    while (stat < process->stat_count && strcmp(process->stat_names[stat], name) != 0)
+        stat++;
+    if (stream->stat_fields[index])
+        return;
+    if (stat == FRAME_MAX_STATS) {
+        process->job->model->counters.names_refused++;
+        return;
+    }
+    if (stat == process->stat_count)
+        process->stat_names[process->stat_count++] = alloc_text(name);
+    stream->stat_fields[index] = (uint8_t)(EVENT_FIRST_STAT + stat);
+    stream->renamed = true;
+    process_touch(process);
+}
+
+struct thread *record_thread(struct stream *stream, size_t index)
+{
+    return take_names(stream, stream->thread_count, index) ? stream_thread(stream, index) : NULL;
+}
+
+void record_thread_name(struct stream *stream, struct thread *thread, uint32_t tid,
+                        const char *name)
+{
+    if (thread->name && thread->tid == tid && strcmp(thread->name, name) == 0)
+        return;
+    free(thread->name);
+    thread->name = alloc_text(name);
+    thread->tid = tid;
+    stream->renamed = true;
+    process_touch(stream->process);
+}
+
+/* After an exec the same stats may have been defined in another order. */
+static void move_stats(const struct stream *stream, struct event *event)
+{
+    struct event sent;
+    event_copy(&sent, event);
+    event->present &= BIT(EVENT_FIRST_STAT) - 1;
+    for (uint64_t stats = sent.present >> EVENT_FIRST_STAT; stats;) {
+        unsigned stat = take_bit(&stats);
+        unsigned field = stream->stat_fields[stat];
+        if (field) {
+            event->present |= BIT(field);
+            event->value[field] = sent.value[EVENT_FIRST_STAT + stat];
+        }
+    }
+}
+
+/* Thins the process that has most, so that a quiet one keeps its few events. */
+static void thin_events(struct job *job)
+{
+    struct model *model = job->model;
+    for (;;) {
+        struct process *fullest = job->processes[0];
+        job->whole_events = 0;
+        for (size_t i = 0; i < job->process_count; i++) {
+            job->whole_events += job->processes[i]->events.whole;
+            if (job->processes[i]->events.whole > fullest->events.whole)
+                fullest = job->processes[i];
+        }
+        struct events *events = &fullest->events;
+        uint64_t thinned = events->thinned;
+        if (job->whole_events <= model->limits.events || !events_thin(events))
+            return;
+        model->counters.events_thinned += events->thinned - thinned;
+        process_touch(fullest);
+    }
+}
+
+static void note_latest(struct process *process, const struct reading *reading)
+{
+    struct reading *latest = &process->latest;
+    latest->cpu_ns = max_i64(latest->cpu_ns, reading->cpu_ns);
+    if (reading->time_ns / NS_PER_MS < latest->time_ns / NS_PER_MS)
+        return;
+    latest->time_ns = reading->time_ns;
+    memcpy(latest->memory_kb, reading->memory_kb, sizeof latest->memory_kb);
+}
+
+void record_event(struct stream *stream, struct event *event, int64_t now_ms)
+{
+    struct process *process = stream->process;
+    struct job *job = process->job;
+    if (event->present >> EVENT_FIRST_STAT)
+        move_stats(stream, event);
+
+    struct reading reading = {.time_ns =
+                                  clamp_i64(event->value[EVENT_TIME_MS], 0, now_ms) * NS_PER_MS};
+    reading.cpu_ns = event_has(event, EVENT_CPU_NS) ? event->value[EVENT_CPU_NS] : UNMEASURED;
+    for (unsigned i = 0; i < MEMORY_FIELDS; i++)
+        reading.memory_kb[i] =
+            event_has(event, EVENT_VMEM_KB + i) ? event->value[EVENT_VMEM_KB + i] : UNMEASURED;
+    note_latest(process, &reading);
+
+    uint64_t dropped = process->events.dropped;
+    events_add(&process->events, event);
+    job->model->counters.events_dropped += process->events.dropped - dropped;
+    process->last_event_ms = reading.time_ns / NS_PER_MS;
+    process_touch(process);
+    if (++job->whole_events > job->model->limits.events && process->events.inbox_count == 0)
+        thin_events(job);
+}
+
+void record_gap(struct stream *stream, uint64_t sequence, uint64_t events)
+{
+    if (sequence <= stream->sequence)
+        return;
+    struct process *process = stream->process;
+    struct counters *counters = &process->job->model->counters;
+    uint64_t lost_frames = sequence - stream->sequence;
+    uint64_t lost_events = events > stream->events ? events - stream->events : 0;
+    counters->frames_dropped += lost_frames;
+    counters->events_dropped += lost_events;
+    process->events.dropped += lost_events;
+    stream->sequence = sequence;
+    stream->events += lost_events;
+    process_touch(process);
+}
+
+void record_usage(struct process *process, const struct usage_sample *sample)
+{
+    usage_add_part(&process->job->usage, process->usage.now, sample);
+    usage_add(&process->usage, sample);
+    struct reading reading = {sample->time_ms * NS_PER_MS, usage_cpu_ns(process->usage.now), {0}};
+    memcpy(reading.memory_kb, &sample->value[USAGE_VMEM_KB], sizeof reading.memory_kb);
+    note_latest(process, &reading);
+    process_touch(process);
+}
+
+static void add_note(struct process *process, const char *name, int64_t start_ms, int64_t end_ms,
+                     bool is_phase)
+{
+    struct job *job = process->job;
+    job->model->counters.notes_dropped += job->notes.total >= NOTES_MAX;
+    notes_add(&job->notes,
+              (struct note){alloc_text(name), start_ms, end_ms, process->pid, is_phase});
+    process_touch(process);
+}
+
+void record_mark(struct process *process, const char *name, int64_t time_ms)
+{
+    add_note(process, name, time_ms, time_ms, false);
+}
+
+void record_phase(struct stream *stream, uint64_t ordinal, const char *name,
+                  const struct reading *at)
+{
+    struct process *process = stream->process;
+    struct phases *phases = &process->phases;
+    if (ordinal <= stream->phase_ordinal)
+        return;
+    stream->phase_ordinal = ordinal;
+    note_latest(process, at);
+    if (phases->open)
+        add_note(process, phases->list[phases->current].name, phases->start.time_ns / NS_PER_MS,
+                 max_i64(at->time_ns, phases->start.time_ns) / NS_PER_MS, true);
+    phases_end(phases, at);
+    if (name[0] && !phases_begin(phases, name, at))
+        process->job->model->counters.names_refused++;
+    process_touch(process);
+}
+
+static void add_to(struct series **series, enum series_kind kind, const struct bin_run *run)
+{
+    if (!*series)
+        *series = series_create(kind);
+    series_add(*series, run);
+}
+
+static void add_to_job(struct job *job, unsigned source, const struct bin_run *run,
+                       uint64_t busy_ns, bool counts_late)
+{
+    add_to(&job->busy[source], SERIES_JOB, run);
+    job->busy_ns[source] += busy_ns;
+    if (counts_late && run->start_ms < job->ready_ms)
+        job->late_ns += busy_ns - bin_run_sum_from(run, job->ready_ms).busy_ns;
+    job->changed = true;
+}
+
+static void add_run(struct process *process, enum frame_source source, struct thread *thread,
+                    const struct bin_run *run)
+{
+    struct job *job = process->job;
+    struct model *model = job->model;
+    uint64_t busy_ns = 0;
+    for (size_t i = 0; i < run->count; i++)
+        busy_ns += run->bins[i].busy_ns;
+    job->has_regions |= source == SOURCE_REGIONS;
+    bool is_auto = source == SOURCE_REGIONS || !job->has_regions;
+
+    if (thread)
+        add_to(&thread->busy, SERIES_THREAD, run);
+    add_to(&process->busy[source], SERIES_PROCESS, run);
+    add_to_job(job, source, run, busy_ns, is_auto);
+    add_to_job(model->all, source, run, busy_ns, is_auto);
+    if (is_auto) {
+        add_to(&model->all->busy[SOURCE_AUTO], SERIES_JOB, run);
+        model->auto_used_ms[source] = max_i64(model->auto_used_ms[source], bin_run_end_ms(run));
+    }
+    process_touch(process);
+}
+
+void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
+                 struct bin_run run)
+{
+    struct process *process = stream->process;
+    int64_t start_ms = process->life.start_ms;
+    stream->sources |= 1U << source;
+    stream->reported_ms[source] = max_i64(stream->reported_ms[source], bin_run_end_ms(&run));
+    for (; run.count > 0 && run.start_ms < start_ms;
+         run.count--, run.bins++, run.start_ms += run.bin_ms) {
+        struct bin_run first = {run.start_ms, run.bin_ms, 1, run.bins};
+        struct bin rest = bin_run_sum_from(&first, start_ms);
+        int64_t rest_ms = bin_run_end_ms(&first) - start_ms;
+        if (rest_ms > 0)
+            add_run(process, source, thread, &(struct bin_run){start_ms, rest_ms, 1, &rest});
+    }
+    if (run.count > 0)
+        add_run(process, source, thread, &run);
+}
+
+void record_spans(struct stream *stream, const struct frame_span *spans)
+{
+    size_t index = spans->region < stream->region_count ? spans->region : REGION_OVERFLOW;
+    struct region *region = stream_region(stream, index);
+    unsigned bucket = histogram_bucket(spans->duration_ns);
+    region_totals_add(&region->totals, &(struct region_totals){
+                                           .count = spans->count,
+                                           .total_ns = spans->count * spans->duration_ns,
+                                           .self_ns = spans->count * spans->self_ns,
+                                           .min_ns = spans->duration_ns,
+                                           .max_ns = spans->duration_ns,
+                                       });
+    *histogram_cover(&region->histogram, bucket, bucket) += spans->count;
+    region->changed = region->histogram_changed = true;
+    process_touch(stream->process);
+}

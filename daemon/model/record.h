@@ -1,0 +1,35 @@
+/* What a stream's measurements do to the model. Arguments have been checked by the caller. */
+#ifndef MODEL_RECORD_H
+#define MODEL_RECORD_H
+
+#include "daemon/model/model.h"
+
+/* Definitions. Names are clean text, and are copied. A region or stat keeps its first name. */
+void record_region_name(struct stream *stream, size_t index, const char *name, unsigned flags);
+void record_stat_name(struct stream *stream, size_t index, const char *name);
+void record_thread_name(struct stream *stream, struct thread *thread, uint32_t tid,
+                        const char *name);
+
+/* The thread at an index, or NULL past the user's limit. It may move the stream's other threads. */
+struct thread *record_thread(struct stream *stream, size_t index);
+
+/* The event's time is already in milliseconds. Its stats have the stream's indexes. */
+void record_event(struct stream *stream, struct event *event, int64_t now_ms);
+
+/* The client's position; whatever lies between the stream's and it was lost. */
+void record_gap(struct stream *stream, uint64_t sequence, uint64_t events);
+
+void record_usage(struct process *process, const struct usage_sample *sample);
+
+/* An empty name only ends the open phase. */
+void record_phase(struct stream *stream, uint64_t ordinal, const char *name,
+                  const struct reading *at);
+void record_mark(struct process *process, const char *name, int64_t time_ms);
+
+/* `thread` may be NULL. The source has then reported up to the run's end. */
+void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
+                 struct bin_run run);
+
+void record_spans(struct stream *stream, const struct frame_span *spans);
+
+#endif

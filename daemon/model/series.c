@@ -1,0 +1,165 @@
+#include "daemon/model/series.h"
+
+#include <stdlib.h>
+
+#include "daemon/model/alloc.h"
+#include "daemon/model/numbers.h"
+#include "daemon/model/tier.h"
+
+enum { MAX_TIERS = 3 };
+
+/* The last tier covers the whole life, in at most `life_bins`. */
+static const struct shape {
+    size_t tiers;
+    int64_t width_ms[MAX_TIERS], keep_ms[MAX_TIERS - 1], life_bins;
+} shapes[] = {
+    /* A little over a minute, as a source may run ahead of the bins that are served. */
+    [SERIES_JOB] = {3, {1, 100, 1000}, {63000, 3603000}, 8192},
+    [SERIES_PROCESS] = {2, {100, 1000}, {600000}, 1024},
+    [SERIES_THREAD] = {2, {100, 1000}, {60000}, 512},
+};
+
+struct series {
+    const struct shape *shape;
+    int64_t start_ms, end_ms;     /* of all data; start_ms is the larger while there is none */
+    struct tier tiers[MAX_TIERS]; /* finest first */
+};
+
+enum saved { SAVED_NOTHING, SAVED_COARSE, SAVED_ALL };
+
+struct bin bin_run_sum_from(const struct bin_run *run, int64_t from_ms)
+{
+    struct bin sum = {0};
+    for (size_t i = 0; i < run->count; i++) {
+        int64_t before_ms = from_ms - run->start_ms - run->bin_ms * (int64_t)i;
+        struct bin before = bin_share(run->bins[i], before_ms, run->bin_ms);
+        sum.busy_ns += run->bins[i].busy_ns - before.busy_ns;
+        sum.alive_ns += run->bins[i].alive_ns - before.alive_ns;
+    }
+    return sum;
+}
+
+struct series *series_create(enum series_kind kind)
+{
+    struct series *series = alloc_zeroed(1, sizeof *series);
+    series->shape = &shapes[kind];
+    series->start_ms = INT64_MAX;
+    series->end_ms = INT64_MIN;
+    for (size_t i = 0; i < series->shape->tiers; i++)
+        tier_init(&series->tiers[i], series->shape->width_ms[i]);
+    return series;
+}
+
+void series_destroy(struct series *series)
+{
+    for (size_t i = 0; series && i < series->shape->tiers; i++)
+        tier_clear(&series->tiers[i]);
+    free(series);
+}
+
+void series_pack(struct series *series)
+{
+    for (size_t i = 0; series && i < series->shape->tiers; i++)
+        tier_pack(&series->tiers[i]);
+}
+
+static void cover(struct series *series, int64_t start_ms, int64_t end_ms)
+{
+    const struct shape *shape = series->shape;
+    series->start_ms = min_i64(series->start_ms, start_ms);
+    series->end_ms = max_i64(series->end_ms, end_ms);
+
+    struct tier *life = &series->tiers[shape->tiers - 1];
+    int64_t width_ms = life->width_ms;
+    while (series->end_ms - series->start_ms > width_ms * shape->life_bins)
+        width_ms *= 2;
+    if (width_ms != life->width_ms)
+        tier_widen(life, width_ms);
+
+    /* A tier starts on an edge of the next, so that a reader passes from one to the other. */
+    for (size_t i = 0; i + 1 < shape->tiers; i++)
+        tier_forget_before(&series->tiers[i], floor_to(series->end_ms - shape->keep_ms[i],
+                                                       series->tiers[i + 1].width_ms));
+}
+
+void series_add(struct series *series, const struct bin_run *run)
+{
+    int64_t end_ms = bin_run_end_ms(run);
+    if (run->count == 0)
+        return;
+    if (run->start_ms < series->start_ms || end_ms > series->end_ms)
+        cover(series, run->start_ms, end_ms);
+    for (size_t i = 0; i < series->shape->tiers; i++)
+        tier_add(&series->tiers[i], run);
+}
+
+int64_t series_end_ms(const struct series *series)
+{
+    return series->end_ms;
+}
+
+int64_t series_width_ms(const struct series *series, int64_t at_ms, int64_t *until_ms)
+{
+    size_t i = 0;
+    while (i + 1 < series->shape->tiers && at_ms < series->tiers[i].floor_ms)
+        i++;
+    int64_t width_ms = series->tiers[i].width_ms;
+    *until_ms = i == 0 ? INT64_MAX : ceil_to(series->tiers[i - 1].floor_ms, width_ms);
+    return width_ms;
+}
+
+void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, size_t count,
+                 struct bin *out)
+{
+    if (!series) {
+        for (size_t i = 0; i < count; i++)
+            out[i] = (struct bin){0};
+        return;
+    }
+    /* The coarsest tier that fits has the least to add up, and reaches back furthest. */
+    size_t i = series->shape->tiers - 1;
+    while (i > 0 && bin_ms % series->tiers[i].width_ms != 0)
+        i--;
+    tier_read(&series->tiers[i], start_ms, bin_ms, count, out);
+}
+
+/* 1 ms bins would be most of what is written, for the sake of one minute after a crash. */
+static size_t first_saved_tier(const struct series *series, enum saved saved)
+{
+    return saved == SAVED_COARSE && series->shape->width_ms[0] == 1;
+}
+
+void series_save(struct series *series, enum save_scope scope, struct bytes *out)
+{
+    enum saved saved = scope == SAVE_FINAL ? SAVED_ALL : SAVED_COARSE;
+    if (!series || series->start_ms > series->end_ms ||
+        (scope == SAVE_CHANGES &&
+         series->tiers[series->shape->tiers - 1].changed_from_ms == INT64_MAX))
+        saved = SAVED_NOTHING;
+    bytes_put(out, saved);
+    if (saved == SAVED_NOTHING)
+        return;
+    bytes_put_signed(out, series->end_ms);
+    bytes_put(out, (uint64_t)(series->end_ms - series->start_ms));
+    for (size_t i = first_saved_tier(series, saved); i < series->shape->tiers; i++)
+        tier_save(&series->tiers[i], scope, series->end_ms, out);
+}
+
+void series_restore(struct series **series, enum series_kind kind, struct reader *in)
+{
+    enum saved saved = (enum saved)reader_bounded(in, SAVED_ALL);
+    if (saved == SAVED_NOTHING)
+        return;
+    if (!*series)
+        *series = series_create(kind);
+    struct series *into = *series;
+    into->end_ms = reader_signed(in);
+    into->start_ms = wrapping_subtract(into->end_ms, (int64_t)reader_get(in));
+    size_t first = first_saved_tier(into, saved);
+    for (size_t i = first; i < into->shape->tiers; i++)
+        tier_restore(&into->tiers[i], in);
+    if (first > 0) {
+        tier_clear(&into->tiers[0]);
+        tier_forget_before(&into->tiers[0], ceil_to(into->end_ms, into->tiers[1].width_ms));
+    }
+}
