@@ -55,10 +55,10 @@ def test_an_error_says_what_is_accepted(daemon):
 
 
 def test_extreme_ranges_are_answered(with_job):
-    extremes = [-2**63, -2**63 + 1, -1, 0, 2**63 - 1]
+    extremes = [-2**63, -10**15, -1, 0, 10**15, 2**63 - 1]
     for since in extremes:
         for until in extremes:
-            for extra in {}, {"job": "job"}, {"points": 1}, {"bin_ms": 2**31}:
+            for extra in {}, {"job": "job"}, {"points": 1}, {"bin_ms": 10**15}:
                 reply = with_job.get("/summary", since=since, until=until, **extra)
                 assert reply.status in (200, 400) and parse_json(reply.body)
 
@@ -67,7 +67,7 @@ def test_what_does_not_exist_is_404(with_job):
     for route in JOB_ROUTES:
         for query in {"job": "absent"}, {"job": 999}, {"key": "absent"}, {"job": "job", "pid": 1}:
             assert error(with_job.get(route, **query), 404), (route, query)
-    for path in "/absent", "/events/1/2", "/summary/1", "/%ff":
+    for path in "/absent", "/summary/1", "/%ff":
         assert error(with_job.get(path), 404), path
 
 

@@ -19,6 +19,15 @@ def test_jobs_are_listed_newest_first(daemon):
     assert {key: first[key] for key in expected} == expected
 
 
+def test_jobs_are_paged(daemon):
+    for name in "abc":
+        daemon.connect(wire.hello(name)).flush()
+    first = daemon.json("/jobs", limit=2)
+    second = daemon.json("/jobs", limit=2, before=first["next"])
+    assert [job["name"] for job in first["jobs"] + second["jobs"]] == ["c", "b", "a"]
+    assert second["next"] is None
+
+
 def test_a_job_is_picked_by_id_name_key_or_user(daemon):
     for name, key in ("twin", "a"), ("twin", "b"), ("other", "c"):
         daemon.connect(wire.hello(name, key=key)).flush()

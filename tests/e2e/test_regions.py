@@ -167,5 +167,7 @@ def test_regions_of_one_name_are_summed_across_processes(daemon):
     for rank in 0, 1:
         daemon.connect(wire.hello(key="k", rank=rank)).flush(
             wire.define(wire.Type.REGION, 1 + rank, "solve"), wire.span(1 + rank, (1 + rank) * MS))
-    assert daemon.regions()["solve"]["total_s"] == approx(0.003)
+    solve = daemon.regions()["solve"]
+    assert (solve["total_s"], solve["mean_s"]) == approx((0.003, 0.0015))
+    assert (solve["least"]["rank"], solve["most"]["rank"]) == (0, 1)
     assert daemon.regions(rank=1)["solve"]["total_s"] == approx(0.002)
