@@ -30,13 +30,20 @@ static const struct route routes[] = {
 
 enum { ROUTE_COUNT = sizeof routes / sizeof routes[0] };
 
+static bool leads_to(const char *path, const struct route *route)
+{
+    if (!route->numbered)
+        return strcmp(path, route->path) == 0;
+    size_t prefix = strlen(route->path);
+    return strncmp(path, route->path, prefix) == 0 && !strchr(path + prefix, '/');
+}
+
 const struct route *route_find(struct piece path)
 {
     if (piece_holds_nul(path))
         return NULL;
     for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++) {
-        if (route->numbered ? strncmp(path.text, route->path, strlen(route->path)) == 0
-                            : strcmp(path.text, route->path) == 0)
+        if (leads_to(path.text, route))
             return route;
     }
     return NULL;
