@@ -172,11 +172,17 @@ static int send_parcel(struct link *link)
     return 0;
 }
 
+/* The newest flush that is not complete, or 0. */
+static uint64_t open_token(const struct link *link)
+{
+    uint64_t token = LOAD_ACQUIRE(link->requested_token);
+    return token > LOAD(link->stored_token) ? token : 0;
+}
+
 static enum link_state transmit(struct link *link, int64_t now_ns)
 {
     for (int i = 0; i < SENDS_PER_STEP; i++) {
-        if (!link->parcel.size &&
-            !outbox_next(&link->outbox, LOAD_ACQUIRE(link->requested_token), &link->parcel))
+        if (!link->parcel.size && !outbox_next(&link->outbox, open_token(link), &link->parcel))
             return LINK_DRAINED;
         int error = send_parcel(link);
         if (error == -EAGAIN)

@@ -217,6 +217,13 @@ static NEVER_INLINE void end_in_general(millimon_region region)
     end_update(thread);
 }
 
+/* Apart, so that millimon_end makes only tail calls and has no registers to save. */
+static NEVER_INLINE void drain_and_end_update(struct thread *thread)
+{
+    recorder_drain(&thread->recorder);
+    end_update(thread);
+}
+
 /* The parentheses keep the header's macros of the same names from expanding. */
 void(millimon_begin)(millimon_region region)
 {
@@ -241,6 +248,10 @@ void(millimon_end)(millimon_region region)
         int64_t now_ns;
         bool done = clock_extrapolate(&thread->clock, clock_tick(), &now_ns) &&
                     recorder_try_end(&thread->recorder, region, now_ns);
+        if (UNLIKELY(done && thread->recorder.pending_count == BOARD_PENDING)) {
+            drain_and_end_update(thread);
+            return;
+        }
         end_update(thread);
         if (LIKELY(done))
             return;

@@ -1,0 +1,14 @@
+/* cmocka, with the headers that it needs first. */
+#ifndef TEST_CLIENT_TEST_H
+#define TEST_CLIENT_TEST_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define TEST(name) static void name(__attribute__((unused)) void **state)
+
+#endif
