@@ -2,11 +2,12 @@
 #include <millimon.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "tests/bench/client/compare.h"
 
-enum { MAX_REGIONS = 1000, PAIRS = 32000, ROUNDS = 300 };
+enum { MAX_REGIONS = 1000, PAIRS = 32000, ROUNDS = 25, PASSES = 40 };
 
 static millimon_region regions[MAX_REGIONS];
 static unsigned region_count;
@@ -48,21 +49,41 @@ static void *measure(void *result)
     return NULL;
 }
 
-/* With two threads, it reports the one that fared worse. */
-static int run(const char *name, unsigned used_regions, unsigned threads)
+struct scenario {
+    const char *name;
+    unsigned regions, threads;
+    struct comparison best;
+};
+
+/* Of two threads, the one that fared worse counts. */
+static void run(struct scenario *scenario)
 {
-    region_count = used_regions;
+    region_count = scenario->regions;
     struct comparison own;
-    struct comparison other = {0, 1};
+    struct comparison other = {0, 0};
     pthread_t thread;
-    if (threads > 1 && pthread_create(&thread, NULL, measure, &other) != 0)
-        return 1;
+    if (scenario->threads > 1 && pthread_create(&thread, NULL, measure, &other) != 0)
+        abort();
     measure(&own);
-    if (threads > 1)
+    if (scenario->threads > 1)
         pthread_join(thread, NULL);
-    int other_worse = other.subject_ns / other.baseline_ns > own.subject_ns / own.baseline_ns;
-    compare_print(name, other_worse ? other : own);
-    return 0;
+    struct comparison pass = other.subject_ns > own.subject_ns ? other : own;
+    struct comparison *best = &scenario->best;
+    if (best->subject_ns == 0 || pass.subject_ns < best->subject_ns)
+        best->subject_ns = pass.subject_ns;
+    if (best->baseline_ns == 0 || pass.baseline_ns < best->baseline_ns)
+        best->baseline_ns = pass.baseline_ns;
+}
+
+/* A virtual machine's core can lose much of its throughput for seconds on end, which slows the
+ * subject but not rdtsc. The scenarios take turns, so that each spans the whole run. */
+static void run_all(struct scenario *scenarios, size_t count)
+{
+    for (unsigned pass = 0; pass < PASSES; pass++)
+        for (size_t i = 0; i < count; i++)
+            run(&scenarios[i]);
+    for (size_t i = 0; i < count; i++)
+        compare_print(scenarios[i].name, scenarios[i].best);
 }
 
 int main(void)
@@ -77,9 +98,14 @@ int main(void)
         snprintf(name, sizeof name, "region %u", i);
         regions[i] = millimon_region_define(name, 0);
     }
-    if (run("region_16", 16, 1) || run("region_1000", 1000, 1) ||
-        run("region_16_two_threads", 16, 2) || run("region_1000_two_threads", 1000, 2))
-        return 1;
+    struct scenario enabled[] = {
+        {"region_16", .regions = 16, .threads = 1},
+        {"region_1000", .regions = 1000, .threads = 1},
+        {"region_16_two_threads", .regions = 16, .threads = 2},
+        {"region_1000_two_threads", .regions = 1000, .threads = 2},
+    };
+    run_all(enabled, sizeof enabled / sizeof *enabled);
     millimon_stop(); /* sets the same flag as MILLIMON_DISABLE */
-    return run("region_disabled", 16, 1);
+    run_all(&(struct scenario){"region_disabled", .regions = 16, .threads = 1}, 1);
+    return 0;
 }
