@@ -26,6 +26,7 @@
     X(http_replies_refused, "Replies past the size limit")                                         \
     X(http_requests_denied, "Requests without the right token or host")                            \
     X(store_errors, "Failed reads and commits")                                                    \
+    X(jobs_lost, "Ended jobs given up while the disk was failing")                                 \
     X(jobs_expired, "Ended jobs that retention removed")
 
 /* Name, default, meaning. Each is a --max-* flag. */

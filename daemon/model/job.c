@@ -158,6 +158,7 @@ void job_destroy(struct job *job)
     bytes_free(&job->removed_processes);
     job_info_free(&job->info);
     free(job->processes);
+    free(job->keeper);
     free(job);
 }
 

@@ -45,7 +45,8 @@ struct stream {
     struct process *process;
     uint8_t id[FRAME_ID_BYTES], family[FRAME_ID_BYTES];
     uint32_t peer_pid;
-    bool open;
+    bool open;    /* more may come, so bins wait for it */
+    bool stopped; /* it said goodbye, so its process will count as finished */
 
     uint64_t sequence, events; /* where the next numbered frame stands */
     uint64_t phase_ordinal;
@@ -123,8 +124,9 @@ struct job {
     uint64_t names;        /* regions and threads, which count against its user while it runs */
 
     bool changed;                   /* since the last save */
+    bool urgent;                    /* someone waits for that save */
     struct bytes removed_processes; /* indexes whose chunks the store should forget */
-    void *keeper;                   /* the store's own */
+    void *keeper;                   /* the store's own, from malloc */
     struct job *prev, *next;
 };
 

@@ -1,0 +1,162 @@
+/* Turns a board's stopwatches and checkpoints into bins. Times here are CLOCK_MONOTONIC. */
+#include <errno.h>
+
+#include "daemon/ingest/boards.h"
+#include "daemon/model/record.h"
+
+enum { BATCH_BINS = 256 };
+
+/* The stopwatches as they stood, unchanged, for some time up to `until_ns`. */
+struct stretch {
+    int64_t until_ns;
+    stopwatch busy, alive;
+};
+
+struct binner {
+    struct stream *stream;
+    struct thread *thread;
+    int64_t offset_ms;
+    int64_t end_ns;
+    int64_t through_ms; /* the end of the last bin in the batch */
+    size_t count;
+    struct bin batch[BATCH_BINS];
+};
+
+static void emit(struct binner *binner, int64_t bin_ms)
+{
+    int64_t start_ms = binner->through_ms - bin_ms * (int64_t)binner->count + binner->offset_ms;
+    if (binner->count > 0)
+        record_busy(binner->stream, SOURCE_REGIONS, binner->thread,
+                    (struct bin_run){start_ms, bin_ms, binner->count, binner->batch});
+    binner->count = 0;
+}
+
+/* A thread that was preempted between reading the clock and publishing can make a reading fall or
+ * leap. So a bin takes only what fits, and the rest carries over to later ones. */
+static void take_bin(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
+{
+    struct board_cursor *cursor = &binner->thread->cursor;
+    int64_t edge_ns = min_i64(until_ms * NS_PER_MS, binner->end_ns);
+    int64_t alive_ns =
+        wrapping_subtract(stopwatch_read_ns(stretch->alive, edge_ns), cursor->alive_ns);
+    int64_t busy_ns = wrapping_subtract(stopwatch_read_ns(stretch->busy, edge_ns), cursor->busy_ns);
+    alive_ns = clamp_i64(alive_ns, 0, (until_ms - binner->through_ms) * NS_PER_MS);
+    busy_ns = clamp_i64(busy_ns, 0, alive_ns);
+    cursor->alive_ns += alive_ns;
+    cursor->busy_ns += busy_ns;
+    binner->batch[binner->count++] = (struct bin){(uint64_t)busy_ns, (uint64_t)alive_ns};
+    binner->through_ms = until_ms;
+}
+
+static void take_evenly(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
+{
+    int64_t width_ms = until_ms - binner->through_ms;
+    emit(binner, 1);
+    take_bin(binner, stretch, until_ms);
+    emit(binner, width_ms);
+}
+
+/* The last bin edge that a stretch gives a reading for. The final bin may be cut short. */
+static int64_t last_edge_ms(const struct binner *binner, const struct stretch *stretch)
+{
+    if (stretch->until_ns >= binner->end_ns)
+        return (binner->end_ns + NS_PER_MS - 1) / NS_PER_MS;
+    return stretch->until_ns / NS_PER_MS;
+}
+
+static void take_stretch(struct binner *binner, const struct stretch *stretch)
+{
+    int64_t until_ms = last_edge_ms(binner, stretch);
+    while (binner->through_ms < until_ms) {
+        take_bin(binner, stretch, binner->through_ms + 1);
+        if (binner->count == BATCH_BINS)
+            emit(binner, 1);
+        /* After the first bin all are alike, so a long absence costs no more than a short one. */
+        if (until_ms - binner->through_ms > BATCH_BINS)
+            take_evenly(binner, stretch, until_ms - 1);
+    }
+}
+
+static uint64_t oldest_checkpoint(uint64_t count)
+{
+    /* The writer may be halfway through the slot of the next one. */
+    return count < BOARD_CHECKPOINTS ? 0 : count - BOARD_CHECKPOINTS + 1;
+}
+
+/* Copies the checkpoints from `first` to `count`; returns the first of them that was not lapped. */
+static uint64_t copy_checkpoints(const struct board *board, uint64_t first, uint64_t count,
+                                 struct stretch *copies)
+{
+    for (uint64_t i = first; i < count; i++) {
+        const struct board_checkpoint *point = &board->checkpoints[i % BOARD_CHECKPOINTS];
+        copies[i - first] =
+            (struct stretch){LOAD(point->time_ns), LOAD(point->busy), LOAD(point->alive)};
+    }
+    atomic_thread_fence(
+        memory_order_acquire); /* the copies before the count that vouches for them */
+    uint64_t oldest = oldest_checkpoint(LOAD(board->checkpoint_count));
+    return oldest <= first ? first : oldest;
+}
+
+static int read_lane(struct binner *binner, struct lane *lane)
+{
+    const struct board *board = lane->board;
+    struct stretch present = {INT64_MAX, ACQUIRE(board->busy), ACQUIRE(board->alive)};
+    uint64_t count = ACQUIRE(board->checkpoint_count);
+    if (count < lane->next_checkpoint)
+        return -EBADMSG;
+    if (count == lane->next_checkpoint && !stopwatch_running(present.alive) &&
+        stopwatch_read_ns(present.alive, 0) <= binner->thread->cursor.alive_ns) {
+        binner->through_ms = max_i64(binner->through_ms, binner->end_ns / NS_PER_MS);
+        return 0;
+    }
+
+    struct stretch copies[BOARD_CHECKPOINTS];
+    uint64_t first = oldest_checkpoint(count) > lane->next_checkpoint ? oldest_checkpoint(count)
+                                                                      : lane->next_checkpoint;
+    uint64_t next = copy_checkpoints(board, first, count, copies);
+    if (next > lane->next_checkpoint) {
+        if (next >= count)
+            return 0; /* lapped while copying: the next scan starts afresh */
+        int64_t until_ms = last_edge_ms(binner, &copies[next - first]);
+        if (copies[next - first].until_ns >= binner->end_ns)
+            return 0; /* nothing that is left reaches back to the time asked for */
+        if (until_ms > binner->through_ms) {
+            take_evenly(binner, &copies[next - first], until_ms);
+            binner->stream->process->job->model->counters.boards_overrun++;
+        }
+    }
+    for (; next < count; next++) {
+        take_stretch(binner, &copies[next - first]);
+        if (copies[next - first].until_ns >= binner->end_ns)
+            break; /* it has more to tell next time */
+    }
+    lane->next_checkpoint = next;
+    take_stretch(binner, &present);
+    emit(binner, 1);
+    return 0;
+}
+
+int boards_read_busy(struct boards *boards, int64_t until_ns)
+{
+    struct stream *stream = boards->stream;
+    struct binner binner;
+    binner.stream = stream;
+    binner.offset_ms = stream->process->job->model->offset_ms;
+    binner.end_ns = until_ns;
+    binner.count = 0;
+    for (size_t i = 0; i < boards->lane_count; i++) {
+        if (!boards->lanes[i].board)
+            continue;
+        binner.thread = &stream->threads[i];
+        struct board_cursor *cursor = &binner.thread->cursor;
+        binner.through_ms =
+            max_i64(cursor->through_ms, stream->process->life.start_ms) - binner.offset_ms;
+        if (read_lane(&binner, &boards->lanes[i]) != 0)
+            return -EBADMSG;
+        cursor->through_ms = binner.through_ms + binner.offset_ms;
+    }
+    int64_t *reported_ms = &stream->reported_ms[SOURCE_REGIONS];
+    *reported_ms = max_i64(*reported_ms, until_ns / NS_PER_MS + binner.offset_ms);
+    return 0;
+}

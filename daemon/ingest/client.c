@@ -1,0 +1,249 @@
+/* The life of a stream: connected, away for a while, closed, and at last the end of its process. */
+#include <errno.h>
+#include <utlist.h>
+
+#include "daemon/ingest/internal.h"
+#include "daemon/log.h"
+#include "daemon/model/alloc.h"
+
+/* The library reconnects within a quarter of this. Longer means an exec, or a stopped process. */
+#define AWAY_NS NS_PER_S
+/* A connection that waited out a restart in the socket's queue is read well within this. */
+#define QUEUED_NS (200 * NS_PER_MS)
+#define HEARTBEAT_NS (500 * NS_PER_MS)
+
+static const struct shared_header *header_of(const struct client *client)
+{
+    return client->boards_invalid ? NULL : mapping_header(&client->boards.mapping);
+}
+
+/* Passes on whether a read went well. If not, the frames still count but the memory no longer does.
+ */
+static bool check(struct client *client, int status)
+{
+    static const char cause[] =
+        "its shared memory has been overwritten, so regions are no longer read";
+    if (status == 0)
+        return true;
+    client->boards_invalid = true;
+    client->stream->sources &= ~HELLO_SENDS_REGIONS;
+    client->ingest->model->counters.boards_invalid++;
+    if (client->connection)
+        connection_refuse(client->connection, EPROTO, cause);
+    else
+        log_line(LOG_WARNING, "pid %u: %s", client->stream->peer_pid, cause);
+    return false;
+}
+
+static bool has_boards(struct client *client)
+{
+    return client->stream->open && header_of(client) &&
+           check(client, boards_discover(&client->boards));
+}
+
+static void refresh(struct stream *stream, enum refresh_depth depth)
+{
+    struct client *client = stream->reader;
+    if (has_boards(client))
+        check(client, boards_read_regions(&client->boards, depth, monotonic_ns()));
+}
+
+static void watch(struct client *client)
+{
+    if (!client->watch && exit_watch_start(client, client->stream->peer_pid) == -ESRCH)
+        client->gone = true;
+}
+
+struct client *client_create(struct ingest *ingest, struct stream *stream, bool pid_is_valid)
+{
+    struct client *client = alloc_zeroed(1, sizeof *client);
+    client->ingest = ingest;
+    client->stream = client->boards.stream = stream;
+    client->detached_ns = monotonic_ns();
+    client->gone = !pid_is_valid;
+    stream->reader = client;
+    stream->refresh = refresh;
+    if (pid_is_valid)
+        watch(client);
+    DL_APPEND(ingest->clients, client);
+    ingest_ensure_scanning(ingest);
+    return client;
+}
+
+void client_destroy(struct client *client)
+{
+    struct connection *connection = client->connection;
+    if (connection) {
+        connection->decoder.sequence = client->stream->sequence;
+        connection->decoder.stream = NULL;
+        connection->client = NULL;
+    }
+    client->stream->reader = NULL;
+    client->stream->refresh = NULL;
+    exit_watch_stop(client);
+    boards_close(&client->boards);
+    DL_DELETE(client->ingest->clients, client);
+    free(client);
+}
+
+void client_detach(struct client *client)
+{
+    client->connection->client = NULL;
+    client->connection = NULL;
+    client->detached_ns = monotonic_ns();
+}
+
+/* When a stream fell silent. The daemon may itself have been away, so "now" is only an upper bound.
+ */
+static int64_t silent_since_ns(const struct client *client)
+{
+    const struct shared_header *header = header_of(client);
+    int64_t latest_ns = client->connection ? monotonic_ns() : client->detached_ns;
+    if (!header)
+        return latest_ns;
+    if (ACQUIRE(header->state) != SHARED_RUNNING)
+        return clamp_i64(LOAD(header->stop_ns), 0, monotonic_ns());
+    return clamp_i64(boards_last_sign_ns(&client->boards), 0, latest_ns - HEARTBEAT_NS) +
+           HEARTBEAT_NS;
+}
+
+/* Takes what the shared memory still holds. The socket must have been drained: it has older frames.
+ */
+static void close_stream(struct client *client)
+{
+    struct stream *stream = client->stream;
+    struct boards *boards = &client->boards;
+    if (has_boards(client)) {
+        int64_t end_ns = silent_since_ns(client);
+        stream->stopped = ACQUIRE(header_of(client)->state) != SHARED_RUNNING;
+        if (check(client, boards_read_journal(boards, ingest_now_ms(client->ingest))) &&
+            check(client, boards_read_busy(boards, end_ns)))
+            check(client, boards_read_regions(boards, REFRESH_HISTOGRAMS, end_ns));
+    }
+    for (size_t i = 0; i < stream->thread_count; i++)
+        stream->threads[i].alive = false;
+    stream->open = false;
+    process_touch(stream->process);
+}
+
+/* Returns the stream's client once its socket is read out, or NULL if there is none, or none left.
+ */
+static struct client *drained(struct stream *stream)
+{
+    struct client *client = stream->reader;
+    if (client && client->connection)
+        connection_drain(client->connection);
+    return stream->reader;
+}
+
+static struct life infer_ending(const struct client *client)
+{
+    const struct stream *stream = client->stream;
+    const struct shared_header *header = header_of(client);
+    const struct model *model = client->ingest->model;
+    struct life ending = {.state = stream->stopped ? STATE_FINISHED : STATE_VANISHED,
+                          .exit_code = UNMEASURED};
+    if (header && ACQUIRE(header->state) == SHARED_EXITED) {
+        ending.state = STATE_FINISHED;
+        ending.exit_code = (int)((unsigned)LOAD(header->exit_code) & 0xffU);
+    }
+    /* A process from before a restart that never came back ends where its data does. */
+    ending.end_ms = max_i64(stream->process->latest.time_ns / NS_PER_MS + 1,
+                            stream->reported_ms[SOURCE_REGIONS]);
+    if (header || client->alive_ns) {
+        int64_t end_ns = max_i64(silent_since_ns(client), client->alive_ns);
+        ending.end_ms = max_i64(ending.end_ms, model_timeline_ms(model, end_ns + NS_PER_MS - 1));
+    }
+    return ending;
+}
+
+void client_end(struct client *client, const struct life *ending)
+{
+    struct ingest *ingest = client->ingest;
+    struct stream *own = client->stream;
+    struct process *process = own->process;
+    for (size_t i = 0; i < process->stream_count; i++)
+        drained(process->streams[i]);
+    if (!own->reader)
+        return; /* an EXIT among those frames has done it */
+
+    struct life life = {0};
+    for (size_t i = 0; i < process->stream_count; i++) {
+        struct client *each = process->streams[i]->reader;
+        if (each) {
+            close_stream(each);
+            life = infer_ending(each); /* the newest image has the last word */
+            client_destroy(each);
+        }
+    }
+    model_end_process(process, ending ? ending : &life);
+    process->job->urgent = true;
+    ingest->hooks.changed(ingest->hooks.context, process->job->running == 0);
+    if (process->job->running == 0)
+        ingest->hooks.advanced(ingest->hooks.context);
+}
+
+void client_attach(struct connection *connection)
+{
+    struct stream *stream = connection->decoder.stream;
+    struct process *process = stream->process;
+    for (size_t i = 0; i < process->stream_count; i++) {
+        struct client *earlier = drained(process->streams[i]);
+        if (earlier && earlier->stream == stream && earlier->connection) {
+            connection_close(earlier->connection);
+        } else if (earlier && earlier->stream != stream && !earlier->connection) {
+            close_stream(earlier); /* the image before an exec */
+            client_destroy(earlier);
+        }
+    }
+    if (process->life.state != STATE_RUNNING) {
+        connection->decoder.stream = NULL;
+        return;
+    }
+    struct client *client =
+        stream->reader ? stream->reader : client_create(connection->ingest, stream, true);
+    client->connection = connection;
+    connection->client = client;
+    connection->decoder.sequence = stream->sequence;
+    if (client->boards_invalid)
+        stream->sources &= ~HELLO_SENDS_REGIONS;
+    client->alive_ns = max_i64(client->alive_ns, 1);
+    client->gone = false;
+    watch(client);
+    /* A job that is stored at once keeps its id through a crash. */
+    process->job->urgent |= process->job->process_count == 1;
+    client->ingest->hooks.changed(client->ingest->hooks.context, process->job->urgent);
+}
+
+bool client_survives(struct client *client, bool ask)
+{
+    if (ask && client->watch)
+        client->gone = exit_watch_fired(client->watch);
+    else if (ask && !client->gone)
+        watch(client);
+    /* One that was never heard by this daemon may have a connection waiting with its last words. */
+    if (!client->gone ||
+        (client->alive_ns == 0 && monotonic_ns() - client->detached_ns < QUEUED_NS))
+        return true;
+    client_end(client, NULL);
+    return false;
+}
+
+void client_scan(struct client *client, int64_t now_ns)
+{
+    struct stream *stream = client->stream;
+    const struct shared_header *header = header_of(client);
+    bool away = !client->connection && now_ns - client->detached_ns > AWAY_NS;
+    if (client->connection || (client->watch && client->alive_ns))
+        client->alive_ns = now_ns;
+
+    if (away && !client->watch) {
+        client_end(client, NULL); /* in another pid namespace, a socket is all there is to go by */
+    } else if (stream->open && (away || (header && ACQUIRE(header->state) != SHARED_RUNNING))) {
+        if (drained(stream))
+            close_stream(client);
+    } else if (client->connection && has_boards(client)) {
+        check(client, boards_read_busy(&client->boards,
+                                       floor_to(now_ns, NS_PER_MS) - MODEL_MARGIN_MS * NS_PER_MS));
+    }
+}

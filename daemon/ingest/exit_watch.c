@@ -1,0 +1,60 @@
+/* A pidfd tells of a death even while a forked child holds the socket open. */
+#include <errno.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "daemon/ingest/internal.h"
+#include "daemon/model/alloc.h"
+
+struct exit_watch {
+    uv_poll_t poll;
+    int pidfd;
+};
+
+static void on_exit_seen(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct client *client = poll->data;
+    client->gone = true;
+    exit_watch_stop(client);
+    client_survives(client, false);
+}
+
+int exit_watch_start(struct client *client, uint32_t pid)
+{
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0)
+        return -errno;
+    struct exit_watch *watch = alloc_zeroed(1, sizeof *watch);
+    int status = uv_poll_init(client->ingest->loop, &watch->poll, pidfd);
+    if (status != 0) {
+        close(pidfd);
+        free(watch);
+        return status;
+    }
+    watch->pidfd = pidfd;
+    watch->poll.data = client;
+    uv_poll_start(&watch->poll, UV_READABLE, on_exit_seen);
+    client->watch = watch;
+    return 0;
+}
+
+bool exit_watch_fired(const struct exit_watch *watch)
+{
+    return poll(&(struct pollfd){.fd = watch->pidfd, .events = POLLIN}, 1, 0) > 0;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+void exit_watch_stop(struct client *client)
+{
+    if (!client->watch)
+        return;
+    uv_close((uv_handle_t *)&client->watch->poll, on_closed);
+    close(client->watch->pidfd);
+    client->watch = NULL;
+}

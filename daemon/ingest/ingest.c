@@ -1,0 +1,159 @@
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "daemon/ingest/internal.h"
+#include "daemon/model/alloc.h"
+
+enum {
+    /* With the model's margin, a bin is served about 50 ms after it ends at worst. */
+    SCAN_MS = 40,
+    /* After a longer pause, deaths may be waiting behind the timer. */
+    STALL_MS = 4 * SCAN_MS,
+    ACCEPTS_PER_TURN = 64,
+};
+
+static void on_connection(uv_poll_t *listener, int status, int events)
+{
+    (void)status, (void)events;
+    struct ingest *ingest = listener->data;
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(ingest->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd >= 0) {
+            connection_open(ingest, fd);
+            continue;
+        }
+        /* Out of descriptors, the socket stays readable. Clients wait in its queue and lose
+         * nothing. */
+        if (errno != EAGAIN && errno != ECONNABORTED) {
+            ingest->model->counters.connections_refused++;
+            ingest->accept_paused = true;
+            uv_poll_stop(listener);
+            ingest_ensure_scanning(ingest);
+        }
+        return;
+    }
+}
+
+/* A scan can end any client of a process, so it goes by the streams, which stay. */
+static void scan_job(struct job *job, int64_t now_ns, bool stalled)
+{
+    for (size_t p = 0; p < job->process_count; p++) {
+        const struct process *process = job->processes[p];
+        for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++) {
+            struct client *client = process->streams[s]->reader;
+            if (client && client_survives(client, stalled))
+                client_scan(client, now_ns);
+        }
+    }
+}
+
+static void on_scan(uv_timer_t *timer)
+{
+    struct ingest *ingest = timer->data;
+    int64_t now_ns = monotonic_ns();
+    bool stalled = now_ns - ingest->scanned_ns > STALL_MS * NS_PER_MS;
+    ingest->scanned_ns = now_ns;
+    struct job *job = NULL;
+    struct job *next = NULL;
+    DL_FOREACH_SAFE (ingest->model->running, job, next)
+        scan_job(job, now_ns, stalled);
+    model_advance(ingest->model, model_timeline_ms(ingest->model, now_ns));
+    ingest->hooks.changed(ingest->hooks.context, false);
+    ingest->hooks.advanced(ingest->hooks.context);
+
+    if (ingest->accept_paused)
+        uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
+    ingest->accept_paused = false;
+    if (!ingest->clients)
+        uv_timer_stop(timer);
+}
+
+void ingest_ensure_scanning(struct ingest *ingest)
+{
+    if (!uv_is_active((uv_handle_t *)&ingest->scan_timer))
+        uv_timer_start(&ingest->scan_timer, on_scan, SCAN_MS, SCAN_MS);
+}
+
+struct ingest *ingest_start(uv_loop_t *loop, struct model *model, int listen_fd, bool same_boot,
+                            const struct ingest_hooks *hooks)
+{
+    struct ingest *ingest = alloc_zeroed(1, sizeof *ingest);
+    *ingest = (struct ingest){
+        .loop = loop, .model = model, .hooks = *hooks, .listen_fd = listen_fd, .busy = 2};
+    uv_timer_init(loop, &ingest->scan_timer);
+    uv_poll_init(loop, &ingest->listener, listen_fd);
+    ingest->scan_timer.data = ingest->listener.data = ingest;
+    uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
+    user_get(ingest, geteuid());
+
+    struct job *job = NULL;
+    DL_FOREACH (model->running, job) {
+        for (size_t i = 0; i < job->process_count; i++) {
+            struct process *process = job->processes[i];
+            for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count;
+                 s++)
+                if (process->streams[s]->open || s + 1 == process->stream_count)
+                    client_create(ingest, process->streams[s], same_boot);
+        }
+    }
+    return ingest;
+}
+
+void ingest_release(struct ingest *ingest)
+{
+    if (--ingest->busy > 0)
+        return;
+    users_free(ingest);
+    free(ingest);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    ingest_release(handle->data);
+}
+
+void ingest_stop(struct ingest *ingest)
+{
+    while (ingest->connections) {
+        struct connection *connection = ingest->connections;
+        connection_drain(connection);
+        connection_close(connection);
+    }
+    struct job *job = NULL;
+    struct job *next = NULL;
+    DL_FOREACH_SAFE (ingest->model->running, job, next) {
+        scan_job(job, monotonic_ns(), true);
+        job_refresh(job, REFRESH_HISTOGRAMS);
+    }
+    while (ingest->clients)
+        client_destroy(ingest->clients);
+    uv_close((uv_handle_t *)&ingest->scan_timer, on_closed);
+    uv_close((uv_handle_t *)&ingest->listener, on_closed);
+    close(ingest->listen_fd);
+}
+
+size_t ingest_connections(const struct ingest *ingest)
+{
+    return ingest->connection_count;
+}
+
+void ingest_commit_began(struct ingest *ingest)
+{
+    struct connection *connection = NULL;
+    DL_FOREACH (ingest->connections, connection) {
+        const struct decoder *decoder = &connection->decoder;
+        if (!decoder->stream)
+            connection->committing = (struct position){decoder->sequence, decoder->token};
+        else if (!decoder->stream->process->job->changed)
+            connection->committing = (struct position){decoder->stream->sequence, decoder->token};
+    }
+}
+
+void ingest_commit_ended(struct ingest *ingest)
+{
+    struct connection *connection = NULL;
+    DL_FOREACH (ingest->connections, connection)
+        connection_acknowledge(connection);
+}

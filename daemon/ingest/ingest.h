@@ -1,0 +1,36 @@
+/* The socket that programs report to, and the scan of their boards. */
+#ifndef INGEST_INGEST_H
+#define INGEST_INGEST_H
+
+#include <uv.h>
+
+#include "daemon/model/model.h"
+
+struct ingest;
+
+struct ingest_hooks {
+    void *context;
+    /* The model has changed. If `urgent`, a flush or the end of a job waits for a commit. */
+    void (*changed)(void *context, bool urgent);
+    /* Bins may have become ready, or a job has ended. */
+    void (*advanced)(void *context);
+};
+
+/* Takes a listening, non-blocking socket. Processes that the model lists as running get a moment
+ * to reconnect; `same_boot` says whether their pids still mean anything. */
+struct ingest *ingest_start(uv_loop_t *loop, struct model *model, int listen_fd, bool same_boot,
+                            const struct ingest_hooks *hooks);
+
+/* Reads what clients have sent so far and lets go of them, leaving their jobs running.
+ * It frees itself as the loop runs on. */
+void ingest_stop(struct ingest *ingest);
+
+size_t ingest_connections(const struct ingest *ingest);
+
+/* A commit has just taken every job that is no longer marked as changed. */
+void ingest_commit_began(struct ingest *ingest);
+
+/* That commit is on disk: acknowledges what it held. */
+void ingest_commit_ended(struct ingest *ingest);
+
+#endif

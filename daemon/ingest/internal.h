@@ -1,0 +1,112 @@
+/* What the files of ingest share. */
+#ifndef INGEST_INTERNAL_H
+#define INGEST_INTERNAL_H
+
+#include "daemon/ingest/boards.h"
+#include "daemon/ingest/decoder.h"
+#include "daemon/ingest/ingest.h"
+#include "daemon/model/hash.h"
+
+struct ingest {
+    uv_loop_t *loop;
+    struct model *model;
+    struct ingest_hooks hooks;
+    int listen_fd;
+    uv_poll_t listener;
+    uv_timer_t scan_timer;
+    bool accept_paused;
+    int64_t scanned_ns;
+    size_t busy; /* handles and look-ups that must end before it is freed */
+
+    struct connection *connections;
+    size_t connection_count;
+    struct client *clients;
+    struct user *users;
+};
+
+struct user {
+    uint32_t uid;
+    char *name; /* NULL until it has been looked up; its connections are not read till then */
+    size_t connections;
+    UT_hash_handle hh;
+};
+
+enum { CONNECTION_MAX_FDS = SHARED_MAX_SEGMENTS };
+
+struct position {
+    uint64_t sequence, token;
+};
+
+struct connection {
+    struct ingest *ingest;
+    struct user *user;
+    struct client *client; /* NULL before HELLO and after the process has ended */
+    uv_poll_t poll;
+    int fd; /* -1 once closed */
+    bool reading;
+    struct decoder decoder;
+    struct bytes partial;        /* the start of a frame */
+    int fds[CONNECTION_MAX_FDS]; /* received, and waiting for their SEGMENT frames */
+    size_t fd_count;
+    struct position committing, acknowledged;
+    struct connection *prev, *next;
+};
+
+/* A stream whose process runs. It outlives its connections. */
+struct client {
+    struct ingest *ingest;
+    struct stream *stream;
+    struct connection *connection; /* may be NULL */
+    struct boards boards;
+    bool boards_invalid;
+    struct exit_watch *watch; /* may be NULL */
+    bool gone;                /* its process is known to be dead */
+    int64_t detached_ns;      /* when it lost its connection */
+    int64_t alive_ns;         /* when its process was last known to exist */
+    struct client *prev, *next;
+};
+
+static inline int64_t monotonic_ns(void)
+{
+    return (int64_t)uv_hrtime();
+}
+
+static inline int64_t ingest_now_ms(const struct ingest *ingest)
+{
+    return model_timeline_ms(ingest->model, monotonic_ns());
+}
+
+void ingest_ensure_scanning(struct ingest *ingest);
+void ingest_release(struct ingest *ingest);
+
+/* Finds or adds a user, and has the name looked up off the loop thread. */
+struct user *user_get(struct ingest *ingest, uint32_t uid);
+void users_free(struct ingest *ingest);
+
+void connection_open(struct ingest *ingest, int fd);
+void connection_start_reading(struct connection *connection);
+/* Reads all that has arrived. Afterwards the connection may be closed and its client gone. */
+void connection_drain(struct connection *connection);
+void connection_refuse(struct connection *connection, int code, const char *cause);
+void connection_close(struct connection *connection);
+void connection_acknowledge(struct connection *connection);
+
+struct client *client_create(struct ingest *ingest, struct stream *stream, bool pid_is_valid);
+void client_destroy(struct client *client);
+/* Gives a connection that has said HELLO its client, unless the process ends meanwhile. */
+void client_attach(struct connection *connection);
+void client_detach(struct client *client);
+/* Ends the process if it is dead; asks the kernel if `ask`. False if the client is no more. */
+bool client_survives(struct client *client, bool ask);
+/* Reads the boards, and gives up on a stream that has stopped or stays away. May end the process.
+ */
+void client_scan(struct client *client, int64_t now_ns);
+/* Takes in all that is left, and ends the process. `ending` is NULL if the client gave none. */
+void client_end(struct client *client, const struct life *ending);
+
+/* Marks the client as gone when a pid exits. Returns 0, -ESRCH, or why it cannot be watched. */
+int exit_watch_start(struct client *client, uint32_t pid);
+bool exit_watch_fired(const struct exit_watch *watch);
+void exit_watch_stop(struct client *client);
+
+#endif
