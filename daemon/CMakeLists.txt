@@ -12,3 +12,29 @@ add_library(millimond_model STATIC
   model/summary.c model/text.c model/tier.c model/usage.c)
 target_include_directories(millimond_model SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(millimond_model PUBLIC PkgConfig::XXHASH m)
+
+add_library(millimond_ingest STATIC
+  ingest/boards.c ingest/boards_busy.c ingest/boards_frames.c ingest/boards_regions.c
+  ingest/client.c ingest/connection.c ingest/decoder.c ingest/exit_watch.c ingest/ingest.c
+  ingest/mapping.c ingest/users.c)
+target_link_libraries(millimond_ingest PUBLIC millimond_model millimond_log PkgConfig::UV)
+
+add_library(millimond_store STATIC
+  store/batch.c store/collect.c store/commit.c store/database.c store/evict.c store/fetch.c
+  store/find.c store/load.c store/retention.c store/schema.c store/store.c store/tasks.c)
+target_link_libraries(millimond_store
+  PUBLIC millimond_model millimond_log PkgConfig::UV PkgConfig::SQLITE)
+
+add_subdirectory(http)
+
+add_executable(millimond files.c listeners.c main.c options.c service.c timeline.c)
+target_link_libraries(millimond PRIVATE millimond_http millimond_ingest millimond_store millimon_proto)
+install(TARGETS millimond)
+
+pkg_check_modules(SYSTEMD IMPORTED_TARGET libsystemd)
+if(SYSTEMD_FOUND)
+  target_compile_definitions(millimond PRIVATE HAVE_SYSTEMD)
+  target_link_libraries(millimond PRIVATE PkgConfig::SYSTEMD)
+else()
+  message(STATUS "No libsystemd: leaving out socket activation, readiness and the watchdog")
+endif()

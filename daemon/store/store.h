@@ -34,6 +34,43 @@ typedef void store_list_callback(void *context, int error, const struct job_info
 void store_list_jobs(struct store *store, const struct job_selector *selector, uint64_t before,
                      size_t limit, store_list_callback *callback, void *context);
 
+/* How the timeline stood when it was last stored; all zero in a new history. */
+struct timeline {
+    char boot_id[40];
+    int64_t offset_ms;    /* the timeline minus CLOCK_MONOTONIC */
+    int64_t suspended_ms; /* how much of that is time that the machine slept */
+    int64_t latest_ms;    /* nothing stored is later */
+};
+
+struct store_options {
+    const char *folder; /* exists, and is this daemon's alone */
+    uint64_t retain_days;
+    /* Filled by store_open, and from then on the owner's to keep current. */
+    struct timeline *timeline;
+
+    void *context;
+    /* A commit has taken every job that is no longer marked as changed; later, it is on disk. */
+    void (*commit_began)(void *context);
+    void (*commit_ended)(void *context);
+};
+
+/* Opens the history and restores the jobs that were running. It blocks. On failure it logs the
+ * cause, leaves the files as they were, and returns NULL. */
+struct store *store_open(uv_loop_t *loop, struct model *model, const struct store_options *options);
+
+/* Once the timeline is set: commits it, and starts removing what has expired. */
+void store_start(struct store *store);
+
+/* The model has changed. Urgent jobs are committed at once if `urgent`, the rest within a second.
+ */
+void store_wake(struct store *store, bool urgent);
+
+/* Begins the last commit. No hook is called after this. */
+void store_stop(struct store *store);
+
+/* Once the loop has run out. Returns 0, or -EIO if the last commit failed. */
+int store_close(struct store *store);
+
 struct store_status {
     const char *error; /* why the last commit failed; NULL if it did not */
     uint64_t size_bytes, commits;

@@ -1,0 +1,221 @@
+#include "daemon/listeners.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "daemon/files.h"
+#include "daemon/log.h"
+#include "daemon/service.h"
+
+#define DEFAULT_LISTEN "127.0.0.1:6455"
+
+enum { SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_un local;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+static bool is_loopback(const struct sockaddr *address)
+{
+    const union address *known = (const union address *)address;
+    if (address->sa_family == AF_INET)
+        return ntohl(known->v4.sin_addr.s_addr) >> 24U == IN_LOOPBACKNET;
+    return IN6_IS_ADDR_LOOPBACK(&known->v6.sin6_addr);
+}
+
+static bool may_serve(const struct sockaddr *address, const char *name,
+                      const struct options *options)
+{
+    if (options->token_file || is_loopback(address))
+        return true;
+    log_line(LOG_ERR, "%s can be reached from other machines, so it needs --token-file", name);
+    return false;
+}
+
+static struct addrinfo *resolve(const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    if (digits == 0 || colon == text || colon[1 + digits] ||
+        strtoul(colon + 1, NULL, 10) > UINT16_MAX) {
+        log_line(LOG_ERR,
+                 "--listen takes HOST:PORT, such as " DEFAULT_LISTEN " or [::1]:0, not \"%s\"",
+                 text);
+        return NULL;
+    }
+    char host[NI_MAXHOST];
+    int brackets = text[0] == '[' && colon[-1] == ']';
+    snprintf(host, sizeof host, "%.*s", (int)(colon - text) - 2 * brackets, text + brackets);
+    struct addrinfo *found = NULL;
+    int status =
+        getaddrinfo(host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (status != 0)
+        log_line(LOG_ERR, "cannot listen on %s: %s", text, gai_strerror(status));
+    return found;
+}
+
+static bool open_tcp(struct listeners *listeners, const struct options *options)
+{
+    const char *text = options->listen ? options->listen : DEFAULT_LISTEN;
+    struct addrinfo *found = resolve(text);
+    bool good = found && may_serve(found->ai_addr, text, options);
+    if (good) {
+        int fd = listeners->tcp_fd = socket(found->ai_family, SOCKET_TYPE, 0);
+        good = fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+               bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0;
+        if (!good)
+            log_line(LOG_ERR, "cannot listen on %s: %s; --listen chooses another address", text,
+                     strerror(errno));
+    }
+    if (found)
+        freeaddrinfo(found);
+    return good;
+}
+
+static bool describe_tcp(struct listeners *listeners, const struct options *options)
+{
+    union address address = {0};
+    socklen_t size = sizeof address;
+    char host[NI_MAXHOST] = "";
+    char port[NI_MAXSERV] = "";
+    getsockname(listeners->tcp_fd, &address.any, &size);
+    getnameinfo(&address.any, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    snprintf(listeners->address, sizeof listeners->address,
+             address.any.sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    return may_serve(&address.any, listeners->address, options);
+}
+
+/* Removes a socket that a dead daemon left. A live one, or any other file, stays. */
+static bool clear_stale(const union address *address)
+{
+    const char *path = address->local.sun_path;
+    struct stat file;
+    if (lstat(path, &file) != 0)
+        return true;
+    int probe = socket(AF_UNIX, SOCKET_TYPE, 0);
+    bool stale = S_ISSOCK(file.st_mode) &&
+                 connect(probe, &address->any, sizeof address->local) != 0 && errno == ECONNREFUSED;
+    close(probe);
+    if (stale)
+        unlink(path);
+    else
+        log_line(LOG_ERR, "%s %s", path,
+                 S_ISSOCK(file.st_mode) ? "is in use by a running program"
+                                        : "exists and is not a socket");
+    return stale;
+}
+
+/* Anyone who can reach the folder may connect: the peer's uid keeps users apart. */
+static bool open_unix(struct unix_listener *listener)
+{
+    union address address = {.local.sun_family = AF_UNIX};
+    memcpy(address.local.sun_path, listener->path, sizeof listener->path);
+    if (!clear_stale(&address))
+        return false;
+    listener->fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+    mode_t mask = umask(0111);
+    listener->owned =
+        listener->fd >= 0 && bind(listener->fd, &address.any, sizeof address.local) == 0;
+    umask(mask);
+    if (listener->owned && listen(listener->fd, SOMAXCONN) == 0)
+        return true;
+    log_line(LOG_ERR, "cannot listen on %s: %s", listener->path, strerror(errno));
+    return false;
+}
+
+static bool prepare_folder(const char *socket_path, bool must_be_private)
+{
+    char copy[PATHS_SOCKET_BYTES];
+    memcpy(copy, socket_path, sizeof copy);
+    const char *folder = dirname(copy);
+    struct stat file;
+    if (!files_make_folder(folder))
+        return false;
+    /* Under /tmp, anyone could have made it first. */
+    if (must_be_private && (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) ||
+                            file.st_uid != geteuid() || (file.st_mode & 022U))) {
+        log_line(LOG_ERR, "%s is not a folder that only this user can write to; give --socket",
+                 folder);
+        return false;
+    }
+    return true;
+}
+
+static bool open_unix_pair(struct listeners *listeners, const struct options *options)
+{
+    struct unix_listener *ingest = &listeners->ingest;
+    struct unix_listener *http = &listeners->http;
+    const size_t most = PATHS_SOCKET_BYTES - sizeof PATHS_HTTP_SUFFIX;
+    if (ingest->fd < 0 && options->socket)
+        snprintf(ingest->path, sizeof ingest->path, "%s", options->socket);
+    else if (ingest->fd < 0)
+        paths_user_socket(ingest->path);
+    if (strlen(ingest->path) > most) {
+        log_line(LOG_ERR,
+                 "the socket's path is too long: at most %zu bytes fit; give a shorter --socket",
+                 most);
+        return false;
+    }
+    snprintf(http->path, sizeof http->path, "%.*s" PATHS_HTTP_SUFFIX, (int)most, ingest->path);
+    /* The lock keeps two daemons that start together from both finding the socket stale. */
+    if (ingest->fd < 0 && !(prepare_folder(ingest->path, !options->socket) &&
+                            files_lock(ingest->path, ".lock", "socket") && open_unix(ingest)))
+        return false;
+    return http->fd >= 0 || open_unix(http);
+}
+
+static bool take_passed(struct listeners *listeners, int fd)
+{
+    union address address = {0};
+    int listening = 0;
+    getsockname(fd, &address.any, &(socklen_t){sizeof address - 1});
+    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
+    const char *extension =
+        address.any.sa_family == AF_UNIX ? strrchr(address.local.sun_path, '.') : NULL;
+    int *place = &listeners->tcp_fd;
+    if (address.any.sa_family == AF_UNIX)
+        place = extension && strcmp(extension, PATHS_HTTP_SUFFIX) == 0 ? &listeners->http.fd
+                                                                       : &listeners->ingest.fd;
+    if (!listening || *place >= 0) {
+        log_line(LOG_ERR, "systemd may pass one listening stream socket each for programs, for "
+                          "HTTP (named *" PATHS_HTTP_SUFFIX ") and for TCP");
+        return false;
+    }
+    if (place == &listeners->ingest.fd)
+        memcpy(listeners->ingest.path, address.local.sun_path, sizeof listeners->ingest.path - 1);
+    *place = fd;
+    return fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
+}
+
+bool listeners_open(struct listeners *listeners, const struct options *options)
+{
+    *listeners = (struct listeners){.ingest.fd = -1, .http.fd = -1, .tcp_fd = -1};
+    int passed = service_socket_count();
+    for (int i = 0; i < passed; i++)
+        if (!take_passed(listeners, SERVICE_FIRST_SOCKET + i))
+            return false;
+    return (listeners->tcp_fd >= 0 || open_tcp(listeners, options)) &&
+           describe_tcp(listeners, options) && open_unix_pair(listeners, options);
+}
+
+void listeners_unlink(struct listeners *listeners)
+{
+    if (listeners->ingest.owned)
+        unlink(listeners->ingest.path);
+    if (listeners->http.owned)
+        unlink(listeners->http.path);
+    listeners->ingest.owned = listeners->http.owned = false;
+}

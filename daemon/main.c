@@ -1,0 +1,217 @@
+/* millimond: wires ingest, model, store and HTTP to one event loop. */
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/files.h"
+#include "daemon/http/http.h"
+#include "daemon/ingest/ingest.h"
+#include "daemon/listeners.h"
+#include "daemon/service.h"
+#include "daemon/timeline.h"
+
+struct daemon {
+    struct options options;
+    char *token, *tls_cert, *tls_key;
+    struct listeners listeners;
+    struct timeline timeline;
+
+    uv_loop_t loop;
+    uv_signal_t terminate, interrupt;
+    uv_timer_t watchdog, idle;
+    uv_check_t after_events;
+
+    struct model *model;
+    struct store *store;
+    struct ingest *ingest;
+    struct http *http; /* NULL once stopping */
+};
+
+static void on_changed(void *context, bool urgent)
+{
+    store_wake(((struct daemon *)context)->store, urgent);
+}
+
+static void on_advanced(void *context)
+{
+    struct daemon *daemon = context;
+    if (daemon->http)
+        http_wake(daemon->http);
+}
+
+static void on_commit_began(void *context)
+{
+    ingest_commit_began(((struct daemon *)context)->ingest);
+}
+
+static void on_commit_ended(void *context)
+{
+    ingest_commit_ended(((struct daemon *)context)->ingest);
+}
+
+static void stop(struct daemon *daemon)
+{
+    service_notify("STOPPING=1");
+    listeners_unlink(&daemon->listeners);
+    if (daemon->http)
+        http_stop(daemon->http);
+    daemon->http = NULL;
+    ingest_stop(daemon->ingest);
+    store_stop(daemon->store);
+    uv_close((uv_handle_t *)&daemon->terminate, NULL);
+    uv_close((uv_handle_t *)&daemon->interrupt, NULL);
+    /* A second signal must not cut the last commit short. */
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    uv_close((uv_handle_t *)&daemon->watchdog, NULL);
+    uv_close((uv_handle_t *)&daemon->idle, NULL);
+    uv_close((uv_handle_t *)&daemon->after_events, NULL);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    stop(handle->data);
+}
+
+static void on_watchdog(uv_timer_t *timer)
+{
+    (void)timer;
+    service_notify("WATCHDOG=1");
+}
+
+static void on_idle(uv_timer_t *timer)
+{
+    stop(timer->data);
+}
+
+static void on_after_events(uv_check_t *check)
+{
+    struct daemon *daemon = check->data;
+    if (!daemon->model->running) {
+        timeline_catch_up(&daemon->timeline, clocks_suspended_ms());
+        daemon->model->offset_ms = daemon->timeline.offset_ms;
+    }
+    if (daemon->options.exit_when_idle == 0)
+        return;
+    if (daemon->model->running || ingest_connections(daemon->ingest) > 0 ||
+        http_connections(daemon->http) > 0)
+        uv_timer_stop(&daemon->idle);
+    else if (!uv_is_active((uv_handle_t *)&daemon->idle))
+        uv_timer_start(&daemon->idle, on_idle, daemon->options.exit_when_idle * 1000, 0);
+}
+
+static void start_handles(struct daemon *daemon)
+{
+    uv_signal_init(&daemon->loop, &daemon->terminate);
+    uv_signal_init(&daemon->loop, &daemon->interrupt);
+    uv_timer_init(&daemon->loop, &daemon->watchdog);
+    uv_timer_init(&daemon->loop, &daemon->idle);
+    uv_check_init(&daemon->loop, &daemon->after_events);
+    daemon->terminate.data = daemon->interrupt.data = daemon->idle.data =
+        daemon->after_events.data = daemon;
+    uv_signal_start(&daemon->terminate, on_signal, SIGTERM);
+    uv_signal_start(&daemon->interrupt, on_signal, SIGINT);
+    uv_check_start(&daemon->after_events, on_after_events);
+    uint64_t watchdog_ms = service_watchdog_ms();
+    if (watchdog_ms)
+        uv_timer_start(&daemon->watchdog, on_watchdog, watchdog_ms, watchdog_ms);
+}
+
+static bool start_serving(struct daemon *daemon)
+{
+    struct clocks clocks;
+    clocks_read(&clocks);
+    bool same_boot = timeline_resume(&daemon->timeline, &clocks);
+    daemon->model->offset_ms = daemon->timeline.offset_ms;
+    struct ingest_hooks hooks = {daemon, on_changed, on_advanced};
+    daemon->ingest =
+        ingest_start(&daemon->loop, daemon->model, daemon->listeners.ingest.fd, same_boot, &hooks);
+    store_start(daemon->store);
+    start_handles(daemon);
+
+    struct http_options options = {
+        .tcp_fd = daemon->listeners.tcp_fd,
+        .unix_fd = daemon->listeners.http.fd,
+        .token = daemon->token,
+        .tls_cert = daemon->tls_cert,
+        .tls_key = daemon->tls_key,
+        .cors_origin = daemon->options.cors_origin,
+    };
+    if (http_start(&daemon->loop, daemon->model, daemon->store, &options, &daemon->http) != 0) {
+        daemon->http = NULL;
+        stop(daemon);
+        return false;
+    }
+    printf("listening on %s://%s\n", daemon->tls_cert ? "https" : "http",
+           daemon->listeners.address);
+    fflush(stdout);
+    service_notify("READY=1");
+    on_after_events(&daemon->after_events);
+    return true;
+}
+
+static bool run(struct daemon *daemon, const char *host)
+{
+    char folder[PATH_MAX];
+    if (!files_claim_state(daemon->options.state_dir, host, folder) ||
+        !listeners_open(&daemon->listeners, &daemon->options))
+        return false;
+    struct store_options options = {
+        .folder = folder,
+        .retain_days = daemon->options.retain_days,
+        .timeline = &daemon->timeline,
+        .context = daemon,
+        .commit_began = on_commit_began,
+        .commit_ended = on_commit_ended,
+    };
+    daemon->store = store_open(&daemon->loop, daemon->model, &options);
+    if (!daemon->store)
+        return false;
+    bool served = start_serving(daemon);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    return store_close(daemon->store) == 0 && served;
+}
+
+static void prepare_process(void)
+{
+    /* A closed reader or a file size limit is an error to handle, not a reason to die. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    umask(077);
+    /* Each process takes two descriptors. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    /* Workers free what the loop allocates and the reverse; one arena can be trimmed as a whole. */
+    mallopt(M_ARENA_MAX, 1);
+}
+
+int main(int argc, char **argv)
+{
+    struct daemon daemon = {0};
+    int status = options_parse(&daemon.options, argc, argv);
+    if (status != OPTIONS_RUN)
+        return status;
+    prepare_process();
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    daemon.model = model_create(&daemon.options.limits, host);
+    uv_loop_init(&daemon.loop);
+
+    bool good = files_read_token(daemon.options.token_file, &daemon.token) &&
+                files_read_text(daemon.options.tls_cert, &daemon.tls_cert) &&
+                files_read_text(daemon.options.tls_key, &daemon.tls_key) && run(&daemon, host);
+
+    listeners_unlink(&daemon.listeners);
+    uv_loop_close(&daemon.loop);
+    model_destroy(daemon.model);
+    free(daemon.token);
+    free(daemon.tls_cert);
+    free(daemon.tls_key);
+    return good ? EXIT_SUCCESS : EXIT_FAILURE;
+}

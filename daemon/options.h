@@ -1,0 +1,20 @@
+/* The daemon's flags, each of which can also come from a MILLIMON_* variable. */
+#ifndef DAEMON_OPTIONS_H
+#define DAEMON_OPTIONS_H
+
+#include "daemon/model/counters.h"
+
+/* Text is NULL where not given. */
+struct options {
+    const char *socket, *listen, *state_dir, *token_file, *tls_cert, *tls_key, *cors_origin;
+    uint64_t exit_when_idle; /* seconds; 0: never */
+    uint64_t retain_days;
+    struct limits limits;
+};
+
+enum { OPTIONS_RUN = -1, EXIT_USAGE = 2 };
+
+/* Returns OPTIONS_RUN, or the code to exit with once help or an error has been printed. */
+int options_parse(struct options *options, int argc, char **argv);
+
+#endif

@@ -1,0 +1,170 @@
+/* Decides what a commit holds. A running job appends its changes to the log, and is saved whole
+ * once they outweigh that, so the bytes written stay proportional to the news. */
+#include <utlist.h>
+
+#include "daemon/model/save.h"
+#include "daemon/store/batch.h"
+#include "daemon/store/internal.h"
+
+enum {
+    LOG_LEAST_BYTES = 64 << 10,
+    /* The log is trimmed from its start, so no job may hold on to an entry for longer. */
+    LOG_MAX_AGE_MS = 600000,
+    /* Of whole saves that could wait, in one commit: jobs that started together come due together.
+     */
+    WHOLE_BUDGET_BYTES = 1 << 20,
+    /* An id can be shown before it is stored, so after a crash ids resume this far ahead. */
+    JOB_ID_RESERVE = 10000,
+};
+
+struct collector {
+    struct store *store;
+    int64_t now_ms;
+    size_t whole_bytes;
+    int64_t oldest_log;
+    struct bytes save;
+};
+
+static void collect_chunks(struct bytes *batch, struct process *process)
+{
+    struct events *events = &process->events;
+    struct value job = integer_value((int64_t)process->job->info.id);
+    struct value index = integer_value((int64_t)process->index);
+    for (struct reader ids = reader_of(events->removed.data, events->removed.size);
+         reader_more(&ids);) {
+        struct value id = integer_value((int64_t)reader_get(&ids));
+        batch_add(batch, DELETE_CHUNK, VALUES(job, index, id));
+    }
+    bytes_free(&events->removed);
+    for (size_t i = 0; events->unsaved && i < events->chunk_count; i++) {
+        struct chunk *chunk = events->chunks[i];
+        if (!chunk->saved)
+            batch_add(batch, PUT_CHUNK,
+                      VALUES(job, index, integer_value((int64_t)chunk->id),
+                             integer_value((int64_t)(chunk->first ^ BIT(63))),
+                             blob_value(&chunk->digest), blob_value(&chunk->rows)));
+        chunk->saved = true;
+    }
+    events->unsaved = false;
+}
+
+static void collect_events(struct bytes *batch, struct job *job, enum save_scope scope)
+{
+    struct reader removed = reader_of(job->removed_processes.data, job->removed_processes.size);
+    while (reader_more(&removed)) {
+        struct value index = integer_value((int64_t)reader_get(&removed));
+        batch_add(batch, DELETE_PROCESS_CHUNKS,
+                  VALUES(integer_value((int64_t)job->info.id), index));
+    }
+    for (size_t i = 0; i < job->process_count; i++) {
+        struct process *process = job->processes[i];
+        if (scope == SAVE_CHANGES && !process->changed)
+            continue;
+        if (process->life.state != STATE_RUNNING)
+            events_settle(&process->events);
+        collect_chunks(batch, process);
+    }
+}
+
+static void collect_listing(struct bytes *batch, struct job *job)
+{
+    const struct job_info *info = &job->info;
+    const struct life *life = &info->life;
+    struct life *listed = &keeper_of(job)->listed;
+    if (info->id == 0 || (life->state == STATE_RUNNING && listed->state == STATE_RUNNING &&
+                          listed->start_ms == life->start_ms))
+        return;
+    batch_add(batch, PUT_JOB,
+              VALUES(integer_value((int64_t)info->id), integer_value(info->uid),
+                     text_value(info->user), text_value(info->host), text_value(info->name),
+                     text_value(info->key), integer_value(life->state),
+                     integer_value(life->start_ms),
+                     optional_value(life->state != STATE_RUNNING, life->end_ms),
+                     integer_value(life->exit_code), integer_value(life->signal)));
+    *listed = *life;
+}
+
+static void save(struct collector *collector, struct job *job, enum save_scope scope)
+{
+    struct store *store = collector->store;
+    struct keeper *keeper = keeper_of(job);
+    struct value id = integer_value((int64_t)job->info.id);
+    collect_listing(&store->batch, job);
+    collect_events(&store->batch, job, scope);
+    collector->save.size = 0;
+    job_save(job, scope, &collector->save);
+    keeper->used_ms = uv_now(store->loop);
+    if (scope != SAVE_CHANGES) {
+        batch_add(&store->batch, PUT_SAVE,
+                  VALUES(id, integer_value(store->next_log), blob_value(&collector->save)));
+        collector->whole_bytes += keeper->save_bytes = collector->save.size;
+        keeper->log_bytes = 0;
+        return;
+    }
+    if (keeper->log_bytes == 0) {
+        keeper->first_log = store->next_log;
+        keeper->first_log_ms = collector->now_ms;
+    }
+    keeper->log_bytes += collector->save.size;
+    batch_add(&store->batch, APPEND_LOG,
+              VALUES(integer_value(store->next_log), id, blob_value(&collector->save)));
+    store->next_log++;
+}
+
+static bool log_is_due(const struct collector *collector, const struct keeper *keeper)
+{
+    if (!collector->store->is_full || keeper->log_bytes == 0 ||
+        collector->whole_bytes > WHOLE_BUDGET_BYTES)
+        return false;
+    return keeper->log_bytes > LOG_LEAST_BYTES + 2 * keeper->save_bytes ||
+           collector->now_ms - keeper->first_log_ms > LOG_MAX_AGE_MS;
+}
+
+static void collect_running(struct collector *collector, struct job *job)
+{
+    const struct store *store = collector->store;
+    struct keeper *keeper = keeper_of(job);
+    bool is_sum = job == store->model->all; /* it must keep in step with each of its parts */
+    if (store->stopping) {
+        save(collector, job, SAVE_FINAL);
+    } else if (store->is_full || job->urgent || is_sum) {
+        bool whole = keeper->save_bytes == 0 || log_is_due(collector, keeper);
+        job_refresh(job, whole ? REFRESH_HISTOGRAMS : REFRESH_TOTALS);
+        if (whole || job->changed)
+            save(collector, job, whole ? SAVE_WHOLE : SAVE_CHANGES);
+    }
+    if (keeper->log_bytes > 0)
+        collector->oldest_log = min_i64(collector->oldest_log, keeper->first_log);
+}
+
+static void collect_state(struct store *store, int64_t now_ms)
+{
+    const struct timeline *timeline = store->options.timeline;
+    int64_t next_job = (int64_t)store->model->next_job_id + (store->stopping ? 0 : JOB_ID_RESERVE);
+    batch_add(&store->batch, PUT_STATE,
+              VALUES(text_value(timeline->boot_id), integer_value(timeline->offset_ms),
+                     integer_value(timeline->suspended_ms), integer_value(now_ms),
+                     integer_value(next_job), integer_value(store->next_log)));
+}
+
+void collect_changes(struct store *store)
+{
+    struct collector collector = {
+        .store = store, .now_ms = store_now_ms(store), .oldest_log = INT64_MAX};
+    struct job *job = NULL;
+    DL_FOREACH (store->model->running, job)
+        collect_running(&collector, job);
+    DL_FOREACH (store->model->ended, job)
+        if (job->changed)
+            save(&collector, job, SAVE_FINAL);
+    collect_running(&collector, store->model->all);
+    bytes_free(&collector.save);
+    if (store->batch.size == 0)
+        return;
+
+    int64_t oldest_log = min_i64(collector.oldest_log, store->next_log);
+    if (oldest_log > store->trimmed_log)
+        batch_add(&store->batch, TRIM_LOG, VALUES(integer_value(oldest_log)));
+    store->trimmed_log = oldest_log;
+    collect_state(store, collector.now_ms);
+}

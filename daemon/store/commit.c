@@ -1,0 +1,99 @@
+/* One commit: collect, write, acknowledge. A batch that fails is tried again as it is, while newer
+ * changes wait in the model, which is bounded. So a full disk delays history and loses none. */
+#include <malloc.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "daemon/log.h"
+#include "daemon/store/batch.h"
+#include "daemon/store/internal.h"
+
+static void prepare_commit(struct store *store, struct task *task)
+{
+    (void)task;
+    store->is_full = false;
+    if (store->batch.size > 0)
+        return;
+    store->is_full = store->wants_full;
+    store->stopped = store->stopping;
+    store->wants_full = store->wants_urgent = false;
+    collect_changes(store);
+    if (!store->stopping)
+        store->options.commit_began(store->options.context);
+}
+
+static int run_commit(struct database *database, struct task *task)
+{
+    struct store *store = (struct store *)((char *)task - offsetof(struct store, commit));
+    if (store->batch.size == 0) {
+        sqlite3_db_release_memory(database->sqlite);
+        return 0;
+    }
+    int status = batch_run(database, &store->batch);
+    if (status == 0)
+        database_integer(database, GET_USED_BYTES, NO_VALUES, &store->measured_bytes);
+    return status;
+}
+
+static void note_outcome(struct store *store, int status)
+{
+    if (status != 0) {
+        if (!store->error[0])
+            log_line(LOG_ERR, "cannot write %s: %s; history waits in memory", store->path,
+                     store->database.error);
+        memcpy(store->error, store->database.error, sizeof store->error);
+        store->model->counters.store_errors++;
+        return;
+    }
+    if (store->error[0])
+        log_line(LOG_INFO, "writing %s again", store->path);
+    store->error[0] = '\0';
+    store->commits += store->batch.size > 0;
+    store->used_bytes = store->measured_bytes;
+    bytes_free(&store->batch);
+}
+
+static void finish_commit(struct store *store, struct task *task, int status)
+{
+    (void)task;
+    bool had_nothing = store->batch.size == 0;
+    store->commit_queued = false;
+    note_outcome(store, status);
+    if (store->stopping) {
+        if (status == 0 && !store->stopped)
+            commit_request(store, true);
+        return;
+    }
+    if (status == 0)
+        store->options.commit_ended(store->options.context);
+    if (store->is_full || status != 0) {
+        evict(store);
+        retention_consider(store);
+    }
+    const struct model *model = store->model;
+    if (status == 0 && (store->wants_full || store->wants_urgent)) {
+        commit_request(store, store->wants_full);
+    } else if (had_nothing && store->is_full && !model->running && !model->ended &&
+               !model->all->changed) {
+        uv_timer_stop(&store->timer);
+        malloc_trim(0);
+    }
+}
+
+void commit_request(struct store *store, bool full)
+{
+    store->wants_full |= full;
+    store->wants_urgent = true;
+    if (store->commit_queued)
+        return;
+    store->commit_queued = true;
+    store->commit =
+        (struct task){.prepare = prepare_commit, .run = run_commit, .finish = finish_commit};
+    store_enqueue(store, &store->commit);
+}
+
+void commit_now(struct store *store)
+{
+    collect_changes(store);
+    note_outcome(store, run_commit(&store->database, &store->commit));
+}

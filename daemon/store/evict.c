@@ -1,0 +1,71 @@
+#include <utlist.h>
+
+#include "daemon/store/internal.h"
+
+enum {
+    /* Long enough for the next page of a reply, or a dashboard's next poll. */
+    LINGER_MS = 2000,
+    /* Ended jobs that wait for a failing disk. */
+    UNSTORED_MAX_JOBS = 4096,
+};
+
+static void tidy_events(struct store *store, struct job *job)
+{
+    bool waiting = false;
+    if (keeper_of(job)->holds > 0)
+        return;
+    for (size_t i = 0; i < job->process_count; i++) {
+        events_unload(&job->processes[i]->events);
+        waiting |= job->processes[i]->events.waiting;
+    }
+    if (waiting)
+        fetch_events(store, job, NULL, NULL);
+}
+
+static bool may_leave(const struct store *store, struct job *job)
+{
+    const struct keeper *keeper = keeper_of(job);
+    bool joinable = !keeper->from_disk && (job->info.key || job->forked) &&
+                    store_now_ms(store) - job->info.life.end_ms <= MODEL_REJOIN_MS;
+    return !job->changed && keeper->holds == 0 && !joinable &&
+           uv_now(store->loop) - keeper->used_ms >= LINGER_MS;
+}
+
+static void shed_unstored(struct store *store)
+{
+    struct model *model = store->model;
+    struct job *job = NULL;
+    struct job *next = NULL;
+    size_t count = 0;
+    DL_COUNT(model->ended, job, count);
+    DL_FOREACH_SAFE (model->ended, job, next) {
+        if (count > UNSTORED_MAX_JOBS && keeper_of(job)->save_bytes == 0 &&
+            keeper_of(job)->holds == 0) {
+            model_forget(model, job);
+            model->counters.jobs_lost++;
+            count--;
+        }
+    }
+}
+
+void evict(struct store *store)
+{
+    struct model *model = store->model;
+    struct job *job = NULL;
+    struct job *next = NULL;
+    if (store->error[0]) {
+        shed_unstored(store);
+        return;
+    }
+    DL_FOREACH (model->running, job)
+        tidy_events(store, job);
+    DL_FOREACH_SAFE (model->ended, job, next) {
+        tidy_events(store, job);
+        if (may_leave(store, job)) {
+            store->newest_left =
+                job->info.id > store->newest_left ? job->info.id : store->newest_left;
+            store->retained_ms = keeper_of(job)->from_disk ? store->retained_ms : 0;
+            model_forget(model, job);
+        }
+    }
+}

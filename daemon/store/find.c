@@ -1,0 +1,227 @@
+/* Answers requests for jobs from memory where it can, and from the database where it must. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/model/alloc.h"
+#include "daemon/store/internal.h"
+
+struct search {
+    struct task task;
+    struct model *model;
+    struct job_selector selector; /* owns its strings */
+    uint64_t after, before;       /* both exclusive */
+    size_t limit;
+    void *context;
+
+    store_job_callback *on_job;
+    struct job *loaded;
+
+    store_list_callback *on_list;
+    struct job_info *found;
+    size_t found_count;
+};
+
+static bool text_matches(const char *wanted, const char *text)
+{
+    return !wanted || (text && strcmp(wanted, text) == 0);
+}
+
+static bool matches(const struct job_selector *selector, const struct job_info *info)
+{
+    return (selector->id == 0 || selector->id == info->id) &&
+           (!selector->by_uid || selector->uid == info->uid) &&
+           text_matches(selector->name, info->name) && text_matches(selector->key, info->key) &&
+           text_matches(selector->user, info->user);
+}
+
+static struct job *newest_in_memory(const struct model *model, const struct job_selector *selector)
+{
+    struct job *newest = selector->id ? model_find(model, selector->id) : NULL;
+    if (selector->id)
+        return newest && matches(selector, &newest->info) ? newest : NULL;
+    struct job *const lists[] = {model->running, model->ended};
+    for (size_t i = 0; i < 2; i++)
+        for (struct job *job = lists[i]; job; job = job->next)
+            if ((!newest || job->info.id > newest->info.id) && matches(selector, &job->info))
+                newest = job;
+    return newest;
+}
+
+static const char *copy_text(const char *text)
+{
+    return text ? alloc_text(text) : NULL;
+}
+
+static struct search *search_create(struct store *store, const struct job_selector *selector,
+                                    uint64_t before, size_t limit, void *context)
+{
+    struct search *search = alloc_zeroed(1, sizeof *search);
+    *search = (struct search){.model = store->model,
+                              .selector = *selector,
+                              .before = before,
+                              .limit = limit,
+                              .context = context};
+    search->selector.name = copy_text(selector->name);
+    search->selector.key = copy_text(selector->key);
+    search->selector.user = copy_text(selector->user);
+    if (selector->id) {
+        search->after = selector->id - 1;
+        search->before = selector->id < before ? selector->id + 1 : before;
+    }
+    retention_consider(store); /* an idle daemon has no timer to do it */
+    return search;
+}
+
+static void search_destroy(struct search *search)
+{
+    for (size_t i = 0; i < search->found_count; i++)
+        job_info_free(&search->found[i]);
+    free(search->found);
+    free((char *)search->selector.name);
+    free((char *)search->selector.key);
+    free((char *)search->selector.user);
+    free(search);
+}
+
+static struct value id_value(uint64_t id)
+{
+    return integer_value(id < INT64_MAX ? (int64_t)id : INT64_MAX);
+}
+
+static int query(struct database *database, struct search *search, row_reader *read)
+{
+    const struct job_selector *selector = &search->selector;
+    enum statement statement = selector->by_uid ? LIST_JOBS_BY_UID : LIST_JOBS;
+    statement = selector->name ? LIST_JOBS_BY_NAME : statement;
+    statement = selector->key ? LIST_JOBS_BY_KEY : statement;
+    return database_query(database, statement,
+                          VALUES(id_value(search->after), id_value(search->before),
+                                 text_value(selector->name), text_value(selector->key),
+                                 optional_value(selector->by_uid, selector->uid),
+                                 text_value(selector->user), id_value(search->limit)),
+                          read, search);
+}
+
+static void hand_over(struct store *store, struct job *job, store_job_callback *callback,
+                      void *context)
+{
+    if (!job) {
+        callback(context, -ENOENT, NULL);
+        return;
+    }
+    keeper_of(job)->used_ms = uv_now(store->loop);
+    if (callback(context, 0, job) == -EAGAIN)
+        fetch_events(store, job, callback, context);
+}
+
+/* Only a match that is newer than any in memory is of interest. */
+static void narrow(struct store *store, struct task *task)
+{
+    struct search *search = (struct search *)task;
+    const struct job *job = newest_in_memory(store->model, &search->selector);
+    search->after = job ? job->info.id : search->after;
+}
+
+static int load_row(void *context, struct database *database, sqlite3_stmt *row)
+{
+    struct search *search = context;
+    return load_ended_job(database, search->model, row, &search->loaded);
+}
+
+static int load_newest(struct database *database, struct task *task)
+{
+    return query(database, (struct search *)task, load_row);
+}
+
+static void finish_job(struct store *store, struct task *task, int status)
+{
+    struct search *search = (struct search *)task;
+    if (search->loaded) {
+        model_adopt(store->model, search->loaded);
+        store_wake(store, false); /* to let go of it again */
+    }
+    if (status == 0) {
+        hand_over(store, newest_in_memory(store->model, &search->selector), search->on_job,
+                  search->context);
+    } else {
+        store_read_failed(store);
+        search->on_job(search->context, status, NULL);
+    }
+    search_destroy(search);
+}
+
+void store_with_job(struct store *store, const struct job_selector *selector,
+                    store_job_callback *callback, void *context)
+{
+    struct job *job = newest_in_memory(store->model, selector);
+    bool is_sure = selector->id
+                       ? model_find(store->model, selector->id) || selector->id > store->newest_left
+                       : (job ? job->info.id : 0) >= store->newest_left;
+    if (is_sure) {
+        hand_over(store, job, callback, context);
+        return;
+    }
+    struct search *search = search_create(store, selector, UINT64_MAX, 1, context);
+    search->task = (struct task){.prepare = narrow, .run = load_newest, .finish = finish_job};
+    search->on_job = callback;
+    store_enqueue(store, &search->task);
+}
+
+static int list_row(void *context, struct database *database, sqlite3_stmt *row)
+{
+    (void)database;
+    struct search *search = context;
+    search->found = alloc_grow(search->found, search->found_count, sizeof *search->found);
+    read_job_info(row, &search->found[search->found_count++]);
+    return 0;
+}
+
+static int list_stored(struct database *database, struct task *task)
+{
+    return query(database, (struct search *)task, list_row);
+}
+
+static int compare_newest_first(const void *left, const void *right)
+{
+    uint64_t a = ((const struct job_info *)left)->id;
+    uint64_t b = ((const struct job_info *)right)->id;
+    return (a < b) - (a > b);
+}
+
+/* Memory is ahead of the disk. If the disk fails, what is live is still worth serving. */
+static void finish_list(struct store *store, struct task *task, int status)
+{
+    struct search *search = (struct search *)task;
+    struct job_info *merged = alloc_grow(NULL, 0, sizeof *merged);
+    size_t count = 0;
+    struct job *const lists[] = {store->model->running, store->model->ended};
+    for (size_t i = 0; i < 2; i++) {
+        for (const struct job *job = lists[i]; job; job = job->next) {
+            merged = alloc_grow(merged, count, sizeof *merged);
+            if (job->info.id < search->before && matches(&search->selector, &job->info))
+                merged[count++] = job->info;
+        }
+    }
+    for (size_t i = 0; i < search->found_count; i++) {
+        merged = alloc_grow(merged, count, sizeof *merged);
+        if (!model_find(store->model, search->found[i].id))
+            merged[count++] = search->found[i];
+    }
+    if (status != 0)
+        store_read_failed(store);
+    qsort(merged, count, sizeof *merged, compare_newest_first);
+    search->on_list(search->context, count > 0 ? 0 : status, merged,
+                    count < search->limit ? count : search->limit);
+    free(merged);
+    search_destroy(search);
+}
+
+void store_list_jobs(struct store *store, const struct job_selector *selector, uint64_t before,
+                     size_t limit, store_list_callback *callback, void *context)
+{
+    struct search *search = search_create(store, selector, before, limit, context);
+    search->task = (struct task){.run = list_stored, .finish = finish_list};
+    search->on_list = callback;
+    store_enqueue(store, &search->task);
+}

@@ -1,0 +1,91 @@
+/* What the files of the store share. */
+#ifndef STORE_INTERNAL_H
+#define STORE_INTERNAL_H
+
+#include "daemon/store/database.h"
+#include "daemon/store/store.h"
+
+/* Work for the database. Tasks run one at a time, in order. */
+struct task {
+    void (*prepare)(struct store *store, struct task *task);  /* on the loop thread; may be NULL */
+    int (*run)(struct database *database, struct task *task); /* off it; must not touch the model */
+    void (*finish)(struct store *store, struct task *task, int status); /* on it again */
+    struct task *prev, *next;
+};
+
+/* What the store knows of a job in memory. */
+struct keeper {
+    size_t save_bytes; /* of its last whole save; 0: none yet */
+    size_t log_bytes;  /* of its changes since */
+    int64_t first_log; /* the id of the oldest of those, and when it was made */
+    int64_t first_log_ms;
+    struct life listed; /* as the jobs table has it */
+    size_t holds;       /* requests that wait for its events */
+    uint64_t used_ms;   /* by the loop's clock */
+    bool from_disk;     /* it had left memory, so nothing can join it */
+};
+
+struct store {
+    uv_loop_t *loop;
+    struct model *model;
+    struct store_options options;
+    struct database database;
+    char *path;
+
+    struct task *tasks; /* waiting */
+    struct task *current;
+    uv_idle_t starter;
+    uv_work_t work;
+    int work_status;
+
+    uv_timer_t timer;
+    struct task commit;
+    bool commit_queued, wants_urgent, wants_full, is_full, stopping, stopped;
+    struct bytes batch; /* kept until it is on disk */
+    int64_t next_log, trimmed_log;
+    int64_t used_bytes, measured_bytes; /* the second belongs to the task under way */
+    uint64_t commits;
+    char error[256]; /* empty while commits succeed */
+
+    uint64_t newest_left; /* no job with a higher id is on disk only */
+    bool retention_queued;
+    uint64_t retained_ms; /* by the loop's clock; 0: due */
+};
+
+/* The task starts from the loop, never inside this call, so the model is at rest for `prepare`. */
+void store_enqueue(struct store *store, struct task *task);
+int64_t store_now_ms(const struct store *store);
+struct keeper *keeper_of(struct job *job);
+
+/* Counts and logs a failed read. */
+void store_read_failed(struct store *store);
+
+/* Queues a commit of urgent jobs, or of all that have changed. */
+void commit_request(struct store *store, bool full);
+
+/* Commits everything on the calling thread, before any task has been queued. */
+void commit_now(struct store *store);
+
+/* Fills store->batch from the model, and marks what it took as saved. */
+void collect_changes(struct store *store);
+
+/* Lets go of what is safely on disk: old events, and ended jobs that nobody reads. */
+void evict(struct store *store);
+
+/* Brings a job's wanted chunks into memory, then calls back. `callback` may be NULL. */
+void fetch_events(struct store *store, struct job *job, store_job_callback *callback,
+                  void *context);
+
+/* Queues the removal of old jobs, if it is time. */
+void retention_consider(struct store *store);
+
+void read_job_info(sqlite3_stmt *row, struct job_info *info);
+
+/* Loads the ended job of a row from the jobs table. Off the loop thread. */
+int load_ended_job(struct database *database, struct model *model, sqlite3_stmt *row,
+                   struct job **out);
+
+/* At the start: the timeline, the sum of all jobs, and the jobs that were running. */
+int load_running_jobs(struct store *store);
+
+#endif

@@ -1,0 +1,101 @@
+/* Opening and closing, and the rhythm of commits. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/log.h"
+#include "daemon/model/alloc.h"
+#include "daemon/store/internal.h"
+
+/* Under a second, so that a change is on disk within one. */
+enum { COMMIT_MS = 900 };
+
+int64_t store_now_ms(const struct store *store)
+{
+    return model_timeline_ms(store->model, (int64_t)uv_hrtime());
+}
+
+struct keeper *keeper_of(struct job *job)
+{
+    if (!job->keeper)
+        job->keeper = alloc_zeroed(1, sizeof(struct keeper));
+    return job->keeper;
+}
+
+void store_read_failed(struct store *store)
+{
+    store->model->counters.store_errors++;
+    log_line(LOG_ERR, "cannot read %s: %s", store->path, store->database.error);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    commit_request(timer->data, true);
+}
+
+void store_wake(struct store *store, bool urgent)
+{
+    if (store->stopping)
+        return;
+    if (!uv_is_active((uv_handle_t *)&store->timer))
+        uv_timer_start(&store->timer, on_tick, COMMIT_MS, COMMIT_MS);
+    if (urgent && !store->error[0])
+        commit_request(store, false);
+}
+
+struct store *store_open(uv_loop_t *loop, struct model *model, const struct store_options *options)
+{
+    struct store *store = alloc_zeroed(1, sizeof *store);
+    size_t size = strlen(options->folder) + sizeof "/history.db";
+    *store = (struct store){
+        .loop = loop, .model = model, .options = *options, .path = alloc_zeroed(size, 1)};
+    snprintf(store->path, size, "%s/history.db", options->folder);
+    if (database_open(&store->database, store->path) != 0 || load_running_jobs(store) != 0) {
+        log_line(LOG_ERR, "cannot use %s: %s. To start afresh, move it away.", store->path,
+                 store->database.error);
+        store_close(store);
+        return NULL;
+    }
+    database_accept(&store->database);
+    store->newest_left = model->next_job_id - 1;
+    uv_timer_init(loop, &store->timer);
+    uv_idle_init(loop, &store->starter);
+    store->work.data = store->timer.data = store->starter.data = store;
+    return store;
+}
+
+void store_start(struct store *store)
+{
+    store->model->all->changed = true;
+    commit_now(store);
+    retention_consider(store);
+    store_wake(store, false);
+}
+
+void store_stop(struct store *store)
+{
+    store->stopping = true;
+    uv_close((uv_handle_t *)&store->timer, NULL);
+    commit_request(store, true);
+}
+
+int store_close(struct store *store)
+{
+    int status = store->error[0] ? -EIO : 0;
+    database_close(&store->database);
+    bytes_free(&store->batch);
+    free(store->path);
+    free(store);
+    return status;
+}
+
+struct store_status store_status(const struct store *store)
+{
+    return (struct store_status){
+        .error = store->error[0] ? store->error : NULL,
+        .size_bytes = (uint64_t)store->used_bytes,
+        .commits = store->commits,
+        .retain_days = store->options.retain_days,
+    };
+}
