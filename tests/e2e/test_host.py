@@ -75,7 +75,7 @@ def test_more_threads_come_and_go_than_there_are_boards(daemon):
 
 @pytest.mark.parametrize("linkage", ["shared", "static"])
 def test_an_unloaded_plugin(daemon, linkage):
-    host = daemon.spawn("plugin_host", BUILD / "bin" / f"plugin_{linkage}.so")
+    host = daemon.spawn("e2e_plugin_host", BUILD / "bin" / f"e2e_plugin_{linkage}.so")
     host.read_line()
     wait_for(lambda: daemon.get("/events/1").status == 200)
     assert host.finish() == 0

@@ -10,11 +10,11 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # The host must not link the library, or unloading the plugin would prove nothing.
-add_executable(plugin_host plugin_host.c)
-target_link_libraries(plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-add_library(plugin_shared MODULE plugin.c)
-target_link_libraries(plugin_shared PRIVATE millimon::millimon)
-add_library(plugin_static MODULE plugin.c)
-target_link_libraries(plugin_static PRIVATE millimon::static)
-set_target_properties(plugin_shared plugin_static PROPERTIES
+add_executable(e2e_plugin_host plugin_host.c)
+target_link_libraries(e2e_plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_library(e2e_plugin_shared MODULE plugin.c)
+target_link_libraries(e2e_plugin_shared PRIVATE millimon::millimon)
+add_library(e2e_plugin_static MODULE plugin.c)
+target_link_libraries(e2e_plugin_static PRIVATE millimon::static)
+set_target_properties(e2e_plugin_shared e2e_plugin_static PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
