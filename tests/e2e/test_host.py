@@ -70,7 +70,8 @@ def test_more_threads_come_and_go_than_there_are_boards(daemon):
     assert daemon.spawn("hammer", 1100, 4, 3, 1).wait() == 0
     assert daemon.final_report()["processes"][0]["events"]["count"] == 4400
     assert daemon.regions()["inner"]["count"] == 3 * 4400
-    assert len(daemon.json("/threads")["threads"]) <= 4
+    # The library makes this many boards before it reuses one.
+    assert len(daemon.json("/threads")["threads"]) == 32
 
 
 @pytest.mark.parametrize("linkage", ["shared", "static"])

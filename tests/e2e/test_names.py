@@ -43,8 +43,10 @@ def test_what_only_looks_like_utf8_is_replaced(daemon, sent):
     assert (name[0], set(name[1:-1]), name[-1]) == ("<", {"\ufffd"}, ">")
 
 
-def test_a_name_past_the_length_limit_is_cut(daemon):
+def test_names_past_the_length_limit_are_cut_but_stay_apart(daemon):
     puppet = daemon.puppet()
-    puppet.call("span", "n" * 3000, 0)
+    for last in "ab":
+        puppet.call("span", "n" * 3000 + last, 0)
     puppet.flush()
-    assert daemon.regions()["n" * 1024]["count"] == 1
+    assert [(name[:1000], len(name), region["count"])
+            for name, region in daemon.regions().items()] == [("n" * 1000, 1024, 1)] * 2
