@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -146,6 +147,11 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
     struct connection *connection = connection_of(handle);
     free(connection->target);
     connection->target = alloc_text(target ? target : "");
+    /* libmicrohttpd goes on to split the query in this same buffer, and 0.9.75 never answers if
+     * the arguments outgrow its pool. Only the copy is used, so leave it none. */
+    char *query = target ? strchr(target, '?') : NULL;
+    if (query)
+        query[1] = '\0';
     return NULL;
 }
 
