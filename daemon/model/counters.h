@@ -36,7 +36,7 @@
     X(job_processes, 4096, "processes listed in a job; more ended ones are summed")                \
     X(events, 10000000, "events of a job that are kept in full")                                   \
     X(names_per_user, 1000000, "regions and threads in one user's running jobs")                   \
-    X(http_connections, 1024, "HTTP connections")                                                  \
+    X(http_connections, 1024, "HTTP connections on each socket")                                   \
     X(reply_mb, 64, "size of a reply")                                                             \
     X(disk_mb, 2048, "size of the history")
 

@@ -86,6 +86,7 @@ static void plan(const struct series *series, struct extent extent,
         stop_ms = min_i64(stop_ms, floor_to(extent.end_ms, width_ms));
 
     out->series = series;
+    out->ready_ms = extent.end_ms;
     out->bin_ms = width_ms;
     out->start_ms = floor_to(since_ms, width_ms);
     out->count = since_ms < end_ms
@@ -166,9 +167,10 @@ uint64_t summary_threads(const struct summary *summary, const struct bin *bins)
         most_ns = bins[i].alive_ns > most_ns ? bins[i].alive_ns : most_ns;
     if (summary->count == 0 && summary->series) {
         int64_t unused_ms = 0;
+        int64_t last_ms = min_i64(summary->start_ms, summary->ready_ms) - 1;
         struct bin before;
-        bin_ms = series_width_ms(summary->series, summary->start_ms - 1, &unused_ms);
-        series_read(summary->series, floor_to(summary->start_ms - 1, bin_ms), bin_ms, 1, &before);
+        bin_ms = series_width_ms(summary->series, last_ms, &unused_ms);
+        series_read(summary->series, floor_to(last_ms, bin_ms), bin_ms, 1, &before);
         most_ns = before.alive_ns;
     }
     return most_ns == 0 ? 0 : (most_ns - 1) / (uint64_t)NS_PER_MS / (uint64_t)bin_ms + 1;

@@ -23,7 +23,8 @@ struct summary {
     const struct series *series;
     int64_t start_ms, next_ms, bin_ms;
     size_t count;
-    unsigned source; /* SOURCE_AUTO only for a sum over jobs that use different ones */
+    int64_t ready_ms; /* nothing later could have been served */
+    unsigned source;  /* SOURCE_AUTO only for a sum over jobs that use different ones */
     bool ended;
     uint64_t late_ns;
 };

@@ -1,0 +1,8 @@
+foreach(name boards events model series summary)
+  add_executable(test_daemon_${name} test_${name}.c support.c)
+  target_link_libraries(test_daemon_${name} PRIVATE millimond_ingest PkgConfig::CMOCKA)
+  add_test(NAME daemon_${name} COMMAND test_daemon_${name})
+endforeach()
+
+# The library's own recorder writes the boards that this test reads.
+target_sources(test_daemon_boards PRIVATE ${PROJECT_SOURCE_DIR}/client-lib/src/recorder.c)

@@ -1,0 +1,31 @@
+#ifndef TEST_DAEMON_SUPPORT_H
+#define TEST_DAEMON_SUPPORT_H
+
+#include "daemon/model/model.h"
+#include "tests/unit/client/test.h"
+
+/* Not on a round number, so that nothing lines up by luck. */
+#define START_MS INT64_C(1700000012345)
+
+/* cmocka's own comparison passes NaN. */
+#define assert_near(value, expected, tolerance) assert_true(is_near(value, expected, tolerance))
+bool is_near(double value, double expected, double tolerance);
+
+void random_seed(uint64_t seed);
+uint64_t random_below(uint64_t bound);
+
+/* Its timeline is CLOCK_MONOTONIC itself. */
+struct model *make_model(void);
+
+/* Zero is a fine default for each field but the pid. The pid gives the stream's id. */
+struct joiner {
+    uint32_t pid, parent, founder, uid, image;
+    const char *key;
+    int64_t at_ms; /* 0: START_MS */
+};
+
+int try_join(struct model *model, struct joiner joiner, struct stream **out);
+struct stream *join(struct model *model, struct joiner joiner);
+void finish(struct stream *stream, enum state state, int exit_code, int64_t end_ms);
+
+#endif

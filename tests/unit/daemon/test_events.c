@@ -1,0 +1,209 @@
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "tests/unit/daemon/support.h"
+
+enum { NUMBERS = 6000, MAX_CHUNK_IDS = 20000 };
+
+static struct events events;
+static int64_t truth_kb[NUMBERS]; /* 0: no such event */
+static struct bytes disk[MAX_CHUNK_IDS];
+
+static int tear_down(void **state)
+{
+    (void)state;
+    events_free(&events);
+    memset(truth_kb, 0, sizeof truth_kb);
+    for (size_t i = 0; i < MAX_CHUNK_IDS; i++)
+        bytes_free(&disk[i]);
+    return 0;
+}
+
+static void add(uint64_t number, int64_t rss_kb)
+{
+    struct event event = {
+        number, BIT(EVENT_TIME_MS) | BIT(EVENT_RSS_KB), {[EVENT_RSS_KB] = rss_kb}};
+    events_add(&events, &event);
+}
+
+/* These two do the store's part. */
+static void commit(void)
+{
+    for (size_t i = 0; i < events.chunk_count; i++) {
+        struct chunk *chunk = events.chunks[i];
+        assert_true(chunk->id < MAX_CHUNK_IDS);
+        if (!chunk->saved)
+            bytes_append(&disk[chunk->id], chunk->rows.data, chunk->rows.size);
+        chunk->saved = true;
+    }
+    events.unsaved = false;
+    events_unload(&events);
+}
+
+static bool fetched(int status)
+{
+    assert_true(status != -EAGAIN || events.waiting);
+    for (size_t i = 0; i < events.chunk_count; i++) {
+        struct chunk *chunk = events.chunks[i];
+        if (chunk->wanted)
+            bytes_append(&chunk->rows, disk[chunk->id].data, disk[chunk->id].size);
+        chunk->wanted = false;
+    }
+    events.waiting = false;
+    events.loaded = true;
+    return status == -EAGAIN;
+}
+
+struct seen {
+    size_t count;
+    uint64_t first, last;
+    int64_t peak_kb;
+};
+
+static void check_event(void *context, const struct event *event)
+{
+    struct seen *seen = context;
+    assert_true(seen->count == 0 || event->number > seen->last);
+    assert_int_equal(event->value[EVENT_RSS_KB], truth_kb[event->number]);
+    seen->first = seen->count++ ? seen->first : event->number;
+    seen->last = event->number;
+    seen->peak_kb = max_i64(seen->peak_kb, event->value[EVENT_RSS_KB]);
+}
+
+static struct seen truth_in(uint64_t from, uint64_t to)
+{
+    struct seen seen = {0};
+    for (uint64_t n = from; n <= to && n < NUMBERS; n++)
+        if (truth_kb[n])
+            check_event(&seen, &(struct event){n, 0, {[EVENT_RSS_KB] = truth_kb[n]}});
+    return seen;
+}
+
+static void check_pages_and_outline(uint64_t from, uint64_t to)
+{
+    struct seen truth = truth_in(from, to);
+    struct seen seen = {0};
+    struct event_range range = {from, to, check_event, &seen};
+    for (int more = 1; more != 0;) {
+        uint64_t next = 0;
+        more = events_list(&events, &range, 1 + random_below(900), &next);
+        range.from = fetched(more) ? range.from : next;
+    }
+    assert_int_equal(seen.count, truth.count);
+
+    size_t points = 3 + random_below(BIT(random_below(10)));
+    commit();
+    seen = (struct seen){0};
+    while (fetched(
+        events_outline(&events, &(struct event_range){from, to, check_event, &seen}, points)))
+        seen = (struct seen){0};
+    assert_true(seen.count <= points && seen.first == truth.first && seen.last == truth.last);
+    assert_int_equal(seen.peak_kb, truth.peak_kb);
+}
+
+static void check_digest(uint64_t from)
+{
+    double n = 0, x = 0, y = 0, xx = 0, xy = 0;
+    int64_t previous_kb = 0, jump_kb = 0;
+    for (uint64_t i = from; i < NUMBERS; i++) {
+        double kb = (double)truth_kb[i];
+        if (!truth_kb[i])
+            continue;
+        n++, x += (double)i, y += kb, xx += (double)(i * i), xy += (double)i * kb;
+        jump_kb = previous_kb ? max_i64(jump_kb, truth_kb[i] - previous_kb) : 0;
+        previous_kb = truth_kb[i];
+    }
+    struct digest digest;
+    while (fetched(events_digest(&events, from, &digest)))
+        continue;
+    assert_int_equal(digest.count, (uint64_t)n);
+    assert_int_equal(digest.peak[EVENT_RSS_KB], truth_in(from, NUMBERS).peak_kb);
+    assert_int_equal(digest.jumps[0].rss_kb, jump_kb);
+    assert_near(trend_slope(&digest.trend[EVENT_RSS_KB]), (n * xy - x * y) / (n * xx - x * x),
+                1e-6);
+}
+
+TEST(any_order_with_repeats_reads_like_a_sorted_array)
+{
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        random_seed(seed);
+        for (uint64_t i = 0; i < NUMBERS; i++) {
+            uint64_t orders[] = {i, NUMBERS - 1 - i, random_below(NUMBERS),
+                                 i - random_below(i < 8 ? i + 1 : 8)};
+            uint64_t number = orders[seed % 4];
+            truth_kb[number] = 1 + 3 * (int64_t)number + (int64_t)random_below(5000);
+            add(number, truth_kb[number]);
+            if (random_below(300) == 0)
+                commit();
+            if (random_below(700) == 0)
+                check_pages_and_outline(random_below(NUMBERS), random_below(NUMBERS));
+        }
+        check_pages_and_outline(0, UINT64_MAX);
+        check_digest(0);
+        check_digest(EVENTS_LEAK_FROM);
+        check_digest(random_below(NUMBERS / 2));
+        assert_int_equal(events_count(&events), truth_in(0, NUMBERS).count);
+        tear_down(NULL);
+    }
+}
+
+TEST(thinning_keeps_count_peak_slope_and_jumps)
+{
+    random_seed(5);
+    for (uint64_t i = 0; i < NUMBERS; i++) {
+        truth_kb[i] = 1000 + 7 * (int64_t)i + (int64_t)random_below(50) + (i == 700 ? 90000 : 0);
+        add(i, truth_kb[i]);
+    }
+    assert_int_equal(events_settle(&events), 0);
+    while (events_thin(&events))
+        continue;
+    check_digest(0);
+    check_digest(EVENTS_LEAK_FROM);
+
+    struct seen seen = {0};
+    uint64_t next = 0;
+    assert_int_equal(events_list(&events, &(struct event_range){0, UINT64_MAX, check_event, &seen},
+                                 NUMBERS, &next),
+                     0);
+    assert_true(seen.count < 600 && seen.count + events.thinned == NUMBERS);
+    assert_int_equal(seen.peak_kb, truth_kb[700]);
+}
+
+TEST(the_remains_of_thinning_are_bounded)
+{
+    const uint64_t count = UINT64_C(3000) * CHUNK_EVENTS;
+    for (uint64_t i = 0; i < count; i++) {
+        add(i, 5 * (int64_t)i);
+        events_thin(&events);
+    }
+    struct digest digest;
+    assert_int_equal(events_digest(&events, EVENTS_LEAK_FROM, &digest), 0);
+    assert_int_equal(digest.count, count - EVENTS_LEAK_FROM);
+    assert_near(trend_slope(&digest.trend[EVENT_RSS_KB]), 5, 1e-9);
+    assert_true(events.chunk_count < 2100);
+}
+
+TEST(a_fit_is_exact_at_huge_numbers_and_knows_its_error)
+{
+    static const int64_t rss_kb[] = {1, 3, 2, 5};
+    for (uint64_t i = 0; i < 4; i++)
+        add(UINT64_MAX - 3 + i, 4000000000000 + rss_kb[i]);
+    struct digest digest;
+    assert_int_equal(events_digest(&events, 0, &digest), 0);
+    assert_near(trend_slope(&digest.trend[EVENT_RSS_KB]), 1.1, 1e-12);
+    assert_near(trend_stderr(&digest.trend[EVENT_RSS_KB]), sqrt(0.27), 1e-12);
+    assert_int_equal(events_digest(&events, UINT64_MAX, &digest), 0);
+    assert_true(isnan(trend_slope(&digest.trend[EVENT_RSS_KB])));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(any_order_with_repeats_reads_like_a_sorted_array, tear_down),
+        cmocka_unit_test_teardown(thinning_keeps_count_peak_slope_and_jumps, tear_down),
+        cmocka_unit_test_teardown(the_remains_of_thinning_are_bounded, tear_down),
+        cmocka_unit_test_teardown(a_fit_is_exact_at_huge_numbers_and_knows_its_error, tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
