@@ -3,6 +3,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 add_subdirectory(unit/client)
 add_subdirectory(bench/client)
+add_subdirectory(bench/programs)
 if(MILLIMON_PROGRAMS)
   add_subdirectory(unit/daemon)
   add_subdirectory(unit/http)
