@@ -10,15 +10,18 @@ sources() {
 
 lint_c() {
     local status=0
+    # Nearly all the time goes to functions whose paths the analyzer never exhausts anyway.
+    local budget=(-Xclang -analyzer-config -Xclang max-nodes=30000)
     sources '*.c' '*.h' '*.cpp' | xargs -0 clang-format --dry-run --Werror || status=1
     configure release || return
     sources '*.c' | xargs -0 -n 2 -P "$(nproc)" clang-tidy -p "$BUILD_ROOT/release" --quiet \
-        --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics || status=1
+        --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics \
+        "${budget[@]/#/--extra-arg=}" || status=1
     return $status
 }
 
 lint_shell() {
-    sources dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
+    sources dev .ci/run '*.sh' 'packaging/debian/p*' | xargs -0 shellcheck --external-sources
 }
 
 lint_python() {

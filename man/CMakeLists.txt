@@ -1,0 +1,6 @@
+foreach(section 1 3 8)
+  file(GLOB pages CONFIGURE_DEPENDS *.${section})
+  if(pages)
+    install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+  endif()
+endforeach()
