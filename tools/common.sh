@@ -43,6 +43,16 @@ need_tests() {
     need_build g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist "$@"
 }
 
+# The sanitizers of GCC 12 and Clang 14 cannot place their shadow memory where the kernel
+# randomizes addresses widely, so turn that off for these processes alone, where allowed.
+fixed_addresses() {
+    if setarch -R true 2>/dev/null; then
+        setarch -R "$@"
+    else
+        "$@"
+    fi
+}
+
 # Prepares $BUILD_ROOT/VARIANT.
 configure() {
     local variant=$1 tests=ON flags=
@@ -50,7 +60,8 @@ configure() {
     demo) tests=OFF ;;
     asan) flags='-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all'
         flags+=' -fno-omit-frame-pointer' ;;
-    tsan) flags=-fsanitize=thread ;;
+    # TSan cannot see fences, but those here order only atomics, on which it reports no races.
+    tsan) flags='-fsanitize=thread -Wno-tsan' ;;
     esac
     # A newer compiler's warnings should not stop someone who only wants to try the project.
     [[ -z ${CI:-} ]] || flags+=' -Werror'

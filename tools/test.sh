@@ -1,15 +1,5 @@
 # shellcheck shell=bash
 
-# The sanitizers of GCC 12 cannot place their shadow memory where the kernel randomizes addresses
-# widely, so turn that off for these processes alone, where it is allowed.
-fixed_addresses() {
-    if setarch -R true 2>/dev/null; then
-        setarch -R "$@"
-    else
-        "$@"
-    fi
-}
-
 # test_variant VARIANT [PYTEST-ARGUMENT...]
 test_variant() {
     local variant=$1 folder=$BUILD_ROOT/$1 wrapper=() selection=()
@@ -38,7 +28,7 @@ main() {
         variants=(release asan)
         (($#)) || variants+=(tsan)
     fi
-    need_tests
+    need_tests git strace systemd
     export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
     for variant in "${variants[@]}"; do
         test_variant "$variant" "$@"

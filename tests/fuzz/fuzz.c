@@ -1,0 +1,162 @@
+#include "tests/fuzz/fuzz.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/model/alloc.h"
+#include "daemon/model/region_table.h"
+#include "daemon/model/save.h"
+#include "daemon/model/summary.h"
+
+enum { POINTS = 7 };
+
+void fuzz_fail(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "%s:%d: not true: %s\n", file, line, condition);
+    abort();
+}
+
+struct model *fuzz_model(void)
+{
+    struct limits limits = LIMITS_DEFAULT;
+    limits.processes_per_user = 6;
+    limits.job_processes = 3;
+    limits.events = CHUNK_EVENTS;
+    limits.names_per_user = 200;
+    struct model *model = model_create(&limits, "host");
+    model->offset_ms = INT64_C(1700000000123);
+    return model;
+}
+
+void fuzz_end_process(struct process *process, const struct life *ending)
+{
+    for (size_t i = 0; i < process->stream_count; i++)
+        process->streams[i]->open = false;
+    model_end_process(process, ending);
+}
+
+static void read_bins(const struct series *series, const struct summary *plan)
+{
+    REQUIRE(plan->bin_ms > 0 && plan->count <= SUMMARY_MAX_BINS);
+    REQUIRE(plan->next_ms == plan->start_ms + (int64_t)plan->count * plan->bin_ms);
+    if (plan->count == 0)
+        return;
+    struct bin *bins = alloc_zeroed(plan->count, sizeof *bins);
+    series_read(series, plan->start_ms, plan->bin_ms, plan->count, bins);
+    free(bins);
+}
+
+static void examine_summary(struct job *job, const struct process *process, int64_t now_ms)
+{
+    const struct summary_request requests[] = {
+        {SUMMARY_UNSET, SUMMARY_UNSET, 0, 0, SOURCE_AUTO},
+        {SUMMARY_UNSET, SUMMARY_UNSET, 0, POINTS, SOURCE_REGIONS},
+        {0, SUMMARY_MAX_MS, 0, POINTS, SOURCE_CPU},
+        {now_ms - 5000, now_ms, 250, 0, SOURCE_AUTO},
+    };
+    for (size_t i = 0; i < sizeof requests / sizeof requests[0]; i++) {
+        struct summary plan;
+        summary_plan(job, process, &requests[i], now_ms, &plan);
+        REQUIRE(requests[i].points == 0 || plan.count <= requests[i].points);
+        read_bins(plan.series, &plan);
+    }
+}
+
+static void examine_threads(const struct process *process)
+{
+    struct summary_request request = {SUMMARY_UNSET, SUMMARY_UNSET, 0, POINTS, SOURCE_AUTO};
+    struct summary plan;
+    summary_plan_threads(process->job, process, &request, &plan);
+    for (size_t i = 0; i < process->stream_count; i++) {
+        const struct stream *stream = process->streams[i];
+        for (size_t index = 0; index < stream->thread_count; index++) {
+            const struct thread *thread = &stream->threads[index];
+            read_bins(thread->busy, &plan);
+            for (size_t level = 0; level < thread->depth; level++)
+                REQUIRE(stream_region_name(stream, thread->stack[level]));
+        }
+    }
+}
+
+struct visits {
+    uint64_t count, last;
+};
+
+static void visit(void *context, const struct event *event)
+{
+    struct visits *visits = context;
+    REQUIRE(visits->count++ == 0 || event->number > visits->last);
+    visits->last = event->number;
+}
+
+static void examine_events(struct events *events)
+{
+    struct visits visits = {0};
+    struct event_range range = {0, UINT64_MAX, visit, &visits};
+    uint64_t next = 0;
+    REQUIRE(events_list(events, &range, 1000000, &next) == 0);
+    REQUIRE(visits.count == events->settled - events->thinned);
+
+    struct event found;
+    REQUIRE((events_find(events, visits.last, &found) == 0) == (visits.count > 0));
+    visits = (struct visits){0};
+    REQUIRE(events_outline(events, &range, POINTS) == 0 && visits.count <= POINTS);
+    for (uint64_t from = 0; from <= 2 * (uint64_t)EVENTS_LEAK_FROM; from += EVENTS_LEAK_FROM) {
+        struct digest digest;
+        REQUIRE(events_digest(events, from, &digest) == 0);
+    }
+}
+
+static void examine_regions(const struct job *job)
+{
+    struct region_table table;
+    region_table_build(&table, job, NULL);
+    for (size_t i = 0; i < table.count; i++)
+        region_quantile_ns(&table.rows[i].region, 0.9);
+    region_table_free(&table);
+}
+
+static void examine_round_trip(struct job *job)
+{
+    struct bytes first = {0};
+    struct bytes second = {0};
+    /* A save carries the removals since the one before, which a copy has no reason to repeat. */
+    bytes_free(&job->removed_processes);
+    job_save(job, SAVE_FINAL, &first);
+    struct job *copy = job_create(job->model);
+    REQUIRE(job_restore(copy, reader_of(first.data, first.size)) == 0);
+    job_save(copy, SAVE_FINAL, &second);
+    REQUIRE(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
+    job_destroy(copy);
+    bytes_free(&first);
+    bytes_free(&second);
+}
+
+static void examine_job(struct job *job, int64_t now_ms)
+{
+    examine_round_trip(job);
+    examine_summary(job, NULL, now_ms);
+    examine_regions(job);
+    job_cpu_ns(job);
+    for (size_t i = 0; i < job->process_count; i++) {
+        struct process *process = job->processes[i];
+        struct reading now = process_reading(process, now_ms);
+        for (size_t phase = 0; phase < process->phases.count; phase++)
+            phases_get(&process->phases, phase, &now);
+        examine_summary(job, process, now_ms);
+        examine_threads(process);
+        examine_events(&process->events);
+    }
+}
+
+void fuzz_examine(struct model *model, int64_t now_ms)
+{
+    model_advance(model, now_ms);
+    for (struct job *job = model->running; job; job = job->next)
+        examine_job(job, now_ms);
+    for (struct job *job = model->ended; job; job = job->next)
+        examine_job(job, now_ms);
+    examine_summary(model->all, NULL, now_ms);
+    examine_round_trip(model->all);
+}

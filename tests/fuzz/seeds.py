@@ -1,0 +1,122 @@
+"""Writes the fuzzers' first inputs: python3 -m tests.fuzz.seeds FOLDER."""
+
+import struct
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.e2e import wire
+from tests.e2e.wire import MS, Source, Type
+
+START_MS = 100_000_000  # FUZZ_START_MS
+START_NS = START_MS * MS
+
+# From proto/shared.h.
+DEFINITIONS, JOURNAL, ARENA = 64 << 10, 2 << 20, 10 << 20
+HEARTBEAT, SKIPPED, JOURNAL_HEAD, BOARDS = 24, 64, 128, 192
+BOARD_GROUP_COUNT, BOARD_GROUPS, BOARD_STACK, BOARD_CHECKPOINTS = 56, 576, 1600, 5696
+GROUP = ARENA + (64 << 10)
+
+DEFINED = [wire.define(Type.REGION, 1, "step", 3), wire.define(Type.STAT, 0, "tracks"),
+           wire.define(Type.THREAD, 0, "main", 42)]
+MEASURED = [wire.numbered(frame) for frame in [
+    wire.phase(1, "load", START_NS, 5, (9, 8, 7, 0)),
+    wire.event(1, {0: -3}, time_ns=START_NS, cpu_ns=7, rss_kb=100),
+    wire.event(30, time_ns=START_NS + MS, wall_ns=MS, vmem_kb=900, rss_kb=300, pss_kb=9),
+    wire.usage(START_NS, rss_kb=300, threads=2, user_ns=MS, system_ns=5, rchar_bytes=10),
+    wire.mark("checkpoint", START_NS),
+    wire.span(1, 5000, 4000, 3),
+    wire.busy(START_MS - 4, [(MS // 2, MS)] * 3, thread=0),
+    wire.busy(START_MS - 4000, [(MS, 900 * MS)] * 2, 1000, Source.CPU),
+    wire.phase(2, "", START_NS + MS, 9, (9, 9, 9, 0)),
+]]
+
+
+def hello(number: int, key: str = "", family: int = 0) -> bytes:
+    return wire.hello(
+        "job", key=key, stream=bytes([number]) * 16, family=bytes([family or number]) * 16,
+        start_ns=START_NS - 5000 * MS, pid=number, start_ticks=number, parent_pid=family,
+        parent_start_ticks=family, sources=list(Source))
+
+
+def pause(duration_ms: int) -> bytes:
+    return wire.frame(Type.FLUSH, struct.pack("<Q", duration_ms))
+
+
+def frames() -> Iterator[list[bytes]]:
+    leave = wire.exited(time_ns=START_NS + 5 * MS)
+    hang_up = wire.frame(Type.HELLO)
+    yield [hello(1), *DEFINED, *MEASURED, pause(50), leave]
+    yield [hello(1), *MEASURED, hang_up, hello(1), wire.resume(20, 9), wire.segment(0), *MEASURED]
+    yield [hello(1), *MEASURED, pause(7_200_000),
+           wire.busy(START_MS + 7_000_000, [(MS, MS)] * 4, 100, thread=1)]
+    # Enough processes to be folded, and enough events to be thinned.
+    yield [hello(1, "key"), hang_up] + [
+        frame for number in range(2, 7)
+        for frame in [hello(number, "key", 1), *DEFINED, *MEASURED[:6], leave]]
+    yield [hello(1)] + [wire.event(number * 7 % 1200, time_ns=START_NS, rss_kb=number)
+                        for number in range(1200)]
+
+
+def write(offset: int, data: bytes) -> bytes:
+    """The steps of fuzz_boards.c that put the data there."""
+    return b"".join(struct.pack("<I8s", offset + at, data[at:at + 8])
+                    for at in range(0, len(data), 8))
+
+
+def put(offset: int, layout: str, *values: object) -> bytes:
+    return write(offset, struct.pack("<" + layout, *values))
+
+
+def scan(after_ms: int) -> bytes:
+    return struct.pack("<IQ", 1 << 31, after_ms)
+
+
+def boards() -> Iterator[list[bytes]]:
+    definitions, journal = b"".join(DEFINED), b"".join(MEASURED)
+    running = START_NS << 1 | 1
+    board = [
+        put(0, "4sIIiq", wire.MAGIC, wire.VERSION, 0, 0, 0),
+        put(HEARTBEAT, "qIIQQ", START_NS, 1, len(definitions), 0, 0),
+        put(SKIPPED, "QQ", 2, 40), put(BOARDS, "I", ARENA // 64), write(DEFINITIONS, definitions),
+        put(ARENA, "QQQIIQ16s", running, running, 1, 1, 42, 0, b"main"),
+        put(ARENA + BOARD_GROUP_COUNT, "QQ", 1, 1 << 52 | 1001),
+        put(ARENA + BOARD_GROUPS, "I", GROUP // 64), put(ARENA + BOARD_STACK, "qI", START_NS, 1),
+        put(ARENA + BOARD_CHECKPOINTS, "qQQ", START_NS, 0, 0),
+        put(GROUP + 64, "QQQqQ", 2, 1000, 1000, ~1000, 1000), put(GROUP + 1048, "qqq", 9, 4, -4),
+    ]
+    later = [
+        put(ARENA + BOARD_CHECKPOINTS + 24, "qQQ", START_NS + 70 * MS, running, running),
+        put(ARENA, "QQQ", 70 * MS << 1, running, 2),
+        put(GROUP + 64, "QQQqQ", 4, 70 * MS, 70 * MS, ~1000, 70 * MS),
+    ]
+    yield [*board, scan(50), *later, scan(51)]
+    yield [*board, scan(50), put(ARENA + 16, "Q", 5000), scan(70_001)]
+    yield [*board, write(JOURNAL, journal), put(JOURNAL_HEAD, "8Q", len(journal), *[0] * 7)]
+    # A journal that has wrapped, and lost frames.
+    tail = (8 << 20) - 16
+    yield [*board, write(JOURNAL + tail, journal[:16]), write(JOURNAL, journal[16:]),
+           put(JOURNAL_HEAD, "5Q", tail + len(journal), 0, tail, 100, 50)]
+
+
+def query() -> Iterator[list[bytes]]:
+    for target in [
+        b"/summary?job=a%20b&format=uchar&encoding=raw&since=-1000&until=1700000000000",
+        b"/stream?key=k+1&user=%C3%A9&bin_ms=100&source=cpu&wait_ms=5&token=t",
+        b"/events/7?pid=1&from=0&to=18446744073709551615&limit=10&encoding=csv",
+        b"/regions?rank=3&cull=0.5&points=9&leak_from=25&before=2",
+        b"/%00?%ff=%&&=&job",
+    ]:
+        yield [b"\xff" * 8, target]
+        yield [b"\x1f" + bytes(7), target]
+
+
+def main(folder: Path) -> None:
+    for target in frames, boards, query:
+        (folder / target.__name__).mkdir(parents=True, exist_ok=True)
+        for number, pieces in enumerate(target()):
+            (folder / target.__name__ / f"seed-{number}").write_bytes(b"".join(pieces))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
