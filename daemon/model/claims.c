@@ -63,7 +63,7 @@ static void take(struct model *model, struct identity identity, void *holder)
 static void release(struct model *model, struct identity identity, const void *holder)
 {
     struct claim *claim = find(model, identity);
-    if (claim && claim->holder == holder) {
+    if (model->claims && claim && claim->holder == holder) {
         HASH_DEL(model->claims, claim);
         free(claim);
     }

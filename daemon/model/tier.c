@@ -78,7 +78,8 @@ static void page_free(struct page *page)
 {
     free(page->bins);
     free(page->packed);
-    *page = (struct page){0};
+    page->bins = NULL;
+    page->packed = NULL;
 }
 
 static int64_t divide_down(int64_t value, int64_t divisor)

@@ -12,6 +12,10 @@ PROCESSES = 1000
 SECONDS = 20
 
 
+def running(daemon: Daemon) -> int:
+    return int(daemon.json("/status")["processes_running"])
+
+
 @contextlib.contextmanager
 def crowd(daemon: Daemon, count: int, counts: dict[int, int]) -> Iterator[None]:
     """Keeps workers running. Afterwards `counts` has the number of events of each pid."""
@@ -19,10 +23,10 @@ def crowd(daemon: Daemon, count: int, counts: dict[int, int]) -> Iterator[None]:
         workers = [subprocess.Popen([BUILD / "bin" / "bench_worker"], env=daemon.environment(),
                                     stdin=leash.stdout, stdout=subprocess.PIPE)
                    for _ in range(count)]
-        wait_for(lambda: daemon.json("/status")["processes_running"] == count)
+        wait_for(lambda: running(daemon) == count)
         yield
     counts.update({worker.pid: int(worker.communicate(timeout=60)[0]) for worker in workers})
-    wait_for(lambda: daemon.json("/status")["processes_running"] == 0)
+    wait_for(lambda: running(daemon) == 0)
 
 
 def lost(daemon: Daemon, counts: dict[int, int]) -> int:
@@ -44,7 +48,7 @@ def bench_crowd() -> Iterator[Figure]:
             time.sleep(2)
             before_s, before_bytes = cpu_s(pid), proc_field(pid, "io", "wchar")
             time.sleep(SECONDS)
-            held = daemon.json("/status")["processes_running"]
+            held = running(daemon)
             yield Figure("processes held at once", held, at_least=PROCESSES)
             yield Figure("daemon CPU", (cpu_s(pid) - before_s) / SECONDS * 100, "%")
             yield Figure("daemon resident", resident_mb(pid), "MB")

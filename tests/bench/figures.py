@@ -21,8 +21,8 @@ class Figure:
                 and (self.at_least is None or self.value >= self.at_least))
 
     def __str__(self) -> str:
-        bounds = [f"{sign} {bound:g}" for sign, bound in ((">=", self.at_least), ("<=", self.at_most))
-                  if bound is not None]
+        limits = ((">=", self.at_least), ("<=", self.at_most))
+        bounds = [f"{sign} {bound:g}" for sign, bound in limits if bound is not None]
         verdict = ("ok" if self.met else "MISSED") if bounds else ""
         return (f"{self.what:<56} {self.value:>9.4g} {self.unit:<5} {' '.join(bounds):<10}"
                 f" {verdict:<6} {self.detail}").rstrip()

@@ -280,7 +280,8 @@ TEST(percentiles_are_within_four_percent)
     assert_int_equal(region->totals.count, SPANS);
     assert_int_equal(region->totals.total_ns, now_ns - START_NS);
     for (int percent = 1; percent <= 100; percent++) {
-        double truth = (double)durations[percent * SPANS / 100 - 1];
+        int rank = percent * SPANS / 100;
+        double truth = (double)durations[rank - 1];
         assert_near(region_quantile_ns(region, percent / 100.0), truth, 0.04 * truth);
     }
 }
