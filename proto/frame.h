@@ -43,6 +43,10 @@ enum frame_type {
     FRAME_BUSY = 36,
     FRAME_SPAN = 37,
     FRAME_EXIT = 38,
+    /* From an observer. */
+    FRAME_PROCESS = 48,
+    FRAME_ABOUT = 49,
+    FRAME_NOTICE = 50,
     /* From the daemon. */
     FRAME_ACK = 128,
     FRAME_ERROR = 129,
@@ -65,6 +69,9 @@ enum frame_source { SOURCE_REGIONS, SOURCE_CPU, SOURCE_COUNT };
 enum {
     HELLO_SENDS_REGIONS = 1U << SOURCE_REGIONS,
     HELLO_SENDS_CPU = 1U << SOURCE_CPU,
+    /* The client measures a tree of other processes, and HELLO describes the tree's root. Its USAGE
+     * and BUSY are then those of the whole tree, and its EXIT, the root's, is its last word. */
+    HELLO_OBSERVER = 1U << 8U,
 };
 
 /* First on every connection. Text: job name, NUL, job key, NUL, process name; any may be empty. */
@@ -210,12 +217,48 @@ struct frame_span {
     uint64_t self_ns;     /* of each */
 };
 
+enum {
+    EXIT_CODE_UNKNOWN = -1,
+    EXIT_CAUSE_UNKNOWN = -2, /* it is gone, and may as well have been killed */
+};
+
 /* The process has ended. A client with shared memory says so in its header instead. */
 struct frame_exit {
     struct frame_header header;
     int64_t time_ns;
-    int32_t exit_code; /* -1: unknown */
+    int32_t exit_code; /* or EXIT_CODE_UNKNOWN, or EXIT_CAUSE_UNKNOWN */
     int32_t signal;    /* 0: none */
+};
+
+/* A process of the observer's tree, the root included; again when its name changes. Text: the name.
+ */
+struct frame_process {
+    struct frame_header header;
+    int64_t start_ns;
+    uint64_t start_ticks;
+    uint64_t parent_start_ticks;
+    uint32_t pid;
+    uint32_t parent_pid;
+};
+
+/* Followed by one whole USAGE, BUSY or EXIT frame, which is about this process alone: without its
+ * children, and apart from the tree's sums. Ignored if the process is not known to be running. */
+struct frame_about {
+    struct frame_header header;
+    uint64_t start_ticks;
+    uint32_t pid;
+    uint32_t reserved;
+};
+
+/* The text of the notice that says how the cpu source is measured: "switches" or "polling". */
+#define NOTICE_CPU_METHOD "cpu_method"
+
+enum { FRAME_MAX_NOTICES = 16 };
+
+/* Tells how, or why not, something is measured. Text: a topic, NUL, the message. It replaces the
+ * job's earlier notice on that topic. */
+struct frame_notice {
+    struct frame_header header;
 };
 
 struct frame_ack {
@@ -244,6 +287,8 @@ static_assert(sizeof(struct frame_mark) == 16, "wire layout");
 static_assert(sizeof(struct frame_busy) == 32, "wire layout");
 static_assert(sizeof(struct frame_span) == 32, "wire layout");
 static_assert(sizeof(struct frame_exit) == 24, "wire layout");
+static_assert(sizeof(struct frame_process) == 40, "wire layout");
+static_assert(sizeof(struct frame_about) == 24, "wire layout");
 static_assert(sizeof(struct frame_ack) == 24, "wire layout");
 static_assert(sizeof(struct frame_error) == 16, "wire layout");
 

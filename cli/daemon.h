@@ -1,0 +1,19 @@
+/* Finding the daemon, or starting this user's own. */
+#ifndef CLI_DAEMON_H
+#define CLI_DAEMON_H
+
+#include <stddef.h>
+
+#include "proto/paths.h"
+
+struct daemon_address {
+    char socket[PATHS_SOCKET_BYTES]; /* for frames; HTTP is beside it */
+    char error[256];                 /* the cause, after a failure */
+};
+
+/* Looks where the library would. If no daemon answers, starts one that outlives this process and
+ * is no child of it, so call this before becoming a subreaper. Many callers at once share one.
+ * Prints nothing, and takes a few seconds at most. Returns 0 or a negative errno. */
+int daemon_ensure(struct daemon_address *address);
+
+#endif
