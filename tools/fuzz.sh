@@ -21,7 +21,7 @@ run_fuzzer() {
         die "$folder/bin/fuzz_$target FILE repeats this." \
             "Once it is fixed, keep the file in tests/fuzz/regressions/$target/."
     fi
-    tail -n 2 "$log"
+    tail -n 1 "$log"
 }
 
 main() {

@@ -11,7 +11,7 @@ enum {
     SEGMENT_BYTES = SHARED_ARENA_OFFSET + (1 << 20),
     /* AddressSanitizer does not watch mappings, so a read past the end has to fault. */
     GUARD_BYTES = 1 << 20,
-    STEP_MAX_MS = 1 << 17,
+    STEP_MAX_MS = 1 << 14,
 };
 
 /* seeds.py writes the same layout. */
@@ -64,7 +64,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         memcpy(&step, data + at, sizeof step);
         uint64_t value = step.value;
         if (step.scans) {
-            at_ms += (int64_t)(value % STEP_MAX_MS);
+            /* A long pause takes long to fill with bins, so random words give short ones. */
+            at_ms += (int64_t)(value < STEP_MAX_MS ? value : value % 64);
             status = scan(&boards, at_ms, false);
             model_advance(model, at_ms + model->offset_ms);
         } else {

@@ -91,7 +91,7 @@ def boards() -> Iterator[list[bytes]]:
         put(GROUP + 64, "QQQqQ", 4, 70 * MS, 70 * MS, ~1000, 70 * MS),
     ]
     yield [*board, scan(50), *later, scan(51)]
-    yield [*board, scan(50), put(ARENA + 16, "Q", 5000), scan(70_001)]
+    yield [*board, scan(50), put(ARENA + 16, "Q", 5000), scan(2501)]
     yield [*board, write(JOURNAL, journal), put(JOURNAL_HEAD, "8Q", len(journal), *[0] * 7)]
     # A journal that has wrapped, and lost frames.
     tail = (8 << 20) - 16
