@@ -9,6 +9,10 @@
 struct lane {
     const struct board *board; /* NULL while its segment has not arrived */
     uint64_t next_checkpoint;
+    int64_t carry_ns;  /* busy time that the bins so far lack; negative if they have too much */
+    int64_t steady_ms; /* how many bins in a row were all busy, or (negative) all idle */
+    /* The last such row that proved wrong, and where it ended on the timeline. */
+    int64_t doubted_ms, doubted_until_ms;
 };
 
 struct boards {
@@ -29,6 +33,9 @@ int64_t boards_last_sign_ns(const struct boards *boards);
 
 /* Records busy time up to an instant, as if nothing changed since each thread's last call. */
 int boards_read_busy(struct boards *boards, int64_t until_ns);
+
+/* After the last read: no later bin can take what is still carried, so it amends earlier ones. */
+void boards_settle_busy(struct boards *boards);
 
 /* Reads regions, stacks, thread names and the header's counters, as of `at_ns`. */
 int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t at_ns);

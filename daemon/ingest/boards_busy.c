@@ -4,7 +4,7 @@
 #include "daemon/ingest/boards.h"
 #include "daemon/model/record.h"
 
-enum { BATCH_BINS = 256 };
+enum { BATCH_BINS = 256, AMEND_MAX_MS = 60000 };
 
 /* The stopwatches as they stood, unchanged, for some time up to `until_ns`. */
 struct stretch {
@@ -15,6 +15,7 @@ struct stretch {
 struct binner {
     struct stream *stream;
     struct thread *thread;
+    struct lane *lane;
     int64_t offset_ms;
     int64_t end_ns;
     int64_t through_ms; /* the end of the last bin in the batch */
@@ -31,6 +32,22 @@ static void emit(struct binner *binner, int64_t bin_ms)
     binner->count = 0;
 }
 
+static void note_bin(struct binner *binner, struct bin bin, int64_t width_ms, int64_t carry_ns)
+{
+    struct lane *lane = binner->lane;
+    if ((carry_ns < 0 && lane->steady_ms > 0) || (carry_ns > 0 && lane->steady_ms < 0)) {
+        lane->doubted_ms = lane->steady_ms;
+        lane->doubted_until_ms = binner->through_ms + binner->offset_ms;
+    }
+    lane->carry_ns = carry_ns;
+    if (carry_ns != 0 || bin.alive_ns != (uint64_t)(width_ms * NS_PER_MS))
+        lane->steady_ms = 0;
+    else if (bin.busy_ns == bin.alive_ns)
+        lane->steady_ms = max_i64(lane->steady_ms, 0) + width_ms;
+    else
+        lane->steady_ms = bin.busy_ns == 0 ? min_i64(lane->steady_ms, 0) - width_ms : 0;
+}
+
 /* A thread that was preempted between reading the clock and publishing can make a reading fall or
  * leap. So a bin takes only what fits, and the rest carries over to later ones. */
 static void take_bin(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
@@ -39,12 +56,14 @@ static void take_bin(struct binner *binner, const struct stretch *stretch, int64
     int64_t edge_ns = min_i64(until_ms * NS_PER_MS, binner->end_ns);
     int64_t alive_ns =
         wrapping_subtract(stopwatch_read_ns(stretch->alive, edge_ns), cursor->alive_ns);
-    int64_t busy_ns = wrapping_subtract(stopwatch_read_ns(stretch->busy, edge_ns), cursor->busy_ns);
+    int64_t read_ns = wrapping_subtract(stopwatch_read_ns(stretch->busy, edge_ns), cursor->busy_ns);
     alive_ns = clamp_i64(alive_ns, 0, (until_ms - binner->through_ms) * NS_PER_MS);
-    busy_ns = clamp_i64(busy_ns, 0, alive_ns);
+    int64_t busy_ns = clamp_i64(read_ns, 0, alive_ns);
     cursor->alive_ns += alive_ns;
     cursor->busy_ns += busy_ns;
-    binner->batch[binner->count++] = (struct bin){(uint64_t)busy_ns, (uint64_t)alive_ns};
+    struct bin bin = {(uint64_t)busy_ns, (uint64_t)alive_ns};
+    note_bin(binner, bin, until_ms - binner->through_ms, read_ns - busy_ns);
+    binner->batch[binner->count++] = bin;
     binner->through_ms = until_ms;
 }
 
@@ -98,8 +117,9 @@ static uint64_t copy_checkpoints(const struct board *board, uint64_t first, uint
     return oldest <= first ? first : oldest;
 }
 
-static int read_lane(struct binner *binner, struct lane *lane)
+static int read_lane(struct binner *binner)
 {
+    struct lane *lane = binner->lane;
     const struct board *board = lane->board;
     struct stretch present = {INT64_MAX, ACQUIRE(board->busy), ACQUIRE(board->alive)};
     uint64_t count = ACQUIRE(board->checkpoint_count);
@@ -149,14 +169,30 @@ int boards_read_busy(struct boards *boards, int64_t until_ns)
         if (!boards->lanes[i].board)
             continue;
         binner.thread = &stream->threads[i];
+        binner.lane = &boards->lanes[i];
         struct board_cursor *cursor = &binner.thread->cursor;
         binner.through_ms =
             max_i64(cursor->through_ms, stream->process->life.start_ms) - binner.offset_ms;
-        if (read_lane(&binner, &boards->lanes[i]) != 0)
+        if (read_lane(&binner) != 0)
             return -EBADMSG;
         cursor->through_ms = binner.through_ms + binner.offset_ms;
     }
     int64_t *reported_ms = &stream->reported_ms[SOURCE_REGIONS];
     *reported_ms = max_i64(*reported_ms, until_ns / NS_PER_MS + binner.offset_ms);
     return 0;
+}
+
+void boards_settle_busy(struct boards *boards)
+{
+    for (size_t i = 0; i < boards->lane_count; i++) {
+        struct lane *lane = &boards->lanes[i];
+        struct thread *thread = &boards->stream->threads[i];
+        /* The row was all busy or all idle, so turning its end over keeps every bin in range. */
+        int64_t room_ns = clamp_i64(-lane->doubted_ms, -AMEND_MAX_MS, AMEND_MAX_MS) * NS_PER_MS;
+        int64_t change_ns = clamp_i64(lane->carry_ns, min_i64(room_ns, 0), max_i64(room_ns, 0));
+        if (change_ns != 0)
+            record_amendment(boards->stream, thread, lane->doubted_until_ms, change_ns);
+        thread->cursor.busy_ns += change_ns;
+        lane->carry_ns = lane->doubted_ms = 0;
+    }
 }

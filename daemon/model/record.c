@@ -206,14 +206,17 @@ static void add_to_job(struct job *job, unsigned source, const struct bin_run *r
 {
     add_to(&job->busy[source], SERIES_JOB, run);
     job->busy_ns[source] += busy_ns;
-    if (counts_late && run->start_ms < job->ready_ms)
-        job->late_ns += busy_ns - bin_run_sum_from(run, job->ready_ms).busy_ns;
+    if (counts_late && run->start_ms < job->ready_ms) {
+        uint64_t late_ns = busy_ns - bin_run_sum_from(run, job->ready_ms).busy_ns;
+        job->late_ns += (int64_t)late_ns < 0 ? -late_ns : late_ns; /* an amendment may take away */
+    }
     job->changed = true;
 }
 
-static void add_run(struct process *process, enum frame_source source, struct thread *thread,
+static void add_run(struct stream *stream, enum frame_source source, struct thread *thread,
                     const struct bin_run *run)
 {
+    struct process *process = stream->process;
     struct job *job = process->job;
     struct model *model = job->model;
     uint64_t busy_ns = 0;
@@ -247,10 +250,25 @@ void record_busy(struct stream *stream, enum frame_source source, struct thread 
         struct bin rest = bin_run_sum_from(&first, start_ms);
         int64_t rest_ms = bin_run_end_ms(&first) - start_ms;
         if (rest_ms > 0)
-            add_run(process, source, thread, &(struct bin_run){start_ms, rest_ms, 1, &rest});
+            add_run(stream, source, thread, &(struct bin_run){start_ms, rest_ms, 1, &rest});
     }
     if (run.count > 0)
-        add_run(process, source, thread, &run);
+        add_run(stream, source, thread, &run);
+}
+
+void record_amendment(struct stream *stream, struct thread *thread, int64_t until_ms,
+                      int64_t change_ns)
+{
+    size_t count = (size_t)(ceil_to(llabs(change_ns), NS_PER_MS) / NS_PER_MS);
+    struct bin *bins = alloc_zeroed(count, sizeof *bins);
+    for (size_t i = count; i-- > 0;) {
+        int64_t part_ns = clamp_i64(change_ns, -NS_PER_MS, NS_PER_MS);
+        bins[i].busy_ns = (uint64_t)part_ns; /* sums wrap, so this subtracts too */
+        change_ns -= part_ns;
+    }
+    add_run(stream, SOURCE_REGIONS, thread,
+            &(struct bin_run){until_ms - (int64_t)count, 1, count, bins});
+    free(bins);
 }
 
 void record_spans(struct stream *stream, const struct frame_span *spans)

@@ -30,6 +30,10 @@ void record_mark(struct process *process, const char *name, int64_t time_ms);
 void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
                  struct bin_run run);
 
+/* Turns the last `change_ns` before an edge from idle to busy, or if negative from busy to idle. */
+void record_amendment(struct stream *stream, struct thread *thread, int64_t until_ms,
+                      int64_t change_ns);
+
 void record_spans(struct stream *stream, const struct frame_span *spans);
 
 #endif

@@ -74,14 +74,6 @@ static void page_unpack(const struct page *page, struct bin bins[PAGE_BINS])
     unpack_bins(&in, bins, PAGE_BINS);
 }
 
-static void page_free(struct page *page)
-{
-    free(page->bins);
-    free(page->packed);
-    page->bins = NULL;
-    page->packed = NULL;
-}
-
 static int64_t divide_down(int64_t value, int64_t divisor)
 {
     return value / divisor - (value % divisor < 0);
@@ -95,9 +87,8 @@ static void pack_pages(struct tier *tier, size_t hot)
             continue;
         struct bytes packed = {0};
         pack_bins(&packed, page->bins, PAGE_BINS);
-        page_free(page);
-        page->packed = alloc_copy(packed.data, packed.size);
-        page->packed_size = packed.size;
+        free(page->bins);
+        *page = (struct page){NULL, alloc_copy(packed.data, packed.size), packed.size};
         bytes_free(&packed);
     }
 }
@@ -140,8 +131,8 @@ static struct bin *open_bin(struct tier *tier, int64_t index, size_t *room)
         struct bin *bins = alloc_zeroed(PAGE_BINS, sizeof *bins);
         if (page->packed)
             page_unpack(page, bins);
-        page_free(page);
-        page->bins = bins;
+        free(page->packed);
+        *page = (struct page){.bins = bins};
         if (place < tier->packed_pages)
             tier->packed_pages = place;
     }
@@ -231,8 +222,10 @@ void tier_init(struct tier *tier, int64_t width_ms)
 
 static void drop_pages(struct tier *tier, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        page_free(&tier->pages[i]);
+    for (size_t i = 0; i < count; i++) {
+        free(tier->pages[i].bins);
+        free(tier->pages[i].packed);
+    }
     tier->page_count -= count;
     memmove(tier->pages, tier->pages + count, tier->page_count * sizeof *tier->pages);
     tier->first_page += (int64_t)count;

@@ -163,6 +163,7 @@ static void scan(void)
 static struct job *end_job(void)
 {
     assert_int_equal(boards_read_busy(&boards, now_ns), 0);
+    boards_settle_busy(&boards);
     finish(boards.stream, STATE_VANISHED, UNMEASURED, ceil_to(now_ns, NS_PER_MS) / NS_PER_MS);
     return boards.stream->process->job;
 }
@@ -256,6 +257,31 @@ TEST(a_call_published_late_is_clamped_and_carried)
     assert_int_equal(job->busy_ns[SOURCE_REGIONS], 50 * NS_PER_MS);
 }
 
+TEST(what_is_still_carried_at_the_end_amends_the_bins_that_were_wrong)
+{
+    begin(&actors[0], 1);
+    begin(&actors[1], 1);
+    end(&actors[1]);
+    pass(5 * NS_PER_MS + 123);
+    int64_t stamp_ns = now_ns;
+    actors[0].depth = 0;
+    actors[1].depth = 1;
+    pass(50 * NS_PER_MS);
+    scan();
+    for (size_t i = 0; i < 2; i++)
+        recorder_advance(&actors[i].recorder, stamp_ns);
+    recorder_end(&actors[0].recorder, 1, stamp_ns);
+    recorder_begin(&actors[1].recorder, 1, stamp_ns);
+    pass(1);
+    struct job *job = end_job();
+    for (size_t i = 0; i < 2; i++) {
+        struct bin life;
+        series_read(boards.stream->threads[i].busy, floor_to(START_MS, 1000), 1000, 1, &life);
+        assert_int_equal(life.busy_ns, i == 0 ? stamp_ns - START_NS : now_ns - stamp_ns);
+    }
+    assert_bins_exact(job);
+}
+
 static int compare_durations(const void *left, const void *right)
 {
     return (*(const int64_t *)left > *(const int64_t *)right) -
@@ -312,6 +338,7 @@ int main(void)
         WITH_BOARDS(bins_equal_the_time_spent_in_regions),
         WITH_BOARDS(a_lapped_ring_loses_detail_but_not_the_sum),
         WITH_BOARDS(a_call_published_late_is_clamped_and_carried),
+        WITH_BOARDS(what_is_still_carried_at_the_end_amends_the_bins_that_were_wrong),
         WITH_BOARDS(percentiles_are_within_four_percent),
         WITH_BOARDS(a_writer_that_died_in_an_update_is_still_read),
     };
