@@ -35,7 +35,8 @@ install_packages() {
 # Installs what the product is built with, and the packages given.
 need_build() {
     install_packages gcc libc6-dev cmake ninja-build pkg-config libuv1-dev libmicrohttpd-dev \
-        libcjson-dev libsqlite3-dev libsystemd-dev uthash-dev libxxhash-dev "$@"
+        libcjson-dev libsqlite3-dev libsystemd-dev uthash-dev libxxhash-dev \
+        libcurl4-openssl-dev libncurses-dev "$@"
 }
 
 # Likewise for the tests.

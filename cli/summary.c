@@ -1,0 +1,104 @@
+#include "cli/summary.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/clock.h"
+#include "cli/job.h"
+#include "cli/text.h"
+#include "cli/usage.h"
+
+enum { ADDRESS_MS = 500, APPEAR_MS = 100, REPORT_MS = 1500, RETRY_MS = 2, NAME_COLUMNS = 40 };
+
+/* The frames travel on another socket, so a request can overtake them. */
+static int find(struct summary *summary, struct api *api, int64_t deadline_ms)
+{
+    int64_t give_up_ms = clock_now_ms() + APPEAR_MS;
+    while (!summary->job[0]) {
+        struct json_digits id;
+        api->timeout_ms = deadline_ms - clock_now_ms();
+        int error = job_find(api, "pid", format_figure("%d", (int)summary->root_pid).text, &id);
+        if (!error)
+            snprintf(summary->job, sizeof summary->job, "%s", id.text);
+        else if (error != -ENOENT || clock_now_ms() > give_up_ms)
+            return error;
+        else
+            clock_pause_ms(RETRY_MS);
+    }
+    api->timeout_ms = deadline_ms - clock_now_ms();
+    return 0;
+}
+
+int summary_address(struct summary *summary, char address[DASHBOARD_ADDRESS_BYTES])
+{
+    struct api api;
+    address[0] = '\0';
+    int error = api_open_socket(&api, summary->socket);
+    if (!error)
+        error = find(summary, &api, clock_now_ms() + ADDRESS_MS);
+    if (!error || error == -ENOENT || error == -EINVAL)
+        error = dashboard_address(&api, summary->job[0] ? summary->job : NULL, address);
+    api_close(&api);
+    return error;
+}
+
+static void print_resources(FILE *out, const cJSON *report)
+{
+    double cpu_s = json_number(report, "cpu_s");
+    double wall_s = json_number(report, "wall_s");
+    double processes = 0;
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(report, "processes"))
+        processes += fmax(1, json_number(process, "folded"));
+    fprintf(out, "millimon: cpu %s", format_seconds(cpu_s).text);
+    if (cpu_s > 0 && wall_s > 0)
+        fprintf(out, " (%.2f cores)", cpu_s / wall_s);
+    if (json_at(report, "peak.rss_kb"))
+        fprintf(out, ", peak rss %s", format_kb(json_number(report, "peak.rss_kb")).text);
+    if (json_at(report, "io.rchar_bytes"))
+        fprintf(out, ", read %s, wrote %s",
+                format_bytes(json_number(report, "io.rchar_bytes")).text,
+                format_bytes(json_number(report, "io.wchar_bytes")).text);
+    if (processes > 1)
+        fprintf(out, ", %s processes seen", format_count(processes).text);
+    fputc('\n', out);
+}
+
+/* In one write, so that jobs that share a terminal do not mix their lines. */
+static void print_report(const cJSON *report)
+{
+    char lines[2048] = "";
+    FILE *out = fmemopen(lines, sizeof lines - 1, "w");
+    if (!out)
+        return;
+    const cJSON *job = json_at(report, "job");
+    text_use_locale();
+    fprintf(out, "millimon: job %s (%s): %s after %s\n", json_digits(job, "id").text,
+            text_safe(json_text(job, "name"), NAME_COLUMNS).text,
+            job_is(job, "running") ? "still running"
+                                   : text_safe(job_outcome(job).text, NAME_COLUMNS).text,
+            format_seconds(json_number(report, "wall_s")).text);
+    print_resources(out, report);
+    fprintf(out, "millimon: for more: millimon report %s\n", json_digits(job, "id").text);
+    fclose(out);
+    fputs(lines, stderr);
+}
+
+void summary_print(struct summary *summary)
+{
+    struct api api;
+    cJSON *report = NULL;
+    int error = api_open_socket(&api, summary->socket);
+    if (!error)
+        error = find(summary, &api, clock_now_ms() + REPORT_MS);
+    if (!error)
+        error = api_get(&api, "/report", API_QUERY("job", summary->job), &report);
+    api_close(&api);
+    if (error)
+        usage_failure("no report: %s", api.error);
+    else
+        print_report(report);
+    cJSON_Delete(report);
+}
