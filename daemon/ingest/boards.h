@@ -9,10 +9,11 @@
 struct lane {
     const struct board *board; /* NULL while its segment has not arrived */
     uint64_t next_checkpoint;
-    int64_t carry_ns;  /* busy time that the bins so far lack; negative if they have too much */
-    int64_t steady_ms; /* how many bins in a row were all busy, or (negative) all idle */
-    /* The last such row that proved wrong, and where it ended on the timeline. */
-    int64_t doubted_ms, doubted_until_ms;
+    int64_t carry_ns; /* busy time that the bins so far lack; negative if they have too much */
+    /* How much of the newest bins could be turned over, counting back from their end. */
+    int64_t busy_row_ns, idle_row_ns;
+    /* The last such row that proved wrong, negative if busy, and where it ended on the timeline. */
+    int64_t doubted_ns, doubted_until_ms;
 };
 
 struct boards {

@@ -35,17 +35,16 @@ static void emit(struct binner *binner, int64_t bin_ms)
 static void note_bin(struct binner *binner, struct bin bin, int64_t width_ms, int64_t carry_ns)
 {
     struct lane *lane = binner->lane;
-    if ((carry_ns < 0 && lane->steady_ms > 0) || (carry_ns > 0 && lane->steady_ms < 0)) {
-        lane->doubted_ms = lane->steady_ms;
+    if (carry_ns < min_i64(lane->carry_ns, 0) || carry_ns > max_i64(lane->carry_ns, 0)) {
+        lane->doubted_ns = carry_ns < 0 ? -lane->busy_row_ns : lane->idle_row_ns;
         lane->doubted_until_ms = binner->through_ms + binner->offset_ms;
     }
     lane->carry_ns = carry_ns;
-    if (carry_ns != 0 || bin.alive_ns != (uint64_t)(width_ms * NS_PER_MS))
-        lane->steady_ms = 0;
-    else if (bin.busy_ns == bin.alive_ns)
-        lane->steady_ms = max_i64(lane->steady_ms, 0) + width_ms;
-    else
-        lane->steady_ms = bin.busy_ns == 0 ? min_i64(lane->steady_ms, 0) - width_ms : 0;
+    int64_t busy_ns = (int64_t)bin.busy_ns;
+    int64_t idle_ns = (int64_t)(bin.alive_ns - bin.busy_ns);
+    int64_t width_ns = width_ms * NS_PER_MS;
+    lane->busy_row_ns = busy_ns == width_ns ? lane->busy_row_ns + busy_ns : busy_ns / width_ms;
+    lane->idle_row_ns = idle_ns == width_ns ? lane->idle_row_ns + idle_ns : idle_ns / width_ms;
 }
 
 /* A thread that was preempted between reading the clock and publishing can make a reading fall or
@@ -187,12 +186,12 @@ void boards_settle_busy(struct boards *boards)
     for (size_t i = 0; i < boards->lane_count; i++) {
         struct lane *lane = &boards->lanes[i];
         struct thread *thread = &boards->stream->threads[i];
-        /* The row was all busy or all idle, so turning its end over keeps every bin in range. */
-        int64_t room_ns = clamp_i64(-lane->doubted_ms, -AMEND_MAX_MS, AMEND_MAX_MS) * NS_PER_MS;
+        int64_t room_ns =
+            clamp_i64(lane->doubted_ns, -AMEND_MAX_MS * NS_PER_MS, AMEND_MAX_MS * NS_PER_MS);
         int64_t change_ns = clamp_i64(lane->carry_ns, min_i64(room_ns, 0), max_i64(room_ns, 0));
         if (change_ns != 0)
             record_amendment(boards->stream, thread, lane->doubted_until_ms, change_ns);
         thread->cursor.busy_ns += change_ns;
-        lane->carry_ns = lane->doubted_ms = 0;
+        lane->carry_ns = lane->doubted_ns = 0;
     }
 }

@@ -216,8 +216,10 @@ void tier_add(struct tier *tier, const struct bin_run *run)
 
 void tier_init(struct tier *tier, int64_t width_ms)
 {
-    *tier =
-        (struct tier){.width_ms = width_ms, .floor_ms = -TIME_MAX_MS, .changed_from_ms = INT64_MAX};
+    memset(tier, 0, sizeof *tier);
+    tier->width_ms = width_ms;
+    tier->floor_ms = -TIME_MAX_MS;
+    tier->changed_from_ms = INT64_MAX;
 }
 
 static void drop_pages(struct tier *tier, size_t count)

@@ -86,8 +86,6 @@ def test_bins_of_several_threads_sum_to_their_regions_when_read_afterwards(daemo
     assert total(daemon.follow("hammer")) == approx(daemon.regions()["outer"]["total_s"])
 
 
-@pytest.mark.xfail(raises=AssertionError, reason=(
-    "a thread preempted inside millimon_end is served as busy, and the excess stays if it exits"))
 def test_bins_of_several_threads_sum_to_their_regions_when_read_live(daemon):
     assert daemon.spawn("hammer", 1, 16, 200_000, 0).wait() == 0
     daemon.final_report()

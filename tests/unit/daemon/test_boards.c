@@ -262,7 +262,10 @@ TEST(what_is_still_carried_at_the_end_amends_the_bins_that_were_wrong)
     begin(&actors[0], 1);
     begin(&actors[1], 1);
     end(&actors[1]);
-    pass(5 * NS_PER_MS + 123);
+    pass(5 * NS_PER_MS);
+    end(&actors[0]); /* the bin that goes wrong is only partly busy */
+    pass(123);
+    begin(&actors[0], 1);
     int64_t stamp_ns = now_ns;
     actors[0].depth = 0;
     actors[1].depth = 1;
@@ -277,7 +280,7 @@ TEST(what_is_still_carried_at_the_end_amends_the_bins_that_were_wrong)
     for (size_t i = 0; i < 2; i++) {
         struct bin life;
         series_read(boards.stream->threads[i].busy, floor_to(START_MS, 1000), 1000, 1, &life);
-        assert_int_equal(life.busy_ns, i == 0 ? stamp_ns - START_NS : now_ns - stamp_ns);
+        assert_int_equal(life.busy_ns, i == 0 ? 5 * NS_PER_MS : now_ns - stamp_ns);
     }
     assert_bins_exact(job);
 }
