@@ -7,7 +7,8 @@ add_library(millimond_log STATIC log.c)
 
 add_library(millimond_model STATIC
   model/alloc.c model/bytes.c model/chunk.c model/claims.c model/digest.c model/event.c
-  model/events.c model/events_query.c model/fold.c model/job.c model/model.c model/notes.c
+  model/events.c model/events_query.c model/fold.c model/job.c model/join.c model/model.c
+  model/notes.c model/notices.c
   model/phases.c model/record.c model/region.c model/region_table.c model/save.c model/series.c
   model/summary.c model/text.c model/tier.c model/usage.c)
 target_include_directories(millimond_model SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
@@ -16,7 +17,7 @@ target_link_libraries(millimond_model PUBLIC PkgConfig::XXHASH m)
 add_library(millimond_ingest STATIC
   ingest/boards.c ingest/boards_busy.c ingest/boards_frames.c ingest/boards_regions.c
   ingest/client.c ingest/connection.c ingest/decoder.c ingest/exit_watch.c ingest/ingest.c
-  ingest/mapping.c ingest/users.c)
+  ingest/mapping.c ingest/measurements.c ingest/users.c)
 target_link_libraries(millimond_ingest PUBLIC millimond_model millimond_log PkgConfig::UV)
 
 add_library(millimond_store STATIC

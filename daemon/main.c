@@ -18,6 +18,7 @@ struct daemon {
     struct options options;
     char *token, *tls_cert, *tls_key;
     struct listeners listeners;
+    char url[sizeof "https://" + sizeof((struct listeners *)0)->address];
     struct timeline timeline;
 
     uv_loop_t loop;
@@ -134,7 +135,10 @@ static bool start_serving(struct daemon *daemon)
     store_start(daemon->store);
     start_handles(daemon);
 
+    snprintf(daemon->url, sizeof daemon->url, "%s://%s", daemon->tls_cert ? "https" : "http",
+             daemon->listeners.address);
     struct http_options options = {
+        .url = daemon->url,
         .tcp_fd = daemon->listeners.tcp_fd,
         .unix_fd = daemon->listeners.http.fd,
         .token = daemon->token,
@@ -147,8 +151,7 @@ static bool start_serving(struct daemon *daemon)
         stop(daemon);
         return false;
     }
-    printf("listening on %s://%s\n", daemon->tls_cert ? "https" : "http",
-           daemon->listeners.address);
+    printf("listening on %s\n", daemon->url);
     fflush(stdout);
     service_notify("READY=1");
     on_after_events(&daemon->after_events);

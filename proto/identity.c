@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *variable(const char *name)
 {
@@ -49,4 +50,16 @@ int32_t identity_rank(void)
     char *end;
     long long rank = strtoll(text, &end, 10);
     return *end == '\0' && rank >= 0 && rank <= INT32_MAX ? (int32_t)rank : -1;
+}
+
+bool identity_family(uint8_t family[FRAME_ID_BYTES])
+{
+    static const char digits[] = "0123456789abcdef";
+    const char *text = secure_getenv(IDENTITY_FAMILY_VARIABLE);
+    if (!text || strspn(text, digits) != 2 * FRAME_ID_BYTES || text[2 * FRAME_ID_BYTES])
+        return false;
+    for (size_t i = 0; i < FRAME_ID_BYTES; i++)
+        family[i] = (uint8_t)((strchr(digits, text[2 * i]) - digits) * 16 +
+                              (strchr(digits, text[2 * i + 1]) - digits));
+    return true;
 }

@@ -91,4 +91,5 @@ void hello_build(struct hello *hello, const struct name *job)
         memcpy(hello->fixed.family + i * sizeof shared, &shared, sizeof shared);
         memcpy(hello->fixed.id + i * sizeof own, &own, sizeof own);
     }
+    identity_family(hello->fixed.family); /* everything under one `millimon run` is its family */
 }

@@ -22,6 +22,7 @@ static int call_route(struct answer *answer, struct question *question)
     question->query = &answer->query;
     question->model = model;
     question->store = answer->http->store;
+    question->url = answer->http->url;
     question->now_ms = http_now_ms(answer->http);
     /* cJSON counts in ints. */
     question->max_bytes = (limit_mb < 1024 ? limit_mb : 1024) << 20U;
@@ -145,6 +146,8 @@ static void ask_for_jobs(struct answer *answer)
 {
     struct query *query = &answer->query;
     struct job_selector selector = selector_of(answer);
+    selector.by_pid = query_has(query, PARAMETER_PID);
+    selector.pid = (uint32_t)query->pid;
     if (query->limit == 0)
         query->limit = JOBS_DEFAULT_LIMIT;
     store_list_jobs(answer->http->store, &selector, query->before, query->limit + 1, on_jobs,

@@ -54,6 +54,7 @@ int http_start(uv_loop_t *loop, struct model *model, struct store *store,
     http->loop = loop;
     http->model = model;
     http->store = store;
+    http->url = options->url;
     access_init(&http->access, options);
     uv_timer_init(loop, &http->tick);
     http->tick.data = http;

@@ -10,7 +10,8 @@ struct http_options {
     /* Bound, listening and non-blocking; the server closes them. */
     int tcp_fd;
     int unix_fd;
-    /* NULL where not set. They outlive the server. */
+    const char *url; /* of the TCP socket; it outlives the server */
+                     /* NULL where not set. They outlive the server. */
     const char *token;
     const char *tls_cert, *tls_key; /* PEM text */
     const char *cors_origin;

@@ -9,7 +9,7 @@
 #define SERIES (SELECTORS | WITH(BIN_FORMAT) | WITH(SINCE) | WITH(UNTIL) | WITH(POINTS))
 #define SUMMARY (SERIES | WITH(BIN_MS) | WITH(SOURCE) | WITH(WAIT_MS))
 #define EVENTS (SELECTORS | WITH(FROM) | WITH(TO) | WITH(EVENT_LIMIT) | WITH(POINTS))
-#define JOBS (PARAMETERS_OF_JOB | WITH(JOB_LIMIT) | WITH(BEFORE))
+#define JOBS (PARAMETERS_OF_JOB | WITH(PID) | WITH(JOB_LIMIT) | WITH(BEFORE))
 #define ROUTE(text, function, about, accepted)                                                     \
     .path = (text), .answer = (function), .subject = (about), .parameters = (accepted)
 

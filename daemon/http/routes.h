@@ -13,6 +13,7 @@ struct question {
     const struct query *query;
     struct model *model;
     const struct store *store;
+    const char *url;
     int64_t now_ms;
     size_t max_bytes; /* of the reply */
 

@@ -10,6 +10,7 @@ struct http {
     uv_loop_t *loop;
     struct model *model;
     struct store *store;
+    const char *url;
     struct access access;
     struct server *tcp, *local; /* each may be NULL */
 

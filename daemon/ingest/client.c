@@ -158,30 +158,78 @@ static struct life infer_ending(const struct client *client)
     return ending;
 }
 
-void client_end(struct client *client, const struct life *ending)
+/* The process's observer, or its own newest client; NULL if there is none. */
+static struct client *client_of(const struct process *process, bool observer)
 {
-    struct ingest *ingest = client->ingest;
-    struct stream *own = client->stream;
-    struct process *process = own->process;
-    for (size_t i = 0; i < process->stream_count; i++)
-        drained(process->streams[i]);
-    if (!own->reader)
-        return; /* an EXIT among those frames has done it */
+    for (size_t i = process->stream_count; i-- > 0;)
+        if (process->streams[i]->reader && process->streams[i]->is_observer == observer)
+            return process->streams[i]->reader;
+    return NULL;
+}
 
-    struct life life = {0};
-    for (size_t i = 0; i < process->stream_count; i++) {
-        struct client *each = process->streams[i]->reader;
-        if (each) {
-            close_stream(each);
-            life = infer_ending(each); /* the newest image has the last word */
-            client_destroy(each);
-        }
+static void retire(struct client *client)
+{
+    close_stream(client);
+    if (client->stream->is_observer)
+        model_end_observer(client->stream, infer_ending(client).end_ms);
+    client_destroy(client);
+}
+
+/* `told` is NULL only if the process has a client. Its own knows more than "vanished". */
+static void end_process(struct ingest *ingest, struct process *process, const struct life *told)
+{
+    struct client *witness = client_of(process, false);
+    if (!witness && !told)
+        witness = client_of(process, true);
+    struct life life = told ? *told : (struct life){0};
+    if (witness && (!told || told->state == STATE_VANISHED)) {
+        close_stream(witness);
+        life = infer_ending(witness);
     }
-    model_end_process(process, ending ? ending : &life);
+    for (size_t i = 0; i < process->stream_count; i++)
+        if (process->streams[i]->reader)
+            retire(process->streams[i]->reader);
+    model_end_process(process, &life);
     process->job->urgent = true;
     ingest->hooks.changed(ingest->hooks.context, process->job->running == 0);
     if (process->job->running == 0)
         ingest->hooks.advanced(ingest->hooks.context);
+}
+
+/* False if an EXIT among those frames has ended the process. */
+static bool drain_process(struct process *process)
+{
+    for (size_t i = 0; i < process->stream_count; i++)
+        drained(process->streams[i]);
+    return process->life.state == STATE_RUNNING;
+}
+
+void client_end(struct client *client, const struct life *ending)
+{
+    struct ingest *ingest = client->ingest;
+    struct process *process = client->stream->process;
+    if (!drain_process(process))
+        return;
+    struct client *other = client_of(process, !client->stream->is_observer);
+    if (ending || !other || other->gone)
+        end_process(ingest, process, ending);
+    else if (client->stream->is_observer)
+        retire(client); /* the program outlives it */
+    else if (client->stream->open)
+        close_stream(client); /* the observer will tell how it ended */
+}
+
+void observed_process_ended(struct ingest *ingest, struct process *process,
+                            const struct life *ending)
+{
+    struct life *life = &process->life;
+    if (drain_process(process)) {
+        end_process(ingest, process, ending);
+    } else if (life->state == STATE_VANISHED) {
+        *life = (struct life){ending->state, life->start_ms, life->end_ms, ending->exit_code,
+                              ending->signal};
+        process_touch(process);
+    }
 }
 
 void client_attach(struct connection *connection)
@@ -192,9 +240,9 @@ void client_attach(struct connection *connection)
         struct client *earlier = drained(process->streams[i]);
         if (earlier && earlier->stream == stream && earlier->connection) {
             connection_close(earlier->connection);
-        } else if (earlier && earlier->stream != stream && !earlier->connection) {
-            close_stream(earlier); /* the image before an exec */
-            client_destroy(earlier);
+        } else if (earlier && earlier->stream != stream && !earlier->connection &&
+                   !earlier->stream->is_observer && !stream->is_observer) {
+            retire(earlier); /* the image before an exec */
         }
     }
     if (process->life.state != STATE_RUNNING) {

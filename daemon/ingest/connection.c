@@ -112,6 +112,8 @@ static void decode(struct connection *connection, struct reader *in)
             take_segment(connection);
         else if (status == DECODED_FLUSH)
             flush(connection);
+        else if (status == DECODED_EXIT && decoder->ended)
+            observed_process_ended(connection->ingest, decoder->ended, &decoder->ending);
         else if (status == DECODED_EXIT)
             client_end(connection->client, &decoder->ending);
         else

@@ -27,6 +27,7 @@ struct decoder {
     uint32_t segment;
     uint64_t token;
     struct life ending;
+    struct process *ended; /* one that an observer has seen end; NULL: the stream's own */
     char error[160];
 };
 

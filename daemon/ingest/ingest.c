@@ -94,7 +94,9 @@ struct ingest *ingest_start(uv_loop_t *loop, struct model *model, int listen_fd,
             struct process *process = job->processes[i];
             for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count;
                  s++)
-                if (process->streams[s]->open || s + 1 == process->stream_count)
+                if (process->streams[s]->open ||
+                    process->streams[s] == process_own_stream(process) ||
+                    (process->streams[s]->is_observer && process->observer))
                     client_create(ingest, process->streams[s], same_boot);
         }
     }

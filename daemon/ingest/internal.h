@@ -103,6 +103,8 @@ bool client_survives(struct client *client, bool ask);
 void client_scan(struct client *client, int64_t now_ns);
 /* Takes in all that is left, and ends the process. `ending` is NULL if the client gave none. */
 void client_end(struct client *client, const struct life *ending);
+void observed_process_ended(struct ingest *ingest, struct process *process,
+                            const struct life *ending);
 
 /* Marks the client as gone when a pid exits. Returns 0, -ESRCH, or why it cannot be watched. */
 int exit_watch_start(struct client *client, uint32_t pid);

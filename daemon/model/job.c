@@ -17,6 +17,14 @@ const char *stream_region_name(const struct stream *stream, size_t index)
                                                                        : OVERFLOW_NAME;
 }
 
+const struct stream *process_own_stream(const struct process *process)
+{
+    for (size_t i = process->stream_count; i-- > 0;)
+        if (!process->streams[i]->is_observer)
+            return process->streams[i];
+    return NULL;
+}
+
 void job_refresh(struct job *job, enum refresh_depth depth)
 {
     for (size_t p = 0; job->running > 0 && p < job->process_count; p++) {
@@ -155,6 +163,7 @@ void job_destroy(struct job *job)
         series_destroy(job->busy[i]);
     usage_free(&job->usage);
     notes_free(&job->notes);
+    notices_free(&job->notices);
     bytes_free(&job->removed_processes);
     job_info_free(&job->info);
     free(job->processes);

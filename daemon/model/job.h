@@ -5,6 +5,7 @@
 
 #include "daemon/model/events.h"
 #include "daemon/model/notes.h"
+#include "daemon/model/notices.h"
 #include "daemon/model/phases.h"
 #include "daemon/model/region.h"
 #include "daemon/model/usage.h"
@@ -55,6 +56,9 @@ struct stream {
     unsigned sources; /* bits of those that bins wait for */
     int64_t reported_ms[SOURCE_COUNT];
 
+    bool is_observer;
+    int64_t tree[USAGE_FIELDS]; /* an observer's last reading of its whole tree */
+
     struct region *regions; /* by the client's index */
     size_t region_count;
     struct thread *threads; /* likewise; one with no name and no series was never used */
@@ -77,6 +81,10 @@ struct process {
     struct life life;
     uint64_t folded; /* how many processes that sum stands for */
     bool nested;     /* another process of the job started it */
+
+    /* The index, plus one, of the root of the observed tree that it is in; or 0. The tree's usage
+     * then counts towards the job, and the process's own does not. */
+    uint64_t observer;
 
     struct stream **streams; /* oldest first */
     size_t stream_count;
@@ -120,6 +128,7 @@ struct job {
 
     struct usage usage; /* summed over processes */
     struct notes notes;
+    struct notices notices;
     uint64_t whole_events; /* at least as many as are kept in full */
     uint64_t names;        /* regions and threads, which count against its user while it runs */
 
@@ -132,6 +141,10 @@ struct job {
 
 const char *state_name(enum state state);
 const char *stream_region_name(const struct stream *stream, size_t index);
+
+/* The stream whose threads are the process's present ones, or NULL. An exec leaves others behind.
+ */
+const struct stream *process_own_stream(const struct process *process);
 
 /* Brings regions, stacks and event counts of running processes up to date from their boards. */
 void job_refresh(struct job *job, enum refresh_depth depth);

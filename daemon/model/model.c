@@ -1,15 +1,12 @@
 #include "daemon/model/model.h"
 
-#include <errno.h>
 #include <utlist.h>
 
 #include "daemon/model/alloc.h"
 #include "daemon/model/claims.h"
 #include "daemon/model/fold.h"
 #include "daemon/model/hash.h"
-
-/* The earliest start that a client can claim. */
-#define HISTORY_MAX_MS (INT64_C(400) * 24 * 3600 * 1000)
+#include "daemon/model/lifecycle.h"
 
 /* What one user's running jobs hold. */
 struct account {
@@ -106,43 +103,13 @@ void model_adopt(struct model *model, struct job *job)
     }
 }
 
-static struct job *if_joinable(struct job *job, int64_t now_ms)
+bool model_has_room(struct model *model, uint32_t uid)
 {
-    return job && (job->running > 0 || now_ms - job->info.life.end_ms <= MODEL_REJOIN_MS) ? job
-                                                                                          : NULL;
+    return model->running_processes < model->limits.processes &&
+           account_of(model, uid)->processes < model->limits.processes_per_user;
 }
 
-static struct job *find_job(const struct model *model, const struct introduction *who,
-                            int64_t now_ms)
-{
-    const struct frame_hello *hello = who->hello;
-    struct job *job = if_joinable(claimed_family(model, who->uid, hello->family), now_ms);
-    if (job)
-        return job;
-    if (who->job_key[0])
-        return if_joinable(claimed_key(model, who->uid, who->job_key), now_ms);
-    struct process *parent =
-        claimed_process(model, who->uid, hello->parent_pid, hello->parent_start_ticks);
-    return parent ? if_joinable(parent->job, now_ms) : NULL;
-}
-
-/* It stands among the ended until its first process runs. */
-static struct job *create_job(struct model *model, const struct introduction *who, int64_t start_ms)
-{
-    struct job *job = job_create(model);
-    job->info.id = model->next_job_id++;
-    job->info.uid = who->uid;
-    job->info.name = alloc_text(who->job_name[0] ? who->job_name : who->process_name);
-    job->info.user = alloc_text(who->user);
-    job->info.host = alloc_text(model->host);
-    job->info.key = who->job_key[0] ? alloc_text(who->job_key) : NULL;
-    job->info.life.start_ms = job->ready_ms = start_ms;
-    claim_job(job, true);
-    DL_APPEND(model->ended, job);
-    return job;
-}
-
-static void set_running(struct process *process)
+void process_set_running(struct process *process)
 {
     struct job *job = process->job;
     struct model *model = job->model;
@@ -161,7 +128,7 @@ static void set_running(struct process *process)
     model->all->changed = true;
 }
 
-static bool is_nested(const struct process *process)
+bool process_is_nested(const struct process *process)
 {
     const struct job *job = process->job;
     const struct process *parent = claimed_process(job->model, job->info.uid, process->parent_pid,
@@ -174,77 +141,6 @@ static bool is_nested(const struct process *process)
            (founder && founder->process != process && founder->process->job == job);
 }
 
-static struct process *create_process(struct model *model, const struct introduction *who,
-                                      uint32_t pid, int64_t now_ms)
-{
-    const struct frame_hello *hello = who->hello;
-    int64_t start_ms =
-        clamp_i64(model_timeline_ms(model, hello->start_ns), now_ms - HISTORY_MAX_MS, now_ms);
-    struct job *job = find_job(model, who, now_ms);
-    if (!job)
-        job = create_job(model, who, start_ms);
-    for (int tries = 0; tries < 2 && job->process_count >= model->limits.job_processes; tries++)
-        fold_oldest_process(job); /* the first one only makes way for the sum */
-    struct process *process = job_add_process(job);
-    process->pid = pid;
-    process->start_ticks = hello->start_ticks;
-    process->parent_pid = hello->parent_pid;
-    process->parent_start_ticks = hello->parent_start_ticks;
-    process->life = (struct life){.state = STATE_FINISHED, .start_ms = start_ms};
-    claim_process(process);
-    return process;
-}
-
-static struct stream *create_stream(struct process *process, const struct introduction *who)
-{
-    const struct frame_hello *hello = who->hello;
-    struct stream *stream = process_add_stream(process);
-    memcpy(stream->id, hello->id, sizeof stream->id);
-    memcpy(stream->family, hello->family, sizeof stream->family);
-    for (size_t source = 0; source < SOURCE_COUNT; source++)
-        stream->reported_ms[source] = process->life.start_ms;
-    claim_stream(stream);
-
-    free(process->name);
-    process->name = alloc_text(who->process_name);
-    process->rank = hello->rank >= 0 ? hello->rank : process->rank;
-    process->nested = is_nested(process);
-    return stream;
-}
-
-int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
-               struct stream **out)
-{
-    const struct frame_hello *hello = who->hello;
-    struct stream *stream = claimed_stream(model, who->uid, hello->id);
-    if (stream && stream->process->life.state != STATE_RUNNING)
-        return -ESRCH;
-    if (!stream) {
-        uint32_t pid = hello->pid ? hello->pid : who->peer_pid;
-        struct process *process = claimed_process(model, who->uid, pid, hello->start_ticks);
-        /* An ended process comes back if it was gone before the daemon heard of its exec. */
-        if (process && !if_joinable(process->job, now_ms))
-            process = NULL;
-        bool adds = !process || process->life.state != STATE_RUNNING;
-        bool full = model->running_processes >= model->limits.processes ||
-                    account_of(model, who->uid)->processes >= model->limits.processes_per_user;
-        if ((adds && full) || (process && process->stream_count >= MODEL_MAX_STREAMS)) {
-            model->counters.processes_refused++;
-            return -EUSERS;
-        }
-        process = process ? process : create_process(model, who, pid, now_ms);
-        if (adds)
-            set_running(process);
-        stream = create_stream(process, who);
-    }
-    stream->open = true;
-    stream->peer_pid = who->peer_pid;
-    stream->sources |= hello->flags & (HELLO_SENDS_REGIONS | HELLO_SENDS_CPU);
-    process_touch(stream->process);
-    *out = stream;
-    return 0;
-}
-
 static void end_job(struct job *job)
 {
     struct model *model = job->model;
@@ -253,7 +149,7 @@ static void end_job(struct job *job)
     for (size_t i = 0; i < job->process_count; i++) {
         const struct process *process = job->processes[i];
         end_ms = max_i64(end_ms, process->life.end_ms);
-        if (!is_nested(process) && life_is_worse(&process->life, &life))
+        if (!process_is_nested(process) && life_is_worse(&process->life, &life))
             life = process->life;
     }
     life.start_ms = job->info.life.start_ms;
@@ -283,7 +179,9 @@ void model_end_process(struct process *process, const struct life *ending)
         }
     }
     process->life = life;
-    usage_end_part(&process->job->usage, &process->usage);
+    if (!process->observer)
+        usage_shift(&process->job->usage, process->usage.now, USAGE_FIRST_TOTAL, -1);
+    usage_end(&process->usage);
     process_touch(process);
     count_running(process->job, -1);
     if (process->job->running == 0)

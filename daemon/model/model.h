@@ -57,6 +57,17 @@ static inline int64_t model_timeline_ms(const struct model *model, int64_t monot
 int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
                struct stream **out);
 
+/* Finds or makes a process that an observer has seen in its tree. NULL past a limit. */
+struct process *model_observe(struct stream *observer, const struct frame_process *seen,
+                              const char *name, int64_t now_ms);
+
+/* A process of the observer's job, or NULL. */
+struct process *model_observed(const struct stream *observer, uint32_t pid, uint64_t start_ticks);
+
+/* The observer is gone. Processes that only it knew of end; the others count for themselves again.
+ */
+void model_end_observer(struct stream *observer, int64_t end_ms);
+
 /* Ends a process, and with the last one its job. `ending` has all but start_ms. */
 void model_end_process(struct process *process, const struct life *ending);
 

@@ -153,12 +153,26 @@ void record_gap(struct stream *stream, uint64_t sequence, uint64_t events)
 
 void record_usage(struct process *process, const struct usage_sample *sample)
 {
-    usage_add_part(&process->job->usage, process->usage.now, sample);
+    if (!process->observer)
+        usage_add_part(&process->job->usage, process->usage.now, sample);
     usage_add(&process->usage, sample);
     struct reading reading = {sample->time_ms * NS_PER_MS, usage_cpu_ns(process->usage.now), {0}};
     memcpy(reading.memory_kb, &sample->value[USAGE_VMEM_KB], sizeof reading.memory_kb);
     note_latest(process, &reading);
     process_touch(process);
+}
+
+void record_tree_usage(struct stream *observer, const struct usage_sample *sample)
+{
+    usage_add_part(&observer->process->job->usage, observer->tree, sample);
+    usage_remember(observer->tree, sample);
+    process_touch(observer->process);
+}
+
+void record_notice(struct job *job, const char *topic, const char *message)
+{
+    job->model->counters.names_refused += !notices_set(&job->notices, topic, message);
+    job->changed = true;
 }
 
 static void add_note(struct process *process, const char *name, int64_t start_ms, int64_t end_ms,
@@ -201,6 +215,15 @@ static void add_to(struct series **series, enum series_kind kind, const struct b
     series_add(*series, run);
 }
 
+void record_process_busy(struct process *process, enum frame_source source,
+                         const struct bin_run *run)
+{
+    /* A wide first bin may start before the process did, but not a whole one. */
+    if (run->start_ms + run->bin_ms > process->life.start_ms)
+        add_to(&process->busy[source], SERIES_PROCESS, run);
+    process_touch(process);
+}
+
 static void add_to_job(struct job *job, unsigned source, const struct bin_run *run,
                        uint64_t busy_ns, bool counts_late)
 {
@@ -227,7 +250,8 @@ static void add_run(struct stream *stream, enum frame_source source, struct thre
 
     if (thread)
         add_to(&thread->busy, SERIES_THREAD, run);
-    add_to(&process->busy[source], SERIES_PROCESS, run);
+    if (!stream->is_observer)
+        add_to(&process->busy[source], SERIES_PROCESS, run);
     add_to_job(job, source, run, busy_ns, is_auto);
     add_to_job(model->all, source, run, busy_ns, is_auto);
     if (is_auto) {

@@ -87,6 +87,9 @@ static void save_stream(struct stream *stream, enum save_scope scope, struct byt
         bytes_put(out, numbers[i]);
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         bytes_put_signed(out, stream->reported_ms[source] - stream->process->life.start_ms);
+    bytes_put(out, stream->is_observer);
+    for (size_t field = 0; stream->is_observer && field < USAGE_FIELDS; field++)
+        bytes_put_signed(out, stream->tree[field]);
     save_regions(stream, scope, out);
     bytes_put(out, stream->thread_count);
     for (size_t i = 0; i < stream->thread_count; i++)
@@ -115,6 +118,9 @@ static void restore_stream(struct stream *stream, struct reader *in)
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         stream->reported_ms[source] =
             wrapping_add(stream->process->life.start_ms, reader_signed(in));
+    stream->is_observer = reader_get(in);
+    for (size_t field = 0; stream->is_observer && field < USAGE_FIELDS; field++)
+        stream->tree[field] = reader_signed(in);
     for (size_t next = 0; (next = reader_bounded(in, FRAME_MAX_REGIONS)) != 0;)
         region_restore(stream_region(stream, next - 1), in);
     size_t threads = reader_bounded(in, FRAME_MAX_THREADS);
@@ -195,6 +201,7 @@ static void save_process(struct process *process, enum save_scope scope, struct 
     save_life(&process->life, out);
     bytes_put(out, process->folded);
     bytes_put(out, process->nested);
+    bytes_put(out, process->observer);
     bytes_put_signed(out, process->last_event_ms);
     reading_save(&process->latest, out);
     for (size_t source = 0; source < SOURCE_COUNT; source++)
@@ -215,6 +222,7 @@ static void restore_process(struct process *process, struct reader *in)
     restore_life(&process->life, in);
     process->folded = reader_get(in);
     process->nested = reader_get(in);
+    process->observer = reader_get(in);
     process->last_event_ms = reader_signed(in);
     reading_restore(&process->latest, in);
     for (size_t source = 0; source < SOURCE_COUNT; source++)
@@ -243,6 +251,7 @@ void job_save(struct job *job, enum save_scope scope, struct bytes *out)
         series_save(job->busy[source], scope, out);
     usage_save(&job->usage, scope, out);
     notes_save(&job->notes, scope, out);
+    notices_save(&job->notices, scope, out);
 
     bytes_put_blob(out, job->removed_processes.data, job->removed_processes.size);
     bytes_free(&job->removed_processes);
@@ -290,6 +299,7 @@ int job_restore(struct job *job, struct reader in)
         series_restore(&job->busy[source], SERIES_JOB, &in);
     usage_restore(&job->usage, &in);
     notes_restore(&job->notes, &in);
+    notices_restore(&job->notices, &in);
     restore_processes(job, &in);
     return in.failed || reader_more(&in) ? -EBADMSG : 0;
 }

@@ -1,5 +1,7 @@
 #include "daemon/model/summary.h"
 
+#include "daemon/model/alloc.h"
+
 /* The time that may be served. Once it is final, a last bin may reach past its end. */
 struct extent {
     int64_t start_ms, end_ms;
@@ -128,7 +130,38 @@ void summary_plan(struct job *job, const struct process *process,
         out->source = name_mixture(model, out->start_ms);
 }
 
+static struct row *add_row(struct row *rows, size_t *count, struct row row)
+{
+    rows = alloc_grow(rows, *count, sizeof row);
+    rows[(*count)++] = row;
+    return rows;
+}
+
+struct row *summary_rows(const struct job *job, const struct process *process, size_t *count)
+{
+    struct row *rows = NULL;
+    *count = 0;
+    for (size_t p = 0; p < job->process_count; p++) {
+        const struct process *each = job->processes[p];
+        size_t before = *count;
+        if (process && each != process)
+            continue;
+        for (size_t s = 0; s < each->stream_count; s++) {
+            const struct stream *stream = each->streams[s];
+            for (size_t t = 0; t < stream->thread_count; t++)
+                if (stream->threads[t].name || stream->threads[t].busy)
+                    rows = add_row(
+                        rows, count,
+                        (struct row){each, stream, &stream->threads[t], stream->threads[t].busy});
+        }
+        if (*count == before && each->busy[SOURCE_CPU])
+            rows = add_row(rows, count, (struct row){each, NULL, NULL, each->busy[SOURCE_CPU]});
+    }
+    return rows;
+}
+
 void summary_plan_threads(const struct job *job, const struct process *process,
+                          const struct row *rows, size_t count,
                           const struct summary_request *request, struct summary *out)
 {
     struct extent extent = extent_of(job, process);
@@ -141,18 +174,13 @@ void summary_plan_threads(const struct job *job, const struct process *process,
         previous_ms = out->bin_ms;
         const struct series *coarsest = NULL;
         int64_t coarsest_ms = 0;
-        for (size_t p = 0; p < job->process_count; p++) {
-            const struct process *each = job->processes[p];
-            for (size_t s = 0; (!process || each == process) && s < each->stream_count; s++)
-                for (size_t t = 0; t < each->streams[s]->thread_count; t++) {
-                    const struct series *busy = each->streams[s]->threads[t].busy;
-                    int64_t unused_ms = 0;
-                    int64_t width_ms = stored_width_ms(busy, out->start_ms, &unused_ms);
-                    if (width_ms > coarsest_ms) {
-                        coarsest = busy;
-                        coarsest_ms = width_ms;
-                    }
-                }
+        for (size_t i = 0; i < count; i++) {
+            int64_t unused_ms = 0;
+            int64_t width_ms = stored_width_ms(rows[i].busy, out->start_ms, &unused_ms);
+            if (width_ms > coarsest_ms) {
+                coarsest = rows[i].busy;
+                coarsest_ms = width_ms;
+            }
         }
         wider.bin_ms = coarsest_ms ? ceil_to(out->bin_ms, coarsest_ms) : out->bin_ms;
         plan(coarsest, extent, &wider, out);

@@ -33,8 +33,21 @@ struct summary {
 void summary_plan(struct job *job, const struct process *process,
                   const struct summary_request *request, int64_t now_ms, struct summary *out);
 
-/* Plans bins that series_read can give for every thread of the process or job. Needs `points`. */
+/* A thread, or (with stream and thread NULL) the cpu source of a process that reports no threads.
+ */
+struct row {
+    const struct process *process;
+    const struct stream *stream;
+    const struct thread *thread;
+    const struct series *busy; /* may be NULL */
+};
+
+/* Returns a malloc'ed list of the rows of a process, or of the job if that is NULL. */
+struct row *summary_rows(const struct job *job, const struct process *process, size_t *count);
+
+/* Plans bins that series_read can give for each of those rows. Needs `points`. */
 void summary_plan_threads(const struct job *job, const struct process *process,
+                          const struct row *rows, size_t count,
                           const struct summary_request *request, struct summary *out);
 
 /* The most threads alive in any of the bins, or just before them if there are none. */

@@ -48,18 +48,23 @@ static void make_room(struct usage *usage)
     usage->samples = alloc_grow(usage->samples, usage->count, sizeof *usage->samples);
 }
 
+void usage_remember(int64_t now[USAGE_FIELDS], const struct usage_sample *sample)
+{
+    for (size_t field = 0; field < USAGE_FIELDS; field++)
+        if (sample->value[field] >= (field < USAGE_FIRST_TOTAL ? 0 : max_i64(now[field], 0)))
+            now[field] = sample->value[field];
+}
+
 void usage_add(struct usage *usage, const struct usage_sample *sample)
 {
     struct usage_sample kept = *sample;
+    usage_remember(usage->now, sample);
     for (size_t field = 0; field < USAGE_FIELDS; field++) {
-        if (kept.value[field] < 0) {
-            kept.value[field] = UNMEASURED;
-            continue;
-        }
         usage->peak[field] = max_i64(usage->peak[field], kept.value[field]);
-        if (field >= USAGE_FIRST_TOTAL)
+        if (kept.value[field] < 0)
+            kept.value[field] = UNMEASURED;
+        else if (field >= USAGE_FIRST_TOTAL)
             kept.value[field] = usage->peak[field];
-        usage->now[field] = kept.value[field];
     }
     make_room(usage);
     append(usage, &kept);
@@ -85,15 +90,20 @@ static void touch(struct usage *usage)
         usage->saved--;
 }
 
-void usage_end_part(struct usage *sum, struct usage *part)
+void usage_shift(struct usage *sum, const int64_t part[USAGE_FIELDS], size_t end, int sign)
 {
-    for (size_t field = 0; field < USAGE_FIRST_TOTAL; field++) {
-        if (part->now[field] > 0)
-            sum->now[field] = max_i64(sum->now[field] - part->now[field], 0);
-        part->now[field] = UNMEASURED;
-    }
+    for (size_t field = 0; field < end; field++)
+        if (part[field] > 0)
+            sum->now[field] =
+                max_i64(wrapping_add(max_i64(sum->now[field], 0), sign * part[field]), 0);
     touch(sum);
-    touch(part);
+}
+
+void usage_end(struct usage *usage)
+{
+    for (size_t field = 0; field < USAGE_FIRST_TOTAL; field++)
+        usage->now[field] = UNMEASURED;
+    touch(usage);
 }
 
 int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS])

@@ -32,8 +32,14 @@ void usage_add(struct usage *usage, const struct usage_sample *sample);
 void usage_add_part(struct usage *sum, const int64_t before[USAGE_FIELDS],
                     const struct usage_sample *sample);
 
-/* Takes the levels of a part that has ended out of a sum, and forgets them. Totals stay. */
-void usage_end_part(struct usage *sum, struct usage *part);
+/* Adds (`sign` 1) or removes (-1) a part's last reading of the fields below `end`. */
+void usage_shift(struct usage *sum, const int64_t part[USAGE_FIELDS], size_t end, int sign);
+
+/* What has ended has no levels. Totals stay. */
+void usage_end(struct usage *usage);
+
+/* Updates the last reading of each field, as usage_add does for `now`. */
+void usage_remember(int64_t now[USAGE_FIELDS], const struct usage_sample *sample);
 
 /* User plus system time, or UNMEASURED. */
 int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS]);

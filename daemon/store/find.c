@@ -179,7 +179,16 @@ static int list_row(void *context, struct database *database, sqlite3_stmt *row)
 
 static int list_stored(struct database *database, struct task *task)
 {
-    return query(database, (struct search *)task, list_row);
+    struct search *search = (struct search *)task;
+    return search->selector.by_pid ? 0 : query(database, search, list_row);
+}
+
+static bool has_pid(const struct job *job, const struct job_selector *selector)
+{
+    for (size_t i = 0; selector->by_pid && i < job->process_count; i++)
+        if (job->processes[i]->pid == selector->pid)
+            return true;
+    return !selector->by_pid;
 }
 
 static int compare_newest_first(const void *left, const void *right)
@@ -199,7 +208,8 @@ static void finish_list(struct store *store, struct task *task, int status)
     for (size_t i = 0; i < 2; i++) {
         for (const struct job *job = lists[i]; job; job = job->next) {
             merged = alloc_grow(merged, count, sizeof *merged);
-            if (job->info.id < search->before && matches(&search->selector, &job->info))
+            if (job->info.id < search->before && matches(&search->selector, &job->info) &&
+                has_pid(job, &search->selector))
                 merged[count++] = job->info;
         }
     }

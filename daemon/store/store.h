@@ -15,6 +15,9 @@ struct job_selector {
     const char *name, *key, *user;
     bool by_uid;
     uint32_t uid;
+    /* For lists: only jobs in memory, since a pid means nothing for long. */
+    bool by_pid;
+    uint32_t pid;
 };
 
 /* Gets the newest matching job, or NULL with -ENOENT or -EIO. The job is valid during the call

@@ -56,11 +56,12 @@ def test_what_a_new_stream_joins(daemon, first, second, processes):
             for job in daemon.jobs()] == processes
 
 
-def test_a_key_comes_before_a_family(daemon):
+def test_a_family_comes_before_a_key(daemon):
+    """Ranks that a launcher starts under `millimon run` have keys, and still belong to its job."""
     daemon.connect(wire.hello("keyed", key="k")).flush()
     daemon.connect(wire.hello("related", stream=b"f" * 16)).flush()
     daemon.connect(wire.hello(key="k", family=b"f" * 16)).flush()
-    assert len(daemon.json("/report", job="keyed")["processes"]) == 2
+    assert len(daemon.json("/report", job="related")["processes"]) == 2
 
 
 def test_a_job_runs_while_any_process_does_then_takes_the_worst_state(daemon):

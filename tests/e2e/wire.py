@@ -46,6 +46,9 @@ class Type(enum.IntEnum):
     BUSY = 36
     SPAN = 37
     EXIT = 38
+    PROCESS = 48
+    ABOUT = 49
+    NOTICE = 50
     ACK = 128
     ERROR = 129
 
@@ -96,12 +99,13 @@ def hello(
     family: bytes | None = None, start_ns: int | None = None, pid: int = 0, start_ticks: int = 0,
     parent_pid: int = 0, parent_start_ticks: int = 0, rank: int = -1,
     sources: Iterable[Source] = (), magic: bytes = MAGIC, version: int = VERSION,
+    observer: bool = False,
 ) -> bytes:
     stream = stream or os.urandom(16)
     fixed = struct.pack(
         "<4sI16s16sqQQIIiI", magic, version, stream, family or stream, _or_now(start_ns),
         start_ticks, parent_start_ticks, pid, parent_pid, rank,
-        sum(1 << source for source in sources))
+        sum(1 << source for source in sources) | observer << 8)
     return frame(Type.HELLO, fixed + b"\0".join(map(_encode, (job, key, name))))
 
 
@@ -152,6 +156,19 @@ def span(region: int, duration_ns: int, self_ns: int | None = None, count: int =
 
 def exited(exit_code: int = 0, signal: int = 0, time_ns: int | None = None) -> bytes:
     return frame(Type.EXIT, struct.pack("<qii", _or_now(time_ns), exit_code, signal))
+
+
+def process(pid: int, name: Text, start_ticks: int = 1, start_ns: int | None = None) -> bytes:
+    fixed = struct.pack("<qQQII", _or_now(start_ns), start_ticks, 0, pid, 0)
+    return frame(Type.PROCESS, fixed + _encode(name))
+
+
+def about(pid: int, whole: bytes, start_ticks: int = 1) -> bytes:
+    return frame(Type.ABOUT, struct.pack("<QII", start_ticks, pid, 0) + whole)
+
+
+def notice(topic: Text, message: Text) -> bytes:
+    return frame(Type.NOTICE, _encode(topic) + b"\0" + _encode(message))
 
 
 def memfd(size: int, sealed: bool = True) -> int:

@@ -67,7 +67,10 @@ static void examine_threads(const struct process *process)
 {
     struct summary_request request = {SUMMARY_UNSET, SUMMARY_UNSET, 0, POINTS, SOURCE_AUTO};
     struct summary plan;
-    summary_plan_threads(process->job, process, &request, &plan);
+    size_t count = 0;
+    struct row *rows = summary_rows(process->job, process, &count);
+    summary_plan_threads(process->job, process, rows, count, &request, &plan);
+    free(rows);
     for (size_t i = 0; i < process->stream_count; i++) {
         const struct stream *stream = process->streams[i];
         for (size_t index = 0; index < stream->thread_count; index++) {

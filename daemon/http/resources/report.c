@@ -133,8 +133,7 @@ static cJSON *phases_json(const struct process *process, int64_t now_ms)
 static cJSON *open_regions_json(const struct process *process, size_t max_bytes)
 {
     struct bytes list = {0};
-    const struct stream *stream =
-        process->stream_count > 0 ? process->streams[process->stream_count - 1] : NULL;
+    const struct stream *stream = process_own_stream(process);
     for (size_t i = 0; stream && i < stream->thread_count && list.size <= max_bytes; i++) {
         const struct thread *thread = &stream->threads[i];
         if (thread->depth == 0)
@@ -154,6 +153,8 @@ static cJSON *process_json(const struct question *question, const struct process
     cJSON *object = json_object();
     set_process(object, process);
     json_set(object, "name", json_text(process->name));
+    json_set(object, "parent_pid",
+             process->parent_pid ? json_unsigned(process->parent_pid) : json_null());
     if (process->folded > 0)
         json_set(object, "folded", json_unsigned(process->folded));
     set_life(object, &process->life);
@@ -223,6 +224,9 @@ int answer_report(const struct question *question, struct reply *reply)
     json_set(object, "wall_s", json_seconds((uint64_t)wall_ms * NS_PER_MS));
     json_set(object, "peak", usage_json(peak, USAGE_VMEM_KB, USAGE_SWAP_KB));
     json_set(object, "io", usage_json(peak, USAGE_RCHAR_BYTES, USAGE_WRITE_BYTES));
+    cJSON *notices = json_set(object, "notices", json_object());
+    for (size_t i = 0; i < job->notices.count; i++)
+        json_set_copy(notices, job->notices.list[i].topic, json_text(job->notices.list[i].message));
     json_set(object, "processes", json_list_finish(&processes));
     return reply_json(reply, object);
 }

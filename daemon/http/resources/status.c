@@ -56,6 +56,7 @@ int answer_status(const struct question *question, struct reply *reply)
 
     cJSON *object = json_object();
     json_set(object, "version", json_text(MILLIMON_VERSION_STRING));
+    json_set(object, "url", json_text(question->url));
     json_set(object, "now_ms", json_signed(question->now_ms));
     json_set(object, "timeline_offset_ms", json_signed(model->offset_ms));
     json_set(object, "jobs_running", json_unsigned(jobs_running));

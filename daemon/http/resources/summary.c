@@ -1,6 +1,7 @@
 /* /summary, and each message of /stream. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/http/decimal.h"
 #include "daemon/http/resources/bins.h"
@@ -33,12 +34,32 @@ static struct summary plan_of(const struct question *question)
     };
 }
 
+/* How the cpu source is measured, or NULL. A sum is as coarse as its coarsest part. */
+static const char *method_of(const struct question *question, const struct summary *plan)
+{
+    const struct job *job = question->job;
+    if (!job || plan->source == SOURCE_REGIONS)
+        return NULL;
+    if (job != question->model->all)
+        return notices_get(&job->notices, NOTICE_CPU_METHOD);
+    const char *method = NULL;
+    for (job = question->model->running; job; job = job->next) {
+        const char *own = notices_get(&job->notices, NOTICE_CPU_METHOD);
+        if (own && strcmp(own, "switches") != 0)
+            return "polling";
+        method = own ? own : method;
+    }
+    return method;
+}
+
 static cJSON *describe(const struct question *question, const struct summary *plan,
                        uint64_t threads)
 {
     cJSON *object = json_object();
     json_set(object, "format", json_text(bins_format_name(question->query->format)));
     json_set(object, "source", json_text(source_name(plan->source)));
+    if (plan->source != SOURCE_REGIONS)
+        json_set(object, "method", json_text(method_of(question, plan)));
     json_set(object, "start_ms", json_signed(plan->start_ms));
     json_set(object, "next_ms", json_signed(plan->next_ms));
     json_set(object, "now_ms", json_signed(question->now_ms));
@@ -63,6 +84,10 @@ static void describe_in_headers(const struct question *question, const struct su
     *decimal_seconds(late_s, plan->late_ns) = '\0';
     reply_header(reply, "Millimon-Format", bins_format_name(question->query->format));
     reply_header(reply, "Millimon-Source", source_name(plan->source));
+    const char *method = method_of(question, plan);
+    if (method) /* a client's text stays out of headers */
+        reply_header(reply, "Millimon-Method",
+                     strcmp(method, "switches") == 0 ? "switches" : "polling");
     number_header(reply, "Millimon-Start-Ms", plan->start_ms);
     number_header(reply, "Millimon-Next-Ms", plan->next_ms);
     number_header(reply, "Millimon-Now-Ms", question->now_ms);

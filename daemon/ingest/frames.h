@@ -1,0 +1,42 @@
+/* What the decoder shares with the functions that each take one kind of measurement. */
+#ifndef INGEST_FRAMES_H
+#define INGEST_FRAMES_H
+
+#include "daemon/ingest/decoder.h"
+
+/* An aligned copy of a frame's fixed part, and where the rest lies. */
+struct frame {
+    union {
+        struct frame_header header;
+        struct frame_hello hello;
+        struct frame_segment segment;
+        struct frame_resume resume;
+        struct frame_flush flush;
+        struct frame_define define;
+        struct frame_event event;
+        struct frame_usage usage;
+        struct frame_phase phase;
+        struct frame_mark mark;
+        struct frame_busy busy;
+        struct frame_span span;
+        struct frame_exit exit;
+        struct frame_process process;
+        struct frame_about about;
+    };
+    const char *rest;
+    size_t rest_size;
+    int64_t now_ms;
+    struct process *subject; /* set inside FRAME_ABOUT; otherwise it is about the stream's own */
+};
+
+/* Sets the decoder's error, counts it, and returns -code. */
+int refuse(struct decoder *decoder, int code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Returns as decode_frames does. The frame's size has been checked. */
+typedef int frame_decoder(struct decoder *decoder, const struct frame *frame);
+
+frame_decoder decode_busy, decode_definition, decode_event, decode_exit, decode_mark, decode_notice,
+    decode_phase, decode_process, decode_span, decode_usage;
+
+#endif

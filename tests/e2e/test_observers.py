@@ -1,0 +1,108 @@
+"""The daemon's side of `millimon run`, frame by frame."""
+
+import errno
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.e2e import wire
+from tests.e2e.harness import wait_for
+
+FAMILY = bytes(range(16))
+
+
+def observe(daemon, pid=100, start_ticks=1, stream=FAMILY, **more):
+    client = daemon.connect(wire.hello("tree", name="root", pid=pid, start_ticks=start_ticks,
+                                       stream=stream, observer=True, **more))
+    client.flush()
+    return client
+
+
+def ticks_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[19])
+
+
+def processes(daemon):
+    return {process["name"]: process for process in daemon.json("/report")["processes"]}
+
+
+def test_the_tree_counts_once_and_each_process_keeps_its_own(daemon):
+    observer = observe(daemon)
+    member = daemon.connect(wire.hello(name="member", pid=102, start_ticks=1, family=FAMILY))
+    member.flush(wire.usage(rss_kb=70, user_ns=wire.SECOND))
+    observer.flush(
+        wire.process(101, "child"), wire.about(101, wire.usage(rss_kb=20, user_ns=2 * wire.SECOND)),
+        wire.about(999, wire.usage(rss_kb=5000)), wire.usage(rss_kb=100, user_ns=5 * wire.SECOND),
+        wire.notice("io", "not permitted"))
+    daemon.restart()
+    report = daemon.json("/report")
+    assert (report["cpu_s"], report["peak"]["rss_kb"]) == (5, 100)
+    assert report["notices"] == {"io": "not permitted"}
+    assert {name: each["cpu_s"] for name, each in processes(daemon).items()} == {
+        "root": None, "member": 1, "child": 2}
+
+    observer = observe(daemon)
+    observer.flush(wire.usage(rss_kb=90, user_ns=6 * wire.SECOND),
+                   wire.about(101, wire.exited(-1, signal.SIGKILL)))
+    assert daemon.json("/report")["cpu_s"] == 6
+    assert processes(daemon)["child"]["state"] == "killed"
+
+
+def test_the_roots_exit_decides_and_ends_what_only_the_observer_knew(daemon):
+    observe(daemon).flush(wire.process(101, "left"), wire.process(102, "shot"),
+                          wire.about(102, wire.exited(-1, signal.SIGKILL)), wire.exited(3))
+    job = daemon.json("/report")["job"]
+    assert (job["state"], job["exit_code"]) == ("finished", 3)
+    assert processes(daemon)["left"]["state"] == "vanished"
+
+
+def test_an_instrumented_root_waits_for_the_observer_to_say_why_it_died(daemon):
+    puppet = daemon.puppet(MILLIMON_FAMILY=FAMILY.hex())
+    observer = observe(daemon, puppet.pid, ticks_of(puppet.pid))
+    puppet.call("begin", "last words")
+    puppet.kill()
+    wait_for(lambda: any(not row["alive"] for row in daemon.json("/threads")["threads"]))
+    assert daemon.jobs()[0]["state"] == "running"
+    observer.flush(wire.exited(-1, signal.SIGKILL))
+    process = daemon.only_process()
+    assert (process["state"], process["signal"]) == ("killed", signal.SIGKILL)
+    assert process["open_regions"][0]["stack"] == ["last words"]
+    assert [job["id"] for job in daemon.json("/jobs", pid=puppet.pid)["jobs"]] == [1]
+    assert daemon.json("/jobs", pid=puppet.pid + 1)["jobs"] == []
+
+
+def test_an_instrumented_descendant_joins_by_its_environment(daemon):
+    observe(daemon)
+    daemon.puppet(MILLIMON_FAMILY=FAMILY.hex(), MILLIMON_JOB_KEY="its own").flush()
+    assert set(processes(daemon)) == {"root", "puppet"}
+
+
+def test_a_second_observer_of_a_tree_gets_its_own_job(daemon):
+    observe(daemon, key="k")
+    observe(daemon, stream=b"x" * 16, key="k")
+    assert len(daemon.jobs()) == 2
+
+
+def test_the_trees_bins_go_to_the_job_and_a_processs_to_its_row(daemon):
+    start_ms = wire.now_ms() - 500
+    observer = observe(daemon, start_ns=start_ms * wire.MS)
+    half = [(50 * wire.MS, 100 * wire.MS)]
+    observer.flush(
+        wire.notice("cpu_method", "polling"), wire.busy(start_ms, half * 2, 100, wire.Source.CPU),
+        wire.about(100, wire.busy(start_ms, half, 100, wire.Source.CPU)), wire.exited())
+    summary = daemon.json("/summary", job="tree", since=0)
+    assert (summary["source"], summary["method"]) == ("cpu", "polling")
+    assert sum(summary["values"]) == pytest.approx(0.1)
+    (row,) = daemon.json("/threads")["threads"]
+    assert (row["thread"], row["name"], sum(row["values"])) == (None, "root", pytest.approx(0.05))
+
+
+@pytest.mark.parametrize("observer, frame", [
+    (False, wire.process(1, "x")), (False, wire.about(1, wire.exited())),
+    (True, wire.process(0, "x")), (True, wire.about(1, wire.event(1))),
+    (True, wire.about(1, wire.exited()[:-1])), (True, wire.about(1, b"")),
+    (True, wire.frame(wire.Type.NOTICE, b"no message")),
+], ids=range(7))
+def test_bad_frames_are_refused(daemon, observer, frame):
+    assert daemon.connect(wire.hello(observer=observer), frame).refusal().code == errno.EPROTO
