@@ -41,7 +41,8 @@ typedef struct {
 MILLIMON_API int millimon_start(const millimon_options *options);
 
 /* Returns 0 once the daemon has stored everything so far. Otherwise -ETIMEDOUT, the daemon's
- * reason for refusing this process, or -ESHUTDOWN. A negative timeout waits without limit. */
+ * reason for refusing this process, or -ESHUTDOWN. A negative timeout waits without limit.
+ * Each call needs a new answer from the daemon, so polling with a timeout of 0 does not work. */
 MILLIMON_API int millimon_flush(int timeout_ms);
 
 /* Ends the current phase and the recording; later calls do nothing. It also runs at exit. */

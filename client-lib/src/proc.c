@@ -7,6 +7,7 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -170,12 +171,33 @@ static int64_t count_helpers(void)
     return count;
 }
 
+/* glibc gives each thread a list of robust mutexes, and the kernel forgets it when the thread ends.
+ * The caller's own list shows that they are in use. */
+static bool main_thread_has_ended(void)
+{
+    void *own = NULL;
+    void *mains = NULL;
+    size_t size;
+    return syscall(SYS_get_robust_list, 0L, &own, &size) == 0 && own &&
+           syscall(SYS_get_robust_list, (long)getpid(), &mains, &size) == 0 && !mains;
+}
+
+/* With no descriptor to spare, the folder still has a link for each thread, and two more. With no
+ * /proc at all, assume so: a helper that outstays the program would keep it from ever ending. */
+static bool may_be_last_after_main(void)
+{
+    struct stat tasks;
+    return (stat("/proc/self/task", &tasks) < 0 || tasks.st_nlink <= 2 + 2) &&
+           main_thread_has_ended();
+}
+
 bool proc_only_helpers_remain(void)
 {
-    /* An ended main thread stays in the count, as a zombie. */
     struct proc_stat stat;
-    return proc_read_stat(0, &stat) == 0 && stat.state == 'Z' &&
-           (stat.threads <= 2 || stat.threads <= 1 + count_helpers());
+    if (proc_read_stat(0, &stat) < 0)
+        return may_be_last_after_main();
+    /* An ended main thread stays in the count, as a zombie. */
+    return stat.state == 'Z' && (stat.threads <= 2 || stat.threads <= 1 + count_helpers());
 }
 
 void proc_after_fork(void)

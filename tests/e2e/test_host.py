@@ -113,6 +113,12 @@ def test_the_process_ends_with_its_last_thread_after_main_has_left(daemon):
     assert (process["state"], process["events"]["last"]) == ("finished", 2)
 
 
+def test_the_process_ends_after_main_has_left_even_with_no_descriptor_to_spare(daemon):
+    # LeakSanitizer needs to open files at exit.
+    assert daemon.spawn("main_leaves", "no files", ASAN_OPTIONS="detect_leaks=0").wait() == 0
+    assert daemon.final_report()["job"]["state"] == "finished"
+
+
 def test_signals_are_left_alone(daemon):
     puppet = daemon.puppet()
     before = puppet.call("claimed_signals").result
