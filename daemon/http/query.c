@@ -73,7 +73,8 @@ static bool parse_time(const char *text, int64_t *out)
     uint64_t magnitude;
     if (!parse_number(text + ago, 0, SUMMARY_MAX_MS, &magnitude))
         return false;
-    *out = ago ? -(int64_t)magnitude : (int64_t)magnitude;
+    /* The sign is what marks a time as relative, so -0 must not become the epoch. */
+    *out = ago ? -max_i64((int64_t)magnitude, 1) : (int64_t)magnitude;
     return true;
 }
 

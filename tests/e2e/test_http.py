@@ -1,5 +1,7 @@
 """What all routes share: methods, errors and the daemon's own status."""
 
+import time
+
 import pytest
 
 from tests.e2e import wire
@@ -95,3 +97,10 @@ def test_a_second_daemon_does_not_take_the_socket(daemon):
     assert second.wait() == 1
     daemon.connect(wire.hello()).flush()
     assert len(daemon.jobs()) == 1
+
+
+def test_no_time_ago_is_now_and_not_the_epoch(daemon):
+    daemon.connect(wire.hello()).flush()
+    time.sleep(0.1)
+    before_ms = daemon.json("/status")["now_ms"]
+    assert daemon.json("/summary", since="-0")["start_ms"] >= before_ms - 1
