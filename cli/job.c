@@ -17,6 +17,58 @@ int job_find(struct api *api, const char *filter, const char *value, struct json
     return -ENOENT;
 }
 
+int job_fetch_more(struct api *api, const char *route, const char *const *query, cJSON *document)
+{
+    cJSON *reply = NULL;
+    int error = api_get(api, route, query, &reply);
+    if (error || cJSON_AddItemToObject(document, route + 1, reply))
+        return error;
+    cJSON_Delete(reply);
+    snprintf(api->error, sizeof api->error, "out of memory");
+    return -ENOMEM;
+}
+
+int job_fetch(struct api *api, const char *job, cJSON **document)
+{
+    *document = cJSON_CreateObject();
+    int error = job_fetch_more(api, "/report", API_QUERY("job", job), *document);
+    /* By id from here on: a newer job may appear at any moment. */
+    struct json_digits id = json_digits(*document, "report.job.id");
+    if (!error)
+        error = job_fetch_more(api, "/regions", API_QUERY("job", id.text), *document);
+    if (!error)
+        error = job_fetch_more(api, "/usage", API_QUERY("job", id.text), *document);
+    if (error == -ENOENT && job)
+        snprintf(api->error, sizeof api->error,
+                 "there is no job \"%.200s\"; millimon jobs lists them", job);
+    else if (error == -ENOENT)
+        snprintf(api->error, sizeof api->error, "there is no job yet; try millimon run -- COMMAND");
+    if (error) {
+        cJSON_Delete(*document);
+        *document = NULL;
+    }
+    return error;
+}
+
+double job_until_ms(const cJSON *document)
+{
+    return json_number(document, "report.job.start_ms") +
+           1000 * json_number(document, "report.wall_s");
+}
+
+const char *job_last_phase(const cJSON *document, const cJSON *process)
+{
+    const cJSON *last = NULL;
+    const cJSON *phase = NULL;
+    if (json_count(process, "phases") == 0)
+        return NULL;
+    cJSON_ArrayForEach (phase, json_at(document, "usage.phases"))
+        if (json_number(phase, "pid") == json_number(process, "pid") &&
+            !(json_number(phase, "start_ms") < json_number(last, "start_ms")))
+            last = phase;
+    return last ? json_text(last, "name") : NULL;
+}
+
 bool job_is(const cJSON *item, const char *state)
 {
     return strcmp(json_text(item, "state"), state) == 0;

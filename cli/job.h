@@ -10,6 +10,19 @@
 /* The id of the newest job that a filter of /jobs lets through; -ENOENT if there is none. */
 int job_find(struct api *api, const char *filter, const char *value, struct json_digits *id);
 
+/* Fetches {"report", "regions", "usage"}: the replies of those routes for one job, by default the
+ * newest. The caller deletes it. */
+int job_fetch(struct api *api, const char *job, cJSON **document);
+
+/* Adds a route's reply to such a document, under the route's name. */
+int job_fetch_more(struct api *api, const char *route, const char *const *query, cJSON *document);
+
+/* The job's end; while it runs, the time at which the document was fetched. */
+double job_until_ms(const cJSON *document);
+
+/* The name of the phase that a process was in last, or NULL. */
+const char *job_last_phase(const cJSON *document, const cJSON *process);
+
 /* These take a job or a process. */
 bool job_is(const cJSON *item, const char *state);
 /* "running", "exit 3", "killed by SIGKILL", ... It may hold a server's text. */

@@ -18,6 +18,10 @@ static const struct command {
     {"run", command_run, true, "run a command and measure its whole process tree"},
     {"watch", command_watch, true, "measure a process tree that is already running"},
 #endif
+    {"jobs", command_jobs, false, "list jobs, newest first"},
+    {"report", command_report, false, "say how a job ended, what it used and whether it leaks"},
+    {"top", command_top, false, "show a job live in the terminal"},
+    {"doctor", command_doctor, false, "check the daemon and this machine, and say what to do"},
     {"url", command_url, false, "print the dashboard's address"},
 };
 

@@ -107,6 +107,8 @@ static struct job_selector selector_of(const struct answer *answer)
         .user = query->user,
         .by_uid = answer->own_first || access_is_limited(&answer->http->access, answer->peer),
         .uid = answer->peer.uid,
+        .by_pid = query_has(query, PARAMETER_PID),
+        .pid = (uint32_t)query->pid,
     };
     if (answer->job_id != 0)
         selector.id = answer->job_id;
@@ -146,8 +148,6 @@ static void ask_for_jobs(struct answer *answer)
 {
     struct query *query = &answer->query;
     struct job_selector selector = selector_of(answer);
-    selector.by_pid = query_has(query, PARAMETER_PID);
-    selector.pid = (uint32_t)query->pid;
     if (query->limit == 0)
         query->limit = JOBS_DEFAULT_LIMIT;
     store_list_jobs(answer->http->store, &selector, query->before, query->limit + 1, on_jobs,

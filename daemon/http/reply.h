@@ -23,7 +23,7 @@ enum status {
 struct progress {
     bool has_bins;
     bool finished; /* nothing will follow in the range that was asked for */
-    int64_t next_ms;
+    int64_t next_ms, bin_ms;
     unsigned source; /* the one to keep, or SOURCE_AUTO while that is open */
 };
 

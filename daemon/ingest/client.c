@@ -10,7 +10,8 @@
 #define AWAY_NS NS_PER_S
 /* A connection that waited out a restart in the socket's queue is read well within this. */
 #define QUEUED_NS (200 * NS_PER_MS)
-#define HEARTBEAT_NS (500 * NS_PER_MS)
+/* A death is taken to be now if the process was known to live this recently. */
+#define PROMPT_NS (100 * NS_PER_MS)
 
 static const struct shared_header *header_of(const struct client *client)
 {
@@ -89,6 +90,7 @@ void client_destroy(struct client *client)
 void client_detach(struct client *client)
 {
     client->connection->client = NULL;
+    client->stream->detached = true;
     client->connection = NULL;
     client->detached_ns = monotonic_ns();
 }
@@ -103,8 +105,10 @@ static int64_t silent_since_ns(const struct client *client)
         return latest_ns;
     if (ACQUIRE(header->state) != SHARED_RUNNING)
         return clamp_i64(LOAD(header->stop_ns), 0, monotonic_ns());
-    return clamp_i64(boards_last_sign_ns(&client->boards), 0, latest_ns - HEARTBEAT_NS) +
-           HEARTBEAT_NS;
+    int64_t sign_ns =
+        clamp_i64(max_i64(boards_last_sign_ns(&client->boards), client->alive_ns), 0, latest_ns);
+    return latest_ns - sign_ns <= PROMPT_NS ? latest_ns
+                                            : min_i64(ceil_to(sign_ns + 1, NS_PER_MS), latest_ns);
 }
 
 /* Takes what the shared memory still holds. The socket must have been drained: it has older frames.
@@ -115,7 +119,6 @@ static void close_stream(struct client *client)
     struct boards *boards = &client->boards;
     if (has_boards(client)) {
         int64_t end_ns = silent_since_ns(client);
-        stream->stopped = ACQUIRE(header_of(client)->state) != SHARED_RUNNING;
         if (check(client, boards_read_journal(boards, ingest_now_ms(client->ingest))) &&
             check(client, boards_read_busy(boards, end_ns)))
             check(client, boards_read_regions(boards, REFRESH_HISTOGRAMS, end_ns));
@@ -142,8 +145,7 @@ static struct life infer_ending(const struct client *client)
     const struct stream *stream = client->stream;
     const struct shared_header *header = header_of(client);
     const struct model *model = client->ingest->model;
-    struct life ending = {.state = stream->stopped ? STATE_FINISHED : STATE_VANISHED,
-                          .exit_code = UNMEASURED};
+    struct life ending = {.state = STATE_VANISHED, .exit_code = UNMEASURED};
     if (header && ACQUIRE(header->state) == SHARED_EXITED) {
         ending.state = STATE_FINISHED;
         ending.exit_code = (int)((unsigned)LOAD(header->exit_code) & 0xffU);
@@ -252,6 +254,7 @@ void client_attach(struct connection *connection)
     struct client *client =
         stream->reader ? stream->reader : client_create(connection->ingest, stream, true);
     client->connection = connection;
+    stream->detached = false;
     connection->client = client;
     connection->decoder.sequence = stream->sequence;
     if (client->boards_invalid)

@@ -3,6 +3,8 @@
 
 #include "daemon/model/chunk.h"
 
+enum { FEW_CHUNKS = 256 };
+
 static void visit_chunk(const struct chunk *chunk, const struct event_range *range)
 {
     struct event_rows rows = chunk_rows(chunk);
@@ -159,8 +161,9 @@ int events_outline(struct events *events, const struct event_range *range, size_
 
     size_t first = 0;
     size_t end = chunks_in(events, range, &first);
-    /* With a chunk to every few points, digests give the shape, and the cost stays bounded. */
-    bool by_digest = (end - first) * 3 >= points;
+    /* Digests give the shape without reading rows, but may hold only two points for each chunk. */
+    bool by_digest =
+        end - first >= points || (end - first > FEW_CHUNKS && (end - first) * 3 >= points);
     bool ready = true;
     for (size_t i = first; i < end; i++)
         if (!by_digest || !lies_inside(events->chunks[i], range))

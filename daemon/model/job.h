@@ -46,8 +46,8 @@ struct stream {
     struct process *process;
     uint8_t id[FRAME_ID_BYTES], family[FRAME_ID_BYTES];
     uint32_t peer_pid;
-    bool open;    /* more may come, so bins wait for it */
-    bool stopped; /* it said goodbye, so its process will count as finished */
+    bool open;     /* more may come, so bins wait for it */
+    bool detached; /* but not while its socket is closed, which is most likely an exec */
 
     uint64_t sequence, events; /* where the next numbered frame stands */
     uint64_t phase_ordinal;

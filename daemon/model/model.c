@@ -195,7 +195,8 @@ static int64_t reported_through_ms(const struct job *job, int64_t now_ms)
         const struct process *process = job->processes[p];
         for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++) {
             const struct stream *stream = process->streams[s];
-            for (uint64_t sources = stream->open ? stream->sources : 0; sources;)
+            for (uint64_t sources = stream->open && !stream->detached ? stream->sources : 0;
+                 sources;)
                 through_ms = min_i64(through_ms, stream->reported_ms[take_bit(&sources)]);
         }
     }

@@ -199,6 +199,8 @@ void record_phase(struct stream *stream, uint64_t ordinal, const char *name,
         return;
     stream->phase_ordinal = ordinal;
     note_latest(process, at);
+    usage_raise_memory_peaks(&process->usage, at->memory_kb);
+    usage_raise_memory_peaks(&process->job->usage, at->memory_kb);
     if (phases->open)
         add_note(process, phases->list[phases->current].name, phases->start.time_ns / NS_PER_MS,
                  max_i64(at->time_ns, phases->start.time_ns) / NS_PER_MS, true);

@@ -79,10 +79,9 @@ static void save_stream(struct stream *stream, enum save_scope scope, struct byt
         bytes_append(out, stream->family, sizeof stream->family);
         bytes_append(out, stream->stat_fields, sizeof stream->stat_fields);
     }
-    const uint64_t numbers[] = {stream->peer_pid,      stream->open,           stream->stopped,
-                                stream->sources,       stream->sequence,       stream->events,
-                                stream->phase_ordinal, stream->skipped_events, stream->refused,
-                                stream->errors};
+    const uint64_t numbers[] = {stream->peer_pid,       stream->open,    stream->sources,
+                                stream->sequence,       stream->events,  stream->phase_ordinal,
+                                stream->skipped_events, stream->refused, stream->errors};
     for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++)
         bytes_put(out, numbers[i]);
     for (size_t source = 0; source < SOURCE_COUNT; source++)
@@ -107,7 +106,6 @@ static void restore_stream(struct stream *stream, struct reader *in)
     }
     stream->peer_pid = (uint32_t)reader_get(in);
     stream->open = reader_get(in);
-    stream->stopped = reader_get(in);
     stream->sources = (unsigned)reader_bounded(in, BIT(SOURCE_COUNT) - 1);
     stream->sequence = reader_get(in);
     stream->events = reader_get(in);

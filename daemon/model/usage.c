@@ -68,6 +68,7 @@ void usage_add(struct usage *usage, const struct usage_sample *sample)
     }
     make_room(usage);
     append(usage, &kept);
+    usage->changed = true;
 }
 
 void usage_add_part(struct usage *sum, const int64_t before[USAGE_FIELDS],
@@ -84,26 +85,27 @@ void usage_add_part(struct usage *sum, const int64_t before[USAGE_FIELDS],
     usage_add(sum, &total);
 }
 
-static void touch(struct usage *usage)
-{
-    if (usage->count > 0 && usage->saved == usage->count)
-        usage->saved--;
-}
-
 void usage_shift(struct usage *sum, const int64_t part[USAGE_FIELDS], size_t end, int sign)
 {
     for (size_t field = 0; field < end; field++)
         if (part[field] > 0)
             sum->now[field] =
                 max_i64(wrapping_add(max_i64(sum->now[field], 0), sign * part[field]), 0);
-    touch(sum);
+    sum->changed = true;
+}
+
+void usage_raise_memory_peaks(struct usage *usage, const int64_t memory_kb[MEMORY_FIELDS])
+{
+    for (size_t i = 0; i < MEMORY_FIELDS; i++)
+        usage->peak[USAGE_VMEM_KB + i] = max_i64(usage->peak[USAGE_VMEM_KB + i], memory_kb[i]);
+    usage->changed = true;
 }
 
 void usage_end(struct usage *usage)
 {
     for (size_t field = 0; field < USAGE_FIRST_TOTAL; field++)
         usage->now[field] = UNMEASURED;
-    touch(usage);
+    usage->changed = true;
 }
 
 int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS])
@@ -128,9 +130,11 @@ static void get_changes(struct reader *in, int64_t *values, const int64_t *befor
 void usage_save(struct usage *usage, enum save_scope scope, struct bytes *out)
 {
     size_t from = scope == SAVE_CHANGES ? usage->saved : 0;
-    bytes_put(out, usage->count - from);
-    if (from == usage->count)
+    bytes_put(out, scope != SAVE_CHANGES || usage->changed);
+    if (scope == SAVE_CHANGES && !usage->changed)
         return;
+    usage->changed = false;
+    bytes_put(out, usage->count - from);
     bytes_put(out, from);
     bytes_put_signed(out, usage->slot_ms);
     struct usage_sample before = from ? usage->samples[from - 1] : (struct usage_sample){0};
@@ -145,9 +149,9 @@ void usage_save(struct usage *usage, enum save_scope scope, struct bytes *out)
 
 void usage_restore(struct usage *usage, struct reader *in)
 {
-    size_t count = reader_bounded(in, usage->capacity);
-    if (count == 0)
+    if (!reader_get(in))
         return;
+    size_t count = reader_bounded(in, usage->capacity);
     usage->count = reader_bounded(in, usage->count);
     usage->slot_ms = max_i64(reader_signed(in), 1);
     struct usage_sample before =

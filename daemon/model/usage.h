@@ -20,6 +20,7 @@ struct usage {
     struct usage_sample *samples;
     size_t count, capacity, saved;
     int64_t slot_ms;
+    bool changed; /* since the last save */
 };
 
 void usage_init(struct usage *usage, size_t capacity);
@@ -34,6 +35,9 @@ void usage_add_part(struct usage *sum, const int64_t before[USAGE_FIELDS],
 
 /* Adds (`sign` 1) or removes (-1) a part's last reading of the fields below `end`. */
 void usage_shift(struct usage *sum, const int64_t part[USAGE_FIELDS], size_t end, int sign);
+
+/* For readings that are no samples of their own. */
+void usage_raise_memory_peaks(struct usage *usage, const int64_t memory_kb[MEMORY_FIELDS]);
 
 /* What has ended has no levels. Totals stay. */
 void usage_end(struct usage *usage);

@@ -8,6 +8,8 @@
 #include "daemon/store/batch.h"
 #include "daemon/store/internal.h"
 
+enum { BURST_BYTES = 1 << 20 };
+
 static void prepare_commit(struct store *store, struct task *task)
 {
     (void)task;
@@ -53,10 +55,20 @@ static void note_outcome(struct store *store, int status)
     bytes_free(&store->batch);
 }
 
+/* What a burst of events took is free once they are stored, but stays with the allocator. */
+static void return_memory(struct store *store)
+{
+    if (store->earlier_bytes > BURST_BYTES && store->recent_bytes < store->earlier_bytes / 4)
+        malloc_trim(0);
+    store->earlier_bytes = store->recent_bytes;
+    store->recent_bytes = 0;
+}
+
 static void finish_commit(struct store *store, struct task *task, int status)
 {
     (void)task;
     bool had_nothing = store->batch.size == 0;
+    store->recent_bytes += store->batch.size;
     store->commit_queued = false;
     note_outcome(store, status);
     if (store->stopping) {
@@ -68,6 +80,7 @@ static void finish_commit(struct store *store, struct task *task, int status)
         store->options.commit_ended(store->options.context);
     if (store->is_full || status != 0) {
         evict(store);
+        return_memory(store);
         retention_consider(store);
     }
     const struct model *model = store->model;

@@ -35,6 +35,14 @@ static bool matches(const struct job_selector *selector, const struct job_info *
            text_matches(selector->user, info->user);
 }
 
+static bool has_pid(const struct job *job, const struct job_selector *selector)
+{
+    for (size_t i = 0; selector->by_pid && i < job->process_count; i++)
+        if (job->processes[i]->pid == selector->pid)
+            return true;
+    return !selector->by_pid;
+}
+
 static struct job *newest_in_memory(const struct model *model, const struct job_selector *selector)
 {
     struct job *newest = selector->id ? model_find(model, selector->id) : NULL;
@@ -43,7 +51,8 @@ static struct job *newest_in_memory(const struct model *model, const struct job_
     struct job *const lists[] = {model->running, model->ended};
     for (size_t i = 0; i < 2; i++)
         for (struct job *job = lists[i]; job; job = job->next)
-            if ((!newest || job->info.id > newest->info.id) && matches(selector, &job->info))
+            if ((!newest || job->info.id > newest->info.id) && matches(selector, &job->info) &&
+                has_pid(job, selector))
                 newest = job;
     return newest;
 }
@@ -155,6 +164,14 @@ void store_with_job(struct store *store, const struct job_selector *selector,
                     store_job_callback *callback, void *context)
 {
     struct job *job = newest_in_memory(store->model, selector);
+    struct job_selector wider = *selector;
+    wider.by_pid = false;
+    if (selector->by_pid && job) {
+        hand_over(store, job, callback, context);
+        return;
+    }
+    job = selector->by_pid ? newest_in_memory(store->model, &wider) : job;
+    selector = &wider;
     bool is_sure = selector->id
                        ? model_find(store->model, selector->id) || selector->id > store->newest_left
                        : (job ? job->info.id : 0) >= store->newest_left;
@@ -181,14 +198,6 @@ static int list_stored(struct database *database, struct task *task)
 {
     struct search *search = (struct search *)task;
     return search->selector.by_pid ? 0 : query(database, search, list_row);
-}
-
-static bool has_pid(const struct job *job, const struct job_selector *selector)
-{
-    for (size_t i = 0; selector->by_pid && i < job->process_count; i++)
-        if (job->processes[i]->pid == selector->pid)
-            return true;
-    return !selector->by_pid;
 }
 
 static int compare_newest_first(const void *left, const void *right)

@@ -45,7 +45,8 @@ struct store {
     int64_t next_log, trimmed_log;
     int64_t used_bytes, measured_bytes; /* the second belongs to the task under way */
     uint64_t commits;
-    char error[256]; /* empty while commits succeed */
+    size_t recent_bytes, earlier_bytes; /* written since the last full commit, and up to it */
+    char error[256];                    /* empty while commits succeed */
 
     uint64_t newest_left; /* no job with a higher id is on disk only */
     bool retention_queued;

@@ -15,7 +15,8 @@ struct job_selector {
     const char *name, *key, *user;
     bool by_uid;
     uint32_t uid;
-    /* For lists: only jobs in memory, since a pid means nothing for long. */
+    /* A pid means nothing for long, so only jobs in memory match it. If none does, a request for
+     * one job goes on without it. */
     bool by_pid;
     uint32_t pid;
 };

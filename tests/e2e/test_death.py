@@ -1,6 +1,7 @@
 """What is known of a process after it ends, however it ends."""
 
 import signal
+import time
 import sys
 
 import pytest
@@ -102,3 +103,21 @@ input()
     assert daemon.only_process(job="peer")["state"] == "running"
     program.kill()
     assert daemon.final_report(job="peer")["job"]["state"] == "vanished"
+
+def test_a_kill_after_stop_is_no_finish(daemon):
+    puppet = daemon.puppet()
+    puppet.call("event", 1)
+    puppet.call("stop")
+    puppet.kill()
+    assert daemon.final_report()["job"]["state"] == "vanished"
+
+
+def test_no_time_is_invented_for_a_death_that_the_daemon_missed(daemon):
+    offset_ms = daemon.json("/status")["timeline_offset_ms"]
+    with daemon.process.paused():
+        puppet = daemon.puppet()
+        puppet.call("begin", "open")
+        puppet.kill()
+        dead_ms = time.monotonic_ns() // 10**6 + offset_ms
+        time.sleep(0.6)
+    assert daemon.final_report()["job"]["end_ms"] <= dead_ms + 1

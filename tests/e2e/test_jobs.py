@@ -83,3 +83,16 @@ def test_the_environment_names_a_job_and_joins_its_processes(daemon, env):
     assert [job["name"] for job in daemon.jobs()] == ["named"]
     assert {process["pid"] for process in daemon.json("/report")["processes"]} == {
         puppet.pid for puppet in puppets}
+
+def test_a_pid_alone_finds_its_job(daemon):
+    daemon.connect(wire.hello("older", pid=11)).flush()
+    daemon.connect(wire.hello("newer", pid=12)).flush()
+    assert daemon.json("/report", pid=11)["job"]["name"] == "older"
+    assert daemon.get("/report", pid=13).status == 404
+
+
+def test_readings_at_phase_edges_count_towards_the_peak(daemon):
+    daemon.connect(wire.hello()).flush(wire.phase(1, "load", memory_kb=(9, 7, -1, -1)))
+    daemon.restart()
+    peak = daemon.json("/report")["peak"]
+    assert (peak["vmem_kb"], peak["rss_kb"], peak["pss_kb"]) == (9, 7, None)

@@ -94,3 +94,10 @@ def test_the_daemon_stops_cleanly_with_a_stream_open(daemon):
     with daemon.request("/stream", job="puppet") as response:
         assert not next(server_sent(response))["ended"]
         daemon.stop()
+
+def test_a_stream_with_points_sends_no_time_twice(daemon):
+    daemon.spawn("particles", "--seconds", 1)
+    wait_for(daemon.jobs)
+    with daemon.request("/stream", job="particles", points=7) as response:
+        replies = [reply for reply in server_sent(response) if reply["values"]]
+    assert len(replies) > 1 and join_bins(replies)

@@ -124,6 +124,7 @@ int answer_summary(const struct question *question, struct reply *reply)
         .has_bins = plan.count > 0,
         .finished = plan.ended || past_until,
         .next_ms = plan.next_ms,
+        .bin_ms = plan.bin_ms,
         /* A job that has no data yet has not shown which source it will have. */
         .source = plan.series ? plan.source : query->source,
     };

@@ -170,6 +170,16 @@ TEST(thinning_keeps_count_peak_slope_and_jumps)
     assert_int_equal(seen.peak_kb, truth_kb[700]);
 }
 
+TEST(a_short_range_gives_every_point_asked_for)
+{
+    for (uint64_t i = 0; i < 300; i++)
+        add(i, truth_kb[i] = 1 + (int64_t)i);
+    struct seen seen = {0};
+    assert_int_equal(
+        events_outline(&events, &(struct event_range){0, UINT64_MAX, check_event, &seen}, 5), 0);
+    assert_int_equal(seen.count, 5);
+}
+
 TEST(the_remains_of_thinning_are_bounded)
 {
     const uint64_t count = UINT64_C(3000) * CHUNK_EVENTS;
@@ -202,6 +212,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(any_order_with_repeats_reads_like_a_sorted_array, tear_down),
         cmocka_unit_test_teardown(thinning_keeps_count_peak_slope_and_jumps, tear_down),
+        cmocka_unit_test_teardown(a_short_range_gives_every_point_asked_for, tear_down),
         cmocka_unit_test_teardown(the_remains_of_thinning_are_bounded, tear_down),
         cmocka_unit_test_teardown(a_fit_is_exact_at_huge_numbers_and_knows_its_error, tear_down),
     };

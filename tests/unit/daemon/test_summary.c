@@ -55,6 +55,13 @@ TEST(bins_wait_for_the_slowest_source_but_not_for_ever)
     assert_int_equal(job->late_ns, (3000 - MODEL_PATIENCE_MS - 40) * NS_PER_MS / 2);
 }
 
+TEST(a_source_whose_socket_has_closed_holds_nothing_back)
+{
+    stream->detached = true;
+    model_advance(model, START_MS + 500);
+    assert_int_equal(model->all->ready_ms, START_MS + 500 - MODEL_MARGIN_MS);
+}
+
 TEST(a_running_job_serves_whole_bins_and_an_ended_one_its_last_part)
 {
     report(stream, SOURCE_REGIONS, 0, 2000);
@@ -117,6 +124,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_JOB(bins_wait_for_the_slowest_source_but_not_for_ever),
         WITH_JOB(a_running_job_serves_whole_bins_and_an_ended_one_its_last_part),
+        WITH_JOB(a_source_whose_socket_has_closed_holds_nothing_back),
         WITH_JOB(points_cover_any_range_in_one_reply),
         WITH_JOB(the_sum_takes_each_jobs_own_source_once),
     };
