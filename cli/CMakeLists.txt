@@ -3,15 +3,34 @@ pkg_check_modules(CLI_CJSON REQUIRED IMPORTED_TARGET GLOBAL libcjson)
 
 # What the subcommands share.
 add_library(millimon_cli STATIC
-  api.c daemon.c dashboard.c format.c job.c json.c launch.c summary.c text.c token.c usage.c)
+  api.c daemon.c dashboard.c format.c job.c json.c launch.c page.c ranking.c summary.c
+  text.c token.c usage.c)
 target_link_libraries(millimon_cli
   PUBLIC PkgConfig::CLI_CJSON m PRIVATE PkgConfig::CURL millimon_proto)
 
+add_library(millimon_cli_report STATIC
+  report/activity.c report/costs.c report/ending.c report/growth.c report/leaks.c report/report.c)
+target_link_libraries(millimon_cli_report PUBLIC millimon_cli)
+
 # The target `millimon` is the library.
-add_executable(millimon_command main.c url.c)
+add_executable(millimon_command main.c doctor.c jobs.c url.c report/command.c
+  top/command.c top/refresh.c top/strip.c top/view.c)
 set_target_properties(millimon_command PROPERTIES OUTPUT_NAME millimon)
-target_link_libraries(millimon_command PRIVATE millimon_cli)
+target_link_libraries(millimon_command PRIVATE millimon_cli_report)
 install(TARGETS millimon_command)
+install(FILES completion.sh RENAME millimon
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+
+pkg_check_modules(CURSES ncursesw)
+if(CURSES_FOUND)
+  target_sources(millimon_command PRIVATE top/screen.c)
+  target_compile_definitions(millimon_command PRIVATE HAVE_CURSES)
+  # Not its compiler flags, whose feature macros would apply to every file.
+  target_include_directories(millimon_command SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
+  target_link_libraries(millimon_command PRIVATE ${CURSES_LINK_LIBRARIES})
+else()
+  message(STATUS "No ncursesw: leaving out millimon top")
+endif()
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/run/CMakeLists.txt)
   add_subdirectory(run)

@@ -5,17 +5,27 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/api.h"
+#include "cli/daemon.h"
 #include "cli/text.h"
 
 static void find_local_token(const char *socket, char token[TOKEN_BYTES])
 {
-    char path[PATHS_SOCKET_BYTES + sizeof TOKEN_SUFFIX];
-    snprintf(path, sizeof path, "%s" TOKEN_SUFFIX, socket);
+    pid_t pid = 0;
+    uid_t uid = 0;
+    if (daemon_identify(socket, &pid, &uid) == 0 && uid == geteuid() &&
+        token_of_daemon(pid, token) == 0)
+        return;
+    /* The daemon is another user's, or in another container. */
+    char beside[PATHS_SOCKET_BYTES + sizeof TOKEN_SUFFIX];
+    snprintf(beside, sizeof beside, "%s" TOKEN_SUFFIX, socket);
     const char *given = getenv("MILLIMON_TOKEN_FILE");
-    if (token_read_private(path, token) != 0 && given && given[0])
+    if (given && given[0])
         token_read(given, token);
+    else if (uid == geteuid())
+        token_read(beside, token);
 }
 
 static int find_base(struct api *api, char base[API_BASE_BYTES])

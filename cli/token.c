@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -44,7 +46,7 @@ int token_read(const char *path, char token[TOKEN_BYTES])
     return fd < 0 ? -errno : read_and_close(fd, token);
 }
 
-int token_read_private(const char *path, char token[TOKEN_BYTES])
+static int read_private(const char *path, char token[TOKEN_BYTES])
 {
     token[0] = '\0';
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -58,10 +60,51 @@ int token_read_private(const char *path, char token[TOKEN_BYTES])
     return -EPERM;
 }
 
+/* Finds "NAME=value", or "NAME" and then "value", in a list under /proc. The last one counts. */
+static int find_setting(pid_t pid, const char *list, const char *name, char value[PATH_MAX])
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, list);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return -errno;
+    char *word = NULL;
+    size_t capacity = 0;
+    size_t length = strlen(name);
+    for (bool follows = false; getdelim(&word, &capacity, '\0', file) > 0;) {
+        if (follows || (strncmp(word, name, length) == 0 && word[length] == '='))
+            snprintf(value, PATH_MAX, "%s", follows ? word : word + length + 1);
+        follows = strcmp(word, name) == 0;
+    }
+    free(word);
+    fclose(file);
+    return 0;
+}
+
+int token_of_daemon(pid_t pid, char token[TOKEN_BYTES])
+{
+    char given[PATH_MAX] = "";
+    token[0] = '\0';
+    int error = find_setting(pid, "cmdline", "--token-file", given);
+    if (!error && !given[0])
+        error = find_setting(pid, "environ", "MILLIMON_TOKEN_FILE", given);
+    if (error || !given[0])
+        return error;
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "/proc/%d/%s/%s", (int)pid, given[0] == '/' ? "root" : "cwd",
+             given);
+    /* A pipe would block, and /dev/stdin would be ours rather than the daemon's. */
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || strncmp(given, "/dev/std", 8) == 0 ||
+        strncmp(given, "/dev/fd/", 8) == 0)
+        return -EINVAL;
+    return token_read(path, token);
+}
+
 int token_provide(const char *path)
 {
     char token[TOKEN_BYTES];
-    if (token_read_private(path, token) == 0)
+    if (read_private(path, token) == 0)
         return 0;
     unsigned char random[RANDOM_BYTES];
     if (getrandom(random, sizeof random, 0) != sizeof random)

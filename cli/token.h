@@ -3,6 +3,7 @@
 #define CLI_TOKEN_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* Appended to the path of the socket for frames: the token of a daemon that was started here. */
 #define TOKEN_SUFFIX ".token"
@@ -15,8 +16,9 @@ bool token_is_valid(const char *token);
 /* -EINVAL: the file holds something else. The token is empty after a failure. */
 int token_read(const char *path, char token[TOKEN_BYTES]);
 
-/* Likewise, with -EPERM unless the file belongs to this user and nobody else can read it. */
-int token_read_private(const char *path, char token[TOKEN_BYTES]);
+/* The token that a daemon of this user was started with, found from its command line or its
+ * environment. It is empty if the daemon has none. */
+int token_of_daemon(pid_t pid, char token[TOKEN_BYTES]);
 
 /* Keeps a private token that is there, so that old addresses go on working; else draws one. */
 int token_provide(const char *path);

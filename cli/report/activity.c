@@ -1,0 +1,103 @@
+/* What was it doing last? */
+#include <math.h>
+
+#include "cli/job.h"
+#include "cli/page.h"
+#include "cli/ranking.h"
+#include "cli/report/report.h"
+
+#define LEAD "    "
+
+enum { MOST_THREADS = 8 };
+
+static double until_ms(const cJSON *document, const cJSON *process)
+{
+    return job_is(process, "running") ? job_until_ms(document) : json_number(process, "end_ms");
+}
+
+static struct figure how_long_before(const cJSON *item, double end_ms, double time_ms)
+{
+    if (isnan(end_ms - time_ms))
+        return format_figure("at an unknown time");
+    return format_figure("%s %s", format_seconds(fmax(0, end_ms - time_ms) / 1000).text,
+                         job_is(item, "running") ? "ago" : "before the end");
+}
+
+static void print_events(FILE *out, const cJSON *document, const cJSON *process)
+{
+    struct figure rate = {""};
+    if (json_at(process, "events.per_second"))
+        rate = format_figure(", %s a second",
+                             format_number(json_number(process, "events.per_second")).text);
+    struct figure when = how_long_before(process, until_ms(document, process),
+                                         json_number(process, "last_event_ms"));
+    page_paragraph(out, LEAD, "last event: %s, %s (%s in all%s)",
+                   json_digits(process, "events.last").text, when.text,
+                   format_count(json_number(process, "events.count")).text, rate.text);
+}
+
+static void print_process(FILE *out, const cJSON *document, const cJSON *process)
+{
+    page_say(out, "%s", job_process_label(process).text);
+    if (json_at(process, "events.last"))
+        print_events(out, document, process);
+    const char *phase = job_last_phase(document, process);
+    if (phase)
+        page_paragraph(out, LEAD, "phase: %s", phase);
+    int threads = 0;
+    const cJSON *open = NULL;
+    cJSON_ArrayForEach (open, json_at(process, "open_regions"))
+        if (threads++ < MOST_THREADS)
+            page_paragraph(out, LEAD, "thread %s (%s) in: %s", json_digits(open, "thread").text,
+                           json_text(open, "name"), job_stack_label(json_at(open, "stack")).text);
+    if (threads > MOST_THREADS)
+        page_paragraph(out, LEAD, "and %d more threads in regions", threads - MOST_THREADS);
+}
+
+/* Without instrumentation, the processes that were alive last are the best hint. */
+static void print_last_processes(FILE *out, const cJSON *document)
+{
+    struct ranking last = {.limit = REPORT_PARAGRAPHS};
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(document, "report.processes"))
+        if (!json_at(process, "folded"))
+            ranking_offer(&last, process, until_ms(document, process));
+    page_say(out, "The job has no events, phases or open regions to tell.%s",
+             last.offered > 1 ? " Its last processes:" : "");
+    for (int i = 0; last.offered > 1 && i < last.count; i++) {
+        process = last.best[i].item;
+        struct figure when = how_long_before(json_at(document, "report.job"),
+                                             job_until_ms(document), last.best[i].score);
+        bool running = job_is(process, "running");
+        page_paragraph(out, LEAD, "%s, %s%s", job_process_label(process).text,
+                       running ? "running" : "until ", running ? "" : when.text);
+    }
+}
+
+void report_activity(FILE *out, const cJSON *document)
+{
+    struct ranking ranking = {.limit = REPORT_PARAGRAPHS};
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(document, "report.processes")) {
+        bool in_region = json_count(process, "open_regions") > 0;
+        bool failed = job_is(process, "killed") || json_number(process, "exit_code") > 0;
+        if (in_region || json_at(process, "events.last") || json_count(process, "phases") > 0)
+            ranking_offer(&ranking, process,
+                          4 * failed + 2 * !job_is(process, "finished") + in_region);
+    }
+    for (int i = 0; i < ranking.count; i++)
+        print_process(out, document, ranking.best[i].item);
+    if (ranking.offered > ranking.count)
+        page_say(out, "and %s more processes; --json has them all",
+                 format_count(ranking.offered - ranking.count).text);
+    if (ranking.count == 0)
+        print_last_processes(out, document);
+
+    const cJSON *mark = cJSON_GetArrayItem(json_at(document, "usage.marks"),
+                                           json_count(document, "usage.marks") - 1);
+    if (mark)
+        page_say(out, "Last mark: %s, %s", json_text(mark, "name"),
+                 how_long_before(json_at(document, "report.job"), job_until_ms(document),
+                                 json_number(mark, "time_ms"))
+                     .text);
+}

@@ -1,0 +1,189 @@
+/* Where did time and memory go? */
+#include <math.h>
+#include <string.h>
+
+#include "cli/job.h"
+#include "cli/page.h"
+#include "cli/ranking.h"
+#include "cli/report/report.h"
+
+enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3 };
+
+static void finish(FILE *out, struct table *table, int left_out, const char *what)
+{
+    if (table->count > 0)
+        fputc('\n', out);
+    table_finish(table, out, 2, REPORT_COLUMNS);
+    if (left_out > 0)
+        page_say(out, "and %s more %s; --json has them all", format_count(left_out).text, what);
+}
+
+static void print_totals(FILE *out, const cJSON *report)
+{
+    double cpu_s = json_number(report, "cpu_s");
+    double wall_s = json_number(report, "wall_s");
+    struct figure cores = {""};
+    if (cpu_s >= 0 && wall_s > 0)
+        cores = format_figure(" (%.2f cores on average)", cpu_s / wall_s);
+    page_paragraph(out, "  Time         ", "wall %s, cpu %s%s", format_seconds(wall_s).text,
+                   format_seconds(cpu_s).text, cores.text);
+    page_paragraph(out, "  Peak memory  ", "rss %s, pss %s, vmem %s, swap %s",
+                   format_kb(json_number(report, "peak.rss_kb")).text,
+                   format_kb(json_number(report, "peak.pss_kb")).text,
+                   format_kb(json_number(report, "peak.vmem_kb")).text,
+                   format_kb(json_number(report, "peak.swap_kb")).text);
+    if (json_at(report, "io.rchar_bytes") || json_at(report, "io.read_bytes"))
+        page_paragraph(out, "  I/O          ", "read %s (from disk %s), wrote %s (to disk %s)",
+                       format_bytes(json_number(report, "io.rchar_bytes")).text,
+                       format_bytes(json_number(report, "io.read_bytes")).text,
+                       format_bytes(json_number(report, "io.wchar_bytes")).text,
+                       format_bytes(json_number(report, "io.write_bytes")).text);
+}
+
+/* One name's phases in all processes. */
+struct phase_sum {
+    const char *name;
+    double wall_s, cpu_s, rss_kb, processes;
+};
+
+struct phase_sums {
+    struct phase_sum list[MOST_PHASES];
+    int count;
+    bool overflowed;
+};
+
+static double add_measured(double sum, double value)
+{
+    return isnan(sum) ? value : isnan(value) ? sum : sum + value;
+}
+
+static void add_phase(struct phase_sums *sums, const cJSON *phase)
+{
+    const char *name = json_text(phase, "name");
+    struct phase_sum *sum = sums->list;
+    while (sum < sums->list + sums->count && strcmp(sum->name, name) != 0)
+        sum++;
+    if (sum == sums->list + MOST_PHASES) {
+        sums->overflowed = true;
+        return;
+    }
+    if (sum == sums->list + sums->count)
+        sums->list[sums->count++] = (struct phase_sum){name, NAN, NAN, NAN, 0};
+    sum->wall_s = fmax(sum->wall_s, json_number(phase, "wall_s"));
+    sum->cpu_s = add_measured(sum->cpu_s, json_number(phase, "cpu_s"));
+    sum->rss_kb = add_measured(sum->rss_kb, json_number(phase, "rss_kb"));
+    sum->processes++;
+}
+
+static bool is_among_longest(const struct phase_sums *sums, int index)
+{
+    int ahead = 0;
+    for (int i = 0; i < sums->count; i++)
+        ahead += i < index ? !(sums->list[i].wall_s < sums->list[index].wall_s)
+                           : sums->list[i].wall_s > sums->list[index].wall_s;
+    return ahead < REPORT_ROWS;
+}
+
+static void print_phases(FILE *out, const cJSON *report)
+{
+    struct phase_sums sums = {0};
+    const cJSON *process = NULL;
+    const cJSON *phase = NULL;
+    cJSON_ArrayForEach (process, json_at(report, "processes"))
+        cJSON_ArrayForEach (phase, json_at(process, "phases"))
+            add_phase(&sums, phase);
+
+    struct table table = {.titles = {"<PHASE", "WALL", "OF JOB", "CPU", "RSS CHANGE", "PROCESSES"}};
+    bool several = json_count(report, "processes") > 1;
+    for (int i = 0; i < sums.count; i++) {
+        const struct phase_sum *sum = &sums.list[i];
+        if (is_among_longest(&sums, i))
+            TABLE_ADD(&table, sum->name, format_seconds(sum->wall_s).text,
+                      format_percent(sum->wall_s, json_number(report, "wall_s")).text,
+                      format_seconds(sum->cpu_s).text, format_kb_change(sum->rss_kb).text,
+                      format_count(several ? sum->processes : NAN).text);
+    }
+    finish(out, &table, sums.count - (int)table.count, "phases");
+    if (sums.overflowed)
+        page_say(out, "Only the first %d names of phases were compared.", MOST_PHASES);
+}
+
+static void print_regions(FILE *out, const cJSON *regions)
+{
+    struct ranking ranking = {.limit = REPORT_ROWS};
+    double self_s = 0;
+    const cJSON *region = NULL;
+    cJSON_ArrayForEach (region, regions) {
+        self_s += fmax(0, json_number(region, "self_s"));
+        /* A region that never ended may be where all the time went. */
+        ranking_offer(&ranking, region,
+                      json_number(region, "self_s") + fmax(0, json_number(region, "open_s")));
+    }
+    struct table table = {.titles = {"<REGION", "SELF", "SHARE", "TOTAL", "CALLS", "MEDIAN", "P99",
+                                     "UNFINISHED", "CPU", "RSS CHANGE"}};
+    for (int i = 0; i < ranking.count; i++) {
+        region = ranking.best[i].item;
+        double open_s = json_number(region, "open_s");
+        TABLE_ADD(&table, json_text(region, "name"),
+                  format_seconds(json_number(region, "self_s")).text,
+                  format_percent(json_number(region, "self_s"), self_s).text,
+                  format_seconds(json_number(region, "total_s")).text,
+                  format_count(json_number(region, "count")).text,
+                  format_seconds(json_number(region, "p50_s")).text,
+                  format_seconds(json_number(region, "p99_s")).text,
+                  format_seconds(open_s > 0 ? open_s : NAN).text,
+                  format_seconds(json_number(region, "cpu_s")).text,
+                  format_kb_change(json_number(region, "rss_kb")).text);
+    }
+    finish(out, &table, ranking.offered - ranking.count, "regions");
+}
+
+static double peak_rss_kb(const cJSON *process)
+{
+    return fmax(json_number(process, "peak.rss_kb"), json_number(process, "usage.peak.rss_kb"));
+}
+
+static void add_process(struct table *table, const cJSON *document, const cJSON *process)
+{
+    double end_ms =
+        job_is(process, "running") ? job_until_ms(document) : json_number(process, "end_ms");
+    double cpu_s = json_number(process, "cpu_s");
+    TABLE_ADD(table, job_process_label(process).text, format_seconds(cpu_s).text,
+              format_percent(cpu_s, json_number(document, "report.cpu_s")).text,
+              format_seconds((end_ms - json_number(process, "start_ms")) / 1000).text,
+              format_kb(peak_rss_kb(process)).text,
+              job_is(process, "vanished") ? "ended" : job_outcome(process).text);
+}
+
+/* Those with most CPU time, then the largest, which need not be among them. */
+static void print_processes(FILE *out, const cJSON *document)
+{
+    struct ranking busiest = {.limit = REPORT_ROWS};
+    struct ranking largest = {.limit = LARGEST_PROCESSES};
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(document, "report.processes")) {
+        ranking_offer(&busiest, process, json_number(process, "cpu_s"));
+        if (peak_rss_kb(process) > 0)
+            ranking_offer(&largest, process, peak_rss_kb(process));
+    }
+    struct table table = {.titles = {"<PROCESS", "CPU", "OF JOB", "WALL", "PEAK RSS", "<STATE"}};
+    for (int i = 0; i < busiest.count; i++)
+        add_process(&table, document, busiest.best[i].item);
+    for (int i = 0; i < largest.count; i++) {
+        bool listed = false;
+        for (int j = 0; j < busiest.count; j++)
+            listed = listed || busiest.best[j].item == largest.best[i].item;
+        if (!listed)
+            add_process(&table, document, largest.best[i].item);
+    }
+    finish(out, &table, busiest.offered - (int)table.count, "processes");
+}
+
+void report_costs(FILE *out, const cJSON *document)
+{
+    print_totals(out, json_at(document, "report"));
+    print_phases(out, json_at(document, "report"));
+    print_regions(out, json_at(document, "regions.regions"));
+    if (json_count(document, "report.processes") > 1)
+        print_processes(out, document);
+}

@@ -1,0 +1,61 @@
+#include "cli/report/report.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "cli/job.h"
+#include "cli/page.h"
+
+static void print_title(FILE *out, const cJSON *job)
+{
+    const char *key = json_text(job, "key");
+    page_paragraph(out, "", "Job %s: %s", json_digits(job, "id").text, json_text(job, "name"));
+    page_say(out, "Started %s by %s on %s%s%s", format_date(json_number(job, "start_ms")).text,
+             json_text(job, "user"), json_text(job, "host"), key[0] ? ", with the key " : "", key);
+}
+
+static double dropped_events(const cJSON *report)
+{
+    double dropped = 0;
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(report, "processes"))
+        dropped += fmax(0, json_number(process, "events.dropped"));
+    return dropped;
+}
+
+static void print_notes(FILE *out, const cJSON *document)
+{
+    const cJSON *notices = json_at(document, "report.notices");
+    double dropped = dropped_events(json_at(document, "report"));
+    double errors = json_number(document, "regions.errors");
+    if (cJSON_GetArraySize(notices) > 0 || dropped > 0 || errors > 0)
+        fputs("\nHow was this measured?\n", out);
+    const cJSON *notice = NULL;
+    cJSON_ArrayForEach (notice, notices) {
+        const char *topic = notice->string ? notice->string : "note";
+        page_paragraph(out, "  - ", "%s: %s", strcmp(topic, "cpu_method") == 0 ? "cpu" : topic,
+                       json_text(notice, ""));
+    }
+    if (dropped > 0)
+        page_paragraph(out, "  - ", "events lost on the way to the daemon: %s",
+                       format_count(dropped).text);
+    if (errors > 0)
+        page_paragraph(out, "  - ",
+                       "ends of regions that did not match their begin: %s; some times may be off",
+                       format_count(errors).text);
+}
+
+void report_print(FILE *out, const cJSON *document)
+{
+    const cJSON *job = json_at(document, "report.job");
+    print_title(out, job);
+    fputs("\nHow did it end?\n", out);
+    report_ending(out, document);
+    fputs("\nWhere did time and memory go?\n", out);
+    report_costs(out, document);
+    fputs("\nIs it leaking?\n", out);
+    report_leaks(out, document);
+    fputs(job_is(job, "running") ? "\nWhat is it doing?\n" : "\nWhat was it doing last?\n", out);
+    report_activity(out, document);
+    print_notes(out, document);
+}

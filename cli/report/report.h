@@ -1,0 +1,20 @@
+/* The page that `report` prints. It reads nothing but the document, which has the form that
+ * job_fetch gives; any part of it may be missing. */
+#ifndef CLI_REPORT_REPORT_H
+#define CLI_REPORT_REPORT_H
+
+#include <stdio.h>
+
+#include "cli/json.h"
+
+enum { REPORT_COLUMNS = 100, REPORT_ROWS = 10, REPORT_PARAGRAPHS = 5 };
+
+void report_print(FILE *out, const cJSON *document);
+
+/* Its sections, without their headings. */
+void report_ending(FILE *out, const cJSON *document);
+void report_costs(FILE *out, const cJSON *document);
+void report_leaks(FILE *out, const cJSON *document);
+void report_activity(FILE *out, const cJSON *document);
+
+#endif

@@ -1,0 +1,166 @@
+#include <math.h>
+#include <string.h>
+
+#include "cli/job.h"
+#include "cli/page.h"
+#include "cli/ranking.h"
+#include "cli/text.h"
+#include "cli/top/strip.h"
+#include "cli/top/top.h"
+
+enum { FULL_UCHAR = 200, RECENT_PARTS = 12, HEAD_ROWS = 4, TABLE_HEAD_ROWS = 2, TALL_ROWS = 20 };
+
+static double latest(const cJSON *usage, const char *column)
+{
+    double value = NAN;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, json_at(usage, column))
+        value = isnan(json_value(item)) ? value : json_value(item);
+    return value;
+}
+
+static void draw_totals(FILE *out, const cJSON *document)
+{
+    const cJSON *report = json_at(document, "report");
+    const cJSON *job = json_at(report, "job");
+    int running = 0;
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(report, "processes"))
+        running += job_is(process, "running");
+    fprintf(out, "Job %s  %s  %s  %s\n", json_digits(job, "id").text,
+            text_safe(json_text(job, "name"), 40).text, text_safe(job_outcome(job).text, 30).text,
+            format_seconds(json_number(report, "wall_s")).text);
+    fprintf(out, " cpu %s  rss %s (peak %s)  processes %d\n",
+            format_seconds(json_number(report, "cpu_s")).text,
+            format_kb(running ? latest(json_at(document, "usage"), "rss_kb") : NAN).text,
+            format_kb(json_number(report, "peak.rss_kb")).text, running);
+}
+
+static void draw_progress(FILE *out, const cJSON *document)
+{
+    const cJSON *newest = NULL;
+    const char *phase = NULL;
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(document, "report.processes")) {
+        if (json_at(process, "last_event_ms") &&
+            !(json_number(process, "last_event_ms") < json_number(newest, "last_event_ms")))
+            newest = process;
+        if (!phase)
+            phase = job_last_phase(document, process);
+    }
+    double since_ms = fmax(0, job_until_ms(document) - json_number(newest, "last_event_ms"));
+    if (newest)
+        fprintf(out, " last event %s, %s %s (%s/s)", json_digits(newest, "events.last").text,
+                format_seconds(since_ms / 1000).text,
+                job_is(json_at(document, "report.job"), "running") ? "ago" : "before the end",
+                format_number(json_number(newest, "events.per_second")).text);
+    else
+        fputs(" no events", out);
+    fprintf(out, "%s%s\n", phase ? "  phase " : "", text_safe(phase ? phase : "", 40).text);
+}
+
+/* The scale is whole threads, so that a job that uses half of one looks half busy. */
+static void draw_chart(FILE *out, const cJSON *summary, int columns, int height)
+{
+    struct strip strip;
+    strip_fill(&strip, json_at(summary, "values"), INFINITY, columns - 6);
+    double bin_s = json_number(summary, "bin_ms") / 1000;
+    double threads = fmax(1, ceil(strip_peak(&strip) / bin_s - 0.05));
+    const char *method = json_text(summary, "method");
+    fprintf(out, "%s, last %s: mean %s%s%s\n",
+            strcmp(json_text(summary, "source"), "cpu") == 0 ? "Cores busy" : "Threads in regions",
+            format_seconds(bin_s * json_count(summary, "values")).text,
+            format_number(strip_mean(&strip, 0) / bin_s).text, method[0] ? ", by " : "",
+            text_safe(method, 40).text);
+    for (int row = height; row > 0; row--) {
+        char bars[STRIP_BYTES];
+        double step = threads * bin_s / height;
+        strip_draw(&strip, (row - 1) * step, row * step, bars);
+        fprintf(out, " %3s %s\n", row == height ? format_figure("%.0f", threads).text : "", bars);
+    }
+}
+
+static double recent_level(const cJSON *thread)
+{
+    struct strip strip;
+    strip_fill(&strip, json_at(thread, "values"), FULL_UCHAR, RECENT_PARTS);
+    return strip_mean(&strip, RECENT_PARTS - 1);
+}
+
+static void add_thread(struct table *table, const cJSON *thread, int columns)
+{
+    struct strip strip;
+    char bars[STRIP_BYTES];
+    strip_fill(&strip, json_at(thread, "values"), FULL_UCHAR, columns < 180 ? columns / 3 : 60);
+    strip_draw(&strip, 0, FULL_UCHAR, bars);
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%.255s[%s]", json_text(thread, "name"),
+             json_digits(thread, json_at(thread, "thread") ? "thread" : "pid").text);
+    TABLE_ADD(table, label.text,
+              cJSON_IsTrue(json_at(thread, "alive"))
+                  ? format_percent(recent_level(thread), FULL_UCHAR).text
+                  : "ended",
+              bars, job_stack_label(json_at(thread, "open_regions")).text);
+}
+
+static void draw_heading(FILE *out, const char *title, int shown, int count)
+{
+    fprintf(out, shown < count ? "%s (%d of %d)\n" : "%s\n", title, shown, count);
+}
+
+static void draw_threads(FILE *out, const cJSON *threads, int columns, int rows)
+{
+    struct ranking ranking = {.limit = rows};
+    const cJSON *thread = NULL;
+    cJSON_ArrayForEach (thread, threads)
+        ranking_offer(&ranking, thread,
+                      cJSON_IsTrue(json_at(thread, "alive")) ? fmax(0, recent_level(thread)) : -1);
+    if (ranking.count == 0)
+        return;
+    draw_heading(out, json_at(ranking.best[0].item, "thread") ? "Threads" : "Processes",
+                 ranking.count, ranking.offered);
+    struct table table = {.titles = {"<NAME", "BUSY", "HISTORY", "<IN"}};
+    for (int i = 0; i < ranking.count; i++)
+        add_thread(&table, ranking.best[i].item, columns);
+    table_finish(&table, out, 1, columns);
+}
+
+static void draw_regions(FILE *out, const cJSON *regions, int columns, int rows)
+{
+    double self_s = 0;
+    const cJSON *region = NULL;
+    cJSON_ArrayForEach (region, regions)
+        self_s += fmax(0, json_number(region, "self_s"));
+    struct table table = {
+        .titles = {"<NAME", "SELF", "SHARE", "CALLS", "MEDIAN", "P99", "OPEN FOR"}};
+    cJSON_ArrayForEach (region, regions) {
+        double open_s = json_number(region, "open_s");
+        if ((int)table.count < rows)
+            TABLE_ADD(&table, json_text(region, "name"),
+                      format_seconds(json_number(region, "self_s")).text,
+                      format_percent(json_number(region, "self_s"), self_s).text,
+                      format_count(json_number(region, "count")).text,
+                      format_seconds(json_number(region, "p50_s")).text,
+                      format_seconds(json_number(region, "p99_s")).text,
+                      format_seconds(open_s > 0 ? open_s : NAN).text);
+    }
+    if (table.count > 0)
+        draw_heading(out, "Regions", (int)table.count, cJSON_GetArraySize(regions));
+    table_finish(&table, out, 1, columns);
+}
+
+void top_draw(FILE *out, const cJSON *document, int columns, int rows)
+{
+    int chart_rows = rows < TALL_ROWS ? 1 : 4;
+    draw_totals(out, document);
+    draw_progress(out, document);
+    draw_chart(out, json_at(document, "summary"), columns, chart_rows);
+
+    /* Each table gets half of what is left, and what the other does not need. */
+    int threads = json_count(document, "threads.threads");
+    int regions = json_count(document, "regions.regions");
+    int left = rows - HEAD_ROWS - chart_rows - TABLE_HEAD_ROWS * ((threads > 0) + (regions > 0));
+    int thread_rows = (int)fmin(threads, fmax(1, fmax(left - regions, ceil(left / 2.0))));
+    draw_threads(out, json_at(document, "threads.threads"), columns, thread_rows);
+    draw_regions(out, json_at(document, "regions.regions"), columns, left - thread_rows);
+}
