@@ -7,7 +7,7 @@ set(CPACK_PACKAGE_CONTACT "The Millimon authors <millimon@example.invalid>")
 set(CPACK_PACKAGE_DESCRIPTION "\
 Millimon shows a long native job live, to the millisecond, and afterwards
 says where its time and memory went and what it was doing when it died.
-This package has the daemon, its systemd units and the client library.")
+This package has the command, the daemon, its units and the client library.")
 set(CPACK_STRIP_FILES ON)
 # Otherwise the units would name the staging folder as their prefix.
 set(CPACK_SET_DESTDIR ON)
