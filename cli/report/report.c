@@ -23,6 +23,18 @@ static double dropped_events(const cJSON *report)
     return dropped;
 }
 
+static void print_notice(FILE *out, const char *topic, const char *message)
+{
+    if (strcmp(topic, "cpu_method") != 0)
+        page_paragraph(out, "  - ", "%s: %s", topic, message);
+    else if (strcmp(message, "switches") == 0)
+        page_paragraph(out, "  - ", "cpu: context-switch records, exact to the millisecond");
+    else if (strcmp(message, "polling") == 0)
+        page_paragraph(out, "  - ", "cpu: polling; totals are right, but bins are smoothed");
+    else
+        page_paragraph(out, "  - ", "cpu: %s", message);
+}
+
 static void print_notes(FILE *out, const cJSON *document)
 {
     const cJSON *notices = json_at(document, "report.notices");
@@ -31,11 +43,8 @@ static void print_notes(FILE *out, const cJSON *document)
     if (cJSON_GetArraySize(notices) > 0 || dropped > 0 || errors > 0)
         fputs("\nHow was this measured?\n", out);
     const cJSON *notice = NULL;
-    cJSON_ArrayForEach (notice, notices) {
-        const char *topic = notice->string ? notice->string : "note";
-        page_paragraph(out, "  - ", "%s: %s", strcmp(topic, "cpu_method") == 0 ? "cpu" : topic,
-                       json_text(notice, ""));
-    }
+    cJSON_ArrayForEach (notice, notices)
+        print_notice(out, notice->string ? notice->string : "note", json_text(notice, ""));
     if (dropped > 0)
         page_paragraph(out, "  - ", "events lost on the way to the daemon: %s",
                        format_count(dropped).text);

@@ -1,0 +1,102 @@
+"""What `millimon report` says about jobs whose history is known."""
+
+import re
+import time
+
+import pytest
+
+from tests.e2e import wire
+from tests.e2e.command import document, millimon, prose
+
+
+def test_no_job(daemon):
+    assert "no job yet" in millimon(daemon, "report", status=1).stderr
+    assert 'no job "x"' in millimon(daemon, "report", "x", status=1).stderr
+
+
+@pytest.mark.parametrize("how, words", [
+    ({}, "It finished after .* exit code 0"),
+    ({"exit_code": 3}, "It failed after .* exit code 3"),
+    ({"exit_code": -1, "signal": 9}, "killed by SIGKILL .* memory runs out"),
+])
+def test_endings(daemon, how, words):
+    daemon.connect(wire.hello("job")).flush(wire.exited(**how))
+    assert re.search(words, prose(daemon, "report"))
+
+
+def test_what_a_killed_program_was_doing(daemon):
+    puppet = daemon.puppet()
+    puppet.call("phase", "setup")
+    puppet.call("phase", "solve")
+    puppet.call("event", 2**64 - 2)
+    puppet.call("mark", "checkpoint")
+    for name in ("outer", "inner"):
+        puppet.call("begin", name)
+    puppet.flush()
+    assert "has been running" in prose(daemon, "report")
+    puppet.kill()
+    daemon.final_report()
+    last = prose(daemon, "report").partition("What was it doing last?")[2]
+    for expected in (f"last event: {2**64 - 2},", "phase: solve", "outer > inner", "checkpoint"):
+        assert expected in last
+    reply = document(daemon, "report")
+    assert reply["processes"][0]["events"]["last"] == 2**64 - 2
+    assert reply["regions"] == daemon.json("/regions") and reply["usage"] == daemon.json("/usage")
+
+
+@pytest.mark.parametrize("numbers, rise_kb, words", [
+    (range(500), lambda n: 8 * n + n % 3, r"Very likely.* \+8.00 KiB per event.* 475 points"),
+    (range(500), lambda n: 8 * n + 300 * (n >= 250), "Very likely"),
+    (range(500), lambda n: 51200 * (n >= 300), "One jump .* 50.0 MiB between events 299 and 300"),
+    (range(0, 50000, 100), lambda n: 51200 * (n >= 9000), "One jump"),
+    (range(10**6, 10**6 + 500), lambda n: 51200 * (n >= 10**6 + 400), "One jump"),
+    (range(500), lambda n: 51200 * (n >= 250) + 60 * n, "One jump .* The rest may be a leak"),
+    (range(500), lambda n: 51200 * (n >= 10), "No sign"),
+    (range(500), lambda n: n % 7 * 4096, "No sign"),
+    (range(500), lambda n: n % 7 * 4096 + 30 * n, "Possibly"),
+    (range(500), lambda n: n // 50 * 4, "Hardly"),
+    (range(30), lambda n: 1000 * n, "Too few events"),
+])
+def test_leaks_by_event(daemon, numbers, rise_kb, words):
+    events = [wire.event(n, rss_kb=9000 + rise_kb(n)) for n in numbers]
+    daemon.connect(wire.hello("job")).flush(*events, wire.exited())
+    assert re.search(words, prose(daemon, "report"))
+
+
+def test_without_events_the_trend_is_over_time(daemon):
+    start_ns = time.monotonic_ns() - 50 * wire.SECOND
+    samples = [wire.usage(start_ns + i * wire.SECOND, rss_kb=9000 + 1024 * i) for i in range(50)]
+    daemon.connect(wire.hello("job", start_ns=start_ns)).flush(*samples, wire.exited())
+    assert re.search(r"Possibly.* \+60.0 MiB per minute.* weak evidence", prose(daemon, "report"))
+
+
+def test_many_processes_make_a_short_page(daemon):
+    for rank in range(60):
+        client = daemon.connect(wire.hello("job", key="k", name=f"p{rank}", rank=rank))
+        client.send(
+            wire.usage(user_ns=rank * wire.SECOND, system_ns=0, rss_kb=10**6 if rank == 2 else 99),
+            wire.phase(0, f"phase{rank}"), wire.event(1), wire.exited(exit_code=rank % 2))
+    client.flush()
+    daemon.final_report()
+    page = millimon(daemon, "report").stdout
+    table = page.partition("  PROCESS ")[2].partition("\n\n")[0]
+    assert len(page.splitlines()) < 80
+    assert "p59[" in table and "p2[" in table and "and 47 more processes" in table
+
+
+def test_notices_are_shown(daemon):
+    daemon.connect(wire.hello("job")).flush(
+        wire.notice("cpu_method", "polling"), wire.notice("pss", "not permitted"), wire.exited())
+    assert re.search("cpu: polling.* pss: not permitted", prose(daemon, "report"))
+
+
+def test_names_cannot_steer_the_terminal(daemon):
+    name = "é\x1b]0;x\x07\x9b\u202e\n"
+    daemon.connect(wire.hello(name, key=name, name=name)).flush(
+        wire.define(wire.Type.REGION, 1, name), wire.span(1, wire.MS), wire.phase(0, name),
+        wire.mark(name), wire.notice(name, name), wire.exited())
+    for arguments in (["report"], ["jobs"], ["report", "--json"], ["jobs", "--json"]):
+        text = millimon(daemon, *arguments).stdout
+        assert "é" in text and not set(text) & set("\x1b\x07\x9b\u202e")
+    assert millimon(daemon, "report", LC_ALL="C").stdout.isascii()
+    assert document(daemon, "jobs")["jobs"] == daemon.jobs()
