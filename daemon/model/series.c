@@ -1,12 +1,13 @@
 #include "daemon/model/series.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/model/alloc.h"
 #include "daemon/model/numbers.h"
 #include "daemon/model/tier.h"
 
-enum { MAX_TIERS = 3 };
+enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12 };
 
 /* The last tier covers the whole life, in at most `life_bins`. */
 static const struct shape {
@@ -21,7 +22,12 @@ static const struct shape {
 
 struct series {
     const struct shape *shape;
-    int64_t start_ms, end_ms;     /* of all data; start_ms is the larger while there is none */
+    int64_t start_ms, end_ms; /* of all data; start_ms is the larger while there is none */
+    /* The newest second or so, not yet in the tiers of 100 ms and wider. With many jobs their pages
+     * are never in the cache, so it pays to visit them once a second and not on every scan. */
+    int64_t stage_ms;
+    size_t staged;
+    struct bin stage[STAGE_BINS];
     struct tier tiers[MAX_TIERS]; /* finest first */
 };
 
@@ -57,8 +63,51 @@ void series_destroy(struct series *series)
     free(series);
 }
 
+static bool has_fine_tier(const struct series *series)
+{
+    return series->shape->width_ms[0] == 1;
+}
+
+static void add_coarse(struct series *series, const struct bin_run *run)
+{
+    for (size_t i = has_fine_tier(series); i < series->shape->tiers; i++)
+        tier_add(&series->tiers[i], run);
+}
+
+static void unstage(struct series *series)
+{
+    if (!series || series->staged == 0)
+        return;
+    add_coarse(series,
+               &(struct bin_run){series->stage_ms, STAGE_BIN_MS, series->staged, series->stage});
+    memset(series->stage, 0, sizeof series->stage);
+    series->staged = 0;
+}
+
+/* Takes a run of 1 ms bins, unless it is too long. */
+static bool stage(struct series *series, const struct bin_run *run)
+{
+    const int64_t room_ms = STAGE_BINS * STAGE_BIN_MS;
+    if (run->start_ms < series->stage_ms || bin_run_end_ms(run) > series->stage_ms + room_ms) {
+        unstage(series);
+        series->stage_ms = floor_to(run->start_ms, STAGE_BIN_MS);
+    }
+    if (bin_run_end_ms(run) > series->stage_ms + room_ms)
+        return false;
+    size_t first = (size_t)(run->start_ms - series->stage_ms);
+    for (size_t at = first, end = first + run->count; at < end;) {
+        size_t place = at / STAGE_BIN_MS;
+        size_t next = (size_t)min_i64((int64_t)end, (int64_t)(place + 1) * STAGE_BIN_MS);
+        bins_accumulate(&series->stage[place], run->bins + (at - first), next - at);
+        series->staged = place < series->staged ? series->staged : place + 1;
+        at = next;
+    }
+    return true;
+}
+
 void series_pack(struct series *series)
 {
+    unstage(series);
     for (size_t i = 0; series && i < series->shape->tiers; i++)
         tier_pack(&series->tiers[i]);
 }
@@ -89,8 +138,10 @@ void series_add(struct series *series, const struct bin_run *run)
         return;
     if (run->start_ms < series->start_ms || end_ms > series->end_ms)
         cover(series, run->start_ms, end_ms);
-    for (size_t i = 0; i < series->shape->tiers; i++)
-        tier_add(&series->tiers[i], run);
+    if (has_fine_tier(series))
+        tier_add(&series->tiers[0], run);
+    if (run->bin_ms != 1 || !stage(series, run))
+        add_coarse(series, run);
 }
 
 int64_t series_end_ms(const struct series *series)
@@ -121,16 +172,22 @@ void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, 
     while (i > 0 && bin_ms % series->tiers[i].width_ms != 0)
         i--;
     tier_read(&series->tiers[i], start_ms, bin_ms, count, out);
+    for (size_t k = 0; series->tiers[i].width_ms > 1 && k < series->staged; k++) {
+        int64_t after_ms = series->stage_ms + (int64_t)k * STAGE_BIN_MS - start_ms;
+        if (after_ms >= 0 && (size_t)(after_ms / bin_ms) < count)
+            bins_accumulate(&out[after_ms / bin_ms], &series->stage[k], 1);
+    }
 }
 
 /* 1 ms bins would be most of what is written, for the sake of one minute after a crash. */
 static size_t first_saved_tier(const struct series *series, enum saved saved)
 {
-    return saved == SAVED_COARSE && series->shape->width_ms[0] == 1;
+    return saved == SAVED_COARSE && has_fine_tier(series);
 }
 
 void series_save(struct series *series, enum save_scope scope, struct bytes *out)
 {
+    unstage(series);
     enum saved saved = scope == SAVE_FINAL ? SAVED_ALL : SAVED_COARSE;
     if (!series || series->start_ms > series->end_ms ||
         (scope == SAVE_CHANGES &&

@@ -140,16 +140,6 @@ static struct bin *open_bin(struct tier *tier, int64_t index, size_t *room)
     return &page->bins[PAGE_BINS - *room];
 }
 
-static void accumulate(struct bin *sum, const struct bin *bins, size_t count)
-{
-    struct bin total = *sum;
-    for (size_t i = 0; i < count; i++) {
-        total.busy_ns += bins[i].busy_ns;
-        total.alive_ns += bins[i].alive_ns;
-    }
-    *sum = total;
-}
-
 /* For a run whose bins each lie inside one of the tier's. */
 static void add_gathered(struct tier *tier, const struct bin_run *run, int64_t from_ms)
 {
@@ -161,9 +151,11 @@ static void add_gathered(struct tier *tier, const struct bin_run *run, int64_t f
         size_t room = 0;
         struct bin *bin = open_bin(tier, index, &room);
         index += (int64_t)room;
+        for (; per_bin == 1 && room > 0 && done < run->count; room--)
+            bins_accumulate(bin++, run->bins + done++, 1);
         for (; room > 0 && done < run->count; room--, take = per_bin) {
             take = take < run->count - done ? take : run->count - done;
-            accumulate(bin++, run->bins + done, take);
+            bins_accumulate(bin++, run->bins + done, take);
             done += take;
         }
     }
@@ -193,7 +185,7 @@ static void add_spread(struct tier *tier, const struct bin_run *run, int64_t fro
         struct bin after = bin_share(run->bins[source], next_ms - start_ms, run->bin_ms);
         struct bin share = {after.busy_ns - before.busy_ns, after.alive_ns - before.alive_ns};
         size_t room = 0;
-        accumulate(open_bin(tier, index, &room), &share, 1);
+        bins_accumulate(open_bin(tier, index, &room), &share, 1);
         at_ms = next_ms;
     }
 }
@@ -275,7 +267,8 @@ void tier_read(const struct tier *tier, int64_t start_ms, int64_t bin_ms, size_t
         while (bins && per_bin > 1 && index < stop) {
             int64_t target = (index - first) / per_bin;
             int64_t next = min_i64(stop, first + (target + 1) * per_bin);
-            accumulate(out + target, bins + (index - number * PAGE_BINS), (size_t)(next - index));
+            bins_accumulate(out + target, bins + (index - number * PAGE_BINS),
+                            (size_t)(next - index));
             index = next;
         }
         index = stop;

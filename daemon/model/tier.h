@@ -32,6 +32,16 @@ void tier_read(const struct tier *tier, int64_t start_ms, int64_t bin_ms, size_t
 void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct bytes *out);
 void tier_restore(struct tier *tier, struct reader *in);
 
+static inline void bins_accumulate(struct bin *sum, const struct bin *bins, size_t count)
+{
+    struct bin total = *sum;
+    for (size_t i = 0; i < count; i++) {
+        total.busy_ns += bins[i].busy_ns;
+        total.alive_ns += bins[i].alive_ns;
+    }
+    *sum = total;
+}
+
 /* The part of a bin's time that lies in its first `part_ms`. It rises with part_ms, so differences
  * of it spread a bin without losing a nanosecond, and none has more busy than alive time. */
 struct bin bin_share(struct bin bin, int64_t part_ms, int64_t bin_ms);
