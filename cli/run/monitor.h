@@ -1,0 +1,50 @@
+/* What `run` and `watch` share: the sources of measurements, their schedule, and where they go. */
+#ifndef CLI_RUN_MONITOR_H
+#define CLI_RUN_MONITOR_H
+
+#include <poll.h>
+
+#include "cli/daemon.h"
+#include "cli/run/cpu.h"
+#include "cli/run/gauge.h"
+#include "cli/run/options.h"
+#include "cli/run/prmon.h"
+#include "cli/summary.h"
+
+struct monitor {
+    const struct options *options;
+    uint8_t id[FRAME_ID_BYTES];
+    struct daemon_address daemon;
+    bool has_daemon;
+
+    struct tree tree;
+    struct gauge gauge;
+    struct cpu cpu;
+
+    struct uplink uplink;
+    struct notices notices;
+    struct prmon prmon;
+    struct summary summary;
+    bool prmon_failed;
+
+    int64_t advance_ns, sample_ns; /* when each is next due */
+    int64_t origin_ns;             /* of the schedule of samples */
+    int64_t peak_rss_kb;           /* the highest sent */
+    unsigned connections;          /* of the uplink, when the processes were last announced */
+};
+
+/* Finds or starts the daemon, and draws the id. Call it before starting a child. */
+void monitor_prepare(struct monitor *monitor, const struct options *options);
+
+/* Starts to measure, and prints the dashboard's address. `command` names a root that is a held
+ * child of this program, and is NULL for any other. Returns 0, or a negative errno if the root
+ * cannot be read; then nothing more is to be called. */
+int monitor_open(struct monitor *monitor, pid_t root, const char *command);
+
+/* Measures until one of the descriptors is ready, or the root has ended. */
+void monitor_wait(struct monitor *monitor, struct pollfd *fds, nfds_t count);
+
+/* Takes the last sample, delivers it, prints the report and frees everything. */
+void monitor_close(struct monitor *monitor);
+
+#endif

@@ -1,0 +1,20 @@
+/* The command lines of `run` and `watch`. */
+#ifndef CLI_RUN_OPTIONS_H
+#define CLI_RUN_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct options {
+    const char *name, *prmon; /* may be NULL */
+    int64_t interval_ns;
+    bool quiet;
+    char **command; /* of run */
+    pid_t pid;      /* of watch */
+};
+
+/* False means to exit with `status`, after help or a complaint. */
+bool options_parse(struct options *options, bool watches, int argc, char **argv, int *status);
+
+#endif

@@ -1,0 +1,284 @@
+#include "cli/run/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MAX_PROCESSES = 4096 };
+
+static struct process *find(const struct tree *tree, pid_t pid)
+{
+    struct process *process;
+    HASH_FIND_INT(tree->processes, &pid, process);
+    return process;
+}
+
+static void insert(struct tree *tree, struct process *process, struct process *parent)
+{
+    process->parent = parent;
+    process->first_parent_pid = process->stat.parent_pid;
+    /* An orphan was started by the job too, so its end must not decide the job's state. */
+    const struct process *origin = parent ? parent : tree->root;
+    if (origin) {
+        process->first_parent_pid = origin->pid;
+        process->first_parent_ticks = origin->stat.start_ticks;
+    }
+    HASH_ADD_INT(tree->processes, pid, process);
+    tree->generation++;
+}
+
+/* Half of the descriptors are left for perf events. */
+static size_t process_limit(void)
+{
+    struct rlimit files = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &files);
+    rlim_t limit = files.rlim_cur / 2 / PROCESS_FILES;
+    return limit < MAX_PROCESSES ? limit : MAX_PROCESSES;
+}
+
+static void list_own_children(const struct tree *tree, struct pids *pids)
+{
+    if (tree->own_children_fd >= 0)
+        procfs_children(tree->own_children_fd, pids);
+    else
+        procfs_search_children(getpid(), pids);
+}
+
+int tree_open(struct tree *tree, pid_t root, bool adopts)
+{
+    *tree = (struct tree){
+        .limit = process_limit(),
+        .root_status = -1,
+        .adopts = adopts,
+        .own_children_fd = -1,
+        .own_io_fd = -1,
+    };
+    if (adopts) {
+        tree->own_children_fd = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
+        tree->own_io_fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
+        list_own_children(tree, &tree->strangers);
+        for (size_t i = 0; i < tree->strangers.count; i++)
+            if (tree->strangers.items[i] == root)
+                tree->strangers.items[i] = 0;
+    }
+    struct process *process;
+    int error = process_open(root, &process);
+    if (error)
+        return error;
+    insert(tree, process, NULL);
+    tree->root = process;
+    return 0;
+}
+
+void tree_close(struct tree *tree)
+{
+    struct process *process = tree->processes;
+    HASH_CLEAR(hh, tree->processes);
+    for (struct process *next; process; process = next) {
+        next = process->hh.next;
+        process_close(process);
+    }
+    if (tree->own_children_fd >= 0)
+        close(tree->own_children_fd);
+    if (tree->own_io_fd >= 0)
+        close(tree->own_io_fd);
+    free(tree->children.items);
+    free(tree->threads.items);
+    free(tree->strangers.items);
+}
+
+static pid_t *find_stranger(const struct tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < tree->strangers.count; i++)
+        if (tree->strangers.items[i] == pid)
+            return &tree->strangers.items[i];
+    return NULL;
+}
+
+/* Takes in those of tree->children that are new. `parent` is NULL for this program's own. */
+static void admit_children(struct tree *tree, struct process *parent)
+{
+    for (size_t i = 0; i < tree->children.count; i++) {
+        pid_t pid = tree->children.items[i];
+        struct process *child = find(tree, pid);
+        if (child) {
+            /* An orphan moves; or the pid is in use again, and the next scan admits it. */
+            if (child->parent != parent || child->gone)
+                child->full_read_ns = 0;
+            continue;
+        }
+        if (pid == getpid() || (!parent && find_stranger(tree, pid)))
+            continue;
+        if (HASH_COUNT(tree->processes) >= tree->limit) {
+            tree->overflowed = true;
+            return;
+        }
+        if (process_open(pid, &child) < 0)
+            continue;
+        if (child->stat.parent_pid == (parent ? parent->pid : getpid()))
+            insert(tree, child, parent);
+        else
+            process_close(child);
+    }
+}
+
+static void visit(struct tree *tree, struct process *process, int64_t now_ns)
+{
+    bool due = now_ns - process->full_read_ns >= TREE_REREAD_NS || !process->full_read_ns ||
+               (process->parent && process->parent->end_ns);
+    if (process->gone || (!due && sample_clock_ns(process->clock) == process->read_cpu_ns &&
+                          process->stat.state != 'R'))
+        return;
+    bool ran_before = !process->end_ns;
+    process_read(process, now_ns);
+    process->full_read_ns = now_ns;
+    tree->generation += ran_before && process->end_ns;
+    if (process->gone)
+        return;
+    if (process != tree->root)
+        process->parent = find(tree, process->stat.parent_pid);
+    tree->children.count = 0;
+    process_children(process, &tree->children, &tree->threads);
+    tree->discarded |= process->account.discards && tree->children.count;
+    admit_children(tree, process);
+}
+
+static void drop(struct tree *tree, struct process *process)
+{
+    struct process *parent = process->reaped ? NULL : process->parent;
+    ledger_close(&tree->ledger, &process->account, parent ? &parent->account : NULL);
+    if (tree->on_end)
+        tree->on_end(tree->context, process);
+    if (process == tree->root)
+        tree->root = NULL;
+    HASH_DEL(tree->processes, process);
+    for (struct process *other = tree->processes; other; other = other->hh.next)
+        if (other->parent == process)
+            other->parent = NULL;
+    process_close(process);
+}
+
+/* Newest first, so that children go before their parents. */
+static void drop_gone(struct tree *tree)
+{
+    struct process *process = tree->processes;
+    while (process && process->hh.next)
+        process = process->hh.next;
+    for (struct process *previous; process; process = previous) {
+        previous = process->hh.prev;
+        if (process->gone)
+            drop(tree, process);
+    }
+}
+
+static void note_root(struct tree *tree)
+{
+    if (tree->root && tree->root->end_ns) {
+        tree->root_end_ns = tree->root->end_ns;
+        tree->root_status = tree->root->wait_status;
+    }
+}
+
+void tree_scan(struct tree *tree, int64_t now_ns)
+{
+    if (tree->adopts) {
+        tree->children.count = 0;
+        list_own_children(tree, &tree->children);
+        admit_children(tree, NULL);
+    }
+    /* New processes join the end of the list, so this reaches them too. */
+    for (struct process *process = tree->processes; process; process = process->hh.next)
+        visit(tree, process, now_ns);
+    if (!tree->adopts)
+        note_root(tree);
+    drop_gone(tree);
+    struct totals open = {0};
+    for (const struct process *process = tree->processes; process; process = process->hh.next)
+        account_add_to(&process->account, &open);
+    ledger_report(&tree->ledger, &open);
+}
+
+static int64_t timeval_ns(struct timeval time)
+{
+    return time.tv_sec * NS_PER_S + time.tv_usec * 1000;
+}
+
+/* A zombie's `io` is closed to all but root. Waiting adds it to this program's, which is not. */
+static int wait_for(struct tree *tree, pid_t pid, struct totals *final, int64_t *peak_rss_kb)
+{
+    char text[512];
+    int64_t before[IO_FIELDS], after[IO_FIELDS];
+    ssize_t length = procfs_reread(tree->own_io_fd, text, sizeof text);
+    bool has_io = parse_io(text, before);
+    int status = -1;
+    struct rusage usage = {0};
+    wait4(pid, &status, __WALL, &usage);
+    procfs_reread(tree->own_io_fd, text, sizeof text);
+    *final = (struct totals){{timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime)}};
+    if (has_io && parse_io(text, after)) {
+        before[0] += length; /* the first reading counts in rchar itself */
+        for (int i = 0; i < IO_FIELDS; i++)
+            final->values[TOTAL_IO + i] = larger(after[i] - before[i], 0);
+    }
+    *peak_rss_kb = usage.ru_maxrss;
+    return status;
+}
+
+static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
+{
+    struct process *process = find(tree, pid);
+    if (process && !process->gone)
+        process_read(process, now_ns);
+    if (process && process->gone)
+        process = NULL; /* an earlier holder of the pid */
+    struct account unseen = {0};
+    int64_t peak_rss_kb;
+    int status = wait_for(tree, pid, &unseen.own, &peak_rss_kb);
+    pid_t *stranger = find_stranger(tree, pid);
+    if (stranger) {
+        *stranger = 0;
+        return;
+    }
+    tree->peak_rss_kb = larger(tree->peak_rss_kb, peak_rss_kb);
+    if (!process) {
+        ledger_close(&tree->ledger, &unseen, NULL);
+        return;
+    }
+    /* It stays until the next scan, which may find children that it waited for. */
+    account_settle(&process->account, &unseen.own);
+    process->gone = process->reaped = true;
+    process->wait_status = status;
+    process->end_ns = now_ns;
+    tree->generation++;
+    note_root(tree);
+}
+
+void tree_reap(struct tree *tree, int64_t now_ns)
+{
+    for (;;) {
+        siginfo_t ended = {0};
+        if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !ended.si_pid)
+            return;
+        reap(tree, ended.si_pid, now_ns);
+    }
+}
+
+struct tree_glance tree_glance(const struct tree *tree)
+{
+    const int64_t *reported = tree->ledger.reported.values;
+    struct tree_glance glance = {.cpu_ns = reported[TOTAL_USER] + reported[TOTAL_SYSTEM]};
+    for (const struct process *process = tree->processes; process; process = process->hh.next) {
+        int64_t cpu_ns = process->gone ? -1 : sample_clock_ns(process->clock);
+        if (cpu_ns < 0 || cpu_ns < process->read_cpu_ns) {
+            glance.stale = true;
+            continue;
+        }
+        glance.ran |= cpu_ns > process->read_cpu_ns;
+        glance.cpu_ns += cpu_ns - larger(process->read_cpu_ns, 0);
+        glance.threads += process->end_ns ? 0 : process->stat.threads;
+    }
+    return glance;
+}
