@@ -67,7 +67,8 @@ static int fetch_page(struct api *api, struct selection *selection, cJSON *jobs)
                         &reply);
     cJSON *page = cJSON_GetObjectItemCaseSensitive(reply, "jobs");
     selection->before = json_digits(cJSON_GetArraySize(page) > 0 ? reply : NULL, "next");
-    for (cJSON *job; (job = cJSON_DetachItemFromArray(page, 0)); selection->limit--)
+    selection->limit -= cJSON_GetArraySize(page);
+    for (cJSON *job; (job = cJSON_DetachItemFromArray(page, 0));)
         cJSON_AddItemToArray(jobs, job);
     cJSON_Delete(reply);
     return error;

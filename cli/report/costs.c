@@ -148,11 +148,14 @@ static void add_process(struct table *table, const cJSON *document, const cJSON 
     double end_ms =
         job_is(process, "running") ? job_until_ms(document) : json_number(process, "end_ms");
     double cpu_s = json_number(process, "cpu_s");
+    /* Only its parent learns how a process ends, so most of a tree's processes vanish. */
+    bool unremarkable =
+        job_is(process, "vanished") && !job_is(json_at(document, "report.job"), "vanished");
     TABLE_ADD(table, job_process_label(process).text, format_seconds(cpu_s).text,
               format_percent(cpu_s, json_number(document, "report.cpu_s")).text,
               format_seconds((end_ms - json_number(process, "start_ms")) / 1000).text,
               format_kb(peak_rss_kb(process)).text,
-              job_is(process, "vanished") ? "ended" : job_outcome(process).text);
+              unremarkable ? "ended" : job_outcome(process).text);
 }
 
 /* Those with most CPU time, then the largest, which need not be among them. */
