@@ -12,11 +12,13 @@ add_library(millimon_cli_report STATIC
   report/activity.c report/costs.c report/ending.c report/growth.c report/leaks.c report/report.c)
 target_link_libraries(millimon_cli_report PUBLIC millimon_cli)
 
+add_subdirectory(run)
+
 # The target `millimon` is the library.
 add_executable(millimon_command main.c doctor.c jobs.c url.c report/command.c
   top/command.c top/refresh.c top/strip.c top/view.c)
 set_target_properties(millimon_command PROPERTIES OUTPUT_NAME millimon)
-target_link_libraries(millimon_command PRIVATE millimon_cli_report)
+target_link_libraries(millimon_command PRIVATE millimon_cli_run millimon_cli_report)
 install(TARGETS millimon_command)
 install(FILES completion.sh RENAME millimon
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
@@ -30,11 +32,4 @@ if(CURSES_FOUND)
   target_link_libraries(millimon_command PRIVATE ${CURSES_LINK_LIBRARIES})
 else()
   message(STATUS "No ncursesw: leaving out millimon top")
-endif()
-
-file(GLOB run_rules CONFIGURE_DEPENDS run/CMakeLists.txt)
-if(run_rules)
-  add_subdirectory(run)
-  target_compile_definitions(millimon_command PRIVATE HAVE_RUN)
-  target_link_libraries(millimon_command PRIVATE millimon_cli_run millimon_cli)
 endif()

@@ -169,7 +169,6 @@ static bool check_remote(const char *url)
 
 static void check_cpu_method(void)
 {
-#ifdef HAVE_RUN
     struct probe probe;
     probe_switches(&probe);
     if (probe.available) {
@@ -182,7 +181,6 @@ static void check_cpu_method(void)
                    probe.reason);
     if (probe.remedy[0])
         page_paragraph(stdout, REMEDY, "%s", probe.remedy);
-#endif
 }
 
 static void check_clock(void)

@@ -14,6 +14,7 @@
 
 #include "cli/clock.h"
 #include "cli/token.h"
+#include "proto/identity.h"
 
 /* Long enough to open the printed address after a break. */
 #define IDLE_S "1800"
@@ -40,9 +41,9 @@ static void forget_job(void)
 {
     /* clang-format off */
     static const char *const prefixes[] = {
-        "MILLIMON_JOB", "MILLIMON_RUN", "MILLIMON_SAMPL", "SLURM", "PMI", "OMPI_", "MV2_", "PBS_",
+        "MILLIMON_JOB", "MILLIMON_SAMPL", "SLURM", "PMI", "OMPI_", "MV2_", "PBS_",
         "LSB_", "LD_PRELOAD=", "LISTEN_", "NOTIFY_SOCKET=", "WATCHDOG_", "JOURNAL_STREAM=",
-        "STATE_DIRECTORY=", "MAKEFLAGS="};
+        "STATE_DIRECTORY=", "MAKEFLAGS=", IDENTITY_FAMILY_VARIABLE};
     /* clang-format on */
     char **kept = environ;
     for (char **entry = environ; entry && *entry; entry++) {

@@ -14,10 +14,8 @@ static const struct command {
     bool wraps; /* it sits beside a job, so it does nothing needless and passes on the status */
     const char *purpose;
 } commands[] = {
-#ifdef HAVE_RUN
     {"run", command_run, true, "run a command and measure its whole process tree"},
     {"watch", command_watch, true, "measure a process tree that is already running"},
-#endif
     {"jobs", command_jobs, false, "list jobs, newest first"},
     {"report", command_report, false, "say how a job ended, what it used and whether it leaks"},
     {"top", command_top, false, "show a job live in the terminal"},

@@ -68,6 +68,8 @@ static void print_last_processes(FILE *out, const cJSON *document)
         process = last.best[i].item;
         struct figure when = how_long_before(json_at(document, "report.job"),
                                              job_until_ms(document), last.best[i].score);
+        if (last.best[i].score > job_until_ms(document) - 0.5)
+            when = format_figure("the end");
         bool running = job_is(process, "running");
         page_paragraph(out, LEAD, "%s, %s%s", job_process_label(process).text,
                        running ? "running" : "until ", running ? "" : when.text);

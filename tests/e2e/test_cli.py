@@ -100,6 +100,17 @@ def test_a_proxy_is_not_used_for_this_machine(daemon):
         assert "cannot connect" in millimon(daemon, "jobs", "--url", proxy, status=1).stderr
 
 
+def test_run_prints_an_address_and_a_summary(daemon):
+    lines = millimon(daemon, "run", "--", "sh", "-c", "exit 3", status=3).stderr
+    job = daemon.jobs()[0]["id"]
+    assert f"{daemon.url}/#job={job}" in lines and f"job {job} (sh): exit 3 after" in lines
+
+
+def test_doctor_explains_polling(daemon):
+    text = prose(daemon, "doctor", MILLIMON_CPU_METHOD="polling")
+    assert re.search("warn cpu method: polling.*MILLIMON_CPU_METHOD", text)
+
+
 def test_doctor_explains_loss(daemon):
     text = prose(daemon, "doctor")
     for expected in (f"pid {daemon.process.pid}", "ok versions", "ok history", "nothing lost",
