@@ -15,11 +15,14 @@ enum {
     WHOLE_BUDGET_BYTES = 1 << 20,
     /* An id can be shown before it is stored, so after a crash ids resume this far ahead. */
     JOB_ID_RESERVE = 10000,
+    /* Up to this many running jobs, a commit for one takes the changes of all. */
+    FEW_JOBS = 16,
 };
 
 struct collector {
     struct store *store;
     int64_t now_ms;
+    bool takes_all; /* running jobs, and not just the urgent ones */
     size_t whole_bytes;
     int64_t oldest_log;
     struct bytes save;
@@ -94,6 +97,7 @@ static void save(struct collector *collector, struct job *job, enum save_scope s
     collector->save.size = 0;
     job_save(job, scope, &collector->save);
     keeper->used_ms = uv_now(store->loop);
+    keeper->commit = store->commits + 1;
     if (scope != SAVE_CHANGES) {
         batch_add(&store->batch, PUT_SAVE,
                   VALUES(id, integer_value(store->next_log), blob_value(&collector->save)));
@@ -124,10 +128,9 @@ static void collect_running(struct collector *collector, struct job *job)
 {
     const struct store *store = collector->store;
     struct keeper *keeper = keeper_of(job);
-    bool is_sum = job == store->model->all; /* it must keep in step with each of its parts */
     if (store->stopping) {
         save(collector, job, SAVE_FINAL);
-    } else if (store->is_full || job->urgent || is_sum) {
+    } else if (collector->takes_all || job->urgent) {
         bool whole = keeper->save_bytes == 0 || log_is_due(collector, keeper);
         job_refresh(job, whole ? REFRESH_HISTOGRAMS : REFRESH_TOTALS);
         if (whole || job->changed)
@@ -147,16 +150,29 @@ static void collect_state(struct store *store, int64_t now_ms)
                      integer_value(next_job), integer_value(store->next_log)));
 }
 
+static bool are_few(const struct job *jobs)
+{
+    for (size_t count = 0; jobs && count < FEW_JOBS; count++)
+        jobs = jobs->next;
+    return !jobs;
+}
+
 void collect_changes(struct store *store)
 {
     struct collector collector = {
-        .store = store, .now_ms = store_now_ms(store), .oldest_log = INT64_MAX};
+        .store = store,
+        .now_ms = store_now_ms(store),
+        .takes_all = store->is_full || are_few(store->model->running),
+        .oldest_log = INT64_MAX,
+    };
     struct job *job = NULL;
     DL_FOREACH (store->model->running, job)
         collect_running(&collector, job);
     DL_FOREACH (store->model->ended, job)
         if (job->changed)
             save(&collector, job, SAVE_FINAL);
+    /* The sum is never urgent. Stored ahead of one of its parts, it would count twice what that
+     * part sends again after a crash. */
     collect_running(&collector, store->model->all);
     bytes_free(&collector.save);
     if (store->batch.size == 0)

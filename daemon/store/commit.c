@@ -107,6 +107,7 @@ void commit_request(struct store *store, bool full)
 
 void commit_now(struct store *store)
 {
+    store->is_full = true;
     collect_changes(store);
     note_outcome(store, run_commit(&store->database, &store->commit));
 }

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
 #include "daemon/model/alloc.h"
-#include <stdlib.h>
 
 /* Checking a larger file would hold up the start. Its blobs are still checked as they are read. */
 enum { FULL_CHECK_MAX_BYTES = 256 << 20 };
@@ -19,6 +19,7 @@ int database_fail(struct database *database, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(database->error, sizeof database->error, format, arguments);
     va_end(arguments);
+    database->unfit = true;
     return -EIO;
 }
 
@@ -28,10 +29,12 @@ static int sqlite_failure(struct database *database)
     int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN
                     ? sqlite3_system_errno(database->sqlite)
                     : 0;
-    return database_fail(database, "%s%s%s%s",
-                         code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? "it is damaged: " : "",
-                         sqlite3_errmsg(database->sqlite), cause ? ": " : "",
-                         cause ? strerror(cause) : "");
+    /* The statements are fixed, so a plain error means that a table or column is missing. */
+    database->unfit = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+    snprintf(database->error, sizeof database->error, "%s%s%s%s",
+             database->unfit ? "it is damaged: " : "", sqlite3_errmsg(database->sqlite),
+             cause ? ": " : "", cause ? strerror(cause) : "");
+    return -EIO;
 }
 
 static int execute(struct database *database, const char *sql)
@@ -176,14 +179,14 @@ static int inspect(struct database *database, off_t size, int64_t *version)
     if (query_once(database, "PRAGMA application_id", read_integer, &application) != 0 ||
         query_once(database, "PRAGMA user_version", read_integer, version) != 0)
         return -EIO;
-    if (*version > (int64_t)schema_version)
+    if (application == SCHEMA_APPLICATION_ID && *version > (int64_t)schema_version)
         return database_fail(
             database,
             "its schema, version %lld, is newer than this daemon's, version %zu; upgrade millimond",
             (long long)*version, schema_version);
     if (query_once(database, "SELECT count(*) FROM sqlite_schema", read_integer, &tables) != 0)
         return -EIO;
-    if (tables == 0 && *version == 0)
+    if (tables == 0 && application == 0 && *version == 0)
         return 0;
     if (application != SCHEMA_APPLICATION_ID || *version < 1)
         return database_fail(database, "it is not a Millimon history");
@@ -193,9 +196,13 @@ static int inspect(struct database *database, off_t size, int64_t *version)
                       read_verdict, NULL);
 }
 
-static int migrate(struct database *database, void *context)
+static int begin_migration(struct database *database, size_t version)
 {
-    for (size_t version = (size_t) * (int64_t *)context; version < schema_version; version++)
+    /* auto_vacuum counts only if it comes before the first table. */
+    if ((version == 0 && execute(database, "PRAGMA auto_vacuum = INCREMENTAL") != 0) ||
+        execute(database, "BEGIN IMMEDIATE") != 0)
+        return -EIO;
+    for (; version < schema_version; version++)
         if (execute(database, schema_steps[version]) != 0)
             return -EIO;
     char sql[96];
@@ -224,19 +231,18 @@ int database_open(struct database *database, const char *path)
     sqlite3_busy_timeout(database->sqlite, 1000);
     if (inspect(database, file_size(path, ""), &version) != 0)
         return -EIO;
-    /* auto_vacuum counts only if it comes first. FULL makes an acknowledgement outlast a power cut.
-     */
-    if ((version == 0 && execute(database, "PRAGMA auto_vacuum = INCREMENTAL") != 0) ||
-        execute(database,
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
-                "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY") != 0)
-        return -EIO;
-    return version == (int64_t)schema_version ? 0 : database_transact(database, migrate, &version);
+    return version == (int64_t)schema_version ? 0 : begin_migration(database, (size_t)version);
 }
 
-void database_accept(struct database *database)
+int database_accept(struct database *database)
 {
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    if (!sqlite3_get_autocommit(database->sqlite) && execute(database, "COMMIT") != 0)
+        return -EIO;
+    /* FULL makes an acknowledgement outlast a power cut. */
+    return execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                             "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 8388608;"
+                             "PRAGMA temp_store = MEMORY");
 }
 
 void database_close(struct database *database)

@@ -11,6 +11,7 @@ struct database {
     sqlite3 *sqlite;
     sqlite3_stmt *statements[STATEMENT_COUNT];
     char error[256]; /* the cause of the last -EIO */
+    bool unfit;      /* that cause lies in the file's contents, not in the disk */
 };
 
 struct value {
@@ -37,10 +38,11 @@ struct value text_value(const char *text); /* NULL is allowed */
 /* A blob is stored with a checksum, so damage is found before its contents are believed. */
 struct value blob_value(const struct bytes *bytes);
 
-/* Checks the file before it changes anything, then creates or migrates the schema. */
+/* Checks the file, then creates or migrates the schema in a transaction that stays open. */
 int database_open(struct database *database, const char *path);
-/* Its contents have been read and found good, so closing may tidy the files. */
-void database_accept(struct database *database);
+/* The contents have been read and found good. Until this call, closing leaves the files as they
+ * were. */
+int database_accept(struct database *database);
 void database_close(struct database *database);
 
 /* Called for each row. Anything but 0 ends the query and is returned. */
@@ -61,6 +63,7 @@ int database_blob(struct database *database, sqlite3_stmt *row, int column, stru
 int database_transact(struct database *database,
                       int (*work)(struct database *database, void *context), void *context);
 
+/* Notes what is wrong with the file's contents, and returns -EIO. */
 int database_fail(struct database *database, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

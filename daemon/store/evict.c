@@ -9,10 +9,16 @@ enum {
     UNSTORED_MAX_JOBS = 4096,
 };
 
+/* Whether what was last collected of the job has been committed. */
+static bool is_on_disk(const struct store *store, struct job *job)
+{
+    return keeper_of(job)->commit <= store->commits;
+}
+
 static void tidy_events(struct store *store, struct job *job)
 {
     bool waiting = false;
-    if (keeper_of(job)->holds > 0)
+    if (keeper_of(job)->holds > 0 || !is_on_disk(store, job))
         return;
     for (size_t i = 0; i < job->process_count; i++) {
         events_unload(&job->processes[i]->events);
@@ -27,7 +33,7 @@ static bool may_leave(const struct store *store, struct job *job)
     const struct keeper *keeper = keeper_of(job);
     bool joinable = !keeper->from_disk && (job->info.key || job->forked) &&
                     store_now_ms(store) - job->info.life.end_ms <= MODEL_REJOIN_MS;
-    return !job->changed && keeper->holds == 0 && !joinable &&
+    return !job->changed && is_on_disk(store, job) && keeper->holds == 0 && !joinable &&
            uv_now(store->loop) - keeper->used_ms >= LINGER_MS;
 }
 
@@ -53,10 +59,8 @@ void evict(struct store *store)
     struct model *model = store->model;
     struct job *job = NULL;
     struct job *next = NULL;
-    if (store->error[0]) {
+    if (store->error[0])
         shed_unstored(store);
-        return;
-    }
     DL_FOREACH (model->running, job)
         tidy_events(store, job);
     DL_FOREACH_SAFE (model->ended, job, next) {
@@ -64,7 +68,8 @@ void evict(struct store *store)
         if (may_leave(store, job)) {
             store->newest_left =
                 job->info.id > store->newest_left ? job->info.id : store->newest_left;
-            store->retained_ms = keeper_of(job)->from_disk ? store->retained_ms : 0;
+            if (!keeper_of(job)->from_disk)
+                store->retained_ms = 0; /* retention has spared it so far */
             model_forget(model, job);
         }
     }

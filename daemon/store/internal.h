@@ -20,6 +20,7 @@ struct keeper {
     int64_t first_log; /* the id of the oldest of those, and when it was made */
     int64_t first_log_ms;
     struct life listed; /* as the jobs table has it */
+    uint64_t commit;    /* it is on disk once store->commits has reached this */
     size_t holds;       /* requests that wait for its events */
     uint64_t used_ms;   /* by the loop's clock */
     bool from_disk;     /* it had left memory, so nothing can join it */

@@ -160,20 +160,38 @@ static int read_log(void *context, struct database *database, sqlite3_stmt *row)
     return restore_column(database, row, 2, *job, &keeper_of(*job)->log_bytes);
 }
 
+/* The state is written with every commit, and the sum of all jobs with the first. */
+static int load_state(struct store *store)
+{
+    int status = database_query(&store->database, GET_STATE, NO_VALUES, read_state, store);
+    if (status == 0 && !store->options.timeline->latest_ms &&
+        keeper_of(store->model->all)->save_bytes > 0)
+        return database_fail(&store->database, "it is damaged: its state table is empty");
+    return status;
+}
+
+static void resume(struct model *model, struct job *job)
+{
+    model_adopt(model, job);
+    /* The sum may have been stored before this job began, and is served from its start only. */
+    struct life *sum = &model->all->info.life;
+    if (sum->start_ms == 0 || job->info.life.start_ms < sum->start_ms)
+        sum->start_ms = job->info.life.start_ms;
+}
+
 int load_running_jobs(struct store *store)
 {
     struct database *database = &store->database;
     struct model *model = store->model;
     struct recovery recovery = {.store = store};
     bool good =
-        recover(&recovery, model->all) == 0 &&
-        database_query(database, GET_STATE, NO_VALUES, read_state, store) == 0 &&
+        recover(&recovery, model->all) == 0 && load_state(store) == 0 &&
         database_query(database, LIST_RUNNING_JOBS, NO_VALUES, read_running, &recovery) == 0 &&
         database_query(database, READ_LOG, NO_VALUES, read_log, &recovery) == 0;
     for (size_t i = 1; i < recovery.count; i++) {
         good = good && load_chunks(database, recovery.jobs[i]) == 0;
         if (good)
-            model_adopt(model, recovery.jobs[i]);
+            resume(model, recovery.jobs[i]);
         else
             job_destroy(recovery.jobs[i]);
     }

@@ -24,6 +24,11 @@ struct retention {
     size_t removed;
 };
 
+static int64_t most_bytes(const struct store *store)
+{
+    return (int64_t)(store->model->limits.disk_mb << 20U);
+}
+
 static int compare_ids(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;
@@ -36,7 +41,7 @@ static void prepare_retention(struct store *store, struct task *task)
     struct retention *retention = (struct retention *)task;
     retention->expired_before_ms =
         store_now_ms(store) - (int64_t)store->options.retain_days * MS_PER_DAY;
-    retention->most_bytes = (int64_t)(store->model->limits.disk_mb << 20U);
+    retention->most_bytes = most_bytes(store);
     retention->spared = alloc_grow(NULL, 0, sizeof(uint64_t));
     struct job *const lists[] = {store->model->running, store->model->ended};
     for (size_t i = 0; i < 2; i++) {
@@ -93,7 +98,10 @@ static int run_retention(struct database *database, struct task *task)
     if (status <= 0)
         return status;
     status = database_transact(database, remove_victims, task);
-    return status < 0 ? status : database_query(database, SHRINK_FILES, NO_VALUES, NULL, NULL);
+    /* The jobs are gone even if this fails, and a later checkpoint shrinks the file. */
+    if (status == 0)
+        database_query(database, SHRINK_FILES, NO_VALUES, NULL, NULL);
+    return status;
 }
 
 static void finish_retention(struct store *store, struct task *task, int status)
@@ -118,8 +126,7 @@ static void finish_retention(struct store *store, struct task *task, int status)
 
 void retention_consider(struct store *store)
 {
-    bool is_over = !store->error[0] && (uint64_t)store->used_bytes > store->model->limits.disk_mb
-                                                                         << 20U;
+    bool is_over = !store->error[0] && store->used_bytes > most_bytes(store);
     bool is_due =
         store->retained_ms == 0 || uv_now(store->loop) - store->retained_ms >= RETENTION_MS;
     if (store->retention_queued || store->stopping || !(is_over || is_due))

@@ -51,13 +51,13 @@ struct store *store_open(uv_loop_t *loop, struct model *model, const struct stor
     *store = (struct store){
         .loop = loop, .model = model, .options = *options, .path = alloc_zeroed(size, 1)};
     snprintf(store->path, size, "%s/history.db", options->folder);
-    if (database_open(&store->database, store->path) != 0 || load_running_jobs(store) != 0) {
-        log_line(LOG_ERR, "cannot use %s: %s. To start afresh, move it away.", store->path,
-                 store->database.error);
+    if (database_open(&store->database, store->path) != 0 || load_running_jobs(store) != 0 ||
+        database_accept(&store->database) != 0) {
+        log_line(LOG_ERR, "cannot use %s: %s%s", store->path, store->database.error,
+                 store->database.unfit ? ". To start afresh, move it away." : "");
         store_close(store);
         return NULL;
     }
-    database_accept(&store->database);
     store->newest_left = model->next_job_id - 1;
     uv_timer_init(loop, &store->timer);
     uv_idle_init(loop, &store->starter);
