@@ -44,17 +44,10 @@ static bool may_serve(const struct sockaddr *address, const char *name,
     return false;
 }
 
+/* The text has the form HOST:PORT. */
 static struct addrinfo *resolve(const char *text)
 {
     const char *colon = strrchr(text, ':');
-    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
-    if (digits == 0 || colon == text || colon[1 + digits] ||
-        strtoul(colon + 1, NULL, 10) > UINT16_MAX) {
-        log_line(LOG_ERR,
-                 "--listen takes HOST:PORT, such as " DEFAULT_LISTEN " or [::1]:0, not \"%s\"",
-                 text);
-        return NULL;
-    }
     char host[NI_MAXHOST];
     int brackets = text[0] == '[' && colon[-1] == ']';
     snprintf(host, sizeof host, "%.*s", (int)(colon - text) - 2 * brackets, text + brackets);

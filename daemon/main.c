@@ -1,9 +1,12 @@
 /* millimond: wires ingest, model, store and HTTP to one event loop. */
+#include <errno.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +14,7 @@
 #include "daemon/http/http.h"
 #include "daemon/ingest/ingest.h"
 #include "daemon/listeners.h"
+#include "daemon/log.h"
 #include "daemon/service.h"
 #include "daemon/timeline.h"
 
@@ -22,7 +26,8 @@ struct daemon {
     struct timeline timeline;
 
     uv_loop_t loop;
-    uv_signal_t terminate, interrupt;
+    int signal_fd;
+    uv_poll_t signals;
     uv_timer_t watchdog, idle;
     uv_check_t after_events;
 
@@ -63,19 +68,15 @@ static void stop(struct daemon *daemon)
     daemon->http = NULL;
     ingest_stop(daemon->ingest);
     store_stop(daemon->store);
-    uv_close((uv_handle_t *)&daemon->terminate, NULL);
-    uv_close((uv_handle_t *)&daemon->interrupt, NULL);
-    /* A second signal must not cut the last commit short. */
-    signal(SIGTERM, SIG_IGN);
-    signal(SIGINT, SIG_IGN);
+    uv_close((uv_handle_t *)&daemon->signals, NULL);
     uv_close((uv_handle_t *)&daemon->watchdog, NULL);
     uv_close((uv_handle_t *)&daemon->idle, NULL);
     uv_close((uv_handle_t *)&daemon->after_events, NULL);
 }
 
-static void on_signal(uv_signal_t *handle, int number)
+static void on_signal(uv_poll_t *handle, int status, int events)
 {
-    (void)number;
+    (void)status, (void)events;
     stop(handle->data);
 }
 
@@ -108,15 +109,13 @@ static void on_after_events(uv_check_t *check)
 
 static void start_handles(struct daemon *daemon)
 {
-    uv_signal_init(&daemon->loop, &daemon->terminate);
-    uv_signal_init(&daemon->loop, &daemon->interrupt);
+    uv_update_time(&daemon->loop); /* opening the history can take longer than a timer runs */
+    uv_poll_init(&daemon->loop, &daemon->signals, daemon->signal_fd);
     uv_timer_init(&daemon->loop, &daemon->watchdog);
     uv_timer_init(&daemon->loop, &daemon->idle);
     uv_check_init(&daemon->loop, &daemon->after_events);
-    daemon->terminate.data = daemon->interrupt.data = daemon->idle.data =
-        daemon->after_events.data = daemon;
-    uv_signal_start(&daemon->terminate, on_signal, SIGTERM);
-    uv_signal_start(&daemon->interrupt, on_signal, SIGINT);
+    daemon->signals.data = daemon->idle.data = daemon->after_events.data = daemon;
+    uv_poll_start(&daemon->signals, UV_READABLE, on_signal);
     uv_check_start(&daemon->after_events, on_after_events);
     uint64_t watchdog_ms = service_watchdog_ms();
     if (watchdog_ms)
@@ -158,10 +157,25 @@ static bool start_serving(struct daemon *daemon)
     return true;
 }
 
+/* They stay blocked to the end, so neither an early nor a second one can cut a commit short.
+ * Closing a uv_signal_t would bring back the default action. No thread may exist yet. */
+static bool catch_signals(struct daemon *daemon)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    if (daemon->signal_fd < 0)
+        log_line(LOG_ERR, "cannot wait for signals: %s", strerror(errno));
+    return daemon->signal_fd >= 0;
+}
+
 static bool run(struct daemon *daemon, const char *host)
 {
     char folder[PATH_MAX];
-    if (!files_claim_state(daemon->options.state_dir, host, folder) ||
+    if (!catch_signals(daemon) || !files_claim_state(daemon->options.state_dir, host, folder) ||
         !listeners_open(&daemon->listeners, &daemon->options))
         return false;
     struct store_options options = {

@@ -103,6 +103,28 @@ static bool read_environment(struct options *options, const bool given[FLAG_COUN
     return true;
 }
 
+static bool has_host_and_port(const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    return digits > 0 && colon != text && !colon[1 + digits] &&
+           strtoul(colon + 1, NULL, 10) <= UINT16_MAX;
+}
+
+static bool check(const struct options *options)
+{
+    if (options->listen && !has_host_and_port(options->listen)) {
+        log_line(LOG_ERR, "--listen takes HOST:PORT, such as 127.0.0.1:6455 or [::1]:0, not \"%s\"",
+                 options->listen);
+        return false;
+    }
+    if (!options->tls_cert != !options->tls_key) {
+        log_line(LOG_ERR, "--tls-cert and --tls-key go together");
+        return false;
+    }
+    return true;
+}
+
 int options_parse(struct options *options, int argc, char **argv)
 {
     char names[FLAG_COUNT][NAME_BYTES];
@@ -132,11 +154,5 @@ int options_parse(struct options *options, int argc, char **argv)
         log_line(LOG_ERR, "unexpected argument \"%s\"; see millimond --help", argv[optind]);
         return EXIT_USAGE;
     }
-    if (!read_environment(options, given))
-        return EXIT_USAGE;
-    if (!options->tls_cert != !options->tls_key) {
-        log_line(LOG_ERR, "--tls-cert and --tls-key go together");
-        return EXIT_USAGE;
-    }
-    return OPTIONS_RUN;
+    return read_environment(options, given) && check(options) ? OPTIONS_RUN : EXIT_USAGE;
 }
