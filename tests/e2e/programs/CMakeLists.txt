@@ -18,3 +18,10 @@ add_library(e2e_plugin_static MODULE plugin.c)
 target_link_libraries(e2e_plugin_static PRIVATE millimon::static)
 set_target_properties(e2e_plugin_shared e2e_plugin_static PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# It is loaded ahead of any sanitizer's runtime, so it must not need one.
+add_library(e2e_faults MODULE shims/faults.c)
+target_compile_options(e2e_faults PRIVATE -fno-sanitize=all)
+target_link_options(e2e_faults PRIVATE -fno-sanitize=all)
+set_target_properties(e2e_faults PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

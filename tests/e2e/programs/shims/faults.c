@@ -1,0 +1,96 @@
+/* Preloaded into the daemon to fail its disk and step its wall clock, and nobody else's.
+ *
+ * FAULTS_FILE names a file that holds a `struct faults`, which a test changes as it goes. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+/* An errno for each call, or 0 to let it through. */
+struct faults {
+    int64_t write_error, sync_error, read_error, bind_error;
+    int64_t wall_step_s;
+};
+
+static const volatile struct faults *faults = &(const struct faults){0};
+
+__attribute__((constructor)) static void map_faults(void)
+{
+    const char *path = getenv("FAULTS_FILE");
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    faults = mmap(NULL, sizeof *faults, PROT_READ, MAP_SHARED, fd, 0);
+    if (faults == MAP_FAILED)
+        abort();
+    close(fd);
+}
+
+static int fail(int64_t error)
+{
+    errno = (int)error;
+    return -1;
+}
+
+/* The C library names these parameters with reserved identifiers. */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
+/* In the daemon, only SQLite reads and writes by position. */
+ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
+{
+    int64_t error = faults->write_error;
+    return error ? fail(error) : syscall(SYS_pwrite64, fd, data, size, offset);
+}
+
+ssize_t pread64(int fd, void *data, size_t size, off64_t offset)
+{
+    int64_t error = faults->read_error;
+    return error ? fail(error) : syscall(SYS_pread64, fd, data, size, offset);
+}
+
+int fsync(int fd)
+{
+    int64_t error = faults->sync_error;
+    return error ? fail(error) : (int)syscall(SYS_fsync, fd);
+}
+
+int fdatasync(int fd)
+{
+    return fsync(fd);
+}
+
+int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
+{
+    int64_t error = faults->bind_error;
+    return error ? fail(error) : (int)syscall(SYS_bind, fd, address.__sockaddr__, size);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int status = (int)syscall(SYS_clock_gettime, clock, now);
+    if (status == 0 && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
+        now->tv_sec += faults->wall_step_s;
+    return status;
+}
+
+int gettimeofday(struct timeval *now, void *zone)
+{
+    int status = (int)syscall(SYS_gettimeofday, now, zone);
+    now->tv_sec += faults->wall_step_s;
+    return status;
+}
+
+time_t time(time_t *out)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (out)
+        *out = now.tv_sec;
+    return now.tv_sec;
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -1,0 +1,55 @@
+"""A history of each schema version opens whole. fixtures/make_history.py says what they hold."""
+
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from tests.e2e import wire
+from tests.e2e.history import all_events, assert_intact, database, sql
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+def check_finished_job(daemon):
+    report = daemon.json("/report", job="finished")
+    assert report["job"].items() >= {
+        "id": 1, "key": "batch-7", "user": "ada", "host": "node1", "exit_code": 3}.items()
+    assert (report["wall_s"], report["cpu_s"], report["io"]["rchar_bytes"]) == (0.1, 0.08, 12345)
+    (process,) = report["processes"]
+    assert (process["pid"], process["rank"], process["name"]) == (4242, 3, "solver")
+    assert process["leak"]["rss_kb"]["per_event"] == approx(8)
+    assert [phase["name"] for phase in process["phases"]] == ["solve"]
+    assert [(e["event"], e["rss_kb"], e["pss_kb"], e["stats"]) for e in all_events(daemon, job=1)] \
+        == [(n, 1000 + 8 * n, None, {"tracks": 7}) for n in range(40)]
+    assert daemon.json("/summary", job=1)["values"] == approx([ms * 1e-5 for ms in range(100)])
+    step = daemon.regions(job=1)["step"]
+    assert (step["count"], step["total_s"], step["max_s"]) == (2, 0.006, 0.004)
+    assert step["p99_s"] == approx(0.004, rel=0.1)
+    assert [thread["name"] for thread in daemon.json("/threads", job=1)["threads"]] == ["worker"]
+    assert [mark["name"] for mark in daemon.json("/usage", job=1)["marks"]] == ["halfway"]
+
+
+@pytest.mark.parametrize("dump", sorted(FIXTURES.glob("history-v*.sql")), ids=lambda p: p.stem)
+def test_an_old_history_opens_whole(unstarted, dump):
+    with database(unstarted) as connection:
+        connection.executescript(dump.read_text())
+    for _ in range(2):
+        daemon = unstarted.start()
+        check_finished_job(daemon)
+        thinned = daemon.only_process(job="thinned")
+        assert (thinned["state"], thinned["peak"]["rss_kb"]) == ("killed", 9000)
+        assert thinned["events"]["count"] == 1100 and thinned["events"]["thinned"] > 0
+        assert daemon.final_report(job="running")["job"]["state"] == "vanished"
+        assert [event["rss_kb"] for event in all_events(daemon, job="running")] == [500, 501]
+        assert daemon.regions(job="running")["step"]["count"] == 2
+        daemon.connect(wire.hello("new")).flush(wire.exited())
+        assert daemon.json("/report", job="new")["job"]["id"] > 3
+        assert daemon.counter("store_errors") == 0
+        daemon.stop()
+    assert_intact(daemon)
+
+
+def test_the_current_version_has_a_fixture(daemon):
+    ((version,),) = sql(daemon, "PRAGMA user_version")
+    assert (FIXTURES / f"history-v{version}.sql").exists()
