@@ -10,7 +10,8 @@ add_library(millimond_model STATIC
   model/events.c model/events_query.c model/fold.c model/job.c model/join.c model/model.c
   model/notes.c model/notices.c
   model/phases.c model/record.c model/region.c model/region_table.c model/save.c model/series.c
-  model/summary.c model/text.c model/tier.c model/usage.c)
+  model/outlook.c model/summary.c
+  model/tally.c model/text.c model/tier.c model/usage.c)
 target_include_directories(millimond_model SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(millimond_model PUBLIC PkgConfig::XXHASH m)
 

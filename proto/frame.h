@@ -47,6 +47,7 @@ enum frame_type {
     FRAME_PROCESS = 48,
     FRAME_ABOUT = 49,
     FRAME_NOTICE = 50,
+    FRAME_CGROUP = 51,
     /* From the daemon. */
     FRAME_ACK = 128,
     FRAME_ERROR = 129,
@@ -261,6 +262,14 @@ struct frame_notice {
     struct frame_header header;
 };
 
+/* The memory controller that the job runs under. Each figure is -1 if it is not known. */
+struct frame_cgroup {
+    struct frame_header header;
+    int64_t limit_kb;
+    int64_t used_kb;   /* of the limit, less the cache that the kernel can take back */
+    int64_t oom_kills; /* since the observer started */
+};
+
 struct frame_ack {
     struct frame_header header;
     uint64_t sequence; /* this many numbered frames need never be sent again */
@@ -289,6 +298,7 @@ static_assert(sizeof(struct frame_span) == 32, "wire layout");
 static_assert(sizeof(struct frame_exit) == 24, "wire layout");
 static_assert(sizeof(struct frame_process) == 40, "wire layout");
 static_assert(sizeof(struct frame_about) == 24, "wire layout");
+static_assert(sizeof(struct frame_cgroup) == 32, "wire layout");
 static_assert(sizeof(struct frame_ack) == 24, "wire layout");
 static_assert(sizeof(struct frame_error) == 16, "wire layout");
 

@@ -24,6 +24,7 @@ static const struct route routes[] = {
     {ROUTE("/threads", answer_threads, SUBJECT_JOB, SERIES)},
     {ROUTE("/usage", answer_usage, SUBJECT_JOB, SELECTORS)},
     {ROUTE("/report", answer_report, SUBJECT_JOB, SELECTORS | WITH(LEAK_FROM))},
+    {ROUTE("/metrics", answer_metrics, SUBJECT_NONE, 0)},
     {ROUTE("/status", answer_status, SUBJECT_NONE, 0)},
     {ROUTE("/healthz", answer_health, SUBJECT_NONE, 0), .is_public = true},
 };

@@ -14,6 +14,8 @@ struct question {
     struct model *model;
     const struct store *store;
     const char *url;
+    bool own_only; /* the caller may see only the jobs of `uid` */
+    uint32_t uid;
     int64_t now_ms;
     size_t max_bytes; /* of the reply */
 
@@ -52,7 +54,7 @@ const struct route *route_find(struct piece path);
 bool route_parse(const struct route *route, const struct target *target, struct query *query,
                  struct reply *reply);
 
-route_function answer_event, answer_events, answer_health, answer_jobs, answer_regions,
-    answer_report, answer_status, answer_summary, answer_threads, answer_usage;
+route_function answer_event, answer_events, answer_health, answer_jobs, answer_metrics,
+    answer_regions, answer_report, answer_status, answer_summary, answer_threads, answer_usage;
 
 #endif

@@ -116,6 +116,7 @@ static const struct kind {
     [FRAME_PROCESS] = {"PROCESS", sizeof(struct frame_process), TEXT, decode_process},
     [FRAME_ABOUT] = {"ABOUT", sizeof(struct frame_about), ANY, decode_about},
     [FRAME_NOTICE] = {"NOTICE", sizeof(struct frame_notice), TEXT, decode_notice},
+    [FRAME_CGROUP] = {"CGROUP", sizeof(struct frame_cgroup), 0, decode_cgroup},
 };
 
 /* Only the magic and the version are sure to stand where this daemon expects them. */

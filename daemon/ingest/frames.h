@@ -22,6 +22,7 @@ struct frame {
         struct frame_exit exit;
         struct frame_process process;
         struct frame_about about;
+        struct frame_cgroup cgroup;
     };
     const char *rest;
     size_t rest_size;
@@ -36,7 +37,7 @@ int refuse(struct decoder *decoder, int code, const char *format, ...)
 /* Returns as decode_frames does. The frame's size has been checked. */
 typedef int frame_decoder(struct decoder *decoder, const struct frame *frame);
 
-frame_decoder decode_busy, decode_definition, decode_event, decode_exit, decode_mark, decode_notice,
-    decode_phase, decode_process, decode_span, decode_usage;
+frame_decoder decode_busy, decode_cgroup, decode_definition, decode_event, decode_exit, decode_mark,
+    decode_notice, decode_phase, decode_process, decode_span, decode_usage;
 
 #endif

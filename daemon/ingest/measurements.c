@@ -222,3 +222,9 @@ int decode_notice(struct decoder *decoder, const struct frame *frame)
     free(message);
     return 0;
 }
+
+int decode_cgroup(struct decoder *decoder, const struct frame *frame)
+{
+    record_cgroup(decoder->stream->process->job, &frame->cgroup);
+    return 0;
+}

@@ -74,6 +74,8 @@ void fold_oldest_process(struct job *job)
     events_settle(events);
     sum->events.skipped += events_count(events) + events->inbox_count;
     sum->events.dropped += events->dropped;
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        sum->busy_ns[source] += victim->busy_ns[source];
     if (victim->latest.cpu_ns >= 0)
         sum->latest.cpu_ns = wrapping_add(max_i64(sum->latest.cpu_ns, 0), victim->latest.cpu_ns);
 

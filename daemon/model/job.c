@@ -35,6 +35,11 @@ void job_refresh(struct job *job, enum refresh_depth depth)
     }
 }
 
+enum frame_source job_source(const struct job *job)
+{
+    return job->has_regions || !job->busy[SOURCE_CPU] ? SOURCE_REGIONS : SOURCE_CPU;
+}
+
 int64_t job_cpu_ns(const struct job *job)
 {
     /* Events are newer than usage by up to a second, which matters when a job is killed. */
@@ -58,6 +63,7 @@ struct job *job_create(struct model *model)
     struct job *job = alloc_zeroed(1, sizeof *job);
     job->model = model;
     job->info.life.exit_code = UNMEASURED;
+    job->cgroup = (struct cgroup){UNMEASURED, UNMEASURED, UNMEASURED};
     usage_init(&job->usage, USAGE_JOB_SAMPLES);
     return job;
 }

@@ -90,6 +90,7 @@ struct process {
     size_t stream_count;
 
     struct series *busy[SOURCE_COUNT]; /* each may be NULL */
+    uint64_t busy_ns[SOURCE_COUNT];
     struct events events;
     char *stat_names[FRAME_MAX_STATS]; /* of event field EVENT_FIRST_STAT + index */
     size_t stat_count;
@@ -99,6 +100,11 @@ struct process {
     int64_t last_event_ms; /* when one last arrived; 0: never */
 
     bool changed; /* since the last save */
+};
+
+/* As struct frame_cgroup. */
+struct cgroup {
+    int64_t limit_kb, used_kb, oom_kills;
 };
 
 /* What lists of jobs show. */
@@ -129,6 +135,7 @@ struct job {
     struct usage usage; /* summed over processes */
     struct notes notes;
     struct notices notices;
+    struct cgroup cgroup;
     uint64_t whole_events; /* at least as many as are kept in full */
     uint64_t names;        /* regions and threads, which count against its user while it runs */
 
@@ -148,6 +155,9 @@ const struct stream *process_own_stream(const struct process *process);
 
 /* Brings regions, stacks and event counts of running processes up to date from their boards. */
 void job_refresh(struct job *job, enum refresh_depth depth);
+
+/* What SOURCE_AUTO means for this job. */
+enum frame_source job_source(const struct job *job);
 
 /* The job's CPU time, or UNMEASURED. */
 int64_t job_cpu_ns(const struct job *job);

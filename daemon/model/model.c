@@ -7,6 +7,7 @@
 #include "daemon/model/fold.h"
 #include "daemon/model/hash.h"
 #include "daemon/model/lifecycle.h"
+#include "daemon/model/tally.h"
 
 /* What one user's running jobs hold. */
 struct account {
@@ -42,6 +43,7 @@ void model_destroy(struct model *model)
     DL_CONCAT(model->ended, model->running);
     while (model->ended)
         model_forget(model, model->ended);
+    tallies_expire(model, INT64_MAX);
     struct account *account = model->accounts;
     HASH_CLEAR(hh, model->accounts);
     while (account) {

@@ -32,6 +32,9 @@ struct model {
     struct job *all;
     int64_t auto_used_ms[SOURCE_COUNT]; /* how far each source has fed its SOURCE_AUTO */
 
+    struct tally *tallies; /* of jobs that have lately left memory; a utlist list */
+    size_t tally_count;
+
     struct claim *claims;
     struct account *accounts;
 };

@@ -169,6 +169,15 @@ void record_tree_usage(struct stream *observer, const struct usage_sample *sampl
     process_touch(observer->process);
 }
 
+void record_cgroup(struct job *job, const struct frame_cgroup *seen)
+{
+    /* Each rank may have its own observer, and they need not have started together. */
+    job->cgroup =
+        (struct cgroup){max_i64(seen->limit_kb, UNMEASURED), max_i64(seen->used_kb, UNMEASURED),
+                        max_i64(seen->oom_kills, job->cgroup.oom_kills)};
+    job->changed = true;
+}
+
 void record_notice(struct job *job, const char *topic, const char *message)
 {
     job->model->counters.names_refused += !notices_set(&job->notices, topic, message);
@@ -217,12 +226,27 @@ static void add_to(struct series **series, enum series_kind kind, const struct b
     series_add(*series, run);
 }
 
+static uint64_t busy_ns_of(const struct bin_run *run)
+{
+    uint64_t busy_ns = 0;
+    for (size_t i = 0; i < run->count; i++)
+        busy_ns += run->bins[i].busy_ns;
+    return busy_ns;
+}
+
+static void add_to_process(struct process *process, enum frame_source source,
+                           const struct bin_run *run, uint64_t busy_ns)
+{
+    add_to(&process->busy[source], SERIES_PROCESS, run);
+    process->busy_ns[source] += busy_ns;
+}
+
 void record_process_busy(struct process *process, enum frame_source source,
                          const struct bin_run *run)
 {
     /* A wide first bin may start before the process did, but not a whole one. */
     if (run->start_ms + run->bin_ms > process->life.start_ms)
-        add_to(&process->busy[source], SERIES_PROCESS, run);
+        add_to_process(process, source, run, busy_ns_of(run));
     process_touch(process);
 }
 
@@ -244,16 +268,14 @@ static void add_run(struct stream *stream, enum frame_source source, struct thre
     struct process *process = stream->process;
     struct job *job = process->job;
     struct model *model = job->model;
-    uint64_t busy_ns = 0;
-    for (size_t i = 0; i < run->count; i++)
-        busy_ns += run->bins[i].busy_ns;
+    uint64_t busy_ns = busy_ns_of(run);
     job->has_regions |= source == SOURCE_REGIONS;
     bool is_auto = source == SOURCE_REGIONS || !job->has_regions;
 
     if (thread)
         add_to(&thread->busy, SERIES_THREAD, run);
     if (!stream->is_observer)
-        add_to(&process->busy[source], SERIES_PROCESS, run);
+        add_to_process(process, source, run, busy_ns);
     add_to_job(job, source, run, busy_ns, is_auto);
     add_to_job(model->all, source, run, busy_ns, is_auto);
     if (is_auto) {

@@ -202,8 +202,10 @@ static void save_process(struct process *process, enum save_scope scope, struct 
     bytes_put(out, process->observer);
     bytes_put_signed(out, process->last_event_ms);
     reading_save(&process->latest, out);
-    for (size_t source = 0; source < SOURCE_COUNT; source++)
+    for (size_t source = 0; source < SOURCE_COUNT; source++) {
+        bytes_put(out, process->busy_ns[source]);
         series_save(process->busy[source], scope, out);
+    }
     save_events(&process->events, scope, out);
     phases_save(&process->phases, scope, out);
     usage_save(&process->usage, scope, out);
@@ -223,8 +225,10 @@ static void restore_process(struct process *process, struct reader *in)
     process->observer = reader_get(in);
     process->last_event_ms = reader_signed(in);
     reading_restore(&process->latest, in);
-    for (size_t source = 0; source < SOURCE_COUNT; source++)
+    for (size_t source = 0; source < SOURCE_COUNT; source++) {
+        process->busy_ns[source] = reader_get(in);
         series_restore(&process->busy[source], SERIES_PROCESS, in);
+    }
     restore_events(&process->events, in);
     phases_restore(&process->phases, in);
     usage_restore(&process->usage, in);
@@ -250,6 +254,9 @@ void job_save(struct job *job, enum save_scope scope, struct bytes *out)
     usage_save(&job->usage, scope, out);
     notes_save(&job->notes, scope, out);
     notices_save(&job->notices, scope, out);
+    bytes_put_signed(out, job->cgroup.limit_kb);
+    bytes_put_signed(out, job->cgroup.used_kb);
+    bytes_put_signed(out, job->cgroup.oom_kills);
 
     bytes_put_blob(out, job->removed_processes.data, job->removed_processes.size);
     bytes_free(&job->removed_processes);
@@ -298,6 +305,9 @@ int job_restore(struct job *job, struct reader in)
     usage_restore(&job->usage, &in);
     notes_restore(&job->notes, &in);
     notices_restore(&job->notices, &in);
+    job->cgroup.limit_kb = reader_signed(&in);
+    job->cgroup.used_kb = reader_signed(&in);
+    job->cgroup.oom_kills = reader_signed(&in);
     restore_processes(job, &in);
     return in.failed || reader_more(&in) ? -EBADMSG : 0;
 }

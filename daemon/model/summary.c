@@ -100,9 +100,7 @@ static void plan(const struct series *series, struct extent extent,
 
 static unsigned choose_source(const struct job *job, unsigned source)
 {
-    if (source != SOURCE_AUTO || job == job->model->all)
-        return source;
-    return job->has_regions || !job->busy[SOURCE_CPU] ? SOURCE_REGIONS : SOURCE_CPU;
+    return source != SOURCE_AUTO || job == job->model->all ? source : job_source(job);
 }
 
 /* Names the sum over all jobs by the sources that went into the range, or else by the latest. */

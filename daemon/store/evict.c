@@ -1,5 +1,6 @@
 #include <utlist.h>
 
+#include "daemon/model/tally.h"
 #include "daemon/store/internal.h"
 
 enum {
@@ -7,6 +8,8 @@ enum {
     LINGER_MS = 2000,
     /* Ended jobs that wait for a failing disk. */
     UNSTORED_MAX_JOBS = 4096,
+    /* And those that wait to be joined again. Past this the oldest leave early. */
+    JOINABLE_MAX_JOBS = 1024,
 };
 
 /* Whether what was last collected of the job has been committed. */
@@ -28,10 +31,10 @@ static void tidy_events(struct store *store, struct job *job)
         fetch_events(store, job, NULL, NULL);
 }
 
-static bool may_leave(const struct store *store, struct job *job)
+static bool may_leave(const struct store *store, struct job *job, bool crowded)
 {
     const struct keeper *keeper = keeper_of(job);
-    bool joinable = !keeper->from_disk && (job->info.key || job->forked) &&
+    bool joinable = !crowded && !keeper->from_disk && (job->info.key || job->forked) &&
                     store_now_ms(store) - job->info.life.end_ms <= MODEL_REJOIN_MS;
     return !job->changed && is_on_disk(store, job) && keeper->holds == 0 && !joinable &&
            uv_now(store->loop) - keeper->used_ms >= LINGER_MS;
@@ -63,13 +66,17 @@ void evict(struct store *store)
         shed_unstored(store);
     DL_FOREACH (model->running, job)
         tidy_events(store, job);
+    size_t left = 0;
+    DL_COUNT(model->ended, job, left);
     DL_FOREACH_SAFE (model->ended, job, next) {
         tidy_events(store, job);
-        if (may_leave(store, job)) {
+        if (may_leave(store, job, left-- > JOINABLE_MAX_JOBS)) {
             store->newest_left =
                 job->info.id > store->newest_left ? job->info.id : store->newest_left;
-            if (!keeper_of(job)->from_disk)
+            if (!keeper_of(job)->from_disk) {
                 store->retained_ms = 0; /* retention has spared it so far */
+                tallies_keep(job, store_now_ms(store));
+            }
             model_forget(model, job);
         }
     }

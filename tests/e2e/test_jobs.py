@@ -96,3 +96,10 @@ def test_readings_at_phase_edges_count_towards_the_peak(daemon):
     daemon.restart()
     peak = daemon.json("/report")["peak"]
     assert (peak["vmem_kb"], peak["rss_kb"], peak["pss_kb"]) == (9, 7, None)
+
+def test_the_sum_of_folded_processes_is_never_the_default_for_events(unstarted):
+    daemon = unstarted.start("--max-job-processes", 3)
+    daemon.connect(wire.hello(key="k", pid=1)).flush()
+    for pid in range(2, 8):
+        daemon.connect(wire.hello(key="k", pid=pid)).flush(wire.event(1), wire.exited())
+    assert daemon.json("/events")["pid"] == 7

@@ -49,6 +49,7 @@ class Type(enum.IntEnum):
     PROCESS = 48
     ABOUT = 49
     NOTICE = 50
+    CGROUP = 51
     ACK = 128
     ERROR = 129
 
@@ -169,6 +170,10 @@ def about(pid: int, whole: bytes, start_ticks: int = 1) -> bytes:
 
 def notice(topic: Text, message: Text) -> bytes:
     return frame(Type.NOTICE, _encode(topic) + b"\0" + _encode(message))
+
+
+def cgroup(limit_kb: int = -1, used_kb: int = -1, oom_kills: int = -1) -> bytes:
+    return frame(Type.CGROUP, struct.pack("<3q", limit_kb, used_kb, oom_kills))
 
 
 def memfd(size: int, sealed: bool = True) -> int:

@@ -23,6 +23,9 @@ const char *const usage_keys[USAGE_FIELDS] = {
     [USAGE_RX_PACKETS] = "rx_packets",   [USAGE_TX_PACKETS] = "tx_packets",
 };
 
+const char *const source_names[SOURCE_AUTO + 1] = {
+    [SOURCE_REGIONS] = "regions", [SOURCE_CPU] = "cpu", [SOURCE_AUTO] = "auto"};
+
 char *stat_key(const char *name)
 {
     bool taken = strcmp(name, "event") == 0 || strncmp(name, STAT_PREFIX, strlen(STAT_PREFIX)) == 0;

@@ -7,10 +7,12 @@
 /* "event" comes before these, as the key of the number. */
 extern const char *const event_keys[EVENT_FIRST_STAT];
 extern const char *const usage_keys[USAGE_FIELDS];
+extern const char *const source_names[SOURCE_AUTO + 1];
 
 static inline bool process_has_events(const struct process *process)
 {
-    return events_count(&process->events) > 0 || process->events.inbox_count > 0;
+    return !process->folded &&
+           (events_count(&process->events) > 0 || process->events.inbox_count > 0);
 }
 
 /* Whether the question is about this process, alone or with the rest of its job. */

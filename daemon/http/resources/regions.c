@@ -45,6 +45,8 @@ static cJSON *row_json(const struct region_row *row)
     json_set(object, "mean_s",
              row->processes ? json_seconds(totals->total_ns / row->processes) : json_null());
     json_set(object, "most", extreme_json(row->most, row->most_ns));
+    json_set(object, "imbalance",
+             json_real((double)row->most_ns * (double)row->processes / (double)totals->total_ns));
     return object;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/http/resources/fields.h"
+#include "daemon/model/outlook.h"
 
 /* What is known of one process's events. Of an empty digest only the count is set. */
 struct digests {
@@ -48,6 +49,8 @@ static cJSON *events_json(const struct events *events, const struct digest *dige
     cJSON *object = json_object();
     json_set(object, "count", json_unsigned(count));
     json_set(object, "last", count > 0 ? json_unsigned(events->highest) : json_null());
+    json_set(object, "first",
+             digest->count > 0 ? json_unsigned(digest->first.number) : json_null());
     json_set(object, "dropped", json_unsigned(events->dropped));
     json_set(object, "thinned", json_unsigned(events->thinned));
     json_set(object, "per_second", json_real(wall_s > 0 ? steps / wall_s : NAN));
@@ -159,6 +162,11 @@ static cJSON *process_json(const struct question *question, const struct process
         json_set(object, "folded", json_unsigned(process->folded));
     set_life(object, &process->life);
     json_set(object, "cpu_s", json_measured_seconds(process->latest.cpu_ns));
+    enum frame_source source = job_source(process->job);
+    json_set(object, "busy_s",
+             process->busy[source] || process->busy_ns[source]
+                 ? json_seconds(process->busy_ns[source])
+                 : json_null());
     json_set(object, "last_event_ms",
              process->last_event_ms ? json_signed(process->last_event_ms) : json_null());
     json_set(object, "events", events_json(&process->events, &digests->all));
@@ -203,6 +211,34 @@ static int list_processes(const struct question *question, struct bytes *list,
     return result;
 }
 
+static cJSON *imbalance_json(const struct job *job)
+{
+    struct balance balance = job_balance(job);
+    if (balance.ranks < 2)
+        return json_null();
+    cJSON *object = json_object();
+    json_set(object, "ranks", json_unsigned(balance.ranks));
+    json_set(object, "least_s", json_seconds(balance.least_ns));
+    json_set(object, "mean_s", json_seconds(balance.mean_ns));
+    json_set(object, "most_s", json_seconds(balance.most_ns));
+    json_set(object, "ratio", json_real((double)balance.most_ns / (double)balance.mean_ns));
+    set_process(json_set(object, "slowest", json_object()), balance.slowest);
+    return object;
+}
+
+static cJSON *cgroup_json(struct job *job)
+{
+    struct leak leak = {0};
+    if (job->cgroup.limit_kb >= 0)
+        job_leak(job, &leak);
+    cJSON *object = json_object();
+    json_set(object, "limit_kb", json_measured(job->cgroup.limit_kb));
+    json_set(object, "used_kb", json_measured(job->cgroup.used_kb));
+    json_set(object, "oom_kills", json_measured(job->cgroup.oom_kills));
+    json_set(object, "limit_in_s", json_real(job_seconds_to_limit(job, &leak)));
+    return object;
+}
+
 int answer_report(const struct question *question, struct reply *reply)
 {
     struct job *job = question->job;
@@ -224,6 +260,12 @@ int answer_report(const struct question *question, struct reply *reply)
     json_set(object, "wall_s", json_seconds((uint64_t)wall_ms * NS_PER_MS));
     json_set(object, "peak", usage_json(peak, USAGE_VMEM_KB, USAGE_SWAP_KB));
     json_set(object, "io", usage_json(peak, USAGE_RCHAR_BYTES, USAGE_WRITE_BYTES));
+    enum frame_source source = job_source(job);
+    json_set(object, "source", json_text(source_names[source]));
+    json_set(object, "busy_s",
+             job->busy[source] ? json_seconds(job->busy_ns[source]) : json_null());
+    json_set(object, "imbalance", imbalance_json(job));
+    json_set(object, "cgroup", cgroup_json(job));
     cJSON *notices = json_set(object, "notices", json_object());
     for (size_t i = 0; i < job->notices.count; i++)
         json_set_copy(notices, job->notices.list[i].topic, json_text(job->notices.list[i].message));

@@ -5,15 +5,9 @@
 
 #include "daemon/http/decimal.h"
 #include "daemon/http/resources/bins.h"
+#include "daemon/http/resources/fields.h"
 
 enum { CSV_ROW_LEAST_BYTES = sizeof "1000000000000," };
-
-static const char *source_name(unsigned source)
-{
-    static const char *const names[] = {
-        [SOURCE_REGIONS] = "regions", [SOURCE_CPU] = "cpu", [SOURCE_AUTO] = "auto"};
-    return names[source];
-}
 
 static struct summary plan_of(const struct question *question)
 {
@@ -57,7 +51,7 @@ static cJSON *describe(const struct question *question, const struct summary *pl
 {
     cJSON *object = json_object();
     json_set(object, "format", json_text(bins_format_name(question->query->format)));
-    json_set(object, "source", json_text(source_name(plan->source)));
+    json_set(object, "source", json_text(source_names[plan->source]));
     if (plan->source != SOURCE_REGIONS)
         json_set(object, "method", json_text(method_of(question, plan)));
     json_set(object, "start_ms", json_signed(plan->start_ms));
@@ -83,7 +77,7 @@ static void describe_in_headers(const struct question *question, const struct su
     char late_s[DECIMAL_MAX_BYTES];
     *decimal_seconds(late_s, plan->late_ns) = '\0';
     reply_header(reply, "Millimon-Format", bins_format_name(question->query->format));
-    reply_header(reply, "Millimon-Source", source_name(plan->source));
+    reply_header(reply, "Millimon-Source", source_names[plan->source]);
     const char *method = method_of(question, plan);
     if (method) /* a client's text stays out of headers */
         reply_header(reply, "Millimon-Method",

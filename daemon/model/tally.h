@@ -1,0 +1,50 @@
+/* A job in a fixed number of figures, for scrapers. An ended job's outlive it for a while, so that
+ * every scraper sees the final values. */
+#ifndef MODEL_TALLY_H
+#define MODEL_TALLY_H
+
+#include "daemon/model/model.h"
+
+enum { TALLY_REGIONS = 5, TALLY_KEEP_MS = 300000, TALLY_MAX_JOBS = 2000 };
+
+enum tally_figure {
+    TALLY_BUSY_S,
+    TALLY_CPU_S,
+    TALLY_EVENTS,
+    TALLY_EVENTS_DROPPED,
+    TALLY_LAST_EVENT_S,
+    TALLY_START_S,
+    TALLY_PROCESSES,
+    TALLY_RESIDENT_BYTES,
+    TALLY_PEAK_RESIDENT_BYTES,
+    TALLY_LEAK_BYTES,
+    TALLY_LEAK_ERROR_BYTES,
+    TALLY_LIMIT_BYTES,
+    TALLY_TO_LIMIT_S,
+    TALLY_OOM_KILLS,
+    TALLY_RANKS,
+    TALLY_SLOWEST_BUSY_S,
+    TALLY_EXIT_CODE,
+    TALLY_FIGURES,
+};
+
+struct tally {
+    struct job_info info;
+    double figure[TALLY_FIGURES]; /* NaN: not measured */
+    struct {
+        char *name; /* NULL past the last */
+        double self_s, calls;
+    } regions[TALLY_REGIONS]; /* those with most self time */
+    struct tally *prev, *next;
+};
+
+struct tally *tally_create(struct job *job);
+void tally_destroy(struct tally *tally);
+
+/* Keeps the tally of a job that is about to leave memory, if it ended lately. */
+void tallies_keep(struct job *job, int64_t now_ms);
+
+/* Drops the first kept tallies while they are too old or too many. Old ones may remain behind. */
+void tallies_expire(struct model *model, int64_t now_ms);
+
+#endif
