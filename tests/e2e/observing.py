@@ -1,0 +1,51 @@
+"""What the tests of `millimon run` and `watch` share."""
+
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from tests.e2e.harness import BUILD, Daemon, Process, join_bins, wait_for
+
+MILLIMON = str(BUILD / "bin" / "millimon")
+WORKLOAD = str(BUILD / "bin" / "workload")
+
+
+def run(daemon: Daemon, *arguments: object, **env: str) -> Process:
+    return daemon.spawn("millimon", "run", "--quiet", *arguments, **env)
+
+
+def live_report(daemon: Daemon) -> Any:
+    wait_for(daemon.jobs)
+    return daemon.json("/report")
+
+
+def require_switches(daemon: Daemon) -> None:
+    notices = wait_for(lambda: live_report(daemon)["notices"])
+    if notices["cpu_method"] != "switches" and "switched" not in notices["cpu"]:
+        pytest.skip(notices["cpu"])
+
+
+def check_pattern(daemon: Daemon, workload: Process) -> None:
+    """Lets `workload pattern` go, and holds its job's bins against its own record."""
+    require_switches(daemon)
+    assert workload.finish() == 0
+    spells = [list(map(int, spell.split())) for spell in workload.read_line().split(",")]
+    job = daemon.final_report()["job"]["id"]
+    offset_ms = daemon.json("/status")["timeline_offset_ms"]
+    bins = {ms - offset_ms: value for ms, value in join_bins(daemon.follow(job)).items()}
+    exact = 0
+    for (start_ns, end_ns, cpu_ns), (next_ns, _, _) in zip(spells, spells[1:]):
+        first, last, following = (ns // 10**6 for ns in (start_ns, end_ns, next_ns))
+        work_s = sum(bins[ms] for ms in range(first, last + 1))
+        rest = [bins[ms] for ms in range(last + 2, following - 1)]
+        exact += abs(work_s - cpu_ns / 1e9) < 0.0003 and len(rest) >= 2 and not any(rest)
+    # A hypervisor can take a CPU away without a switch.
+    assert exact >= 0.8 * len(spells), bins
+
+
+def prmon_rows(prefix: Path) -> list[dict[str, int]]:
+    table = Path(f"{prefix}.txt")
+    lines = table.read_text().splitlines() if table.exists() else []
+    return [dict(zip(lines[0].split("\t"), map(int, line.split("\t")), strict=True))
+            for line in lines[1:]]

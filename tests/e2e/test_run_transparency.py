@@ -1,0 +1,113 @@
+"""A command behaves under `millimon run` as it does alone."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.e2e.harness import TIMEOUT_S, wait_for
+from tests.e2e.observing import MILLIMON, WORKLOAD, run
+
+
+def shell(daemon, script, **options):
+    """`$RUN` in the script is `millimon run`."""
+    return subprocess.run(["bash", "-c", script], env=daemon.environment(RUN=f"{MILLIMON} run"),
+                          capture_output=True, timeout=TIMEOUT_S, **options)
+
+
+@pytest.mark.parametrize("command, status, ending", [
+    ("sh -c 'exit 3'", 3, ("finished", 3, None)),
+    ("sh -c 'kill -KILL $$'", 137, ("killed", None, 9)),
+    ("/nonexistent", 127, ("finished", 127, None)),
+    ("/dev/null", 126, ("finished", 126, None)),
+])
+def test_the_status_is_the_commands(daemon, command, status, ending):
+    assert shell(daemon, f"$RUN -- {command}").returncode == status
+    job = daemon.final_report()["job"]
+    assert (job["state"], job["exit_code"], job["signal"]) == ending
+
+
+def test_streams_pass_and_only_standard_error_gains_lines(daemon):
+    result = shell(daemon, "$RUN --name $'\\e[2J' cat", input=b"\0\xff")
+    assert result.stdout == b"\0\xff"
+    assert daemon.url.encode() in result.stderr.splitlines()[0]
+    assert b"exit 0" in result.stderr and b"\x1b" not in result.stderr
+    assert b"\x1b" not in shell(daemon, "$RUN $'\\e[2J'").stderr
+
+
+@pytest.mark.parametrize("probe", ["grep -E '^Sig(Blk|Ign)' /proc/self/status",
+                                   "ls /proc/self/fd", "grep files /proc/self/limits"])
+def test_the_command_inherits_what_it_would_have(daemon, probe):
+    setup = "ulimit -Sn 200; exec 7</dev/null <&- 2>&-; env --ignore-signal=CHLD,HUP " \
+            "--block-signal=USR1"
+    alone, under = (shell(daemon, f"{setup} {prefix} {probe}") for prefix in ("", "$RUN"))
+    assert (under.returncode, under.stdout) == (0, alone.stdout)
+
+
+def test_a_broken_standard_error_is_harmless(daemon):
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert shell(daemon, f"$RUN sh -c 'exit 4' 2>&{writer}", pass_fds=[writer]).returncode == 4
+    os.close(writer)
+
+
+def test_a_reader_sees_the_command_close_its_output(daemon):
+    command = [MILLIMON, "run", "--quiet", "sh", "-c", "exec >&-; read line"]
+    with subprocess.Popen(command, env=daemon.environment(), stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as process:
+        os.set_blocking(process.stdout.fileno(), False)
+        wait_for(lambda: process.stdout.read() == b"")
+
+
+def test_signals_are_forwarded(daemon):
+    process = run(daemon, WORKLOAD, "signals")
+    process.read_line()
+    for number in (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGINT, signal.SIGTERM):
+        process.send_signal(number)
+        assert process.read_line() == f"{number} {process.pid}"
+    assert process.wait() == 5
+
+
+def test_ctrl_c_arrives_once(daemon):
+    master, terminal = os.openpty()
+    process = daemon.spawn("/usr/bin/setsid", "sh", "-c", 'exec "$@" <"$0"', os.ttyname(terminal),
+                           MILLIMON, "run", "--quiet", WORKLOAD, "signals")
+    process.read_line()
+    # Paused, run could only send its copy once the first has been taken.
+    with process.paused():
+        os.write(master, b"\x03")
+        assert process.read_line() == f"{signal.SIGINT} 0"
+    assert process.read_line() == f"{signal.SIGCONT} {process.pid}"
+    process.send_signal(signal.SIGTERM)
+    assert process.read_line() == f"{signal.SIGTERM} {process.pid}"
+    assert process.wait() == 5
+    os.close(master)
+    os.close(terminal)
+
+
+def test_the_shell_sees_the_command_stop(daemon):
+    result = shell(daemon, "set -m; $RUN --quiet sh -c 'kill -TSTP $$; exit 6' & wait $!; echo $?;"
+                           "kill -CONT %1; wait -f $!; echo $?", start_new_session=True)
+    assert result.stdout.split() == [b"148", b"6"]
+
+
+def test_an_orphan_does_not_hold_run_back(daemon):
+    process = run(daemon, "sh", "-c", "exec 3<&0; cat <&3 &")
+    assert process.wait() == 0
+    assert "still ran" in daemon.final_report()["notices"]["orphans"]
+
+
+def test_failures_of_monitoring_do_not_fail_the_job(daemon):
+    with daemon.process.paused():
+        result = shell(daemon, "$RUN --prmon /dev/null/p echo fine")
+    assert (result.returncode, result.stdout) == (0, b"fine\n")
+    assert b"--prmon" in result.stderr and b"does not answer" in result.stderr
+
+
+@pytest.mark.parametrize("arguments", [
+    "", "--interval 0 true", "--interval nan true", "--name", "--prmon %x true", "--pid 1 true",
+    "-x true"])
+def test_wrong_usage_runs_nothing(unstarted, arguments):
+    result = shell(unstarted, f"$RUN {arguments}")
+    assert result.returncode == 2 and result.stderr and not unstarted.socket.exists()

@@ -1,0 +1,61 @@
+"""`millimon watch`, on processes that were there first."""
+
+import signal
+
+import pytest
+
+from tests.e2e.harness import wait_for
+from tests.e2e.observing import check_pattern, live_report, prmon_rows
+
+
+def watch(daemon, workload, *options):
+    workload.read_line()
+    watcher = daemon.spawn("millimon", "watch", "--quiet", "--pid", workload.pid, *options)
+    wait_for(lambda: live_report(daemon)["peak"]["rss_kb"])
+    return watcher
+
+
+def test_a_thread_that_was_there_first_shows_in_the_bins(daemon):
+    workload = daemon.spawn("workload", "pattern")
+    watcher = watch(daemon, workload)
+    check_pattern(daemon, workload)
+    assert watcher.wait() == 0
+
+
+def test_totals_cover_the_whole_life_of_the_tree(daemon, tmp_path):
+    workload = daemon.spawn("workload", "thread-child", "child")
+    watcher = watch(daemon, workload, "--prmon", tmp_path / "p")
+    assert [p["name"] for p in live_report(daemon)["processes"]] == ["workload", "child"]
+    workload.write_line("end")
+    # Not yet waited for, it keeps its last figures and its status for the watcher.
+    assert watcher.wait() == 0
+    report = daemon.final_report()
+    assert report["cpu_s"] == pytest.approx(float(workload.read_line()), abs=0.025)
+    assert (report["job"]["name"], report["job"]["exit_code"]) == ("workload", 0)
+    first = prmon_rows(tmp_path / "p")[0]
+    assert (first["nprocs"], first["nthreads"]) == (2, 3)
+
+
+def test_a_kill_is_reported(daemon):
+    workload = daemon.spawn("workload", "hold", 1)
+    watcher = watch(daemon, workload)
+    workload.send_signal(signal.SIGKILL)
+    assert watcher.wait() == 0
+    assert daemon.final_report()["job"]["signal"] == signal.SIGKILL
+
+
+def test_ending_the_watch_leaves_the_process_alone(daemon):
+    workload = daemon.spawn("workload", "hold", 1)
+    watcher = watch(daemon, workload)
+    watcher.send_signal(signal.SIGTERM)
+    assert watcher.wait() == 0
+    assert "watching stopped" in daemon.final_report()["notices"]["orphans"]
+    assert workload.running() and workload.finish() == 0
+
+
+@pytest.mark.parametrize("arguments, status", [
+    (["--pid", 2**31 - 1], 1), ([], 2), (["--pid", 0], 2), (["--pid", "1x"], 2)])
+def test_a_bad_target_is_refused(unstarted, arguments, status):
+    watcher = unstarted.spawn("millimon", "watch", *arguments)
+    watcher.may_print_errors = True
+    assert watcher.wait() == status and watcher.errors()

@@ -1,0 +1,60 @@
+#include "cli/run/ledger.h"
+#include "tests/unit/run/test.h"
+
+static int64_t report(struct ledger *ledger, const struct account *account)
+{
+    struct totals open = {0};
+    account_add_to(account, &open);
+    ledger_report(ledger, &open);
+    return ledger->reported.values[TOTAL_USER];
+}
+
+TEST(a_child_counts_once_whenever_its_parent_is_read)
+{
+    struct ledger ledger = {0};
+    struct account parent = {.own = {{10}}}, child = {.own = {{100}}};
+    ledger_close(&ledger, &child, &parent);
+    assert_int_equal(report(&ledger, &parent), 110);
+    account_settle(&parent, &(struct totals){{10 + 105}});
+    assert_int_equal(report(&ledger, &parent), 115);
+}
+
+TEST(a_discarded_child_adds_to_those_waited_for)
+{
+    struct ledger ledger = {0};
+    struct account parent = {.waited = {{500}}, .discards = true}, child = {.own = {{100}}};
+    ledger_close(&ledger, &child, &parent);
+    assert_int_equal(report(&ledger, &parent), 600);
+}
+
+TEST(totals_hold_while_a_child_is_in_transit)
+{
+    struct ledger ledger = {0};
+    assert_int_equal(report(&ledger, &(struct account){.own = {{100}}}), 100);
+    assert_int_equal(report(&ledger, &(struct account){.own = {{20}}}), 100);
+}
+
+TEST(a_wavering_split_never_falls_or_inflates_the_sum)
+{
+    uint64_t seed = 1;
+    struct totals totals = {0};
+    for (int64_t sum = 1; sum < 1000000; sum += draw_below(&seed, 100)) {
+        struct totals before = totals;
+        int64_t system = draw_below(&seed, sum);
+        totals_raise(&totals, &(struct totals){{sum - system, system}});
+        assert_int_equal(totals.values[TOTAL_USER] + totals.values[TOTAL_SYSTEM], sum);
+        assert_true(totals.values[TOTAL_USER] >= before.values[TOTAL_USER]);
+        assert_true(totals.values[TOTAL_SYSTEM] >= before.values[TOTAL_SYSTEM]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_child_counts_once_whenever_its_parent_is_read),
+        cmocka_unit_test(a_discarded_child_adds_to_those_waited_for),
+        cmocka_unit_test(totals_hold_while_a_child_is_in_transit),
+        cmocka_unit_test(a_wavering_split_never_falls_or_inflates_the_sum),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
