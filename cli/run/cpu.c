@@ -15,6 +15,8 @@ enum {
     /* For the scans that polling makes between samples. */
     SCAN_PER_MILLE = 1,
     SCAN_BURST_NS = 2000000,
+    SCAN_DEAR_NS = 200000,
+    SCAN_FRUITLESS_PENALTY = 8,
     /* A record is written a moment after its time is taken. */
     LAG_MS = 2,
     ATTACH_ATTEMPTS = 3,
@@ -157,9 +159,13 @@ static bool rescan(struct cpu *cpu, const struct tree_glance *glance, int64_t no
         return false;
     cpu->newest_pid = newest_pid;
     int64_t before_ns = sample_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    unsigned generation = cpu->tree->generation;
     tree_scan(cpu->tree, now_ns);
-    allowance_spend(&cpu->scan_allowance, sample_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns,
-                    now_ns);
+    int64_t cost_ns = sample_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+    /* On a busy machine the new pids are mostly other people's. */
+    if (generation == cpu->tree->generation && cost_ns > SCAN_DEAR_NS)
+        cost_ns *= SCAN_FRUITLESS_PENALTY;
+    allowance_spend(&cpu->scan_allowance, cost_ns, now_ns);
     return true;
 }
 
@@ -172,9 +178,9 @@ void cpu_advance(struct cpu *cpu, int64_t now_ns, bool scanned)
             cpu->unbinned_ns = tree_cpu_ns(cpu->tree) - cpu->spans.busy_ns;
         return;
     }
-    struct tree_glance glance = tree_glance(cpu->tree);
+    struct tree_glance glance = tree_glance(cpu->tree, now_ns);
     if (!scanned && rescan(cpu, &glance, now_ns))
-        glance = tree_glance(cpu->tree);
+        glance = tree_glance(cpu->tree, now_ns);
     spread_advance(&cpu->spread, now_ns / NS_PER_MS, glance.cpu_ns, glance.threads);
 }
 

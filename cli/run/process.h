@@ -38,6 +38,9 @@ struct process {
     pid_t first_parent_pid;
     uint64_t first_parent_ticks;
     int64_t full_read_ns;
+    int64_t glance_cpu_ns; /* its clock at the last glance that read it */
+    int64_t glance_ns;
+    int64_t busy_until_ns; /* it has lately used much CPU, so every glance reads it */
     UT_hash_handle hh;
 
     /* What has been sent of it. */

@@ -7,7 +7,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_PROCESSES = 4096 };
+enum {
+    MAX_PROCESSES = 4096,
+    GLANCE_QUIET_PROCESSES = 8, /* read in one glance */
+    GLANCE_MAX_TURNS = 12,
+    QUIET_SHARE = 20, /* a quiet process uses less than this fraction of a CPU */
+};
 
 static struct process *find(const struct tree *tree, pid_t pid)
 {
@@ -266,18 +271,36 @@ void tree_reap(struct tree *tree, int64_t now_ns)
     }
 }
 
-struct tree_glance tree_glance(const struct tree *tree)
+/* False if it is gone. */
+static bool glance_at(struct process *process, int64_t now_ns)
+{
+    int64_t cpu_ns = sample_clock_ns(process->clock);
+    if (cpu_ns < larger(process->read_cpu_ns, 0))
+        return false;
+    int64_t since_ns = larger(process->glance_ns, process->start_ns);
+    if ((cpu_ns - process->glance_cpu_ns) * QUIET_SHARE > now_ns - since_ns)
+        process->busy_until_ns = now_ns + NS_PER_S;
+    process->glance_cpu_ns = cpu_ns;
+    process->glance_ns = now_ns;
+    return true;
+}
+
+struct tree_glance tree_glance(struct tree *tree, int64_t now_ns)
 {
     const int64_t *reported = tree->ledger.reported.values;
     struct tree_glance glance = {.cpu_ns = reported[TOTAL_USER] + reported[TOTAL_SYSTEM]};
-    for (const struct process *process = tree->processes; process; process = process->hh.next) {
-        int64_t cpu_ns = process->gone ? -1 : sample_clock_ns(process->clock);
-        if (cpu_ns < 0 || cpu_ns < process->read_cpu_ns) {
+    int64_t turns =
+        smaller(HASH_COUNT(tree->processes) / (GLANCE_QUIET_PROCESSES + 1) + 1, GLANCE_MAX_TURNS);
+    int64_t turn = tree->glances++;
+    for (struct process *process = tree->processes; process; process = process->hh.next) {
+        bool due = turn++ % turns == 0 || now_ns < process->busy_until_ns || !process->glance_ns;
+        if (process->gone || (due && !glance_at(process, now_ns))) {
             glance.stale = true;
             continue;
         }
-        glance.ran |= cpu_ns > process->read_cpu_ns;
-        glance.cpu_ns += cpu_ns - larger(process->read_cpu_ns, 0);
+        int64_t gain_ns = larger(process->glance_cpu_ns - larger(process->read_cpu_ns, 0), 0);
+        glance.ran |= gain_ns > 0;
+        glance.cpu_ns += gain_ns;
         glance.threads += process->end_ns ? 0 : process->stat.threads;
     }
     return glance;

@@ -5,7 +5,7 @@
 #include "cli/run/process.h"
 
 /* Even a process that has not run is read this often, since others can change its memory. */
-#define TREE_REREAD_NS (15 * NS_PER_S)
+#define TREE_REREAD_NS (30 * NS_PER_S)
 
 struct tree {
     struct process *processes; /* by pid, and parents before their children */
@@ -13,6 +13,7 @@ struct tree {
     struct ledger ledger;
     size_t limit;
     unsigned generation; /* rises when a process comes or goes */
+    unsigned glances;
     int64_t peak_rss_kb; /* of any one process, by the kernel's own marks */
     int root_status;     /* as from wait; -1: not known */
     int64_t root_end_ns; /* 0 while it runs */
@@ -41,12 +42,13 @@ void tree_scan(struct tree *tree, int64_t now_ns);
 /* Waits for each child of this program that has ended. */
 void tree_reap(struct tree *tree, int64_t now_ns);
 
-/* The tree's CPU time by the known processes' clocks alone, which is far cheaper than a scan. */
+/* The tree's CPU time by the known processes' clocks alone, which is far cheaper than a scan. In a
+ * large tree the quiet processes take turns, so what they use shows a few glances late. */
 struct tree_glance {
     int64_t cpu_ns, threads;
     bool ran;   /* something did, since the last scan */
     bool stale; /* a process is gone */
 };
-struct tree_glance tree_glance(const struct tree *tree);
+struct tree_glance tree_glance(struct tree *tree, int64_t now_ns);
 
 #endif

@@ -15,7 +15,7 @@ from tests.e2e.harness import BUILD, Daemon, Process, wait_for
 
 PROGRAM = BUILD / "bin" / "bench_unmodified"
 PROCESSES = 50
-WATCH_S = 30  # two of the periods in which idle processes are read again
+WATCH_S = 30  # the period in which idle processes are read again
 METHODS = ("switches", "polling")
 
 
@@ -125,7 +125,7 @@ def bench_run_latency() -> Iterator[Figure]:
         with Daemon() as daemon:
             job = start_steady(daemon.start(), PROCESSES, 100)
             start_watch(daemon, job, method)
-            wait_for(lambda: daemon.jobs() and daemon.json("/report")["peak"]["rss_kb"])
+            wait_for(lambda: bool(daemon.jobs() and daemon.json("/report")["peak"]["rss_kb"]))
             delays = delays_ms(daemon, job=daemon.jobs()[0]["id"])
             job.finish()
         yield Figure(f"end of a bin to its reply, {method}, worst", delays[-1], "ms", at_most=100,

@@ -21,7 +21,8 @@ def live_report(daemon: Daemon) -> Any:
 
 
 def require_switches(daemon: Daemon) -> None:
-    notices = wait_for(lambda: live_report(daemon)["notices"])
+    wait_for(lambda: bool(live_report(daemon)["notices"]))
+    notices = live_report(daemon)["notices"]
     if notices["cpu_method"] != "switches" and "switched" not in notices["cpu"]:
         pytest.skip(notices["cpu"])
 
