@@ -4,28 +4,17 @@
 
 #include "daemon/model/alloc.h"
 
-static struct event_rows rows_allocate(size_t most)
+struct event_rows event_rows_decode(const struct bytes *encoded, size_t most)
 {
-    return (struct event_rows){
+    struct event_rows rows = {
         .storage = alloc_resize(NULL, most, sizeof(struct event)),
         .list = alloc_resize(NULL, most, sizeof(struct event *)),
     };
-}
-
-static void rows_append(struct event_rows *rows, const struct event *event)
-{
-    event_copy(&rows->storage[rows->count], event);
-    rows->list[rows->count] = &rows->storage[rows->count];
-    rows->count++;
-}
-
-struct event_rows event_rows_decode(const struct bytes *encoded, size_t most)
-{
-    struct event_rows rows = rows_allocate(most);
     struct reader in = reader_of(encoded->data, encoded->size);
-    struct event event = {0};
-    while (rows.count < most && event_decode(&in, &event))
-        rows_append(&rows, &event);
+    for (struct event event = {0}; rows.count < most && event_decode(&in, &event); rows.count++) {
+        event_copy(&rows.storage[rows.count], &event);
+        rows.list[rows.count] = &rows.storage[rows.count];
+    }
     return rows;
 }
 
@@ -99,20 +88,6 @@ size_t digest_landmarks(const struct digest *digest, const struct event *out[3])
     if (digest->last.number != out[count - 1]->number)
         out[count++] = &digest->last;
     return count;
-}
-
-struct event_rows chunk_rows(const struct chunk *chunk)
-{
-    if (!chunk->thinned)
-        return event_rows_decode(&chunk->rows, chunk->count);
-    struct digest digest;
-    const struct event *landmarks[3];
-    chunk_digest(chunk, &digest);
-    size_t count = digest_landmarks(&digest, landmarks);
-    struct event_rows rows = rows_allocate(count);
-    for (size_t i = 0; i < count; i++)
-        rows_append(&rows, landmarks[i]);
-    return rows;
 }
 
 bool chunk_require(struct events *events, struct chunk *chunk)

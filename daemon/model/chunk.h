@@ -25,13 +25,10 @@ void chunk_destroy(struct chunk *chunk);
 
 void chunk_digest(const struct chunk *chunk, struct digest *out);
 
-/* The events that can still be listed. chunk_require must have been true. */
-struct event_rows chunk_rows(const struct chunk *chunk);
-
 /* The first, the largest and the last event, without repeats; returns how many. */
 size_t digest_landmarks(const struct digest *digest, const struct event *out[3]);
 
-/* True if chunk_rows can be called; otherwise asks the store for the rows. */
+/* True if all that is left of its events is in memory; otherwise asks the store for the rows. */
 bool chunk_require(struct events *events, struct chunk *chunk);
 
 /* The index of the first chunk that ends at or after a number, or chunk_count. */

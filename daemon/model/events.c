@@ -145,7 +145,7 @@ static void merge_batch(struct events *events, struct batch batch)
         events->dropped += batch.count;
         return;
     }
-    struct event_rows old = chunk_rows(chunk);
+    struct event_rows old = event_rows_decode(&chunk->rows, chunk->count);
     const struct event **merged =
         alloc_resize(NULL, old.count + batch.count, sizeof(struct event *));
     size_t count = 0;

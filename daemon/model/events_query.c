@@ -5,13 +5,30 @@
 
 enum { FEW_CHUNKS = 256 };
 
+static void visit_within(const struct event_range *range, const struct event *event)
+{
+    if (event->number >= range->from && event->number <= range->to)
+        range->visit(range->context, event);
+}
+
+static void visit_landmarks(const struct chunk *chunk, const struct event_range *range)
+{
+    struct digest digest;
+    const struct event *landmarks[3];
+    chunk_digest(chunk, &digest);
+    size_t count = digest_landmarks(&digest, landmarks);
+    for (size_t i = 0; i < count; i++)
+        visit_within(range, landmarks[i]);
+}
+
 static void visit_chunk(const struct chunk *chunk, const struct event_range *range)
 {
-    struct event_rows rows = chunk_rows(chunk);
-    for (size_t i = 0; i < rows.count; i++)
-        if (rows.list[i]->number >= range->from && rows.list[i]->number <= range->to)
-            range->visit(range->context, rows.list[i]);
-    event_rows_free(&rows);
+    struct reader in = reader_of(chunk->rows.data, chunk->rows.size);
+    struct event event = {0};
+    if (chunk->thinned)
+        visit_landmarks(chunk, range);
+    while (event_decode(&in, &event) && event.number <= range->to)
+        visit_within(range, &event);
 }
 
 /* The chunks that reach into a range are those from *first up to the one returned. */
@@ -134,16 +151,6 @@ static void trace(void *context, const struct event *event)
     }
 }
 
-static void trace_landmarks(const struct chunk *chunk, struct outline *outline)
-{
-    struct digest digest;
-    const struct event *landmarks[3];
-    chunk_digest(chunk, &digest);
-    size_t count = digest_landmarks(&digest, landmarks);
-    for (size_t i = 0; i < count; i++)
-        trace(outline, landmarks[i]);
-}
-
 static void count_one(void *context, const struct event *event)
 {
     (void)event;
@@ -180,12 +187,12 @@ int events_outline(struct events *events, const struct event_range *range, size_
         .shares = points >= 3 ? points - 2 : points,
         .keeps_ends = points >= 3,
     };
+    struct event_range traced = {range->from, range->to, trace, &outline};
     for (size_t i = first; i < end; i++) {
         if (by_digest && lies_inside(events->chunks[i], range))
-            trace_landmarks(events->chunks[i], &outline);
+            visit_landmarks(events->chunks[i], &traced);
         else
-            visit_chunk(events->chunks[i],
-                        &(struct event_range){range->from, range->to, trace, &outline});
+            visit_chunk(events->chunks[i], &traced);
     }
     finish_share(&outline);
     if (outline.has_last)
@@ -204,9 +211,9 @@ int events_digest(struct events *events, uint64_t from, struct digest *out)
         if (!chunk_require(events, cut))
             return -EAGAIN;
         /* The few events left of a thinned chunk would bias a fit, so it starts after them. */
-        struct event_rows rows = chunk_rows(cut);
+        struct event_rows rows = event_rows_decode(&cut->rows, cut->thinned ? 0 : cut->count);
         size_t skipped = 0;
-        while (skipped < rows.count && (cut->thinned || rows.list[skipped]->number < from))
+        while (skipped < rows.count && rows.list[skipped]->number < from)
             skipped++;
         if (skipped < rows.count)
             digest_compute(out, rows.list + skipped, rows.count - skipped);
