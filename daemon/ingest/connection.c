@@ -202,6 +202,8 @@ static void on_readable(uv_poll_t *poll, int status, int events)
         connection_close(connection);
     /* A short program can be dead before it is heard, and its boards must not be read as live. */
     struct stream *stream = connection->decoder.stream;
+    if (stream && stream->is_observer)
+        ingest_bins_arrived(ingest);
     if (stream && stream->reader && (is_new || connection->fd < 0))
         client_survives(stream->reader, true);
     ingest->hooks.changed(ingest->hooks.context, false);

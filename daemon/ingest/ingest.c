@@ -11,6 +11,7 @@ enum {
     SCAN_MS = 40,
     /* After a longer pause, deaths may be waiting behind the timer. */
     STALL_MS = 4 * SCAN_MS,
+    ADVANCE_LEAST_MS = 5, /* an advance visits every job */
     ACCEPTS_PER_TURN = 64,
 };
 
@@ -49,6 +50,20 @@ static void scan_job(struct job *job, int64_t now_ns, bool stalled)
     }
 }
 
+static void advance(struct ingest *ingest, int64_t now_ns)
+{
+    ingest->advanced_ns = now_ns;
+    model_advance(ingest->model, model_timeline_ms(ingest->model, now_ns));
+    ingest->hooks.advanced(ingest->hooks.context);
+}
+
+void ingest_bins_arrived(struct ingest *ingest)
+{
+    int64_t now_ns = monotonic_ns();
+    if (now_ns - ingest->advanced_ns >= ADVANCE_LEAST_MS * NS_PER_MS)
+        advance(ingest, now_ns);
+}
+
 static void on_scan(uv_timer_t *timer)
 {
     struct ingest *ingest = timer->data;
@@ -59,9 +74,8 @@ static void on_scan(uv_timer_t *timer)
     struct job *next = NULL;
     DL_FOREACH_SAFE (ingest->model->running, job, next)
         scan_job(job, now_ns, stalled);
-    model_advance(ingest->model, model_timeline_ms(ingest->model, now_ns));
+    advance(ingest, now_ns);
     ingest->hooks.changed(ingest->hooks.context, false);
-    ingest->hooks.advanced(ingest->hooks.context);
 
     if (ingest->accept_paused)
         uv_poll_start(&ingest->listener, UV_READABLE, on_connection);

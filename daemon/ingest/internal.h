@@ -15,7 +15,7 @@ struct ingest {
     uv_poll_t listener;
     uv_timer_t scan_timer;
     bool accept_paused;
-    int64_t scanned_ns;
+    int64_t scanned_ns, advanced_ns;
     size_t busy; /* handles and look-ups that must end before it is freed */
 
     struct connection *connections;
@@ -77,6 +77,8 @@ static inline int64_t ingest_now_ms(const struct ingest *ingest)
 }
 
 void ingest_ensure_scanning(struct ingest *ingest);
+/* Serves them without waiting for the next scan, whose period would add to the sender's. */
+void ingest_bins_arrived(struct ingest *ingest);
 void ingest_release(struct ingest *ingest);
 
 /* Finds or adds a user, and has the name looked up off the loop thread. */
