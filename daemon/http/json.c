@@ -1,6 +1,7 @@
 #include "daemon/http/json.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,8 +58,11 @@ cJSON *json_text(const char *text)
 
 cJSON *json_real(double value)
 {
-    /* cJSON casts every number to int, which is undefined for NaN. */
-    return __builtin_isfinite(value) ? checked(cJSON_CreateNumber(value)) : json_null();
+    /* cJSON would print it, read it back and print it again, for two digits that mean nothing. */
+    char text[DECIMAL_MAX_BYTES];
+    if (!__builtin_isfinite(value))
+        return json_null();
+    return digits(text, text + snprintf(text, sizeof text, "%.15g", value));
 }
 
 cJSON *json_unsigned(uint64_t value)

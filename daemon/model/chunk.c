@@ -92,6 +92,7 @@ size_t digest_landmarks(const struct digest *digest, const struct event *out[3])
 
 bool chunk_require(struct events *events, struct chunk *chunk)
 {
+    events->in_use = true;
     if (chunk->thinned || chunk->rows.size > 0)
         return true;
     chunk->wanted = events->waiting = true;

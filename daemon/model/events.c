@@ -14,6 +14,7 @@ enum {
     /* Reached only while the store cannot bring the chunks that the inbox needs. */
     INBOX_MAX_EVENTS = 8 * INBOX_PATIENT_EVENTS,
     THINNED_MAX_CHUNKS = 2048,
+    HOT_MAX_CHUNKS = 256,
 };
 
 void events_free(struct events *events)
@@ -172,8 +173,9 @@ static bool require_targets(struct events *events, const struct event_rows *rows
     bool ready = true;
     for (size_t done = 0; done < rows->count;) {
         struct batch batch = next_batch(events, rows->list + done, rows->count - done);
-        if (batch.joins)
-            ready &= chunk_require(events, events->chunks[batch.place]);
+        struct chunk *target = batch.joins ? events->chunks[batch.place] : NULL;
+        if (target && target->rows.size == 0)
+            ready &= chunk_require(events, target);
         done += batch.count;
     }
     return ready;
@@ -258,7 +260,9 @@ bool events_thin(struct events *events)
 
 void events_unload(struct events *events)
 {
-    if (!events->loaded || events->waiting)
+    bool is_hot = events->in_use && events->chunk_count - events->thinned_chunks <= HOT_MAX_CHUNKS;
+    events->in_use = false;
+    if (!events->loaded || events->waiting || is_hot)
         return;
     events->loaded = events->unsaved;
     for (size_t i = events->thinned_chunks; i + 1 < events->chunk_count; i++)

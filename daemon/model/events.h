@@ -44,6 +44,7 @@ struct events {
     struct bytes removed; /* ids of saved chunks that the store should forget */
     bool unsaved;         /* some chunk is not saved */
     bool loaded;          /* some chunk may have rows to give up */
+    bool in_use;          /* rows were needed since the last call of events_unload */
     bool waiting;         /* some chunk is wanted */
 };
 
@@ -62,7 +63,8 @@ int events_settle(struct events *events);
 /* Reduces the oldest whole chunk to its digest. False if only the newest is left. */
 bool events_thin(struct events *events);
 
-/* Gives up the rows of saved chunks, but for the newest. Call it only when saves are committed. */
+/* Gives up the rows of saved chunks, but for the newest; unless they are few and still being read.
+ * Call it only when saves are committed. */
 void events_unload(struct events *events);
 
 /* Adds a chunk as the store kept it; in order of `first`. Returns 0 or -EBADMSG. */

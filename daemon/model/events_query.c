@@ -108,11 +108,11 @@ int events_find(struct events *events, uint64_t number, struct event *out)
 
 struct outline {
     const struct event_range *range;
-    uint64_t low, high; /* the numbers that the shares divide */
+    uint64_t low, high; /* the first and last events; the shares divide their span */
     size_t shares;
-    bool keeps_ends, started, holding, has_last;
-    size_t share;
-    struct event best, last;
+    bool keeps_ends, holding;
+    uint64_t share_last; /* the last number in the share of `best` */
+    struct event best;
 };
 
 static void finish_share(struct outline *outline)
@@ -124,31 +124,45 @@ static void finish_share(struct outline *outline)
 
 static void offer(struct outline *outline, const struct event *event)
 {
-    size_t share = (size_t)((unsigned __int128)(event->number - outline->low) * outline->shares /
-                            ((unsigned __int128)(outline->high - outline->low) + 1));
-    if (share != outline->share)
+    if (outline->holding && event->number > outline->share_last)
         finish_share(outline);
+    if (!outline->holding) {
+        unsigned __int128 span = (unsigned __int128)(outline->high - outline->low) + 1;
+        unsigned __int128 share =
+            (event->number - outline->low) * (unsigned __int128)outline->shares / span;
+        outline->share_last = outline->low + (uint64_t)(((share + 1) * span - 1) / outline->shares);
+    }
     if (!outline->holding || event_is_larger(event, &outline->best))
         event_copy(&outline->best, event);
-    outline->share = share;
     outline->holding = true;
 }
 
-/* Holds each event back until another shows that it is not the last. */
 static void trace(void *context, const struct event *event)
 {
     struct outline *outline = context;
-    if (!outline->keeps_ends) {
-        offer(outline, event);
-    } else if (!outline->started) {
-        outline->started = true;
+    if (outline->keeps_ends && (event->number == outline->low || event->number == outline->high)) {
+        finish_share(outline);
         outline->range->visit(outline->range->context, event);
     } else {
-        if (outline->has_last)
-            offer(outline, &outline->last);
-        event_copy(&outline->last, event);
-        outline->has_last = true;
+        offer(outline, event);
     }
+}
+
+static void stretch(void *context, const struct event *event)
+{
+    struct outline *outline = context;
+    outline->low = event->number < outline->low ? event->number : outline->low;
+    outline->high = event->number > outline->high ? event->number : outline->high;
+}
+
+/* Widens the outline to what a chunk has of the range. */
+static void reach(struct outline *outline, const struct chunk *chunk)
+{
+    struct event_range edges = {outline->range->from, outline->range->to, stretch, outline};
+    if (lies_inside(chunk, outline->range))
+        visit_landmarks(chunk, &edges);
+    else
+        visit_chunk(chunk, &edges);
 }
 
 static void count_one(void *context, const struct event *event)
@@ -178,15 +192,16 @@ int events_outline(struct events *events, const struct event_range *range, size_
     if (!ready)
         return -EAGAIN;
 
-    uint64_t low = events->chunks[first]->first;
-    uint64_t high = events->chunks[end - 1]->last;
     struct outline outline = {
         .range = range,
-        .low = low > range->from ? low : range->from,
-        .high = high < range->to ? high : range->to,
+        .low = UINT64_MAX,
         .shares = points >= 3 ? points - 2 : points,
         .keeps_ends = points >= 3,
     };
+    /* A thinned chunk at either end may have nothing left in the range. */
+    for (size_t i = first; i < end; i++)
+        if (i < first + 2 || i + 2 >= end)
+            reach(&outline, events->chunks[i]);
     struct event_range traced = {range->from, range->to, trace, &outline};
     for (size_t i = first; i < end; i++) {
         if (by_digest && lies_inside(events->chunks[i], range))
@@ -195,8 +210,7 @@ int events_outline(struct events *events, const struct event_range *range, size_
             visit_chunk(events->chunks[i], &traced);
     }
     finish_share(&outline);
-    if (outline.has_last)
-        range->visit(range->context, &outline.last);
+
     return 0;
 }
 
