@@ -15,6 +15,14 @@
 /* One user of the Unix socket gets this fraction of its connections. */
 enum { USER_SHARE = 4 };
 
+/* For the headers of a request and its reply. libmicrohttpd clears all of it after each. */
+enum { CONNECTION_BYTES = 16384 };
+
+/* Waking with cold caches costs more than a reply. So while many connections poll, the server looks
+ * at them only every few milliseconds; unless one sends request after request, and would be slowed.
+ */
+enum { NAP_MS = 5, NAP_LEAST_CONNECTIONS = 32, HURRY_REQUESTS = 4, HURRY_MS = 100 };
+
 struct server {
     struct http *http;
     bool local;
@@ -22,9 +30,10 @@ struct server {
     struct acceptor *acceptor;
 
     uv_poll_t poll;     /* on libmicrohttpd's epoll descriptor */
-    uv_timer_t timeout; /* for idle connections */
+    uv_timer_t timeout; /* for idle connections, and the end of a nap */
     uv_idle_t soon;     /* for work that is ready: a 0 ms timer would starve all I/O */
     unsigned open_handles;
+    uint64_t requests, hurried_until_ms;
 
     struct connection *connections; /* a utlist list */
     size_t connection_count;
@@ -52,15 +61,36 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 
 static void run(struct server *server)
 {
+    uint64_t requests = server->requests;
     uv_idle_stop(&server->soon);
     MHD_run(server->daemon);
-    MHD_UNSIGNED_LONG_LONG timeout_ms;
-    if (MHD_get_timeout(server->daemon, &timeout_ms) != MHD_YES)
-        uv_timer_stop(&server->timeout);
-    else if (timeout_ms == 0)
+    bool naps = server->requests != requests && server->connection_count >= NAP_LEAST_CONNECTIONS &&
+                uv_now(server->http->loop) >= server->hurried_until_ms;
+    if (naps)
+        uv_poll_stop(&server->poll);
+    else if (!uv_is_active((uv_handle_t *)&server->poll))
+        uv_poll_start(&server->poll, UV_READABLE, on_ready);
+
+    MHD_UNSIGNED_LONG_LONG timeout_ms = NAP_MS;
+    bool has_timeout = MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES;
+    if (timeout_ms == 0)
         uv_idle_start(&server->soon, on_soon);
+    else if (naps || has_timeout)
+        uv_timer_start(&server->timeout, on_timeout, naps ? NAP_MS : timeout_ms, 0);
     else
-        uv_timer_start(&server->timeout, on_timeout, timeout_ms, 0);
+        uv_timer_stop(&server->timeout);
+}
+
+static void count_request(struct connection *connection)
+{
+    struct server *server = connection->server;
+    uint64_t now_ms = uv_now(server->http->loop);
+    bool is_quick = now_ms - connection->request_ms <= 2 * NAP_MS;
+    connection->quick_requests = is_quick ? connection->quick_requests + 1 : 0;
+    connection->request_ms = now_ms;
+    if (connection->quick_requests >= HURRY_REQUESTS)
+        server->hurried_until_ms = now_ms + HURRY_MS;
+    server->requests++;
 }
 
 void connection_suspend(struct connection *connection)
@@ -145,6 +175,7 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
 {
     (void)context;
     struct connection *connection = connection_of(handle);
+    count_request(connection);
     free(connection->target);
     connection->target = alloc_text(target ? target : "");
     /* libmicrohttpd goes on to split the query in this same buffer, and 0.9.75 never answers if
@@ -204,6 +235,7 @@ static struct MHD_Daemon *start_daemon(struct server *server, const struct serve
                             MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
                             MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
                             MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_TIMEOUT_S,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
                             MHD_OPTION_ARRAY, tls,
                             MHD_OPTION_END);
     /* clang-format on */

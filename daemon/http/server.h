@@ -18,6 +18,7 @@ struct connection {
     struct peer peer;
     char *target; /* of the request being read, undecoded; from malloc */
     bool suspended;
+    uint64_t request_ms, quick_requests; /* when the last came, and how many in a row came soon */
     struct connection *prev, *next;
 };
 
