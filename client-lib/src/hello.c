@@ -91,5 +91,7 @@ void hello_build(struct hello *hello, const struct name *job)
         memcpy(hello->fixed.family + i * sizeof shared, &shared, sizeof shared);
         memcpy(hello->fixed.id + i * sizeof own, &own, sizeof own);
     }
-    identity_family(hello->fixed.family); /* everything under one `millimon run` is its family */
+    /* Everything under one `millimon run` is its family. */
+    if (identity_family(hello->fixed.family) && identity_founds_family())
+        memcpy(hello->fixed.id, hello->fixed.family, FRAME_ID_BYTES);
 }
