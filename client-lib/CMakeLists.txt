@@ -61,5 +61,6 @@ configure_file(${PROJECT_SOURCE_DIR}/cmake/millimon.pc.in millimon.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/millimon.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(MILLIMON_PROGRAMS)
+  add_subdirectory(mpi)
   add_subdirectory(examples)
 endif()

@@ -5,3 +5,13 @@ target_link_libraries(hello PRIVATE millimon::millimon)
 
 add_executable(particles particles.c)
 target_link_libraries(particles PRIVATE millimon::millimon Threads::Threads m)
+
+if(TARGET millimon_mpi)
+  find_package(MPI QUIET COMPONENTS C)
+  add_executable(imbalance imbalance.c)
+  target_link_libraries(imbalance PRIVATE millimon_mpi)
+
+  # The same program knowing nothing of Millimon, to try LD_PRELOAD on.
+  add_executable(imbalance_plain imbalance.c)
+  target_link_libraries(imbalance_plain PRIVATE MPI::MPI_C)
+endif()
