@@ -33,6 +33,7 @@ static const struct advice {
 } advice[] = {
     {"jobs_expired", NULL},
     {"notes_dropped", NULL},
+    {"tallies_dropped", NULL},
     {"processes_folded", NULL},
     {"events_thinned", NULL},
     {"frames_dropped", "A program outran the daemon, or ran while it was away. Keep the daemon "

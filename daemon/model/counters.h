@@ -25,6 +25,7 @@
     X(http_connections_refused, "HTTP connections past a limit")                                   \
     X(http_replies_refused, "Replies past the size limit")                                         \
     X(http_requests_denied, "Requests without the right token or host")                            \
+    X(tallies_dropped, "Ended jobs whose final values left /metrics early")                        \
     X(store_errors, "Failed reads and commits")                                                    \
     X(jobs_lost, "Ended jobs given up while the disk was failing")                                 \
     X(jobs_expired, "Ended jobs that retention removed")

@@ -16,6 +16,8 @@ enum state { STATE_RUNNING, STATE_FINISHED, STATE_VANISHED, STATE_KILLED };
 /* Each job's regions if it has any, else its cpu. */
 enum { SOURCE_AUTO = SOURCE_COUNT };
 
+enum { JOB_SCRAPED_COUNTERS = 5 };
+
 struct life {
     enum state state;
     int64_t start_ms, end_ms; /* end_ms means nothing while running */
@@ -138,6 +140,9 @@ struct job {
     struct cgroup cgroup;
     uint64_t whole_events; /* at least as many as are kept in full */
     uint64_t names;        /* regions and threads, which count against its user while it runs */
+
+    /* The most that scrapers have been told of each counter in tally.h. Not saved. */
+    double scraped[JOB_SCRAPED_COUNTERS];
 
     bool changed;                   /* since the last save */
     bool urgent;                    /* someone waits for that save */

@@ -12,7 +12,9 @@ enum tally_figure {
     TALLY_CPU_S,
     TALLY_EVENTS,
     TALLY_EVENTS_DROPPED,
-    TALLY_LAST_EVENT_S,
+    TALLY_OOM_KILLS,
+    TALLY_COUNTERS, /* those above never fall; the rest are levels */
+    TALLY_LAST_EVENT_S = TALLY_COUNTERS,
     TALLY_START_S,
     TALLY_PROCESSES,
     TALLY_RESIDENT_BYTES,
@@ -21,7 +23,6 @@ enum tally_figure {
     TALLY_LEAK_ERROR_BYTES,
     TALLY_LIMIT_BYTES,
     TALLY_TO_LIMIT_S,
-    TALLY_OOM_KILLS,
     TALLY_RANKS,
     TALLY_SLOWEST_BUSY_S,
     TALLY_EXIT_CODE,
@@ -29,17 +30,26 @@ enum tally_figure {
 };
 
 struct tally {
-    struct job_info info;
+    struct job_info info;         /* the key is never NULL: the id stands in for it */
     double figure[TALLY_FIGURES]; /* NaN: not measured */
     struct {
         char *name; /* NULL past the last */
         double self_s, calls;
-    } regions[TALLY_REGIONS]; /* those with most self time */
-    struct tally *prev, *next;
+    } regions[TALLY_REGIONS];  /* those with most self time */
+    struct tally *prev, *next; /* prev is NULL unless the model keeps it */
 };
 
-struct tally *tally_create(struct job *job);
-void tally_destroy(struct tally *tally);
+/* What one scrape shows. No two tallies have the same name, key and user. */
+struct tally_page {
+    struct tally **tallies; /* at most TALLY_MAX_JOBS */
+    size_t count, omitted;
+};
+
+/* Of the running and lately ended jobs of one user, or of all if `uid` is NULL. Free the page
+ * before the model changes. */
+void tally_page_build(struct tally_page *page, struct model *model, const uint32_t *uid,
+                      int64_t now_ms);
+void tally_page_free(struct tally_page *page);
 
 /* Keeps the tally of a job that is about to leave memory, if it ended lately. */
 void tallies_keep(struct job *job, int64_t now_ms);

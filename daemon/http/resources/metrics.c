@@ -1,5 +1,6 @@
 /* /metrics: Prometheus text. No label holds a pid, a thread or a rank, so a job has a few dozen
  * series however large it is. */
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,9 +9,13 @@
 #include "daemon/http/decimal.h"
 #include "daemon/http/routes.h"
 #include "daemon/model/alloc.h"
+#include "daemon/model/hash.h"
 #include "daemon/model/tally.h"
 
 #define TYPE_METRICS "text/plain; version=0.0.4; charset=utf-8"
+
+/* Labels repeat on every line. At this size the fullest page is within the default reply limit. */
+enum { LABEL_MAX_BYTES = 128 };
 
 /* A name that ends in _total is a counter; the others are gauges. */
 static const struct {
@@ -19,109 +24,63 @@ static const struct {
     [TALLY_BUSY_S] = {"busy_seconds_total",
                       "Thread time in regions, or on a processor if the job has none"},
     [TALLY_CPU_S] = {"cpu_seconds_total", "User and system CPU time"},
-    [TALLY_EVENTS] = {"events_total", "Events"},
+    [TALLY_EVENTS] = {"events_total", "Events, including those that sampling left out"},
     [TALLY_EVENTS_DROPPED] = {"events_dropped_total", "Events that were lost on the way"},
     [TALLY_LAST_EVENT_S] = {"last_event_timestamp_seconds", "When the newest event began"},
     [TALLY_START_S] = {"start_timestamp_seconds", "When the job began"},
     [TALLY_PROCESSES] = {"processes", "Running processes"},
-    [TALLY_RESIDENT_BYTES] = {"resident_bytes", "Resident memory, summed over processes"},
-    [TALLY_PEAK_RESIDENT_BYTES] = {"peak_resident_bytes", "The highest sample of that"},
+    [TALLY_RESIDENT_BYTES] = {"resident_memory_bytes", "Resident memory, summed over processes"},
+    [TALLY_PEAK_RESIDENT_BYTES] = {"peak_resident_memory_bytes", "The most resident memory seen"},
     [TALLY_LEAK_BYTES] = {"leak_per_event_bytes",
                           "The steepest rise of a process's resident memory"},
-    [TALLY_LEAK_ERROR_BYTES] = {"leak_error_per_event_bytes", "The standard error of that"},
-    [TALLY_LIMIT_BYTES] = {"memory_limit_bytes", "The cgroup's limit"},
-    [TALLY_TO_LIMIT_S] = {"time_to_memory_limit_seconds", "Until a leak reaches that limit"},
+    [TALLY_LEAK_ERROR_BYTES] = {"leak_error_per_event_bytes", "The standard error of the leak"},
+    [TALLY_LIMIT_BYTES] = {"memory_limit_bytes", "The memory limit of the job's cgroup"},
+    [TALLY_TO_LIMIT_S] = {"time_to_memory_limit_seconds",
+                          "Until the leak reaches the memory limit"},
     [TALLY_OOM_KILLS] = {"oom_kills_total", "Processes that the cgroup's OOM killer ended"},
     [TALLY_RANKS] = {"ranks", "Ranks on this node"},
-    [TALLY_SLOWEST_BUSY_S] = {"slowest_rank_busy_seconds_total",
-                              "Busy time of the rank that has most"},
-    [TALLY_EXIT_CODE] = {"exit_code", "Of a job that has finished"},
-};
-
-struct entry {
-    const struct tally *tally;
-    struct tally *owned; /* or NULL */
-    char *labels;
+    [TALLY_SLOWEST_BUSY_S] = {"slowest_rank_busy_seconds", "Busy time of the rank that has most"},
+    [TALLY_EXIT_CODE] = {"exit_code", "The exit code of a job that has finished"},
 };
 
 struct scrape {
     const struct question *question;
     struct bytes *out;
-    struct entry *entries;
-    size_t count, omitted;
+    struct tally_page page;
+    char **labels; /* for each tally */
 };
 
+/* A long value is cut between characters. A hash of the whole then keeps it apart from others, and
+ * makes it longer than any that was not cut. */
 static void append_label(struct bytes *out, const char *name, const char *value)
 {
+    size_t size = strlen(value);
+    size_t shown = size < LABEL_MAX_BYTES ? size : LABEL_MAX_BYTES;
+    while (((unsigned char)value[shown] & 0xc0U) == 0x80)
+        shown--;
     append_text(out, name);
     append_text(out, "=\"");
-    for (; *value; value++) {
-        if (strchr("\\\"\n", *value))
+    for (size_t i = 0; i < shown; i++) {
+        if (strchr("\\\"\n", value[i]))
             append_text(out, "\\");
-        bytes_append(out, *value == '\n' ? "n" : value, 1);
+        bytes_append(out, value[i] == '\n' ? "n" : value + i, 1);
+    }
+    if (shown < size) {
+        char hash[sizeof "~0123456789abcdef"];
+        snprintf(hash, sizeof hash, "~%016" PRIx64, (uint64_t)XXH3_64bits(value, size));
+        append_text(out, hash);
     }
     append_text(out, "\"");
 }
 
 static char *labels_of(const struct job_info *info)
 {
-    char id[DECIMAL_MAX_BYTES];
     struct bytes text = {0};
-    *decimal_unsigned(id, info->id) = '\0';
     append_label(&text, "job_name", info->name);
-    append_label(&text, ",job_key", info->key ? info->key : id);
+    append_label(&text, ",job_key", info->key);
     append_label(&text, ",user", info->user);
     bytes_append(&text, "", 1);
     return (char *)text.data;
-}
-
-/* Running jobs are offered first, so it is ended ones that go without when there are too many. */
-static void offer(struct scrape *scrape, struct job *job, const struct tally *kept)
-{
-    const struct question *question = scrape->question;
-    const struct job_info *info = job ? &job->info : &kept->info;
-    if ((question->own_only && info->uid != question->uid) ||
-        (info->life.state != STATE_RUNNING && info->life.end_ms < question->now_ms - TALLY_KEEP_MS))
-        return;
-    if (scrape->count == TALLY_MAX_JOBS) {
-        scrape->omitted++;
-        return;
-    }
-    struct tally *owned = job ? tally_create(job) : NULL;
-    scrape->entries = alloc_grow(scrape->entries, scrape->count, sizeof *scrape->entries);
-    scrape->entries[scrape->count++] = (struct entry){job ? owned : kept, owned, labels_of(info)};
-}
-
-static int compare_entries(const void *left, const void *right)
-{
-    const struct entry *a = left;
-    const struct entry *b = right;
-    int order = strcmp(a->labels, b->labels);
-    return order
-               ? order
-               : (a->tally->info.id < b->tally->info.id) - (a->tally->info.id > b->tally->info.id);
-}
-
-static void entry_free(struct entry *entry)
-{
-    if (entry->owned)
-        tally_destroy(entry->owned);
-    free(entry->labels);
-}
-
-/* A series may appear only once. When a key is used again, the newer job has it. */
-static void drop_repeats(struct scrape *scrape)
-{
-    size_t kept = 0;
-    if (scrape->count > 0)
-        qsort(scrape->entries, scrape->count, sizeof *scrape->entries, compare_entries);
-    for (size_t i = 0; i < scrape->count; i++) {
-        if (kept > 0 && strcmp(scrape->entries[i].labels, scrape->entries[kept - 1].labels) == 0)
-            entry_free(&scrape->entries[i]);
-        else
-            scrape->entries[kept++] = scrape->entries[i];
-    }
-    scrape->count = kept;
 }
 
 static void append_heading(struct bytes *out, const char *name, const char *help)
@@ -138,7 +97,7 @@ static void append_heading(struct bytes *out, const char *name, const char *help
 static void append_sample(struct bytes *out, const char *name, const char *labels,
                           const char *label, const char *text, double value)
 {
-    char number[DECIMAL_MAX_BYTES];
+    char number[sizeof " -1.23456789012345e+308\n"];
     if (!isfinite(value))
         return;
     snprintf(number, sizeof number, " %.15g\n", value);
@@ -159,31 +118,31 @@ static void append_regions(const struct scrape *scrape, const char *name, const 
                            bool calls)
 {
     append_heading(scrape->out, name, help);
-    for (size_t i = 0; i < scrape->count; i++) {
-        const struct tally *tally = scrape->entries[i].tally;
+    for (size_t i = 0; i < scrape->page.count; i++) {
+        const struct tally *tally = scrape->page.tallies[i];
         for (size_t r = 0; r < TALLY_REGIONS && tally->regions[r].name; r++)
-            append_sample(scrape->out, name, scrape->entries[i].labels, "region",
-                          tally->regions[r].name,
+            append_sample(scrape->out, name, scrape->labels[i], "region", tally->regions[r].name,
                           calls ? tally->regions[r].calls : tally->regions[r].self_s);
     }
 }
 
 static void append_jobs(const struct scrape *scrape)
 {
-    const struct entry *entries = scrape->entries;
+    struct tally *const *tallies = scrape->page.tallies;
     for (size_t figure = 0; figure < TALLY_FIGURES; figure++) {
         append_heading(scrape->out, figures[figure].name, figures[figure].help);
-        for (size_t i = 0; i < scrape->count; i++)
-            append_sample(scrape->out, figures[figure].name, entries[i].labels, NULL, NULL,
-                          entries[i].tally->figure[figure]);
+        for (size_t i = 0; i < scrape->page.count; i++)
+            append_sample(scrape->out, figures[figure].name, scrape->labels[i], NULL, NULL,
+                          tallies[i]->figure[figure]);
     }
     append_heading(scrape->out, "job_state", "1, for the state that the job is in");
-    for (size_t i = 0; i < scrape->count; i++)
-        append_sample(scrape->out, "job_state", entries[i].labels, "state",
-                      state_name(entries[i].tally->info.life.state), 1);
+    for (size_t i = 0; i < scrape->page.count; i++)
+        append_sample(scrape->out, "job_state", scrape->labels[i], "state",
+                      state_name(tallies[i]->info.life.state), 1);
     append_regions(scrape, "region_self_seconds_total",
                    "Self time of the five regions that have most", false);
-    append_regions(scrape, "region_calls_total", "Finished spans of those regions", true);
+    append_regions(scrape, "region_calls_total",
+                   "Finished spans of the five regions that have most self time", true);
 }
 
 static void append_single(struct bytes *out, const char *name, const char *help, double value)
@@ -202,7 +161,7 @@ static void append_daemon(const struct scrape *scrape)
     append_single(out, "store_ok", "0 while the history cannot be written", !store.error);
     append_single(out, "store_size_bytes", "The size of the history", (double)store.size_bytes);
     append_single(out, "jobs_omitted", "Jobs left out of this page by its limit",
-                  (double)scrape->omitted);
+                  (double)scrape->page.omitted);
     append_heading(out, "losses_total",
                    "What the daemon refused or lost, by the counters of /status");
 #define APPEND_COUNTER(name, meaning)                                                              \
@@ -212,20 +171,17 @@ static void append_daemon(const struct scrape *scrape)
 
 int answer_metrics(const struct question *question, struct reply *reply)
 {
-    struct model *model = question->model;
     struct scrape scrape = {.question = question, .out = &reply->body};
-    tallies_expire(model, question->now_ms);
-    for (struct job *job = model->running; job; job = job->next)
-        offer(&scrape, job, NULL);
-    for (struct job *job = model->ended; job; job = job->next)
-        offer(&scrape, job, NULL);
-    for (const struct tally *tally = model->tallies; tally; tally = tally->next)
-        offer(&scrape, NULL, tally);
-    drop_repeats(&scrape);
+    tally_page_build(&scrape.page, question->model, question->own_only ? &question->uid : NULL,
+                     question->now_ms);
+    scrape.labels = alloc_zeroed(scrape.page.count, sizeof *scrape.labels);
+    for (size_t i = 0; i < scrape.page.count; i++)
+        scrape.labels[i] = labels_of(&scrape.page.tallies[i]->info);
     append_jobs(&scrape);
     append_daemon(&scrape);
-    for (size_t i = 0; i < scrape.count; i++)
-        entry_free(&scrape.entries[i]);
-    free(scrape.entries);
+    for (size_t i = 0; i < scrape.page.count; i++)
+        free(scrape.labels[i]);
+    free(scrape.labels);
+    tally_page_free(&scrape.page);
     return reply_body(reply, TYPE_METRICS);
 }
