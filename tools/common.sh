@@ -41,7 +41,8 @@ need_build() {
 
 # Likewise for the tests.
 need_tests() {
-    need_build g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist "$@"
+    need_build libopenmpi-dev openmpi-bin python3-pip python3-setuptools python3-wheel \
+        g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist "$@"
 }
 
 # The sanitizers of GCC 12 and Clang 14 cannot place their shadow memory where the kernel
