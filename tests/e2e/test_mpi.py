@@ -1,0 +1,83 @@
+"""Real launches by Open MPI of the imbalanced example, with libmillimon_mpi."""
+
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from tests.e2e import command
+from tests.e2e.harness import BUILD
+from tests.e2e.installed import run, sanitized
+
+MPIRUN = shutil.which("mpirun.openmpi")
+LINKED = BUILD / "bin/imbalance"
+STEPS = 8
+SLOW_RANK = 2
+SLOW_STEP_S = 0.1
+RUN = [command.PROGRAM, "run", "--quiet", "--"]
+
+pytestmark = pytest.mark.skipif(not (MPIRUN and LINKED.exists()), reason="needs Open MPI")
+
+
+def mpirun(ranks=4):
+    """On this machine alone, over shared memory and loopback, whatever Slurm's variables say."""
+    settings = {"plm": "isolated", "ras": "^slurm", "pml": "ob1", "btl": "self,vader",
+                "osc": "sm", "oob_tcp_if_include": "lo", "mpi_yield_when_idle": "1",
+                "btl_vader_single_copy_mechanism": "none"}
+    return [MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", ranks,
+            *(word for setting in settings.items() for word in ("--mca", *setting))]
+
+
+def launch(daemon, *words, **env):
+    env = command.environment(daemon, TMPDIR=str(daemon.folder), **env)
+    env["ASAN_OPTIONS"] += ":detect_leaks=0"  # Open MPI's own
+    with subprocess.Popen(list(map(str, words)), env=env, stdin=subprocess.DEVNULL, text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        try:
+            output, _ = process.communicate(timeout=60)
+        finally:
+            process.send_signal(signal.SIGTERM)  # SIGKILL would leave the ranks spinning
+    assert process.returncode == 0 and "Sanitizer" not in output, output
+
+
+def check_one_job_with_a_slow_rank(daemon):
+    report = daemon.final_report()
+    assert len(daemon.jobs()) == 1
+    assert report["job"]["state"] == "finished"
+    imbalance = report["imbalance"]
+    assert (imbalance["ranks"], imbalance["slowest"]["rank"]) == (4, SLOW_RANK)
+    assert imbalance["most_s"] > 0.9 * STEPS * SLOW_STEP_S
+    # It is 2.5 on a quiet machine, and would be 1 if waiting counted as work.
+    assert imbalance["ratio"] > 1.25
+    assert daemon.json("/regions")["errors"] == 0
+    counts = {name: region["count"] for name, region in daemon.regions().items()}
+    assert counts == {"MPI program": 4, "MPI_Finalize": 4, "MPI_Send": 4 * STEPS,
+                      "MPI_Wait": 4 * STEPS, "MPI_Allreduce": 4 * STEPS}
+
+
+@pytest.mark.parametrize("outside, inside", [([], []), (RUN, []), ([], RUN)],
+                         ids=["alone", "run mpirun", "mpirun run"])
+def test_four_ranks_are_one_job_and_the_slow_one_is_named(daemon, outside, inside):
+    launch(daemon, *outside, *mpirun(), *inside, LINKED, STEPS, SLOW_RANK)
+    check_one_job_with_a_slow_rank(daemon)
+
+
+@pytest.mark.skipif(sanitized(), reason="a sanitizer's runtime has to be loaded first")
+def test_preloading_the_installed_library_into_an_unchanged_program(daemon):
+    run("cmake", "--install", BUILD / "client-lib", "--prefix", daemon.folder / "prefix")
+    (library,) = daemon.folder.rglob("libmillimon_mpi.so")
+    launch(daemon, *mpirun(), "-x", f"LD_PRELOAD={library}", BUILD / "bin/imbalance_plain",
+           STEPS, SLOW_RANK)
+    check_one_job_with_a_slow_rank(daemon)
+
+
+def test_two_launches_of_one_batch_script_stay_apart(daemon):
+    for whole_run in "1", "0":
+        launch(daemon, *mpirun(2), LINKED, 1, SLURM_JOB_ID="41", SLURM_PROCID="0",
+               MILLIMON_MPI_REGION=whole_run)
+        report = daemon.final_report()
+        assert report["job"]["key"].startswith("41:")
+        assert sorted(process["rank"] for process in report["processes"]) == [0, 1]
+        assert ("MPI program" in daemon.regions()) == (whole_run == "1")
+    assert len(daemon.jobs()) == 2
