@@ -64,6 +64,7 @@ const char *job_last_phase(const cJSON *document, const cJSON *process)
         return NULL;
     cJSON_ArrayForEach (phase, json_at(document, "usage.phases"))
         if (json_number(phase, "pid") == json_number(process, "pid") &&
+            strcmp(json_text(phase, "host"), json_text(process, "host")) == 0 &&
             !(json_number(phase, "start_ms") < json_number(last, "start_ms")))
             last = phase;
     return last ? json_text(last, "name") : NULL;
@@ -108,6 +109,9 @@ struct label job_process_label(const cJSON *process)
     else
         snprintf(label.text, sizeof label.text, "%.255s[%s]%s%s", json_text(process, "name"),
                  json_digits(process, "pid").text, rank.text[0] ? " rank " : "", rank.text);
+    size_t used = strlen(label.text);
+    if (json_at(process, "host"))
+        snprintf(label.text + used, sizeof label.text - used, " on %s", json_text(process, "host"));
     return label;
 }
 

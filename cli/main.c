@@ -16,6 +16,9 @@ static const struct command {
 } commands[] = {
     {"run", command_run, true, "run a command and measure its whole process tree"},
     {"watch", command_watch, true, "measure a process tree that is already running"},
+    {"event", command_cue, true, "from a script under run: unit of work N starts"},
+    {"phase", command_cue, true, "from a script under run: a phase starts"},
+    {"mark", command_cue, true, "from a script under run: label this instant"},
     {"jobs", command_jobs, false, "list jobs, newest first"},
     {"report", command_report, false, "say how a job ended, what it used and whether it leaks"},
     {"top", command_top, false, "show a job live in the terminal"},

@@ -57,6 +57,8 @@ static void print_resources(FILE *out, const cJSON *report)
         fprintf(out, " (%.2f cores)", cpu_s / wall_s);
     if (json_at(report, "peak.rss_kb"))
         fprintf(out, ", peak rss %s", format_kb(json_number(report, "peak.rss_kb")).text);
+    if (json_at(report, "cgroup.limit_kb"))
+        fprintf(out, ", memory limit %s", format_kb(json_number(report, "cgroup.limit_kb")).text);
     if (json_at(report, "io.rchar_bytes"))
         fprintf(out, ", read %s, wrote %s",
                 format_bytes(json_number(report, "io.rchar_bytes")).text,
@@ -64,6 +66,22 @@ static void print_resources(FILE *out, const cJSON *report)
     if (processes > 1)
         fprintf(out, ", %s processes seen", format_count(processes).text);
     fputc('\n', out);
+}
+
+static void print_warnings(FILE *out, const cJSON *report)
+{
+    const cJSON *cgroup = json_at(report, "cgroup");
+    if (json_at(report, "imbalance.ratio"))
+        fprintf(out, "millimon: slowest of %s ranks on this node: rank %s, %.2f times the mean\n",
+                json_digits(report, "imbalance.ranks").text,
+                json_digits(report, "imbalance.slowest.rank").text,
+                json_number(report, "imbalance.ratio"));
+    if (json_number(cgroup, "oom_kills") > 0)
+        fprintf(out, "millimon: the OOM killer struck; processes killed in the job's cgroup: %s\n",
+                json_digits(cgroup, "oom_kills").text);
+    if (json_at(cgroup, "limit_in_s"))
+        fprintf(out, "millimon: at this rate memory reaches the limit in about %s\n",
+                format_seconds(json_number(cgroup, "limit_in_s")).text);
 }
 
 /* In one write, so that jobs that share a terminal do not mix their lines. */
@@ -81,6 +99,7 @@ static void print_report(const cJSON *report)
                                    : text_safe(job_outcome(job).text, NAME_COLUMNS).text,
             format_seconds(json_number(report, "wall_s")).text);
     print_resources(out, report);
+    print_warnings(out, report);
     fprintf(out, "millimon: for more: millimon report %s\n", json_digits(job, "id").text);
     fclose(out);
     fputs(lines, stderr);

@@ -56,7 +56,7 @@ static int take_operands(struct usage *usage, int argc, char **argv)
 {
     if (usage->takes_job && optind < argc)
         usage->job = argv[optind++];
-    if (optind < argc)
+    if (optind < argc && !usage->leaves_operands)
         return leave(usage, usage_error(argv[0], "unexpected argument \"%s\"", argv[optind]));
     if (usage->job && !usage->job[0])
         return leave(usage, usage_error(argv[0], "JOB is empty; it is an id or a name"));

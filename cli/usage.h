@@ -23,6 +23,7 @@ struct usage {
     const char *help;
     const struct option *options;
     bool takes_job;
+    bool leaves_operands; /* the caller takes them, from optind on */
     /* Results. */
     const char *url, *job;
     bool json;

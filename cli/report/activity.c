@@ -10,17 +10,14 @@
 
 enum { MOST_THREADS = 8 };
 
-static double until_ms(const cJSON *document, const cJSON *process)
-{
-    return job_is(process, "running") ? job_until_ms(document) : json_number(process, "end_ms");
-}
-
-static struct figure how_long_before(const cJSON *item, double end_ms, double time_ms)
+static struct figure how_long_before(const cJSON *document, const cJSON *item, double end_ms,
+                                     double time_ms)
 {
     if (isnan(end_ms - time_ms))
         return format_figure("at an unknown time");
+    const char *while_running = report_is_saved(document) ? "before it was last seen" : "ago";
     return format_figure("%s %s", format_seconds(fmax(0, end_ms - time_ms) / 1000).text,
-                         job_is(item, "running") ? "ago" : "before the end");
+                         job_is(item, "running") ? while_running : "before the end");
 }
 
 static void print_events(FILE *out, const cJSON *document, const cJSON *process)
@@ -29,7 +26,7 @@ static void print_events(FILE *out, const cJSON *document, const cJSON *process)
     if (json_at(process, "events.per_second"))
         rate = format_figure(", %s a second",
                              format_number(json_number(process, "events.per_second")).text);
-    struct figure when = how_long_before(process, until_ms(document, process),
+    struct figure when = how_long_before(document, process, report_until_ms(document, process),
                                          json_number(process, "last_event_ms"));
     page_paragraph(out, LEAD, "last event: %s, %s (%s in all%s)",
                    json_digits(process, "events.last").text, when.text,
@@ -61,18 +58,20 @@ static void print_last_processes(FILE *out, const cJSON *document)
     const cJSON *process = NULL;
     cJSON_ArrayForEach (process, json_at(document, "report.processes"))
         if (!json_at(process, "folded"))
-            ranking_offer(&last, process, until_ms(document, process));
+            ranking_offer(&last, process, report_until_ms(document, process));
     page_say(out, "The job has no events, phases or open regions to tell.%s",
              last.offered > 1 ? " Its last processes:" : "");
     for (int i = 0; last.offered > 1 && i < last.count; i++) {
         process = last.best[i].item;
-        struct figure when = how_long_before(json_at(document, "report.job"),
+        struct figure when = how_long_before(document, json_at(document, "report.job"),
                                              job_until_ms(document), last.best[i].score);
         if (last.best[i].score > job_until_ms(document) - 0.5)
             when = format_figure("the end");
         bool running = job_is(process, "running");
         page_paragraph(out, LEAD, "%s, %s%s", job_process_label(process).text,
-                       running ? "running" : "until ", running ? "" : when.text);
+                       running ? (report_is_saved(document) ? "last seen running" : "running")
+                               : "until ",
+                       running ? "" : when.text);
     }
 }
 
@@ -95,11 +94,13 @@ void report_activity(FILE *out, const cJSON *document)
     if (ranking.count == 0)
         print_last_processes(out, document);
 
-    const cJSON *mark = cJSON_GetArrayItem(json_at(document, "usage.marks"),
-                                           json_count(document, "usage.marks") - 1);
+    const cJSON *mark = NULL, *each = NULL;
+    cJSON_ArrayForEach (each, json_at(document, "usage.marks"))
+        if (!(json_number(each, "time_ms") < json_number(mark, "time_ms")))
+            mark = each;
     if (mark)
         page_say(out, "Last mark: %s, %s", json_text(mark, "name"),
-                 how_long_before(json_at(document, "report.job"), job_until_ms(document),
+                 how_long_before(document, json_at(document, "report.job"), job_until_ms(document),
                                  json_number(mark, "time_ms"))
                      .text);
 }

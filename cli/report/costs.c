@@ -5,6 +5,7 @@
 #include "cli/job.h"
 #include "cli/page.h"
 #include "cli/ranking.h"
+#include "cli/report/edit.h"
 #include "cli/report/report.h"
 
 enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3 };
@@ -32,6 +33,12 @@ static void print_totals(FILE *out, const cJSON *report)
                    format_kb(json_number(report, "peak.pss_kb")).text,
                    format_kb(json_number(report, "peak.vmem_kb")).text,
                    format_kb(json_number(report, "peak.swap_kb")).text);
+    const char *host = json_text(report, "cgroup.host");
+    if (json_at(report, "cgroup.limit_kb"))
+        page_paragraph(out, "  Memory limit ", "%s%s%s; its cgroup last used %s",
+                       format_kb(json_number(report, "cgroup.limit_kb")).text,
+                       host[0] ? " on " : "", host,
+                       format_kb(json_number(report, "cgroup.used_kb")).text);
     if (json_at(report, "io.rchar_bytes") || json_at(report, "io.read_bytes"))
         page_paragraph(out, "  I/O          ", "read %s (from disk %s), wrote %s (to disk %s)",
                        format_bytes(json_number(report, "io.rchar_bytes")).text,
@@ -51,11 +58,6 @@ struct phase_sums {
     int count;
     bool overflowed;
 };
-
-static double add_measured(double sum, double value)
-{
-    return isnan(sum) ? value : isnan(value) ? sum : sum + value;
-}
 
 static void add_phase(struct phase_sums *sums, const cJSON *phase)
 {
@@ -145,17 +147,19 @@ static double peak_rss_kb(const cJSON *process)
 
 static void add_process(struct table *table, const cJSON *document, const cJSON *process)
 {
-    double end_ms =
-        job_is(process, "running") ? job_until_ms(document) : json_number(process, "end_ms");
+    double end_ms = report_until_ms(document, process);
     double cpu_s = json_number(process, "cpu_s");
     /* Only its parent learns how a process ends, so most of a tree's processes vanish. */
     bool unremarkable =
         job_is(process, "vanished") && !job_is(json_at(document, "report.job"), "vanished");
+    bool stale = job_is(process, "running") && report_is_saved(document);
     TABLE_ADD(table, job_process_label(process).text, format_seconds(cpu_s).text,
               format_percent(cpu_s, json_number(document, "report.cpu_s")).text,
               format_seconds((end_ms - json_number(process, "start_ms")) / 1000).text,
               format_kb(peak_rss_kb(process)).text,
-              unremarkable ? "ended" : job_outcome(process).text);
+              unremarkable ? "ended"
+              : stale      ? "last seen running"
+                           : job_outcome(process).text);
 }
 
 /* Those with most CPU time, then the largest, which need not be among them. */

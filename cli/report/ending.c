@@ -4,13 +4,20 @@
 #include "cli/job.h"
 #include "cli/page.h"
 #include "cli/ranking.h"
+#include "cli/report/merge.h"
 #include "cli/report/report.h"
 
-static void print_verdict(FILE *out, const cJSON *report)
+static void print_verdict(FILE *out, const cJSON *document)
 {
+    const cJSON *report = json_at(document, "report");
     const cJSON *job = json_at(report, "job");
     struct figure wall = format_seconds(json_number(report, "wall_s"));
-    if (job_is(job, "running"))
+    if (job_is(job, "running") && report_is_saved(document))
+        page_say(out,
+                 "It was last seen running at %s, after %s. Either it still runs, or it was killed "
+                 "along with millimon run.",
+                 format_date(job_until_ms(document)).text, wall.text);
+    else if (job_is(job, "running"))
         page_say(out, "It has not: it has been running for %s.", wall.text);
     else if (job_is(job, "vanished"))
         page_say(out,
@@ -25,10 +32,43 @@ static void print_verdict(FILE *out, const cJSON *report)
                  json_digits(job, "exit_code").text);
     else
         page_say(out, "It finished after %s; its exit code is not known.", wall.text);
+}
 
-    if (json_number(job, "signal") == SIGKILL)
+static void print_cause(FILE *out, const cJSON *report)
+{
+    double kills = json_number(report, "cgroup.oom_kills");
+    const char *host = json_text(report, "cgroup.host");
+    if (kills > 0)
+        page_say(out,
+                 "The OOM killer struck: memory ran out%s%s, and the kernel killed %s %s in the "
+                 "job's cgroup.",
+                 host[0] ? " on " : "", host, format_count(kills).text,
+                 kills > 1 ? "processes" : "process");
+    else if (json_number(report, "job.signal") == SIGKILL && kills == 0)
+        page_say(out, "SIGKILL came from a person or a batch system's limit: the job's cgroup "
+                      "counted no kill by the kernel for lack of memory.");
+    else if (json_number(report, "job.signal") == SIGKILL)
         page_say(out, "SIGKILL comes from a person, a batch system's limit, or the kernel when "
                       "memory runs out: compare the peak below with the job's limit.");
+}
+
+static void print_nodes(FILE *out, const cJSON *nodes)
+{
+    struct ranking worst = {.limit = REPORT_PARAGRAPHS};
+    const cJSON *node = NULL;
+    cJSON_ArrayForEach (node, nodes)
+        if (merge_severity(node) > 0)
+            ranking_offer(&worst, node, merge_severity(node));
+    if (worst.count > 0)
+        page_say(out, "Nodes that were not seen to finish well:");
+    for (int i = 0; i < worst.count; i++) {
+        node = worst.best[i].item;
+        page_paragraph(out, "    ", "%s: %s%s at %s", json_text(node, "host"),
+                       job_is(node, "running") ? "last seen " : "", job_outcome(node).text,
+                       format_date(json_number(node, "last_seen_ms")).text);
+    }
+    if (worst.offered > worst.count)
+        page_paragraph(out, "    ", "and %s more", format_count(worst.offered - worst.count).text);
 }
 
 /* A vanished process is not listed: only its parent learns how a process ends. */
@@ -52,7 +92,10 @@ static void print_failures(FILE *out, const cJSON *processes)
 
 void report_ending(FILE *out, const cJSON *document)
 {
-    print_verdict(out, json_at(document, "report"));
+    print_verdict(out, document);
+    print_cause(out, json_at(document, "report"));
+    if (json_count(document, "report.nodes") > 1)
+        print_nodes(out, json_at(document, "report.nodes"));
     if (json_count(document, "report.processes") > 1)
         print_failures(out, json_at(document, "report.processes"));
 }

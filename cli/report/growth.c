@@ -54,20 +54,15 @@ struct growth growth_by_event(const cJSON *process)
                             .standard_error = json_number(process, "leak.rss_kb.stderr"),
                             .points = json_number(process, "leak.rss_kb.points"),
                             .last = json_number(process, "events.last")};
-    /* The first number is not reported. Count back, by the stride that the rises show. */
-    double stride = INFINITY;
     const cJSON *jump = NULL;
     cJSON_ArrayForEach (jump, json_at(process, "jumps")) {
         double from = json_number(jump, "from");
         double to = json_number(jump, "event");
-        stride = fmin(stride, to - from);
         if (from >= GROWTH_FIRST_EVENT &&
             note_rise(&growth, json_number(jump, "rss_kb"), (from + to) / 2))
             growth.jump = jump;
     }
-    double range = fmax(json_number(process, "events.count") - GROWTH_FIRST_EVENT,
-                        growth.points * (isinf(stride) ? 1 : fmax(1, stride)));
-    growth.first = fmax(GROWTH_FIRST_EVENT, growth.last - range);
+    growth.first = fmax(GROWTH_FIRST_EVENT, json_number(process, "events.first"));
     growth.verdict = judge(&growth);
     return growth;
 }

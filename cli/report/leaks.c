@@ -122,6 +122,8 @@ static void print_by_time(FILE *out, const cJSON *usage, bool has_events)
                  GROWTH_LEAST_S, GROWTH_LEAST_POINTS);
         return;
     }
+    if (json_at(usage, "host"))
+        page_say(out, "Judged on %s, the node that used most memory.", json_text(usage, "host"));
     print_verdict_by_time(out, &growth);
     page_paragraph(out, "    ", "slope %s per minute, standard error %s, from %s samples",
                    format_kb_change(60 * growth.slope).text,
@@ -130,6 +132,19 @@ static void print_by_time(FILE *out, const cJSON *usage, bool has_events)
         page_say(out,
                  "This is weak evidence: a job that loads more data or starts more processes "
                  "looks the same. With millimon_event(), growth is measured per unit of work.");
+}
+
+static void print_outlook(FILE *out, const cJSON *document)
+{
+    const cJSON *cgroup = json_at(document, "report.cgroup");
+    double left_s = json_number(cgroup, "limit_in_s");
+    const char *host = json_text(cgroup, "host");
+    if (left_s >= 0)
+        page_say(out, "At this rate it reaches the memory limit of %s%s%s about %s %s, at %s.",
+                 format_kb(json_number(cgroup, "limit_kb")).text, host[0] ? " on " : "", host,
+                 format_seconds(left_s).text,
+                 report_is_saved(document) ? "after it was last seen" : "from now",
+                 format_date(job_until_ms(document) + 1000 * left_s).text);
 }
 
 void report_leaks(FILE *out, const cJSON *document)
@@ -153,4 +168,5 @@ void report_leaks(FILE *out, const cJSON *document)
                  format_count(growing).text, format_count(ranking.offered).text);
     for (int i = 0; i < ranking.count; i++)
         print_process(out, ranking.best[i].item, json_count(document, "report.processes") > 1);
+    print_outlook(out, document);
 }

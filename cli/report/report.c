@@ -6,12 +6,30 @@
 #include "cli/job.h"
 #include "cli/page.h"
 
-static void print_title(FILE *out, const cJSON *job)
+double report_until_ms(const cJSON *document, const cJSON *process)
 {
+    if (!job_is(process, "running"))
+        return json_number(process, "end_ms");
+    return fmin(json_number(process, "last_seen_ms"), job_until_ms(document));
+}
+
+static void print_title(FILE *out, const cJSON *report)
+{
+    const cJSON *job = json_at(report, "job");
+    int nodes = json_count(report, "nodes");
+    struct figure several = format_figure("%s nodes", format_count(nodes).text);
     const char *key = json_text(job, "key");
-    page_paragraph(out, "", "Job %s: %s", json_digits(job, "id").text, json_text(job, "name"));
+    page_paragraph(out, "", "Job%s%s: %s", json_at(job, "id") ? " " : "",
+                   json_digits(job, "id").text, json_text(job, "name"));
     page_say(out, "Started %s by %s on %s%s%s", format_date(json_number(job, "start_ms")).text,
-             json_text(job, "user"), json_text(job, "host"), key[0] ? ", with the key " : "", key);
+             json_text(job, "user"), nodes > 1 ? several.text : json_text(job, "host"),
+             key[0] ? ", with the key " : "", key);
+    if (nodes > 0)
+        page_say(out, "As kept by --output.%s",
+                 nodes > 1 ? " Totals and peaks are sums over the nodes." : "");
+    if (json_number(report, "skipped_files") > 0)
+        page_say(out, "Files that could not be read, and may belong to it: %s",
+                 json_digits(report, "skipped_files").text);
 }
 
 static double dropped_events(const cJSON *report)
@@ -57,14 +75,16 @@ static void print_notes(FILE *out, const cJSON *document)
 void report_print(FILE *out, const cJSON *document)
 {
     const cJSON *job = json_at(document, "report.job");
-    print_title(out, job);
+    print_title(out, json_at(document, "report"));
     fputs("\nHow did it end?\n", out);
     report_ending(out, document);
     fputs("\nWhere did time and memory go?\n", out);
     report_costs(out, document);
+    report_balance(out, document);
     fputs("\nIs it leaking?\n", out);
     report_leaks(out, document);
-    fputs(job_is(job, "running") ? "\nWhat is it doing?\n" : "\nWhat was it doing last?\n", out);
+    bool live = job_is(job, "running") && !report_is_saved(document);
+    fputs(live ? "\nWhat is it doing?\n" : "\nWhat was it doing last?\n", out);
     report_activity(out, document);
     print_notes(out, document);
 }

@@ -3,6 +3,7 @@
 #ifndef CLI_REPORT_REPORT_H
 #define CLI_REPORT_REPORT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "cli/json.h"
@@ -11,7 +12,19 @@ enum { REPORT_COLUMNS = 100, REPORT_ROWS = 10, REPORT_PARAGRAPHS = 5 };
 
 void report_print(FILE *out, const cJSON *document);
 
-/* Its sections, without their headings. */
+/* Whether the document comes from files, so that a running job may have died since. */
+static inline bool report_is_saved(const cJSON *document)
+{
+    return json_at(document, "report.nodes") != NULL;
+}
+
+/* When a process ended, or was last seen. */
+double report_until_ms(const cJSON *document, const cJSON *process);
+
+/* With its heading, and only if there is something to compare. */
+void report_balance(FILE *out, const cJSON *document);
+
+/* The other sections, without their headings. */
 void report_ending(FILE *out, const cJSON *document);
 void report_costs(FILE *out, const cJSON *document);
 void report_leaks(FILE *out, const cJSON *document);

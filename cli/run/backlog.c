@@ -27,6 +27,11 @@ static size_t frame_end(const struct backlog *backlog, size_t offset)
 
 static void discard(struct backlog *backlog, size_t size)
 {
+    struct frame_header header;
+    for (size_t offset = 0; offset < size; offset += header.size) {
+        memcpy(&header, backlog->bytes + offset, sizeof header);
+        backlog->events += header.type == FRAME_EVENT;
+    }
     backlog->size -= size;
     backlog->sent = backlog->sent > size ? backlog->sent - size : 0;
     memmove(backlog->bytes, backlog->bytes + size, backlog->size);

@@ -9,8 +9,9 @@
 struct backlog {
     char *bytes;
     size_t capacity, size;
-    size_t sent;    /* bytes written to this connection; may be inside a frame */
-    uint64_t first; /* the number of the frame at bytes[0] */
+    size_t sent;     /* bytes written to this connection; may be inside a frame */
+    uint64_t first;  /* the number of the frame at bytes[0] */
+    uint64_t events; /* how many before it were EVENT */
 };
 
 /* Returns 0 or -ENOMEM. `capacity` is at least twice the largest frame. */

@@ -1,5 +1,6 @@
 #include "cli/run/monitor.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -80,6 +81,7 @@ static struct sample take_sample(struct monitor *monitor, int64_t now_ns, bool l
         if (process->announced || !process->end_ns)
             send_process(monitor, process, now_ns);
     telemetry_usage(&monitor->uplink, NULL, &sample);
+    cgroup_send(&monitor->cgroup, &monitor->uplink);
     prmon_add(&monitor->prmon, &sample, last);
     complain_of_prmon(monitor, monitor->prmon.error);
     return sample;
@@ -132,6 +134,16 @@ static void print_address(struct monitor *monitor)
         fprintf(stderr, "millimon: %s\n", text_safe(address, DASHBOARD_ADDRESS_BYTES).text);
 }
 
+static void open_extras(struct monitor *monitor, bool takes_cues)
+{
+    cgroup_find(&monitor->cgroup, monitor->tree.root->pid);
+    int error = intercom_open(&monitor->intercom, takes_cues ? monitor->id : NULL, &monitor->gauge,
+                              &monitor->uplink);
+    if (error)
+        telemetry_notice(&monitor->uplink, "scripts",
+                         "millimon event, phase and mark cannot reach this run");
+}
+
 int monitor_open(struct monitor *monitor, pid_t root, const char *command)
 {
     raise_file_limit();
@@ -149,6 +161,7 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
     gauge_open(&monitor->gauge, tree, &monitor->notices, now_ns);
     complain_of_prmon(monitor, prmon_open(&monitor->prmon, monitor->options->prmon,
                                           tree->root->start_ns, monitor->options->interval_ns));
+    open_extras(monitor, command != NULL);
     tree->on_end = on_process_end;
     tree->context = monitor;
     tree_scan(tree, now_ns);
@@ -159,6 +172,8 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
     cpu_open(&monitor->cpu, tree, &monitor->notices, telemetry_tree_bins(&monitor->uplink));
     deliver(monitor, now_ns);
     print_address(monitor);
+    monitor->keeper =
+        keeper_start(monitor->options->output, monitor->summary.socket, root, monitor->id);
     monitor->origin_ns = sample_now_ns();
     monitor->sample_ns = monitor->origin_ns + (command ? FIRST_SAMPLE_NS : 0);
     monitor->advance_ns = monitor->sample_ns;
@@ -186,6 +201,37 @@ static void step(struct monitor *monitor, int64_t now_ns)
     /* On the samples' own grid, so that the two share their wake-ups. */
     monitor->advance_ns = now_ns + CPU_PERIOD_NS - (now_ns - monitor->origin_ns) % CPU_PERIOD_NS;
     deliver(monitor, now_ns);
+    if (samples) {
+        keeper_nudge(monitor->keeper, monitor->save_is_urgent);
+        monitor->save_is_urgent = false;
+    }
+}
+
+/* SIGKILL may follow SIGTERM sooner than the next sample would. */
+static void hurry_if_terminated(struct monitor *monitor)
+{
+    sigset_t pending;
+    if (!monitor->keeper || sigpending(&pending) < 0 || !sigismember(&pending, SIGTERM))
+        return;
+    monitor->sample_ns = 0;
+    monitor->save_is_urgent = true;
+}
+
+/* Serves scripts meanwhile. Returns whether one of `fds` is ready. */
+static bool pause_for(struct monitor *monitor, const struct pollfd *fds, nfds_t count,
+                      int64_t wait_ns)
+{
+    assert(count <= MONITOR_MOST_FDS);
+    struct pollfd all[1 + MONITOR_MOST_FDS] = {{monitor->intercom.ready, POLLIN, 0}};
+    memcpy(all + 1, fds, count * sizeof *fds);
+    int ready = ppoll(all, count + 1, &(struct timespec){.tv_nsec = larger(wait_ns, 0)}, NULL);
+    if (ready > 0 && all[0].revents) {
+        intercom_serve(&monitor->intercom);
+        ready--;
+    }
+    if (ready > 0)
+        hurry_if_terminated(monitor);
+    return ready > 0;
 }
 
 void monitor_wait(struct monitor *monitor, struct pollfd *fds, nfds_t count)
@@ -197,7 +243,7 @@ void monitor_wait(struct monitor *monitor, struct pollfd *fds, nfds_t count)
             step(monitor, now_ns);
             wait_ns = smaller(monitor->advance_ns, monitor->sample_ns) - sample_now_ns();
         }
-        if (ppoll(fds, count, &(struct timespec){.tv_nsec = larger(wait_ns, 0)}, NULL) > 0)
+        if (pause_for(monitor, fds, count, wait_ns))
             return;
     }
 }
@@ -219,7 +265,9 @@ static void send_end(struct monitor *monitor)
     struct tree *tree = &monitor->tree;
     int64_t now_ns = sample_now_ns();
     tree_scan(tree, now_ns);
-    int64_t left = take_sample(monitor, now_ns, true).values[USAGE_PROCESSES];
+    struct sample last = take_sample(monitor, now_ns, true);
+    int64_t left = last.values[USAGE_PROCESSES];
+    intercom_close(&monitor->intercom, &last);
     cpu_finish(&monitor->cpu, now_ns);
     if (!tree->root_end_ns)
         notices_post(&monitor->notices, TOPIC_ORPHANS, "watching stopped while the job still ran");
@@ -234,6 +282,7 @@ static void send_end(struct monitor *monitor)
 void monitor_close(struct monitor *monitor)
 {
     send_end(monitor);
+    int root_status = monitor->tree.root_end_ns ? monitor->tree.root_status : -1;
     cpu_close(&monitor->cpu);
     gauge_close(&monitor->gauge);
     tree_close(&monitor->tree);
@@ -246,5 +295,7 @@ void monitor_close(struct monitor *monitor)
                                                 : 0;
     bool delivered = uplink_flush(uplink, sample_now_ns() + patience_ns);
     uplink_close(uplink);
+    monitor->output_failed =
+        !keeper_finish(monitor->keeper, root_status) && monitor->options->output;
     print_report(monitor, delivered);
 }

@@ -5,8 +5,11 @@
 #include <poll.h>
 
 #include "cli/daemon.h"
+#include "cli/run/cgroup.h"
 #include "cli/run/cpu.h"
 #include "cli/run/gauge.h"
+#include "cli/run/intercom.h"
+#include "cli/run/keeper.h"
 #include "cli/run/options.h"
 #include "cli/run/prmon.h"
 #include "cli/summary.h"
@@ -20,12 +23,16 @@ struct monitor {
     struct tree tree;
     struct gauge gauge;
     struct cpu cpu;
+    struct cgroup cgroup;
+    struct intercom intercom;
 
     struct uplink uplink;
     struct notices notices;
     struct prmon prmon;
     struct summary summary;
-    bool prmon_failed;
+    struct keeper *keeper; /* may be NULL */
+    bool prmon_failed, output_failed;
+    bool save_is_urgent;
 
     int64_t advance_ns, sample_ns; /* when each is next due */
     int64_t origin_ns;             /* of the schedule of samples */
@@ -40,6 +47,8 @@ void monitor_prepare(struct monitor *monitor, const struct options *options);
  * child of this program, and is NULL for any other. Returns 0, or a negative errno if the root
  * cannot be read; then nothing more is to be called. */
 int monitor_open(struct monitor *monitor, pid_t root, const char *command);
+
+enum { MONITOR_MOST_FDS = 3 };
 
 /* Measures until one of the descriptors is ready, or the root has ended. */
 void monitor_wait(struct monitor *monitor, struct pollfd *fds, nfds_t count);

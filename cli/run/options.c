@@ -13,6 +13,8 @@
     "  --interval S    seconds between samples of memory and I/O, 0.01 to 3600 (default: 1)\n"     \
     "  --prmon PREFIX  also write PREFIX.txt and PREFIX.json as prmon does;\n"                     \
     "                  %h stands for the host and %r for the rank\n"                               \
+    "  --output DIR    keep a report in DIR that outlives a kill of job and daemon;\n"             \
+    "                  millimon report DIR reads it. %h and %r as above\n"                         \
     "  --quiet         print neither the dashboard's address nor the report\n\n"                   \
     "MILLIMON_CPU_METHOD=polling does without context-switch records.\n\n"
 
@@ -33,7 +35,14 @@ static const char watch_help[] =
     "  millimon watch --pid 4242\n"
     "  millimon watch --pid \"$(pgrep -o simulate)\" --prmon usage\n";
 
-enum { OPTION_PID = USAGE_OWN, OPTION_NAME, OPTION_INTERVAL, OPTION_PRMON, OPTION_QUIET };
+enum {
+    OPTION_PID = USAGE_OWN,
+    OPTION_NAME,
+    OPTION_INTERVAL,
+    OPTION_PRMON,
+    OPTION_OUTPUT,
+    OPTION_QUIET
+};
 
 /* `run` takes all but the first. */
 static const struct option known[] = {
@@ -41,6 +50,7 @@ static const struct option known[] = {
     {"name", required_argument, NULL, OPTION_NAME},
     {"interval", required_argument, NULL, OPTION_INTERVAL},
     {"prmon", required_argument, NULL, OPTION_PRMON},
+    {"output", required_argument, NULL, OPTION_OUTPUT},
     {"quiet", no_argument, NULL, OPTION_QUIET},
     USAGE_LAST_OPTIONS,
 };
@@ -64,10 +74,11 @@ static bool take_value(struct options *options, const char *command, int code)
         return (*optarg && strlen(optarg) <= FRAME_MAX_TEXT_BYTES) ||
                !usage_error(command, "--name takes 1 to %d bytes", FRAME_MAX_TEXT_BYTES);
     }
-    options->prmon = optarg;
+    *(code == OPTION_PRMON ? &options->prmon : &options->output) = optarg;
     return (*optarg && prmon_expand(optarg, "", 0, path) != -EINVAL) ||
-           !usage_error(command, "--prmon takes a path, in which only %%h, %%r and %%%% stand "
-                                 "for something");
+           !usage_error(command,
+                        "%s takes a path, in which only %%h, %%r and %%%% stand for something",
+                        code == OPTION_PRMON ? "--prmon" : "--output");
 }
 
 static int take_option(struct options *options, bool watches, int code, char **argv)

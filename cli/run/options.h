@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 struct options {
-    const char *name, *prmon; /* may be NULL */
+    const char *name, *prmon, *output; /* may be NULL */
     int64_t interval_ns;
     bool quiet;
     char **command; /* of run */

@@ -73,7 +73,8 @@ static void reconnect(struct uplink *uplink, int64_t now_ns)
     uplink->retry_ns = now_ns + RETRY_NS;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", uplink->socket);
-    struct frame_resume resume = {{sizeof resume, FRAME_RESUME, 0}, uplink->backlog.first, 0};
+    struct frame_resume resume = {
+        {sizeof resume, FRAME_RESUME, 0}, uplink->backlog.first, uplink->backlog.events};
     int fd = uplink->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     /* A new socket has room for both. */
     if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&

@@ -71,5 +71,5 @@ int command_watch(int argc, char **argv)
     if (monitor.tree.root)
         monitor.tree.root->full_read_ns = 0;
     monitor_close(&monitor);
-    return monitor.prmon_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return monitor.prmon_failed || monitor.output_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,0 +1,67 @@
+/* Do the ranks share the work evenly? */
+#include <math.h>
+#include <string.h>
+
+#include "cli/job.h"
+#include "cli/page.h"
+#include "cli/ranking.h"
+#include "cli/report/report.h"
+
+/* Below this, a region's imbalance is not worth a row. */
+#define NOTABLE_RATIO 1.05
+
+static struct label who(const cJSON *process)
+{
+    struct label label;
+    const char *kind = json_at(process, "rank") ? "rank" : "pid";
+    const char *host = json_text(process, "host");
+    snprintf(label.text, sizeof label.text, "%s %s%s%.255s", kind, json_digits(process, kind).text,
+             host[0] ? " on " : "", host);
+    return label;
+}
+
+static void print_ranks(FILE *out, const cJSON *report)
+{
+    const cJSON *imbalance = json_at(report, "imbalance");
+    bool by_cpu = strcmp(json_text(report, "source"), "cpu") == 0;
+    page_say(out,
+             "The slowest is %s: busy for %s, %.2f times the mean of %s ranks (%s). The "
+             "least is %s.",
+             who(json_at(imbalance, "slowest")).text,
+             format_seconds(json_number(imbalance, "most_s")).text, json_number(imbalance, "ratio"),
+             format_count(json_number(imbalance, "ranks")).text,
+             format_seconds(json_number(imbalance, "mean_s")).text,
+             format_seconds(json_number(imbalance, "least_s")).text);
+    if (by_cpu)
+        page_say(out, "Busy is CPU time here, so a rank that spins while it waits looks busy.");
+}
+
+void report_balance(FILE *out, const cJSON *document)
+{
+    struct ranking ranking = {.limit = REPORT_PARAGRAPHS};
+    const cJSON *region = NULL;
+    /* By the time that an even share would save. */
+    cJSON_ArrayForEach (region, json_at(document, "regions.regions"))
+        if (json_number(region, "imbalance") >= NOTABLE_RATIO)
+            ranking_offer(&ranking, region,
+                          json_number(region, "most.total_s") - json_number(region, "mean_s"));
+    bool has_ranks = json_at(document, "report.imbalance.ratio");
+    if (has_ranks || ranking.count)
+        fputs("\nIs the work even?\n", out);
+    if (has_ranks)
+        print_ranks(out, json_at(document, "report"));
+    if (has_ranks && ranking.count)
+        fputc('\n', out);
+    struct table table = {
+        .titles = {"<UNEVEN REGION", "LEAST", "MEAN", "MOST", "RATIO", "<MOST IN"}};
+    for (int i = 0; i < ranking.count; i++) {
+        region = ranking.best[i].item;
+        TABLE_ADD(&table, json_text(region, "name"),
+                  format_seconds(json_number(region, "least.total_s")).text,
+                  format_seconds(json_number(region, "mean_s")).text,
+                  format_seconds(json_number(region, "most.total_s")).text,
+                  format_figure("%.2f", json_number(region, "imbalance")).text,
+                  who(json_at(region, "most")).text);
+    }
+    table_finish(&table, out, 2, REPORT_COLUMNS);
+}
