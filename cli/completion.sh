@@ -40,6 +40,7 @@ _millimon() {
     done
     case $command:${COMP_WORDS[COMP_CWORD - 1]}:$word in
     *:--pid:*) _millimon_offer "$(ps -u "$EUID" -o pid=)" ;;
+    *:--output:* | report:*:*/*) ;;
     *:--url:* | *:--interval:*) ;;
     *:*:-*)
         _millimon_offer "--help --version $("$program" "$command" --help 2>/dev/null |
