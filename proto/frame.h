@@ -43,6 +43,8 @@ enum frame_type {
     FRAME_BUSY = 36,
     FRAME_SPAN = 37,
     FRAME_EXIT = 38,
+    FRAME_SAMPLE = 39,
+    FRAME_MEMO = 40,
     /* From an observer. */
     FRAME_PROCESS = 48,
     FRAME_ABOUT = 49,
@@ -218,6 +220,39 @@ struct frame_span {
     uint64_t self_ns;     /* of each */
 };
 
+/* Bits of frame_call.flags. */
+enum {
+    CALL_INLINED = 1,  /* it was inlined into the one before */
+    CALL_NO_LINES = 2, /* nothing is known but the function's name, or its module's */
+};
+
+/* One level of a sampled stack: a function, and the place in it. Followed by the function's linkage
+ * name and then its file's, without terminators. */
+struct frame_call {
+    uint32_t line;        /* in the file; 0 if unknown */
+    uint32_t line_offset; /* from the function's own first line, at most 65535 */
+    uint32_t discriminator;
+    uint16_t function_bytes, file_bytes; /* each at most FRAME_MAX_TEXT_BYTES */
+    uint32_t flags;
+};
+
+enum {
+    FRAME_MAX_CALLS = 256,
+    /* The weight counts calls from the last level but one to the last, and is no time spent. */
+    SAMPLE_IS_CALL = 1,
+};
+
+/* The text of the notice that says how samples are taken: "perf" or "timer". */
+#define NOTICE_SAMPLE_METHOD "sample_method"
+
+/* Adds to the job's profile. Followed by `depth` calls, outermost first. */
+struct frame_sample {
+    struct frame_header header;
+    uint64_t weight;
+    uint32_t depth; /* 1 to FRAME_MAX_CALLS */
+    uint32_t flags;
+};
+
 enum {
     EXIT_CODE_UNKNOWN = -1,
     EXIT_CAUSE_UNKNOWN = -2, /* it is gone, and may as well have been killed */
@@ -299,6 +334,8 @@ static_assert(sizeof(struct frame_exit) == 24, "wire layout");
 static_assert(sizeof(struct frame_process) == 40, "wire layout");
 static_assert(sizeof(struct frame_about) == 24, "wire layout");
 static_assert(sizeof(struct frame_cgroup) == 32, "wire layout");
+static_assert(sizeof(struct frame_call) == 20, "wire layout");
+static_assert(sizeof(struct frame_sample) == 24, "wire layout");
 static_assert(sizeof(struct frame_ack) == 24, "wire layout");
 static_assert(sizeof(struct frame_error) == 16, "wire layout");
 
