@@ -2,3 +2,7 @@ add_library(millimon_proto OBJECT identity.c paths.c)
 set_target_properties(millimon_proto PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_compile_options(millimon_proto PRIVATE -fno-lto) # the static library links these with ld -r
+
+if(MILLIMON_PROGRAMS)
+  add_subdirectory(profile)
+endif()
