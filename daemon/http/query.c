@@ -56,6 +56,9 @@ static const struct rule rules[PARAMETER_COUNT] = {
     [PARAMETER_BEFORE] = {RULE("before", KIND_NUMBER, before), 1, INT64_MAX},
     [PARAMETER_CULL] = {RULE("cull", KIND_PERCENT, cull_percent)},
     [PARAMETER_LEAK_FROM] = {RULE("leak_from", KIND_NUMBER, leak_from), 0, UINT64_MAX},
+    [PARAMETER_PROFILE_FORMAT] = {RULE("format", KIND_CHOICE, format),
+                                  .choices = {"json", "folded", "llvm"}},
+    [PARAMETER_PROFILE_LIMIT] = {RULE("limit", KIND_NUMBER, limit), 1, QUERY_MAX_PROFILE_ROWS},
     [PARAMETER_TOKEN] = {RULE("token", KIND_TEXT, token)},
 };
 

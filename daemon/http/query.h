@@ -30,6 +30,8 @@ enum parameter {
     PARAMETER_BEFORE,
     PARAMETER_CULL,
     PARAMETER_LEAK_FROM,
+    PARAMETER_PROFILE_FORMAT,
+    PARAMETER_PROFILE_LIMIT,
     PARAMETER_TOKEN, /* accepted everywhere */
     PARAMETER_COUNT,
 };
@@ -38,12 +40,14 @@ enum parameter {
 #define PARAMETERS_OF_PROCESS (BIT(PARAMETER_PID) | BIT(PARAMETER_RANK))
 
 enum { FORMAT_DOUBLE, FORMAT_UCHAR };
+enum { FORMAT_JSON, FORMAT_FOLDED, FORMAT_LLVM };
 enum { ENCODING_JSON, ENCODING_CSV, ENCODING_RAW };
 
 enum {
     QUERY_MAX_WAIT_MS = 3600000,
     QUERY_MAX_EVENTS = 10000000,
     QUERY_MAX_JOBS = 10000,
+    QUERY_MAX_PROFILE_ROWS = 100000,
 };
 
 /* What was not given is zero, unless stated. Text points into the target. */

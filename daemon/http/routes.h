@@ -56,5 +56,6 @@ bool route_parse(const struct route *route, const struct target *target, struct 
 
 route_function answer_event, answer_events, answer_health, answer_jobs, answer_metrics,
     answer_regions, answer_report, answer_status, answer_summary, answer_threads, answer_usage;
+route_function answer_memo, answer_profile;
 
 #endif

@@ -113,6 +113,8 @@ static const struct kind {
     [FRAME_BUSY] = {"BUSY", sizeof(struct frame_busy), ANY, decode_busy},
     [FRAME_SPAN] = {"SPAN", sizeof(struct frame_span), 0, decode_span},
     [FRAME_EXIT] = {"EXIT", sizeof(struct frame_exit), 0, decode_exit},
+    [FRAME_SAMPLE] = {"SAMPLE", sizeof(struct frame_sample), ANY, decode_sample},
+    [FRAME_MEMO] = {"MEMO", sizeof(struct frame_memo), ANY, decode_memo},
     [FRAME_PROCESS] = {"PROCESS", sizeof(struct frame_process), TEXT, decode_process},
     [FRAME_ABOUT] = {"ABOUT", sizeof(struct frame_about), ANY, decode_about},
     [FRAME_NOTICE] = {"NOTICE", sizeof(struct frame_notice), TEXT, decode_notice},

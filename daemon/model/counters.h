@@ -18,6 +18,8 @@
     X(boards_overrun, "Stretches of a thread's time that kept their sum but not their detail")     \
     X(calls_refused, "Names, threads and calls that the library turned away")                      \
     X(names_refused, "Names past a limit")                                                         \
+    X(samples_truncated, "Sampled stacks cut short by a limit")                                    \
+    X(memos_refused, "Memoization reports past a limit")                                           \
     X(notes_dropped, "Old phases and marks that left a job's timeline")                            \
     X(processes_folded, "Ended processes summed into one entry of their job")                      \
     X(processes_refused, "Processes past a limit")                                                 \
@@ -36,7 +38,8 @@
     X(processes_per_user, 4096, "the same for one user")                                           \
     X(job_processes, 4096, "processes listed in a job; more ended ones are summed")                \
     X(events, 10000000, "events of a job that are kept in full")                                   \
-    X(names_per_user, 1000000, "regions and threads in one user's running jobs")                   \
+    X(names_per_user, 1000000, "regions, threads and profile nodes in one user's running jobs")    \
+    X(profile_nodes, 100000, "nodes in a job's tree of sampled stacks")                            \
     X(http_connections, 1024, "HTTP connections on each socket")                                   \
     X(reply_mb, 64, "size of a reply")                                                             \
     X(disk_mb, 2048, "size of the history")

@@ -170,6 +170,8 @@ void job_destroy(struct job *job)
     usage_free(&job->usage);
     notes_free(&job->notes);
     notices_free(&job->notices);
+    stacks_free(&job->stacks);
+    memos_free(&job->memos);
     bytes_free(&job->removed_processes);
     job_info_free(&job->info);
     free(job->processes);

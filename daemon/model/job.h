@@ -4,10 +4,12 @@
 #define MODEL_JOB_H
 
 #include "daemon/model/events.h"
+#include "daemon/model/memos.h"
 #include "daemon/model/notes.h"
 #include "daemon/model/notices.h"
 #include "daemon/model/phases.h"
 #include "daemon/model/region.h"
+#include "daemon/model/stacks.h"
 #include "daemon/model/usage.h"
 
 /* From best to worst. */
@@ -138,6 +140,8 @@ struct job {
     struct notes notes;
     struct notices notices;
     struct cgroup cgroup;
+    struct stacks stacks;
+    struct memos memos;
     uint64_t whole_events; /* at least as many as are kept in full */
     uint64_t names;        /* regions and threads, which count against its user while it runs */
 

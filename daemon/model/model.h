@@ -77,7 +77,10 @@ void model_end_process(struct process *process, const struct life *ending);
 /* Moves every job's ready_ms as far as its sources have reported. */
 void model_advance(struct model *model, int64_t now_ms);
 
-/* Counts regions or threads against the job's user. False past the limit. */
+/* What has no fixed size counts as a name for each this many bytes, which is about one's cost. */
+enum { BYTES_PER_NAME = 128 };
+
+/* Counts regions, threads or parts of profiles against the job's user. False past the limit. */
 bool model_take_names(struct job *job, size_t count);
 
 /* Takes in a restored job, running or ended. */

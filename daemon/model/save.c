@@ -257,6 +257,8 @@ void job_save(struct job *job, enum save_scope scope, struct bytes *out)
     bytes_put_signed(out, job->cgroup.limit_kb);
     bytes_put_signed(out, job->cgroup.used_kb);
     bytes_put_signed(out, job->cgroup.oom_kills);
+    stacks_save(&job->stacks, scope, out);
+    memos_save(&job->memos, scope, out);
 
     bytes_put_blob(out, job->removed_processes.data, job->removed_processes.size);
     bytes_free(&job->removed_processes);
@@ -308,6 +310,8 @@ int job_restore(struct job *job, struct reader in)
     job->cgroup.limit_kb = reader_signed(&in);
     job->cgroup.used_kb = reader_signed(&in);
     job->cgroup.oom_kills = reader_signed(&in);
+    stacks_restore(&job->stacks, &in);
+    memos_restore(&job->memos, &in);
     restore_processes(job, &in);
     return in.failed || reader_more(&in) ? -EBADMSG : 0;
 }

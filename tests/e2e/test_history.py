@@ -18,13 +18,16 @@ def answers(daemon, job, pids=(), event=30):
         ("/summary", {}), ("/summary", {"format": "uchar"}), ("/summary", {"points": 50}),
         ("/summary", {"since": 0}), ("/summary", {"source": "cpu"}),
         ("/summary", {"encoding": "raw"}),
+        ("/profile", {}), ("/profile", {"format": "folded"}), ("/profile", {"format": "llvm"}),
+        ("/memo", {}),
         *((path, {"pid": pid}) for pid in pids for path in ("/summary", "/regions", "/usage")),
     ]
     found = {}
     for path, query in queries:
         reply = daemon.get(path, job=job, **query)
         assert reply.status == 200, (path, query, reply.body)
-        body = reply.body if "encoding" in query else parse_json(reply.body) | {"now_ms": None}
+        is_json = reply.headers.get_content_type() == "application/json"
+        body = parse_json(reply.body) | {"now_ms": None} if is_json else reply.body
         found[f"{path} {query}"] = body
     return found
 

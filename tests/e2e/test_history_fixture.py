@@ -28,6 +28,9 @@ def check_finished_job(daemon):
     assert step["p99_s"] == approx(0.004, rel=0.1)
     assert [thread["name"] for thread in daemon.json("/threads", job=1)["threads"]] == ["worker"]
     assert [mark["name"] for mark in daemon.json("/usage", job=1)["marks"]] == ["halfway"]
+    assert daemon.get("/profile", job=1, format="folded").body == b"main;solve 5\n"
+    (memo,) = daemon.json("/memo", job=1)["functions"]
+    assert (memo["name"], memo["hits"], memo["top"][0]["outputs"]) == ("cube", 8, [8])
 
 
 @pytest.mark.parametrize("dump", sorted(FIXTURES.glob("history-v*.sql")), ids=lambda p: p.stem)

@@ -46,6 +46,8 @@ class Type(enum.IntEnum):
     BUSY = 36
     SPAN = 37
     EXIT = 38
+    SAMPLE = 39
+    MEMO = 40
     PROCESS = 48
     ABOUT = 49
     NOTICE = 50
@@ -157,6 +159,31 @@ def span(region: int, duration_ns: int, self_ns: int | None = None, count: int =
 
 def exited(exit_code: int = 0, signal: int = 0, time_ns: int | None = None) -> bytes:
     return frame(Type.EXIT, struct.pack("<qii", _or_now(time_ns), exit_code, signal))
+
+
+def call(function: Text, line: int = 0, *, file: Text = "", offset: int | None = None,
+         discriminator: int = 0, inlined: bool = False, no_lines: bool = False) -> bytes:
+    """One level of a sample. By default its function is declared on line 0."""
+    function, file = _encode(function), _encode(file)
+    return struct.pack("<IIIHHI", line, line if offset is None else offset, discriminator,
+                       len(function), len(file), inlined | no_lines << 1) + function + file
+
+
+def sample(*calls: bytes, weight: int = 1, is_call: bool = False) -> bytes:
+    return frame(Type.SAMPLE, struct.pack("<QII", weight, len(calls), is_call) + b"".join(calls))
+
+
+def memo(name: Text, index: int = 0, *, signature: Text = "", final: bool = False,
+         inputs: Sequence[int] = (), outputs: Sequence[int] = (), sampling: int = 0,
+         calls: int = 0, hits: int = 0, error: float = 0,
+         rows: Sequence[Sequence[int]] = ()) -> bytes:
+    """`inputs` and `outputs` are types. The caches get a quarter, half and all of the hits."""
+    fixed = struct.pack(
+        "<4IQ3IBBH16s16s10Q2d", index, final, sampling, 1, 0, 0, 0, 65536, len(inputs),
+        len(outputs), len(rows), bytes(inputs), bytes(outputs), calls, calls, max(calls - hits, 0),
+        hits, 0, hits // 4, hits // 2, hits, 0, 0, error, error)
+    table = b"".join(struct.pack(f"<{len(row)}Q", *row) for row in rows)
+    return frame(Type.MEMO, fixed + table + _encode(name) + b"\0" + _encode(signature))
 
 
 def process(pid: int, name: Text, start_ticks: int = 1, start_ns: int | None = None) -> bytes:

@@ -7,6 +7,7 @@
 #include "daemon/model/alloc.h"
 #include "daemon/model/region_table.h"
 #include "daemon/model/save.h"
+#include "daemon/model/stack_groups.h"
 #include "daemon/model/summary.h"
 
 enum { POINTS = 7 };
@@ -120,6 +121,19 @@ static void examine_regions(const struct job *job)
     region_table_free(&table);
 }
 
+static void examine_stacks(const struct stacks *stacks)
+{
+    struct stack_groups groups[GROUP_TARGETS + 1];
+    for (unsigned kind = 0; kind <= GROUP_TARGETS; kind++) {
+        stack_groups_build(&groups[kind], stacks, (enum stack_grouping)kind,
+                           kind >= GROUP_OFFSETS ? &groups[kind - 1] : NULL);
+        for (size_t i = 0; i < groups[kind].count; i++)
+            REQUIRE(groups[kind].list[i].total <= stacks->total);
+    }
+    for (unsigned kind = 0; kind <= GROUP_TARGETS; kind++)
+        stack_groups_free(&groups[kind]);
+}
+
 static void examine_round_trip(struct job *job)
 {
     struct bytes first = {0};
@@ -141,6 +155,7 @@ static void examine_job(struct job *job, int64_t now_ms)
     examine_round_trip(job);
     examine_summary(job, NULL, now_ms);
     examine_regions(job);
+    examine_stacks(&job->stacks);
     job_cpu_ns(job);
     for (size_t i = 0; i < job->process_count; i++) {
         struct process *process = job->processes[i];

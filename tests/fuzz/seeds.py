@@ -1,11 +1,13 @@
 """Writes the fuzzers' first inputs: python3 -m tests.fuzz.seeds FOLDER."""
 
+import random
 import struct
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from tests.e2e import wire
+from tests.e2e.profile_text import Shape, random_profile
 from tests.e2e.wire import MS, Source, Type
 
 START_MS = 100_000_000  # FUZZ_START_MS
@@ -50,6 +52,14 @@ def frames() -> Iterator[list[bytes]]:
     yield [hello(1), *MEASURED, hang_up, hello(1), wire.resume(20, 9), wire.segment(0), *MEASURED]
     yield [hello(1), *MEASURED, pause(7_200_000),
            wire.busy(START_MS + 7_000_000, [(MS, MS)] * 4, 100, thread=1)]
+    outer, inner = wire.call("main", 3, file="a.c"), wire.call("f", 9, discriminator=1)
+    stacks = [wire.sample(outer, inner, inner, weight=2**63),
+              wire.sample(outer, wire.call("g", 2, inlined=True), wire.call("lib", no_lines=True)),
+              wire.sample(outer, inner, is_call=True)]
+    memo = wire.memo("f", signature="int f(float)", inputs=[0], outputs=[2], calls=9, hits=8,
+                     rows=[(9, 0, 1, 2)])
+    yield [hello(1), *stacks, memo, pause(50), *stacks, memo, wire.memo("g", 1), leave]
+    yield [hello(1), wire.sample(*[inner] * 256), *stacks]
     # Enough processes to be folded, and enough events to be thinned.
     yield [hello(1, "key"), hang_up] + [
         frame for number in range(2, 7)
@@ -111,8 +121,15 @@ def query() -> Iterator[list[bytes]]:
         yield [b"\x1f" + bytes(7), target]
 
 
+def profile() -> Iterator[list[bytes]]:
+    for seed in range(12):
+        shape = Shape(contexts=seed % 3 == 1, checksums=seed % 3 == 2, huge=seed > 8)
+        yield [random_profile(random.Random(seed), shape, functions=3).encode()]
+    yield [b"\xef\xbb\xbff:1:1 \r\n", *(b" %d: 1 t%d:2\r\n" % (n % 60, n) for n in range(120))]
+
+
 def main(folder: Path) -> None:
-    for target in frames, boards, query:
+    for target in frames, boards, query, profile:
         (folder / target.__name__).mkdir(parents=True, exist_ok=True)
         for number, pieces in enumerate(target()):
             (folder / target.__name__ / f"seed-{number}").write_bytes(b"".join(pieces))

@@ -27,6 +27,8 @@ static cJSON *limits_json(const struct limits *limits)
         {"process_stats", FRAME_MAX_STATS},
         {"process_phases", PHASES_MAX},
         {"job_notes", NOTES_MAX},
+        {"job_memos", MEMOS_MAX},
+        {"profile_name_bytes", STACKS_MAX_NAME_BYTES},
         {"reply_bins", SUMMARY_MAX_BINS},
         {"http_wait_ms", QUERY_MAX_WAIT_MS},
         {"http_idle_s", HTTP_IDLE_TIMEOUT_S},
