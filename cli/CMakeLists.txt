@@ -13,13 +13,16 @@ add_library(millimon_cli_report STATIC
   report/balance.c report/merge.c report/merge_regions.c report/saved.c report/shelf.c)
 target_link_libraries(millimon_cli_report PUBLIC millimon_cli)
 
+add_subdirectory(profile)
 add_subdirectory(run)
+add_subdirectory(sample)
 
 # The target `millimon` is the library.
 add_executable(millimon_command main.c doctor.c jobs.c url.c report/command.c
   top/command.c top/refresh.c top/strip.c top/view.c)
 set_target_properties(millimon_command PROPERTIES OUTPUT_NAME millimon)
 target_link_libraries(millimon_command PRIVATE millimon_cli_run millimon_cli_report)
+target_link_libraries(millimon_command PRIVATE millimon_cli_profile)
 install(TARGETS millimon_command)
 install(FILES completion.sh RENAME millimon
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -10,6 +10,7 @@ int command_cue(int argc, char **argv); /* event, phase and mark */
 int command_jobs(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_profile(int argc, char **argv);
 int command_url(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 

@@ -46,6 +46,7 @@ _millimon() {
         _millimon_offer "--help --version $("$program" "$command" --help 2>/dev/null |
             sed -nE 's/^ +(-[a-z], )?(--[a-z-]+).*/\2/p')"
         ;;
+    profile:profile:*) _millimon_offer "merge show" ;;
     report:* | top:* | url:* | jobs:--name:*) _millimon_offer "$(_millimon_jobs "$program")" ;;
     esac
 }

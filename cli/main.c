@@ -22,6 +22,7 @@ static const struct command {
     {"jobs", command_jobs, false, "list jobs, newest first"},
     {"report", command_report, false, "say how a job ended, what it used and whether it leaks"},
     {"top", command_top, false, "show a job live in the terminal"},
+    {"profile", command_profile, false, "merge or show sample profiles"},
     {"doctor", command_doctor, false, "check the daemon and this machine, and say what to do"},
     {"url", command_url, false, "print the dashboard's address"},
 };

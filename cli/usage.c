@@ -77,7 +77,8 @@ static int refuse(char **argv)
 int usage_next(struct usage *usage, int argc, char **argv)
 {
     for (;;) {
-        int code = getopt_long(argc, argv, ":h", usage->options, NULL);
+        int code =
+            getopt_long(argc, argv, usage->letters ? usage->letters : ":h", usage->options, NULL);
         switch (code) {
         case -1:
             return take_operands(usage, argc, argv);

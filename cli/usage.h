@@ -22,6 +22,7 @@ enum { USAGE_HELP = 'h', USAGE_VERSION = 256, USAGE_URL, USAGE_JSON, USAGE_OWN }
 struct usage {
     const char *help;
     const struct option *options;
+    const char *letters; /* for getopt, starting with ":h"; NULL if -h is the only one */
     bool takes_job;
     bool leaves_operands; /* the caller takes them, from optind on */
     /* Results. */

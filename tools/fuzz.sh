@@ -30,9 +30,9 @@ main() {
         length=$1
         shift
     fi
-    (($#)) || set -- frames boards query
+    (($#)) || set -- frames boards query profile
     for target; do
-        [[ -f tests/fuzz/fuzz_$target.c ]] || die "fuzz takes frames, boards or query, not $target"
+        [[ -f tests/fuzz/fuzz_$target.c ]] || die "no fuzz target $target; see ./dev --help"
     done
     need_tests clang-14 libclang-rt-14-dev
     build_fuzzers "$@"

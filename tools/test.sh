@@ -49,7 +49,7 @@ main() {
         variants=(release asan)
         (($#)) || variants+=(tsan)
     fi
-    need_tests git strace systemd
+    need_tests git strace systemd llvm-14 clang-14
     export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
     for variant in "${variants[@]}"; do
         test_variant "$variant" "$@"

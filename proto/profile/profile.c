@@ -65,7 +65,7 @@ static char *find_separator(const char *text)
         if (*at != ':')
             return (char *)at;
         size_t digits = strspn(at + 1, "0123456789");
-        if (digits && at[1 + digits] == ' ')
+        if (digits && isblank((unsigned char)at[1 + digits]))
             return (char *)at + 1 + digits;
     }
     return NULL;
@@ -73,7 +73,7 @@ static char *find_separator(const char *text)
 
 static struct profile_name *writable_name(struct profile *profile, const char *text)
 {
-    bool bad_start = !*text || isdigit((unsigned char)*text) || strchr(" \t#![", *text);
+    bool bad_start = !*text || isdigit((unsigned char)*text) || strchr(" \t#![:", *text);
     if (!bad_start && !find_separator(text))
         return profile_name(profile, text, strlen(text));
     char *copy;

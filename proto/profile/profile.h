@@ -54,8 +54,8 @@ struct profile *profile_create(void);
 void profile_free(struct profile *profile); /* takes NULL */
 
 /* Find or add. Names are copied, and changed where the text could not carry them: "_" replaces an
- * empty name, a line break or the space in ":12 ", and goes before a leading digit, blank, #, ! or
- * [. So contexts come only from text. */
+ * empty name, a line break or the blank in ":12 ", and goes before a leading digit, blank, colon,
+ * '#', '!' or '['. So contexts come only from text. */
 struct profile_function *profile_function(struct profile *profile, const char *name);
 struct profile_function *profile_inlined(struct profile *profile, struct profile_function *caller,
                                          struct profile_location location, const char *name);

@@ -56,24 +56,26 @@ static int check(struct reader *reader, int status, const char *expected)
     }
 }
 
-static int read_function_name(struct reader *reader, const char *text, struct profile_name **name)
+static int check_context(struct reader *reader, const char *name)
 {
     struct profile *profile = reader->profile;
-    size_t length = strlen(text);
-    bool is_context = text[0] == '[';
-    if (is_context && text[length - 1] != ']')
+    bool is_context = name[0] == '[';
+    if (is_context && name[strlen(name) - 1] != ']')
         return refuse(reader, "a context lacks its closing ]");
     if (profile->functions && is_context != profile->has_contexts)
         return refuse(reader, "functions with and without a [context] are mixed");
     profile->has_contexts = is_context;
-    if (!is_context) {
-        *name = profile_name(profile, text, length);
-    } else {
-        char *normal = profile_context_normalize(text);
-        *name = normal ? profile_name(profile, normal, strlen(normal)) : NULL;
-        free(normal);
-    }
-    return *name ? 0 : -ENOMEM;
+    return 0;
+}
+
+static struct profile_name *function_name(struct profile *profile, const char *text)
+{
+    if (!profile->has_contexts)
+        return profile_name(profile, text, strlen(text));
+    char *normal = profile_context_normalize(text);
+    struct profile_name *name = normal ? profile_name(profile, normal, strlen(normal)) : NULL;
+    free(normal);
+    return name;
 }
 
 static int read_header(struct reader *reader, char *text)
@@ -85,10 +87,12 @@ static int read_header(struct reader *reader, char *text)
         status = read_field(last + 1, '\0', UINT64_MAX, &head);
     if (status != 0)
         return check(reader, status, "expected NAME:TOTAL:HEAD, or an indented line");
-    struct profile_name *name = NULL;
     *first = '\0';
-    if ((status = read_function_name(reader, text, &name)) != 0)
+    if ((status = check_context(reader, text)) != 0)
         return status;
+    struct profile_name *name = function_name(reader->profile, text);
+    if (!name)
+        return -ENOMEM;
     /* As in LLVM, a repeated function replaces the earlier one, which drop_replaced unlinks. */
     name->function = NULL;
     reader->function = profile_named_function(reader->profile, name);

@@ -1,0 +1,184 @@
+/* millimon profile show: the hottest functions, lines and call targets. */
+#include "cli/profile/profile.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/format.h"
+#include "cli/text.h"
+#include "cli/usage.h"
+
+enum { NAME_COLUMNS = 100, MOST_CALLERS = 3 };
+
+struct row {
+    uint64_t count;
+    size_t arrival; /* breaks ties, in the order of the text */
+    const struct profile_function *function;
+    const struct profile_record *record;
+    const struct profile_target *target;
+};
+
+/* Keeps the `limit` highest rows, in room for twice as many. */
+struct table {
+    struct row *rows;
+    size_t limit, kept, offered;
+    uint64_t floor; /* a row needs more than this to get in */
+    double sum;
+};
+
+enum { FUNCTIONS, LINES, TARGETS, TABLE_COUNT };
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    return a->arrival < b->arrival ? -1 : 1;
+}
+
+static void trim(struct table *table)
+{
+    qsort(table->rows, table->kept, sizeof *table->rows, compare_rows);
+    if (table->kept > table->limit) {
+        table->kept = table->limit;
+        table->floor = table->rows[table->limit - 1].count;
+    }
+}
+
+static void offer(struct table *table, struct row row)
+{
+    row.arrival = table->offered++;
+    table->sum += (double)row.count;
+    if (row.count <= table->floor)
+        return;
+    table->rows[table->kept++] = row;
+    if (table->kept == 2 * table->limit)
+        trim(table);
+}
+
+static void offer_body(struct table *tables, const struct profile_function *function)
+{
+    for (const struct profile_record *record = function->records; record; record = record->next) {
+        struct row row = {.count = record->count, .function = function, .record = record};
+        offer(&tables[LINES], row);
+        for (row.target = record->targets; row.target; row.target = row.target->next) {
+            row.count = row.target->count;
+            offer(&tables[TARGETS], row);
+        }
+    }
+}
+
+/* In full: format_count takes a double, which would round large counts. */
+static struct figure exact_count(uint64_t count)
+{
+    struct figure digits = format_figure("%" PRIu64, count), grouped = {{0}};
+    char *out = grouped.text;
+    for (size_t i = 0, length = strlen(digits.text); i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits.text[i];
+    }
+    return grouped;
+}
+
+static int widen(int width, uint64_t count)
+{
+    int needed = (int)strlen(exact_count(count).text);
+    return needed > width ? needed : width;
+}
+
+static void print_location(const char *function, struct profile_location location)
+{
+    printf("%s+%" PRIu32, text_safe(function, NAME_COLUMNS).text, location.offset);
+    if (location.discriminator)
+        printf(".%" PRIu32, location.discriminator);
+}
+
+static void print_line(const struct row *row)
+{
+    const struct profile_function *function = row->function;
+    print_location(function->name, row->record->location);
+    for (int shown = 0; function->caller; function = function->caller, shown++) {
+        /* Of a long chain, the nearest callers and the outermost say most. */
+        if (shown >= MOST_CALLERS - 1 && function->caller->caller) {
+            fputs(shown == MOST_CALLERS - 1 ? " in ..." : "", stdout);
+            continue;
+        }
+        fputs(shown ? " in " : " inlined in ", stdout);
+        print_location(function->caller->name, function->location);
+    }
+}
+
+static void print_table(const struct table *table, int kind)
+{
+    static const struct {
+        const char *title, *count, *subject;
+    } headings[] = {
+        [FUNCTIONS] = {"functions", "SAMPLES", "FUNCTION"},
+        [LINES] = {"lines", "SAMPLES", "FUNCTION+LINES BELOW ITS DECLARATION"},
+        [TARGETS] = {"call targets", "CALLS", "TARGET"},
+    };
+    int width = widen((int)strlen("SAMPLES"), table->rows[0].count);
+    int head_width = (int)strlen("ENTRIES");
+    for (size_t i = 0; kind == FUNCTIONS && i < table->kept; i++)
+        head_width = widen(head_width, table->rows[i].function->head);
+
+    printf("\nHottest %s (%zu of %s)\n  %*s  %6s  ", headings[kind].title, table->kept,
+           exact_count(table->offered).text, width, headings[kind].count, "SHARE");
+    if (kind == FUNCTIONS)
+        printf("%*s  ", head_width, "ENTRIES");
+    puts(headings[kind].subject);
+    for (const struct row *row = table->rows; row < table->rows + table->kept; row++) {
+        printf("  %*s  %5.1f%%  ", width, exact_count(row->count).text,
+               100 * (double)row->count / table->sum);
+        if (row->target)
+            printf("%s from ", text_safe(row->target->name, NAME_COLUMNS).text);
+        if (row->record)
+            print_line(row);
+        else
+            printf("%*s  %s", head_width, exact_count(row->function->head).text,
+                   text_safe(row->function->name, NAME_COLUMNS).text);
+        putchar('\n');
+    }
+}
+
+static void print_profile(const struct profile *profile, struct table *tables)
+{
+    for (const struct profile_function *outer = profile_functions(profile); outer;
+         outer = outer->next) {
+        offer(&tables[FUNCTIONS], (struct row){.count = outer->total, .function = outer});
+        for (const struct profile_function *part = outer; part; part = profile_walk(part))
+            offer_body(tables, part);
+    }
+    size_t functions = tables[FUNCTIONS].offered;
+    printf("%s samples in %s %s%s\n", format_count(tables[FUNCTIONS].sum).text,
+           exact_count(functions).text, profile_has_contexts(profile) ? "context" : "function",
+           functions == 1 ? "" : "s");
+    if (profile_has_checksums(profile))
+        puts("This profile has checksums, so the numbers after + are probes, not lines.");
+    for (int kind = 0; kind < TABLE_COUNT; kind++) {
+        trim(&tables[kind]);
+        if (tables[kind].kept)
+            print_table(&tables[kind], kind);
+    }
+}
+
+int show_profile(const char *path, size_t limit)
+{
+    struct row *rows = calloc(TABLE_COUNT * 2 * limit, sizeof *rows);
+    if (!rows)
+        return usage_failure("out of memory");
+    struct table tables[TABLE_COUNT];
+    for (size_t kind = 0; kind < TABLE_COUNT; kind++)
+        tables[kind] = (struct table){.rows = rows + kind * 2 * limit, .limit = limit};
+    struct profile *profile = profile_file_load(path);
+    int status = profile ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (profile) {
+        profile_sort(profile);
+        print_profile(profile, tables);
+    }
+    profile_free(profile);
+    free(rows);
+    return status;
+}
