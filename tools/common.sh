@@ -36,7 +36,7 @@ install_packages() {
 need_build() {
     install_packages gcc libc6-dev cmake ninja-build pkg-config libuv1-dev libmicrohttpd-dev \
         libcjson-dev libsqlite3-dev libsystemd-dev uthash-dev libxxhash-dev \
-        libcurl4-openssl-dev libncurses-dev "$@"
+        libcurl4-openssl-dev libncurses-dev libdw-dev "$@"
 }
 
 # Likewise for the tests.

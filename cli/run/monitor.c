@@ -198,6 +198,7 @@ static void step(struct monitor *monitor, int64_t now_ns)
         monitor->sample_ns = next_sample_ns(monitor, now_ns);
     }
     cpu_advance(&monitor->cpu, now_ns, samples);
+    sampler_send(monitor->sampler, &monitor->notices);
     /* On the samples' own grid, so that the two share their wake-ups. */
     monitor->advance_ns = now_ns + CPU_PERIOD_NS - (now_ns - monitor->origin_ns) % CPU_PERIOD_NS;
     deliver(monitor, now_ns);
@@ -269,6 +270,7 @@ static void send_end(struct monitor *monitor)
     int64_t left = last.values[USAGE_PROCESSES];
     intercom_close(&monitor->intercom, &last);
     cpu_finish(&monitor->cpu, now_ns);
+    sampler_finish(monitor->sampler, &monitor->notices);
     if (!tree->root_end_ns)
         notices_post(&monitor->notices, TOPIC_ORPHANS, "watching stopped while the job still ran");
     else if (left)

@@ -12,6 +12,7 @@
 #include "cli/run/keeper.h"
 #include "cli/run/options.h"
 #include "cli/run/prmon.h"
+#include "cli/sample/sampler.h"
 #include "cli/summary.h"
 
 struct monitor {
@@ -25,6 +26,7 @@ struct monitor {
     struct cpu cpu;
     struct cgroup cgroup;
     struct intercom intercom;
+    struct sampler *sampler; /* may be NULL */
 
     struct uplink uplink;
     struct notices notices;

@@ -14,6 +14,9 @@ static const char *const names[TOPIC_COUNT] = {
     [TOPIC_ORPHANS] = "orphans",
     [TOPIC_CHILDREN] = "children",
     [TOPIC_PROCESSES] = "processes",
+    [TOPIC_SAMPLE_METHOD] = NOTICE_SAMPLE_METHOD,
+    [TOPIC_SAMPLE] = "sample",
+    [TOPIC_SAMPLE_HINT] = "sample_hint",
 };
 
 void notices_post(struct notices *notices, enum topic topic, const char *format, ...)

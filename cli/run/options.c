@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/run/prmon.h"
+#include "cli/sample/sampler.h"
 #include "cli/usage.h"
 
 #define SHARED_HELP                                                                                \
@@ -22,7 +23,10 @@ static const char run_help[] =
     "usage: millimon run [OPTION]... [--] COMMAND [ARGUMENT]...\n\n"
     "Runs a command and measures it with all its descendants. Exits with the command's status:\n"
     "128 + N if signal N killed it, 127 if it was not found, 126 if it could not be "
-    "run.\n\n" SHARED_HELP "Examples:\n"
+    "run.\n\n"
+    "  --sample[=HZ]   profile it: sample its stacks HZ times a CPU-second (default: 199);\n"
+    "                  MILLIMON_SAMPLE_METHOD=timer does without perf events\n" SHARED_HELP
+    "Examples:\n"
     "  millimon run -- make -j8\n"
     "  millimon run --name reco --interval 0.2 -- ./reconstruct run42.dat\n"
     "  mpirun millimon run --quiet --prmon usage-%h-%r -- ./simulate\n";
@@ -37,6 +41,7 @@ static const char watch_help[] =
 
 enum {
     OPTION_PID = USAGE_OWN,
+    OPTION_SAMPLE,
     OPTION_NAME,
     OPTION_INTERVAL,
     OPTION_PRMON,
@@ -47,6 +52,7 @@ enum {
 /* `run` takes all but the first. */
 static const struct option known[] = {
     {"pid", required_argument, NULL, OPTION_PID},
+    {"sample", optional_argument, NULL, OPTION_SAMPLE},
     {"name", required_argument, NULL, OPTION_NAME},
     {"interval", required_argument, NULL, OPTION_INTERVAL},
     {"prmon", required_argument, NULL, OPTION_PRMON},
@@ -62,6 +68,12 @@ static bool take_value(struct options *options, const char *command, int code)
     if (code == OPTION_PID) {
         bool valid = usage_number(command, "--pid", 1, INT_MAX, true, &number);
         options->pid = valid ? (pid_t)number : 0;
+        return valid;
+    }
+    if (code == OPTION_SAMPLE) {
+        number = SAMPLER_DEFAULT_HZ;
+        bool valid = !optarg || usage_number(command, "--sample", 1, SAMPLER_MAX_HZ, true, &number);
+        options->sample_hz = valid ? (int)number : 0;
         return valid;
     }
     if (code == OPTION_INTERVAL) {
@@ -116,6 +128,8 @@ bool options_parse(struct options *options, bool watches, int argc, char **argv,
         *status = usage_error(argv[0], "unexpected argument \"%s\"", argv[optind]);
     else if (watches && !options->pid)
         *status = usage_error(argv[0], "--pid is required");
+    else if (watches && options->sample_hz)
+        *status = usage_error(argv[0], "--sample needs millimon run");
     else if (!watches && optind == argc)
         *status = usage_error(argv[0], "no command to run");
     return *status == 0;

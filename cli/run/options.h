@@ -9,6 +9,7 @@
 struct options {
     const char *name, *prmon, *output; /* may be NULL */
     int64_t interval_ns;
+    int sample_hz; /* 0: no stacks are sampled */
     bool quiet;
     char **command; /* of run */
     pid_t pid;      /* of watch */

@@ -49,11 +49,13 @@ int command_run(int argc, char **argv)
     struct monitor monitor;
     child_prepare(&child, options.command);
     monitor_prepare(&monitor, &options);
+    monitor.sampler = sampler_prepare(&options);
     int error = child_start(&child, monitor.id);
     if (error) {
         usage_failure("running the command unmeasured: %s", strerror(-error));
         child_exec(&child);
     }
+    sampler_start(monitor.sampler, child.pid);
     if ((error = monitor_open(&monitor, child.pid, options.command[0])))
         usage_failure("running the command unmeasured: /proc: %s", strerror(-error));
     child_release(&child);

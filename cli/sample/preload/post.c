@@ -1,0 +1,24 @@
+#include <stddef.h>
+
+#include "cli/sample/preload/preload.h"
+
+struct slot *post_reserve(const struct post *post, enum letter_kind kind, uint64_t *ticket)
+{
+    struct mailbox *mailbox = post->mailbox;
+    uint64_t head = atomic_load(&mailbox->head);
+    do {
+        /* Signed, since the tail may have passed a head that was read a while ago. */
+        if ((int64_t)(head - atomic_load(&mailbox->tail)) >= (int64_t)post->slot_count)
+            return NULL;
+    } while (!atomic_compare_exchange_weak(&mailbox->head, &head, head + 1));
+    struct slot *slot = &mailbox->slots[head % post->slot_count];
+    slot->letter.process = post->process;
+    slot->letter.kind = kind;
+    *ticket = head;
+    return slot;
+}
+
+void post_commit(struct slot *slot, uint64_t ticket)
+{
+    atomic_store_explicit(&slot->stamp, ticket + 1, memory_order_release);
+}

@@ -1,0 +1,186 @@
+"""`millimon run --sample`, by perf events and by the preloaded timer."""
+
+import collections
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.harness import BUILD, wait_for
+from tests.e2e.observing import MILLIMON, run
+
+SOURCES = Path(__file__).parent / "programs" / "sampled"
+FLAGS = ("-O2", "-g", "-fno-omit-frame-pointer")
+SPLIT = {"seventy": 70, "twenty": 20, "ten": 10}
+
+pytestmark = pytest.mark.skipif(not (BUILD / "bin" / "libmillimon_sampler.so").exists(),
+                                reason="built without libdw")
+
+
+@pytest.fixture(params=["perf", "timer"])
+def method(request):
+    return request.param
+
+
+def build(daemon, source, *flags, compiler="gcc", name=None):
+    output = daemon.folder / (name or source)
+    subprocess.run([compiler, *FLAGS, *flags, SOURCES / f"{source}.c", "-o", output], check=True)
+    return output
+
+
+def line_of(source, marker):
+    lines = (SOURCES / f"{source}.c").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if f"line: {marker} " in line)
+
+
+def start(daemon, method, *arguments, **env):
+    process = run(daemon, "--sample=997", *arguments, MILLIMON_SAMPLE_METHOD=method, **env)
+    process.may_print_errors = True
+    return process
+
+
+def sample(daemon, method, *arguments, status=0):
+    """Returns the notices."""
+    process = start(daemon, method, *arguments)
+    assert process.wait() == status, process.errors()
+    notices = daemon.final_report()["notices"]
+    if notices["sample_method"] != method:
+        pytest.skip(notices["sample"])
+    assert ("CPU timer" in process.errors()) == (method == "timer")
+    return notices
+
+
+def stacks(daemon):
+    rows = daemon.get("/profile", format="folded").body.decode().splitlines()
+    return collections.Counter(
+        {stack: int(weight) for stack, weight in (row.rsplit(" ", 1) for row in rows)})
+
+
+def weight(daemon, part):
+    return sum(count for stack, count in stacks(daemon).items() if f";{part};" in f";{stack};")
+
+
+def line_record(daemon, function, line):
+    lines = daemon.json("/profile")["lines"]
+    return next(entry for entry in lines if (entry["function"], entry["line"]) == (function, line))
+
+
+def percentages(weights):
+    return {name: 100 * count / sum(weights.values()) for name, count in weights.items()}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-14"])
+def test_a_known_split_and_the_targets_of_its_indirect_call(daemon, method, compiler):
+    program = build(daemon, "split", "-momit-leaf-frame-pointer", compiler=compiler)
+    assert "sample_hint" not in sample(daemon, method, program, 800)
+    total = sum(stacks(daemon).values())
+    assert total == pytest.approx(800, rel=0.15)
+    for name, percent in SPLIT.items():
+        whole = stacks(daemon)[f"main;dispatch;{name}"]
+        assert 100 * whole / total == pytest.approx(percent, abs=3)
+        line = line_record(daemon, name, line_of("split", name))
+        assert 100 * line["self"] / total == pytest.approx(percent, abs=3)
+        assert line["file"] == str(SOURCES / "split.c")
+    call = line_record(daemon, "dispatch", line_of("split", "dispatch"))
+    targets = {target["name"]: target["count"] for target in call["targets"]}
+    assert percentages(targets) == pytest.approx(SPLIT, abs=3)
+
+
+def test_clang_applies_the_profile_to_the_right_lines(daemon, method):
+    flags = ["-fdebug-info-for-profiling"]
+    sample(daemon, method, build(daemon, "split", *flags, compiler="clang-14"), 300)
+    profile = daemon.folder / "profile.txt"
+    profile.write_bytes(daemon.get("/profile", format="llvm").body)
+    result = subprocess.run(
+        ["clang-14", *FLAGS, *flags, f"-fprofile-sample-use={profile}", "-S", "-emit-llvm",
+         "-Rpass-analysis=sample-profile", SOURCES / "split.c", "-o", "-"],
+        check=True, capture_output=True, text=True)
+    applied = collections.Counter()
+    for line, count in re.findall(r"split\.c:(\d+):\d+: remark: Applied (\d+)", result.stderr):
+        applied[int(line)] = max(applied[int(line)], int(count))
+    for name in SPLIT:
+        line = line_of("split", name)
+        measured = line_record(daemon, name, line)["self"]
+        assert measured / 2 < applied[line] <= measured, profile.read_text()
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ("-no-pie",)), ("gcc", ("-gsplit-dwarf",)), ("clang-14", ())])
+def test_inlined_code(daemon, compiler, flags):
+    sample(daemon, "timer", build(daemon, "shapes", *flags, compiler=compiler), "inlined")
+    assert weight(daemon, "main;repeat;outer;inner") >= 70
+    assert line_record(daemon, "inner", line_of("shapes", "inner"))["self"] >= 70
+    assert line_record(daemon, "outer", line_of("shapes", "outer"))["total"] >= 70
+    text = daemon.get("/profile", format="llvm").body.decode()
+    assert re.search(r"^outer:.*\n( .*\n)* 3: inner:\d+\n(  .*\n)*  2[.:]", text, re.M), text
+
+
+def test_threads_forks_and_libraries_of_a_child_that_is_killed(daemon, method):
+    libraries = [build(daemon, "loaded", "-shared", "-fPIC", f"-DWORK={name}", name=f"{name}.so")
+                 for name in ("first", "second")]
+    sample(daemon, method, "sh", "-c", '"$@"; exit', "sh", build(daemon, "shapes"),
+           "thread", "fork", "libc", *libraries, "kill", status=137)
+    for part in ("in_thread", "in_fork", "in_libc", "first", "second"):
+        assert 70 <= weight(daemon, f"repeat;{part}") <= 130, stacks(daemon)
+    assert line_record(daemon, "second", line_of("loaded", "loaded"))["self"] >= 70
+
+
+@pytest.mark.parametrize("flags, part, hint", [
+    (("-s",), "split", "split has no symbols"),
+    (("-g0",), "main;dispatch;seventy", "split has no lines"),
+    (("-fomit-frame-pointer",), "main;dispatch;seventy", None)])
+def test_code_built_with_less(daemon, method, flags, part, hint):
+    notices = sample(daemon, method, build(daemon, "split", *flags), 150)
+    assert weight(daemon, part) >= 70
+    assert hint in notices["sample_hint"] if hint else "sample_hint" not in notices
+
+
+def test_a_wild_frame_register_does_no_harm_and_earns_a_hint(daemon, method):
+    notices = sample(daemon, method, build(daemon, "shapes", "-fomit-frame-pointer"), "wild")
+    assert weight(daemon, "repeat;wild") >= 210
+    assert "-fno-omit-frame-pointer" in notices["sample_hint"]
+
+
+def test_line_tables_alone_give_lines_and_a_hint(daemon):
+    program = build(daemon, "split", "-gline-tables-only", compiler="clang-14")
+    assert "-fdebug-info-for-profiling" in sample(daemon, "timer", program, 150)["sample_hint"]
+    assert line_record(daemon, "seventy", line_of("split", "seventy"))["self"] >= 70
+
+
+def test_the_profile_is_live(daemon, method):
+    process = start(daemon, method, "--interval", 0.05, build(daemon, "shapes"), "inlined", "wait")
+    wait_for(lambda: bool(daemon.jobs()) and weight(daemon, "inner") >= 70)
+    assert process.finish() == 0
+
+
+def test_a_kernel_that_refuses_perf_events(daemon):
+    process = daemon.spawn("workload", "without-perf", MILLIMON, "run", "--quiet", "--sample",
+                           build(daemon, "shapes"), "inlined")
+    process.may_print_errors = True
+    assert process.wait() == 0
+    notices = daemon.final_report()["notices"]
+    assert notices["sample_method"] == "timer"
+    assert "refuses perf events" in notices["sample"] and "refuses perf events" in process.errors()
+    assert weight(daemon, "inner") >= 14
+
+
+def test_the_timer_keeps_the_users_preload(daemon):
+    library = build(daemon, "loaded", "-shared", "-fPIC")
+    process = start(daemon, "timer", "printenv", "LD_PRELOAD", LD_PRELOAD=str(library),
+                    ASAN_OPTIONS="verify_asan_link_order=0")
+    assert process.read_line() == f"{library}:{BUILD / 'bin' / 'libmillimon_sampler.so'}"
+    assert process.wait() == 0
+
+
+def test_the_timer_says_that_it_cannot_enter_a_static_program(daemon):
+    assert "static" in sample(daemon, "timer", build(daemon, "split", "-static"), 1)["sample_hint"]
+
+
+@pytest.mark.parametrize("arguments", [
+    ("run", "--sample=0", "true"), ("run", "--sample=often", "true"),
+    ("watch", "--sample", "--pid", 2**31 - 1)])
+def test_wrong_usage(unstarted, arguments):
+    process = unstarted.spawn("millimon", *arguments)
+    process.may_print_errors = True
+    assert process.wait() == 2 and "--sample" in process.errors()
