@@ -3,7 +3,10 @@ include(CMakePackageConfigHelpers)
 set(sources
   arena.c budget.c clock.c definitions.c descriptor.c event.c guard.c hello.c helper.c host.c
   journal.c link.c log.c names.c outbox.c phase.c proc.c recorder.c sampler.c session.c settings.c
-  snapshot.c thread.c usage.c)
+  sample.c snapshot.c thread.c usage.c)
+list(APPEND sources
+  memo.c memo_files.c memo_float.c memo_frame.c memo_profile.c memo_settings.c memo_table.c
+  memo_tally.c memo_writer.c)
 list(TRANSFORM sources PREPEND src/)
 
 add_library(millimon_shared SHARED ${sources} $<TARGET_OBJECTS:millimon_proto>)
@@ -60,6 +63,7 @@ file(RELATIVE_PATH pkgconfig_to_include ${pkgconfig_folder} ${CMAKE_INSTALL_FULL
 configure_file(${PROJECT_SOURCE_DIR}/cmake/millimon.pc.in millimon.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/millimon.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+add_subdirectory(memoiprof)
 if(MILLIMON_PROGRAMS)
   add_subdirectory(mpi)
   add_subdirectory(examples)

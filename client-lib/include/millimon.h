@@ -105,6 +105,70 @@ MILLIMON_API void millimon_phase(const char *name);
 /* A labelled instant. */
 MILLIMON_API void millimon_mark(const char *name);
 
+/* Samples, for an interpreter or a JIT that knows where its time goes */
+
+enum { MILLIMON_INLINED = 1 /* the function was inlined into the one before it in the stack */ };
+
+/* A place in the source. Zero is a fine default for every field but the first. */
+typedef struct {
+    const char *function, *file;
+    uint32_t line;          /* from 1; 0: unknown */
+    uint32_t function_line; /* where the function is declared; LLVM's format counts from there */
+    uint32_t discriminator; /* separates the blocks of one line */
+    uint32_t flags;         /* 0 or MILLIMON_INLINED */
+} millimon_location;
+
+/* Adds `weight` samples to the job's profile: at one line, or under a stack, outermost first.
+ * A stack past 256 levels or 32 kB loses its outermost ones. */
+MILLIMON_API void millimon_sample_line(const millimon_location *at, uint64_t weight);
+MILLIMON_API void millimon_sample_stack(const millimon_location *stack, size_t depth,
+                                        uint64_t weight);
+
+/* Counts `weight` calls from a line to the function `target`. They are no samples. */
+MILLIMON_API void millimon_sample_call(const millimon_location *from, const char *target,
+                                       uint64_t weight);
+
+/* Memoization profiles: would caching this function pay? */
+
+typedef struct millimon_memo millimon_memo;
+
+/* float, double, int32_t and int64_t. */
+typedef enum { MILLIMON_FLOAT, MILLIMON_DOUBLE, MILLIMON_INT, MILLIMON_INT64 } millimon_type;
+
+enum { MILLIMON_MEMO_MAX_VALUES = 16 /* inputs, and likewise outputs */ };
+
+/* Only the first two fields are required. Zero means none, off or the default in the others. */
+typedef struct {
+    size_t size; /* sizeof(millimon_memo_options) */
+    const char *name;
+    const char *signature;      /* such as "f(int,double)" */
+    const millimon_type *types; /* of each input, then of each output */
+    uint32_t inputs, outputs;
+    uint32_t sampling;             /* a millimon_sampling, of calls */
+    uint32_t sampling_one_in;      /* x */
+    uint64_t period_calls;         /* report after each so many sampled calls */
+    double cull_percent;           /* do not list inputs with a smaller share of the calls */
+    uint32_t approximation_bits;   /* zero so many low bits of each input; at most 64 */
+    uint32_t max_distinct;         /* inputs to keep: 262,144 by default, 16 million at most */
+    const char *path;              /* also write MemoiProf's PATH, PATH.index and PATH.partN */
+    const char *const *call_sites; /* only for those files; 64 kB in all */
+    uint32_t call_site_count;
+} millimon_memo_options;
+
+/* It may precede millimon_start. Gives -EINVAL, -E2BIG, -ENAMETOOLONG, -ENOMEM, or -ENOSPC when
+ * 256 profiles exist. Then, and when the library is off, `*out` is NULL, which the rest ignore. */
+MILLIMON_API int millimon_memo_create(const millimon_memo_options *options, millimon_memo **out);
+
+/* Records a call. `values` points to each input, then to each output; NULL reads as zero. */
+MILLIMON_API void millimon_memo_record(millimon_memo *memo, const void *const *values);
+
+/* Sends a report and writes the files. Gives the first failure to write since the last call. */
+MILLIMON_API int millimon_memo_report(millimon_memo *memo);
+
+/* Reports likewise, and frees the profile, which no other thread may be using. It is optional:
+ * millimon_stop and exit report on the profiles that remain. */
+MILLIMON_API int millimon_memo_destroy(millimon_memo *memo);
+
 /* What follows serves the macros, and is not for direct use. */
 
 /* Not 0 once the library is disabled or stopped. Testing it here saves the call. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "client-lib/src/clock.h"
+#include "client-lib/src/memo.h"
 #include "client-lib/src/proc.h"
 #include "client-lib/src/session.h"
 #include "client-lib/src/thread.h"
@@ -60,6 +61,7 @@ static void *run(void *unused)
         /* After main's pthread_exit, the process ends only when its last thread does. */
         if (!session_running() || proc_only_helpers_remain())
             break;
+        memo_tick();
         if (period % PERIODS_PER_USAGE == 0)
             usage_record(INT64_MAX);
         if (period % PERIODS_PER_USAGE == 1)

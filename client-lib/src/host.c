@@ -8,6 +8,7 @@
 #include "client-lib/src/definitions.h"
 #include "client-lib/src/event.h"
 #include "client-lib/src/helper.h"
+#include "client-lib/src/memo.h"
 #include "client-lib/src/phase.h"
 #include "client-lib/src/proc.h"
 #include "client-lib/src/session.h"
@@ -39,6 +40,7 @@ static void start_afresh(void)
     descriptor_after_fork();
     event_after_fork();
     hello_after_fork();
+    memo_after_fork(true);
     phase_after_fork();
     STORE(session.forked, false);
     if (LOAD(session.state) == SESSION_RUNNING)
@@ -61,6 +63,7 @@ static void in_child(void)
     if (guard_inside() || thread_interrupted()) {
         /* A signal handler forked. The call that it interrupted needs somewhere to finish. */
         session_switch_off();
+        memo_after_fork(false);
         arena_disown(&session.arena);
     } else {
         start_afresh();

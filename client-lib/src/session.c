@@ -9,6 +9,7 @@
 #include "client-lib/src/helper.h"
 #include "client-lib/src/host.h"
 #include "client-lib/src/log.h"
+#include "client-lib/src/memo.h"
 #include "client-lib/src/phase.h"
 #include "client-lib/src/snapshot.h"
 #include "client-lib/src/usage.h"
@@ -167,8 +168,10 @@ int millimon_flush(int timeout_ms)
         struct guard guard;
         if (!session_enter(&guard))
             return refusal_reason();
-        if (!token)
+        if (!token) {
+            memo_flush();
             token = atomic_fetch_add(&link->requested_token, 1) + 1;
+        }
         enum link_state state = link_step(link, clock_now_ns());
         guard_leave(&guard);
 
@@ -230,6 +233,7 @@ void session_stop(enum shared_state how, int exit_code)
         return;
     }
     if (was_running) {
+        memo_finish();
         phase_finish(STOP_MAX_MEASURE_NS);
         usage_record(STOP_MAX_MEASURE_NS);
     }
@@ -237,6 +241,7 @@ void session_stop(enum shared_state how, int exit_code)
     if (was_running) {
         helper_wake();
         hand_over(deadline_ns);
+        memo_write_files();
     }
     guard_leave(&guard);
 }

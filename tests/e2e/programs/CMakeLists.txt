@@ -8,6 +8,7 @@ foreach(source IN LISTS sources)
   set_target_properties(e2e_${name} PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(e2e_${name} PRIVATE millimon::millimon Threads::Threads)
 endforeach()
+target_link_libraries(e2e_memoize PRIVATE millimon::mp)
 
 # The host must not link the library, or unloading the plugin would prove nothing.
 add_executable(e2e_plugin_host plugin_host.c)

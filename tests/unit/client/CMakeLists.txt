@@ -17,6 +17,8 @@ client_test(journal THREADS)
 client_test(stream child.c THREADS)
 client_test(concurrency child.c THREADS)
 client_test(host child.c)
+client_test(memo child.c THREADS)
+target_link_libraries(test_client_memo PRIVATE m)
 
 # A host that does not link the library itself loads and unloads a plugin that does.
 add_executable(plugin_host plugin_host.c)
