@@ -108,7 +108,8 @@ static void read_maps(const struct post *post)
 
 void maps_announce(const struct post *post, uint64_t ip)
 {
-    if (atomic_flag_test_and_set(&busy))
+    /* A program that outlives `run` finds the ring full for good, and must not keep trying. */
+    if (post_is_full(post) || atomic_flag_test_and_set(&busy))
         return;
     bool is_new = !is_known(ip);
     bool changed = atomic_exchange(&stale, false) || (is_new && !known.failed);

@@ -2,13 +2,23 @@
 
 #include "cli/sample/preload/preload.h"
 
+/* Signed, since the tail may have passed a head that was read a while ago. */
+static bool is_full_at(const struct post *post, uint64_t head)
+{
+    return (int64_t)(head - atomic_load(&post->mailbox->tail)) >= (int64_t)post->slot_count;
+}
+
+bool post_is_full(const struct post *post)
+{
+    return is_full_at(post, atomic_load(&post->mailbox->head));
+}
+
 struct slot *post_reserve(const struct post *post, enum letter_kind kind, uint64_t *ticket)
 {
     struct mailbox *mailbox = post->mailbox;
     uint64_t head = atomic_load(&mailbox->head);
     do {
-        /* Signed, since the tail may have passed a head that was read a while ago. */
-        if ((int64_t)(head - atomic_load(&mailbox->tail)) >= (int64_t)post->slot_count)
+        if (is_full_at(post, head))
             return NULL;
     } while (!atomic_compare_exchange_weak(&mailbox->head, &head, head + 1));
     struct slot *slot = &mailbox->slots[head % post->slot_count];

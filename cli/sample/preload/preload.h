@@ -13,6 +13,8 @@ struct post {
     uint32_t slot_count, process;
 };
 
+bool post_is_full(const struct post *post);
+
 /* The next slot, or NULL if the ring is full. Fill in its letter, then call post_commit. */
 struct slot *post_reserve(const struct post *post, enum letter_kind kind, uint64_t *ticket);
 void post_commit(struct slot *slot, uint64_t ticket);

@@ -16,7 +16,7 @@ static volatile uint64_t state = 1;
 /* A macro, so that all of it counts for the line that uses it. */
 #define SPIN(factor)                                                                               \
     for (int round = 0; round < ROUNDS; round++)                                                   \
-    state = state * (factor) + 1
+    (state = state * (factor) + 1)
 
 static inline int64_t cpu_us(void)
 {
