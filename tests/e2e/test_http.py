@@ -8,7 +8,7 @@ from tests.e2e import wire
 from tests.e2e.harness import parse_json
 
 JOB_ROUTES = ["/summary", "/stream", "/events", "/events/1", "/regions", "/threads", "/usage",
-              "/report"]
+              "/report", "/memo"]
 
 
 @pytest.fixture
@@ -44,6 +44,7 @@ def test_an_unknown_parameter_is_named(with_job):
     ("/stream", ["format=float", "bin_ms=0"]),
     ("/events", ["from=-1", "to=x", "limit=-1", "points=0", "encoding=raw"]),
     ("/regions", ["cull=-1", "cull=101", "cull=nan"]),
+    ("/profile", ["format=uchar", "limit=0", "limit=100001", "pid=1"]),
     ("/report", ["leak_from=x", "format=xml"]),
 ])
 def test_a_bad_value_is_named(with_job, route, queries):

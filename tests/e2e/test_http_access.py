@@ -154,6 +154,7 @@ def test_a_token_limits_each_user_to_their_own_jobs(guarded):
     assert seen_by(guarded, BOB, "/jobs")["jobs"] == []
     assert seen_by(guarded, BOB, "/summary?wait_ms=200")["values"] == []
     assert seen_by(guarded, ALICE, "/summary?wait_ms=10000")["values"]
-    for route in "/summary", "/stream", "/report", "/events", "/regions", "/threads", "/usage":
+    for route in ("/summary", "/stream", "/report", "/events", "/regions", "/threads", "/usage",
+                  "/profile", "/memo"):
         for query in "job=alice", f"job={job['id']}", f"user={job['user']}":
             assert "no job" in seen_by(guarded, BOB, f"{route}?{query}")["error"]
