@@ -27,6 +27,7 @@ add_library(millimond_store STATIC
 target_link_libraries(millimond_store
   PUBLIC millimond_model millimond_log PkgConfig::UV PkgConfig::SQLITE)
 
+add_subdirectory(web)
 add_subdirectory(http)
 
 add_executable(millimond files.c listeners.c main.c options.c service.c timeline.c)

@@ -7,9 +7,10 @@ target_link_libraries(millimond_http_text PUBLIC millimond_model)
 
 add_library(millimond_http STATIC
   access.c acceptor.c answer.c http.c json.c reply.c request.c routes.c server.c
+  resources/assets.c
   resources/bins.c resources/events.c resources/fields.c resources/jobs.c resources/regions.c
   resources/report.c resources/status.c resources/summary.c resources/threads.c resources/metrics.c
   resources/usage.c)
 target_link_libraries(millimond_http
   PUBLIC millimond_store millimond_model PkgConfig::UV
-  PRIVATE millimond_http_text PkgConfig::MICROHTTPD PkgConfig::CJSON m)
+  PRIVATE millimond_http_text millimond_web PkgConfig::MICROHTTPD PkgConfig::CJSON m)

@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "daemon/http/decimal.h"
 #include "daemon/http/host.h"
 
 #define EXPOSED_HEADERS                                                                            \
@@ -32,6 +33,7 @@ void access_init(struct access *access, const struct http_options *options)
         .token = options->token,
         .cors_origin = options->cors_origin,
         .own_uid = geteuid(),
+        .tls = options->tls_cert != NULL,
     };
     snprintf(access->cookie_name, sizeof access->cookie_name, "millimon_%u",
              (uint16_t)local_port(options->tcp_fd));
@@ -79,14 +81,37 @@ static bool has_password(const char *token, struct MHD_Connection *connection)
     return right;
 }
 
+/* Percent-encodes the characters of a token that a cookie cannot hold. */
+static void append_cookie_value(struct bytes *out, const char *token)
+{
+    for (; *token; token++) {
+        char text[sizeof "%00"] = {*token};
+        if (strchr("\"%,;\\", *token))
+            snprintf(text, sizeof text, "%%%02X", (unsigned char)*token);
+        append_text(out, text);
+    }
+}
+
+static bool has_cookie(const struct access *access, struct MHD_Connection *connection)
+{
+    const char *cookie =
+        MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, access->cookie_name);
+    if (!cookie)
+        return false;
+    struct bytes encoded = {0};
+    append_cookie_value(&encoded, access->token);
+    bytes_append(&encoded, "", 1);
+    bool right = is_token((const char *)encoded.data, cookie) || is_token(access->token, cookie);
+    bytes_free(&encoded);
+    return right;
+}
+
 static bool has_token(const struct access *access, struct MHD_Connection *connection,
                       const struct target *target)
 {
     const struct piece *argument = target_find(target, "token");
-    const char *cookie =
-        MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, access->cookie_name);
     return has_bearer(access->token, connection) || has_password(access->token, connection) ||
-           is_token(access->token, cookie) ||
+           has_cookie(access, connection) ||
            (argument && !piece_holds_nul(*argument) && is_token(access->token, argument->text));
 }
 
@@ -112,6 +137,29 @@ bool access_admit(const struct access *access, struct peer peer, struct MHD_Conn
                 "as the Basic password, or as token=");
     reply_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Basic realm=\"Millimon\"");
     return false;
+}
+
+bool access_sign_in(const struct access *access, const struct query *query, struct reply *reply)
+{
+    if (!query->token || strcmp(query->path, "/") != 0)
+        return false;
+    /* The caller may have been admitted without knowing the token, and must not learn it here. */
+    if (access->token && is_token(access->token, query->token)) {
+        struct bytes cookie = {0};
+        append_text(&cookie, access->cookie_name);
+        append_text(&cookie, "=");
+        append_cookie_value(&cookie, access->token);
+        /* With no Path, it holds for the prefix under which the browser sees the daemon. */
+        append_text(&cookie, "; HttpOnly; SameSite=Strict");
+        if (access->tls)
+            append_text(&cookie, "; Secure");
+        bytes_append(&cookie, "", 1);
+        reply_header(reply, MHD_HTTP_HEADER_SET_COOKIE, (const char *)cookie.data);
+        bytes_free(&cookie);
+    }
+    reply->status = STATUS_SEE_OTHER;
+    reply_header(reply, MHD_HTTP_HEADER_LOCATION, "./"); /* browsers keep the fragment */
+    return true;
 }
 
 static bool is_named_origin(const struct access *access, struct MHD_Connection *connection)

@@ -10,6 +10,7 @@
 struct access {
     const char *token, *cors_origin; /* NULL where not set */
     uint32_t own_uid;
+    bool tls;
     /* Browsers share cookies between the ports of a host, so the name holds the port. */
     char cookie_name[sizeof "millimon_65535"];
 };
@@ -28,6 +29,10 @@ bool access_is_limited(const struct access *access, struct peer peer);
 /* Checks the host and the token. False if it filled the reply with a refusal. */
 bool access_admit(const struct access *access, struct peer peer, struct MHD_Connection *connection,
                   const struct target *target, const struct route *route, struct reply *reply);
+
+/* True if this is the dashboard's address with token=, and then fills the reply: a cookie, and a
+ * redirect that takes the token out of the address bar. */
+bool access_sign_in(const struct access *access, const struct query *query, struct reply *reply);
 
 /* True if this is the named origin's preflight, and then fills the reply. */
 bool access_preflight(const struct access *access, struct MHD_Connection *connection,

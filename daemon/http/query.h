@@ -61,6 +61,7 @@ struct query {
     double cull_percent;
     uint64_t leak_from; /* EVENTS_LEAK_FROM */
     uint64_t number;    /* the end of a numbered route's path */
+    const char *path;
 };
 
 static inline bool query_has(const struct query *query, enum parameter parameter)

@@ -239,7 +239,8 @@ static bool prepare(struct request *request, const char *method)
         reply_header(reply, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
         return false;
     }
-    if (!route_parse(answer->route, &target, &answer->query, reply) || !read_headers(request))
+    if (!route_parse(answer->route, &target, &answer->query, reply) || !read_headers(request) ||
+        access_sign_in(&http->access, &answer->query, reply))
         return false;
     query_anchor(&answer->query, http_now_ms(http));
     set_deadline(request);

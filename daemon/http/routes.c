@@ -29,6 +29,9 @@ static const struct route routes[] = {
     {ROUTE("/healthz", answer_health, SUBJECT_NONE, 0), .is_public = true},
 };
 
+/* Stands for every embedded file, and is left out where the routes are listed. */
+static const struct route asset_route = {ROUTE("/", answer_asset, SUBJECT_NONE, 0)};
+
 enum { ROUTE_COUNT = sizeof routes / sizeof routes[0] };
 
 static bool leads_to(const char *path, const struct route *route)
@@ -47,7 +50,7 @@ const struct route *route_find(struct piece path)
         if (leads_to(path.text, route))
             return route;
     }
-    return NULL;
+    return asset_find(path.text) ? &asset_route : NULL;
 }
 
 static void refuse_path(struct piece path, struct reply *reply)
@@ -86,8 +89,10 @@ bool route_parse(const struct route *route, const struct target *target, struct 
     }
     struct bytes error = {0};
     if (query_parse(target, route->parameters, query, &error) == 0 &&
-        (!route->numbered || parse_number(route, target->path, query, &error)))
+        (!route->numbered || parse_number(route, target->path, query, &error))) {
+        query->path = target->path.text;
         return true;
+    }
     reply_error_text(reply, STATUS_BAD_REQUEST, &error);
     return false;
 }

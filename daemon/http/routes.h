@@ -54,7 +54,11 @@ const struct route *route_find(struct piece path);
 bool route_parse(const struct route *route, const struct target *target, struct query *query,
                  struct reply *reply);
 
-route_function answer_event, answer_events, answer_health, answer_jobs, answer_metrics,
-    answer_regions, answer_report, answer_status, answer_summary, answer_threads, answer_usage;
+/* The embedded file that is served at a path, or NULL. */
+const struct asset *asset_find(const char *path);
+
+route_function answer_asset, answer_event, answer_events, answer_health, answer_jobs,
+    answer_metrics, answer_regions, answer_report, answer_status, answer_summary, answer_threads,
+    answer_usage;
 
 #endif

@@ -1,0 +1,3 @@
+// The build serves the npm package at this path.
+import uPlot from "uplot";
+export default uPlot;

@@ -1,0 +1,149 @@
+// How the job is doing or how it ended, and the few facts most likely to explain it.
+import { fill, make, name, note } from "../dom.js";
+import * as format from "../format.js";
+import { byGrowth, growth } from "../growth.js";
+
+/** @import { Child } from "../dom.js" */
+
+const MOST_STACKS = 5;
+const MOST_FRAMES = 8;
+const SIGKILL = 9;
+
+/** @param {import("../session.js").Session} session */
+export function outcomePanel(session) {
+  const element = make("section", { id: "outcome", ariaLabel: "Outcome" });
+  const render = () => {
+    const report = session.report.value;
+    const { job } = report;
+    const verdict = `${format.outcome(job)} ${session.running ? "for" : "after"} `;
+    const facts = [
+      cause(job), failedProcesses(report), position(report, session.usage.value),
+      leak(report), hottest(session.regions.value?.regions ?? []), loss(report),
+    ].flatMap((fact) => (fact ? make("li", {}, ...fact) : []));
+    element.className = `panel ${format.tone(job)}`;
+    fill(element,
+      make("header", {}, make("h1", {}, name(job.name)),
+        make("p", { className: "verdict state" }, verdict + format.seconds(report.wall_s)),
+        identity(job)),
+      facts.length > 0 && make("ul", { className: "facts" }, ...facts),
+      format.tone(job) === "bad" && openRegions(report.processes),
+      figures(report));
+  };
+  for (const source of [session.report, session.usage, session.regions])
+    source.watch(render, session.signal);
+  return element;
+}
+
+/** @param {Job} job */
+function identity({ id, key, user, host, start_ms }) {
+  const owner = [user, host].filter(Boolean).join("@");
+  const parts = [`#${id}`, `started ${format.moment(start_ms)}`, owner, key && `key ${key}`];
+  return make("p", { className: "note identity" }, name(parts.filter(Boolean).join(" · ")));
+}
+
+/** @param {Job} job @returns {Child[] | null} */
+function cause(job) {
+  if (job.state === "vanished") {
+    return ["It is gone without having exited: a kill, a crash or _exit. Under ",
+      make("code", {}, "millimon run"), " the cause is recorded."];
+  }
+  if (job.signal !== SIGKILL) return null;
+  return ["SIGKILL comes from a person, a batch system's limit, or the kernel when memory runs " +
+    "out: compare the peak with the job's limit."];
+}
+
+/** @param {JobReport} report @returns {Child[] | null} */
+function failedProcesses({ processes }) {
+  const failed = processes.filter(({ state, exit_code }) => state === "killed" || exit_code);
+  if (processes.length < 2 || failed.length === 0) return null;
+  const first = failed.find(({ state }) => state === "killed") ?? failed[0];
+  const others = format.counted(failed.length - 1, "other process", "other processes");
+  return [name(first.name),
+    ` (${format.processLabel(first)}): ${format.outcome(first).replace(/^./, lower)}.`,
+    failed.length > 1 && ` ${others} failed too.`];
+}
+
+/** @param {string} text */
+function lower(text) {
+  return text.toLowerCase();
+}
+
+/** @param {JobReport} report @param {Usage | null} usage @returns {Child[] | null} */
+function position({ job, processes }, usage) {
+  if (format.tone(job) === "good") return null;
+  const counting = processes.filter(({ events }) => events.last !== null);
+  const process = counting.find((each) => format.tone(each) === "bad") ?? counting[0];
+  const phase = usage?.phases.filter(({ pid }) => !process || pid === process.pid).at(-1);
+  if (!process && !phase) return null;
+  const where = process && counting.length > 1 ? ` in ${format.processLabel(process)}` : "";
+  return [job.state === "running" ? "Now" : "It ended",
+    process && ` at event ${process.events.last}${where}`,
+    phase ? " in phase " : null, phase ? name(phase.name) : null, "."];
+}
+
+/** @param {JobReport} report @returns {Child[] | null} */
+function leak({ processes }) {
+  const process = byGrowth(processes).find((each) => growth(each).leaks);
+  if (!process) return null;
+  return [make("strong", { className: "warning" }, growth(process).text),
+    processes.length > 1 && ` Fastest in ${format.processLabel(process)}.`];
+}
+
+/** @param {Region[]} regions by self time @returns {Child[] | null} */
+function hottest(regions) {
+  const total = regions.reduce((sum, region) => sum + region.self_s, 0);
+  if (total <= 0) return null;
+  const [top] = regions;
+  return [name(top.name), ` takes ${format.percent(top.self_s / total)} of the time in regions.`];
+}
+
+/** @param {JobReport} report @returns {Child[] | null} */
+function loss({ processes }) {
+  const dropped = processes.reduce((sum, { events }) => sum + events.dropped, 0);
+  return dropped > 0 ? [`Lost on the way here: ${format.counted(dropped, "event")}.`] : null;
+}
+
+/** Threads with the same stack share a line. @param {Process[]} processes */
+function openRegions(processes) {
+  /** @type {Map<string, {stack: string[], who: string, threads: number}>} */
+  const groups = new Map();
+  /** @param {Process} process */
+  const died = (process) => Number(format.tone(process) === "bad");
+  for (const process of [...processes].sort((a, b) => died(b) - died(a))) {
+    for (const { name: thread, thread: id, stack } of process.open_regions) {
+      const where = processes.length > 1 ? `, ${format.processLabel(process)}` : "";
+      const group = groups.get(JSON.stringify(stack)) ??
+        { stack, who: `${thread || `thread ${id}`}${where}`, threads: 0 };
+      group.threads++;
+      groups.set(JSON.stringify(stack), group);
+    }
+  }
+  if (groups.size === 0) return null;
+  const lines = [...groups.values()].slice(0, MOST_STACKS).map(({ stack, who, threads }) =>
+    make("li", {}, stack.length > MOST_FRAMES && "… › ",
+      ...stack.slice(-MOST_FRAMES).flatMap((region, depth) => [depth > 0 && " › ", name(region)]),
+      note("in ", name(who), threads > 1 && ` and ${format.counted(threads - 1, "more thread")}`)));
+  return make("div", { className: "open" }, make("h2", {}, "Open when it ended"),
+    make("ul", {}, ...lines),
+    groups.size > MOST_STACKS && note(format.counted(groups.size - MOST_STACKS, "more stack")));
+}
+
+/** @param {JobReport} report */
+function figures({ cpu_s, wall_s, peak, io, processes }) {
+  /** @param {(process: Process) => Maybe} value */
+  const sum = (value) => processes.reduce((total, process) => total + (value(process) ?? 0), 0);
+  const events = sum((process) => process.events.count);
+  const rate = sum((process) => process.events.per_second);
+  const all = [
+    ["CPU time", format.seconds(cpu_s)],
+    ["Cores, on average", format.number(cpu_s !== null && wall_s > 0 ? cpu_s / wall_s : null)],
+    ["Peak memory", format.kilobytes(peak.rss_kb)],
+    events > 0 && ["Events", format.count(events)],
+    rate > 0 && ["Events a second", format.number(rate)],
+    processes.length > 1 && ["Processes", format.count(sum((process) => process.folded || 1))],
+    ["Read", format.bytes(io.rchar_bytes)],
+    ["Written", format.bytes(io.wchar_bytes)],
+  ];
+  return make("dl", { className: "figures" }, ...all.map((figure) =>
+    figure && make("div", {}, make("dt", {}, figure[0]), make("dd", {}, figure[1]))));
+}

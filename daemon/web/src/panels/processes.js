@@ -1,0 +1,57 @@
+// The processes of a job that has several.
+import { make, name, panel } from "../dom.js";
+import { count, counted, kilobytes, outcome, seconds, tone } from "../format.js";
+import { Table } from "../table.js";
+
+/** @typedef {Process & {wall_s: number}} Row */
+
+/** @type {import("../table.js").Column<Row>[]} */
+const COLUMNS = [
+  {
+    title: "Process",
+    text: true,
+    value: (row) => row.name,
+    cell: (row) =>
+      (row.folded ? counted(row.folded, "earlier process", "earlier processes") : name(row.name)),
+  },
+  {
+    title: "State",
+    text: true,
+    value: outcome,
+    cell: (row) =>
+      (row.folded ? "" : make("span", { className: `state ${tone(row)}` }, outcome(row))),
+  },
+  { title: "Pid", value: (row) => row.pid, cell: (row) => String(row.pid || "") },
+  {
+    title: "Rank",
+    value: (row) => row.rank,
+    cell: (row) => count(row.rank),
+    wanted: (rows) => rows.some(({ rank }) => rank !== null),
+  },
+  { title: "CPU", value: (row) => row.cpu_s, cell: (row) => seconds(row.cpu_s) },
+  { title: "Wall", value: (row) => row.wall_s, cell: (row) => seconds(row.wall_s) },
+  {
+    title: "Peak memory",
+    value: (row) => row.peak.rss_kb,
+    cell: (row) => kilobytes(row.peak.rss_kb),
+  },
+  {
+    title: "Events",
+    value: (row) => row.events.count,
+    cell: (row) => count(row.events.count),
+    wanted: (rows) => rows.some(({ events }) => events.count > 0),
+  },
+];
+
+/** @param {import("../session.js").Session} session */
+export function processesPanel(session) {
+  const table = new Table(COLUMNS, COLUMNS.findIndex(({ title }) => title === "CPU"));
+  const element = panel("processes", "Processes", [], table.element);
+  session.report.watch(({ job, wall_s, processes }) => {
+    const nowMs = job.start_ms + wall_s * 1000;
+    element.hidden = processes.length < 2;
+    table.show(processes.map((process) =>
+      ({ ...process, wall_s: Math.max(0, (process.end_ms ?? nowMs) - process.start_ms) / 1000 })));
+  }, session.signal);
+  return element;
+}

@@ -1,0 +1,73 @@
+// Where the time went.
+import { fill, make, name, note, panel } from "../dom.js";
+import { count, counted, number, percent, seconds } from "../format.js";
+import { Table } from "../table.js";
+
+/** @typedef {Region & {share: number}} Row */
+/** @typedef {import("../table.js").Column<Row>} Column */
+
+/**
+ * @param {string} title
+ * @param {"self_s" | "total_s" | "open_s" | "p50_s" | "p99_s" | "max_s"} field
+ * @param {string} hint
+ * @returns {Column}
+ */
+function time(title, field, hint) {
+  return { title, hint, value: (row) => row[field], cell: (row) => seconds(row[field]) };
+}
+
+/** @param {Row} row */
+function imbalance({ processes, most, mean_s }) {
+  return processes > 1 && most && mean_s ? most.total_s / mean_s : null;
+}
+
+/** @param {Row} row */
+function shareBar({ share }) {
+  const bar = make("i");
+  bar.style.width = `${share * 100}%`;
+  return make("span", { className: "share" }, make("span", {}, bar), percent(share));
+}
+
+/** @type {Column[]} */
+const COLUMNS = [
+  { title: "Region", text: true, value: (row) => row.name, cell: (row) => name(row.name) },
+  time("Self", "self_s", "Without the regions inside it"),
+  { title: "Share", hint: "Of all self time", value: (row) => row.share, cell: shareBar },
+  time("Total", "total_s", "With the regions inside it"),
+  { title: "Calls", value: (row) => row.count, cell: (row) => count(row.count) },
+  time("Median", "p50_s", "Of one call"),
+  time("99%", "p99_s", "One call in a hundred takes longer"),
+  time("Longest", "max_s", "Of one call"),
+  time("Open", "open_s", "So far in calls that have not ended"),
+  {
+    title: "Imbalance",
+    hint: "The slowest process against the mean",
+    value: imbalance,
+    cell: (row) => number(imbalance(row)) + (imbalance(row) ? "×" : ""),
+    wanted: (rows) => rows.some(imbalance),
+  },
+];
+
+/** @param {import("../session.js").Session} session */
+export function regionsPanel(session) {
+  const caption = note();
+  const table = new Table(COLUMNS, 1);
+  const filter = make("input", {
+    type: "search", placeholder: "Filter regions", ariaLabel: "Filter regions",
+  });
+  const render = () => {
+    const { regions = [], errors = 0 } = session.regions.value ?? {};
+    const total = regions.reduce((sum, region) => sum + region.self_s, 0);
+    const wanted = filter.value.toLowerCase();
+    table.element.hidden = filter.hidden = regions.length === 0;
+    table.show(regions.filter((region) => region.name.toLowerCase().includes(wanted))
+      .map((region) => ({ ...region, share: total > 0 ? region.self_s / total : 0 })));
+    const none = session.regions.value !== null && regions.length === 0;
+    fill(caption,
+      none && "None. To see where the time goes, wrap code in MILLIMON_SCOPE(\"name\"). ",
+      errors > 0 && `${counted(errors, "call")} to millimon_end did not match the open region.`);
+  };
+  filter.oninput = render;
+  session.regions.watch(render, session.signal);
+  return panel("regions", "Regions", [caption, filter], table.element);
+}

@@ -1,0 +1,100 @@
+// CPU, memory, I/O and tasks over the job's whole life.
+import { chart, fromZero, key, line, sizeAxis, timeAxis, valueAxis } from "../chart.js";
+import { fill, make, name, note, panel } from "../dom.js";
+import { bytes, elapsed, kilobytes, number } from "../format.js";
+import { colour } from "../theme.js";
+
+/** @import { Session } from "../session.js" */
+/**
+ * @typedef {object} Figure
+ * @property {string} title
+ * @property {Partial<Record<UsageColumn, string>>} labels
+ * @property {(value: Maybe) => string} format
+ * @property {boolean} [rate] the columns are running totals
+ */
+
+const COLOURS = ["accent", "warning", "good"];
+// CPU time comes in ticks, so a rate over a shorter time is mostly noise.
+const LEAST_RATE_MS = 200;
+
+/** @type {Figure[]} */
+const FIGURES = [
+  { title: "CPU", labels: { cpu_s: "cores" }, format: number, rate: true },
+  {
+    title: "Memory",
+    labels: { rss_kb: "resident", pss_kb: "proportional", swap_kb: "swap" },
+    format: kilobytes,
+  },
+  {
+    title: "I/O a second",
+    labels: { rchar_bytes: "read", wchar_bytes: "written" },
+    format: bytes,
+    rate: true,
+  },
+  { title: "Tasks", labels: { threads: "threads", processes: "processes" }, format: number },
+];
+
+/** @param {Session} session */
+export function usagePanel(session) {
+  const caption = note();
+  const grid = make("div", { className: "grid" },
+    ...FIGURES.map((figure) => makeFigure(figure, session)));
+  const notices = make("ul", { className: "notices" });
+  session.usage.watch((usage) => {
+    grid.hidden = !usage || usage.time_ms.length < 2;
+    fill(caption, grid.hidden ? "Too few samples to draw." : "Over its whole life");
+  }, session.signal);
+  session.report.watch((report) => {
+    fill(notices, ...Object.entries(report.notices).map(([topic, text]) =>
+      make("li", { className: "note" }, name(topic.replaceAll("_", " ")), ": ", text)));
+  }, session.signal);
+  return panel("usage", "Usage", [caption], grid, notices);
+}
+
+/** @param {Figure} figure @param {Session} session */
+function makeFigure({ title, labels, format, rate }, session) {
+  const fields = /** @type {UsageColumn[]} */ (Object.keys(labels));
+  const names = Object.values(labels);
+  /** @param {number} index @returns {string} */
+  const tip = (index) => `${elapsed(plot.data[0][index], 100)}: ` +
+    names.map((label, i) => `${format(plot.data[i + 1][index] ?? null)} ${label}`).join(", ");
+  const { element, plot } = chart({
+    height: 130,
+    scales: {
+      x: { time: false, range: (_plot, _min, max) => [0, Math.max(1, max)] },
+      y: fromZero(format === number ? 1 : 1024),
+    },
+    axes: [timeAxis(), format === number ? valueAxis(format) : sizeAxis(format)],
+    series: [{}, ...fields.map((_, i) => line(COLOURS[i], {
+      spanGaps: true, points: { size: 4, space: 24, fill: () => colour(COLOURS[i]) },
+    }))],
+  }, tip, session.signal);
+  element.ariaLabel = `${title} over time`;
+  session.usage.watch((usage) => {
+    if (!usage) return;
+    const times = usage.time_ms.map((ms) => ms - session.timeline.startMs);
+    plot.setData([times, ...fields.map((field) =>
+      (rate ? rates(times, usage[field]) : levels(usage, usage[field])))]);
+  }, session.signal);
+  const keys = make("p", { className: "keys" }, ...names.map((label, i) => key(COLOURS[i], label)));
+  return make("figure", {}, make("figcaption", {}, title, keys), element);
+}
+
+/** @param {number[]} timesMs @param {Maybe[]} totals */
+function rates(timesMs, totals) {
+  let before = -1;
+  return totals.map((total, index) => {
+    if (total === null) return null;
+    if (before < 0) before = index;
+    const spanMs = timesMs[index] - timesMs[before];
+    if (spanMs < LEAST_RATE_MS) return null;
+    const rise = total - (totals[before] ?? 0);
+    before = index;
+    return rise * 1000 / spanMs;
+  });
+}
+
+/** With no process left there is no level to draw. @param {Usage} usage @param {Maybe[]} values */
+function levels(usage, values) {
+  return values.map((value, index) => (usage.processes[index] === 0 ? null : value));
+}

@@ -1,0 +1,91 @@
+// The parts of the daemon's replies that the page reads.
+type Maybe = number | null;
+
+interface Life {
+  name: string;
+  state: "running" | "finished" | "killed" | "vanished";
+  start_ms: number;
+  end_ms: Maybe;
+  exit_code: Maybe;
+  signal: Maybe;
+}
+
+interface Job extends Life {
+  id: number;
+  key: string | null;
+  host: string | null;
+  user: string | null;
+}
+
+interface Process extends Life {
+  pid: number;
+  rank: Maybe;
+  folded?: number;
+  cpu_s: Maybe;
+  events: { count: number; last: Maybe; dropped: number; per_second: Maybe };
+  peak: { rss_kb: Maybe };
+  leak: { rss_kb: { per_event: Maybe; stderr: Maybe; points: number } };
+  jumps: { event: number; from: number; rss_kb: number }[];
+  open_regions: { thread: number; name: string | null; stack: string[] }[];
+}
+
+interface JobReport {
+  job: Job;
+  cpu_s: Maybe;
+  wall_s: number;
+  peak: { rss_kb: Maybe };
+  io: { rchar_bytes: Maybe; wchar_bytes: Maybe };
+  notices: Record<string, string>;
+  processes: Process[];
+}
+
+interface Region {
+  name: string;
+  count: number;
+  total_s: number;
+  self_s: number;
+  open_s: Maybe;
+  max_s: Maybe;
+  p50_s: Maybe;
+  p99_s: Maybe;
+  processes: number;
+  mean_s: Maybe;
+  most: { total_s: number } | null;
+}
+
+interface ThreadRow {
+  pid: number;
+  rank: Maybe;
+  thread: Maybe;
+  name: string | null;
+  open_regions: string[];
+  values: number[];
+}
+
+interface Threads {
+  start_ms: number;
+  next_ms: number;
+  bin_ms: number;
+  threads: ThreadRow[];
+}
+
+interface Phase { name: string; pid: number; start_ms: number; end_ms: Maybe }
+interface Mark { name: string; pid: number; time_ms: number }
+
+type UsageColumn =
+  "cpu_s" | "rss_kb" | "pss_kb" | "swap_kb" | "threads" | "processes" | "rchar_bytes" | "wchar_bytes";
+
+interface Usage extends Record<UsageColumn, Maybe[]> {
+  time_ms: number[];
+  phases: Phase[];
+  marks: Mark[];
+}
+
+interface Replies {
+  jobs: { jobs: Job[]; next: Maybe };
+  report: JobReport;
+  regions: { errors: number; regions: Region[] };
+  threads: Threads;
+  usage: Usage;
+  events: { events: { event: number; rss_kb: Maybe }[] };
+}
