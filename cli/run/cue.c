@@ -13,9 +13,6 @@
 enum { PATIENCE_S = 2 };
 
 static const char help[] =
-    "usage: millimon event N\n"
-    "       millimon phase [--] NAME\n"
-    "       millimon mark [--] NAME\n\n"
     "For a script under millimon run. event records the CPU time and memory of the\n"
     "whole process tree as unit of work N starts. phase ends the phase before and\n"
     "starts another, or none if NAME is empty. mark labels this instant.\n\n"
@@ -80,7 +77,9 @@ int command_cue(int argc, char **argv)
 {
     const char *first = argc > 1 ? argv[1] : "";
     if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0)
-        return fputs(help, stdout) < 0 || fflush(stdout);
+        return printf("usage: millimon %s %s\n\n%s", argv[0],
+                      strcmp(argv[0], "event") == 0 ? "N" : "[--] NAME", help) < 0 ||
+               fflush(stdout);
     if (strcmp(first, "--version") == 0)
         return puts("millimon " MILLIMON_VERSION_STRING) < 0 || fflush(stdout);
     int operand = strcmp(first, "--") == 0 ? 2 : 1;
