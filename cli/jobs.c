@@ -81,8 +81,10 @@ static int fetch(struct api *api, struct selection *selection, cJSON *document)
     do
         error = fetch_page(api, selection, jobs);
     while (!error && selection->before.text[0] && selection->limit > 0);
-    cJSON_AddRawToObject(document, "next",
-                         selection->before.text[0] ? selection->before.text : "null");
+    if (selection->before.text[0])
+        cJSON_AddRawToObject(document, "next", selection->before.text);
+    else
+        cJSON_AddNullToObject(document, "next");
     return error;
 }
 

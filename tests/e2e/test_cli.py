@@ -62,6 +62,7 @@ def test_jobs_are_listed_filtered_and_paged(daemon):
     rest = document(daemon, "jobs", "--all", "--before", first["next"])
     assert first["jobs"] + rest["jobs"] == daemon.jobs()
     assert f"--before {first['next']}" in millimon(daemon, "jobs", "--limit", 2).stderr
+    assert millimon(daemon, "jobs").stderr == ""
 
 
 def test_output_that_cannot_be_written_is_a_failure(daemon):
