@@ -22,6 +22,7 @@ struct change {
     uint32_t tid;
     uint32_t cpu;
     enum change_kind kind;
+    uint32_t pid;
 };
 
 enum { SPANS_BATCH = 256 };

@@ -146,6 +146,21 @@ static void read_account(struct process *process, int64_t cpu_ns)
     process->read_cpu_ns = cpu_ns;
 }
 
+/* What it used after its last reading is known only as far as a glance saw. */
+static void note_gone(struct process *process)
+{
+    process->gone = true;
+    if (process->glance_cpu_ns <= larger(process->read_cpu_ns, 0))
+        return;
+    struct totals own = process->account.own;
+    int64_t read_ns = own.values[TOTAL_USER] + own.values[TOTAL_SYSTEM];
+    double system_share = read_ns ? (double)own.values[TOTAL_SYSTEM] / (double)read_ns : 0;
+    own.values[TOTAL_SYSTEM] = (int64_t)((double)process->glance_cpu_ns * system_share);
+    own.values[TOTAL_USER] = process->glance_cpu_ns - own.values[TOTAL_SYSTEM];
+    totals_raise(&process->account.own, &own);
+    process->read_cpu_ns = process->glance_cpu_ns;
+}
+
 void process_read(struct process *process, int64_t now_ns)
 {
     /* The clock goes by pid, so it is believed only if the process is still there afterwards. */
@@ -153,10 +168,10 @@ void process_read(struct process *process, int64_t now_ns)
     if (cpu_ns >= 0 && read_stat(process))
         read_account(process, cpu_ns);
     else
-        process->gone = true;
+        note_gone(process);
     bool zombie = !process->gone && process->stat.state == 'Z' && process->stat.threads == 1;
     if ((zombie || process->gone) && !process->end_ns)
-        process->end_ns = now_ns;
+        process->end_ns = process->left_ns ? process->left_ns : now_ns;
     /* The kernel shows the status to those who may read `io`, and 0 to others. */
     if (zombie && (process->stat.wait_status || !process->io_error))
         process->wait_status = process->stat.wait_status;

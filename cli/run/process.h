@@ -32,6 +32,7 @@ struct process {
     bool reaped;     /* by this program */
     int wait_status; /* -1: not known */
     int64_t end_ns;  /* 0 while it runs */
+    int64_t left_ns; /* when it seemed to end, since the last scan; else 0 */
 
     /* The tree's. */
     struct process *parent; /* NULL: not in the tree */

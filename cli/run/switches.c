@@ -175,8 +175,10 @@ static bool read_ring(struct switches *switches, uint32_t cpu, int64_t until_ns)
         copy_out(ring, tail + header.size - sizeof trailer, &trailer, sizeof trailer);
         if ((int64_t)trailer.time_ns >= until_ns)
             break;
-        struct change change = {
-            .time_ns = (int64_t)trailer.time_ns, .tid = trailer.tid, .cpu = cpu};
+        struct change change = {.time_ns = (int64_t)trailer.time_ns,
+                                .pid = trailer.pid,
+                                .tid = trailer.tid,
+                                .cpu = cpu};
         if (!take_record(switches, &header, change))
             return false;
         tail += header.size;

@@ -14,6 +14,9 @@ enum {
     QUIET_SHARE = 20, /* a quiet process uses less than this fraction of a CPU */
 };
 
+/* Two glances, which tell whether a process that has woken is busy. */
+#define STIRRED_NS (85 * NS_PER_MS)
+
 static struct process *find(const struct tree *tree, pid_t pid)
 {
     struct process *process;
@@ -195,8 +198,11 @@ void tree_scan(struct tree *tree, int64_t now_ns)
         admit_children(tree, NULL);
     }
     /* New processes join the end of the list, so this reaches them too. */
-    for (struct process *process = tree->processes; process; process = process->hh.next)
+    for (struct process *process = tree->processes; process; process = process->hh.next) {
         visit(tree, process, now_ns);
+        /* A setuid exec, or the exit of the main thread alone, also looks like an end. */
+        process->left_ns = 0;
+    }
     if (!tree->adopts)
         note_root(tree);
     drop_gone(tree);
@@ -275,8 +281,11 @@ void tree_reap(struct tree *tree, int64_t now_ns)
 static bool glance_at(struct process *process, int64_t now_ns)
 {
     int64_t cpu_ns = sample_clock_ns(process->clock);
-    if (cpu_ns < larger(process->read_cpu_ns, 0))
+    if (cpu_ns < larger(process->read_cpu_ns, process->glance_cpu_ns)) {
+        if (!process->left_ns)
+            process->left_ns = now_ns;
         return false;
+    }
     int64_t since_ns = larger(process->glance_ns, process->start_ns);
     if ((cpu_ns - process->glance_cpu_ns) * QUIET_SHARE > now_ns - since_ns)
         process->busy_until_ns = now_ns + NS_PER_S;
@@ -304,4 +313,21 @@ struct tree_glance tree_glance(struct tree *tree, int64_t now_ns)
         glance.threads += process->end_ns ? 0 : process->stat.threads;
     }
     return glance;
+}
+
+void tree_note_activity(struct tree *tree, pid_t pid, int64_t time_ns, bool leaves)
+{
+    struct process *process = find(tree, pid);
+    if (!process)
+        return;
+    process->busy_until_ns = larger(process->busy_until_ns, time_ns + STIRRED_NS);
+    if (leaves)
+        process->left_ns = larger(time_ns, process->full_read_ns);
+}
+
+void tree_glance_at_busy(struct tree *tree, int64_t now_ns)
+{
+    for (struct process *process = tree->processes; process; process = process->hh.next)
+        if (!process->gone && (now_ns < process->busy_until_ns || !process->glance_ns))
+            glance_at(process, now_ns);
 }

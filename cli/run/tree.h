@@ -51,4 +51,9 @@ struct tree_glance {
 };
 struct tree_glance tree_glance(struct tree *tree, int64_t now_ns);
 
+/* With switch records, these keep the last work and the end of a process that goes between scans.
+ * `leaves`: its main thread exits. */
+void tree_note_activity(struct tree *tree, pid_t pid, int64_t time_ns, bool leaves);
+void tree_glance_at_busy(struct tree *tree, int64_t now_ns);
+
 #endif

@@ -88,6 +88,18 @@ def test_the_last_moment_of_a_short_job_counts(daemon):
     assert report["peak"]["rss_kb"] >= 63 * 1024
 
 
+@pytest.mark.parametrize("method", ["", "polling"])
+def test_a_child_that_ends_between_samples_keeps_its_figures(daemon, method):
+    process = run(daemon, "--interval", 3, "sh", "-c",
+                  "sleep 1.2 & timeout 1.5 sha1sum /dev/zero; sleep 0.5",
+                  MILLIMON_CPU_METHOD=method)
+    assert process.finish() == 0
+    report = daemon.final_report()
+    assert sum(p["cpu_s"] for p in report["processes"]) == pytest.approx(report["cpu_s"], abs=0.1)
+    sleeper = next(p for p in report["processes"] if p["name"] == "sleep")
+    assert sleeper["end_ms"] - sleeper["start_ms"] == pytest.approx(1200, abs=250)
+
+
 def test_work_and_sleep_show_in_the_bins(daemon):
     process = run(daemon, WORKLOAD, "pattern")
     process.read_line()

@@ -30,7 +30,7 @@ static size_t invent(uint64_t *seed, uint32_t cpu, bool *on, int64_t from_ms, in
         if (draw_below(seed, 15) == 0) {
             *on = !*on;
             changes[count++] =
-                (struct change){step * STEP_NS, 0, cpu + 1, cpu, *on ? CHANGE_ON : CHANGE_OFF};
+                (struct change){step * STEP_NS, 0, cpu + 1, cpu, *on ? CHANGE_ON : CHANGE_OFF, 0};
         }
         expected_ns[step / STEPS_PER_MS] += *on ? STEP_NS : 0;
     }
@@ -71,9 +71,9 @@ TEST(births_deaths_and_a_wrong_guess)
     assert_int_equal(spans_init(&spans, (struct bin_sink){take, &record}, 2, 1, 0), 0);
     spans_guess(&spans, 1, 7);
     struct change changes[] = {
-        {1 * NS_PER_MS, 0, 7, 0, CHANGE_BIRTH},
-        {2 * NS_PER_MS, 1, 8, 1, CHANGE_ON},
-        {3 * NS_PER_MS, 2, 7, 0, CHANGE_DEATH},
+        {1 * NS_PER_MS, 0, 7, 0, CHANGE_BIRTH, 0},
+        {2 * NS_PER_MS, 1, 8, 1, CHANGE_ON, 0},
+        {3 * NS_PER_MS, 2, 7, 0, CHANGE_DEATH, 0},
     };
     spans_merge(&spans, changes, 3, 4);
     static const int busy[] = {1, 1, 2, 1}, alive[] = {1, 2, 2, 1};
