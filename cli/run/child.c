@@ -117,13 +117,15 @@ static bool is_for_child(const struct child *child, const struct signalfd_siginf
 }
 
 /* The shell learns that the job has stopped only from this program. A debugger's or a throttle's
- * SIGSTOP is not copied, since its SIGCONT would go to the child alone. */
+ * SIGSTOP is not copied, since its SIGCONT would go to the child alone; it is left unread, so that
+ * a later Ctrl-Z gives the terminal back. */
 static void follow_stop(struct child *child)
 {
     siginfo_t stopped = {0};
-    if (waitid(P_PID, (id_t)child->pid, &stopped, WSTOPPED | WNOHANG) < 0 || !stopped.si_pid ||
-        (stopped.si_status == SIGSTOP && !child->stop_requested))
+    if (waitid(P_PID, (id_t)child->pid, &stopped, WSTOPPED | WNOHANG | WNOWAIT) < 0 ||
+        !stopped.si_pid || (stopped.si_status == SIGSTOP && !child->stop_requested))
         return;
+    waitid(P_PID, (id_t)child->pid, &(siginfo_t){0}, WSTOPPED | WNOHANG);
     child->stop_requested = false;
     sigset_t one;
     sigemptyset(&one);

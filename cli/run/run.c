@@ -9,6 +9,17 @@
 #include "cli/text.h"
 #include "cli/usage.h"
 
+/* After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. */
+static void die_of_interrupt(void)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, SIGINT);
+    signal(SIGINT, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    raise(SIGINT);
+}
+
 static int exit_status(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
@@ -59,5 +70,7 @@ int command_run(int argc, char **argv)
     child_release(&child);
     status = error ? wait_unmeasured(&child) : wait_measured(&child, &monitor);
     close(child.signals);
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+        die_of_interrupt();
     return exit_status(status);
 }

@@ -92,6 +92,24 @@ def test_the_shell_sees_the_command_stop(daemon):
     assert result.stdout.split() == [b"148", b"6"]
 
 
+def test_an_interrupt_ends_the_calling_script(daemon):
+    result = shell(daemon, "$RUN sh -c 'kill -INT 0; sleep 5'; echo went on",
+                   start_new_session=True,
+                   preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    assert (result.returncode, result.stdout) == (-signal.SIGINT, b"")
+    assert b"killed by SIGINT" in result.stderr
+
+
+def test_ctrl_z_works_on_a_command_that_is_already_stopped(daemon):
+    result = shell(daemon, "set -m; $RUN --quiet sh -c 'kill -STOP $$; exit 6' &"
+                           "until read child </proc/$!/task/$!/children;"
+                           "grep -qs '^State:.T' /proc/$child/status; do sleep 0.02; done;"
+                           "sleep 0.1; kill -TSTP %1; wait $!; echo $?;"
+                           "kill -CONT %1; wait -f $!; echo $?",
+                   start_new_session=True)
+    assert result.stdout.split() == [b"147", b"6"]
+
+
 def test_an_orphan_does_not_hold_run_back(daemon):
     process = run(daemon, "sh", "-c", "exec 3<&0; cat <&3 &")
     assert process.wait() == 0
