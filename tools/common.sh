@@ -32,8 +32,28 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# Installs each package whose program is not on PATH: a Node.js from elsewhere conflicts with
+# Debian's. Takes PROGRAM:PACKAGE.
+need_programs() {
+    local pair missing=()
+    for pair; do
+        command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+    done
+    ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+}
+
+# Installs the dashboard's checkers and browser driver, unless they match the lock file.
+need_web_tools() {
+    local installed=daemon/web/node_modules/.installed-lock.json
+    need_programs node:nodejs npm:npm
+    cmp -s daemon/web/package-lock.json "$installed" && return
+    npm ci --prefix daemon/web --ignore-scripts --no-audit --no-fund --loglevel=error &&
+        cp daemon/web/package-lock.json "$installed"
+}
+
 # Installs what the product is built with, and the packages given.
 need_build() {
+    need_programs node:nodejs npm:npm
     install_packages gcc libc6-dev cmake ninja-build pkg-config libuv1-dev libmicrohttpd-dev \
         libcjson-dev libsqlite3-dev libsystemd-dev uthash-dev libxxhash-dev \
         libcurl4-openssl-dev libncurses-dev "$@"
@@ -42,7 +62,7 @@ need_build() {
 # Likewise for the tests.
 need_tests() {
     need_build libopenmpi-dev openmpi-bin python3-pip python3-setuptools python3-wheel \
-        g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist "$@"
+        g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-jsonschema "$@"
 }
 
 # The sanitizers of GCC 12 and Clang 14 cannot place their shadow memory where the kernel

@@ -31,12 +31,21 @@ lint_python() {
     return $status
 }
 
+lint_web() {
+    local status=0 bin=daemon/web/node_modules/.bin
+    need_web_tools || return
+    "$bin/tsc" --project daemon/web || status=1
+    "$bin/eslint" --config daemon/web/eslint.config.js daemon/web tests/browser || status=1
+    return $status
+}
+
 main() {
     local language failed=()
-    (($#)) || set -- c shell python
+    (($#)) || set -- c shell python web
     need_tests git clang-format clang-tidy shellcheck flake8 mypy
     for language; do
-        [[ $language =~ ^(c|shell|python)$ ]] || die "lint takes c, shell or python, not $language"
+        [[ $language =~ ^(c|shell|python|web)$ ]] ||
+            die "lint takes c, shell, python or web, not $language"
         heading "lint: $language"
         "lint_$language" || failed+=("$language")
     done

@@ -17,6 +17,7 @@ offline() {
 stage_sources() {
     mkdir -p "$1"
     git archive HEAD | tar -x -C "$1"
+    cmake -DDESTINATION="$1/daemon/web/packages" -P "$1/daemon/web/packages.cmake"
 }
 
 # make_tarball NAME
@@ -50,6 +51,7 @@ check_deb() {
         die "the unit in $deb does not start /usr/bin/millimond"
     ! dpkg-deb --contents "$deb" | grep -v '^l\|^.....-..-. root/root ' ||
         die "$deb has files that others than root could change"
+    grep -qF /assets/packages/uplot.js "$root/usr/bin/millimond" || die "$deb lacks the dashboard"
     "$root/usr/bin/millimond" --version
 }
 

@@ -1,5 +1,12 @@
 # shellcheck shell=bash
 
+test_browser() {
+    heading "test: browser"
+    need_programs chromium:chromium
+    need_web_tools
+    MILLIMON_BUILD=$BUILD_ROOT/release node --test tests/browser/dashboard.test.js
+}
+
 # Unpacks Debian's package beside the builds, because installing it would start a server.
 need_prometheus() {
     local folder=$BUILD_ROOT/prometheus package packages=(prometheus) sudo=()
@@ -37,10 +44,19 @@ test_variant() {
         # The tests mostly wait, so there are more workers than cores.
         MILLIMON_BUILD=$folder "${wrapper[@]}" "$PYTHON" -m pytest -n 4 "$@"
     fi
+    if [[ $variant == release ]] && (($# == 0)); then
+        test_browser
+    fi
 }
 
 main() {
     local variant variants=()
+    if [[ $* == browser ]]; then
+        need_tests
+        build release millimond millimon_command particles puppet
+        test_browser
+        return
+    fi
     while [[ ${1:-} =~ ^(release|asan|tsan)$ ]]; do
         variants+=("$1")
         shift

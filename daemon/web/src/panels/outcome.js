@@ -136,7 +136,7 @@ function figures({ cpu_s, wall_s, peak, io, processes }) {
   const rate = sum((process) => process.events.per_second);
   const all = [
     ["CPU time", format.seconds(cpu_s)],
-    ["Cores, on average", format.number(cpu_s !== null && wall_s > 0 ? cpu_s / wall_s : null)],
+    ["Mean cores", format.number(cpu_s !== null && wall_s > 0 ? cpu_s / wall_s : null)],
     ["Peak memory", format.kilobytes(peak.rss_kb)],
     events > 0 && ["Events", format.count(events)],
     rate > 0 && ["Events a second", format.number(rate)],

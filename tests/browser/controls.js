@@ -1,0 +1,108 @@
+// Zooming, pausing, themes, and what the page asks of the daemon meanwhile.
+import assert from "node:assert/strict";
+import { draws, shows, waitFor } from "./harness.js";
+
+function zoomOf(page) {
+  const fields = new URLSearchParams(new URL(page.url()).hash.slice(1));
+  return { from: Number(fields.get("from")), width: fields.get("to") - fields.get("from") };
+}
+
+/** Counts what the page asks for, the job list aside, in a minute of its own clock. */
+async function requestsInAMinute(page) {
+  const asked = () => page.requests.filter(({ pathname }) => pathname !== "/jobs").length;
+  const settle = () => page.evaluate(() => fetch("jobs").then(() => fetch("jobs")));
+  await settle();
+  const before = asked();
+  await page.clock.fastForward(60000);
+  await settle();
+  return asked() - before;
+}
+
+export async function zoomReachesMillisecondsAndLinksKeepIt(scene) {
+  const puppet = await scene.puppet();
+  await puppet.call("phase", "warm up");
+  await puppet.call("span", "work", 900e6);
+  await puppet.call("phase", "solve");
+  await puppet.call("mark", "checkpoint");
+  await puppet.call("span", "work", 400e6);
+  puppet.child.stdin.end();
+  const page = await scene.open();
+  await shows(page, ".verdict", "Finished");
+  await shows(page, "#utilization", /· ([25]|10) ms bins/);
+  await draws(page, "#utilization", "band");
+  await draws(page, "#utilization", "warning");
+
+  const { x, y, width } = await page.locator("#utilization .u-over").boundingBox();
+  await page.mouse.move(x + width * 0.2, y + 50);
+  await page.mouse.down();
+  await page.mouse.move(x + width * 0.4, y + 50, { steps: 3 });
+  await page.mouse.up();
+  await waitFor(() => zoomOf(page).width > 0);
+  await page.getByRole("button", { name: "Whole life" }).click();
+  await page.getByRole("button", { name: "checkpoint" }).click();
+  await waitFor(() => zoomOf(page).width === 200);
+  for (let i = 0; i < 6; i++) await page.keyboard.press("+");
+  await waitFor(() => zoomOf(page).width === 10);
+  const { from } = zoomOf(page);
+  await page.keyboard.press("ArrowRight");
+  await waitFor(() => zoomOf(page).from > from);
+
+  const link = page.url();
+  page.requests.length = 0;
+  await page.reload();
+  await shows(page, "#utilization", "· 1 ms bins");
+  assert(page.requests.some(({ search }) => search.includes(`since=${zoomOf(page).from}`)));
+  assert.equal(page.url(), link);
+  await page.keyboard.press("0");
+  await page.waitForURL(/#job=\d+$/);
+}
+
+export async function theLiveViewAsksOnlyForNewBins(scene) {
+  await (await scene.puppet()).call("begin", "work");
+  const page = await scene.open("/#job=puppet&last=1000");
+  const follows = () => page.requests.filter(({ searchParams }) => searchParams.has("bin_ms"))
+    .map(({ searchParams }) => Number(searchParams.get("since")));
+  await waitFor(() => new Set(follows()).size >= 10);
+  await shows(page, "[aria-pressed=true]", "1 s");
+  await shows(page, "#threads .strip", "in work");
+  await page.waitForURL(/#job=\d+&last=1000$/);
+}
+
+export async function pollingStopsWhilePausedHiddenOrEnded(scene) {
+  const puppet = await scene.puppet();
+  await puppet.call("begin", "work");
+  const page = await scene.open("/", { prepare: ({ clock }) => clock.install() });
+  await shows(page, "#utilization", "busy in regions");
+  const hide = (hidden) => page.evaluate((value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, hidden);
+
+  await page.keyboard.press("p");
+  await shows(page, "#pause", "Resume");
+  assert.equal(await requestsInAMinute(page), 0);
+  const frozen = await page.innerText(".verdict");
+  await page.click("#pause");
+  await waitFor(async () => await page.innerText(".verdict") !== frozen);
+  await hide(true);
+  assert.equal(await requestsInAMinute(page), 0);
+  await hide(false);
+  assert(await requestsInAMinute(page) > 0);
+  await puppet.kill();
+  await shows(page, ".verdict", "Vanished");
+  await waitFor(async () => await requestsInAMinute(page) === 0);
+}
+
+export async function theThemeFollowsTheSystemUntilChosen(scene) {
+  await (await scene.puppet()).call("span", "work", 50e6);
+  const page = await scene.open("/", { colorScheme: "dark" });
+  const scheme = () => page.evaluate(() => getComputedStyle(document.body).colorScheme);
+  await draws(page, "#utilization", "accent");
+  assert.equal(await scheme(), "dark");
+  await page.keyboard.press("p");
+  await page.keyboard.press("t");
+  assert.equal(await scheme(), "light");
+  await draws(page, "#utilization", "accent");
+  await page.reload();
+  assert.equal(await scheme(), "light");
+}

@@ -1,0 +1,126 @@
+// What the page says about each kind of job.
+import assert from "node:assert/strict";
+import { draws, overflowsSideways, shows, waitFor } from "./harness.js";
+
+const MARKUP = "<img src=x onerror=alert(1)><b id=injected>";
+
+export async function theEmptyPageGivesWayToTheFirstJob(scene) {
+  const page = await scene.open();
+  await shows(page, "#welcome", "millimon run --");
+  scene.spawn("particles", ["--seconds", 60, "--threads", 1, "--leak", 64]);
+  await shows(page, ".verdict", "Running for");
+  assert(await page.locator("#welcome").isHidden());
+  await shows(page, "#jobs", "particles");
+  await shows(page, "#utilization", /of 2 threads busy in regions/);
+  await draws(page, "#utilization", "accent");
+  await shows(page, "#threads .strip", "worker-0");
+  await shows(page, "#outcome", /Now at event \d+ in phase simulate/);
+  await shows(page, "#outcome", /grows steadily, by 6\d(\.\d)? kB per event/);
+  await draws(page, "#memory", "warning");
+  await draws(page, "#usage", "accent");
+}
+
+export async function aCrashShowsWhatWasOpen(scene) {
+  await scene.spawn("particles", ["--crash", 5]).ended;
+  const page = await scene.open();
+  await shows(page, ".verdict", "Vanished after");
+  await shows(page, "#outcome", "It ended at event 5 in phase simulate");
+  await shows(page, ".open", "event › tally");
+}
+
+export async function regionsSortAndFilter(scene) {
+  const puppet = await scene.puppet();
+  await puppet.call("span", "slow", 200e6);
+  for (let i = 0; i < 500; i++) puppet.call("span", `step ${i}`, 0);
+  await puppet.call("span", "step 7", 0);
+  const page = await scene.open();
+  const first = "#regions tbody tr:first-child";
+  await shows(page, first, "slow");
+  await shows(page, "#regions .more", "10 of 501");
+  await page.getByRole("button", { name: "Calls" }).press("Enter");
+  await shows(page, first, /^step 7/);
+  await page.getByRole("button", { name: "Region" }).dblclick();
+  await shows(page, first, "step 499");
+  await shows(page, "#regions th[aria-sort=descending]", "Region");
+  await page.click("#regions .more");
+  assert.equal(await page.locator("#regions tbody tr").count(), 50);
+  await page.getByLabel("Filter regions").pressSequentially("step 12");
+  assert.equal(await page.locator("#regions tbody tr").count(), 11);
+  await shows(page, "#pause", "Pause");
+}
+
+export async function ranksHaveTheirOwnLeaksAndJumps(scene) {
+  for (const rank of [0, 1]) {
+    const puppet = await scene.puppet({ MILLIMON_JOB_KEY: "mpi", PMI_RANK: rank });
+    for (let event = 0; event < 100; event++) {
+      const rss = 50000 + (rank ? 512 * event : 8192 * (event >= 10));
+      await puppet.call("record", event, event, event, rss, rss, -1, -1);
+    }
+    await puppet.call("flush", 10000);
+  }
+  const page = await scene.open();
+  await shows(page, "#outcome", "512 kB per event: likely a leak. Fastest in rank 1");
+  await shows(page, "#memory", "512 kB per event");
+  await page.getByLabel("Process", { exact: true }).selectOption({ index: 0 });
+  await shows(page, "#memory", "No leak");
+  await shows(page, "#memory", "+8 MB at event 10");
+  await draws(page, "#memory", "bad");
+}
+
+export async function aCommandUnderRunHasProcessesButNoRegions(scene) {
+  const script = "for i in $(seq 15); do sleep 1.2 & done; wait; kill -KILL $$";
+  await scene.spawn("millimon", ["run", "--name", "batch", "--", "sh", "-c", script]).ended;
+  const page = await scene.open();
+  await shows(page, ".verdict", "Killed by SIGKILL after");
+  await shows(page, "#utilization", "on a processor");
+  await shows(page, "#threads .strip", /pid \d+/);
+  await shows(page, "#processes", "sleep");
+  await shows(page, "#regions", "MILLIMON_SCOPE");
+  await shows(page, ".notices", "cpu method");
+  assert(await page.locator("#memory").isHidden());
+}
+
+export async function namesStayTextAndFitANarrowWindow(scene) {
+  const text = MARKUP + "W".repeat(200);
+  const puppet = await scene.puppet({ MILLIMON_JOB: text, MILLIMON_JOB_KEY: text });
+  await puppet.call("phase", text);
+  await puppet.call("span", text, 5e6);
+  await puppet.call("mark", text);
+  await puppet.call("begin", text);
+  await puppet.call("span", "inner", 20e6);
+  await puppet.kill();
+  const page = await scene.open("/", { viewport: { width: 360, height: 700 } });
+  for (const place of ["#jobs", "h1", ".identity", ".open", ".phase", ".mark", "#regions td"])
+    await shows(page, place, MARKUP);
+  assert.equal(await page.locator("#injected, #workspace img").count(), 0);
+  assert(!await overflowsSideways(page));
+}
+
+export async function aJobWithNoDataShowsNoNonsense(scene) {
+  const puppet = await scene.puppet();
+  const page = await scene.open();
+  await shows(page, "#regions", "None.");
+  await shows(page, "#utilization", "Nothing measured");
+  puppet.child.stdin.end();
+  await shows(page, ".verdict", "Finished after");
+  assert.doesNotMatch(await page.innerText("body"), /NaN|undefined|null|Infinity/);
+}
+
+export async function keysAndLinksChooseAJob(scene) {
+  for (const name of ["first", "second"]) await scene.puppet({ MILLIMON_JOB: name });
+  const page = await scene.open();
+  await shows(page, "h1", "second");
+  await page.keyboard.press("j");
+  await shows(page, "h1", "first");
+  await shows(page, "#jobs [aria-current=true]", "first");
+  await page.getByRole("link", { name: "second" }).press("Enter");
+  await shows(page, "h1", "second");
+  await page.goBack();
+  await shows(page, "h1", "first");
+  await page.fill("#filter", "sec");
+  assert.equal(await page.locator("#jobs a").count(), 1);
+  await page.goto(`${scene.url}/#job=999`);
+  await shows(page, "h1", "No such job");
+  await waitFor(() => scene.complaints.length > 0);
+  scene.complaints = scene.complaints.filter((text) => !text.includes("404"));
+}

@@ -1,0 +1,51 @@
+// Pictures to look at after a change: node tests/browser/screenshots.js FOLDER
+// readme.png is the one for docs/dashboard.png.
+import { join } from "node:path";
+import { launchBrowser, Scene, shows, waitFor } from "./harness.js";
+
+const browser = await launchBrowser();
+const scene = new Scene(browser);
+
+async function save(page, name, options = { fullPage: true }) {
+  await page.screenshot({ path: join(process.argv[2] ?? ".", `${name}.png`), ...options });
+  await page.unrouteAll({ behavior: "ignoreErrors" });
+  await page.close();
+}
+
+/** Opens a job as if it ran elsewhere, so that no picture names this machine or its user. */
+async function open(job, options) {
+  const prepare = (page) => page.route("**/report?*", async (route) => {
+    const json = await (await route.fetch()).json();
+    Object.assign(json.job, { user: "ada", host: "node17" });
+    await route.fulfill({ json });
+  });
+  const page = await scene.open(`/#job=${job}`, { prepare, ...options });
+  await shows(page, "#utilization", "bins");
+  await shows(page, "#threads", "bins");
+  return page;
+}
+
+try {
+  await scene.start();
+  const empty = await scene.open();
+  await shows(empty, "h1", "No jobs");
+  await save(empty, "empty");
+
+  const script = "for i in $(seq 40); do head -c ${i}M /dev/zero | cksum; done; sleep 1; exit 3";
+  await scene.spawn("millimon", ["run", "--name", "checksums", "--", "sh", "-c", script]).ended;
+  await scene.spawn("particles", ["--events", 50], { MILLIMON_JOB: "calibration" }).ended;
+  await scene.spawn("particles", ["--crash", 90], { MILLIMON_JOB: "thin-shield" }).ended;
+  const running = scene.spawn("particles", ["--seconds", 120, "--leak", 48, "--imbalance"]);
+  await waitFor(async () => (await scene.json("/report?job=particles")).wall_s > 6);
+  const live = await open("particles&last=1000", { viewport: { width: 1280, height: 1002 } });
+  await shows(live, "#memory", "leak");
+  await save(live, "readme", {});
+  await save(await open("particles", { colorScheme: "dark" }), "dark");
+  await save(await open("particles", { viewport: { width: 380, height: 800 } }), "narrow");
+  await running.kill();
+  await save(await open("thin-shield"), "dead");
+  await save(await open("checksums"), "run");
+} finally {
+  await scene.close();
+  await browser.close();
+}
