@@ -142,6 +142,8 @@ void child_relay(struct child *child)
         int number = (int)signal.ssi_signo;
         if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
             child->stop_requested = number != SIGCONT;
+        if (number == SIGINT && (pid_t)signal.ssi_pid != getppid())
+            child->caller_interrupted = getsid(getppid()) == getsid(0);
         if (number == SIGCHLD || !is_for_child(child, &signal))
             continue;
         if (signal.ssi_code == SI_QUEUE)

@@ -14,7 +14,8 @@ struct child {
     int gate;    /* it execs when this is closed */
     int signals; /* readable when child_relay has work */
     bool stop_requested;
-    sigset_t mask; /* as this program got them */
+    bool caller_interrupted; /* a SIGINT came that has most likely reached the caller too */
+    sigset_t mask;           /* as this program got them */
     struct sigaction on_child;
 };
 

@@ -70,7 +70,7 @@ int command_run(int argc, char **argv)
     child_release(&child);
     status = error ? wait_unmeasured(&child) : wait_measured(&child, &monitor);
     close(child.signals);
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+    if (child.caller_interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
         die_of_interrupt();
     return exit_status(status);
 }

@@ -100,6 +100,11 @@ def test_an_interrupt_ends_the_calling_script(daemon):
     assert b"killed by SIGINT" in result.stderr
 
 
+def test_an_interrupt_of_the_command_alone_is_an_exit_status(daemon):
+    process = run(daemon, "env", "--default-signal=INT", "sh", "-c", "kill -INT $$")
+    assert process.wait() == 128 + signal.SIGINT
+
+
 def test_ctrl_z_works_on_a_command_that_is_already_stopped(daemon):
     result = shell(daemon, "set -m; $RUN --quiet sh -c 'kill -STOP $$; exit 6' &"
                            "until read child </proc/$!/task/$!/children;"
