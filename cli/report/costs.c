@@ -10,6 +10,8 @@
 
 enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3 };
 
+#define UNLISTED_LEAST_SHARE 0.05
+
 static void finish(FILE *out, struct table *table, int left_out, const char *what)
 {
     if (table->count > 0)
@@ -168,7 +170,9 @@ static void print_processes(FILE *out, const cJSON *document)
     struct ranking busiest = {.limit = REPORT_ROWS};
     struct ranking largest = {.limit = LARGEST_PROCESSES};
     const cJSON *process = NULL;
+    double unlisted_s = json_number(document, "report.cpu_s");
     cJSON_ArrayForEach (process, json_at(document, "report.processes")) {
+        unlisted_s -= fmax(0, json_number(process, "cpu_s"));
         ranking_offer(&busiest, process, json_number(process, "cpu_s"));
         if (peak_rss_kb(process) > 0)
             ranking_offer(&largest, process, peak_rss_kb(process));
@@ -184,6 +188,9 @@ static void print_processes(FILE *out, const cJSON *document)
             add_process(&table, document, largest.best[i].item);
     }
     finish(out, &table, busiest.offered - (int)table.count, "processes");
+    if (unlisted_s > UNLISTED_LEAST_SHARE * json_number(document, "report.cpu_s"))
+        page_say(out, "%s of CPU time went to processes that ended between two samples.",
+                 format_seconds(unlisted_s).text);
 }
 
 void report_costs(FILE *out, const cJSON *document)
