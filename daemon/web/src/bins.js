@@ -47,7 +47,8 @@ export class Bins {
       return getSummary({ job, since: zoom?.from, until, points: POINTS });
     // Bins lag behind the clock by more than the shortest zooms, so find the newest first.
     const { nextMs } = await getSummary({ job });
-    return getSummary({ job, since: Math.max(0, nextMs - zoom.last), until: nextMs, points: POINTS });
+    const since = Math.max(0, nextMs - zoom.last);
+    return getSummary({ job, since, until: nextMs, points: POINTS });
   }
 
   /** Null if it is time to start afresh. @param {Summary} old @param {number | undefined} until */
