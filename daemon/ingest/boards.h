@@ -9,11 +9,9 @@
 struct lane {
     const struct board *board; /* NULL while its segment has not arrived */
     uint64_t next_checkpoint;
-    int64_t carry_ns; /* busy time that the bins so far lack; negative if they have too much */
     /* How much of the newest bins could be turned over, counting back from their end. */
     int64_t busy_row_ns, idle_row_ns;
-    /* The last such row that proved wrong, negative if busy, and where it ended on the timeline. */
-    int64_t doubted_ns, doubted_until_ms;
+    bool row_is_empty; /* no thread was alive in it */
 };
 
 struct boards {
@@ -34,9 +32,6 @@ int64_t boards_last_sign_ns(const struct boards *boards);
 
 /* Records busy time up to an instant, as if nothing changed since each thread's last call. */
 int boards_read_busy(struct boards *boards, int64_t until_ns);
-
-/* After the last read: no later bin can take what is still carried, so it amends earlier ones. */
-void boards_settle_busy(struct boards *boards);
 
 /* Reads regions, stacks, thread names and the header's counters, as of `at_ns`. */
 int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t at_ns);

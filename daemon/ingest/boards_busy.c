@@ -32,23 +32,39 @@ static void emit(struct binner *binner, int64_t bin_ms)
     binner->count = 0;
 }
 
-static void note_bin(struct binner *binner, struct bin bin, int64_t width_ms, int64_t carry_ns)
+static void extend_rows(struct lane *lane, struct bin bin, int64_t width_ms)
 {
-    struct lane *lane = binner->lane;
-    if (carry_ns < min_i64(lane->carry_ns, 0) || carry_ns > max_i64(lane->carry_ns, 0)) {
-        lane->doubted_ns = carry_ns < 0 ? -lane->busy_row_ns : lane->idle_row_ns;
-        lane->doubted_until_ms = binner->through_ms + binner->offset_ms;
-    }
-    lane->carry_ns = carry_ns;
-    int64_t busy_ns = (int64_t)bin.busy_ns;
-    int64_t idle_ns = (int64_t)(bin.alive_ns - bin.busy_ns);
+    bool is_empty = bin.alive_ns == 0;
     int64_t width_ns = width_ms * NS_PER_MS;
+    int64_t busy_ns = (int64_t)bin.busy_ns;
+    int64_t idle_ns = is_empty ? width_ns : (int64_t)bin.alive_ns - busy_ns;
+    if (is_empty != lane->row_is_empty)
+        lane->idle_row_ns = 0;
+    lane->row_is_empty = is_empty;
     lane->busy_row_ns = busy_ns == width_ns ? lane->busy_row_ns + busy_ns : busy_ns / width_ms;
     lane->idle_row_ns = idle_ns == width_ns ? lane->idle_row_ns + idle_ns : idle_ns / width_ms;
 }
 
-/* A thread that was preempted between reading the clock and publishing can make a reading fall or
- * leap. So a bin takes only what fits, and the rest carries over to later ones. */
+/* A thread that is preempted between reading the clock and publishing its call is taken to have
+ * carried on as it was. When its stopwatch later falls or leaps, this turns those bins over. */
+static void amend(struct binner *binner, int64_t wrong_ns)
+{
+    struct lane *lane = binner->lane;
+    struct board_cursor *cursor = &binner->thread->cursor;
+    const int64_t most_ns = AMEND_MAX_MS * NS_PER_MS;
+    int64_t change_ns = clamp_i64(wrong_ns, -min_i64(lane->busy_row_ns, most_ns),
+                                  min_i64(lane->idle_row_ns, most_ns));
+    if (change_ns == 0)
+        return;
+    emit(binner, 1);
+    record_amendment(binner->stream, binner->thread, binner->through_ms + binner->offset_ms,
+                     change_ns, lane->row_is_empty);
+    cursor->busy_ns += change_ns;
+    cursor->alive_ns += lane->row_is_empty ? change_ns : 0;
+    lane->busy_row_ns = lane->idle_row_ns = 0;
+}
+
+/* A bin takes only what fits. What no earlier one can take either carries over to later ones. */
 static void take_bin(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
 {
     struct board_cursor *cursor = &binner->thread->cursor;
@@ -56,12 +72,14 @@ static void take_bin(struct binner *binner, const struct stretch *stretch, int64
     int64_t alive_ns =
         wrapping_subtract(stopwatch_read_ns(stretch->alive, edge_ns), cursor->alive_ns);
     int64_t read_ns = wrapping_subtract(stopwatch_read_ns(stretch->busy, edge_ns), cursor->busy_ns);
-    alive_ns = clamp_i64(alive_ns, 0, (until_ms - binner->through_ms) * NS_PER_MS);
+    alive_ns = clamp_i64(alive_ns, 0, edge_ns - binner->through_ms * NS_PER_MS);
     int64_t busy_ns = clamp_i64(read_ns, 0, alive_ns);
+    if (read_ns != busy_ns)
+        amend(binner, read_ns - busy_ns);
     cursor->alive_ns += alive_ns;
     cursor->busy_ns += busy_ns;
     struct bin bin = {(uint64_t)busy_ns, (uint64_t)alive_ns};
-    note_bin(binner, bin, until_ms - binner->through_ms, read_ns - busy_ns);
+    extend_rows(binner->lane, bin, until_ms - binner->through_ms);
     binner->batch[binner->count++] = bin;
     binner->through_ms = until_ms;
 }
@@ -126,7 +144,11 @@ static int read_lane(struct binner *binner)
         return -EBADMSG;
     if (count == lane->next_checkpoint && !stopwatch_running(present.alive) &&
         stopwatch_read_ns(present.alive, 0) <= binner->thread->cursor.alive_ns) {
-        binner->through_ms = max_i64(binner->through_ms, binner->end_ns / NS_PER_MS);
+        int64_t empty_ms = binner->end_ns / NS_PER_MS - binner->through_ms;
+        if (empty_ms > 0) {
+            extend_rows(lane, (struct bin){0}, empty_ms);
+            binner->through_ms += empty_ms;
+        }
         return 0;
     }
 
@@ -179,19 +201,4 @@ int boards_read_busy(struct boards *boards, int64_t until_ns)
     int64_t *reported_ms = &stream->reported_ms[SOURCE_REGIONS];
     *reported_ms = max_i64(*reported_ms, until_ns / NS_PER_MS + binner.offset_ms);
     return 0;
-}
-
-void boards_settle_busy(struct boards *boards)
-{
-    for (size_t i = 0; i < boards->lane_count; i++) {
-        struct lane *lane = &boards->lanes[i];
-        struct thread *thread = &boards->stream->threads[i];
-        int64_t room_ns =
-            clamp_i64(lane->doubted_ns, -AMEND_MAX_MS * NS_PER_MS, AMEND_MAX_MS * NS_PER_MS);
-        int64_t change_ns = clamp_i64(lane->carry_ns, min_i64(room_ns, 0), max_i64(room_ns, 0));
-        if (change_ns != 0)
-            record_amendment(boards->stream, thread, lane->doubted_until_ms, change_ns);
-        thread->cursor.busy_ns += change_ns;
-        lane->carry_ns = lane->doubted_ns = 0;
-    }
 }

@@ -122,7 +122,6 @@ static void close_stream(struct client *client)
         if (check(client, boards_read_journal(boards, ingest_now_ms(client->ingest))) &&
             check(client, boards_read_busy(boards, end_ns)))
             check(client, boards_read_regions(boards, REFRESH_HISTOGRAMS, end_ns));
-        boards_settle_busy(boards);
     }
     for (size_t i = 0; i < stream->thread_count; i++)
         stream->threads[i].alive = false;

@@ -305,13 +305,14 @@ void record_busy(struct stream *stream, enum frame_source source, struct thread 
 }
 
 void record_amendment(struct stream *stream, struct thread *thread, int64_t until_ms,
-                      int64_t change_ns)
+                      int64_t change_ns, bool revives)
 {
     size_t count = (size_t)(ceil_to(llabs(change_ns), NS_PER_MS) / NS_PER_MS);
     struct bin *bins = alloc_zeroed(count, sizeof *bins);
     for (size_t i = count; i-- > 0;) {
         int64_t part_ns = clamp_i64(change_ns, -NS_PER_MS, NS_PER_MS);
         bins[i].busy_ns = (uint64_t)part_ns; /* sums wrap, so this subtracts too */
+        bins[i].alive_ns = revives ? (uint64_t)part_ns : 0;
         change_ns -= part_ns;
     }
     add_run(stream, SOURCE_REGIONS, thread,

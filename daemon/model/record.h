@@ -37,9 +37,10 @@ void record_mark(struct process *process, const char *name, int64_t time_ms);
 void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
                  struct bin_run run);
 
-/* Turns the last `change_ns` before an edge from idle to busy, or if negative from busy to idle. */
+/* Turns the last `change_ns` before an edge from idle to busy, or if negative from busy to idle.
+ * With `revives`, the thread was not yet known to be alive in that time. */
 void record_amendment(struct stream *stream, struct thread *thread, int64_t until_ms,
-                      int64_t change_ns);
+                      int64_t change_ns, bool revives);
 
 void record_spans(struct stream *stream, const struct frame_span *spans);
 

@@ -163,7 +163,6 @@ static void scan(void)
 static struct job *end_job(void)
 {
     assert_int_equal(boards_read_busy(&boards, now_ns), 0);
-    boards_settle_busy(&boards);
     finish(boards.stream, STATE_VANISHED, UNMEASURED, ceil_to(now_ns, NS_PER_MS) / NS_PER_MS);
     return boards.stream->process->job;
 }
@@ -235,7 +234,7 @@ TEST(a_lapped_ring_loses_detail_but_not_the_sum)
 }
 
 /* The thread reads the clock for a begin, and is preempted before it can say so. */
-TEST(a_call_published_late_is_clamped_and_carried)
+TEST(a_call_published_late_keeps_every_bin_in_range)
 {
     begin(actors, 1);
     end(actors);
@@ -257,7 +256,7 @@ TEST(a_call_published_late_is_clamped_and_carried)
     assert_int_equal(job->busy_ns[SOURCE_REGIONS], 50 * NS_PER_MS);
 }
 
-TEST(what_is_still_carried_at_the_end_amends_the_bins_that_were_wrong)
+TEST(a_call_published_late_amends_the_bins_that_were_wrong)
 {
     begin(&actors[0], 1);
     begin(&actors[1], 1);
@@ -283,6 +282,50 @@ TEST(what_is_still_carried_at_the_end_amends_the_bins_that_were_wrong)
         assert_int_equal(life.busy_ns, i == 0 ? 5 * NS_PER_MS : now_ns - stamp_ns);
     }
     assert_bins_exact(job);
+}
+
+TEST(a_first_call_published_late_is_amended_too)
+{
+    pass(5 * NS_PER_MS + 123);
+    int64_t stamp_ns = now_ns;
+    actors->depth = actors->alive = true;
+    pass(50 * NS_PER_MS);
+    scan();
+    recorder_advance(&actors->recorder, stamp_ns);
+    recorder_begin(&actors->recorder, 1, stamp_ns);
+    pass(NS_PER_MS - 123);
+    assert_bins_exact(end_job());
+}
+
+TEST(sums_are_exact_however_often_a_thread_is_preempted_in_its_calls)
+{
+    for (uint64_t seed = 1; seed <= 40; seed++) {
+        random_seed(seed);
+        for (int call = 0; call < 60; call++) {
+            pass((int64_t)random_below(BIT(random_below(24))));
+            int64_t stamp_ns = now_ns;
+            actors->depth = !actors->depth;
+            actors->alive = true;
+            for (uint64_t scans = random_below(3) * random_below(3); scans > 0; scans--) {
+                pass(40 * NS_PER_MS);
+                scan();
+            }
+            recorder_advance(&actors->recorder, stamp_ns);
+            if (actors->depth)
+                recorder_begin(&actors->recorder, 1, stamp_ns);
+            else
+                recorder_end(&actors->recorder, 1, stamp_ns);
+        }
+        static struct bin bins[20000];
+        const struct job *job = end_job();
+        assert_int_equal(job->busy_ns[SOURCE_REGIONS], expected_busy_ns());
+        series_read(job->busy[SOURCE_REGIONS], START_MS, 1, 20000, bins);
+        for (size_t i = 0; i < 20000; i++)
+            assert_true(bins[i].busy_ns <= bins[i].alive_ns &&
+                        bins[i].alive_ns <= (uint64_t)NS_PER_MS);
+        tear_down(NULL);
+        set_up(NULL);
+    }
 }
 
 static int compare_durations(const void *left, const void *right)
@@ -340,8 +383,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_BOARDS(bins_equal_the_time_spent_in_regions),
         WITH_BOARDS(a_lapped_ring_loses_detail_but_not_the_sum),
-        WITH_BOARDS(a_call_published_late_is_clamped_and_carried),
-        WITH_BOARDS(what_is_still_carried_at_the_end_amends_the_bins_that_were_wrong),
+        WITH_BOARDS(a_call_published_late_keeps_every_bin_in_range),
+        WITH_BOARDS(a_call_published_late_amends_the_bins_that_were_wrong),
+        WITH_BOARDS(a_first_call_published_late_is_amended_too),
+        WITH_BOARDS(sums_are_exact_however_often_a_thread_is_preempted_in_its_calls),
         WITH_BOARDS(percentiles_are_within_four_percent),
         WITH_BOARDS(a_writer_that_died_in_an_update_is_still_read),
     };
