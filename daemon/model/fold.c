@@ -90,6 +90,9 @@ void fold_oldest_process(struct job *job)
 
     job->model->counters.processes_folded++;
     bytes_put(&job->removed_processes, victim->index);
+    for (size_t i = 0; i < victim->stream_count; i++)
+        model_return_names(job,
+                           victim->streams[i]->region_count + victim->streams[i]->thread_count);
     unclaim_process(victim);
     job_remove_process(job, job_find_process(job, victim->index));
 }

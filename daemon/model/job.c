@@ -107,16 +107,58 @@ struct thread *stream_thread(struct stream *stream, size_t index)
     return &stream->threads[index];
 }
 
+void stream_truncate_regions(struct stream *stream, size_t count)
+{
+    if (count >= stream->region_count)
+        return;
+    struct region *kept = NULL;
+    size_t held = stream->region_count;
+    stream->region_count = 0;
+    kept = alloc_extend(kept, &stream->region_count, count, sizeof *kept);
+    for (size_t i = 0; i < held; i++) {
+        if (i < count)
+            kept[i] = stream->regions[i];
+        else
+            region_free(&stream->regions[i]);
+    }
+    free(stream->regions);
+    stream->regions = kept;
+}
+
+size_t stream_drop_unused_regions(struct stream *stream)
+{
+    uint16_t moved[FRAME_MAX_REGIONS] = {0}; /* at first, whether a stack holds it */
+    size_t held = stream->region_count;
+    size_t count = 1; /* the overflow region stays where it is */
+    for (size_t t = 0; t < stream->thread_count; t++)
+        for (size_t i = 0; i < stream->threads[t].depth; i++)
+            moved[stream->threads[t].stack[i] % FRAME_MAX_REGIONS] =
+                stream->threads[t].stack[i] < held;
+    moved[REGION_OVERFLOW] = REGION_OVERFLOW;
+    for (size_t i = 1; i < held; i++) {
+        struct region region = stream->regions[i];
+        if (!moved[i] && region.totals.count == 0)
+            continue;
+        region.named = region.changed = region.histogram_changed = true;
+        stream->regions[i] = stream->regions[count];
+        stream->regions[count] = region;
+        moved[i] = (uint16_t)count++;
+    }
+    for (size_t t = 0; t < stream->thread_count; t++)
+        for (size_t i = 0; i < stream->threads[t].depth; i++)
+            stream->threads[t].stack[i] = moved[stream->threads[t].stack[i] % FRAME_MAX_REGIONS];
+    stream_truncate_regions(stream, count);
+    return held - stream->region_count;
+}
+
 void stream_destroy(struct stream *stream)
 {
-    for (size_t i = 0; i < stream->region_count; i++)
-        region_free(&stream->regions[i]);
+    stream_truncate_regions(stream, 0);
     for (size_t i = 0; i < stream->thread_count; i++) {
         free(stream->threads[i].name);
         free(stream->threads[i].stack);
         series_destroy(stream->threads[i].busy);
     }
-    free(stream->regions);
     free(stream->threads);
     free(stream);
 }

@@ -170,11 +170,16 @@ int64_t job_cpu_ns(const struct job *job);
 /* The `now` for phases_get. */
 struct reading process_reading(const struct process *process, int64_t now_ms);
 
+/* For a stream that has ended, since its indexes change. Each forked child defines every region of
+ * its parent, and most use few. Returns how many went. */
+size_t stream_drop_unused_regions(struct stream *stream);
+
 /* Empty shells, for the model to fill and the store to restore into. */
 struct job *job_create(struct model *model);
 struct process *job_add_process(struct job *job);
 struct stream *process_add_stream(struct process *process);
 struct region *stream_region(struct stream *stream, size_t index);
+void stream_truncate_regions(struct stream *stream, size_t count);
 struct thread *stream_thread(struct stream *stream, size_t index);
 
 /* The place in job->processes of the process with an index, or process_count. */

@@ -79,11 +79,26 @@ bool model_take_names(struct job *job, size_t count)
     return true;
 }
 
+void model_return_names(struct job *job, size_t count)
+{
+    uint64_t returned = count < job->names ? count : job->names;
+    job->names -= returned;
+    if (job->running > 0)
+        account_of(job->model, job->info.uid)->names -= returned;
+}
+
 static void count_running(struct job *job, int change)
 {
     job->running += (size_t)change;
     job->model->running_processes += (size_t)change;
     account_of(job->model, job->info.uid)->processes += (uint64_t)change;
+}
+
+static void extend_sum(struct model *model, int64_t start_ms)
+{
+    struct life *all = &model->all->info.life;
+    all->start_ms = all->start_ms ? min_i64(all->start_ms, start_ms) : start_ms;
+    model->all->changed = true;
 }
 
 void model_adopt(struct model *model, struct job *job)
@@ -94,6 +109,7 @@ void model_adopt(struct model *model, struct job *job)
         DL_APPEND(model->ended, job);
         return;
     }
+    extend_sum(model, job->info.life.start_ms); /* the job may have been stored ahead of it */
     DL_APPEND(model->running, job);
     account_of(model, job->info.uid)->names += job->names;
     for (size_t p = 0; p < job->process_count; p++) {
@@ -125,9 +141,7 @@ void process_set_running(struct process *process)
     }
     count_running(job, 1);
     job->info.life.start_ms = min_i64(job->info.life.start_ms, start_ms);
-    struct life *all = &model->all->info.life;
-    all->start_ms = all->start_ms ? min_i64(all->start_ms, start_ms) : start_ms;
-    model->all->changed = true;
+    extend_sum(model, start_ms);
 }
 
 bool process_is_nested(const struct process *process)
@@ -175,6 +189,7 @@ void model_end_process(struct process *process, const struct life *ending)
     for (size_t s = 0; s < process->stream_count; s++) {
         struct stream *stream = process->streams[s];
         stream->open = false;
+        model_return_names(process->job, stream_drop_unused_regions(stream));
         for (size_t t = 0; t < stream->thread_count; t++) {
             stream->threads[t].alive = false;
             series_pack(stream->threads[t].busy);

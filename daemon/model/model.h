@@ -79,6 +79,7 @@ void model_advance(struct model *model, int64_t now_ms);
 
 /* Counts regions or threads against the job's user. False past the limit. */
 bool model_take_names(struct job *job, size_t count);
+void model_return_names(struct job *job, size_t count);
 
 /* Takes in a restored job, running or ended. */
 void model_adopt(struct model *model, struct job *job);

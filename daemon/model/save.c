@@ -59,6 +59,7 @@ static void restore_thread(struct thread *thread, bool named, struct reader *in)
 /* Each region that is saved follows its index plus one; 0 ends the list. */
 static void save_regions(struct stream *stream, enum save_scope scope, struct bytes *out)
 {
+    bytes_put(out, stream->region_count);
     for (size_t i = 0; i < stream->region_count; i++) {
         struct region *region = &stream->regions[i];
         if (scope != SAVE_CHANGES || region->named || region->changed ||
@@ -119,6 +120,7 @@ static void restore_stream(struct stream *stream, struct reader *in)
     stream->is_observer = reader_get(in);
     for (size_t field = 0; stream->is_observer && field < USAGE_FIELDS; field++)
         stream->tree[field] = reader_signed(in);
+    stream_truncate_regions(stream, reader_get(in));
     for (size_t next = 0; (next = reader_bounded(in, FRAME_MAX_REGIONS)) != 0;)
         region_restore(stream_region(stream, next - 1), in);
     size_t threads = reader_bounded(in, FRAME_MAX_THREADS);

@@ -68,3 +68,14 @@ def test_a_process_past_the_limit_is_refused(unstarted):
     assert refusal.code == errno.EUSERS and refusal.cause
     assert daemon.counter("processes_refused") + daemon.counter("connections_refused") == 1
     assert [client.flush(wire.numbered(wire.event(1))) for client in clients] == [1, 1]
+
+def test_regions_that_ended_processes_never_used_count_against_nobody(unstarted):
+    daemon = unstarted.start("--max-names-per-user", 500)
+    names = [wire.define(wire.Type.REGION, index, f"r{index}") for index in range(1, 101)]
+    daemon.connect(wire.hello(key="k", pid=1), *names).flush()
+    for pid in range(2, 22):
+        child = daemon.connect(wire.hello(key="k", pid=pid), *names)
+        child.flush(wire.span(70, wire.MS))
+        child.flush(wire.exited())
+    daemon.kill()
+    assert {name: row["count"] for name, row in daemon.start().regions().items()} == {"r70": 20}

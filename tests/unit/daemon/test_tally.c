@@ -71,7 +71,7 @@ TEST(busy_time_holds_through_a_change_of_source_and_an_amendment)
     assert_near(scrape(TALLY_BUSY_S, START_MS), 0.9, 1e-9);
     work(stream, SOURCE_REGIONS, 2, 1000);
     assert_near(scrape(TALLY_BUSY_S, START_MS), 1.1, 1e-9);
-    record_amendment(stream, NULL, ceil_to(START_MS, 1000) + 3000, -2 * (int64_t)NS_PER_MS);
+    record_amendment(stream, NULL, ceil_to(START_MS, 1000) + 3000, -2 * (int64_t)NS_PER_MS, false);
     assert_near(scrape(TALLY_BUSY_S, START_MS), 1.1, 1e-9);
     work(stream, SOURCE_REGIONS, 3, 500);
     assert_near(scrape(TALLY_BUSY_S, START_MS), 1.598, 1e-9);
