@@ -91,5 +91,6 @@ void http_stop(struct http *http)
     if (http->local)
         server_stop(http->local);
     http->tcp = http->local = NULL;
+    recent_free(&http->recent);
     uv_close((uv_handle_t *)&http->tick, on_closed);
 }

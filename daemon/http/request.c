@@ -22,6 +22,7 @@ static void destroy(struct request *request)
     reply_free(&request->answer.reply);
     bytes_free(&request->message);
     free(request->target);
+    free(request->shared_target);
     free(request);
 }
 
@@ -64,6 +65,13 @@ static bool should_wait(const struct request *request)
            !request->hung_up && http_now_ms(answer->http) < request->deadline_ms;
 }
 
+/* Bins are left out: a poller's `since` is its own. */
+static bool is_shared(const struct request *request)
+{
+    enum subject subject = request->answer.route->subject;
+    return request->shared_target && (subject == SUBJECT_JOB || subject == SUBJECT_JOBS);
+}
+
 static void on_answered(void *context)
 {
     struct request *request = context;
@@ -73,6 +81,10 @@ static void on_answered(void *context)
         watch_for_hang_up(request);
         http_add_waiting(request->connection->http, request);
     } else {
+        struct http *http = request->connection->http;
+        if (is_shared(request))
+            recent_put(&http->recent, http->model, request->shared_target, http_now_ms(http),
+                       &request->answer.reply);
         request->ready = true;
         connection_resume(request->connection);
     }
@@ -225,6 +237,12 @@ static bool prepare(struct request *request, const char *method)
     if (access_preflight(&http->access, connection->handle, method, reply))
         return false;
 
+    /* Everyone on TCP sees the same, which is not so on the Unix socket. */
+    const char *caching =
+        connection->peer.local ? NULL : header(request, MHD_HTTP_HEADER_CACHE_CONTROL);
+    if (caching && strcmp(caching, RECENT_CACHE_CONTROL) == 0)
+        request->shared_target = alloc_text(request->target);
+
     struct target target;
     target_split(request->target, &target);
     answer->route = route_find(target.path);
@@ -244,7 +262,8 @@ static bool prepare(struct request *request, const char *method)
         return false;
     query_anchor(&answer->query, http_now_ms(http));
     set_deadline(request);
-    return true;
+    return !is_shared(request) || !recent_get(&http->recent, http->model, request->shared_target,
+                                              http_now_ms(http), reply);
 }
 
 struct request *request_create(struct connection *connection)

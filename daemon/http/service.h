@@ -3,6 +3,7 @@
 #define HTTP_SERVICE_H
 
 #include "daemon/http/access.h"
+#include "daemon/http/recent.h"
 
 enum { HTTP_IDLE_TIMEOUT_S = 60 };
 
@@ -12,6 +13,7 @@ struct http {
     struct store *store;
     const char *url;
     struct access access;
+    struct recent recent;
     struct server *tcp, *local; /* each may be NULL */
 
     struct request *waiting; /* for bins; a utlist list */

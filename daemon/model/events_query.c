@@ -173,6 +173,7 @@ static void count_one(void *context, const struct event *event)
 
 int events_outline(struct events *events, const struct event_range *range, size_t points)
 {
+    assert(points > 0);
     size_t few = 0;
     uint64_t unused = 0;
     int more = events_list(events, &(struct event_range){range->from, range->to, count_one, &few},

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+HEADERS = "Host: localhost\r\nCache-Control: max-age=1\r\n"  # as the dashboard sends
 NEXT_MS = re.compile(rb"(?i)millimon-next-ms: (\d+)")
 LENGTH = re.compile(rb"(?i)content-length: (\d+)")
 
@@ -28,7 +29,7 @@ class Viewers:
             await asyncio.sleep(when - time.monotonic())
             sent = time.monotonic()
             target = path.format(job=job, since=since[path])
-            writer.write(f"GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            writer.write(f"GET {target} HTTP/1.1\r\n{HEADERS}\r\n".encode())
             head = await reader.readuntil(b"\r\n\r\n")
             length = LENGTH.search(head)
             if not head.startswith(b"HTTP/1.1 200") or not length:

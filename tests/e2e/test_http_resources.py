@@ -1,6 +1,9 @@
 """What the routes work out for themselves, beyond showing the model."""
 
+import itertools
+
 from tests.e2e import wire
+from tests.e2e.harness import parse_json, wait_for
 
 
 def test_jobs_come_in_pages(daemon):
@@ -56,3 +59,22 @@ def test_an_ended_job_answers_the_same_later(daemon):
     before = [daemon.json(route) for route in routes]
     daemon.json("/summary", since=10**15, wait_ms=30)
     assert [daemon.json(route) for route in routes] == before
+
+def test_only_those_who_allow_it_get_a_recent_reply(daemon):
+    def count(**headers):
+        return parse_json(daemon.get("/events", headers=headers).body)["count"]
+
+    lenient = {"Cache-Control": "max-age=1"}
+    client = daemon.connect(wire.hello())
+    numbers = itertools.count(1)
+
+    def is_served_again():
+        before = count(**lenient)
+        client.flush(wire.event(newest := next(numbers)))
+        assert count() == newest
+        return count(**lenient) == before
+
+    wait_for(is_served_again)
+    wait_for(lambda: count(**lenient) == count())
+    client.flush(wire.event(newest := next(numbers)), wire.exited())
+    assert count(**lenient) == newest

@@ -17,7 +17,10 @@ async function request(route, query) {
   const search = new URLSearchParams(given.map(([key, value]) => [key, String(value)]));
   let response, body, error;
   try {
-    response = await fetch(`${route}?${search}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    response = await fetch(`${route}?${search}`, {
+      headers: { "Cache-Control": "max-age=1" }, // pages on one job can then share replies
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
     body = await response.arrayBuffer();
     if (response.ok) return { headers: response.headers, body };
     error = parse(body).error;
