@@ -82,6 +82,7 @@ enum { BYTES_PER_NAME = 128 };
 
 /* Counts regions, threads or parts of profiles against the job's user. False past the limit. */
 bool model_take_names(struct job *job, size_t count);
+void model_return_names(struct job *job, size_t count);
 
 /* Takes in a restored job, running or ended. */
 void model_adopt(struct model *model, struct job *job);

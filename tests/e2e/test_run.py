@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import time
 
 import pytest
@@ -86,6 +87,18 @@ def test_the_last_moment_of_a_short_job_counts(daemon):
     assert report["cpu_s"] >= used_s
     assert 5 * 10**6 <= report["io"]["wchar_bytes"] < 5 * 10**6 + 10**4
     assert report["peak"]["rss_kb"] >= 63 * 1024
+
+
+@pytest.mark.parametrize("method", ["", "polling"])
+def test_a_child_that_ends_between_samples_keeps_its_figures(daemon, method):
+    process = run(daemon, "--interval", 3, "sh", "-c",
+                  "sleep 1.2 & timeout 1.5 sha1sum /dev/zero; sleep 0.5",
+                  MILLIMON_CPU_METHOD=method)
+    assert process.finish() == 0
+    report = daemon.final_report()
+    assert sum(p["cpu_s"] for p in report["processes"]) == pytest.approx(report["cpu_s"], abs=0.1)
+    sleeper = next(p for p in report["processes"] if p["name"] == "sleep")
+    assert sleeper["end_ms"] - sleeper["start_ms"] == pytest.approx(1200, abs=250)
 
 
 def test_work_and_sleep_show_in_the_bins(daemon):
@@ -174,3 +187,10 @@ def test_prmon_files_and_the_job_outlive_a_kill_of_run(daemon, tmp_path):
     assert float(process.read_line()) >= 0.2
     assert json.loads((tmp_path / "p.json").read_text())["Max"]["pss"] >= 32 * 1024
     assert prmon_rows(tmp_path / "p")[-1]["nprocs"] == 1
+
+def test_the_report_accounts_for_processes_too_short_to_list(daemon):
+    script = "sleep 0.1 & for i in $(seq 200); do /bin/true; done; wait"
+    assert run(daemon, "sh", "-c", script).wait() == 0
+    page = subprocess.run([BUILD / "bin" / "millimon", "report"], env=daemon.environment(),
+                          capture_output=True, text=True, check=True).stdout
+    assert "of CPU time went to processes that ended between two samples" in page
