@@ -161,6 +161,24 @@ def test_pool_workers_are_in_the_parents_job_with_exact_counts(daemon, method):
     assert sum(process["events"]["count"] for process in report["processes"]) == 100
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_parent_that_records_nothing_still_decides_the_jobs_state(daemon, method):
+    report = execute(daemon, """
+        import multiprocessing, sys, time
+
+        def task(number):
+            millimon.event(number)
+            assert millimon.flush()
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
+                pool.map(task, range(4))
+            time.sleep(1)  # The daemon sees the workers go before it hears of their parent.
+    """, method)
+    assert len(daemon.jobs()) == 1
+    assert (report["job"]["state"], report["job"]["exit_code"]) == ("finished", 0)
+
+
 def test_a_launch_by_the_program_keeps_its_own_key(daemon):
     execute(daemon, """
         import subprocess, sys

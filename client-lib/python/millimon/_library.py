@@ -1,5 +1,6 @@
 """Finds libmillimon, and starts it in the right job."""
 
+import atexit
 import contextlib
 import ctypes
 import hashlib
@@ -110,4 +111,12 @@ def _after_fork() -> None:
     _started = False
 
 
+def _join_workers() -> None:
+    """A pool terminates its workers, so a job with only them in it would seem to have died."""
+    # Every start method imports this module for its first worker.
+    if not _started and "multiprocessing.popen_fork" in sys.modules and _is_main_process():
+        start()
+
+
+atexit.register(_join_workers)
 os.register_at_fork(after_in_child=_after_fork)
