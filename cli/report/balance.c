@@ -54,8 +54,10 @@ void report_balance(FILE *out, const cJSON *document)
         fputc('\n', out);
     struct table table = {
         .titles = {"<UNEVEN REGION", "LEAST", "MEAN", "MOST", "RATIO", "<MOST IN"}};
+    bool has_waits = false;
     for (int i = 0; i < ranking.count; i++) {
         region = ranking.best[i].item;
+        has_waits |= strncmp(json_text(region, "name"), "MPI_", strlen("MPI_")) == 0;
         TABLE_ADD(&table, json_text(region, "name"),
                   format_seconds(json_number(region, "least.total_s")).text,
                   format_seconds(json_number(region, "mean_s")).text,
@@ -64,4 +66,6 @@ void report_balance(FILE *out, const cJSON *document)
                   who(json_at(region, "most")).text);
     }
     table_finish(&table, out, 2, REPORT_COLUMNS);
+    if (has_waits)
+        page_say(out, "Time in an MPI_ region is mostly spent waiting for a slower rank.");
 }

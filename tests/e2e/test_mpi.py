@@ -61,6 +61,8 @@ def check_one_job_with_a_slow_rank(daemon):
 def test_four_ranks_are_one_job_and_the_slow_one_is_named(daemon, outside, inside):
     launch(daemon, *outside, *mpirun(), *inside, LINKED, STEPS, SLOW_RANK)
     check_one_job_with_a_slow_rank(daemon)
+    page = run(BUILD / "bin/millimon", "report", **command.environment(daemon))
+    assert f"The slowest is rank {SLOW_RANK}" in page and "waiting for a slower rank" in page
 
 
 @pytest.mark.skipif(sanitized(), reason="a sanitizer's runtime has to be loaded first")
