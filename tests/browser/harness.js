@@ -2,16 +2,17 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const BUILD = resolve(process.env.MILLIMON_BUILD ?? join(ROOT, "build/release"));
+export const MILLIMON = join(BUILD, "bin/millimon");
 // Only a failing test waits this long, so it can be generous to a loaded machine.
 const TIMEOUT_MS = 30000;
 
@@ -89,6 +90,18 @@ export class Scene {
     const address = this.url ? new URL(this.url).host : "127.0.0.1:0";
     this.#daemon = this.spawn("millimond", ["--listen", address, ...this.#flags]);
     this.url = (await this.#daemon.readLine()).replace("listening on ", "");
+  }
+
+  get folder() {
+    return this.#folder;
+  }
+
+  /** Writes a line to each of these paths within the folder. */
+  plant(files) {
+    for (const [path, line] of Object.entries(files)) {
+      mkdirSync(dirname(join(this.#folder, path)), { recursive: true });
+      writeFileSync(join(this.#folder, path), `${line}\n`);
+    }
   }
 
   killDaemon() {

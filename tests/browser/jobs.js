@@ -1,6 +1,6 @@
 // What the page says about each kind of job.
 import assert from "node:assert/strict";
-import { draws, overflowsSideways, shows, waitFor } from "./harness.js";
+import { draws, MILLIMON, overflowsSideways, shows, waitFor } from "./harness.js";
 
 const MARKUP = "<img src=x onerror=alert(1)><b id=injected>";
 
@@ -15,7 +15,7 @@ export async function theEmptyPageGivesWayToTheFirstJob(scene) {
   await draws(page, "#utilization", "accent");
   await shows(page, "#threads .strip", "worker-0");
   await shows(page, "#outcome", /Now at event \d+ in phase simulate/);
-  await shows(page, "#outcome", /grows steadily, by 6\d(\.\d)? kB per event/);
+  await shows(page, "#outcome", /grows steadily, by 6\d(\.\d)? KiB per event/);
   await draws(page, "#memory", "warning");
   await draws(page, "#usage", "accent");
 }
@@ -59,12 +59,62 @@ export async function ranksHaveTheirOwnLeaksAndJumps(scene) {
     await puppet.call("flush", 10000);
   }
   const page = await scene.open();
-  await shows(page, "#outcome", "512 kB per event: likely a leak. Fastest in rank 1");
-  await shows(page, "#memory", "512 kB per event");
+  await shows(page, "#outcome", "512 KiB per event: likely a leak. Fastest in rank 1");
+  await shows(page, "#memory", "512 KiB per event");
   await page.getByLabel("Process", { exact: true }).selectOption({ index: 0 });
   await shows(page, "#memory", "No leak");
-  await shows(page, "#memory", "+8 MB at event 10");
+  await shows(page, "#memory", "+8 MiB at event 10");
   await draws(page, "#memory", "bad");
+}
+
+export async function theSlowestRankIsNamed(scene) {
+  for (const [rank, ns] of [[0, 20e6], [1, 600e6], [2, 20e6]]) {
+    const puppet = await scene.puppet({ MILLIMON_JOB_KEY: "mpi", PMI_RANK: rank });
+    await puppet.call("span", "solve", ns);
+    await puppet.call("flush", 10000);
+  }
+  const page = await scene.open();
+  await shows(page, "#outcome", /Rank 1 is the slowest: busy for .* times the mean of 3 ranks/);
+  await shows(page, "#processes th", "Busy");
+}
+
+export async function whatHasEndedIsNotToldAsNow(scene) {
+  const family = { MILLIMON_JOB_KEY: "pool" };
+  const [gone, alive] = [await scene.puppet(family), await scene.puppet(family)];
+  await gone.call("event", 3);
+  await gone.call("flush", 10000);
+  await gone.kill();
+  await alive.call("phase", "over");
+  await alive.call("phase", "");
+  await alive.call("event", 8);
+  await alive.call("flush", 10000);
+  const page = await scene.open();
+  await shows(page, "#processes td", "Ended");
+  await shows(page, ".phase", "over");
+  await shows(page, "#outcome", /Now at event 8 in pid \d+\./);
+}
+
+export async function theMemoryLimitIsForeseenAndBlamed(scene) {
+  scene.plant({
+    "proc/self/cgroup": "0::/job",
+    "proc/self/mountinfo": "4 3 0:2 / /groups rw - cgroup2 cgroup2 rw",
+    "groups/job/memory.max": 900 << 20,
+    "groups/job/memory.current": 50 << 20,
+    "groups/job/memory.stat": "inactive_file 0\nactive_file 0",
+    "groups/job/memory.events": "oom_kill 0",
+  });
+  const script = `printf -v piece '%1048576s' ''
+    for i in {25..36}; do "$0" event $i; hoard[i]=$piece; done; read x; kill -9 $$`;
+  const job = scene.spawn("millimon", ["run", "--interval", 0.2, "bash", "-c", script, MILLIMON],
+    { MILLIMON_CGROUP_ROOT: scene.folder });
+  const page = await scene.open();
+  await shows(page, "#outcome", "reaches the memory limit of 900 MiB in about");
+  await shows(page, ".figures", /Memory limit\s*900 MiB/);
+  scene.plant({ "groups/job/memory.events": "oom_kill 1" });
+  job.child.stdin.end();
+  await shows(page, ".verdict", "Killed by SIGKILL");
+  await shows(page, "#outcome", /OOM killer struck.* killed 1 process/);
+  assert.doesNotMatch(await page.innerText("#outcome"), /reaches|from a person/);
 }
 
 export async function aCommandUnderRunHasProcessesButNoRegions(scene) {

@@ -45,7 +45,7 @@ export function seconds(s) {
 export function bytes(value) {
   if (value == null) return UNMEASURED;
   const power = Math.min(5, Math.floor(Math.log2(Math.max(1, Math.abs(value))) / 10));
-  return `${number(value / 1024 ** power)} ${["B", "kB", "MB", "GB", "TB", "PB"][power]}`;
+  return `${number(value / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
 }
 
 /** @param {Maybe} value */

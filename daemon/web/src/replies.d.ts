@@ -22,6 +22,7 @@ interface Process extends Life {
   rank: Maybe;
   folded?: number;
   cpu_s: Maybe;
+  busy_s: Maybe;
   events: { count: number; last: Maybe; dropped: number; per_second: Maybe };
   peak: { rss_kb: Maybe };
   leak: { rss_kb: { per_event: Maybe; stderr: Maybe; points: number } };
@@ -35,6 +36,15 @@ interface JobReport {
   wall_s: number;
   peak: { rss_kb: Maybe };
   io: { rchar_bytes: Maybe; wchar_bytes: Maybe };
+  source: string | null;
+  imbalance: {
+    ranks: number;
+    mean_s: number;
+    most_s: number;
+    ratio: Maybe;
+    slowest: { pid: number; rank: Maybe };
+  } | null;
+  cgroup: { limit_kb: Maybe; used_kb: Maybe; oom_kills: Maybe; limit_in_s: Maybe };
   notices: Record<string, string>;
   processes: Process[];
 }

@@ -8,6 +8,8 @@ import { byGrowth, growth } from "../growth.js";
 const MOST_STACKS = 5;
 const MOST_FRAMES = 8;
 const SIGKILL = 9;
+// Below this, which rank has most is chance.
+const NOTABLE_RATIO = 1.05;
 
 /** @param {import("../session.js").Session} session */
 export function outcomePanel(session) {
@@ -17,8 +19,9 @@ export function outcomePanel(session) {
     const { job } = report;
     const verdict = `${format.outcome(job)} ${session.running ? "for" : "after"} `;
     const facts = [
-      cause(job), failedProcesses(report), position(report, session.usage.value),
-      leak(report), hottest(session.regions.value?.regions ?? []), loss(report),
+      cause(report), failedProcesses(report), position(report, session.usage.value),
+      leak(report), outlook(report), balance(report),
+      hottest(session.regions.value?.regions ?? []), loss(report),
     ].flatMap((fact) => (fact ? make("li", {}, ...fact) : []));
     element.className = `panel ${format.tone(job)}`;
     fill(element,
@@ -41,13 +44,22 @@ function identity({ id, key, user, host, start_ms }) {
   return make("p", { className: "note identity" }, name(parts.filter(Boolean).join(" · ")));
 }
 
-/** @param {Job} job @returns {Child[] | null} */
-function cause(job) {
+/** @param {JobReport} report @returns {Child[] | null} */
+function cause({ job, cgroup }) {
+  if (cgroup.oom_kills) {
+    const victims = format.counted(cgroup.oom_kills, "process", "processes");
+    return [warning("The OOM killer struck:"),
+      ` memory ran out, and the kernel killed ${victims} in the job's cgroup.`];
+  }
   if (job.state === "vanished") {
     return ["It is gone without having exited: a kill, a crash or _exit. Under ",
       make("code", {}, "millimon run"), " the cause is recorded."];
   }
   if (job.signal !== SIGKILL) return null;
+  if (cgroup.oom_kills === 0) {
+    return ["SIGKILL came from a person or a batch system's limit: the job's cgroup counted no " +
+      "kill for lack of memory."];
+  }
   return ["SIGKILL comes from a person, a batch system's limit, or the kernel when memory runs " +
     "out: compare the peak with the job's limit."];
 }
@@ -64,6 +76,11 @@ function failedProcesses({ processes }) {
 }
 
 /** @param {string} text */
+function warning(text) {
+  return make("strong", { className: "warning" }, text);
+}
+
+/** @param {string} text */
 function lower(text) {
   return text.toLowerCase();
 }
@@ -72,12 +89,15 @@ function lower(text) {
 function position({ job, processes }, usage) {
   if (format.tone(job) === "good") return null;
   const counting = processes.filter(({ events }) => events.last !== null);
-  const process = counting.find((each) => format.tone(each) === "bad") ?? counting[0];
-  const phase = usage?.phases.filter(({ pid }) => !process || pid === process.pid).at(-1);
+  const running = job.state === "running";
+  const process = running ? counting.find(({ state }) => state === "running")
+    : counting.find((each) => format.tone(each) === "bad") ?? counting[0];
+  const phase = usage?.phases.filter(({ pid, end_ms }) =>
+    (!process || pid === process.pid) && !(running && end_ms !== null)).at(-1);
   if (!process && !phase) return null;
   const where = process && counting.length > 1 ? ` in ${format.processLabel(process)}` : "";
-  return [job.state === "running" ? "Now" : "It ended",
-    process && ` at event ${process.events.last}${where}`,
+  return [running ? "Now" : "It ended",
+    process ? ` at event ${process.events.last}${where}` : null,
     phase ? " in phase " : null, phase ? name(phase.name) : null, "."];
 }
 
@@ -85,8 +105,26 @@ function position({ job, processes }, usage) {
 function leak({ processes }) {
   const process = byGrowth(processes).find((each) => growth(each).leaks);
   if (!process) return null;
-  return [make("strong", { className: "warning" }, growth(process).text),
+  return [warning(growth(process).text),
     processes.length > 1 && ` Fastest in ${format.processLabel(process)}.`];
+}
+
+/** @param {JobReport} report @returns {Child[] | null} */
+function outlook({ job, cgroup: { limit_kb, limit_in_s } }) {
+  if (job.state !== "running" || limit_in_s === null) return null;
+  return [warning(`At this rate it reaches the memory limit of ${format.kilobytes(limit_kb)} ` +
+    `in about ${format.seconds(limit_in_s)}.`)];
+}
+
+/** @param {JobReport} report @returns {Child[] | null} */
+function balance({ imbalance, source }) {
+  if (!imbalance?.ratio) return null;
+  const { ranks, ratio, most_s, slowest } = imbalance;
+  const caveat = source === "cpu" && " Busy is CPU time here, so a spinning wait looks busy.";
+  if (ratio < NOTABLE_RATIO) return [`The ${format.count(ranks)} ranks are evenly busy.`, caveat];
+  return [warning(`Rank ${slowest.rank} is the slowest:`),
+    ` busy for ${format.seconds(most_s)}, ${format.number(ratio)} times the mean of ` +
+    `${format.count(ranks)} ranks.`, caveat];
 }
 
 /** @param {Region[]} regions by self time @returns {Child[] | null} */
@@ -129,7 +167,7 @@ function openRegions(processes) {
 }
 
 /** @param {JobReport} report */
-function figures({ cpu_s, wall_s, peak, io, processes }) {
+function figures({ cpu_s, wall_s, peak, cgroup, io, processes }) {
   /** @param {(process: Process) => Maybe} value */
   const sum = (value) => processes.reduce((total, process) => total + (value(process) ?? 0), 0);
   const events = sum((process) => process.events.count);
@@ -138,6 +176,7 @@ function figures({ cpu_s, wall_s, peak, io, processes }) {
     ["CPU time", format.seconds(cpu_s)],
     ["Mean cores", format.number(cpu_s !== null && wall_s > 0 ? cpu_s / wall_s : null)],
     ["Peak memory", format.kilobytes(peak.rss_kb)],
+    cgroup.limit_kb !== null && ["Memory limit", format.kilobytes(cgroup.limit_kb)],
     events > 0 && ["Events", format.count(events)],
     rate > 0 && ["Events a second", format.number(rate)],
     processes.length > 1 && ["Processes", format.count(sum((process) => process.folded || 1))],

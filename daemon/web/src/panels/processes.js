@@ -3,7 +3,7 @@ import { make, name, panel } from "../dom.js";
 import { count, counted, kilobytes, outcome, seconds, tone } from "../format.js";
 import { Table } from "../table.js";
 
-/** @typedef {Process & {wall_s: number}} Row */
+/** @typedef {Process & {wall_s: number, inRegions: boolean, unremarkable: boolean}} Row */
 
 /** @type {import("../table.js").Column<Row>[]} */
 const COLUMNS = [
@@ -17,9 +17,12 @@ const COLUMNS = [
   {
     title: "State",
     text: true,
-    value: outcome,
-    cell: (row) =>
-      (row.folded ? "" : make("span", { className: `state ${tone(row)}` }, outcome(row))),
+    value: (row) => (row.unremarkable ? "Ended" : outcome(row)),
+    cell: (row) => {
+      if (row.folded) return "";
+      if (row.unremarkable) return make("span", { className: "note" }, "Ended");
+      return make("span", { className: `state ${tone(row)}` }, outcome(row));
+    },
   },
   { title: "Pid", value: (row) => row.pid, cell: (row) => String(row.pid || "") },
   {
@@ -29,6 +32,13 @@ const COLUMNS = [
     wanted: (rows) => rows.some(({ rank }) => rank !== null),
   },
   { title: "CPU", value: (row) => row.cpu_s, cell: (row) => seconds(row.cpu_s) },
+  {
+    title: "Busy",
+    hint: "In regions, without their waits",
+    value: (row) => row.busy_s,
+    cell: (row) => seconds(row.busy_s),
+    wanted: (rows) => rows.some(({ inRegions }) => inRegions),
+  },
   { title: "Wall", value: (row) => row.wall_s, cell: (row) => seconds(row.wall_s) },
   {
     title: "Peak memory",
@@ -47,11 +57,16 @@ const COLUMNS = [
 export function processesPanel(session) {
   const table = new Table(COLUMNS, COLUMNS.findIndex(({ title }) => title === "CPU"));
   const element = panel("processes", "Processes", [], table.element);
-  session.report.watch(({ job, wall_s, processes }) => {
+  session.report.watch(({ job, wall_s, source, processes }) => {
     const nowMs = job.start_ms + wall_s * 1000;
     element.hidden = processes.length < 2;
-    table.show(processes.map((process) =>
-      ({ ...process, wall_s: Math.max(0, (process.end_ms ?? nowMs) - process.start_ms) / 1000 })));
+    table.show(processes.map((process) => ({
+      ...process,
+      wall_s: Math.max(0, (process.end_ms ?? nowMs) - process.start_ms) / 1000,
+      inRegions: source === "regions",
+      // Only its parent learns how a process ends, so most of a tree's processes vanish.
+      unremarkable: process.state === "vanished" && job.state !== "vanished",
+    })));
   }, session.signal);
   return element;
 }

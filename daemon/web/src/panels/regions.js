@@ -41,7 +41,7 @@ const COLUMNS = [
   time("Open", "open_s", "So far in calls that have not ended"),
   {
     title: "Imbalance",
-    hint: "The slowest process against the mean",
+    hint: "The process with most total time in it, against the mean",
     value: imbalance,
     cell: (row) => number(imbalance(row)) + (imbalance(row) ? "×" : ""),
     wanted: (rows) => rows.some(imbalance),
