@@ -76,8 +76,8 @@ void fold_oldest_process(struct job *job)
     sum->events.dropped += events->dropped;
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         sum->busy_ns[source] += victim->busy_ns[source];
-    if (victim->latest.cpu_ns >= 0)
-        sum->latest.cpu_ns = wrapping_add(max_i64(sum->latest.cpu_ns, 0), victim->latest.cpu_ns);
+    if (process_cpu_ns(victim) >= 0)
+        sum->latest.cpu_ns = wrapping_add(max_i64(sum->latest.cpu_ns, 0), process_cpu_ns(victim));
 
     struct life life =
         !victim->nested && life_is_worse(&victim->life, &sum->life) ? victim->life : sum->life;

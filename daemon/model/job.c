@@ -40,13 +40,19 @@ enum frame_source job_source(const struct job *job)
     return job->has_regions || !job->busy[SOURCE_CPU] ? SOURCE_REGIONS : SOURCE_CPU;
 }
 
+int64_t process_cpu_ns(const struct process *process)
+{
+    /* An observer's events and phases carry the whole tree's time. */
+    return process_own_stream(process) ? process->latest.cpu_ns : usage_cpu_ns(process->usage.peak);
+}
+
 int64_t job_cpu_ns(const struct job *job)
 {
     /* Events are newer than usage by up to a second, which matters when a job is killed. */
     int64_t sum_ns = UNMEASURED;
     for (size_t i = 0; i < job->process_count; i++)
-        if (job->processes[i]->latest.cpu_ns >= 0)
-            sum_ns = wrapping_add(max_i64(sum_ns, 0), job->processes[i]->latest.cpu_ns);
+        if (process_cpu_ns(job->processes[i]) >= 0)
+            sum_ns = wrapping_add(max_i64(sum_ns, 0), process_cpu_ns(job->processes[i]));
     return max_i64(sum_ns, usage_cpu_ns(job->usage.peak));
 }
 

@@ -168,7 +168,8 @@ void job_refresh(struct job *job, enum refresh_depth depth);
 /* What SOURCE_AUTO means for this job. */
 enum frame_source job_source(const struct job *job);
 
-/* The job's CPU time, or UNMEASURED. */
+/* CPU time, or UNMEASURED. A process's is without its children's. */
+int64_t process_cpu_ns(const struct process *process);
 int64_t job_cpu_ns(const struct job *job);
 
 /* The `now` for phases_get. */

@@ -49,6 +49,14 @@ def test_the_tree_counts_once_and_each_process_keeps_its_own(daemon):
     assert processes(daemon)["child"]["state"] == "killed"
 
 
+def test_an_observers_event_does_not_give_the_trees_time_to_the_root(daemon):
+    observe(daemon).flush(
+        wire.process(101, "child"), wire.about(101, wire.usage(user_ns=4 * wire.SECOND)),
+        wire.about(100, wire.usage(user_ns=wire.SECOND)), wire.usage(user_ns=5 * wire.SECOND),
+        wire.event(1, cpu_ns=5 * wire.SECOND))
+    assert (daemon.json("/report")["cpu_s"], processes(daemon)["root"]["cpu_s"]) == (5, 1)
+
+
 def test_the_roots_exit_decides_and_ends_what_only_the_observer_knew(daemon):
     observe(daemon).flush(wire.process(101, "left"), wire.process(102, "shot"),
                           wire.about(102, wire.exited(-1, signal.SIGKILL)), wire.exited(3))

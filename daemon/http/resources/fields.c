@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/http/decimal.h"
+#include "daemon/model/outlook.h"
 
 #define STAT_PREFIX "stat:"
 
@@ -72,4 +73,19 @@ cJSON *stack_json(const struct stream *stream, const struct thread *thread)
     for (size_t i = 0; i < thread->depth; i++)
         json_push(stack, json_text(stream_region_name(stream, thread->stack[i])));
     return stack;
+}
+
+cJSON *imbalance_json(const struct job *job)
+{
+    struct balance balance = job_balance(job);
+    if (balance.ranks < 2)
+        return json_null();
+    cJSON *object = json_object();
+    json_set(object, "ranks", json_unsigned(balance.ranks));
+    json_set(object, "least_s", json_seconds(balance.least_ns));
+    json_set(object, "mean_s", json_seconds(balance.mean_ns));
+    json_set(object, "most_s", json_seconds(balance.most_ns));
+    json_set(object, "ratio", json_real((double)balance.most_ns / (double)balance.mean_ns));
+    set_process(json_set(object, "slowest", json_object()), balance.slowest);
+    return object;
 }

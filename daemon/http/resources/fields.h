@@ -44,6 +44,9 @@ void set_process(cJSON *object, const struct process *process);
 
 cJSON *job_json(const struct job_info *info);
 
+/* Busy time compared between ranks; null with fewer than two. */
+cJSON *imbalance_json(const struct job *job);
+
 /* The names of a thread's open regions, outermost first. */
 cJSON *stack_json(const struct stream *stream, const struct thread *thread);
 

@@ -71,6 +71,7 @@ static int reply_with_table(const struct question *question, const struct region
     cJSON *object = json_object();
     json_set(object, "errors", json_unsigned(table->errors));
     json_set(object, "culled", json_unsigned(culled));
+    json_set(object, "imbalance", imbalance_json(question->job));
     json_set(object, "regions", json_list_finish(&regions));
     return reply_json(reply, object);
 }

@@ -161,7 +161,7 @@ static cJSON *process_json(const struct question *question, const struct process
     if (process->folded > 0)
         json_set(object, "folded", json_unsigned(process->folded));
     set_life(object, &process->life);
-    json_set(object, "cpu_s", json_measured_seconds(process->latest.cpu_ns));
+    json_set(object, "cpu_s", json_measured_seconds(process_cpu_ns(process)));
     enum frame_source source = job_source(process->job);
     json_set(object, "busy_s",
              process->busy[source] || process->busy_ns[source]
@@ -209,21 +209,6 @@ static int list_processes(const struct question *question, struct bytes *list,
             return -EMSGSIZE;
     }
     return result;
-}
-
-static cJSON *imbalance_json(const struct job *job)
-{
-    struct balance balance = job_balance(job);
-    if (balance.ranks < 2)
-        return json_null();
-    cJSON *object = json_object();
-    json_set(object, "ranks", json_unsigned(balance.ranks));
-    json_set(object, "least_s", json_seconds(balance.least_ns));
-    json_set(object, "mean_s", json_seconds(balance.mean_ns));
-    json_set(object, "most_s", json_seconds(balance.most_ns));
-    json_set(object, "ratio", json_real((double)balance.most_ns / (double)balance.mean_ns));
-    set_process(json_set(object, "slowest", json_object()), balance.slowest);
-    return object;
 }
 
 static cJSON *cgroup_json(struct job *job)
