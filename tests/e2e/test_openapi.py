@@ -21,7 +21,10 @@ def daemon():
             live.call(*call)
         live.call("event", 1)
         live.flush()
-        daemon.connect(wire.hello("bare")).flush(wire.event(1))
+        daemon.connect(wire.hello("bare")).flush(
+            wire.event(1), wire.sample(wire.call("main", 3, file="a.c"), wire.call("leaf", 9)),
+            wire.memo("idle"), wire.memo("sin", 1, inputs=[1], outputs=[1], calls=9, hits=8,
+                                         rows=[[9, 0, 0, 0]]))
         start_ms = wire.now_ms() - 100
         busy = wire.busy(start_ms, [(5, 9)], source=wire.Source.CPU)
         daemon.connect(
@@ -37,12 +40,12 @@ def spec(daemon):
 
 
 def resolve(spec, node):
-    """Inlines references, and closes objects so that an undocumented key fails."""
+    """Inlines all but schemas, and closes objects so that an undocumented key fails."""
     if isinstance(node, list):
         return [resolve(spec, item) for item in node]
     if not isinstance(node, dict):
         return node
-    if "$ref" in node:
+    if "$ref" in node and "/schemas/" not in node["$ref"]:
         _, _, section, name = node["$ref"].split("/")
         return resolve(spec, spec["components"][section][name])
     closed = {"additionalProperties": False} if "properties" in node else {}
@@ -59,11 +62,12 @@ def query_parameters(operation):
             for each in operation.get("parameters", []) if each["in"] == "query"}
 
 
-def check(daemon, path, operation, **query):
+def check(daemon, spec, path, operation, **query):
     with daemon.request(path, **query) as response:
         content = operation["responses"]["200" if response.status == 200 else "default"]
         kind = response.headers.get_content_type()
-        schema = content["content"][kind].get("schema")
+        schema = content["content"][kind].get("schema", {})
+        schema = schema | {"components": resolve(spec, spec["components"])}
         if kind == "text/event-stream":
             jsonschema.Draft202012Validator(schema).validate(next(server_sent(response)))
         elif kind == "application/json":
@@ -82,7 +86,7 @@ def test_it_lists_every_parameter(daemon, spec):
     for path, operation in operations(spec).items():
         accepted = parse_json(daemon.get(path, nonsense=1).body)["error"].partition("accepts ")[2]
         assert set(accepted.split(", ")) == {*query_parameters(operation), "token"}, path
-        assert check(daemon, path, operation, nonsense=1) == 400
+        assert check(daemon, spec, path, operation, nonsense=1) == 400
 
 
 @pytest.mark.parametrize("job", ["particles", "live", "bare", "observed"])
@@ -91,7 +95,7 @@ def test_every_reply_fits_with_every_choice(daemon, spec, job):
         parameters = query_parameters(operation)
         query = {"job": job} if "job" in parameters else {}
         query |= {"wait_ms": 1} if "wait_ms" in parameters else {}
-        assert check(daemon, path, operation, **query) == 200, path
+        assert check(daemon, spec, path, operation, **query) == 200, path
         for name, schema in parameters.items():
             for choice in schema.get("enum", []):
-                assert check(daemon, path, operation, **query, **{name: choice}) == 200, path
+                assert check(daemon, spec, path, operation, **query, **{name: choice}) == 200, path
