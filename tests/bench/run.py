@@ -117,7 +117,7 @@ def slowdown(what: str, kind: str, seconds: int, pairs: int, at_most: float) -> 
 
 def bench_run_slowdown() -> Iterator[Figure]:
     yield slowdown("a CPU-bound program", "compute", 2, 10, at_most=1)
-    yield slowdown("a pipe ping-pong of ten seconds", "ping-pong", 10, 4, at_most=3)
+    yield slowdown("a pipe ping-pong of ten seconds", "ping-pong", 10, 5, at_most=3)
 
 
 def bench_run_latency() -> Iterator[Figure]:

@@ -2,7 +2,8 @@
  *
  *   steady PROCESSES WAKE_MS   each holds 8 MB and wakes this often (0: never), until input ends
  *   compute SECONDS            prints rounds of arithmetic a second
- *   ping-pong SECONDS          prints round trips through two pipes a second */
+ *   ping-pong SECONDS          prints round trips through two pipes, in a unit of time that
+ *                              stretches with the machine's speed */
 #include <poll.h>
 #include <sched.h>
 #include <stdint.h>
@@ -66,18 +67,37 @@ static int start_partner(int out[2], int back[2])
     _exit(0);
 }
 
-static int print_rate(double seconds, int ping_pong)
+static double exchange_s(int count, int to, int from)
 {
-    int out[2] = {-1, -1}, back[2] = {-1, -1};
-    if (ping_pong && start_partner(out, back) < 0)
+    double start_s = now_s();
+    char byte = 0;
+    for (int i = 0; i < count; i++)
+        if (write(to, &byte, 1) != 1 || read(from, &byte, 1) != 1)
+            exit(1);
+    return now_s() - start_s;
+}
+
+/* On a shared machine the speed of system calls drifts by tens of percent. The same calls without
+ * a switch, for a tenth of the time, measure that drift. */
+static int print_ping_pong_rate(double seconds)
+{
+    int out[2] = {-1, -1}, back[2] = {-1, -1}, own[2] = {-1, -1};
+    if (start_partner(out, back) < 0 || pipe(own) < 0)
         return 1;
+    double switching_s = 0, plain_s = 0;
+    while (switching_s + plain_s < seconds) {
+        switching_s += exchange_s(200, out[1], back[0]);
+        plain_s += exchange_s(120, own[1], own[0]);
+    }
+    printf("%f\n", plain_s / switching_s);
+    return 0;
+}
+
+static int print_compute_rate(double seconds)
+{
     double start_s = now_s(), rounds = 0;
     while (now_s() - start_s < seconds) {
-        char byte = 0;
-        if (!ping_pong)
-            compute(10000);
-        else if (write(out[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
-            return 1;
+        compute(10000);
         rounds++;
     }
     printf("%f\n", rounds / (now_s() - start_s));
@@ -88,5 +108,9 @@ int main(int argc, char **argv)
 {
     if (argc == 4 && strcmp(argv[1], "steady") == 0)
         return steady(strtol(argv[2], NULL, 10), (int)strtol(argv[3], NULL, 10));
-    return argc == 3 ? print_rate(strtod(argv[2], NULL), strcmp(argv[1], "ping-pong") == 0) : 2;
+    if (argc != 3)
+        return 2;
+    double seconds = strtod(argv[2], NULL);
+    return strcmp(argv[1], "ping-pong") == 0 ? print_ping_pong_rate(seconds)
+                                             : print_compute_rate(seconds);
 }
