@@ -65,9 +65,9 @@ def test_the_text_formats(daemon):
     assert text(daemon, "folded").splitlines() == [
         "main;work 60", "main;work;work;work 10", "main;rest;dot 20", "main;[libc] 10"]
     assert text(daemon, "llvm").splitlines() == [
+        "main:90:90", " 2: 90 work:70 rest:20",
         "work:70:70", " 1: 70 work:10",
-        "rest:20:20", " 5: dot:20", "  1.2: 20",
-        "main:0:0", " 2: 0 work:70 rest:20"]
+        "rest:20:20", " 5: dot:20", "  1.2: 20"]
 
 
 ODD_NAMES = [b"a;b", b"a\nb:1:1", b"a\rb", b" a", b"a ", b"1st", b"#x", b"!x", b"[x", b"a:1 b",
@@ -165,8 +165,8 @@ def test_the_library_adds_samples_and_calls(daemon):
     assert {function["name"]: function["file"] for function in profile["functions"]} == {
         "main": "app.lua", "solve": "app.lua", "dot": "vector.lua", "sqrt": None, "(unknown)": None}
     assert text(daemon, "llvm").splitlines() == [
-        "solve:12:3", " 3: 5 sqrt:1000", " 3: dot:7", "  1.2: 7",
-        "main:1:1", " 2: 1 solve:15", "sqrt:0:1000"]
+        "solve:1007:3", " 3: 1000 sqrt:1000", " 3: dot:7", "  1.2: 7",
+        "main:15:15", " 2: 15 solve:15", "sqrt:0:1000"]
 
 
 def test_the_library_keeps_the_inner_part_of_a_long_stack(daemon):

@@ -22,6 +22,7 @@ struct draft {
     const struct stacks *stacks;
     struct stack_groups groups, offsets, targets;
     struct body *bodies; /* one for each of the groups */
+    uint64_t *called;    /* for each of the offsets, the sum of its targets */
     struct profile *profile;
 };
 
@@ -60,20 +61,23 @@ static void note_first_line(struct body *outermost, uint32_t offset, uint64_t sa
         count_add(&outermost->first_line_samples, samples);
 }
 
+/* Clang takes a line without a count for cold, and then ignores its targets. */
 static int add_samples(struct draft *draft, const struct stack_group *offset)
 {
-    if (offset->self == 0)
+    uint64_t called = draft->called[offset->number];
+    uint64_t count = offset->self > called ? offset->self : called;
+    if (count == 0)
         return 0;
     struct body *body = &draft->bodies[offset->owner];
     struct profile_location location = location_of(draft, offset->node);
     struct profile_record *record = profile_record(draft->profile, body->function, location);
     if (!record)
         return -ENOMEM;
-    profile_add_samples(record, offset->self, 1);
+    profile_add_samples(record, count, 1);
     for (struct profile_function *around = body->function; around; around = around->caller)
-        profile_add_total(around, offset->self, 1);
+        profile_add_total(around, count, 1);
     note_first_line(body->outermost, (body == body->outermost ? location : body->entry).offset,
-                    offset->self);
+                    count);
     return 0;
 }
 
@@ -88,6 +92,7 @@ static int add_target(struct draft *draft, const struct stack_group *target)
         draft->profile, draft->bodies[offset->owner].function, location_of(draft, offset->node));
     if (!record)
         return -ENOMEM;
+    count_add(&draft->called[offset->number], count);
     int error = profile_add_target(draft->profile, record, target->function, count, 1);
     return error == -EOVERFLOW ? 0 : error;
 }
@@ -97,10 +102,10 @@ static int fill(struct draft *draft)
     int error = draft->profile ? 0 : -ENOMEM;
     for (size_t i = 0; i < draft->groups.count && !error; i++)
         error = add_body(draft, &draft->groups.list[i]);
-    for (size_t i = 0; i < draft->offsets.count && !error; i++)
-        error = add_samples(draft, &draft->offsets.list[i]);
     for (size_t i = 0; i < draft->targets.count && !error; i++)
         error = add_target(draft, &draft->targets.list[i]);
+    for (size_t i = 0; i < draft->offsets.count && !error; i++)
+        error = add_samples(draft, &draft->offsets.list[i]);
     /* Stacks do not show entries. The first line is LLVM's own estimate where it has no count. */
     for (size_t i = 0; i < draft->groups.count && !error; i++) {
         const struct body *body = &draft->bodies[i];
@@ -141,10 +146,12 @@ int write_llvm(const struct stacks *stacks, size_t max_bytes, struct bytes *out)
     stack_groups_build(&draft.offsets, stacks, GROUP_OFFSETS, &draft.groups);
     stack_groups_build(&draft.targets, stacks, GROUP_TARGETS, &draft.offsets);
     draft.bodies = alloc_zeroed(draft.groups.count, sizeof *draft.bodies);
+    draft.called = alloc_zeroed(draft.offsets.count, sizeof *draft.called);
     int error = fill(&draft);
     if (!error)
         error = print(draft.profile, (struct sink){out, max_bytes});
     profile_free(draft.profile);
+    free(draft.called);
     free(draft.bodies);
     stack_groups_free(&draft.targets);
     stack_groups_free(&draft.offsets);
