@@ -238,7 +238,9 @@ static void add_lines(struct unit *unit, Dwarf_Addr pc, Dwarf_Addr entry_pc, str
             locate_row(unit, pc, level);
         struct level first = {.line = described ? number_of(&scopes[i], DW_AT_decl_line) : 0};
         if (!first.line) {
-            out->flaw = FLAW_NO_FIRST_LINES;
+            /* Assembly and GCC's lambdas lack it too, but there no flag would help. */
+            if (unit->by_clang)
+                out->flaw = FLAW_NO_FIRST_LINES;
             if (described)
                 dwarf_entrypc(&scopes[i], &entry_pc);
             locate_row(unit, entry_pc, &first);

@@ -92,10 +92,15 @@ def test_clang_applies_the_profile_to_the_right_lines(daemon, method):
     sample(daemon, method, build(daemon, "split", *flags, compiler="clang-14"), 300)
     profile = daemon.folder / "profile.txt"
     profile.write_bytes(daemon.get("/profile", format="llvm").body)
-    result = subprocess.run(
-        ["clang-14", *FLAGS, *flags, f"-fprofile-sample-use={profile}", "-S", "-emit-llvm",
-         "-Rpass-analysis=sample-profile", SOURCES / "split.c", "-o", "-"],
-        check=True, capture_output=True, text=True)
+
+    def compile_with(*more):
+        return subprocess.run(
+            ["clang-14", *FLAGS, *flags, f"-fprofile-sample-use={profile}", "-S", "-emit-llvm",
+             *more, SOURCES / "split.c", "-o", "-"], check=True, capture_output=True, text=True)
+
+    assert "Promote indirect call to seventy" in compile_with("-Rpass=pgo-icall-prom").stderr
+    # Promotion would use up the targets' metadata.
+    result = compile_with("-Rpass-analysis=sample-profile", "-mllvm", "-disable-icp")
     applied = collections.Counter()
     for line, count in re.findall(r"split\.c:(\d+):\d+: remark: Applied (\d+)", result.stderr):
         applied[int(line)] = max(applied[int(line)], int(count))
@@ -103,6 +108,11 @@ def test_clang_applies_the_profile_to_the_right_lines(daemon, method):
         line = line_of("split", name)
         measured = line_record(daemon, name, line)["self"]
         assert measured / 2 < applied[line] <= measured, profile.read_text()
+    # The kind of value and the total come first, then a hash and a count for each target.
+    (values,) = re.findall(r'!"VP", i32 0, i64 \d+((?:, i64 -?\d+)+)}', result.stdout)
+    call = line_record(daemon, "dispatch", line_of("split", "dispatch"))
+    assert [int(count) for count in values.split(", i64 ")[2::2]] == [
+        target["count"] for target in call["targets"]]
 
 
 @pytest.mark.parametrize("compiler, flags", [
@@ -148,6 +158,12 @@ def test_line_tables_alone_give_lines_and_a_hint(daemon):
     assert line_record(daemon, "seventy", line_of("split", "seventy"))["self"] >= 70
 
 
+def test_assembly_earns_no_hint_about_a_flag_of_clang(daemon):
+    assembly, program = build(daemon, "split", "-S", "-g0", name="split.s"), daemon.folder / "split"
+    subprocess.run(["gcc", "-g", assembly, "-o", program], check=True)
+    assert "sample_hint" not in sample(daemon, "timer", program, 150)
+
+
 def test_the_profile_is_live(daemon, method):
     process = start(daemon, method, "--interval", 0.05, build(daemon, "shapes"), "inlined", "wait")
     wait_for(lambda: bool(daemon.jobs()) and weight(daemon, "inner") >= 70)
@@ -171,6 +187,17 @@ def test_the_timer_keeps_the_users_preload(daemon):
                     ASAN_OPTIONS="verify_asan_link_order=0")
     assert process.read_line() == f"{library}:{BUILD / 'bin' / 'libmillimon_sampler.so'}"
     assert process.wait() == 0
+
+
+def test_the_timer_starts_under_an_allocator_that_starts_threads(daemon):
+    sample(daemon, "timer", build(daemon, "allocator"))
+    assert weight(daemon, "main") >= 70
+
+
+@pytest.mark.parametrize("size", [2048, 3584, 65536])
+def test_the_timer_does_not_overflow_a_signal_stack(daemon, size):
+    sample(daemon, "timer", build(daemon, "signal_stack"), size)
+    assert weight(daemon, "main") >= 70
 
 
 def test_the_timer_says_that_it_cannot_enter_a_static_program(daemon):

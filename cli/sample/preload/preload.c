@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -19,7 +20,11 @@
  */
 enum { SAMPLE_SIGNAL = SIGURG };
 
+/* The stack that a signal takes: the kernel's frame, unless it says it needs more, and ours. */
+enum { SIGNAL_FRAME_BYTES = 4096, HANDLER_BYTES = 2048 };
+
 static struct post post;
+static atomic_bool has_small_signal_stack;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 
@@ -28,6 +33,7 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
     struct stack_bounds bounds;
     int timer;
     bool has_timer;
+    bool is_first; /* it ran set_up, and has yet to start its own timer */
 } self;
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -133,6 +139,17 @@ static struct mailbox *attach(void)
     return NULL;
 }
 
+/* A program's alternate stack is preferred, since its code may run on tiny ones of its own. */
+static void install_handler(void)
+{
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    if (!has_small_signal_stack)
+        action.sa_flags |= SA_ONSTACK;
+    /* A handler of the program's might jump out of this one, and leave it half done. */
+    sigfillset(&action.sa_mask);
+    sigaction(SAMPLE_SIGNAL, &action, NULL);
+}
+
 static void set_up(void)
 {
     struct sigaction action;
@@ -142,19 +159,20 @@ static void set_up(void)
     if (!mailbox || pthread_key_create(&exit_key, leave_thread) != 0)
         return;
     post = (struct post){mailbox, mailbox->slot_count, atomic_fetch_add(&mailbox->processes, 1)};
-    action = (struct sigaction){.sa_sigaction = on_signal,
-                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-    /* A handler of the program's might jump out of this one, and leave it half done. */
-    sigfillset(&action.sa_mask);
-    sigaction(SAMPLE_SIGNAL, &action, NULL);
-    pthread_atfork(NULL, NULL, enter_child);
-    enter_thread();
+    install_handler();
+    self.is_first = true;
 }
 
 __attribute__((constructor)) static void enter_process(void)
 {
     int saved_errno = errno;
     pthread_once(&once, set_up);
+    /* These allocate, and an allocator that starts a thread would wait for `once` from within. */
+    if (self.is_first) {
+        self.is_first = false;
+        pthread_atfork(NULL, NULL, enter_child);
+        enter_thread();
+    }
     errno = saved_errno;
 }
 
@@ -189,6 +207,25 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     if (error)
         free(launch);
     return error;
+}
+
+/* A sample on a stack that cannot hold it would kill the program, or overwrite what lies below.
+ * By system call, because handlers and a sanitizer's start-up come here, where dlsym is unsafe. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+EXPORTED int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    int saved_errno = errno;
+    size_t frame_bytes = getauxval(AT_MINSIGSTKSZ);
+    if (frame_bytes < SIGNAL_FRAME_BYTES)
+        frame_bytes = SIGNAL_FRAME_BYTES;
+    if (stack && !(stack->ss_flags & SS_DISABLE) && stack->ss_size < frame_bytes + HANDLER_BYTES) {
+        has_small_signal_stack = true;
+        struct sigaction action;
+        if (sigaction(SAMPLE_SIGNAL, NULL, &action) == 0 && action.sa_sigaction == on_signal)
+            install_handler();
+    }
+    errno = saved_errno;
+    return (int)syscall(SYS_sigaltstack, stack, old);
 }
 
 /* The next library may take this one's addresses. dlopen itself must be left alone, because it
