@@ -19,6 +19,8 @@ PERIODS_S = {
     "/regions?job={job}": 4,
     "/jobs": 5,
     "/events?job={job}&points=200": 8,
+    "/profile?job={job}": 10,
+    "/memo?job={job}": 10,
 }
 
 

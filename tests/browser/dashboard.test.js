@@ -4,6 +4,7 @@ import { after, describe, it } from "node:test";
 import * as controls from "./controls.js";
 import { launchBrowser, Scene } from "./harness.js";
 import * as jobs from "./jobs.js";
+import * as profiles from "./profiles.js";
 import * as serving from "./serving.js";
 
 const browser = await launchBrowser();
@@ -11,7 +12,7 @@ const browser = await launchBrowser();
 // The tests mostly wait, so there are more at once than cores.
 describe("the dashboard", { concurrency: 3 }, () => {
   after(() => browser.close());
-  for (const [name, test] of Object.entries({ ...controls, ...jobs, ...serving })) {
+  for (const [name, test] of Object.entries({ ...controls, ...jobs, ...profiles, ...serving })) {
     it(name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`), async () => {
       const scene = new Scene(browser);
       try {

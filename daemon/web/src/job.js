@@ -2,9 +2,11 @@ import { writeAddress } from "./address.js";
 import { get, Refusal } from "./api.js";
 import { make, note } from "./dom.js";
 import { outcome } from "./format.js";
+import { memoPanel } from "./panels/memo.js";
 import { memoryPanel } from "./panels/memory.js";
 import { outcomePanel } from "./panels/outcome.js";
 import { processesPanel } from "./panels/processes.js";
+import { profilePanel } from "./panels/profile.js";
 import { regionsPanel } from "./panels/regions.js";
 import { threadsPanel } from "./panels/threads.js";
 import { usagePanel } from "./panels/usage.js";
@@ -16,8 +18,8 @@ import { Session } from "./session.js";
 
 /** In the order shown. @type {((session: Session) => HTMLElement)[]} */
 const PANELS = [
-  outcomePanel, utilizationPanel, threadsPanel, memoryPanel, regionsPanel, usagePanel,
-  processesPanel,
+  outcomePanel, utilizationPanel, threadsPanel, memoryPanel, regionsPanel, profilePanel,
+  memoPanel, usagePanel, processesPanel,
 ];
 const REPORT_PERIOD_MS = 2000;
 

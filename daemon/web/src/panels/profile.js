@@ -1,0 +1,107 @@
+// Where the samples fell: by stack, and by source line.
+import { get } from "../api.js";
+import { fill, make, name, note, panel } from "../dom.js";
+import { Flame } from "../flame.js";
+import { count, counted } from "../format.js";
+import { finePercent, meter } from "../share.js";
+import { Table } from "../table.js";
+
+/** @typedef {HotLine & {all: number}} Row */
+
+const PERIOD_MS = 10000;
+const SHOWN_TARGETS = 3;
+const METHODS = { perf: "by perf events", timer: "by a CPU timer" };
+
+/** @param {Row} row */
+function functionCell(row) {
+  return name(row.function);
+}
+
+/** @param {Row} row */
+function place({ file, line }) {
+  const cell = name(`${file?.split("/").at(-1) ?? "?"}:${line}`);
+  if (file) cell.title = `${file}:${line}`;
+  return cell;
+}
+
+/** @param {Row} row */
+function targets(row) {
+  const rest = row.targets.slice(SHOWN_TARGETS);
+  const title = rest.map((target) => `${target.name} ${count(target.count)}`).join("\n");
+  return make("span", { className: "targets" },
+    ...row.targets.slice(0, SHOWN_TARGETS).map((target) => make("span", {},
+      name(target.name), " ", make("span", { className: "note" }, count(target.count)))),
+    rest.length > 0 && make("span", { className: "note", title }, `${count(rest.length)} more`));
+}
+
+/** @type {import("../table.js").Column<Row>[]} */
+const COLUMNS = [
+  { title: "Function", text: true, value: (row) => row.function, cell: functionCell },
+  { title: "Line", text: true, value: (row) => `${row.file}:${row.line}`, cell: place },
+  {
+    title: "Self",
+    hint: "Samples that ended on this line",
+    value: (row) => row.self,
+    cell: (row) => meter(row.self / row.all),
+  },
+  {
+    title: "Total",
+    hint: "With what the line called",
+    value: (row) => row.total,
+    cell: (row) => finePercent(row.total / row.all),
+  },
+  {
+    title: "Targets",
+    hint: "What the line called: the samples inside each, plus calls that the program counted",
+    text: true,
+    value: (row) => row.targets[0]?.name,
+    cell: targets,
+    wanted: (rows) => rows.some((row) => row.targets.length > 0),
+  },
+];
+
+/** @param {Profile} profile @param {JobReport} report */
+function warnings({ total, truncated, saturated }, { notices }) {
+  return [
+    notices.sample_hint,
+    truncated > 0 && `A limit cut short ${finePercent(truncated / total)} of the stacks.`,
+    saturated && "A count has stopped at 2^64-1, so the shares are not exact.",
+  ].flatMap((text) => (text ? make("li", { className: "caution" }, text) : []));
+}
+
+/** @param {import("../session.js").Session} session */
+export function profilePanel(session) {
+  /** @type {Profile | null} */
+  let profile = null;
+  const caption = note();
+  const flame = new Flame();
+  const table = new Table(COLUMNS, 2);
+  const notices = make("ul", { className: "notices" });
+  const element = panel("profile", "Profile", [caption, flame.reset],
+    notices, flame.element, table.element);
+  element.hidden = true;
+
+  const explain = () => {
+    if (!profile) return;
+    const report = session.report.value;
+    const method = report.notices.sample ??
+      (profile.method ? METHODS[profile.method] : "reported by the program");
+    fill(caption, `${counted(profile.total, "sample")} over its whole life; ${method}`);
+    fill(notices, ...warnings(profile, report));
+  };
+  session.report.watch(explain, session.signal);
+  // Not `every`, which hurries for a young job: a profile is costly to build at any age.
+  session.poll(async () => {
+    profile = await get("profile", { job: session.id });
+    const all = profile.total;
+    element.hidden = all === 0;
+    if (all > 0) {
+      flame.show(profile.tree);
+      table.show(profile.lines.map((line) => ({ ...line, all })));
+      table.element.hidden = profile.lines.length === 0;
+      explain();
+    }
+    return session.running ? PERIOD_MS : null;
+  });
+  return element;
+}

@@ -1,0 +1,45 @@
+// The parts of /profile and /memo that the page reads.
+interface StackNode {
+  name: string;
+  total: number;
+  self: number;
+  children: StackNode[];
+}
+
+interface HotLine {
+  function: string;
+  file: string | null;
+  line: number;
+  self: number;
+  total: number;
+  targets: { name: string; count: number }[];
+}
+
+interface Profile {
+  total: number;
+  method: "perf" | "timer" | null;
+  saturated: boolean;
+  truncated: number;
+  tree: StackNode;
+  lines: HotLine[];
+}
+
+interface Memo {
+  name: string;
+  signature: string | null;
+  pid: number;
+  rank: Maybe;
+  options: { approximation_bits: number };
+  calls: number;
+  sampled: number;
+  distinct: number;
+  untracked: number;
+  hit_rate: Maybe;
+  caches: { entries: number; hit_rate: Maybe }[];
+  inconsistent: { calls: number; inputs: number; max_error: Maybe; max_relative_error: Maybe };
+}
+
+interface Replies {
+  profile: Profile;
+  memo: { functions: Memo[] };
+}
