@@ -19,19 +19,6 @@ struct scenario {
 
 static struct scenario *current;
 
-static void timestamps(unsigned count)
-{
-    for (unsigned i = 0; i < 2 * count; i++) {
-#ifdef __x86_64__
-        uint64_t tick = __builtin_ia32_rdtsc();
-        __asm__ volatile("" : : "r"(tick));
-#else
-        struct timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
-#endif
-    }
-}
-
 /* The inputs come in random order, which neither the prefetcher nor the predictor can follow. */
 static void calls(unsigned count)
 {
@@ -61,7 +48,7 @@ static void run(struct scenario *scenario)
             abort();
         calls(scenario->fresh ? 0 : WARM_UP_CALLS);
     }
-    struct comparison pass = compare(calls, timestamps, CALLS, ROUNDS);
+    struct comparison pass = compare(calls, two_timestamps, CALLS, ROUNDS);
     struct comparison *best = &scenario->best;
     if (best->subject_ns == 0 || pass.subject_ns < best->subject_ns)
         best->subject_ns = pass.subject_ns;

@@ -12,25 +12,6 @@ enum { MAX_REGIONS = 1000, PAIRS = 32000, ROUNDS = 25, PASSES = 40 };
 static millimon_region regions[MAX_REGIONS];
 static unsigned region_count;
 
-static inline void timestamp(void)
-{
-#ifdef __x86_64__
-    uint64_t tick = __builtin_ia32_rdtsc();
-    __asm__ volatile("" : : "r"(tick));
-#else
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-#endif
-}
-
-static void timestamps(unsigned count)
-{
-    for (unsigned i = 0; i < count; i++) {
-        timestamp();
-        timestamp();
-    }
-}
-
 static void pairs(unsigned count)
 {
     unsigned used = region_count;
@@ -45,7 +26,7 @@ static void pairs(unsigned count)
 
 static void *measure(void *result)
 {
-    *(struct comparison *)result = compare(pairs, timestamps, PAIRS, ROUNDS);
+    *(struct comparison *)result = compare(pairs, two_timestamps, PAIRS, ROUNDS);
     return NULL;
 }
 

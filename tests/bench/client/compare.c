@@ -1,6 +1,7 @@
 #include "tests/bench/client/compare.h"
 
 #include <math.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -40,4 +41,23 @@ void compare_isolate(void)
     setenv("MILLIMON_SOCKET", "/dev/null/none", 0);
     unsetenv("MILLIMON_DISABLE");
     unsetenv("MILLIMON_SAMPLING");
+}
+
+static inline void timestamp(void)
+{
+#ifdef __x86_64__
+    uint64_t tick = __builtin_ia32_rdtsc();
+    __asm__ volatile("" : : "r"(tick));
+#else
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
+}
+
+void two_timestamps(unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        timestamp();
+        timestamp();
+    }
 }

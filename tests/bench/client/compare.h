@@ -5,6 +5,9 @@
 /* Does the operation `count` times. */
 typedef void workload(unsigned count);
 
+/* The least that timing a span can cost. */
+workload two_timestamps;
+
 struct comparison {
     double subject_ns, baseline_ns; /* of one operation */
 };
