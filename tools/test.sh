@@ -53,7 +53,7 @@ main() {
     local variant variants=()
     if [[ $* == browser ]]; then
         need_tests
-        build release millimond millimon_command particles puppet
+        build release millimond millimon_command millimon_sampler particles profiled puppet
         test_browser
         return
     fi
