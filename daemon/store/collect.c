@@ -135,6 +135,7 @@ static void collect_running(struct collector *collector, struct job *job)
         job_refresh(job, whole ? REFRESH_HISTOGRAMS : REFRESH_TOTALS);
         if (whole || job->changed)
             save(collector, job, whole ? SAVE_WHOLE : SAVE_CHANGES);
+        job->urgent = false; /* also after a flush that found nothing to save */
     }
     if (keeper->log_bytes > 0)
         collector->oldest_log = min_i64(collector->oldest_log, keeper->first_log);

@@ -104,6 +104,7 @@ input()
     program.kill()
     assert daemon.final_report(job="peer")["job"]["state"] == "vanished"
 
+
 def test_a_kill_after_stop_is_no_finish(daemon):
     puppet = daemon.puppet()
     puppet.call("event", 1)

@@ -76,7 +76,9 @@ def test_more_threads_come_and_go_than_there_are_boards(daemon):
 
 @pytest.mark.parametrize("linkage", ["shared", "static"])
 def test_an_unloaded_plugin(daemon, linkage):
-    host = daemon.spawn("e2e_plugin_host", BUILD / "bin" / f"e2e_plugin_{linkage}.so")
+    # LeakSanitizer guesses the extent of a plugin's thread-local block, and can crash on its guess.
+    host = daemon.spawn("e2e_plugin_host", BUILD / "bin" / f"e2e_plugin_{linkage}.so",
+                        ASAN_OPTIONS="intercept_tls_get_addr=0")
     host.read_line()
     wait_for(lambda: daemon.get("/events/1").status == 200)
     assert host.finish() == 0

@@ -60,12 +60,14 @@ def test_an_ended_job_answers_the_same_later(daemon):
     daemon.json("/summary", since=10**15, wait_ms=30)
     assert [daemon.json(route) for route in routes] == before
 
+
 def test_only_those_who_allow_it_get_a_recent_reply(daemon):
     def count(**headers):
         return parse_json(daemon.get("/events", headers=headers).body)["count"]
 
     lenient = {"Cache-Control": "max-age=1"}
     client = daemon.connect(wire.hello())
+    client.flush()
     numbers = itertools.count(1)
 
     def is_served_again():

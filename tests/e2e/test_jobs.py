@@ -84,6 +84,7 @@ def test_the_environment_names_a_job_and_joins_its_processes(daemon, env):
     assert {process["pid"] for process in daemon.json("/report")["processes"]} == {
         puppet.pid for puppet in puppets}
 
+
 def test_a_pid_alone_finds_its_job(daemon):
     daemon.connect(wire.hello("older", pid=11)).flush()
     daemon.connect(wire.hello("newer", pid=12)).flush()
@@ -96,6 +97,7 @@ def test_readings_at_phase_edges_count_towards_the_peak(daemon):
     daemon.restart()
     peak = daemon.json("/report")["peak"]
     assert (peak["vmem_kb"], peak["rss_kb"], peak["pss_kb"]) == (9, 7, None)
+
 
 def test_the_sum_of_folded_processes_is_never_the_default_for_events(unstarted):
     daemon = unstarted.start("--max-job-processes", 3)

@@ -69,6 +69,7 @@ def test_a_process_past_the_limit_is_refused(unstarted):
     assert daemon.counter("processes_refused") + daemon.counter("connections_refused") == 1
     assert [client.flush(wire.numbered(wire.event(1))) for client in clients] == [1, 1]
 
+
 def test_regions_that_ended_processes_never_used_count_against_nobody(unstarted):
     daemon = unstarted.start("--max-names-per-user", 500)
     names = [wire.define(wire.Type.REGION, index, f"r{index}") for index in range(1, 101)]

@@ -95,6 +95,7 @@ def test_the_daemon_stops_cleanly_with_a_stream_open(daemon):
         assert not next(server_sent(response))["ended"]
         daemon.stop()
 
+
 def test_a_stream_with_points_sends_no_time_twice(daemon):
     daemon.spawn("particles", "--seconds", 1)
     wait_for(daemon.jobs)

@@ -122,6 +122,7 @@ def test_the_sum_of_all_jobs_counts_nothing_twice(daemon, bystanders):
     work = wire.numbered(wire.busy(start_ms, [(wire.MS, wire.MS)] * 100))
     client = daemon.connect(opening)
     client.flush()
+    client.flush()  # finds nothing to store, and must not leave the job urgent
     client.send(work)
     wait_for(lambda: any(daemon.json("/summary", job="busy", since=0)["values"]))
     daemon.connect(wire.hello("other")).flush()

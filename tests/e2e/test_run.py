@@ -188,6 +188,7 @@ def test_prmon_files_and_the_job_outlive_a_kill_of_run(daemon, tmp_path):
     assert json.loads((tmp_path / "p.json").read_text())["Max"]["pss"] >= 32 * 1024
     assert prmon_rows(tmp_path / "p")[-1]["nprocs"] == 1
 
+
 def test_the_report_accounts_for_processes_too_short_to_list(daemon):
     script = "sleep 0.1 & for i in $(seq 200); do /bin/true; done; wait"
     assert run(daemon, "sh", "-c", script).wait() == 0

@@ -49,5 +49,6 @@ else()
   message(STATUS "No C++ compiler: the header is tested as C only")
 endif()
 
+# LeakSanitizer guesses the extent of a plugin's thread-local block, and can crash on its guess.
 set_tests_properties(${program_tests} PROPERTIES
-  TIMEOUT 60 ENVIRONMENT MILLIMON_SOCKET=/dev/null/none)
+  TIMEOUT 60 ENVIRONMENT "MILLIMON_SOCKET=/dev/null/none;ASAN_OPTIONS=intercept_tls_get_addr=0")
