@@ -133,11 +133,8 @@ static void merge_records(struct cpu *cpu, int64_t until_ms, int64_t now_ns)
         return;
     }
     spans_merge(&cpu->spans, cpu->switches.changes, cpu->switches.count, until_ms);
-    for (size_t i = 0; i < cpu->switches.count; i++) {
-        const struct change *change = &cpu->switches.changes[i];
-        tree_note_activity(cpu->tree, (pid_t)change->pid, change->time_ns,
-                           change->kind == CHANGE_DEATH && change->tid == change->pid);
-    }
+    for (size_t i = 0; i < cpu->switches.count; i++)
+        tree_note_activity(cpu->tree, &cpu->switches.changes[i]);
     int64_t cost_ns = (int64_t)cpu->switches.switch_count * SWITCH_COST_NS;
     if (allowance_covers(&cpu->switch_allowance, cost_ns, now_ns))
         allowance_spend(&cpu->switch_allowance, cost_ns, now_ns);

@@ -33,6 +33,8 @@ struct process {
     int wait_status; /* -1: not known */
     int64_t end_ns;  /* 0 while it runs */
     int64_t left_ns; /* when it seemed to end, since the last scan; else 0 */
+    /* By switch records: when it got the CPU, or 0; how long it has run since the last glance. */
+    int64_t on_cpu_ns, unseen_ns;
 
     /* The tree's. */
     struct process *parent; /* NULL: not in the tree */

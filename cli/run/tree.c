@@ -14,8 +14,8 @@ enum {
     QUIET_SHARE = 20, /* a quiet process uses less than this fraction of a CPU */
 };
 
-/* Two glances, which tell whether a process that has woken is busy. */
-#define STIRRED_NS (85 * NS_PER_MS)
+/* Less work than this is not worth a reading of the clock; the next scan has it. */
+#define UNSEEN_MOST_NS (2 * NS_PER_MS)
 
 static struct process *find(const struct tree *tree, pid_t pid)
 {
@@ -290,6 +290,7 @@ static bool glance_at(struct process *process, int64_t now_ns)
     if ((cpu_ns - process->glance_cpu_ns) * QUIET_SHARE > now_ns - since_ns)
         process->busy_until_ns = now_ns + NS_PER_S;
     process->glance_cpu_ns = cpu_ns;
+    process->unseen_ns = 0;
     process->glance_ns = now_ns;
     return true;
 }
@@ -315,19 +316,24 @@ struct tree_glance tree_glance(struct tree *tree, int64_t now_ns)
     return glance;
 }
 
-void tree_note_activity(struct tree *tree, pid_t pid, int64_t time_ns, bool leaves)
+void tree_note_activity(struct tree *tree, const struct change *change)
 {
-    struct process *process = find(tree, pid);
-    if (!process)
+    struct process *process = find(tree, (pid_t)change->pid);
+    if (!process || change->kind == CHANGE_BIRTH)
         return;
-    process->busy_until_ns = larger(process->busy_until_ns, time_ns + STIRRED_NS);
-    if (leaves)
-        process->left_ns = larger(time_ns, process->full_read_ns);
+    /* Where threads overlap, a span has no known start, and is taken to be long. */
+    if (change->kind != CHANGE_ON)
+        process->unseen_ns +=
+            process->on_cpu_ns ? change->time_ns - process->on_cpu_ns : UNSEEN_MOST_NS;
+    process->on_cpu_ns = change->kind == CHANGE_ON ? change->time_ns : 0;
+    if (change->kind == CHANGE_DEATH && change->tid == change->pid)
+        process->left_ns = larger(change->time_ns, process->full_read_ns);
 }
 
 void tree_glance_at_busy(struct tree *tree, int64_t now_ns)
 {
     for (struct process *process = tree->processes; process; process = process->hh.next)
-        if (!process->gone && (now_ns < process->busy_until_ns || !process->glance_ns))
+        if (!process->gone && (now_ns < process->busy_until_ns || !process->glance_ns ||
+                               process->on_cpu_ns || process->unseen_ns >= UNSEEN_MOST_NS))
             glance_at(process, now_ns);
 }

@@ -2,6 +2,7 @@
 #ifndef CLI_RUN_TREE_H
 #define CLI_RUN_TREE_H
 
+#include "cli/run/bins.h"
 #include "cli/run/process.h"
 
 /* Even a process that has not run is read this often, since others can change its memory. */
@@ -52,8 +53,8 @@ struct tree_glance {
 struct tree_glance tree_glance(struct tree *tree, int64_t now_ns);
 
 /* With switch records, these keep the last work and the end of a process that goes between scans.
- * `leaves`: its main thread exits. */
-void tree_note_activity(struct tree *tree, pid_t pid, int64_t time_ns, bool leaves);
+ */
+void tree_note_activity(struct tree *tree, const struct change *change);
 void tree_glance_at_busy(struct tree *tree, int64_t now_ns);
 
 #endif

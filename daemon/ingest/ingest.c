@@ -52,7 +52,7 @@ static void scan_job(struct job *job, int64_t now_ns, bool stalled)
 
 static void advance(struct ingest *ingest, int64_t now_ns)
 {
-    ingest->advanced_ns = now_ns;
+
     model_advance(ingest->model, model_timeline_ms(ingest->model, now_ns));
     ingest->hooks.advanced(ingest->hooks.context);
 }
@@ -60,8 +60,10 @@ static void advance(struct ingest *ingest, int64_t now_ns)
 void ingest_bins_arrived(struct ingest *ingest)
 {
     int64_t now_ns = monotonic_ns();
-    if (now_ns - ingest->advanced_ns >= ADVANCE_LEAST_MS * NS_PER_MS)
-        advance(ingest, now_ns);
+    if (now_ns - ingest->arrived_ns < ADVANCE_LEAST_MS * NS_PER_MS)
+        return;
+    ingest->arrived_ns = now_ns;
+    advance(ingest, now_ns);
 }
 
 static void on_scan(uv_timer_t *timer)

@@ -15,7 +15,7 @@ struct ingest {
     uv_poll_t listener;
     uv_timer_t scan_timer;
     bool accept_paused;
-    int64_t scanned_ns, advanced_ns;
+    int64_t scanned_ns, arrived_ns;
     size_t busy; /* handles and look-ups that must end before it is freed */
 
     struct connection *connections;

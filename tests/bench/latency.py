@@ -12,7 +12,8 @@ SECONDS = 10
 def delays_ms(daemon: Daemon, **query: object) -> list[float]:
     """For each reply of a long poll, the time from the end of its oldest bin to its arrival."""
     offset_ms = daemon.json("/status")["timeline_offset_ms"]
-    since = daemon.json("/summary", **query)["next_ms"]
+    # The first bins of a watched job ended before anything measured them.
+    since = daemon.json("/summary", wait_ms=3000, **query)["next_ms"]
     delays = []
     deadline = time.monotonic() + SECONDS
     while time.monotonic() < deadline:
