@@ -9,6 +9,8 @@
 
 /* Call cpu_advance this often. */
 #define CPU_PERIOD_NS (40 * NS_PER_MS)
+/* Records lose nothing by waiting, and waking is most of their cost. A bin is due within 100 ms. */
+#define CPU_RECORDS_PERIOD_NS (NS_PER_S / 14 + 1)
 
 struct cpu {
     struct tree *tree;

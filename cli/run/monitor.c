@@ -200,7 +200,8 @@ static void step(struct monitor *monitor, int64_t now_ns)
     cpu_advance(&monitor->cpu, now_ns, samples);
     sampler_send(monitor->sampler, &monitor->notices);
     /* On the samples' own grid, so that the two share their wake-ups. */
-    monitor->advance_ns = now_ns + CPU_PERIOD_NS - (now_ns - monitor->origin_ns) % CPU_PERIOD_NS;
+    int64_t period_ns = monitor->cpu.polling ? CPU_PERIOD_NS : CPU_RECORDS_PERIOD_NS;
+    monitor->advance_ns = now_ns + period_ns - (now_ns - monitor->origin_ns) % period_ns;
     deliver(monitor, now_ns);
     if (samples) {
         keeper_nudge(monitor->keeper, monitor->save_is_urgent);

@@ -11,7 +11,7 @@ enum {
     SCAN_MS = 40,
     /* After a longer pause, deaths may be waiting behind the timer. */
     STALL_MS = 4 * SCAN_MS,
-    ADVANCE_LEAST_MS = 5, /* an advance visits every job */
+    ADVANCE_PAUSE_NS = 5000, /* for each running process, since an advance visits them all */
     ACCEPTS_PER_TURN = 64,
 };
 
@@ -60,7 +60,7 @@ static void advance(struct ingest *ingest, int64_t now_ns)
 void ingest_bins_arrived(struct ingest *ingest)
 {
     int64_t now_ns = monotonic_ns();
-    if (now_ns - ingest->arrived_ns < ADVANCE_LEAST_MS * NS_PER_MS)
+    if (now_ns - ingest->arrived_ns < (int64_t)ingest->model->running_processes * ADVANCE_PAUSE_NS)
         return;
     ingest->arrived_ns = now_ns;
     advance(ingest, now_ns);
