@@ -30,7 +30,8 @@ start_daemon() {
 print_hints() {
     cat <<END
 
-A particle simulation is running. In another terminal, try:
+A particle simulation is running. Its dashboard is at $url/
+In another terminal, try:
 
   curl '$url/summary?format=double'    # busy seconds in each millisecond
   curl '$url/summary?format=uchar'     # the same as utilization: 200 is 100%
