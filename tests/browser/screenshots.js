@@ -16,7 +16,7 @@ async function save(page, name, options = { fullPage: true }) {
 async function open(job, options) {
   const prepare = (page) => page.route("**/report?*", async (route) => {
     const json = await (await route.fetch()).json();
-    Object.assign(json.job, { user: "ada", host: "node17" });
+    Object.assign(json.job, { user: "batch", host: "node17" });
     await route.fulfill({ json });
   });
   const page = await scene.open(`/#job=${job}`, { prepare, ...options });

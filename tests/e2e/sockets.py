@@ -10,7 +10,7 @@ import pytest
 
 from tests.e2e.harness import TIMEOUT_S, Daemon, Reply
 
-ALICE, BOB = 61001, 61002
+UID_A, UID_B = 61001, 61002
 
 
 def share(daemon: Daemon) -> None:

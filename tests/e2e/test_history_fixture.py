@@ -14,7 +14,7 @@ FIXTURES = Path(__file__).with_name("fixtures")
 def check_finished_job(daemon):
     report = daemon.json("/report", job="finished")
     assert report["job"].items() >= {
-        "id": 1, "key": "batch-7", "user": "ada", "host": "node1", "exit_code": 3}.items()
+        "id": 1, "key": "batch-7", "user": "batch", "host": "node1", "exit_code": 3}.items()
     assert (report["wall_s"], report["cpu_s"], report["io"]["rchar_bytes"]) == (0.1, 0.08, 12345)
     (process,) = report["processes"]
     assert (process["pid"], process["rank"], process["name"]) == (4242, 3, "solver")

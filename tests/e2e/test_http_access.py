@@ -11,7 +11,7 @@ import pytest
 
 from tests.e2e import wire
 from tests.e2e.harness import TIMEOUT_S, parse_json
-from tests.e2e.sockets import ALICE, BOB, acting_as, ask, connect_unix, share
+from tests.e2e.sockets import UID_A, UID_B, acting_as, ask, connect_unix, share
 
 TOKEN = "correct-horse-battery-staple"
 ORIGIN = "https://dashboard.test"
@@ -138,23 +138,23 @@ def test_the_unix_socket_needs_no_token(guarded):
 
 def test_the_peer_picks_the_default_job(daemon):
     share(daemon)
-    start_job(daemon, ALICE, "alice")
+    start_job(daemon, UID_A, "first")
     start_job(daemon, 0, "root")
-    assert seen_by(daemon, ALICE, "/report")["job"]["name"] == "alice"
-    assert seen_by(daemon, ALICE, "/report?job=root")["job"]["name"] == "root"
-    assert seen_by(daemon, BOB, "/report")["job"]["name"] == "root"
+    assert seen_by(daemon, UID_A, "/report")["job"]["name"] == "first"
+    assert seen_by(daemon, UID_A, "/report?job=root")["job"]["name"] == "root"
+    assert seen_by(daemon, UID_B, "/report")["job"]["name"] == "root"
 
 
 def test_a_token_limits_each_user_to_their_own_jobs(guarded):
     share(guarded)
-    start_job(guarded, ALICE, "alice")
-    (job,) = seen_by(guarded, ALICE, "/jobs")["jobs"]
+    start_job(guarded, UID_A, "first")
+    (job,) = seen_by(guarded, UID_A, "/jobs")["jobs"]
     assert seen_by(guarded, 0, "/report")["job"] == job
 
-    assert seen_by(guarded, BOB, "/jobs")["jobs"] == []
-    assert seen_by(guarded, BOB, "/summary?wait_ms=200")["values"] == []
-    assert seen_by(guarded, ALICE, "/summary?wait_ms=10000")["values"]
+    assert seen_by(guarded, UID_B, "/jobs")["jobs"] == []
+    assert seen_by(guarded, UID_B, "/summary?wait_ms=200")["values"] == []
+    assert seen_by(guarded, UID_A, "/summary?wait_ms=10000")["values"]
     for route in ("/summary", "/stream", "/report", "/events", "/regions", "/threads", "/usage",
                   "/profile", "/memo"):
-        for query in "job=alice", f"job={job['id']}", f"user={job['user']}":
-            assert "no job" in seen_by(guarded, BOB, f"{route}?{query}")["error"]
+        for query in "job=first", f"job={job['id']}", f"user={job['user']}":
+            assert "no job" in seen_by(guarded, UID_B, f"{route}?{query}")["error"]

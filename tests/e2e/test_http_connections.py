@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.e2e import wire
 from tests.e2e.harness import parse_json, server_sent, wait_for
-from tests.e2e.sockets import ALICE, ask, connect_tcp, connect_unix, share
+from tests.e2e.sockets import UID_A, ask, connect_tcp, connect_unix, share
 
 LONG_POLL = "/summary?wait_ms=600000"
 
@@ -81,7 +81,7 @@ def test_one_user_gets_a_quarter_of_the_unix_socket(unstarted):
         assert [ask(each, "/healthz").status for each in connections] == [200, 200]
         assert daemon.get("/healthz").status == 200
         share(daemon)
-        with connect_unix(daemon, ALICE) as other:
+        with connect_unix(daemon, UID_A) as other:
             assert ask(other, "/healthz").status == 200
 
 

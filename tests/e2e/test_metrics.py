@@ -7,7 +7,7 @@ from pytest import approx
 from tests.e2e import wire
 from tests.e2e.harness import ROOT
 from tests.e2e.history import STEP, wait_until_out_of_memory
-from tests.e2e.sockets import ALICE, BOB, acting_as, ask, connect_unix, share
+from tests.e2e.sockets import UID_A, UID_B, acting_as, ask, connect_unix, share
 
 LABEL = r'(\w+)="((?:[^"\\\n]|\\[\\"n])*)"'
 SAMPLE = re.compile(rf"millimon_(\w+)(?:\{{((?:{LABEL},?)+)\}})? (?P<value>\S+)")
@@ -90,11 +90,11 @@ def test_a_limited_user_sees_only_their_own(unstarted):
     token.touch(0o600)
     token.write_text("a-token-for-this-test\n")
     daemon = unstarted.start("--token-file", token)
-    for uid, name in (ALICE, "hers"), (BOB, "his"):
+    for uid, name in (UID_A, "hers"), (UID_B, "his"):
         with acting_as(uid):
             daemon.connect(wire.hello(name)).flush()
     assert daemon.get("/metrics").status == 401
-    for uid, names in (ALICE, {"hers"}), (BOB, {"his"}), (0, {"hers", "his"}):
+    for uid, names in (UID_A, {"hers"}), (UID_B, {"his"}), (0, {"hers", "his"}):
         with connect_unix(daemon, uid) as connection:
             assert label_values(ask(connection, "/metrics"), "job_name") == names
 

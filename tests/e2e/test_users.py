@@ -9,7 +9,7 @@ import pytest
 
 from tests.e2e import wire
 from tests.e2e.history import STEP, all_events
-from tests.e2e.sockets import ALICE, BOB, acting_as, share
+from tests.e2e.sockets import UID_A, UID_B, acting_as, share
 
 
 def connect_as(daemon, uid, *frames):
@@ -21,16 +21,16 @@ def connect_as(daemon, uid, *frames):
 @pytest.mark.parametrize("restart", [False, True])
 def test_no_claim_leads_into_the_job_of_another_user(daemon, restart):
     identity = {"key": "k", "stream": b"a" * 16, "pid": 77, "start_ticks": 5}
-    connect_as(daemon, ALICE, wire.hello("work", **identity)).flush(wire.event(1, rss_kb=1))
+    connect_as(daemon, UID_A, wire.hello("work", **identity)).flush(wire.event(1, rss_kb=1))
     if restart:
         daemon.restart()
     for claim in [identity, {"key": "k"}, {"family": b"a" * 16}, {"pid": 77, "start_ticks": 5},
                   {"parent_pid": 77, "parent_start_ticks": 5}]:
-        connect_as(daemon, BOB, wire.hello("work", **claim), STEP).flush(
+        connect_as(daemon, UID_B, wire.hello("work", **claim), STEP).flush(
             wire.event(1, rss_kb=666), wire.span(1, 1), wire.exited(signal=9))
 
-    connect_as(daemon, ALICE, wire.hello("work", **identity)).flush(wire.event(2, rss_kb=2))
-    (job,) = daemon.json("/jobs", user=ALICE)["jobs"]
+    connect_as(daemon, UID_A, wire.hello("work", **identity)).flush(wire.event(2, rss_kb=2))
+    (job,) = daemon.json("/jobs", user=UID_A)["jobs"]
     assert (job["id"], job["state"], daemon.only_process(job=1)["pid"]) == (1, "running", 77)
     assert [event["rss_kb"] for event in all_events(daemon, job=1)] == [1, 2]
     assert daemon.regions(job=1) == {}
@@ -38,27 +38,27 @@ def test_no_claim_leads_into_the_job_of_another_user(daemon, restart):
 
 def test_idle_connections_use_up_only_their_own_share(unstarted):
     daemon = unstarted.start("--max-processes", 6, "--max-processes-per-user", 3)
-    idle = [connect_as(daemon, BOB) for _ in range(3)]
-    refusal = connect_as(daemon, BOB, wire.hello()).refusal()
+    idle = [connect_as(daemon, UID_B) for _ in range(3)]
+    refusal = connect_as(daemon, UID_B, wire.hello()).refusal()
     assert refusal.code == errno.EUSERS and "--max-processes-per-user" in refusal.cause
     assert daemon.counter("connections_refused") == 1
-    connect_as(daemon, ALICE, wire.hello()).flush()
+    connect_as(daemon, UID_A, wire.hello()).flush()
     idle.pop().close()
-    connect_as(daemon, ALICE, wire.hello()).flush()  # by now the close has been seen
-    connect_as(daemon, BOB, wire.hello()).flush()
+    connect_as(daemon, UID_A, wire.hello()).flush()  # by now the close has been seen
+    connect_as(daemon, UID_B, wire.hello()).flush()
 
 
 def test_processes_count_against_their_user_across_a_restart(unstarted):
     daemon = unstarted.start("--max-processes-per-user", 2)
     openings = [wire.hello() for _ in range(2)]
     for opening in openings:
-        connect_as(daemon, BOB, opening).flush()
+        connect_as(daemon, UID_B, opening).flush()
     daemon.restart("--max-processes-per-user", 2)
-    assert connect_as(daemon, BOB, wire.hello()).refusal().code == errno.EUSERS
+    assert connect_as(daemon, UID_B, wire.hello()).refusal().code == errno.EUSERS
     assert daemon.counter("processes_refused") == 1
-    connect_as(daemon, ALICE, wire.hello()).flush()
-    connect_as(daemon, BOB, openings[0]).flush(wire.exited())
-    connect_as(daemon, BOB, wire.hello()).flush()
+    connect_as(daemon, UID_A, wire.hello()).flush()
+    connect_as(daemon, UID_B, openings[0]).flush(wire.exited())
+    connect_as(daemon, UID_B, wire.hello()).flush()
 
 
 def test_names_count_against_their_user_until_the_job_ends(unstarted):
@@ -70,13 +70,13 @@ def test_names_count_against_their_user_until_the_job_ends(unstarted):
                        + wire.span(index, 1000) for index in range(1, count + 1)))
         return client
 
-    greedy = use_names(BOB, "greedy", 30)
+    greedy = use_names(UID_B, "greedy", 30)
     regions = daemon.regions(job="greedy")
     assert len(regions) <= 11 and sum(region["count"] for region in regions.values()) == 30
     assert daemon.counter("names_refused") >= 20
-    use_names(ALICE, "modest", 5)
+    use_names(UID_A, "modest", 5)
     greedy.flush(wire.exited())
-    use_names(BOB, "later", 5)
+    use_names(UID_B, "later", 5)
     for job in "modest", "later":
         assert set(daemon.regions(job=job)) == {f"region {index}" for index in range(1, 6)}
 
