@@ -13,6 +13,8 @@ add_library(millimon_cli_report STATIC
   report/balance.c report/merge.c report/merge_regions.c report/saved.c report/shelf.c)
 target_link_libraries(millimon_cli_report PUBLIC millimon_cli)
 
+add_subdirectory(bench)
+add_subdirectory(export)
 add_subdirectory(profile)
 add_subdirectory(run)
 add_subdirectory(sample)
@@ -22,7 +24,8 @@ add_executable(millimon_command main.c doctor.c jobs.c url.c report/command.c
   top/command.c top/refresh.c top/strip.c top/view.c)
 set_target_properties(millimon_command PROPERTIES OUTPUT_NAME millimon)
 target_link_libraries(millimon_command PRIVATE millimon_cli_run millimon_cli_report)
-target_link_libraries(millimon_command PRIVATE millimon_cli_profile)
+target_link_libraries(millimon_command PRIVATE millimon_cli_profile millimon_cli_bench
+  millimon_cli_export)
 install(TARGETS millimon_command)
 install(FILES completion.sh RENAME millimon
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -11,6 +11,8 @@ int command_jobs(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_profile(int argc, char **argv);
+int command_export(int argc, char **argv);
+int command_bench(int argc, char **argv);
 int command_url(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 

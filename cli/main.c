@@ -23,6 +23,8 @@ static const struct command {
     {"report", command_report, false, "say how a job ended, what it used and whether it leaks"},
     {"top", command_top, false, "show a job live in the terminal"},
     {"profile", command_profile, false, "merge or show sample profiles"},
+    {"export", command_export, false, "write a job in the format of another tool"},
+    {"bench", command_bench, false, "compare commands or builds, and say whether one is slower"},
     {"doctor", command_doctor, false, "check the daemon and this machine, and say what to do"},
     {"url", command_url, false, "print the dashboard's address"},
 };

@@ -11,7 +11,7 @@ add_library(millimond_http STATIC
   resources/bins.c resources/events.c resources/fields.c resources/jobs.c resources/regions.c
   resources/report.c resources/status.c resources/summary.c resources/threads.c resources/metrics.c
   resources/memo.c resources/profile.c resources/profile_folded.c resources/profile_llvm.c
-  resources/usage.c)
+  resources/report_perfmonmt.c resources/usage.c)
 target_link_libraries(millimond_http
   PUBLIC millimond_store millimond_model PkgConfig::UV
   PRIVATE millimond_http_text millimond_web millimon_profile

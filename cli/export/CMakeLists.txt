@@ -1,0 +1,2 @@
+add_library(millimon_cli_export STATIC command.c)
+target_link_libraries(millimon_cli_export PUBLIC millimon_cli)
