@@ -6,7 +6,8 @@ find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 add_library(millimond_log STATIC log.c)
 
 add_library(millimond_model STATIC
-  model/alloc.c model/bytes.c model/chunk.c model/claims.c model/digest.c model/event.c
+  model/alloc.c model/benchmark.c model/bytes.c model/chunk.c model/claims.c model/digest.c
+  model/event.c
   model/events.c model/events_query.c model/fold.c model/job.c model/join.c model/model.c
   model/notes.c model/notices.c
   model/phases.c model/record.c model/region.c model/region_table.c model/save.c model/series.c
@@ -19,12 +20,14 @@ target_link_libraries(millimond_model PUBLIC PkgConfig::XXHASH m)
 add_library(millimond_ingest STATIC
   ingest/boards.c ingest/boards_busy.c ingest/boards_frames.c ingest/boards_regions.c
   ingest/client.c ingest/connection.c ingest/decoder.c ingest/exit_watch.c ingest/ingest.c
-  ingest/mapping.c ingest/measurements.c ingest/memos.c ingest/samples.c ingest/users.c)
+  ingest/mapping.c ingest/measurements.c ingest/memos.c ingest/samples.c ingest/uploads.c
+  ingest/users.c)
 target_link_libraries(millimond_ingest PUBLIC millimond_model millimond_log PkgConfig::UV)
 
 add_library(millimond_store STATIC
-  store/batch.c store/collect.c store/commit.c store/database.c store/evict.c store/fetch.c
-  store/find.c store/load.c store/retention.c store/schema.c store/store.c store/tasks.c)
+  store/batch.c store/benchmarks.c store/collect.c store/commit.c store/database.c store/evict.c
+  store/fetch.c store/find.c store/load.c store/retention.c store/schema.c store/store.c
+  store/tasks.c)
 target_link_libraries(millimond_store
   PUBLIC millimond_model millimond_log PkgConfig::UV PkgConfig::SQLITE)
 

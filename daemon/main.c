@@ -49,6 +49,12 @@ static void on_advanced(void *context)
         http_wake(daemon->http);
 }
 
+static void on_publish(void *context, const struct benchmark *benchmark, benchmark_stored *callback,
+                       void *callback_context)
+{
+    store_add_benchmark(((struct daemon *)context)->store, benchmark, callback, callback_context);
+}
+
 static void on_commit_began(void *context)
 {
     ingest_commit_began(((struct daemon *)context)->ingest);
@@ -128,7 +134,7 @@ static bool start_serving(struct daemon *daemon)
     clocks_read(&clocks);
     bool same_boot = timeline_resume(&daemon->timeline, &clocks);
     daemon->model->offset_ms = daemon->timeline.offset_ms;
-    struct ingest_hooks hooks = {daemon, on_changed, on_advanced};
+    struct ingest_hooks hooks = {daemon, on_changed, on_advanced, on_publish};
     daemon->ingest =
         ingest_start(&daemon->loop, daemon->model, daemon->listeners.ingest.fd, same_boot, &hooks);
     store_start(daemon->store);

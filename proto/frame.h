@@ -50,6 +50,10 @@ enum frame_type {
     FRAME_ABOUT = 49,
     FRAME_NOTICE = 50,
     FRAME_CGROUP = 51,
+    /* A benchmark result, on a connection of its own; see benchmark.h. */
+    FRAME_BENCHMARK = 64,
+    FRAME_INSTANCE = 65,
+    FRAME_VARIANT = 66,
     /* From the daemon. */
     FRAME_ACK = 128,
     FRAME_ERROR = 129,
@@ -314,7 +318,7 @@ struct frame_ack {
 /* The daemon's last word on a connection. Text: the cause, for people. */
 struct frame_error {
     struct frame_header header;
-    int32_t code; /* a positive errno: EPROTO, EPROTONOSUPPORT, EMSGSIZE, EPERM or EUSERS */
+    int32_t code; /* a positive errno: EPROTO, EPROTONOSUPPORT, EMSGSIZE, EPERM, EUSERS, EIO */
     uint32_t reserved;
 };
 

@@ -7,7 +7,7 @@ target_link_libraries(millimond_http_text PUBLIC millimond_model)
 
 add_library(millimond_http STATIC
   access.c acceptor.c answer.c http.c json.c recent.c reply.c request.c routes.c server.c
-  resources/assets.c
+  resources/assets.c resources/benchmarks.c
   resources/bins.c resources/events.c resources/fields.c resources/jobs.c resources/regions.c
   resources/report.c resources/status.c resources/summary.c resources/threads.c resources/metrics.c
   resources/memo.c resources/profile.c resources/profile_folded.c resources/profile_llvm.c

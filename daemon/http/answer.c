@@ -156,6 +156,32 @@ static void ask_for_jobs(struct answer *answer)
                     answer);
 }
 
+static void on_benchmarks(void *context, int error, const struct benchmark_page *page)
+{
+    struct answer *answer = context;
+    if (answer->http && error < 0)
+        answer_failure(answer, error);
+    else if (answer->http)
+        call_route(answer, &(struct question){.benchmarks = page});
+    finish(answer);
+}
+
+static void ask_for_benchmarks(struct answer *answer)
+{
+    const struct query *query = &answer->query;
+    struct benchmark_selector selector = {
+        .suite = query->suite,
+        .host = query->host,
+        .label = query->label,
+        .user = query->user,
+        .by_uid = access_is_limited(&answer->http->access, answer->peer),
+        .uid = answer->peer.uid,
+        .before = query->before,
+        .limit = query->limit ? query->limit : JOBS_DEFAULT_LIMIT,
+    };
+    store_list_benchmarks(answer->http->store, &selector, on_benchmarks, answer);
+}
+
 void answer_ask(struct answer *answer)
 {
     struct http *http = answer->http;
@@ -164,6 +190,8 @@ void answer_ask(struct answer *answer)
     answer->pending = true;
     if (subject == SUBJECT_JOBS) {
         ask_for_jobs(answer);
+    } else if (subject == SUBJECT_BENCHMARKS) {
+        ask_for_benchmarks(answer);
     } else if (subject == SUBJECT_NONE ||
                (subject == SUBJECT_BINS && !selects(answer) && !limited)) {
         call_route(answer,

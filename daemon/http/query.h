@@ -11,6 +11,9 @@ enum parameter {
     PARAMETER_JOB,
     PARAMETER_KEY,
     PARAMETER_USER,
+    PARAMETER_SUITE,
+    PARAMETER_HOST,
+    PARAMETER_LABEL,
     PARAMETER_PID,
     PARAMETER_RANK,
     PARAMETER_BIN_FORMAT,
@@ -55,7 +58,7 @@ enum {
 /* What was not given is zero, unless stated. Text points into the target. */
 struct query {
     uint64_t given; /* bits of enum parameter */
-    const char *job, *key, *user, *token;
+    const char *job, *key, *user, *suite, *host, *label, *token;
     uint64_t pid, rank;
     unsigned format, encoding;
     unsigned source;            /* SOURCE_AUTO */

@@ -10,6 +10,8 @@
 #define SUMMARY (SERIES | WITH(BIN_MS) | WITH(SOURCE) | WITH(WAIT_MS))
 #define EVENTS (SELECTORS | WITH(FROM) | WITH(TO) | WITH(EVENT_LIMIT) | WITH(POINTS))
 #define JOBS (PARAMETERS_OF_JOB | WITH(PID) | WITH(JOB_LIMIT) | WITH(BEFORE))
+#define BENCHMARKS                                                                                 \
+    (WITH(SUITE) | WITH(HOST) | WITH(LABEL) | WITH(USER) | WITH(JOB_LIMIT) | WITH(BEFORE))
 #define ROUTE(text, function, about, accepted)                                                     \
     .path = (text), .answer = (function), .subject = (about), .parameters = (accepted)
 
@@ -28,6 +30,7 @@ static const struct route routes[] = {
     {ROUTE("/profile", answer_profile, SUBJECT_JOB,
            PARAMETERS_OF_JOB | WITH(PROFILE_FORMAT) | WITH(PROFILE_LIMIT))},
     {ROUTE("/memo", answer_memo, SUBJECT_JOB, SELECTORS)},
+    {ROUTE("/benchmarks", answer_benchmarks, SUBJECT_BENCHMARKS, BENCHMARKS)},
     {ROUTE("/metrics", answer_metrics, SUBJECT_NONE, 0)},
     {ROUTE("/status", answer_status, SUBJECT_NONE, 0)},
     {ROUTE("/healthz", answer_health, SUBJECT_NONE, 0), .is_public = true},

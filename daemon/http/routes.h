@@ -23,6 +23,7 @@ struct question {
     struct process *process; /* picked by pid= or rank=; NULL for the whole job */
     const struct job_info *jobs;
     size_t job_count;
+    const struct benchmark_page *benchmarks;
 };
 
 /* Completes the reply and returns 0. Or returns -EAGAIN, as passed up from model/events.h, to be
@@ -35,6 +36,7 @@ enum subject {
     SUBJECT_JOB,  /* one job, by default the newest */
     SUBJECT_BINS, /* one job, by default the sum; NULL if the caller has none yet. Sets progress. */
     SUBJECT_JOBS, /* a page of jobs, and one more if there is one */
+    SUBJECT_BENCHMARKS,
 };
 
 struct route {
@@ -57,8 +59,8 @@ bool route_parse(const struct route *route, const struct target *target, struct 
 /* The embedded file that is served at a path, or NULL. */
 const struct asset *asset_find(const char *path);
 
-route_function answer_asset, answer_event, answer_events, answer_health, answer_jobs, answer_memo,
-    answer_metrics, answer_profile, answer_regions, answer_report, answer_status, answer_summary,
-    answer_threads, answer_usage;
+route_function answer_asset, answer_benchmarks, answer_event, answer_events, answer_health,
+    answer_jobs, answer_memo, answer_metrics, answer_profile, answer_regions, answer_report,
+    answer_status, answer_summary, answer_threads, answer_usage;
 
 #endif

@@ -50,6 +50,8 @@ void connection_close(struct connection *connection)
     connection->user->connections--;
     if (connection->client)
         client_detach(connection->client);
+    if (connection->upload)
+        upload_detach(connection->upload);
 }
 
 void connection_refuse(struct connection *connection, int code, const char *cause)
@@ -110,6 +112,8 @@ static void decode(struct connection *connection, struct reader *in)
             client_attach(connection);
         else if (status == DECODED_SEGMENT)
             take_segment(connection);
+        else if (status == DECODED_PART)
+            upload_take_part(connection);
         else if (status == DECODED_FLUSH)
             flush(connection);
         else if (status == DECODED_EXIT && decoder->ended)

@@ -128,7 +128,8 @@ static int check_greeting(struct decoder *decoder, const struct frame_header *he
     uint32_t words[2] = {0};
     if (header->size >= sizeof *header + sizeof words)
         memcpy(words, data + sizeof *header, sizeof words);
-    if (header->type != FRAME_HELLO || words[0] != FRAME_MAGIC || words[1] == 0)
+    if ((header->type != FRAME_HELLO && header->type != FRAME_BENCHMARK) ||
+        words[0] != FRAME_MAGIC || words[1] == 0)
         return refuse(decoder, EPROTO,
                       "the first frame must be a HELLO with Millimon's magic number and a version");
     if (words[1] > FRAME_VERSION)
@@ -138,12 +139,16 @@ static int check_greeting(struct decoder *decoder, const struct frame_header *he
     return 0;
 }
 
+static const struct kind *kind_of(uint16_t type)
+{
+    return type < sizeof kinds / sizeof kinds[0] && kinds[type].decode ? &kinds[type] : NULL;
+}
+
 static int decode_frame(struct decoder *decoder, const struct frame_header *header,
                         const uint8_t *data, struct process *subject, int64_t now_ms)
 {
-    const struct kind *kind =
-        header->type < sizeof kinds / sizeof kinds[0] ? &kinds[header->type] : NULL;
-    if (!kind || !kind->decode) {
+    const struct kind *kind = kind_of(header->type);
+    if (!kind) {
         decoder->model->counters.frames_unknown++;
         return 0;
     }
@@ -178,12 +183,30 @@ static int decode_about(struct decoder *decoder, const struct frame *frame)
     return decode_frame(decoder, &inner, (const uint8_t *)frame->rest, subject, frame->now_ms);
 }
 
+static int decode_part(struct decoder *decoder, const struct frame_header *header,
+                       const uint8_t *data)
+{
+    if (!kind_of(header->type) &&
+        (header->type < FRAME_BENCHMARK || header->type > FRAME_VARIANT)) {
+        decoder->model->counters.frames_unknown++;
+        return 0;
+    }
+    struct reader in = decoder->part = reader_of(data, header->size);
+    struct benchmark_part part;
+    const char *fault = benchmark_read(&decoder->benchmark, &in, &part);
+    return fault ? refuse(decoder, EPROTO, "a bad benchmark result: %s", fault) : DECODED_PART;
+}
+
 static int decode_once(struct decoder *decoder, const struct frame_header *header,
                        const uint8_t *data, int64_t now_ms)
 {
     struct stream *stream = decoder->stream;
     if (!decoder->greeted) {
+        if (decoder->benchmark.begun)
+            return decode_part(decoder, header, data);
         int status = check_greeting(decoder, header, data);
+        if (status == 0 && header->type == FRAME_BENCHMARK)
+            return decode_part(decoder, header, data);
         return status < 0 ? status : decode_frame(decoder, header, data, NULL, now_ms);
     }
     if (!stream)

@@ -3,6 +3,7 @@
 #ifndef INGEST_DECODER_H
 #define INGEST_DECODER_H
 
+#include "daemon/model/benchmark.h"
 #include "daemon/model/model.h"
 
 /* Why decoding stopped, if not for an error. */
@@ -12,6 +13,7 @@ enum decoded {
     DECODED_SEGMENT, /* see `segment` */
     DECODED_FLUSH,   /* see `token` */
     DECODED_EXIT,    /* see `ending` */
+    DECODED_PART,    /* of a benchmark result; see `part` */
 };
 
 struct decoder {
@@ -28,6 +30,8 @@ struct decoder {
     uint64_t token;
     struct life ending;
     struct process *ended; /* one that an observer has seen end; NULL: the stream's own */
+    struct benchmark_cursor benchmark; /* once begun, the input holds nothing else */
+    struct reader part;                /* the whole frame, checked, where it lies in the input */
     char error[160];
 };
 

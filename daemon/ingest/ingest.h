@@ -4,6 +4,7 @@
 
 #include <uv.h>
 
+#include "daemon/model/benchmark.h"
 #include "daemon/model/model.h"
 
 struct ingest;
@@ -14,6 +15,9 @@ struct ingest_hooks {
     void (*changed)(void *context, bool urgent);
     /* Bins may have become ready, or a job has ended. */
     void (*advanced)(void *context);
+    /* Stores a benchmark result, and calls back later. The result stays until then. */
+    void (*publish)(void *context, const struct benchmark *benchmark, benchmark_stored *callback,
+                    void *callback_context);
 };
 
 /* Takes a listening, non-blocking socket. Processes that the model lists as running get a moment

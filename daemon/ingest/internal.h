@@ -28,6 +28,7 @@ struct user {
     uint32_t uid;
     char *name; /* NULL until it has been looked up; its connections are not read till then */
     size_t connections;
+    size_t uploading_bytes; /* of benchmark results that are not yet stored */
     UT_hash_handle hh;
 };
 
@@ -41,6 +42,7 @@ struct connection {
     struct ingest *ingest;
     struct user *user;
     struct client *client; /* NULL before HELLO and after the process has ended */
+    struct upload *upload; /* a benchmark result on its way; then there is no client */
     uv_poll_t poll;
     int fd; /* -1 once closed */
     bool reading;
@@ -92,6 +94,11 @@ void connection_drain(struct connection *connection);
 void connection_refuse(struct connection *connection, int code, const char *cause);
 void connection_close(struct connection *connection);
 void connection_acknowledge(struct connection *connection);
+
+/* Takes the decoder's part of a benchmark result. May close the connection. */
+void upload_take_part(struct connection *connection);
+/* Its connection has closed. A result that is whole is still stored. */
+void upload_detach(struct upload *upload);
 
 struct client *client_create(struct ingest *ingest, struct stream *stream, bool pid_is_valid);
 void client_destroy(struct client *client);

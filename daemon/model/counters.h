@@ -29,6 +29,8 @@
     X(http_requests_denied, "Requests without the right token or host")                            \
     X(tallies_dropped, "Ended jobs whose final values left /metrics early")                        \
     X(store_errors, "Failed reads and commits")                                                    \
+    X(benchmarks_refused, "Benchmark results that were cut short or past a limit")                 \
+    X(benchmarks_expired, "Benchmark results removed for their age or their user's limit")         \
     X(jobs_lost, "Ended jobs given up while the disk was failing")                                 \
     X(jobs_expired, "Ended jobs that retention removed")
 
@@ -40,6 +42,7 @@
     X(events, 10000000, "events of a job that are kept in full")                                   \
     X(names_per_user, 1000000, "regions, threads and profile nodes in one user's running jobs")    \
     X(profile_nodes, 100000, "nodes in a job's tree of sampled stacks")                            \
+    X(benchmark_mb_per_user, 32, "size of one user's benchmark results")                           \
     X(http_connections, 1024, "HTTP connections on each socket")                                   \
     X(reply_mb, 64, "size of a reply")                                                             \
     X(disk_mb, 2048, "size of the history")

@@ -57,11 +57,6 @@ static struct job *newest_in_memory(const struct model *model, const struct job_
     return newest;
 }
 
-static const char *copy_text(const char *text)
-{
-    return text ? alloc_text(text) : NULL;
-}
-
 static struct search *search_create(struct store *store, const struct job_selector *selector,
                                     uint64_t before, size_t limit, void *context)
 {

@@ -2,6 +2,7 @@
 #ifndef STORE_INTERNAL_H
 #define STORE_INTERNAL_H
 
+#include "daemon/model/alloc.h"
 #include "daemon/store/database.h"
 #include "daemon/store/store.h"
 
@@ -54,6 +55,11 @@ struct store {
     uint64_t retained_ms; /* by the loop's clock; 0: due */
 };
 
+static inline const char *copy_text(const char *text)
+{
+    return text ? alloc_text(text) : NULL;
+}
+
 /* The task starts from the loop, never inside this call, so the model is at rest for `prepare`. */
 void store_enqueue(struct store *store, struct task *task);
 int64_t store_now_ms(const struct store *store);
@@ -80,6 +86,9 @@ void fetch_events(struct store *store, struct job *job, store_job_callback *call
 
 /* Queues the removal of old jobs, if it is time. */
 void retention_consider(struct store *store);
+
+/* Removes the results that were stored before that time. Off the loop thread. */
+int expire_benchmarks(struct database *database, int64_t before_ms, size_t *removed);
 
 void read_job_info(sqlite3_stmt *row, struct job_info *info);
 

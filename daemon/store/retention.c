@@ -1,4 +1,5 @@
-/* Removes the oldest ended jobs: those past their age, and more while the history is too large. */
+/* Removes the oldest ended jobs: those past their age, and more while the history is too large.
+ * Benchmark results go by age alone, since the size is shared between users. */
 #include <stdlib.h>
 
 #include "daemon/log.h"
@@ -21,7 +22,7 @@ struct retention {
 
     int64_t oldest, oldest_end_ms;
     int64_t used_bytes;
-    size_t removed;
+    size_t removed, benchmarks_removed;
 };
 
 static int64_t most_bytes(const struct store *store)
@@ -94,7 +95,11 @@ static int remove_victims(struct database *database, void *context)
 
 static int run_retention(struct database *database, struct task *task)
 {
-    int status = find_victim(database, (struct retention *)task);
+    struct retention *retention = (struct retention *)task;
+    int status =
+        expire_benchmarks(database, retention->expired_before_ms, &retention->benchmarks_removed);
+    if (status == 0)
+        status = find_victim(database, retention);
     if (status <= 0)
         return status;
     status = database_transact(database, remove_victims, task);
@@ -109,6 +114,7 @@ static void finish_retention(struct store *store, struct task *task, int status)
     struct retention *retention = (struct retention *)task;
     store->retention_queued = false;
     store->retained_ms = uv_now(store->loop);
+    store->model->counters.benchmarks_expired += retention->benchmarks_removed;
     if (status != 0) {
         store->model->counters.store_errors++;
         log_line(LOG_ERR, "cannot remove old jobs from %s: %s", store->path, store->database.error);

@@ -26,6 +26,14 @@ const char *const schema_steps[] = {
     "CREATE TABLE chunks (job INTEGER NOT NULL, process INTEGER NOT NULL, id INTEGER NOT NULL,"
     " place INTEGER NOT NULL, digest BLOB NOT NULL, data BLOB, UNIQUE (job, process, id));"
 
+    /* data is a result's frames; weight is what it counts against its user's limit. */
+    "CREATE TABLE benchmarks (id INTEGER PRIMARY KEY AUTOINCREMENT, uid INTEGER NOT NULL,"
+    " user TEXT NOT NULL, suite TEXT NOT NULL, host TEXT NOT NULL, label TEXT,"
+    " stored_ms INTEGER NOT NULL, weight INTEGER NOT NULL, data BLOB NOT NULL);"
+    "CREATE INDEX benchmarks_by_suite ON benchmarks (suite);"
+    "CREATE INDEX benchmarks_by_uid ON benchmarks (uid, id, weight);"
+    "CREATE INDEX benchmarks_by_age ON benchmarks (stored_ms);"
+
     "CREATE TRIGGER delete_job AFTER DELETE ON jobs BEGIN"
     " DELETE FROM saves WHERE job = old.id; DELETE FROM chunks WHERE job = old.id; END;",
 };
@@ -39,6 +47,11 @@ const size_t schema_version = sizeof schema_steps / sizeof schema_steps[0];
     "SELECT " JOB_COLUMNS " FROM jobs WHERE " indexed "id > ?1 AND id < ?2"                        \
     " AND (?3 IS NULL OR name = ?3) AND (?4 IS NULL OR key = ?4) AND (?5 IS NULL OR uid = ?5)"     \
     " AND (?6 IS NULL OR user = ?6) ORDER BY id DESC LIMIT ?7"
+
+#define LIST_RESULTS(indexed)                                                                      \
+    "SELECT id, uid, user, data FROM benchmarks WHERE " indexed "id < ?1"                          \
+    " AND (?2 IS NULL OR uid = ?2) AND (?3 IS NULL OR user = ?3) AND (?4 IS NULL OR suite = ?4)"   \
+    " AND (?5 IS NULL OR host = ?5) AND (?6 IS NULL OR label = ?6) ORDER BY id DESC"
 
 const char *const schema_statements[STATEMENT_COUNT] = {
     [BEGIN_TRANSACTION] = "BEGIN IMMEDIATE",
@@ -67,6 +80,15 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [GET_CHUNK] = "SELECT data FROM chunks WHERE job = ? AND process = ? AND id = ?",
     [DELETE_CHUNK] = "DELETE FROM chunks WHERE job = ? AND process = ? AND id = ?",
     [DELETE_PROCESS_CHUNKS] = "DELETE FROM chunks WHERE job = ? AND process = ?",
+    [PUT_BENCHMARK] = "INSERT INTO benchmarks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [LIST_BENCHMARKS] = LIST_RESULTS(""),
+    [LIST_BENCHMARKS_BY_SUITE] = LIST_RESULTS("suite = ?4 AND "),
+    [LIST_BENCHMARKS_BY_UID] = LIST_RESULTS("uid = ?2 AND "),
+    [TRIM_BENCHMARKS] = "DELETE FROM benchmarks WHERE id IN (SELECT id FROM (SELECT id,"
+                        " sum(weight) OVER (ORDER BY id DESC) AS total FROM benchmarks"
+                        " WHERE uid = ?1) WHERE total > ?2)",
+    [COUNT_OLD_BENCHMARKS] = "SELECT count(*) FROM benchmarks WHERE stored_ms < ?",
+    [DELETE_OLD_BENCHMARKS] = "DELETE FROM benchmarks WHERE stored_ms < ?",
     [GET_USED_BYTES] = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
                        "pragma_freelist_count, pragma_page_size",
     [RELEASE_FREE_PAGES] = "PRAGMA incremental_vacuum",

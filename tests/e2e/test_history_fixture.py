@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from tests.e2e import wire
+from tests.e2e.benchmark_results import EXAMPLE
 from tests.e2e.history import all_events, assert_intact, database, sql
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -46,6 +47,7 @@ def test_an_old_history_opens_whole(unstarted, dump):
         assert daemon.final_report(job="running")["job"]["state"] == "vanished"
         assert [event["rss_kb"] for event in all_events(daemon, job="running")] == [500, 501]
         assert daemon.regions(job="running")["step"]["count"] == 2
+        assert daemon.json("/benchmarks")["benchmarks"] == [EXAMPLE | {"id": 1, "user": "batch"}]
         daemon.connect(wire.hello("new")).flush(wire.exited())
         assert daemon.json("/report", job="new")["job"]["id"] > 3
         assert daemon.counter("store_errors") == 0

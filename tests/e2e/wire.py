@@ -5,12 +5,14 @@ The functions build frames and check nothing, so that tests can send bad ones to
 
 import enum
 import fcntl
+import math
 import os
 import socket
 import struct
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 MAGIC = b"MMON"
 VERSION = 1
@@ -26,6 +28,10 @@ USAGE_FIELDS = (
     "rchar_bytes", "wchar_bytes", "read_bytes", "write_bytes",
     "rx_bytes", "tx_bytes", "rx_packets", "tx_packets",
 )
+STATES = ("measured", "compiled", "failed")
+STEPS = (None, "load", "worker", "compile", "execute", "check", "close")
+METRICS = ("wall_s", "cpu_s", "peak_rss_kb")
+FIGURES = ("median", "spread", "min", "max", "ratio", "ratio_low", "ratio_high")
 
 Text = str | bytes
 Bin = tuple[int, int]  # busy_ns, alive_ns
@@ -52,6 +58,9 @@ class Type(enum.IntEnum):
     ABOUT = 49
     NOTICE = 50
     CGROUP = 51
+    BENCHMARK = 64
+    INSTANCE = 65
+    VARIANT = 66
     ACK = 128
     ERROR = 129
 
@@ -203,6 +212,31 @@ def cgroup(limit_kb: int = -1, used_kb: int = -1, oom_kills: int = -1) -> bytes:
     return frame(Type.CGROUP, struct.pack("<3q", limit_kb, used_kb, oom_kills))
 
 
+def _texts(*texts: Text | None) -> bytes:
+    return b"\0".join(_encode(text) for text in texts if text is not None)
+
+
+def _variant(variant: Mapping[str, Any]) -> bytes:
+    figures = [(variant[metric] or {}).get(figure) for metric in METRICS for figure in FIGURES]
+    fixed = struct.pack("<II21d", variant["runs"], variant["regressed"],
+                        *(math.nan if figure is None else figure for figure in figures))
+    return frame(Type.VARIANT, fixed + _encode(variant["name"]))
+
+
+def benchmark(result: Mapping[str, Any], version: int = VERSION) -> list[bytes]:
+    """The frames of a result that has the form in which /benchmarks serves it."""
+    fixed = struct.pack("<4sIqdII", MAGIC, version, result["start_ms"], result["confidence"],
+                        len(result["instances"]), 0)
+    texts = _texts(result["suite"], result["host"], result["label"])
+    frames = [frame(Type.BENCHMARK, fixed + texts)]
+    for instance in result["instances"]:
+        fixed = struct.pack("<4I", STATES.index(instance["state"]),
+                            STEPS.index(instance["failed_step"]), len(instance["variants"]), 0)
+        frames.append(frame(Type.INSTANCE, fixed + _texts(instance["name"], instance["kernel"])))
+        frames += map(_variant, instance["variants"])
+    return frames
+
+
 def memfd(size: int, sealed: bool = True) -> int:
     """A descriptor for Client.send_segment, which the caller closes."""
     descriptor = os.memfd_create("wire", os.MFD_ALLOW_SEALING | os.MFD_CLOEXEC)
@@ -241,6 +275,11 @@ class Client:
             sequence, token = self.next_ack()
             if token >= self._token:
                 return sequence
+
+    def publish(self, result: Mapping[str, Any]) -> None:
+        """Sends a benchmark result, on a new connection, and waits until it is stored."""
+        self.send(*benchmark(result))
+        self.next_ack()
 
     def next_ack(self) -> tuple[int, int]:
         """Returns the sequence and the token."""

@@ -18,6 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         before = in.at;
         int status = decode_frames(&decoder, &in, now_ms);
         REQUIRE(status >= 0 || strlen(decoder.error) > 0);
+        REQUIRE(status != DECODED_PART || (!decoder.stream && decoder.part.end == in.at));
         if (status == DECODED_FLUSH) {
             now_ms += (int64_t)(decoder.token % STEP_MAX_MS);
             model_advance(model, now_ms);

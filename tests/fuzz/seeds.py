@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tests.e2e import wire
+from tests.e2e.benchmark_results import EXAMPLE
 from tests.e2e.profile_text import Shape, random_profile
 from tests.e2e.wire import MS, Source, Type
 
@@ -60,6 +61,7 @@ def frames() -> Iterator[list[bytes]]:
                      rows=[(9, 0, 1, 2)])
     yield [hello(1), *stacks, memo, pause(50), *stacks, memo, wire.memo("g", 1), leave]
     yield [hello(1), wire.sample(*[inner] * 256), *stacks]
+    yield wire.benchmark(EXAMPLE)
     # Enough processes to be folded, and enough events to be thinned.
     yield [hello(1, "key"), hang_up] + [
         frame for number in range(2, 7)
@@ -115,6 +117,7 @@ def query() -> Iterator[list[bytes]]:
         b"/stream?key=k+1&user=%C3%A9&bin_ms=100&source=cpu&wait_ms=5&token=t",
         b"/events/7?pid=1&from=0&to=18446744073709551615&limit=10&encoding=csv",
         b"/regions?rank=3&cull=0.5&points=9&leak_from=25&before=2",
+        b"/benchmarks?suite=a&host=b&label=c",
         b"/%00?%ff=%&&=&job",
     ]:
         yield [b"\xff" * 8, target]

@@ -29,6 +29,8 @@ static cJSON *limits_json(const struct limits *limits)
         {"job_notes", NOTES_MAX},
         {"job_memos", MEMOS_MAX},
         {"profile_name_bytes", STACKS_MAX_NAME_BYTES},
+        {"benchmark_instances", BENCHMARK_MAX_INSTANCES},
+        {"instance_variants", BENCHMARK_MAX_VARIANTS},
         {"reply_bins", SUMMARY_MAX_BINS},
         {"http_wait_ms", QUERY_MAX_WAIT_MS},
         {"http_idle_s", HTTP_IDLE_TIMEOUT_S},
