@@ -65,6 +65,40 @@ need_tests() {
         g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-jsonschema "$@"
 }
 
+# need_unpacked PACKAGE [COMPANION...]
+# Unpacks a package in $BUILD_ROOT/PACKAGE, because installing it would start a server. Companions
+# go with it, where this release of Debian has them.
+need_unpacked() {
+    local folder=$BUILD_ROOT/$1 package packages=("$1") sudo=()
+    [[ ! -d $folder ]] && command -v apt-get >/dev/null || return 0
+    heading "unpacking $1"
+    ((EUID == 0)) || sudo=(sudo)
+    apt-cache show "$1" &>/dev/null || "${sudo[@]}" apt-get update -qq
+    for package in "${@:2}"; do
+        [[ $(apt-cache show "$package" 2>/dev/null) != Package:* ]] || packages+=("$package")
+    done
+    rm -rf "$folder.part"
+    mkdir -p "$folder.part"
+    if ! env -C "$folder.part" apt-get download -qq "${packages[@]}"; then
+        "${sudo[@]}" apt-get update -qq
+        env -C "$folder.part" apt-get download -qq "${packages[@]}"
+    fi
+    for package in "$folder.part"/*.deb; do
+        dpkg-deb --extract "$package" "$folder.part"
+        rm "$package"
+    done
+    mv "$folder.part" "$folder"
+}
+
+need_prometheus() {
+    need_unpacked prometheus promtool
+}
+
+# What tests/bench/peers/ is compiled against. None of it is a service.
+need_peer_libraries() {
+    install_packages liblttng-ust-dev libpcp-mmv1-dev libpcp3-dev
+}
+
 # The sanitizers of GCC 12 and Clang 14 cannot place their shadow memory where the kernel
 # randomizes addresses widely, so turn that off for these processes alone, where allowed.
 fixed_addresses() {

@@ -7,26 +7,6 @@ test_browser() {
     MILLIMON_BUILD=$BUILD_ROOT/release node --test tests/browser/dashboard.test.js
 }
 
-# Unpacks Debian's package beside the builds, because installing it would start a server.
-need_prometheus() {
-    local folder=$BUILD_ROOT/prometheus package packages=(prometheus) sudo=()
-    [[ ! -x $folder/usr/bin/promtool ]] && command -v apt-get >/dev/null || return 0
-    heading "unpacking prometheus"
-    ((EUID == 0)) || sudo=(sudo)
-    apt-cache show prometheus &>/dev/null || "${sudo[@]}" apt-get update -qq
-    # After Debian 12, promtool is a package of its own.
-    ! apt-cache show promtool 2>/dev/null | grep -q '^Package:' || packages+=(promtool)
-    mkdir -p "$folder"
-    if ! env -C "$folder" apt-get download -qq "${packages[@]}"; then
-        "${sudo[@]}" apt-get update -qq
-        env -C "$folder" apt-get download -qq "${packages[@]}"
-    fi
-    for package in "$folder"/*.deb; do
-        dpkg-deb --extract "$package" "$folder"
-        rm "$package"
-    done
-}
-
 # test_variant VARIANT [PYTEST-ARGUMENT...]
 test_variant() {
     local variant=$1 folder=$BUILD_ROOT/$1 wrapper=() selection=()

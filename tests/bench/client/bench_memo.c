@@ -48,12 +48,7 @@ static void run(struct scenario *scenario)
             abort();
         calls(scenario->fresh ? 0 : WARM_UP_CALLS);
     }
-    struct comparison pass = compare(calls, two_timestamps, CALLS, ROUNDS);
-    struct comparison *best = &scenario->best;
-    if (best->subject_ns == 0 || pass.subject_ns < best->subject_ns)
-        best->subject_ns = pass.subject_ns;
-    if (best->baseline_ns == 0 || pass.baseline_ns < best->baseline_ns)
-        best->baseline_ns = pass.baseline_ns;
+    compare_keep_best(&scenario->best, compare(calls, two_timestamps, CALLS, ROUNDS));
 }
 
 int main(void)

@@ -29,6 +29,14 @@ struct comparison compare(workload *subject, workload *baseline, unsigned count,
     return best;
 }
 
+void compare_keep_best(struct comparison *best, struct comparison pass)
+{
+    if (best->subject_ns == 0 || pass.subject_ns < best->subject_ns)
+        best->subject_ns = pass.subject_ns;
+    if (best->baseline_ns == 0 || pass.baseline_ns < best->baseline_ns)
+        best->baseline_ns = pass.baseline_ns;
+}
+
 void compare_print(const char *name, struct comparison result)
 {
     printf("{\"name\":\"%s\",\"ratio\":%.3f,\"subject_ns\":%.2f,\"baseline_ns\":%.2f}\n", name,

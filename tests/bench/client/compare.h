@@ -16,6 +16,9 @@ struct comparison {
  * improve. A round must be long enough to hold its share of any periodic work. */
 struct comparison compare(workload *subject, workload *baseline, unsigned count, unsigned rounds);
 
+/* Keeps each side's best in `best`, which starts zeroed. */
+void compare_keep_best(struct comparison *best, struct comparison pass);
+
 /* Prints one line of JSON. */
 void compare_print(const char *name, struct comparison result);
 
