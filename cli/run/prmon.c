@@ -3,7 +3,6 @@
 #include <cJSON.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,22 +11,7 @@
 #include "cli/run/hardware.h"
 #include "proto/identity.h"
 
-/* After Time and wtime, in prmon's order. */
-static const struct column {
-    const char *name;
-    enum usage_field field;
-} columns[] = {
-    {"pss", USAGE_PSS_KB},        {"rss", USAGE_RSS_KB},
-    {"swap", USAGE_SWAP_KB},      {"vmem", USAGE_VMEM_KB},
-    {"rchar", USAGE_RCHAR_BYTES}, {"read_bytes", USAGE_READ_BYTES},
-    {"wchar", USAGE_WCHAR_BYTES}, {"write_bytes", USAGE_WRITE_BYTES},
-    {"rx_bytes", USAGE_RX_BYTES}, {"rx_packets", USAGE_RX_PACKETS},
-    {"tx_bytes", USAGE_TX_BYTES}, {"tx_packets", USAGE_TX_PACKETS},
-    {"stime", USAGE_SYSTEM_NS},   {"utime", USAGE_USER_NS},
-    {"nprocs", USAGE_PROCESSES},  {"nthreads", USAGE_THREADS},
-};
-
-enum { COLUMN_COUNT = sizeof columns / sizeof columns[0], ROW_BYTES = 512, SUFFIX_BYTES = 16 };
+enum { SUFFIX_BYTES = 16 };
 
 int prmon_expand(const char *pattern, const char *host, int rank, char path[PATH_MAX])
 {
@@ -59,12 +43,12 @@ static int write_all(int fd, const char *text, size_t size, off_t offset)
 }
 
 /* A row that does not fit on the disk is taken back whole. */
-static int append_row(struct prmon *prmon, char *row, int size)
+static int append_row(struct prmon *prmon, const char *row)
 {
-    row[size++] = '\n';
-    int error = write_all(prmon->table, row, (size_t)size, prmon->table_size);
+    size_t size = strlen(row);
+    int error = write_all(prmon->table, row, size, prmon->table_size);
     if (!error)
-        prmon->table_size += size;
+        prmon->table_size += (off_t)size;
     else if (ftruncate(prmon->table, prmon->table_size) < 0)
         return -errno;
     return error;
@@ -98,75 +82,7 @@ static int open_table(struct prmon *prmon, const char *prefix)
     if (fd < 0)
         return fd;
     prmon->table = fd;
-    char row[ROW_BYTES];
-    int size = sprintf(row, "Time\twtime");
-    for (size_t i = 0; i < COLUMN_COUNT; i++)
-        size += sprintf(row + size, "\t%s", columns[i].name);
-    return append_row(prmon, row, size);
-}
-
-static bool is_time(enum usage_field field)
-{
-    return field == USAGE_USER_NS || field == USAGE_SYSTEM_NS;
-}
-
-static int64_t shown(const struct prmon *prmon, enum usage_field field)
-{
-    return prmon->last.values[field] / (is_time(field) ? NS_PER_S : 1);
-}
-
-static int64_t elapsed_ns(const struct prmon *prmon)
-{
-    return larger(prmon->last.time_ns - prmon->start_ns, 1);
-}
-
-static int write_row(struct prmon *prmon)
-{
-    char row[ROW_BYTES];
-    int size =
-        sprintf(row, "%" PRId64 "\t%" PRId64, (int64_t)time(NULL), elapsed_ns(prmon) / NS_PER_S);
-    for (size_t i = 0; i < COLUMN_COUNT; i++)
-        size += sprintf(row + size, "\t%" PRId64, shown(prmon, columns[i].field));
-    return append_row(prmon, row, size);
-}
-
-/* cJSON would spoil a large integer, and print many more decimals than prmon. */
-static void add_integer(cJSON *object, const char *name, int64_t value)
-{
-    char text[32];
-    snprintf(text, sizeof text, "%" PRId64, value);
-    cJSON_AddRawToObject(object, name, text);
-}
-
-static void add_mean(cJSON *object, const char *name, double sum, double weight)
-{
-    char text[64];
-    snprintf(text, sizeof text, "%.3f", weight > 0 ? sum / weight : 0);
-    cJSON_AddRawToObject(object, name, text);
-}
-
-static char *print_summary(const struct prmon *prmon)
-{
-    cJSON *summary = cJSON_CreateObject();
-    cJSON *means = cJSON_AddObjectToObject(summary, "Avg");
-    cJSON_AddItemReferenceToObject(summary, "HW", prmon->hardware);
-    cJSON *peaks = cJSON_AddObjectToObject(summary, "Max");
-    cJSON_AddStringToObject(cJSON_AddObjectToObject(summary, "prmon"), "Version",
-                            "millimon " MILLIMON_VERSION_STRING);
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        enum usage_field field = columns[i].field;
-        bool level = field < USAGE_FIRST_TOTAL;
-        add_integer(peaks, columns[i].name, level ? prmon->peak[field] : shown(prmon, field));
-        if (level)
-            add_mean(means, columns[i].name, prmon->weighted[field], prmon->weight[field]);
-        else if (!is_time(field))
-            add_mean(means, columns[i].name, (double)shown(prmon, field),
-                     (double)elapsed_ns(prmon) / (double)NS_PER_S);
-    }
-    add_integer(peaks, "wtime", elapsed_ns(prmon) / NS_PER_S);
-    char *text = cJSON_Print(summary);
-    cJSON_Delete(summary);
-    return text;
+    return append_row(prmon, prmon_heading().text);
 }
 
 static int replace_summary(const struct prmon *prmon, const char *text)
@@ -189,7 +105,7 @@ static int replace_summary(const struct prmon *prmon, const char *text)
 
 static int write_summary(const struct prmon *prmon)
 {
-    char *text = print_summary(prmon);
+    char *text = prmon_summary(&prmon->tally, prmon->hardware);
     int error = text ? replace_summary(prmon, text) : -ENOMEM;
     free(text);
     return error;
@@ -200,9 +116,8 @@ int prmon_open(struct prmon *prmon, const char *prefix, int64_t start_ns, int64_
     *prmon = (struct prmon){
         .folder = -1,
         .table = -1,
-        .start_ns = start_ns,
         .interval_ns = interval_ns,
-        .last.time_ns = sample_now_ns(),
+        .tally = {.start_ns = start_ns, .last.time_ns = sample_now_ns()},
     };
     if (!prefix)
         return 0;
@@ -229,36 +144,19 @@ void prmon_close(struct prmon *prmon)
 
 void prmon_raise_rss(struct prmon *prmon, int64_t rss_kb)
 {
-    prmon->peak[USAGE_RSS_KB] = larger(prmon->peak[USAGE_RSS_KB], rss_kb);
-}
-
-/* Means are weighted by time, since the first samples come faster. */
-static void take(struct prmon *prmon, const struct sample *sample)
-{
-    bool alive = sample->values[USAGE_PROCESSES] > 0;
-    double span_ns = (double)(sample->time_ns - prmon->last.time_ns);
-    prmon->last.time_ns = sample->time_ns;
-    for (int field = alive ? 0 : USAGE_FIRST_TOTAL; field < USAGE_FIELDS; field++)
-        if (sample_has(sample, field))
-            sample_set(&prmon->last, field, sample->values[field]);
-    for (int field = 0; field < USAGE_FIRST_TOTAL; field++) {
-        if (!sample_has(&prmon->last, field))
-            continue;
-        prmon->peak[field] = larger(prmon->peak[field], prmon->last.values[field]);
-        prmon->weighted[field] += span_ns * (double)prmon->last.values[field];
-        prmon->weight[field] += span_ns;
-    }
+    prmon->tally.peak[USAGE_RSS_KB] = larger(prmon->tally.peak[USAGE_RSS_KB], rss_kb);
 }
 
 void prmon_add(struct prmon *prmon, const struct sample *sample, bool last)
 {
     if (prmon->table < 0)
         return;
-    take(prmon, sample);
+    prmon_take(&prmon->tally, sample);
     if (!last && sample->time_ns - prmon->row_ns < prmon->interval_ns * 3 / 4 && prmon->row_ns)
         return;
     prmon->row_ns = sample->time_ns;
-    int row_error = write_row(prmon), summary_error = write_summary(prmon);
+    int row_error = append_row(prmon, prmon_row(&prmon->tally, time(NULL)).text);
+    int summary_error = write_summary(prmon);
     if (!prmon->error)
         prmon->error = row_error ? row_error : summary_error;
 }

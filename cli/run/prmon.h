@@ -6,17 +6,15 @@
 #include <limits.h>
 #include <sys/types.h>
 
-#include "cli/run/sample.h"
+#include "cli/run/prmon_text.h"
 
 struct prmon {
     int folder, table; /* table -1: nothing is written */
     char name[NAME_MAX + 1];
     off_t table_size;
-    int64_t start_ns, interval_ns, row_ns;
-    struct sample last; /* a value that was not measured is the one before */
-    int64_t peak[USAGE_FIRST_TOTAL];
-    double weighted[USAGE_FIRST_TOTAL], weight[USAGE_FIRST_TOTAL];
-    struct cJSON *hardware;
+    int64_t interval_ns, row_ns;
+    struct prmon_tally tally;
+    cJSON *hardware;
     int error; /* the first negative errno */
 };
 

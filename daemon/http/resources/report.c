@@ -1,4 +1,6 @@
 /* /report */
+#include "daemon/http/resources/report.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -10,11 +12,6 @@
 struct digests {
     struct digest all, leak;
 };
-
-static bool measured(const struct digest *digest, unsigned field)
-{
-    return digest->count > 0 && (digest->present & BIT(field));
-}
 
 static cJSON *usage_json(const int64_t value[USAGE_FIELDS], unsigned first, unsigned last)
 {
@@ -75,7 +72,7 @@ static cJSON *peak_json(const struct process *process, const struct digest *dige
     cJSON *object = json_object();
     for (unsigned field = EVENT_VMEM_KB; field < EVENT_FIRST_STAT + process->stat_count; field++) {
         cJSON *peak;
-        if (measured(digest, field))
+        if (digest_measured(digest, field))
             peak = json_signed(digest->peak[field]);
         else if (field < EVENT_FIRST_STAT)
             peak = json_measured(process->usage.peak[USAGE_VMEM_KB + field - EVENT_VMEM_KB]);
@@ -90,7 +87,7 @@ static cJSON *leak_json(const struct process *process, const struct digest *dige
 {
     cJSON *object = json_object();
     for (unsigned field = EVENT_VMEM_KB; field < EVENT_FIRST_STAT + process->stat_count; field++) {
-        struct trend trend = measured(digest, field) ? digest->trend[field] : (struct trend){0};
+        struct trend trend = digest_trend(digest, field);
         cJSON *fit = json_object();
         json_set(fit, "per_event", json_real(trend_slope(&trend)));
         json_set(fit, "stderr", json_real(trend_stderr(&trend)));
@@ -200,7 +197,7 @@ static int list_processes(const struct question *question, struct bytes *list,
         if (result < 0)
             continue;
         for (unsigned field = 0; field < MEMORY_FIELDS; field++) {
-            if (measured(&digests.all, EVENT_VMEM_KB + field))
+            if (digest_measured(&digests.all, EVENT_VMEM_KB + field))
                 peak[field] = max_i64(peak[field], digests.all.peak[EVENT_VMEM_KB + field]);
         }
         if (listed)
@@ -228,6 +225,8 @@ int answer_report(const struct question *question, struct reply *reply)
 {
     struct job *job = question->job;
     job_refresh(job, REFRESH_TOTALS);
+    if (question->query->format == FORMAT_PERFMONMT)
+        return report_as_perfmonmt(question, reply);
     int64_t peak[USAGE_FIELDS];
     for (unsigned field = 0; field < USAGE_FIELDS; field++)
         peak[field] = job->usage.peak[field];

@@ -1,0 +1,84 @@
+/* prmon's table and summary, from /usage. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "cli/export/export.h"
+#include "cli/export/output.h"
+#include "cli/run/prmon_text.h"
+
+static const char *const keys[USAGE_FIELDS] = {
+    [USAGE_VMEM_KB] = "vmem_kb",         [USAGE_RSS_KB] = "rss_kb",
+    [USAGE_PSS_KB] = "pss_kb",           [USAGE_SWAP_KB] = "swap_kb",
+    [USAGE_THREADS] = "threads",         [USAGE_PROCESSES] = "processes",
+    [USAGE_USER_NS] = "user_s",          [USAGE_SYSTEM_NS] = "system_s",
+    [USAGE_RCHAR_BYTES] = "rchar_bytes", [USAGE_WCHAR_BYTES] = "wchar_bytes",
+    [USAGE_READ_BYTES] = "read_bytes",   [USAGE_WRITE_BYTES] = "write_bytes",
+    [USAGE_RX_BYTES] = "rx_bytes",       [USAGE_TX_BYTES] = "tx_bytes",
+    [USAGE_RX_PACKETS] = "rx_packets",   [USAGE_TX_PACKETS] = "tx_packets",
+};
+
+/* 0 for what is unknown or negative. */
+static int64_t whole(double value)
+{
+    return value > 0 ? llround(fmin(value, 9e18)) : 0;
+}
+
+/* Reads one cell of each column, and moves on. */
+static struct sample next_sample(const cJSON *cells[USAGE_FIELDS])
+{
+    struct sample sample = {0};
+    for (int field = 0; field < USAGE_FIELDS; field++) {
+        double value = json_value(cells[field]);
+        bool is_time = field == USAGE_USER_NS || field == USAGE_SYSTEM_NS;
+        if (!isnan(value))
+            sample_set(&sample, field, whole(is_time ? value * NS_PER_S : value));
+        cells[field] = cells[field] ? cells[field]->next : NULL;
+    }
+    return sample;
+}
+
+static void write_table(FILE *out, const cJSON *usage, const cJSON *subject,
+                        struct prmon_tally *tally)
+{
+    const cJSON *cells[USAGE_FIELDS];
+    for (int field = 0; field < USAGE_FIELDS; field++)
+        cells[field] = cJSON_GetArrayItem(json_at(usage, keys[field]), 0);
+    fputs(prmon_heading().text, out);
+    const cJSON *time = NULL;
+    cJSON_ArrayForEach (time, json_at(usage, "time_ms")) {
+        double time_ms = json_value(time);
+        struct sample sample = next_sample(cells);
+        sample.time_ns = whole((time_ms - json_number(subject, "start_ms")) * NS_PER_MS);
+        if (!sample_has(&sample, USAGE_PROCESSES))
+            sample_set(&sample, USAGE_PROCESSES, 1); /* whoever sent it */
+        prmon_take(tally, &sample);
+        fputs(prmon_row(tally, whole(time_ms) / 1000).text, out);
+    }
+}
+
+int export_prmon(struct source *source, const char *path)
+{
+    if (json_count(source->document, "usage.time_ms") == 0)
+        return usage_failure("%s has no samples of CPU time and memory", source->title.text);
+    const cJSON *report = json_at(source->document, "report");
+    const cJSON *process =
+        source_pid(source) ? cJSON_GetArrayItem(json_at(report, "processes"), 0) : NULL;
+    struct prmon_tally tally = {0};
+    /* Events and the kernel know of peaks that fell between two samples. */
+    for (int field = USAGE_VMEM_KB; field <= USAGE_SWAP_KB; field++)
+        tally.peak[field] =
+            whole(json_number(json_at(process ? process : report, "peak"), keys[field]));
+
+    FILE *out = output_next(path, ".txt");
+    if (out)
+        write_table(out, json_at(source->document, "usage"),
+                    process ? process : json_at(report, "job"), &tally);
+    char *summary = prmon_summary(&tally, NULL);
+    if (!summary)
+        return output_finish(usage_failure("out of memory"));
+    out = output_next(path, ".json");
+    if (out)
+        fprintf(out, "%s\n", summary);
+    free(summary);
+    return output_finish(EXIT_SUCCESS);
+}

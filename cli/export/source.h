@@ -1,0 +1,33 @@
+/* The job, or the one process of it, that is exported.
+ * Calls that return an int return the exit status, and have said what went wrong. */
+#ifndef CLI_EXPORT_SOURCE_H
+#define CLI_EXPORT_SOURCE_H
+
+#include "cli/job.h"
+
+struct source {
+    struct api api;
+    struct json_digits job, pid; /* pid is empty for the whole job */
+    cJSON *document;             /* as job_fetch gives it, narrowed to that process */
+    struct figure title;         /* "job 7" or "process 123 of job 7" */
+};
+
+/* Any argument but the first may be NULL. Needs source_close, even after a failure. */
+int source_open(struct source *source, const char *url, const char *job, const char *pid,
+                const char *rank);
+void source_close(struct source *source);
+
+/* As `pid=` in a query: NULL for the whole job. */
+const char *source_pid(const struct source *source);
+
+/* Like api_get. */
+int source_get(struct source *source, const char *route, const char *const *query, cJSON **reply);
+
+/* The same for a reply that is wanted as it came. The caller frees it. */
+int source_get_text(struct source *source, const char *route, const char *const *query,
+                    char **text);
+
+/* Whether a process of /report has events that /events can list. */
+bool source_lists_events(const cJSON *process);
+
+#endif
