@@ -128,6 +128,17 @@ export class Scene {
     return puppet;
   }
 
+  /** Stores benchmark results, through the protocol's Python client. */
+  async publish(...results) {
+    const script = `import json, sys; from tests.e2e import wire
+for result in json.load(sys.stdin): wire.Client(sys.argv[1]).publish(result)`;
+    const python = spawn("python3", ["-c", script, join(this.#folder, "ingest.sock")], {
+      cwd: ROOT, stdio: ["pipe", "ignore", "inherit"],
+    });
+    python.stdin.end(JSON.stringify(results));
+    assert.deepEqual(await once(python, "exit"), [0, null]);
+  }
+
   async json(path) {
     return (await fetch(this.url + path)).json();
   }

@@ -1,6 +1,7 @@
 // Pictures to look at after a change: node tests/browser/screenshots.js FOLDER
 // readme.png is the one for docs/dashboard.png.
 import { join } from "node:path";
+import { comparison } from "./comparison.js";
 import { launchBrowser, Scene, shows, waitFor } from "./harness.js";
 
 const browser = await launchBrowser();
@@ -45,6 +46,13 @@ try {
   await running.kill();
   await save(await open("thin-shield"), "dead");
   await save(await open("checksums"), "run");
+
+  await scene.publish(comparison("compression", null, 0.99),
+    ...[0.91, 0.9, 0.93, 0.89, 0.92, 1.01, 1.13, 1.12].map((ratio, index) =>
+      comparison("nightly", `v1.${index}`, ratio)));
+  const benchmarks = await scene.open("/#benchmarks");
+  await shows(benchmarks, ".suite", "8 results");
+  await save(benchmarks, "benchmarks");
 } finally {
   await scene.close();
   await browser.close();

@@ -1,4 +1,5 @@
 // The fragment holds the job and the zoom: #job=7, #job=7&last=MS or #job=7&from=MS&to=MS.
+// Or it is #benchmarks.
 
 /** @typedef {{from: number, to: number}} Span Unix milliseconds */
 /** @typedef {Span | {last: number} | null} Zoom null is the whole life */
@@ -6,6 +7,10 @@
 const MAX_MS = 1e15; // the daemon takes no more
 const WRITE_DELAY_MS = 100;
 let pendingWrite = 0;
+
+export function wantsBenchmarks() {
+  return location.hash === "#benchmarks";
+}
 
 /** @returns {{job: string | null, zoom: Zoom}} */
 export function readAddress() {

@@ -28,6 +28,11 @@ export function percent(share) {
   return `${count(share * 100)}%`;
 }
 
+/** A ratio, or an interval of them. @param {Maybe[]} ends */
+export function ratio(...ends) {
+  return ends.includes(null) ? UNMEASURED : `${ends.map((end) => end?.toFixed(3)).join(" to ")}×`;
+}
+
 /** @param {Maybe} s */
 export function seconds(s) {
   if (s == null) return UNMEASURED;

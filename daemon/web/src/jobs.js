@@ -35,10 +35,10 @@ export class JobList {
     };
   }
 
-  /** Marks the job on view, whose own report is fresher than the list. @param {Job} current */
+  /** Marks the job on view, whose report is fresher than the list. @param {Job | null} current */
   select(current) {
-    this.#current = String(current.id);
-    this.#jobs = this.#jobs.map((job) => (job.id === current.id ? current : job));
+    this.#current = current && String(current.id);
+    this.#jobs = this.#jobs.map((job) => (job.id === current?.id ? current : job));
     this.#render();
   }
 
@@ -57,7 +57,8 @@ export class JobList {
 
   #render() {
     const items = this.#matching().map((job) => item(job, String(job.id) === this.#current));
-    const none = items.length === 0 && make("li", {}, note("None of the listed jobs matches."));
+    const why = this.#jobs.length > 0 ? "None of the listed jobs matches." : "No jobs yet.";
+    const none = items.length === 0 && make("li", {}, note(why));
     const focused = document.activeElement?.closest("#jobs a")?.id;
     fill(byId("jobs"), ...items, none);
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });

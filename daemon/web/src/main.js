@@ -1,4 +1,5 @@
-import { readAddress } from "./address.js";
+import { readAddress, wantsBenchmarks } from "./address.js";
+import { BenchmarksPage } from "./benchmarks.js";
 import { byId, fill, onKeys } from "./dom.js";
 import { JobPage } from "./job.js";
 import { JobList } from "./jobs.js";
@@ -7,6 +8,8 @@ import { dark, toggleTheme } from "./theme.js";
 
 /** @type {JobPage | null} */
 let page = null;
+/** @type {BenchmarksPage | null} */
+let benchmarks = null;
 /** @type {Job | undefined} */
 let newest;
 
@@ -14,10 +17,30 @@ const list = new JobList((jobs) => {
   newest = jobs[0];
   if (page) page.compare(jobs);
   else navigate();
-  byId("welcome").hidden = page !== null;
+  byId("welcome").hidden = page !== null || benchmarks !== null;
 });
 
+function showBenchmarks() {
+  page?.close();
+  page = null;
+  list.select(null);
+  byId("welcome").hidden = true;
+  byId("workspace").hidden = false;
+  benchmarks ??= new BenchmarksPage(byId("job"));
+}
+
+function leaveBenchmarks() {
+  benchmarks?.close();
+  benchmarks = null;
+  document.title = "Millimon";
+  byId("welcome").hidden = false;
+  byId("workspace").hidden = true;
+}
+
 function navigate() {
+  byId("to-benchmarks").ariaCurrent = String(wantsBenchmarks());
+  if (wantsBenchmarks()) return showBenchmarks();
+  if (benchmarks) leaveBenchmarks();
   const { job: given, zoom } = readAddress();
   const job = given ?? (newest && String(newest.id));
   if (!job) return;

@@ -91,7 +91,37 @@ interface Usage extends Record<UsageColumn, Maybe[]> {
   marks: Mark[];
 }
 
+type MetricKey = "wall_s" | "cpu_s" | "peak_rss_kb";
+type Metric = Record<"median" | "spread" | "min" | "max", number> &
+  Record<"ratio" | "ratio_low" | "ratio_high", Maybe>;
+
+interface Variant extends Record<MetricKey, Metric | null> {
+  name: string;
+  runs: number;
+  regressed: boolean;
+}
+
+interface Instance {
+  name: string;
+  kernel: string | null;
+  state: "measured" | "compiled" | "failed";
+  failed_step: string | null;
+  variants: Variant[];
+}
+
+interface Benchmark {
+  id: number;
+  user: string;
+  suite: string;
+  host: string;
+  start_ms: number;
+  label: string | null;
+  confidence: number;
+  instances: Instance[];
+}
+
 interface Replies {
+  benchmarks: { benchmarks: Benchmark[]; next: Maybe };
   jobs: { jobs: Job[]; next: Maybe };
   report: JobReport;
   regions: { errors: number; regions: Region[] };

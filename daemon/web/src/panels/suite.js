@@ -1,0 +1,106 @@
+// A benchmark suite: its newest comparison, and the history of one of its variants.
+import { fill, make, name, note } from "../dom.js";
+import { count, counted, kilobytes, moment, number, ratio, seconds } from "../format.js";
+import { Table } from "../table.js";
+import { Watched } from "../watched.js";
+import { trendFigures } from "./trend.js";
+
+/** @typedef {{key: MetricKey, title: string, format: (value: Maybe) => string}} Measure */
+/** @typedef {{order: number, instance: Instance, variant?: Variant}} Row */
+/** @typedef {import("../table.js").Column<Row>} Column */
+
+/** @type {Measure[]} */
+const MEASURES = [
+  { key: "wall_s", title: "Wall time", format: seconds },
+  { key: "cpu_s", title: "CPU", format: seconds },
+  { key: "peak_rss_kb", title: "Peak memory", format: kilobytes },
+];
+
+/** @param {Row} row @param {MetricKey} key @returns {[string, string]} words, and their tone */
+function verdict({ instance, variant }, key) {
+  const { state, failed_step } = instance;
+  if (state === "failed") return [failed_step ? `Failed in ${failed_step}` : "Failed", "bad"];
+  if (!variant) return [state === "compiled" ? "Compiled" : "Not measured", "idle"];
+  if (variant === instance.variants[0]) return ["Baseline", "idle"];
+  if (variant.regressed) return ["Regressed", "bad"];
+  const { ratio_low: low, ratio_high: high } = variant[key] ?? {};
+  if (low == null || high == null) return ["No interval", "idle"];
+  const [less, more] = key === "peak_rss_kb" ? ["Smaller", "Larger"] : ["Faster", "Slower"];
+  if (low > 1) return [more, "warning"];
+  return high < 1 ? [less, "good"] : ["No clear change", "idle"];
+}
+
+/** @param {Watched<Measure>} measure @returns {Column[]} */
+function columns(measure) {
+  /** @param {Row} row @param {keyof Metric} field */
+  const figure = (row, field) => row.variant?.[measure.value.key]?.[field] ?? null;
+  /** @param {string} title @param {keyof Metric} field @returns {Column} */
+  const amount = (title, field) => ({
+    title,
+    value: (row) => figure(row, field),
+    cell: (row) => measure.value.format(figure(row, field)),
+  });
+  return [
+    { title: "Instance", text: true, hint: "In the suite's order", value: (row) => -row.order,
+      cell: ({ instance }) => name(instance.name) },
+    { title: "Kernel", text: true, hint: "The region measured instead of the whole process",
+      value: (row) => row.instance.kernel, wanted: (rows) => rows.some((r) => r.instance.kernel),
+      cell: ({ instance }) => (instance.kernel ? name(instance.kernel) : "") },
+    { title: "Variant", text: true, value: (row) => row.variant?.name ?? null,
+      cell: ({ variant }) => (variant ? name(variant.name) : "") },
+    { title: "Runs", value: (row) => row.variant?.runs ?? null,
+      cell: (row) => count(row.variant?.runs ?? null) },
+    amount("Median", "median"),
+    { ...amount("Spread", "spread"), hint: "The median absolute deviation" },
+    amount("Least", "min"),
+    amount("Most", "max"),
+    { title: "Ratio", hint: "To the instance's first variant", value: (row) => figure(row, "ratio"),
+      cell: (row) => ratio(figure(row, "ratio")) },
+    { title: "Interval", hint: "Of the ratio", value: (row) => figure(row, "ratio_low"),
+      cell: (row) => ratio(figure(row, "ratio_low"), figure(row, "ratio_high")) },
+    { title: "Verdict", text: true, value: (row) => verdict(row, measure.value.key)[0],
+      cell(row) {
+        const [words, tone] = verdict(row, measure.value.key);
+        return make("span", { className: `state ${tone}` }, words);
+      } },
+  ];
+}
+
+/** @param {Benchmark} result @returns {Row[]} */
+function rowsOf({ instances }) {
+  return instances
+    .flatMap((instance) => (instance.variants.length > 0
+      ? instance.variants.map((variant) => ({ instance, variant }))
+      : [{ instance }]))
+    .map((row, order) => ({ ...row, order }));
+}
+
+/** @param {Watched<Measure>} measure @param {AbortSignal} signal */
+function measureButtons(measure, signal) {
+  return make("div", { className: "buttons" }, ...MEASURES.map((each) => {
+    const button = make("button", { onclick: () => measure.set(each) }, each.title);
+    measure.watch((value) => button.setAttribute("aria-pressed", String(value === each)), signal);
+    return button;
+  }));
+}
+
+/** @param {Watched<Benchmark[]>} results newest first @param {AbortSignal} signal */
+export function suitePanel(results, signal) {
+  const measure = new Watched(MEASURES[0]);
+  const caption = note();
+  const table = new Table(columns(measure), 0);
+  const render = () => {
+    const [newest] = results.value;
+    fill(caption, ...(newest.label ? [name(newest.label), ", "] : []),
+      `${moment(newest.start_ms)}, by `, name(newest.user), " on ", name(newest.host),
+      `. ${number(newest.confidence * 100)}% intervals. `,
+      `${counted(results.value.length, "result")}.`);
+    table.show(rowsOf(newest));
+  };
+  results.watch(render, signal);
+  measure.onChange(render, signal);
+  const { suite } = results.value[0];
+  return make("section", { className: "panel suite", ariaLabel: suite },
+    make("header", {}, make("h2", {}, name(suite)), caption, measureButtons(measure, signal)),
+    table.element, trendFigures(results, measure, signal));
+}

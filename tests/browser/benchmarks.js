@@ -1,0 +1,61 @@
+// The view of benchmark results.
+import assert from "node:assert/strict";
+import { comparison } from "./comparison.js";
+import { draws, overflowsSideways, shows } from "./harness.js";
+
+async function pointAt(page, chart, share, text) {
+  const area = page.locator(`[aria-label="${chart}"] .u-over`).first();
+  const { width } = await area.boundingBox();
+  await area.hover({ position: { x: width * share, y: 40 } });
+  await shows(page, `[aria-label="${chart}"] .tip`, text);
+}
+
+export async function aSuiteShowsItsNewestComparisonAndItsHistory(scene) {
+  await scene.publish(comparison("other", null, 1), comparison("nightly", "v1", 0.9),
+    comparison("nightly", "v2", 1.01), comparison("nightly", "v3", 1.2));
+  await scene.puppet();
+  const page = await scene.open();
+  await page.locator("nav").getByRole("link", { name: "Benchmarks" }).click();
+  await shows(page, ".suite", "3 results");
+  assert.deepEqual(await page.locator(".suite h2").allTextContents(), ["nightly", "other"]);
+  const suite = page.locator(".suite").first();
+  const row = (index) => suite.locator("tbody tr").nth(index).locator("td").allTextContents();
+  assert.deepEqual(await row(1), ["solve", "", "profiled", "20", "600 ms", "12 ms", "540 ms",
+    "720 ms", "1.200×", "1.170 to 1.230×", "Regressed"]);
+  assert.deepEqual([(await row(3)).at(-1), (await row(4)).at(-1)],
+    ["Faster", "Failed in compile"]);
+  await draws(page, '[aria-label="Ratio by result"]', "accent");
+  await pointAt(page, "Ratio by result", 1 / 6, "v1: 0.900× (0.870 to 0.930×)");
+  await pointAt(page, "Medians by result", 5 / 6, "v3: 600 ms against 500 ms");
+
+  await suite.locator("select").selectOption({ label: "parse: O3 against O2" });
+  await pointAt(page, "Ratio by result", 1 / 2, "v2: 0.800×");
+  await suite.getByRole("button", { name: "Peak memory" }).click();
+  assert.equal((await row(1))[4], "2 MiB");
+  await scene.publish(comparison("nightly", "v4", 1));
+  await shows(page, ".suite", "4 results");
+  await pointAt(page, "Medians by result", 7 / 8, "v4: 2 MiB against 2 MiB");
+  assert.equal(await suite.locator("option:checked").textContent(), "parse: O3 against O2");
+
+  await page.locator("#jobs a").click();
+  await shows(page, ".verdict", "Running");
+}
+
+export async function benchmarksNeedNoJobAndTheirNamesStayText(scene) {
+  const page = await scene.open("/", { viewport: { width: 380, height: 800 } });
+  await page.locator("#welcome").getByRole("link", { name: "Benchmarks" }).click();
+  await shows(page, "h1", "No benchmarks yet");
+  await page.goBack();
+  await shows(page, "h1", "No jobs yet");
+
+  const markup = `<img src=x onerror=alert(1)>${"w".repeat(300)}`;
+  await scene.publish(comparison("first", null, 1),
+    ...Array(200).fill(comparison(markup, markup, 1, [markup, markup, markup])));
+  await page.goForward();
+  await shows(page, ".suite", "200 results");
+  await page.getByRole("button", { name: "Older results" }).click();
+  await shows(page, ".suite h2", "first");
+  assert.deepEqual(await page.locator(".suite h2").allTextContents(), [markup, "first"]);
+  assert.equal(await page.locator("main img").count(), 0);
+  assert.equal(await overflowsSideways(page), false);
+}
