@@ -32,6 +32,7 @@ static const struct advice {
     const char *prefix, *remedy;
 } advice[] = {
     {"jobs_expired", NULL},
+    {"benchmarks_expired", NULL},
     {"notes_dropped", NULL},
     {"tallies_dropped", NULL},
     {"processes_folded", NULL},
@@ -55,6 +56,10 @@ static const struct advice {
     {"http_connections_refused", "Raise millimond's --max-http-connections."},
     {"http_replies_refused", "Ask for less at a time, or raise millimond's --max-reply-mb."},
     {"http_requests_denied", "Someone lacked the token: millimon url prints a working address."},
+    {"benchmarks_refused",
+     "A client stopped midway, or needs a higher --max-benchmark-mb-per-user."},
+    {"ccs_requests_refused",
+     "Only Charm++'s live summary requests belong on millimond's --ccs port."},
     {"store_errors", "Check the disk that holds the state folder, and the daemon's log."},
     {"jobs_lost", "Check the disk that holds the state folder, and the daemon's log."},
     {"", "See the daemon's log, and the counter's description in /metrics."},

@@ -31,11 +31,15 @@ add_library(millimond_store STATIC
 target_link_libraries(millimond_store
   PUBLIC millimond_model millimond_log PkgConfig::UV PkgConfig::SQLITE)
 
+add_library(millimond_ccs STATIC ccs/ccs.c ccs/handlers.c)
+target_link_libraries(millimond_ccs PUBLIC millimond_model PkgConfig::UV)
+
 add_subdirectory(web)
 add_subdirectory(http)
 
 add_executable(millimond files.c listeners.c main.c options.c service.c timeline.c)
-target_link_libraries(millimond PRIVATE millimond_http millimond_ingest millimond_store millimon_proto)
+target_link_libraries(millimond
+  PRIVATE millimond_ccs millimond_http millimond_ingest millimond_store millimon_proto)
 install(TARGETS millimond)
 
 pkg_check_modules(SYSTEMD IMPORTED_TARGET libsystemd)

@@ -59,36 +59,70 @@ static struct addrinfo *resolve(const char *text)
     return found;
 }
 
+static bool listen_tcp(const struct addrinfo *found, const char *text, const char *flag, int *out)
+{
+    int fd = *out = socket(found->ai_family, SOCKET_TYPE, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
+        return true;
+    log_line(LOG_ERR, "cannot listen on %s: %s; %s chooses another address", text, strerror(errno),
+             flag);
+    return false;
+}
+
 static bool open_tcp(struct listeners *listeners, const struct options *options)
 {
     const char *text = options->listen ? options->listen : DEFAULT_LISTEN;
     struct addrinfo *found = resolve(text);
-    bool good = found && may_serve(found->ai_addr, text, options);
-    if (good) {
-        int fd = listeners->tcp_fd = socket(found->ai_family, SOCKET_TYPE, 0);
-        good = fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-               bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0;
-        if (!good)
-            log_line(LOG_ERR, "cannot listen on %s: %s; --listen chooses another address", text,
-                     strerror(errno));
-    }
+    bool good = found && may_serve(found->ai_addr, text, options) &&
+                listen_tcp(found, text, "--listen", &listeners->tcp_fd);
     if (found)
         freeaddrinfo(found);
     return good;
 }
 
-static bool describe_tcp(struct listeners *listeners, const struct options *options)
+/* Returns where a socket is bound, and spells that as HOST:PORT. */
+static union address describe(int fd, char text[LISTENERS_ADDRESS_BYTES])
 {
     union address address = {0};
     socklen_t size = sizeof address;
     char host[NI_MAXHOST] = "";
     char port[NI_MAXSERV] = "";
-    getsockname(listeners->tcp_fd, &address.any, &size);
+    getsockname(fd, &address.any, &size);
     getnameinfo(&address.any, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    snprintf(listeners->address, sizeof listeners->address,
-             address.any.sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    snprintf(text, LISTENERS_ADDRESS_BYTES, address.any.sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s",
+             host, port);
+    return address;
+}
+
+static bool describe_tcp(struct listeners *listeners, const struct options *options)
+{
+    union address address = describe(listeners->tcp_fd, listeners->address);
     return may_serve(&address.any, listeners->address, options);
+}
+
+static bool open_ccs(struct listeners *listeners, const struct options *options)
+{
+    struct addrinfo *found = resolve(options->ccs);
+    if (!found)
+        return false;
+    bool good = is_loopback(found->ai_addr);
+    if (!good)
+        log_line(LOG_ERR,
+                 "CCS has no authentication, so --ccs takes a loopback address such as "
+                 "127.0.0.1:6456, not %s",
+                 options->ccs);
+    good = good && listen_tcp(found, options->ccs, "--ccs", &listeners->ccs_fd);
+    freeaddrinfo(found);
+    if (good)
+        describe(listeners->ccs_fd, listeners->ccs_address);
+    if (good && options->token_file)
+        log_line(LOG_WARNING,
+                 "the token does not guard CCS: any user of this machine can read the "
+                 "summed utilization of all jobs at %s",
+                 listeners->ccs_address);
+    return good;
 }
 
 /* Removes a socket that a dead daemon left. A live one, or any other file, stays. */
@@ -195,13 +229,14 @@ static bool take_passed(struct listeners *listeners, int fd)
 
 bool listeners_open(struct listeners *listeners, const struct options *options)
 {
-    *listeners = (struct listeners){.ingest.fd = -1, .http.fd = -1, .tcp_fd = -1};
+    *listeners = (struct listeners){.ingest.fd = -1, .http.fd = -1, .tcp_fd = -1, .ccs_fd = -1};
     int passed = service_socket_count();
     for (int i = 0; i < passed; i++)
         if (!take_passed(listeners, SERVICE_FIRST_SOCKET + i))
             return false;
     return (listeners->tcp_fd >= 0 || open_tcp(listeners, options)) &&
-           describe_tcp(listeners, options) && open_unix_pair(listeners, options);
+           describe_tcp(listeners, options) && (!options->ccs || open_ccs(listeners, options)) &&
+           open_unix_pair(listeners, options);
 }
 
 void listeners_unlink(struct listeners *listeners)

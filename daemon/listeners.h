@@ -1,4 +1,4 @@
-/* The three listening sockets: those that systemd passed, and the rest from the options. */
+/* The listening sockets: those that systemd passed, and the rest from the options. */
 #ifndef DAEMON_LISTENERS_H
 #define DAEMON_LISTENERS_H
 
@@ -14,10 +14,13 @@ struct unix_listener {
     bool owned; /* this daemon made the file */
 };
 
+enum { LISTENERS_ADDRESS_BYTES = NI_MAXHOST + NI_MAXSERV + 4 };
+
 struct listeners {
     struct unix_listener ingest, http;
-    int tcp_fd;
-    char address[NI_MAXHOST + NI_MAXSERV + 4]; /* HOST:PORT, as bound */
+    int tcp_fd, ccs_fd; /* the second is -1 unless it was asked for */
+    char address[LISTENERS_ADDRESS_BYTES],
+        ccs_address[LISTENERS_ADDRESS_BYTES]; /* HOST:PORT, as bound */
 };
 
 /* Logs the cause of a failure. The sockets are non-blocking, and the caller's to close. */

@@ -1,4 +1,4 @@
-/* millimond: wires ingest, model, store and HTTP to one event loop. */
+/* millimond: wires ingest, model, store, HTTP and CCS to one event loop. */
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/ccs/ccs.h"
 #include "daemon/files.h"
 #include "daemon/http/http.h"
 #include "daemon/ingest/ingest.h"
@@ -22,7 +23,7 @@ struct daemon {
     struct options options;
     char *token, *tls_cert, *tls_key;
     struct listeners listeners;
-    char url[sizeof "https://" + sizeof((struct listeners *)0)->address];
+    char url[sizeof "https://" + LISTENERS_ADDRESS_BYTES];
     struct timeline timeline;
 
     uv_loop_t loop;
@@ -35,6 +36,7 @@ struct daemon {
     struct store *store;
     struct ingest *ingest;
     struct http *http; /* NULL once stopping */
+    struct ccs *ccs;   /* may be NULL */
 };
 
 static void on_changed(void *context, bool urgent)
@@ -72,6 +74,8 @@ static void stop(struct daemon *daemon)
     if (daemon->http)
         http_stop(daemon->http);
     daemon->http = NULL;
+    if (daemon->ccs)
+        ccs_stop(daemon->ccs);
     ingest_stop(daemon->ingest);
     store_stop(daemon->store);
     uv_close((uv_handle_t *)&daemon->signals, NULL);
@@ -107,7 +111,7 @@ static void on_after_events(uv_check_t *check)
     if (daemon->options.exit_when_idle == 0)
         return;
     if (daemon->model->running || ingest_connections(daemon->ingest) > 0 ||
-        http_connections(daemon->http) > 0)
+        http_connections(daemon->http) > 0 || (daemon->ccs && ccs_connections(daemon->ccs) > 0))
         uv_timer_stop(&daemon->idle);
     else if (!uv_is_active((uv_handle_t *)&daemon->idle))
         uv_timer_start(&daemon->idle, on_idle, daemon->options.exit_when_idle * 1000, 0);
@@ -126,6 +130,15 @@ static void start_handles(struct daemon *daemon)
     uint64_t watchdog_ms = service_watchdog_ms();
     if (watchdog_ms)
         uv_timer_start(&daemon->watchdog, on_watchdog, watchdog_ms, watchdog_ms);
+}
+
+static bool start_ccs(struct daemon *daemon)
+{
+    int fd = daemon->listeners.ccs_fd;
+    int error = fd < 0 ? 0 : ccs_start(&daemon->loop, daemon->model, fd, &daemon->ccs);
+    if (error)
+        log_line(LOG_ERR, "cannot serve CCS: %s", strerror(-error));
+    return !error;
 }
 
 static bool start_serving(struct daemon *daemon)
@@ -151,12 +164,15 @@ static bool start_serving(struct daemon *daemon)
         .tls_key = daemon->tls_key,
         .cors_origin = daemon->options.cors_origin,
     };
-    if (http_start(&daemon->loop, daemon->model, daemon->store, &options, &daemon->http) != 0) {
+    if (http_start(&daemon->loop, daemon->model, daemon->store, &options, &daemon->http) != 0)
         daemon->http = NULL;
+    if (!daemon->http || !start_ccs(daemon)) {
         stop(daemon);
         return false;
     }
     printf("listening on %s\n", daemon->url);
+    if (daemon->ccs)
+        printf("CCS on %s\n", daemon->listeners.ccs_address);
     fflush(stdout);
     service_notify("READY=1");
     on_after_events(&daemon->after_events);

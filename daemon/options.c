@@ -33,9 +33,10 @@ static const struct flag {
              TEXT(tls_cert, "FILE", "serve HTTPS with this PEM certificate"),
              TEXT(tls_key, "FILE", "and this PEM key"),
              TEXT(cors_origin, "ORIGIN", "the one other site whose pages may read replies"),
+             TEXT(ccs, "HOST:PORT", "answer Charm++'s live summary requests; loopback only (off)"),
              {"exit_when_idle", "SECONDS", "exit after so long without a job or a request",
               offsetof(struct options, exit_when_idle), 0, NUMBER_MAX},
-             {"retain_days", "N", "remove ended jobs after so many days (30)",
+             {"retain_days", "N", "remove ended jobs and benchmark results after so many days (30)",
               offsetof(struct options, retain_days), 0, DAYS_MAX},
              LIMITS(LIMIT)};
 
@@ -62,7 +63,7 @@ static void print_help(void)
     for (size_t i = 0; i < FLAG_COUNT; i++) {
         char name[NAME_BYTES];
         spell_flag(&flags[i], name);
-        printf("  %s %-*s %s\n", name, 26 - (int)strlen(name), flags[i].argument, flags[i].help);
+        printf("  %s %-*s %s\n", name, 28 - (int)strlen(name), flags[i].argument, flags[i].help);
     }
     puts("  --help, --version\n\n"
          "Each option can be set in the environment too: --state-dir is MILLIMON_STATE_DIR.\n"
@@ -116,6 +117,11 @@ static bool check(const struct options *options)
     if (options->listen && !has_host_and_port(options->listen)) {
         log_line(LOG_ERR, "--listen takes HOST:PORT, such as 127.0.0.1:6455 or [::1]:0, not \"%s\"",
                  options->listen);
+        return false;
+    }
+    if (options->ccs && !has_host_and_port(options->ccs)) {
+        log_line(LOG_ERR, "--ccs takes HOST:PORT, such as 127.0.0.1:6456 or [::1]:0, not \"%s\"",
+                 options->ccs);
         return false;
     }
     if (!options->tls_cert != !options->tls_key) {

@@ -6,7 +6,7 @@
 
 /* Text is NULL where not given. */
 struct options {
-    const char *socket, *listen, *state_dir, *token_file, *tls_cert, *tls_key, *cors_origin;
+    const char *socket, *listen, *state_dir, *token_file, *tls_cert, *tls_key, *cors_origin, *ccs;
     uint64_t exit_when_idle; /* seconds; 0: never */
     uint64_t retain_days;
     struct limits limits;

@@ -27,6 +27,7 @@
     X(http_connections_refused, "HTTP connections past a limit")                                   \
     X(http_replies_refused, "Replies past the size limit")                                         \
     X(http_requests_denied, "Requests without the right token or host")                            \
+    X(ccs_requests_refused, "CCS requests that were unknown, cut short, late or past a limit")     \
     X(tallies_dropped, "Ended jobs whose final values left /metrics early")                        \
     X(store_errors, "Failed reads and commits")                                                    \
     X(benchmarks_refused, "Benchmark results that were cut short or past a limit")                 \

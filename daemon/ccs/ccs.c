@@ -1,0 +1,169 @@
+#include "daemon/ccs/ccs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "daemon/ccs/handlers.h"
+#include "daemon/model/alloc.h"
+
+enum {
+    MAX_CONNECTIONS = 32,
+    MAX_PAYLOAD_BYTES = 4096, /* no handler reads it */
+    DEADLINE_MS = 3000,       /* from connecting until the reply has left */
+    NAME_BYTES = 32,
+};
+
+/* Integers are big-endian. */
+struct request {
+    uint32_t payload_bytes;
+    uint32_t processor; /* every one gives the same answer */
+    char handler[NAME_BYTES];
+    char payload[MAX_PAYLOAD_BYTES];
+};
+
+struct ccs {
+    struct handlers handlers;
+    uv_tcp_t listener;
+    struct caller *callers;
+    size_t caller_count;
+};
+
+struct caller {
+    struct ccs *ccs; /* NULL once it has been hung up on */
+    uv_tcp_t socket;
+    uv_timer_t deadline;
+    unsigned open_handles;
+    struct request request;
+    size_t received;
+    uv_write_t write;
+    uint32_t reply_bytes; /* big-endian */
+    struct bytes reply;
+    struct caller *prev, *next;
+};
+
+static void on_caller_closed(uv_handle_t *handle)
+{
+    struct caller *caller = handle->data;
+    if (--caller->open_handles > 0)
+        return;
+    bytes_free(&caller->reply);
+    free(caller);
+}
+
+static void hang_up(struct caller *caller, bool refused)
+{
+    struct ccs *ccs = caller->ccs;
+    if (!ccs)
+        return;
+    ccs->handlers.model->counters.ccs_requests_refused += refused;
+    ccs->caller_count--;
+    DL_DELETE(ccs->callers, caller);
+    caller->ccs = NULL;
+    uv_close((uv_handle_t *)&caller->socket, on_caller_closed);
+    uv_close((uv_handle_t *)&caller->deadline, on_caller_closed);
+}
+
+static void on_deadline(uv_timer_t *timer)
+{
+    hang_up(timer->data, true);
+}
+
+static void on_written(uv_write_t *write, int status)
+{
+    (void)status;
+    hang_up(write->handle->data, false);
+}
+
+/* An unknown handler gets a reply of no bytes. */
+static void answer(struct caller *caller)
+{
+    struct handlers *handlers = &caller->ccs->handlers;
+    char name[NAME_BYTES + 1] = "";
+    memcpy(name, caller->request.handler, NAME_BYTES);
+    int64_t now_ms = model_timeline_ms(handlers->model, (int64_t)uv_hrtime());
+    if (!handlers_answer(handlers, name, now_ms, &caller->reply))
+        handlers->model->counters.ccs_requests_refused++;
+    caller->reply_bytes = htonl((uint32_t)caller->reply.size);
+    uv_buf_t parts[] = {{.base = (char *)&caller->reply_bytes, .len = sizeof caller->reply_bytes},
+                        {.base = (char *)caller->reply.data, .len = caller->reply.size}};
+    uv_stream_t *socket = (uv_stream_t *)&caller->socket;
+    uv_read_stop(socket);
+    if (uv_write(&caller->write, socket, parts, caller->reply.size ? 2 : 1, on_written) != 0)
+        hang_up(caller, false);
+}
+
+static void offer_room(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
+{
+    (void)suggested;
+    struct caller *caller = handle->data;
+    *room = (uv_buf_t){.base = (char *)&caller->request + caller->received,
+                       .len = sizeof caller->request - caller->received};
+}
+
+static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *room)
+{
+    (void)room;
+    struct caller *caller = socket->data;
+    if (size < 0) {
+        hang_up(caller, caller->received > 0);
+        return;
+    }
+    caller->received += (size_t)size;
+    /* The bytes that have yet to come are zero, so this can only grow. */
+    size_t payload_bytes = ntohl(caller->request.payload_bytes);
+    if (payload_bytes > MAX_PAYLOAD_BYTES)
+        hang_up(caller, true);
+    else if (caller->received >= offsetof(struct request, payload) + payload_bytes)
+        answer(caller);
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    struct ccs *ccs = listener->data;
+    if (status < 0) {
+        ccs->handlers.model->counters.ccs_requests_refused++;
+        return;
+    }
+    struct caller *caller = alloc_zeroed(1, sizeof *caller);
+    caller->ccs = ccs;
+    caller->open_handles = 2;
+    uv_tcp_init(listener->loop, &caller->socket);
+    uv_timer_init(listener->loop, &caller->deadline);
+    caller->socket.data = caller->deadline.data = caller;
+    DL_APPEND(ccs->callers, caller);
+    ccs->caller_count++;
+    uv_stream_t *socket = (uv_stream_t *)&caller->socket;
+    if (uv_accept(listener, socket) != 0 || ccs->caller_count > MAX_CONNECTIONS ||
+        uv_read_start(socket, offer_room, on_read) != 0)
+        hang_up(caller, true);
+    else
+        uv_timer_start(&caller->deadline, on_deadline, DEADLINE_MS, 0);
+}
+
+int ccs_start(uv_loop_t *loop, struct model *model, int listen_fd, struct ccs **out)
+{
+    struct ccs *ccs = *out = alloc_zeroed(1, sizeof *ccs);
+    ccs->handlers.model = model;
+    uv_tcp_init(loop, &ccs->listener);
+    ccs->listener.data = ccs;
+    int error = uv_tcp_open(&ccs->listener, listen_fd);
+    return error ? error : uv_listen((uv_stream_t *)&ccs->listener, SOMAXCONN, on_connection);
+}
+
+static void on_listener_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void ccs_stop(struct ccs *ccs)
+{
+    while (ccs->callers)
+        hang_up(ccs->callers, false);
+    uv_close((uv_handle_t *)&ccs->listener, on_listener_closed);
+}
+
+size_t ccs_connections(const struct ccs *ccs)
+{
+    return ccs->caller_count;
+}
