@@ -84,7 +84,8 @@ def test_any_result_comes_back_as_it_went_however_it_is_split(daemon):
 
 
 def test_filters_combine_and_pages_end(daemon):
-    for suite, host, label in ("a", "x", None), ("b", "x", "v1"), ("a", "y", "v1"), (b"\xff", "", ""):
+    for suite, host, label in [("a", "x", None), ("b", "x", "v1"), ("a", "y", "v1"),
+                               (b"\xff", "", "")]:
         daemon.connect().publish(result(suite, host=host, label=label))
     user = stored(daemon)[0]["user"]
 
