@@ -37,6 +37,8 @@ struct conversion {
     struct summary_set set;
 
     size_t written;
+    cJSON *process;              /* /threads of the one that is being written, with their regions */
+    const cJSON *thread;         /* the next of those */
     uint8_t *busy;               /* of the processor that is being written */
     struct entry_totals *totals; /* likewise */
     double calls;                /* of regions, in all files so far */
@@ -158,40 +160,71 @@ static int lay_out(struct conversion *conversion)
     return EXIT_SUCCESS;
 }
 
-/* A region that a running job entered since the list was made is left out. */
-static void credit(struct conversion *conversion, struct entry_point entry,
-                   struct entry_totals more)
+/* NULL for a region that a running job entered since the list was made. */
+static struct entry_totals *totals_of(struct conversion *conversion, enum chare chare,
+                                      const char *name)
 {
     const struct summary_set *set = &conversion->set;
+    struct entry_point entry = {chare, name};
     const struct entry_point *found =
         bsearch(&entry, set->entries, set->entry_count, sizeof entry, compare_entries);
-    if (!found)
-        return;
-    conversion->totals[found - set->entries] = more;
-    conversion->calls += entry.chare == CHARE_REGIONS ? more.calls : 0;
+    return found ? &conversion->totals[found - set->entries] : NULL;
 }
 
-/* The daemon sums a process's regions over its threads, so its first thread gets them all. */
-static int credit_regions(struct conversion *conversion, const struct row *row)
+/* Adds (`sign` 1) or takes away (-1) the regions of a process or a thread. */
+static void add_regions(struct conversion *conversion, const cJSON *owner, double sign)
 {
-    for (const struct row *earlier = row; earlier-- > conversion->rows;) {
-        if (earlier->pid == row->pid && is_thread(earlier)) {
-            conversion->pooled = true;
-            return EXIT_SUCCESS;
-        }
-    }
-    cJSON *reply = NULL;
-    struct json_digits pid = json_digits(row->item, "pid");
-    int status =
-        source_get(conversion->source, "/regions",
-                   API_QUERY("job", conversion->source->job.text, "pid", pid.text), &reply);
     const cJSON *region = NULL;
-    cJSON_ArrayForEach (region, json_at(reply, "regions"))
-        credit(conversion, (struct entry_point){CHARE_REGIONS, json_text(region, "name")},
-               (struct entry_totals){json_number(region, "self_s"), json_number(region, "count"),
-                                     json_number(region, "max_s")});
-    cJSON_Delete(reply);
+    cJSON_ArrayForEach (region, json_at(owner, "regions")) {
+        struct entry_totals *totals =
+            totals_of(conversion, CHARE_REGIONS, json_text(region, "name"));
+        if (!totals)
+            continue;
+        totals->time_s += sign * json_number(region, "self_s");
+        totals->calls += sign * json_number(region, "count");
+        totals->longest_s = fmax(totals->longest_s, json_number(region, "max_s"));
+    }
+}
+
+/* Fetches a process's threads, and leaves in the totals what none of them accounts for. The threads
+ * are asked for last, so that a running job's progress does not pass for that. */
+static int begin_process(struct conversion *conversion, const struct row *row)
+{
+    struct source *source = conversion->source;
+    struct json_digits pid = json_digits(row->item, "pid");
+    cJSON *regions = NULL;
+    cJSON_Delete(conversion->process);
+    conversion->process = NULL;
+    int status = source_get(source, "/regions", API_QUERY("job", source->job.text, "pid", pid.text),
+                            &regions);
+    if (status == EXIT_SUCCESS)
+        status = source_get(source, "/threads",
+                            API_QUERY("job", source->job.text, "pid", pid.text, "points", "10"),
+                            &conversion->process);
+    add_regions(conversion, regions, 1);
+    cJSON_Delete(regions);
+    conversion->thread = cJSON_GetArrayItem(json_at(conversion->process, "threads"), 0);
+    for (const cJSON *thread = conversion->thread; thread; thread = thread->next)
+        add_regions(conversion, thread, -1);
+    for (size_t i = 0; i < conversion->set.entry_count; i++) {
+        if (conversion->totals[i].calls <= 0)
+            conversion->totals[i] = (struct entry_totals){0};
+        else if (conversion->thread && conversion->thread->next)
+            conversion->pooled = true;
+    }
     return status;
+}
+
+static int credit_thread(struct conversion *conversion, const struct row *row)
+{
+    bool first = row == conversion->rows || row[-1].pid != row->pid || !is_thread(row - 1);
+    if (first && begin_process(conversion, row) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
+    add_regions(conversion, conversion->thread, 1);
+    conversion->thread = conversion->thread ? conversion->thread->next : NULL;
+    for (size_t i = 0; i < conversion->set.entry_count; i++)
+        conversion->calls += conversion->totals[i].calls;
+    return EXIT_SUCCESS;
 }
 
 /* Takes what lies between `layer` and `layer` + 1 processors' worth. Returns its seconds. */
@@ -213,9 +246,8 @@ static int write_processor(struct conversion *conversion, const struct row *row,
     double busy_s = fill_bins(conversion, row, layer);
     memset(conversion->totals, 0, conversion->set.entry_count * sizeof *conversion->totals);
     if (!is_thread(row))
-        credit(conversion, (struct entry_point){CHARE_PROGRAMS, name},
-               (struct entry_totals){busy_s, 1, busy_s});
-    else if (credit_regions(conversion, row) != EXIT_SUCCESS)
+        *totals_of(conversion, CHARE_PROGRAMS, name) = (struct entry_totals){busy_s, 1, busy_s};
+    else if (credit_thread(conversion, row) != EXIT_SUCCESS)
         return EXIT_FAILURE;
 
     size_t number = conversion->written++;
@@ -259,7 +291,7 @@ static void note_limits(const struct conversion *conversion, const char *path)
         export_note("%s calls are left out, since the threads that made them are not kept",
                     format_count(calls - conversion->calls).text);
     if (conversion->pooled)
-        export_note("regions are not kept by thread, so a process's totals are all on its first");
+        export_note("calls whose thread is not known went to their process's first thread");
     if (conversion->cut)
         export_note("some totals were cut to the format's most: 2^31-1 calls or microseconds");
     char combined[PATH_MAX];
@@ -302,6 +334,7 @@ int export_projections(struct source *source, const char *path)
         print_legend(&conversion);
     }
     cJSON_Delete(conversion.threads);
+    cJSON_Delete(conversion.process);
     free(conversion.rows);
     free(conversion.set.entries);
     free(conversion.totals);

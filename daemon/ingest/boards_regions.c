@@ -16,7 +16,9 @@ struct sums {
     struct boards *boards;
     struct region_totals *totals; /* by the client's index */
     size_t count;
-    bool *stale; /* by the stream's index: the histogram is being rebuilt */
+    bool *stale; /* by the stream's index: the histogram and shares are being rebuilt */
+    size_t shares;
+    size_t lane; /* the one that a region_reader is called for */
 };
 
 typedef void region_reader(struct sums *sums, const struct board_group *group, size_t index);
@@ -57,6 +59,15 @@ static void add_totals(struct sums *sums, const struct board_group *group, size_
     region_totals_add(totals_of(sums, index), &totals);
 }
 
+static void add_share(struct sums *sums, struct region *kept, const struct board_region *region)
+{
+    if (sums->shares >= STREAM_MAX_SHARES)
+        return;
+    sums->shares++;
+    region_add_share(kept, (struct region_share){sums->lane, LOAD(region->sequence) / 2,
+                                                 LOAD(region->self_ns), LOAD(region->max_ns)});
+}
+
 static void add_histogram(struct sums *sums, const struct board_group *group, size_t index)
 {
     const struct board_region *region = &group->regions[index % GROUP_REGIONS];
@@ -69,6 +80,7 @@ static void add_histogram(struct sums *sums, const struct board_group *group, si
         histogram_cover(&stream->regions[kept_index(stream, index)].histogram, first, last);
     for (unsigned bucket = first; bucket <= last; bucket++)
         counts[bucket - first] += LOAD(group->histograms[index % GROUP_REGIONS][bucket]);
+    add_share(sums, &stream->regions[kept_index(stream, index)], region);
 }
 
 static int each_used_region(struct sums *sums, region_reader *read)
@@ -81,6 +93,7 @@ static int each_used_region(struct sums *sums, region_reader *read)
         size_t count = board ? LOAD(board->group_count) : 0;
         if (count > BOARD_GROUPS)
             return -EBADMSG;
+        sums->lane = lane;
         for (size_t g = 0; g < count; g++) {
             const void *place = NULL;
             if (!mapping_resolve(&boards->mapping, LOAD(board->groups[g]),
@@ -118,9 +131,12 @@ static int read_histograms(struct sums *sums)
         uint64_t spans = 0;
         for (unsigned bucket = 0; bucket < region->histogram.size; bucket++)
             spans += region->histogram.counts[bucket];
-        if (spans == region->totals.count)
+        if (spans == region->totals.count) {
+            sums->shares += region->share_count;
             continue;
+        }
         region->histogram.size = 0;
+        region->share_count = 0;
         sums->stale[i] = region->histogram_changed = true;
         process_touch(stream->process);
     }

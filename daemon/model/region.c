@@ -8,12 +8,13 @@
 #include "daemon/model/numbers.h"
 #include "proto/histogram.h"
 
-enum { SAVED_NAME = 1, SAVED_TOTALS = 2, SAVED_HISTOGRAM = 4, SAVED_ALL = 7 };
+enum { SAVED_NAME = 1, SAVED_TOTALS = 2, SAVED_HISTOGRAM = 4, SAVED_SHARES = 8, SAVED_ALL = 15 };
 
 void region_free(struct region *region)
 {
     free(region->name);
     free(region->histogram.counts);
+    free(region->shares);
     *region = (struct region){0};
 }
 
@@ -30,6 +31,33 @@ void region_totals_add(struct region_totals *totals, const struct region_totals 
     totals->cpu_ns = wrapping_add(totals->cpu_ns, more->cpu_ns);
     totals->vmem_kb = wrapping_add(totals->vmem_kb, more->vmem_kb);
     totals->rss_kb = wrapping_add(totals->rss_kb, more->rss_kb);
+}
+
+void region_add_share(struct region *region, struct region_share share)
+{
+    if (region->share_count == 0 ||
+        region->shares[region->share_count - 1].thread != share.thread) {
+        region->shares = alloc_grow(region->shares, region->share_count, sizeof share);
+        region->shares[region->share_count++] = (struct region_share){.thread = share.thread};
+    }
+    struct region_share *last = &region->shares[region->share_count - 1];
+    last->count += share.count;
+    last->self_ns += share.self_ns;
+    last->max_ns = share.max_ns > last->max_ns ? share.max_ns : last->max_ns;
+}
+
+static int compare_thread(const void *key, const void *element)
+{
+    size_t wanted = *(const size_t *)key, thread = ((const struct region_share *)element)->thread;
+    return (wanted > thread) - (wanted < thread);
+}
+
+const struct region_share *region_find_share(const struct region *region, size_t thread)
+{
+    if (region->share_count == 0)
+        return NULL;
+    return bsearch(&thread, region->shares, region->share_count, sizeof *region->shares,
+                   compare_thread);
 }
 
 uint64_t *histogram_cover(struct histogram *histogram, unsigned first, unsigned last)
@@ -79,13 +107,36 @@ double region_quantile_ns(const struct region *region, double share)
     return fmin(fmax(middle_ns, (double)region->totals.min_ns), (double)region->totals.max_ns);
 }
 
+static void save_shares(const struct region *region, struct bytes *out)
+{
+    bytes_put(out, region->share_count);
+    for (size_t i = 0; i < region->share_count; i++) {
+        bytes_put(out, region->shares[i].thread);
+        bytes_put(out, region->shares[i].count);
+        bytes_put(out, region->shares[i].self_ns);
+        bytes_put(out, region->shares[i].max_ns);
+    }
+}
+
+static void restore_shares(struct region *region, struct reader *in)
+{
+    region->share_count = 0;
+    for (size_t left = reader_bounded(in, FRAME_MAX_THREADS); left > 0; left--) {
+        struct region_share share = {.thread = reader_bounded(in, FRAME_MAX_THREADS - 1)};
+        share.count = reader_get(in);
+        share.self_ns = reader_get(in);
+        share.max_ns = reader_get(in);
+        region_add_share(region, share);
+    }
+}
+
 void region_save(struct region *region, enum save_scope scope, struct bytes *out)
 {
     const struct region_totals *totals = &region->totals;
     unsigned parts = scope != SAVE_CHANGES
                          ? SAVED_ALL
                          : region->named * SAVED_NAME + region->changed * SAVED_TOTALS +
-                               region->histogram_changed * SAVED_HISTOGRAM;
+                               region->histogram_changed * (SAVED_HISTOGRAM + SAVED_SHARES);
     bytes_put(out, parts);
     if (parts & SAVED_NAME) {
         bytes_put_text(out, region->name);
@@ -108,6 +159,8 @@ void region_save(struct region *region, enum save_scope scope, struct bytes *out
         for (unsigned i = 0; i < region->histogram.size; i++)
             bytes_put(out, region->histogram.counts[i]);
     }
+    if (parts & SAVED_SHARES)
+        save_shares(region, out);
     region->named = region->changed = region->histogram_changed = false;
 }
 
@@ -138,4 +191,6 @@ void region_restore(struct region *region, struct reader *in)
         for (unsigned i = 0; i < histogram->size; i++)
             histogram->counts[i] = reader_get(in);
     }
+    if (parts & SAVED_SHARES)
+        restore_shares(region, in);
 }

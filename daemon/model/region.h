@@ -17,17 +17,33 @@ struct histogram {
     unsigned first, size;
 };
 
+/* One thread's part of a region's finished spans. */
+struct region_share {
+    size_t thread; /* the stream's index */
+    uint64_t count, self_ns, max_ns;
+};
+
+enum { STREAM_MAX_SHARES = 16384 };
+
 struct region {
     char *name;     /* NULL: not defined */
     unsigned flags; /* REGION_CPU, REGION_MEMORY */
     struct region_totals totals;
     struct histogram histogram;
+    /* In order of thread. They are read and saved with the histogram, so they may lag likewise. */
+    struct region_share *shares;
+    size_t share_count;
     bool named, changed, histogram_changed; /* since the last save */
 };
 
 void region_free(struct region *region);
 void region_totals_add(struct region_totals *totals, const struct region_totals *more);
 void region_merge(struct region *region, const struct region *other);
+
+/* Takes threads in order. */
+void region_add_share(struct region *region, struct region_share share);
+/* NULL if the thread has none. */
+const struct region_share *region_find_share(const struct region *region, size_t thread);
 
 /* Returns the count of bucket `first`, with those up to `last` following it. */
 uint64_t *histogram_cover(struct histogram *histogram, unsigned first, unsigned last);

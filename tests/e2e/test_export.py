@@ -145,7 +145,7 @@ def test_projections(known, tmp_path):
         (0.1, [29] * 30 + [100] * 10, {"fit": (46000, 40, 7000), "track": (80000, 40, 3000)}),
         (0.1, [0] * 10 + [50] * 5 + [0] * 25, {})])
     assert result.stdout.split() == "PE PID THREAD NAME 0 70 70 main 1 70 71 worker".split()
-    assert "a process's totals are all on its first" in result.stderr
+    assert "calls whose thread is not known" in result.stderr
 
 
 def test_projections_orders_ranks_and_replaces_a_larger_set(known, tmp_path):
@@ -333,6 +333,37 @@ def test_a_running_program(daemon, tmp_path):
     assert work["cpuTime"] == approx(1000 * daemon.regions()["work"]["cpu_s"]) and work["cpuTime"]
     rows = list(csv.DictReader(io.StringIO(export(daemon, "live", "csv", "-").stdout)))
     assert [(int(row["pid"]), row["event"]) for row in rows] == [(puppet.pid, "1")]
+
+
+def test_each_thread_has_its_own_entry_points(daemon, tmp_path):
+    assert daemon.spawn("hammer", 2, 3, 1000, 0).wait() == 0
+    pid = daemon.final_report()["processes"][0]["pid"]
+    before = daemon.json("/threads", pid=pid)
+    daemon.restart()
+    assert daemon.json("/threads", pid=pid) == before
+    assert not export(daemon, "hammer", "projections", tmp_path / "p").stderr
+    processors = read_projections(tmp_path / "p").processors
+    assert len(processors) == 6
+    for name, region in daemon.regions().items():
+        times, calls, longest = zip(*(each.totals[name] for each in processors))
+        assert calls == (1000,) * 6 and sum(times) == approx(region["self_s"] * 1e6, abs=3)
+        assert max(longest) == approx(region["max_s"] * 1e6, abs=0.501)
+
+
+def test_a_thread_after_an_exec_has_its_own_entry_points(daemon, tmp_path):
+    puppet = daemon.puppet(MILLIMON_JOB="twice")
+    for names in ["old", "both"], ["both", "both"]:
+        for name in names:
+            puppet.call("span", name, 1000)
+            puppet.flush()
+            daemon.regions()
+        puppet.call("exec")
+    puppet.finish()
+    daemon.final_report()
+    export(daemon, "twice", "projections", tmp_path / "p")
+    assert [{name: totals[1] for name, totals in each.totals.items()}
+            for each in read_projections(tmp_path / "p").processors] == [
+        {"old": 1, "both": 1}, {"both": 2}]
 
 
 def test_a_job_of_run(daemon, tmp_path):

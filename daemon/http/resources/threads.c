@@ -7,7 +7,26 @@
 
 enum { DEFAULT_POINTS = 200 };
 
-static cJSON *row_json(const struct row *row, const struct summary *plan, unsigned format)
+static cJSON *shares_json(const struct row *row)
+{
+    struct bytes list = {0};
+    for (size_t i = 0; row->thread && i < row->stream->region_count; i++) {
+        const struct region_share *share = region_find_share(
+            &row->stream->regions[i], (size_t)(row->thread - row->stream->threads));
+        if (!share)
+            continue;
+        cJSON *object = json_object();
+        json_set(object, "name", json_text(stream_region_name(row->stream, i)));
+        json_set(object, "count", json_unsigned(share->count));
+        json_set(object, "self_s", json_seconds(share->self_ns));
+        json_set(object, "max_s", json_seconds(share->max_ns));
+        json_list_push(&list, object);
+    }
+    return json_list_finish(&list);
+}
+
+static cJSON *row_json(const struct row *row, const struct summary *plan,
+                       const struct question *question)
 {
     const struct process *process = row->process;
     const struct thread *thread = row->thread;
@@ -20,7 +39,9 @@ static cJSON *row_json(const struct row *row, const struct summary *plan, unsign
     json_set(object, "alive",
              json_bool((!thread || thread->alive) && process->life.state == STATE_RUNNING));
     json_set(object, "open_regions", has_stack ? stack_json(row->stream, thread) : json_array());
-    json_set(object, "values", bins_json(bins, plan->count, format));
+    json_set(object, "values", bins_json(bins, plan->count, question->query->format));
+    if (question->process)
+        json_set(object, "regions", shares_json(row));
     free(bins);
     return object;
 }
@@ -30,7 +51,7 @@ int answer_threads(const struct question *question, struct reply *reply)
     struct summary_request request = bins_request(question->query);
     if (request.points == 0)
         request.points = DEFAULT_POINTS;
-    job_refresh(question->job, REFRESH_TOTALS);
+    job_refresh(question->job, question->process ? REFRESH_HISTOGRAMS : REFRESH_TOTALS);
     size_t count = 0;
     struct row *rows = summary_rows(question->job, question->process, &count);
     struct summary plan;
@@ -39,7 +60,7 @@ int answer_threads(const struct question *question, struct reply *reply)
     struct bytes list = {0};
     bool fits = count * plan.count * BIN_LEAST_BYTES <= question->max_bytes;
     for (size_t i = 0; fits && i < count; i++) {
-        json_list_push(&list, row_json(&rows[i], &plan, question->query->format));
+        json_list_push(&list, row_json(&rows[i], &plan, question));
         fits = list.size <= question->max_bytes;
     }
     free(rows);
