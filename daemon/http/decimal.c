@@ -51,21 +51,59 @@ char *decimal_unsigned(char *at, uint64_t value)
     return write_digits(at, spread_digits((uint32_t)(value % EIGHT_DIGITS)), 8);
 }
 
+/* The three digits of each number below 1000, and how many are left without trailing zeros. */
+/* clang-format off */
+#define ONE(a, b, c) {{'0' + (a), '0' + (b), '0' + (c)}, (c) ? 3 : (b) ? 2 : (a) != 0}
+#define TEN(a, b) ONE(a, b, 0), ONE(a, b, 1), ONE(a, b, 2), ONE(a, b, 3), ONE(a, b, 4), \
+                  ONE(a, b, 5), ONE(a, b, 6), ONE(a, b, 7), ONE(a, b, 8), ONE(a, b, 9)
+#define HUNDRED(a) TEN(a, 0), TEN(a, 1), TEN(a, 2), TEN(a, 3), TEN(a, 4), \
+                   TEN(a, 5), TEN(a, 6), TEN(a, 7), TEN(a, 8), TEN(a, 9)
+/* clang-format on */
+static const struct group {
+    char digits[3];
+    uint8_t significant;
+} groups[] = {HUNDRED(0), HUNDRED(1), HUNDRED(2), HUNDRED(3), HUNDRED(4),
+              HUNDRED(5), HUNDRED(6), HUNDRED(7), HUNDRED(8), HUNDRED(9)};
+
+/* The point and what follows it. Each group is copied whole, and its last byte then overwritten. */
+__attribute__((always_inline)) static inline char *write_fraction(char *at, uint32_t ns)
+{
+    uint32_t us = ns / 1000;
+    uint32_t ms = ns / 1000000;
+    const struct group *first = &groups[ms];
+    const struct group *second = &groups[us - ms * 1000];
+    const struct group *third = &groups[ns - us * 1000];
+    *at = '.';
+    memcpy(at + 1, first, sizeof *first);
+    memcpy(at + 4, second, sizeof *second);
+    memcpy(at + 7, third, sizeof *third);
+    if (__builtin_expect(third != groups, 1))
+        return at + 7 + third->significant;
+    if (second != groups)
+        return at + 4 + second->significant;
+    return first != groups ? at + 1 + first->significant : at;
+}
+
+__attribute__((always_inline)) static inline char *write_seconds(char *at, uint64_t ns)
+{
+    if (__builtin_expect(ns >= NS_PER_S, 0))
+        return write_fraction(decimal_unsigned(at, ns / NS_PER_S), (uint32_t)(ns % NS_PER_S));
+    *at = '0';
+    return write_fraction(at + 1, (uint32_t)ns);
+}
+
 char *decimal_seconds(char *at, uint64_t ns)
 {
-    uint32_t fraction = (uint32_t)ns;
-    if (ns < NS_PER_S) {
-        *at++ = '0';
-    } else {
-        at = decimal_unsigned(at, ns / NS_PER_S);
-        fraction = (uint32_t)(ns % NS_PER_S);
+    return write_seconds(at, ns);
+}
+
+char *decimal_busy_seconds(char *at, const struct bin *bins, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        at = write_seconds(at, bins[i].busy_ns);
+        *at++ = ',';
     }
-    if (fraction == 0)
-        return at;
-    *at++ = '.';
-    *at++ = (char)('0' + fraction / (uint32_t)EIGHT_DIGITS);
-    uint64_t digits = spread_digits(fraction % (uint32_t)EIGHT_DIGITS);
-    return digits ? write_digits(at, digits, 8 - (unsigned)__builtin_clzll(digits) / 8) : at;
+    return at;
 }
 
 static uint64_t write_sign(char **at, int64_t value)

@@ -3,6 +3,7 @@
 #define HTTP_DECIMAL_H
 
 #include "daemon/model/bytes.h"
+#include "daemon/model/tier.h"
 
 /* Room for any number here and a few bytes after it. */
 enum { DECIMAL_MAX_BYTES = 32 };
@@ -13,8 +14,10 @@ char *decimal_signed(char *at, int64_t value);
 /* Nanoseconds as seconds, without trailing zeros. */
 char *decimal_seconds(char *at, uint64_t ns);
 char *decimal_signed_seconds(char *at, int64_t ns);
+/* Each bin's busy time and a comma. It needs that room for each. */
+char *decimal_busy_seconds(char *at, const struct bin *bins, size_t count);
 
-/* The same, appended to a buffer. */
+/* Single numbers, appended to a buffer. */
 void append_unsigned(struct bytes *out, uint64_t value);
 void append_signed(struct bytes *out, int64_t value);
 void append_seconds(struct bytes *out, int64_t ns);

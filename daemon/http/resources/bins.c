@@ -39,22 +39,29 @@ static inline uint8_t uchar_at(const struct bin *bins, size_t index)
     return bins ? bin_uchar(bins[index]) : UCHAR_NO_DATA;
 }
 
-cJSON *bins_json(const struct bin *bins, size_t count, unsigned format)
+void bins_append_json(struct bytes *out, const struct bin *bins, size_t count, unsigned format)
 {
-    struct bytes text = {0};
-    char *start = (char *)bytes_reserve(&text, (count + 1) * DECIMAL_MAX_BYTES);
+    char *start = (char *)bytes_reserve(out, (count + 1) * DECIMAL_MAX_BYTES);
     char *at = start;
     *at++ = '[';
-    for (size_t i = 0; i < count; i++) {
-        if (format == FORMAT_UCHAR)
-            at = decimal_unsigned(at, uchar_at(bins, i));
-        else
-            at = bins ? decimal_seconds(at, bins[i].busy_ns) : stpcpy(at, "null");
-        *at++ = ',';
+    if (bins && format != FORMAT_UCHAR) {
+        at = decimal_busy_seconds(at, bins, count);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            at = format == FORMAT_UCHAR ? decimal_unsigned(at, uchar_at(bins, i))
+                                        : stpcpy(at, "null");
+            *at++ = ',';
+        }
     }
     at -= count > 0;
     *at++ = ']';
-    text.size = (size_t)(at - start);
+    out->size += (size_t)(at - start);
+}
+
+cJSON *bins_json(const struct bin *bins, size_t count, unsigned format)
+{
+    struct bytes text = {0};
+    bins_append_json(&text, bins, count, format);
     return json_raw(&text);
 }
 
@@ -75,11 +82,26 @@ void bins_append_csv(struct bytes *out, const struct bin *bins, const struct sum
     }
 }
 
+/* Two divisions at once cost no more than one. Returns how many bins it wrote. */
+static size_t write_pairs(uint8_t *at, const struct bin *bins, size_t count)
+{
+    typedef double pair __attribute__((vector_size(2 * sizeof(double))));
+    size_t i = 0;
+    /* A signed number converts faster, and only a sum that has wrapped does not fit in one. */
+    for (; i + 1 < count && (bins[i].busy_ns | bins[i + 1].busy_ns) <= INT64_MAX; i += 2) {
+        pair busy_ns = {(double)(int64_t)bins[i].busy_ns, (double)(int64_t)bins[i + 1].busy_ns};
+        pair busy_s = busy_ns / (double)NS_PER_S;
+        memcpy(at + i * sizeof(double), &busy_s, sizeof busy_s);
+    }
+    return i;
+}
+
 void bins_append_raw(struct bytes *out, const struct bin *bins, size_t count, unsigned format)
 {
     size_t size = count * (format == FORMAT_UCHAR ? 1 : sizeof(double));
     uint8_t *at = bytes_reserve(out, size + 1);
-    for (size_t i = 0; i < count; i++) {
+    size_t done = bins && format != FORMAT_UCHAR ? write_pairs(at, bins, count) : 0;
+    for (size_t i = done; i < count; i++) {
         if (format == FORMAT_UCHAR) {
             at[i] = uchar_at(bins, i);
         } else {

@@ -16,6 +16,7 @@ struct bin *bins_read(const struct series *series, const struct summary *plan);
 const char *bins_format_name(unsigned format);
 
 cJSON *bins_json(const struct bin *bins, size_t count, unsigned format);
+void bins_append_json(struct bytes *out, const struct bin *bins, size_t count, unsigned format);
 void bins_append_csv(struct bytes *out, const struct bin *bins, const struct summary *plan,
                      unsigned format);
 void bins_append_raw(struct bytes *out, const struct bin *bins, size_t count, unsigned format);

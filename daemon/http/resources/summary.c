@@ -100,9 +100,13 @@ int answer_summary(const struct question *question, struct reply *reply)
     struct bin *bins = bins_read(plan.series, &plan);
     uint64_t threads = bins ? summary_threads(&plan, bins) : 0;
     if (query->encoding == ENCODING_JSON) {
-        cJSON *object = describe(question, &plan, threads);
-        json_set(object, "values", bins_json(bins, plan.count, query->format));
-        reply_json(reply, object);
+        /* The values are nearly all of it, and cJSON would copy them twice. */
+        json_print(&reply->body, describe(question, &plan, threads));
+        reply->body.size -= strlen("}");
+        append_text(&reply->body, ",\"values\":");
+        bins_append_json(&reply->body, bins, plan.count, query->format);
+        append_text(&reply->body, "}\n");
+        reply_body(reply, TYPE_JSON);
     } else {
         describe_in_headers(question, &plan, threads, reply);
         if (query->encoding == ENCODING_CSV)
