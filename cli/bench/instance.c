@@ -1,0 +1,278 @@
+#include "cli/bench/instance.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/bench/copy.h"
+#include "cli/bench/progress.h"
+#include "cli/clock.h"
+#include "cli/format.h"
+#include "cli/usage.h"
+#include "proto/identity.h"
+
+enum { VARIABLES_MOST = 16 };
+
+/* A copied cache would lead back to the originals. The variant's flags come last, so they win. */
+static const char cmake_script[] =
+    "if [ -e build/CMakeCache.txt ]; then rm -rf build; fi\n"
+    "flags=\"-O3 -DNDEBUG $MILLIMON_BENCH_FLAGS\"\n"
+    "cmake -S . -B build --no-warn-unused-cli -DCMAKE_BUILD_TYPE=Release"
+    " \"-DCMAKE_C_FLAGS_RELEASE=$flags\" \"-DCMAKE_CXX_FLAGS_RELEASE=$flags\""
+    " \"-DCMAKE_Fortran_FLAGS_RELEASE=$flags\" \"$@\" &&\n"
+    "cmake --build build --config Release";
+
+struct trial {
+    struct bench *bench;
+    const struct instance *instance;
+    struct outcome *outcome;
+    struct scratch scratch; /* plain commands have none */
+    struct figure key;      /* of the run that measures a kernel */
+    struct runs runs[VARIANTS_MOST];
+    int done, total; /* runs, or variants to compile */
+    double left_s;
+};
+
+bool instance_executes(const struct bench *bench, const struct instance *instance)
+{
+    return !bench->compile_only && instance->variants[0].steps[STEP_EXECUTE].present;
+}
+
+/* The names are of one length, since that of a path can shift a program's stack. */
+static struct scratch_path folder_of(const struct trial *trial, const struct variant *variant)
+{
+    int index = (int)(variant - trial->instance->variants);
+    return scratch_path(&trial->scratch, format_figure("%02d", index).text);
+}
+
+/* Whatever fails from here on is put down to this step. */
+static void enter(struct trial *trial, const struct variant *variant, enum step_kind kind)
+{
+    bool warming = kind >= STEP_EXECUTE &&
+                   trial->done < trial->bench->suite->warmup * trial->instance->variant_count;
+    trial->outcome->step = kind;
+    trial->outcome->variant = variant;
+    trouble_clear(&trial->outcome->trouble);
+    progress_show(trial->done, trial->total, trial->left_s, warming ? "warm up" : step_names[kind],
+                  trial->instance->name, variant->name);
+}
+
+static const char **add_words(const char **next, const cJSON *array)
+{
+    const cJSON *item;
+    cJSON_ArrayForEach (item, array)
+        *next++ = item->valuestring;
+    return next;
+}
+
+static const char **add_variable(const char **next, const char *name, const char *value)
+{
+    *next++ = name;
+    *next++ = value;
+    return next;
+}
+
+static void list_variables(const struct trial *trial, const struct variant *variant,
+                           enum step_kind kind, const char *temporary, const char **next)
+{
+    const struct bench *bench = trial->bench;
+    if (bench->daemon.socket[0]) {
+        next = add_variable(next, "MILLIMON_SOCKET", bench->daemon.socket);
+        next = add_variable(next, IDENTITY_FAMILY_VARIABLE, NULL);
+    }
+    if (kind == STEP_EXECUTE && trial->instance->kernel) {
+        next = add_variable(next, "MILLIMON_JOB_KEY", trial->key.text);
+        next = add_variable(next, "MILLIMON_DISABLE", NULL);
+    }
+    if (!trial->scratch.path[0])
+        return;
+    next = add_variable(next, "MILLIMON_BENCH_SUITE_DIR", bench->suite->folder);
+    next = add_variable(next, "MILLIMON_BENCH_INSTANCE", trial->instance->name);
+    next = add_variable(next, "MILLIMON_BENCH_VARIANT", variant->name);
+    next = add_variable(next, "MILLIMON_BENCH_FLAGS", variant->flags ? variant->flags : "");
+    next = add_variable(next, "TMPDIR", temporary);
+    /* Git must not find a repository around the base folder. */
+    next = add_variable(next, "GIT_CEILING_DIRECTORIES", trial->scratch.path);
+    if (variant->flags && kind <= STEP_COMPILE) {
+        next = add_variable(next, "CFLAGS", variant->flags);
+        next = add_variable(next, "CXXFLAGS", variant->flags);
+        add_variable(next, "FFLAGS", variant->flags);
+    }
+}
+
+/* The caller frees it. The arguments go to the command's end, where the shell leaves them alone. */
+static char *write_script(const struct step *step, bool has_arguments)
+{
+    if (!step->command || !has_arguments)
+        return strdup(step->command ? step->command : cmake_script);
+    size_t length = strlen(step->command);
+    while (length > 0 && strchr(" \t\r\n", step->command[length - 1]))
+        length--;
+    char *script = NULL;
+    return asprintf(&script, "%.*s \"$@\"", (int)length, step->command) < 0 ? NULL : script;
+}
+
+static int run_step(struct trial *trial, const struct variant *variant, enum step_kind kind,
+                    struct reading *reading)
+{
+    const struct step *step = &variant->steps[kind];
+    struct trouble *trouble = &trial->outcome->trouble;
+    if (!step->present)
+        return 0;
+    enter(trial, variant, kind);
+    enum { SCRIPT = 2, SHELL_WORDS = 4 };
+    _Static_assert(SHELL_WORDS + 2 * LIST_MOST <= PROCESS_WORDS_MOST, "the arguments fit");
+    const char *words[PROCESS_WORDS_MOST + 1] = {"/bin/sh", "-c", NULL, "sh"};
+    add_words(add_words(words + SHELL_WORDS, step->args),
+              kind == STEP_EXECUTE ? variant->args : NULL);
+    char *script = write_script(step, words[SHELL_WORDS]);
+    if (!script)
+        return trouble_set(trouble, -ENOMEM, "out of memory");
+    words[SCRIPT] = script;
+
+    struct scratch_path folder = folder_of(trial, variant);
+    struct scratch_path output = scratch_path(&trial->scratch, "output");
+    struct scratch_path temporary = scratch_path(&trial->scratch, "tmp");
+    const char *variables[2 * VARIABLES_MOST + 1] = {0};
+    list_variables(trial, variant, kind, temporary.text, variables);
+    struct process_plan plan = {
+        .words = words,
+        .folder = trial->scratch.path[0] ? folder.text : NULL,
+        .input = kind == STEP_CHECK ? output.text : NULL,
+        .output = kind == STEP_EXECUTE && variant->steps[STEP_CHECK].present ? output.text : NULL,
+        .timeout_s = step->timeout_s ? step->timeout_s : trial->bench->timeout_s,
+        .variables = variables,
+        .environments = {step->env, variant->env},
+    };
+    struct process process;
+    int error = process_start(&process, &plan, trouble);
+    free(script);
+    if (!error)
+        error = process_finish(&process, reading, trouble);
+    if (error && (plan.input || plan.output))
+        trouble_add_file(trouble, "standard output of execute:", output.text);
+    return error;
+}
+
+static int make_folder(const char *path, struct trouble *trouble)
+{
+    if (mkdir(path, 0700) == 0)
+        return 0;
+    return trouble_set(trouble, -errno, "cannot make %s: %s", path, strerror(errno));
+}
+
+static int load(struct trial *trial, const struct variant *variant)
+{
+    struct trouble *trouble = &trial->outcome->trouble;
+    struct scratch_path folder = folder_of(trial, variant);
+    enter(trial, variant, STEP_LOAD);
+    int error = make_folder(folder.text, trouble);
+    bool is_list = cJSON_IsArray(variant->sources);
+    for (const cJSON *source = is_list ? variant->sources->child : variant->sources;
+         source && !error; source = is_list ? source->next : NULL)
+        error = copy_source(suite_path(trial->bench->suite, source->valuestring).text, folder.text,
+                            &trial->scratch, trouble);
+    return error;
+}
+
+static int build(struct trial *trial)
+{
+    const struct instance *instance = trial->instance;
+    struct trouble *trouble = &trial->outcome->trouble;
+    int error = scratch_open(&trial->scratch, trial->bench->base, trouble);
+    if (!error)
+        error = make_folder(scratch_path(&trial->scratch, "tmp").text, trouble);
+    trial->total = instance->variant_count;
+    for (trial->done = 0; !error && trial->done < trial->total; trial->done++) {
+        const struct variant *variant = &instance->variants[trial->done];
+        error = load(trial, variant);
+        for (enum step_kind kind = STEP_WORKER; !error && kind <= STEP_COMPILE; kind++)
+            error = run_step(trial, variant, kind, &(struct reading){0});
+    }
+    return error;
+}
+
+static int run_once(struct trial *trial, int index, bool counts)
+{
+    const struct variant *variant = &trial->instance->variants[index];
+    struct reading reading = {0};
+    trial->key = format_figure("bench-%010lu", trial->bench->keys_used++);
+    int error = run_step(trial, variant, STEP_EXECUTE, &reading);
+    if (!error && trial->instance->kernel)
+        error = kernel_read(&trial->bench->daemon, trial->key.text, trial->instance->kernel,
+                            &reading, &trial->outcome->trouble);
+    if (!error)
+        error = run_step(trial, variant, STEP_CHECK, &(struct reading){0});
+    if (error || !counts)
+        return error;
+    struct runs *runs = &trial->runs[index];
+    runs->values[METRIC_WALL][runs->count] = reading.wall_s;
+    runs->values[METRIC_CPU][runs->count] = reading.cpu_s;
+    runs->values[METRIC_MEMORY][runs->count++] = reading.peak_rss_kb;
+    return 0;
+}
+
+static int run_rounds(struct trial *trial)
+{
+    const struct suite *suite = trial->bench->suite;
+    int count = trial->instance->variant_count;
+    int64_t start_ms = clock_now_ms();
+    unsigned short random[3] = {0x330e, (unsigned short)start_ms,
+                                (unsigned short)(start_ms / 65536)};
+    int order[VARIANTS_MOST];
+    trial->done = 0;
+    trial->total = (suite->warmup + suite->runs) * count;
+    for (int round = -suite->warmup; round < suite->runs; round++) {
+        statistics_order(order, count, round < 0 ? 0 : round, random);
+        for (int i = 0; i < count; i++) {
+            int error = run_once(trial, round < 0 ? i : order[i], round >= 0);
+            if (error)
+                return error;
+            trial->done++;
+            trial->left_s = (double)(clock_now_ms() - start_ms) / 1000 / trial->done *
+                            (trial->total - trial->done);
+        }
+    }
+    return 0;
+}
+
+static int measure(struct trial *trial)
+{
+    int count = trial->instance->variant_count;
+    size_t rounds = (size_t)trial->bench->suite->runs;
+    double *values = calloc((size_t)count * METRIC_COUNT * rounds, sizeof *values);
+    if (!values)
+        return trouble_set(&trial->outcome->trouble, -ENOMEM, "out of memory");
+    for (int i = 0; i < count * METRIC_COUNT; i++)
+        trial->runs[i / METRIC_COUNT].values[i % METRIC_COUNT] = values + (size_t)i * rounds;
+    int error = run_rounds(trial);
+    for (int i = 0; !error && i < count; i++)
+        trial->outcome->verdicts[i] =
+            verdict_reach(&trial->bench->gate, &trial->runs[i], i ? &trial->runs[0] : NULL);
+    free(values);
+    return error;
+}
+
+void instance_run(struct bench *bench, const struct instance *instance, struct outcome *outcome)
+{
+    struct trial trial = {.bench = bench, .instance = instance, .outcome = outcome, .left_s = NAN};
+    bool executes = instance_executes(bench, instance);
+    *outcome = (struct outcome){.step = STEP_LOAD};
+    int error = bench->suite->folder[0] ? build(&trial) : 0;
+    if (!error && executes)
+        error = measure(&trial);
+    progress_clear();
+
+    struct trouble closing = {0};
+    int close_error = scratch_close(&trial.scratch, &closing);
+    if (close_error && error)
+        usage_failure("%s", closing.cause);
+    else if (close_error)
+        *outcome = (struct outcome){.step = STEP_CLOSE, .trouble = closing};
+    outcome->state = error || close_error ? OUTCOME_FAILED
+                     : executes           ? OUTCOME_MEASURED
+                                          : OUTCOME_COMPILED;
+}

@@ -1,0 +1,36 @@
+/* Taking one instance through its steps, from load to close. */
+#ifndef CLI_BENCH_INSTANCE_H
+#define CLI_BENCH_INSTANCE_H
+
+#include "cli/bench/kernel.h"
+#include "cli/bench/suite.h"
+#include "cli/bench/verdict.h"
+
+/* What the instances of a comparison share. */
+struct bench {
+    const struct suite *suite;
+    struct gate gate;
+    const char *base; /* for scratch folders */
+    double timeout_s; /* for steps that have none of their own; 0 for none */
+    bool compile_only;
+    struct kernel_daemon daemon;
+    unsigned long keys_used;
+};
+
+enum outcome_state { OUTCOME_MEASURED, OUTCOME_COMPILED, OUTCOME_FAILED };
+
+struct outcome {
+    enum outcome_state state;
+    struct verdict verdicts[VARIANTS_MOST]; /* when measured */
+    /* When failed. */
+    enum step_kind step;
+    const struct variant *variant; /* NULL if the failure is the whole instance's */
+    struct trouble trouble;
+};
+
+bool instance_executes(const struct bench *bench, const struct instance *instance);
+
+/* Leaves no process and no scratch folder, whatever happens. An interrupt counts as a failure. */
+void instance_run(struct bench *bench, const struct instance *instance, struct outcome *outcome);
+
+#endif

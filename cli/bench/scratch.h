@@ -1,0 +1,34 @@
+/* Folders that last for one comparison. Calls return 0, or a negative errno with its cause. */
+#ifndef CLI_BENCH_SCRATCH_H
+#define CLI_BENCH_SCRATCH_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "cli/bench/trouble.h"
+
+#define SCRATCH_PREFIX "millimon-bench-"
+
+/* Zero it first. The paths are absolute, and free of symbolic links. */
+struct scratch {
+    char base[PATH_MAX];
+    char path[PATH_MAX]; /* empty unless it exists */
+    bool made_base;
+};
+
+/* TMPDIR, or /tmp. */
+const char *scratch_default_base(void);
+
+/* Makes a private folder in `base`, and `base` too if only that is missing. */
+int scratch_open(struct scratch *scratch, const char *base, struct trouble *trouble);
+
+struct scratch_path {
+    char text[PATH_MAX + 32];
+};
+struct scratch_path scratch_path(const struct scratch *scratch, const char *name);
+
+/* Removes what was made and all that is in it, following no link and entering no mount. Call it
+ * after a failed open too. */
+int scratch_close(struct scratch *scratch, struct trouble *trouble);
+
+#endif

@@ -1,0 +1,151 @@
+#include "cli/bench/show.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/format.h"
+#include "cli/page.h"
+#include "cli/text.h"
+#include "cli/usage.h"
+
+enum { NAME_COLUMNS = 60, PAGE_COLUMNS = 120, PIECE_BYTES = 160 };
+
+static struct figure format_metric(enum metric metric, double value)
+{
+    return metric == METRIC_MEMORY ? format_kb(value) : format_seconds(value);
+}
+
+static struct figure format_ratio(double ratio)
+{
+    return isnan(ratio) ? format_figure("-") : format_figure(ratio < 100 ? "%.3f" : "%.3g", ratio);
+}
+
+static struct figure format_interval(const struct ratio *ratio)
+{
+    if (isnan(ratio->low))
+        return format_figure("-");
+    return format_figure("%s to %s", format_ratio(ratio->low).text, format_ratio(ratio->high).text);
+}
+
+/* Only for the metrics that the intervals' joint confidence covers. */
+static const char *describe(const struct gate *gate, enum metric metric,
+                            const struct estimate *estimate)
+{
+    if (!gate->judges[metric] || isnan(estimate->ratio.low))
+        return NULL;
+    if (estimate->regressed)
+        return "REGRESSED";
+    if (estimate->ratio.low > 1)
+        return metric == METRIC_MEMORY ? "larger" : "slower";
+    if (estimate->ratio.high < 1)
+        return metric == METRIC_MEMORY ? "smaller" : "faster";
+    return "no clear change";
+}
+
+static void show_table(const struct bench *bench, const struct instance *instance,
+                       const struct outcome *outcome)
+{
+    struct table table = {
+        .titles = {"<METRIC", "<VARIANT", "MEDIAN", "SPREAD", "RATIO", "95% INTERVAL", "<VERDICT"}};
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        for (int i = 0; i < instance->variant_count; i++) {
+            const struct estimate *estimate = &outcome->verdicts[i].metrics[metric];
+            if (isnan(estimate->center.median))
+                continue;
+            TABLE_ADD(&table, metric_names[metric].title, instance->variants[i].name,
+                      format_metric(metric, estimate->center.median).text,
+                      format_metric(metric, estimate->center.spread).text,
+                      format_ratio(estimate->ratio.estimate).text,
+                      format_interval(&estimate->ratio).text,
+                      describe(&bench->gate, metric, estimate));
+        }
+    }
+    table_finish(&table, stdout, 2, PAGE_COLUMNS);
+}
+
+void show_outcome(const struct bench *bench, const struct instance *instance,
+                  const struct outcome *outcome)
+{
+    int runs = bench->suite->runs;
+    printf("%s%s: ", instance == bench->suite->instances ? "" : "\n",
+           text_safe(instance->name, NAME_COLUMNS).text);
+    if (outcome->state == OUTCOME_FAILED) {
+        printf("%s failed\n", step_names[outcome->step]);
+    } else if (outcome->state == OUTCOME_COMPILED) {
+        puts("compiled");
+    } else {
+        if (instance->kernel)
+            printf("kernel %s, ", text_safe(instance->kernel, NAME_COLUMNS).text);
+        printf("%d run%s%s\n", runs, runs == 1 ? "" : "s",
+               instance->variant_count > 1 ? " of each" : "");
+        show_table(bench, instance, outcome);
+    }
+    fflush(stdout);
+}
+
+/* In pieces that fit even if every byte has to be spelled out. */
+static void show_line(const char *line, size_t length)
+{
+    fputs("  | ", stderr);
+    while (length > 0) {
+        char piece[PIECE_BYTES + 4] = "";
+        size_t size = 0;
+        while (size < length && size < PIECE_BYTES) {
+            size_t step = text_decode(line + size, &(uint32_t){0});
+            size += step ? step : 1;
+        }
+        for (size_t i = 0; i < size; i++)
+            piece[i] = (char)(line[i] == '\t' ? ' ' : line[i]);
+        fputs(text_safe(piece, INT_MAX).text, stderr);
+        line += size;
+        length -= size;
+    }
+    fputc('\n', stderr);
+}
+
+static void show_failure(const struct instance *instance, const struct outcome *outcome)
+{
+    const struct trouble *trouble = &outcome->trouble;
+    usage_failure("%.100s: %s failed%s%.100s%s: %s", instance->name, step_names[outcome->step],
+                  outcome->variant ? " for \"" : "", outcome->variant ? outcome->variant->name : "",
+                  outcome->variant ? "\"" : "", trouble->cause);
+    if (trouble->output_is_cut)
+        show_line("...", 3);
+    for (const char *line = trouble->output; *line;) {
+        size_t length = strcspn(line, "\r\n");
+        show_line(line, length);
+        line += length;
+        line += strncmp(line, "\r\n", 2) == 0 ? 2 : *line != '\0';
+    }
+}
+
+static void show_judgement(const struct gate *gate, const struct instance *instance, int variant,
+                           enum metric metric, const struct estimate *estimate)
+{
+    const char *name = instance->variants[variant].name;
+    if (estimate->regressed)
+        usage_failure("%.100s: \"%.100s\" regressed by more than %g%%: its %s is %s times that of "
+                      "\"%.100s\" (%s)",
+                      instance->name, name, gate->percent, metric_names[metric].title,
+                      format_ratio(estimate->ratio.estimate).text, instance->variants[0].name,
+                      format_interval(&estimate->ratio).text);
+    else if (gate->judges[metric] && !isnan(gate->percent) && isnan(estimate->ratio.low))
+        usage_failure("warning: %.100s: the %s of \"%.100s\" was not measured, so it is not judged",
+                      instance->name, metric_names[metric].title, name);
+}
+
+bool show_problems(const struct bench *bench, const struct instance *instance,
+                   const struct outcome *outcome)
+{
+    bool any = outcome->state == OUTCOME_FAILED;
+    if (any)
+        show_failure(instance, outcome);
+    for (int i = 1; outcome->state == OUTCOME_MEASURED && i < instance->variant_count; i++) {
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+            show_judgement(&bench->gate, instance, i, metric,
+                           &outcome->verdicts[i].metrics[metric]);
+        any = any || outcome->verdicts[i].regressed;
+    }
+    return any;
+}
