@@ -40,14 +40,19 @@ _millimon() {
     done
     case $command:${COMP_WORDS[COMP_CWORD - 1]}:$word in
     *:--pid:*) _millimon_offer "$(ps -u "$EUID" -o pid=)" ;;
-    *:--output:* | report:*:*/*) ;;
-    *:--url:* | *:--interval:*) ;;
+    *:--output:* | *:-o:* | report:*:*/*) ;;
+    *:--url:* | *:--interval:* | *:--rank:*) ;;
+    export:--format:*) _millimon_offer "perfmonmt projections prmon llvm folded csv" ;;
+    export:--table:*) _millimon_offer "events regions usage" ;;
+    bench:--fail-on:*) _millimon_offer "wall cpu memory" ;;
     *:*:-*)
         _millimon_offer "--help --version $("$program" "$command" --help 2>/dev/null |
             sed -nE 's/^ +(-[a-z], )?(--[a-z-]+).*/\2/p')"
         ;;
     profile:profile:*) _millimon_offer "merge show" ;;
-    report:* | top:* | url:* | jobs:--name:*) _millimon_offer "$(_millimon_jobs "$program")" ;;
+    report:* | top:* | url:* | export:* | jobs:--name:*)
+        _millimon_offer "$(_millimon_jobs "$program")"
+        ;;
     esac
 }
 

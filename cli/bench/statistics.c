@@ -88,7 +88,8 @@ static double trimmed_error(double *sorted, int count, int trimmed)
     return sqrt(squares / (kept * (kept - 1)));
 }
 
-struct ratio statistics_ratio(const double *values, const double *base, int count, double grain, double risk)
+struct ratio statistics_ratio(const double *values, const double *base, int count, double grain,
+                              double risk)
 {
     assert(count >= 1 && count <= RUNS_MOST);
     double logarithms[RUNS_MOST];

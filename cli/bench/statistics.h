@@ -19,7 +19,8 @@ struct center statistics_center(const double *values, int count);
  * an interval that misses the truth with the chance `risk`. One pair gives no interval (NAN), and
  * a value that is not positive gives no estimate either. The values come in steps of `grain`, so
  * pairs that agree exactly still leave some doubt. */
-struct ratio statistics_ratio(const double *values, const double *base, int count, double grain, double risk);
+struct ratio statistics_ratio(const double *values, const double *base, int count, double grain,
+                              double risk);
 
 /* The size that Student's t exceeds, to either side, with the chance `risk`. */
 double statistics_critical_t(double risk, int degrees);

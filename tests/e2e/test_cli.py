@@ -138,4 +138,7 @@ def test_completion(daemon):
     finish(daemon, "$(echo solved)")
     assert complete("rep") == ["report"]
     assert complete("jobs", "--j") == ["--json"]
-    assert complete("report", "sol") == ["solver"]
+    assert complete("report", "sol") == complete("export", "sol") == ["solver"]
+    assert complete("export", "--format", "pr") == ["projections", "prmon"]
+    assert complete("bench", "--fail") == ["--fail-above", "--fail-on"]
+    assert complete("bench", "--fail-on", "m") == ["memory"]

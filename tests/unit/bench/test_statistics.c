@@ -57,7 +57,8 @@ static void too_little_gives_no_interval(void **state)
 static void ties_leave_doubt(void **state)
 {
     (void)state;
-    struct ratio step = statistics_ratio((double[]){11, 11, 11}, (double[]){10, 10, 10}, 3, 1, 0.05);
+    struct ratio step =
+        statistics_ratio((double[]){11, 11, 11}, (double[]){10, 10, 10}, 3, 1, 0.05);
     assert_true(step.low < 1 && step.high > 1.1);
 }
 
