@@ -70,6 +70,7 @@ struct request {
     int command_count;
     const char *kernel, *name;
     double runs, warmup; /* NAN leaves them to the suite */
+    struct suite_path suite_base;
     struct bench bench;
     struct delivery delivery;
 };
@@ -161,9 +162,12 @@ static int compare(struct request *request, struct suite *suite)
         snprintf(suite->name, sizeof suite->name, "%s", request->name);
     suite->runs = isnan(request->runs) ? suite->runs : (int)request->runs;
     suite->warmup = isnan(request->warmup) ? suite->warmup : (int)request->warmup;
-    struct suite_path base = suite_path(suite, suite->base ? suite->base : "");
-    if (!bench->base)
-        bench->base = suite->base ? base.text : scratch_default_base();
+    if (!bench->base && suite->base) {
+        request->suite_base = suite_path(suite, suite->base);
+        bench->base = request->suite_base.text;
+    } else if (!bench->base) {
+        bench->base = scratch_default_base();
+    }
     for (int i = 0; i < suite->instance_count; i++)
         if (instance_executes(bench, &suite->instances[i]))
             bench->gate.comparisons += suite->instances[i].variant_count - 1;

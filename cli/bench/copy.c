@@ -14,7 +14,7 @@
 
 enum { PIECE_BYTES = 16 << 20, DEPTH_MOST = 128 };
 
-/* A folder that is being copied. */
+/* A file or a folder that is being copied. */
 struct level {
     const struct level *parent;
     const char *from, *to; /* `from` is free of links */
@@ -42,12 +42,22 @@ static const char *within(const char *path, const char *folder)
     return path + length + (path[length] == '/');
 }
 
-/* In a Git worktree, .git is a file that leads to the original repository, as a link would. */
-static bool leads_to_repository(const char *path, int fd)
+/* Whether a path, followed from a folder so far below the root, surely stays under the root. */
+static bool stays_inside(const char *path, int below_root)
 {
-    char start[sizeof "gitdir: /"] = "";
-    return strcmp(basename(path), ".git") == 0 && pread(fd, start, sizeof start - 1, 0) > 0 &&
-           strcmp(start, "gitdir: /") == 0;
+    for (int up = 0; up < below_root && strncmp(path, "../", 3) == 0; up++)
+        path += 3;
+    return path[0] != '/' && !strstr(path, "..");
+}
+
+/* In a worktree or a submodule, .git is a file that leads to a repository, as a link would. */
+static bool leads_to_original(const struct level *level, int fd)
+{
+    static const char key[] = "gitdir: ";
+    char line[PATH_MAX] = "";
+    return strcmp(basename(level->to), ".git") == 0 && pread(fd, line, sizeof line - 1, 0) > 0 &&
+           strncmp(line, key, sizeof key - 1) == 0 &&
+           !stays_inside(line + sizeof key - 1, level->below_root - 1);
 }
 
 /* The copy keeps its time, which make goes by, and is writable. Returns false with errno set. */
@@ -63,13 +73,13 @@ static bool write_file(int in, const char *to, const struct stat *file)
     return close(out) == 0 && good;
 }
 
-static int copy_file(const struct copy *copy, const char *from, const char *to,
-                     const struct stat *file)
+static int copy_file(const struct copy *copy, const struct level *level, const struct stat *file)
 {
-    int in = open(from, O_RDONLY | O_CLOEXEC);
+    int in = open(level->from, O_RDONLY | O_CLOEXEC);
     if (in < 0)
-        return refuse(copy, from);
-    int error = leads_to_repository(from, in) || write_file(in, to, file) ? 0 : refuse(copy, from);
+        return refuse(copy, level->from);
+    bool good = leads_to_original(level, in) || write_file(in, level->to, file);
+    int error = good ? 0 : refuse(copy, level->from);
     close(in);
     return error;
 }
@@ -81,10 +91,7 @@ static int copy_dangling(const struct copy *copy, const struct level *level, con
     char target[PATH_MAX] = "";
     if (readlink(from, target, sizeof target - 1) < 0)
         return refuse(copy, from);
-    const char *rest = target;
-    for (int up = 0; up < level->below_root && strncmp(rest, "../", 3) == 0; up++)
-        rest += 3;
-    if (target[0] == '/' || strstr(rest, ".."))
+    if (!stays_inside(target, level->below_root))
         return 0;
     return symlink(target, to) == 0 ? 0 : refuse(copy, from);
 }
@@ -107,7 +114,7 @@ static int copy_contents(const struct copy *copy, const struct level *level);
 static int copy_item(const struct copy *copy, const struct level *level, const struct stat *file)
 {
     if (S_ISREG(file->st_mode))
-        return copy_file(copy, level->from, level->to, file);
+        return copy_file(copy, level, file);
     if (!S_ISDIR(file->st_mode))
         return 0;
     if (level->depth > DEPTH_MOST)
@@ -198,5 +205,5 @@ int copy_source(const char *source, const char *folder, const struct scratch *sc
     if (!S_ISREG(file.st_mode))
         return trouble_set(trouble, -EINVAL, "%s is neither a file nor a folder", source);
     snprintf(to, sizeof to, "%s/%s", folder, basename(source));
-    return copy_file(&copy, from, to, &file);
+    return copy_file(&copy, &(struct level){.from = from, .to = to}, &file);
 }

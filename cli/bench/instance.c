@@ -41,7 +41,6 @@ bool instance_executes(const struct bench *bench, const struct instance *instanc
     return !bench->compile_only && instance->variants[0].steps[STEP_EXECUTE].present;
 }
 
-/* The names are of one length, since that of a path can shift a program's stack. */
 static struct scratch_path folder_of(const struct trial *trial, const struct variant *variant)
 {
     int index = (int)(variant - trial->instance->variants);
@@ -96,7 +95,7 @@ static void list_variables(const struct trial *trial, const struct variant *vari
     next = add_variable(next, "TMPDIR", temporary);
     /* Git must not find a repository around the base folder. */
     next = add_variable(next, "GIT_CEILING_DIRECTORIES", trial->scratch.path);
-    if (variant->flags && kind <= STEP_COMPILE) {
+    if (variant->flags && kind <= STEP_COMPILE && variant->steps[kind].command) {
         next = add_variable(next, "CFLAGS", variant->flags);
         next = add_variable(next, "CXXFLAGS", variant->flags);
         add_variable(next, "FFLAGS", variant->flags);

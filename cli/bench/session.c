@@ -63,8 +63,11 @@ int session_run(struct bench *bench, const struct delivery *delivery)
         usage_failure("%s", trouble.cause);
     if (kernel_daemon_stop(&bench->daemon, &trouble) != 0)
         status = usage_failure("%s", trouble.cause);
+    bool interrupted = interrupt_pending();
     interrupt_release();
-    if (!error)
+    if (interrupted) /* a container's first process outlives the signal */
+        status = EXIT_FAILURE;
+    else if (!error)
         status = deliver(delivery, result, status);
     cJSON_Delete(result);
     return status;

@@ -15,7 +15,8 @@ from tests.e2e.harness import TIMEOUT_S, wait_for
 AS_A_USER = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
 
 UNRULY = """
-    mkdir -p locked/shut "$TMPDIR/mine"; touch locked/shut/file; chmod 0 locked/shut; chmod 500 locked .
+    mkdir -p locked/shut "$TMPDIR/mine"; touch locked/shut/file
+    chmod 0 locked/shut; chmod 500 locked .
     (setsid sh -c 'trap "" TERM INT HUP; sleep 100 & touch "$MARK/ready"; wait' &)
     until [ -e "$MARK/ready" ]; do sleep 0.01; done
 """
@@ -104,6 +105,7 @@ def test_the_originals_are_never_touched(unstarted, base):
         (folder / "file").write_text("original\n")
     (outside / "file").chmod(0o444)
     (sources / ".git").write_text(f"gitdir: {outside}\n")
+    (sources / "sub/.git").write_text("gitdir: ../../.git/modules/sub\n")
     os.mkfifo(sources / "pipe")
     links = {"absolute": sources / "sub/file", "round": "../sources/sub/file", "sub/up": "..",
              "out": "../outside", "out-file": outside / "file", "nowhere": outside / "new",
@@ -112,7 +114,7 @@ def test_the_originals_are_never_touched(unstarted, base):
         (sources / name).symlink_to(target)
     before = contents(everything)
     script = f"""set -e
-        test ! -e .git; test -z "$(find . -name 'millimon-bench-*')"
+        test ! -e .git; test ! -e sub/.git; test -z "$(find . -name 'millimon-bench-*')"
         for f in absolute round sub/up/sub/file out/file out-file; do
             grep -q original $f; echo changed >> $f
         done

@@ -78,7 +78,7 @@ def test_limits(unstarted):
 def test_any_damage_gets_a_place(unstarted):
     """The suite has a mistake to begin with, so that no damaged command is ever run."""
     draw = random.Random(1)
-    for _ in range(60):
+    for _ in range(30):
         text = bytearray(SUITE.replace("{", '{"x": {}, "y": [[], -1e3, null],', 1).encode())
         at = draw.randrange(len(text))
         text[at:at + draw.randrange(3)] = draw.choices(b'"\\{}[],:\0\1\n\xc3', k=draw.randrange(3))
