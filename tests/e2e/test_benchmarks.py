@@ -9,6 +9,7 @@ import pytest
 
 from tests.e2e import wire
 from tests.e2e.benchmark_results import EXAMPLE, instance, metric, result, variant
+from tests.e2e.command import document, millimon
 from tests.e2e.harness import Daemon, wait_for
 from tests.e2e.history import DAY_S, Faults, assert_intact, sql
 from tests.e2e.sockets import UID_A, UID_B, share
@@ -45,6 +46,34 @@ def test_an_acknowledged_result_survives_a_kill_and_makes_no_job(daemon):
     daemon.start()
     (served,) = stored(daemon)
     assert (served["id"], as_sent(served), daemon.jobs()) == (1, EXAMPLE, [])
+
+
+def leaves(value, path=""):
+    if not isinstance(value, (dict, list)):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {at: leaf for key, item in items for at, leaf in leaves(item, f"{path}/{key}").items()}
+
+
+def test_what_the_command_prints_is_served_after_a_restart(daemon):
+    printed = document(daemon, "bench", "--runs", 8, "--name", "pair", "--label", "4f2a91c",
+                       "--command", "true", "--command", "true # é")
+    daemon.restart()
+    (served,) = stored(daemon, suite="pair", label="4f2a91c")
+    ((_, second),) = (each["variants"] for each in served["instances"])
+    assert (second["name"], second["runs"]) == ("true # é", 8)
+    assert 0 < second["wall_s"]["ratio_low"] <= second["wall_s"]["ratio_high"]
+    served, printed = leaves(as_sent(served)), leaves(printed)
+    assert served == pytest.approx({path: printed[path] for path in served}, rel=1e-14)
+
+
+def test_the_command_says_why_a_result_was_not_stored(unstarted):
+    faults = Faults(unstarted)
+    daemon = unstarted.start()
+    faults.set(write=errno.ENOSPC)
+    errors = millimon(daemon, "bench", "--runs", 2, "--command", "true").stderr
+    faults.set()
+    assert "cannot store the result" in errors and "disk is full" in errors
 
 
 def random_result(rng):
