@@ -11,7 +11,7 @@ add_library(millimond_model STATIC
   model/events.c model/events_query.c model/fold.c model/job.c model/join.c model/model.c
   model/notes.c model/notices.c
   model/phases.c model/record.c model/region.c model/region_table.c model/save.c model/series.c
-  model/outlook.c model/summary.c
+  model/busy.c model/levels.c model/pace.c model/outlook.c model/summary.c
   model/intern.c model/memos.c model/stack_groups.c model/stacks.c model/stacks_save.c
   model/tally.c model/text.c model/tier.c model/usage.c)
 target_include_directories(millimond_model SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
@@ -21,7 +21,7 @@ add_library(millimond_ingest STATIC
   ingest/boards.c ingest/boards_busy.c ingest/boards_frames.c ingest/boards_regions.c
   ingest/client.c ingest/connection.c ingest/decoder.c ingest/exit_watch.c ingest/ingest.c
   ingest/mapping.c ingest/measurements.c ingest/memos.c ingest/samples.c ingest/uploads.c
-  ingest/users.c)
+  ingest/scan.c ingest/users.c)
 target_link_libraries(millimond_ingest PUBLIC millimond_model millimond_log PkgConfig::UV)
 
 add_library(millimond_store STATIC

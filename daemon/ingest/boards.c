@@ -8,9 +8,22 @@
 
 void boards_close(struct boards *boards)
 {
+    boards_record_busy(boards);
     mapping_close(&boards->mapping);
     free(boards->lanes);
     *boards = (struct boards){.stream = boards->stream};
+}
+
+static void add_lanes(struct boards *boards, size_t count)
+{
+    const struct stream *stream = boards->stream;
+    size_t held = boards->lane_count;
+    boards->lanes = alloc_extend(boards->lanes, &boards->lane_count, count, sizeof *boards->lanes);
+    for (size_t i = held; i < count; i++) {
+        struct board_cursor *cursor = &boards->lanes[i].cursor;
+        *cursor = stream->threads[i].cursor;
+        cursor->through_ms = max_i64(cursor->through_ms, stream->process->life.start_ms);
+    }
 }
 
 int boards_discover(struct boards *boards)
@@ -21,8 +34,7 @@ int boards_discover(struct boards *boards)
         count < boards->lane_count)
         return -EBADMSG;
     if (count > boards->lane_count && record_thread(boards->stream, count - 1))
-        boards->lanes =
-            alloc_extend(boards->lanes, &boards->lane_count, count, sizeof *boards->lanes);
+        add_lanes(boards, count);
     for (size_t i = 0; i < boards->lane_count; i++) {
         const void *board = boards->lanes[i].board;
         if (!board && !mapping_resolve(&boards->mapping, LOAD(header->boards[i]),

@@ -11,14 +11,16 @@ struct lane {
     uint64_t next_checkpoint;
     /* How much of the newest bins could be turned over, counting back from their end. */
     int64_t busy_row_ns, idle_row_ns;
-    bool row_is_empty; /* no thread was alive in it */
+    bool row_is_empty;          /* no thread was alive in it */
+    struct board_cursor cursor; /* ahead of its thread's by the queue */
+    struct level_queue queue;
 };
 
 struct boards {
     struct stream *stream;
-    struct mapping mapping;
     struct lane *lanes; /* one for each of the stream's threads */
     size_t lane_count;
+    struct mapping mapping;
     size_t definitions_read;
 };
 
@@ -30,8 +32,11 @@ int boards_discover(struct boards *boards);
 /* The last time at which the process is known to have run, in CLOCK_MONOTONIC. Not yet checked. */
 int64_t boards_last_sign_ns(const struct boards *boards);
 
-/* Records busy time up to an instant, as if nothing changed since each thread's last call. */
+/* Reads busy time up to an instant, as if nothing changed since each thread's last call. */
 int boards_read_busy(struct boards *boards, int64_t until_ns);
+
+/* Completes the model's series with what that has read. It does not touch the shared memory. */
+void boards_record_busy(struct boards *boards);
 
 /* Reads regions, stacks, thread names and the header's counters, as of `at_ns`. */
 int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t at_ns);

@@ -2,9 +2,9 @@
 #include <errno.h>
 
 #include "daemon/ingest/boards.h"
-#include "daemon/model/record.h"
+#include "daemon/model/busy.h"
 
-enum { BATCH_BINS = 256, AMEND_MAX_MS = 60000 };
+enum { AMEND_MAX_MS = 60000 };
 
 /* The stopwatches as they stood, unchanged, for some time up to `until_ns`. */
 struct stretch {
@@ -18,19 +18,8 @@ struct binner {
     struct lane *lane;
     int64_t offset_ms;
     int64_t end_ns;
-    int64_t through_ms; /* the end of the last bin in the batch */
-    size_t count;
-    struct bin batch[BATCH_BINS];
+    int64_t through_ms; /* the end of the last bin taken */
 };
-
-static void emit(struct binner *binner, int64_t bin_ms)
-{
-    int64_t start_ms = binner->through_ms - bin_ms * (int64_t)binner->count + binner->offset_ms;
-    if (binner->count > 0)
-        record_busy(binner->stream, SOURCE_REGIONS, binner->thread,
-                    (struct bin_run){start_ms, bin_ms, binner->count, binner->batch});
-    binner->count = 0;
-}
 
 static void extend_rows(struct lane *lane, struct bin bin, int64_t width_ms)
 {
@@ -50,13 +39,13 @@ static void extend_rows(struct lane *lane, struct bin bin, int64_t width_ms)
 static void amend(struct binner *binner, int64_t wrong_ns)
 {
     struct lane *lane = binner->lane;
-    struct board_cursor *cursor = &binner->thread->cursor;
+    struct board_cursor *cursor = &lane->cursor;
     const int64_t most_ns = AMEND_MAX_MS * NS_PER_MS;
     int64_t change_ns = clamp_i64(wrong_ns, -min_i64(lane->busy_row_ns, most_ns),
                                   min_i64(lane->idle_row_ns, most_ns));
     if (change_ns == 0)
         return;
-    emit(binner, 1);
+    record_queued_levels(binner->stream, binner->thread, &lane->queue);
     record_amendment(binner->stream, binner->thread, binner->through_ms + binner->offset_ms,
                      change_ns, lane->row_is_empty);
     cursor->busy_ns += change_ns;
@@ -65,9 +54,9 @@ static void amend(struct binner *binner, int64_t wrong_ns)
 }
 
 /* A bin takes only what fits. What no earlier one can take either carries over to later ones. */
-static void take_bin(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
+static struct bin take_bin(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
 {
-    struct board_cursor *cursor = &binner->thread->cursor;
+    struct board_cursor *cursor = &binner->lane->cursor;
     int64_t edge_ns = min_i64(until_ms * NS_PER_MS, binner->end_ns);
     int64_t alive_ns =
         wrapping_subtract(stopwatch_read_ns(stretch->alive, edge_ns), cursor->alive_ns);
@@ -80,16 +69,35 @@ static void take_bin(struct binner *binner, const struct stretch *stretch, int64
     cursor->busy_ns += busy_ns;
     struct bin bin = {(uint64_t)busy_ns, (uint64_t)alive_ns};
     extend_rows(binner->lane, bin, until_ms - binner->through_ms);
-    binner->batch[binner->count++] = bin;
     binner->through_ms = until_ms;
+    return bin;
 }
 
 static void take_evenly(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
 {
-    int64_t width_ms = until_ms - binner->through_ms;
-    emit(binner, 1);
-    take_bin(binner, stretch, until_ms);
-    emit(binner, width_ms);
+    int64_t from_ms = binner->through_ms;
+    struct bin bin = take_bin(binner, stretch, until_ms);
+    record_wide_bin(binner->stream, binner->thread, from_ms + binner->offset_ms, until_ms - from_ms,
+                    bin);
+}
+
+/* For bins that are known to be equal. */
+static void take_level(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
+{
+    int64_t start_ms = binner->through_ms + binner->offset_ms;
+    uint32_t bins = (uint32_t)(until_ms - binner->through_ms);
+    struct bin sum = take_bin(binner, stretch, until_ms);
+    struct level level = {bins, (uint32_t)sum.busy_ns / bins, (uint32_t)sum.alive_ns / bins};
+    record_level(binner->stream, binner->thread, &binner->lane->queue, start_ms, level);
+}
+
+/* Whether nothing is carried over, so that the stretch's further whole bins are all equal. */
+static bool is_in_step(const struct binner *binner, const struct stretch *stretch)
+{
+    const struct board_cursor *cursor = &binner->lane->cursor;
+    int64_t edge_ns = binner->through_ms * NS_PER_MS;
+    return stopwatch_read_ns(stretch->alive, edge_ns) == cursor->alive_ns &&
+           stopwatch_read_ns(stretch->busy, edge_ns) == cursor->busy_ns;
 }
 
 /* The last bin edge that a stretch gives a reading for. The final bin may be cut short. */
@@ -103,12 +111,14 @@ static int64_t last_edge_ms(const struct binner *binner, const struct stretch *s
 static void take_stretch(struct binner *binner, const struct stretch *stretch)
 {
     int64_t until_ms = last_edge_ms(binner, stretch);
+    int64_t whole_ms = min_i64(until_ms, binner->end_ns / NS_PER_MS);
     while (binner->through_ms < until_ms) {
-        take_bin(binner, stretch, binner->through_ms + 1);
-        if (binner->count == BATCH_BINS)
-            emit(binner, 1);
+        bool are_equal = whole_ms > binner->through_ms &&
+                         whole_ms - binner->through_ms <= LEVELS_SPAN_MS &&
+                         is_in_step(binner, stretch);
+        take_level(binner, stretch, are_equal ? whole_ms : binner->through_ms + 1);
         /* After the first bin all are alike, so a long absence costs no more than a short one. */
-        if (until_ms - binner->through_ms > BATCH_BINS)
+        if (until_ms - binner->through_ms > LEVELS_SPAN_MS)
             take_evenly(binner, stretch, until_ms - 1);
     }
 }
@@ -143,7 +153,7 @@ static int read_lane(struct binner *binner)
     if (count < lane->next_checkpoint)
         return -EBADMSG;
     if (count == lane->next_checkpoint && !stopwatch_running(present.alive) &&
-        stopwatch_read_ns(present.alive, 0) <= binner->thread->cursor.alive_ns) {
+        stopwatch_read_ns(present.alive, 0) <= lane->cursor.alive_ns) {
         int64_t empty_ms = binner->end_ns / NS_PER_MS - binner->through_ms;
         if (empty_ms > 0) {
             extend_rows(lane, (struct bin){0}, empty_ms);
@@ -164,7 +174,7 @@ static int read_lane(struct binner *binner)
             return 0; /* nothing that is left reaches back to the time asked for */
         if (until_ms > binner->through_ms) {
             take_evenly(binner, &copies[next - first], until_ms);
-            binner->stream->process->job->model->counters.boards_overrun++;
+            binner->stream->model->counters.boards_overrun++;
         }
     }
     for (; next < count; next++) {
@@ -174,31 +184,33 @@ static int read_lane(struct binner *binner)
     }
     lane->next_checkpoint = next;
     take_stretch(binner, &present);
-    emit(binner, 1);
     return 0;
 }
 
 int boards_read_busy(struct boards *boards, int64_t until_ns)
 {
     struct stream *stream = boards->stream;
-    struct binner binner;
-    binner.stream = stream;
-    binner.offset_ms = stream->process->job->model->offset_ms;
-    binner.end_ns = until_ns;
-    binner.count = 0;
+    int64_t offset_ms = stream->model->offset_ms;
     for (size_t i = 0; i < boards->lane_count; i++) {
-        if (!boards->lanes[i].board)
-            continue;
-        binner.thread = &stream->threads[i];
-        binner.lane = &boards->lanes[i];
-        struct board_cursor *cursor = &binner.thread->cursor;
-        binner.through_ms =
-            max_i64(cursor->through_ms, stream->process->life.start_ms) - binner.offset_ms;
-        if (read_lane(&binner) != 0)
+        struct lane *lane = &boards->lanes[i];
+        struct binner binner = {stream,   &stream->threads[i],
+                                lane,     offset_ms,
+                                until_ns, lane->cursor.through_ms - offset_ms};
+        if (lane->board && read_lane(&binner) != 0)
             return -EBADMSG;
-        cursor->through_ms = binner.through_ms + binner.offset_ms;
+        lane->cursor.through_ms = binner.through_ms + offset_ms;
     }
     int64_t *reported_ms = &stream->reported_ms[SOURCE_REGIONS];
-    *reported_ms = max_i64(*reported_ms, until_ns / NS_PER_MS + binner.offset_ms);
+    *reported_ms = max_i64(*reported_ms, until_ns / NS_PER_MS + offset_ms);
     return 0;
+}
+
+void boards_record_busy(struct boards *boards)
+{
+    struct stream *stream = boards->stream;
+    for (size_t i = 0; i < boards->lane_count; i++) {
+        record_queued_levels(stream, &stream->threads[i], &boards->lanes[i].queue);
+        stream->threads[i].cursor = boards->lanes[i].cursor;
+    }
+    record_summed_levels(stream->model);
 }

@@ -1,6 +1,5 @@
 /* The life of a stream: connected, away for a while, closed, and at last the end of its process. */
 #include <errno.h>
-#include <utlist.h>
 
 #include "daemon/ingest/internal.h"
 #include "daemon/log.h"
@@ -45,7 +44,8 @@ static bool has_boards(struct client *client)
 static void refresh(struct stream *stream, enum refresh_depth depth)
 {
     struct client *client = stream->reader;
-    if (has_boards(client))
+    boards_record_busy(&client->boards);
+    if (depth > REFRESH_BINS && has_boards(client))
         check(client, boards_read_regions(&client->boards, depth, monotonic_ns()));
 }
 
@@ -66,8 +66,7 @@ struct client *client_create(struct ingest *ingest, struct stream *stream, bool 
     stream->refresh = refresh;
     if (pid_is_valid)
         watch(client);
-    DL_APPEND(ingest->clients, client);
-    ingest_ensure_scanning(ingest);
+    scan_add(client);
     return client;
 }
 
@@ -83,7 +82,7 @@ void client_destroy(struct client *client)
     client->stream->refresh = NULL;
     exit_watch_stop(client);
     boards_close(&client->boards);
-    DL_DELETE(client->ingest->clients, client);
+    scan_remove(client);
     free(client);
 }
 
@@ -123,6 +122,7 @@ static void close_stream(struct client *client)
             check(client, boards_read_busy(boards, end_ns)))
             check(client, boards_read_regions(boards, REFRESH_HISTOGRAMS, end_ns));
     }
+    boards_record_busy(boards);
     for (size_t i = 0; i < stream->thread_count; i++)
         stream->threads[i].alive = false;
     stream->open = false;

@@ -7,6 +7,7 @@
 #include "daemon/ingest/internal.h"
 #include "daemon/log.h"
 #include "daemon/model/alloc.h"
+#include "daemon/model/pace.h"
 
 enum {
     READ_BYTES = 2 * FRAME_MAX_BYTES,

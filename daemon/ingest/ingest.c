@@ -5,6 +5,7 @@
 
 #include "daemon/ingest/internal.h"
 #include "daemon/model/alloc.h"
+#include "daemon/model/pace.h"
 
 enum {
     /* With the model's margin, a bin is served about 50 ms after it ends at worst. */
@@ -37,22 +38,8 @@ static void on_connection(uv_poll_t *listener, int status, int events)
     }
 }
 
-/* A scan can end any client of a process, so it goes by the streams, which stay. */
-static void scan_job(struct job *job, int64_t now_ns, bool stalled)
-{
-    for (size_t p = 0; p < job->process_count; p++) {
-        const struct process *process = job->processes[p];
-        for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++) {
-            struct client *client = process->streams[s]->reader;
-            if (client && client_survives(client, stalled))
-                client_scan(client, now_ns);
-        }
-    }
-}
-
 static void advance(struct ingest *ingest, int64_t now_ns)
 {
-
     model_advance(ingest->model, model_timeline_ms(ingest->model, now_ns));
     ingest->hooks.advanced(ingest->hooks.context);
 }
@@ -72,17 +59,14 @@ static void on_scan(uv_timer_t *timer)
     int64_t now_ns = monotonic_ns();
     bool stalled = now_ns - ingest->scanned_ns > STALL_MS * NS_PER_MS;
     ingest->scanned_ns = now_ns;
-    struct job *job = NULL;
-    struct job *next = NULL;
-    DL_FOREACH_SAFE (ingest->model->running, job, next)
-        scan_job(job, now_ns, stalled);
+    scan_clients(ingest, now_ns, stalled);
     advance(ingest, now_ns);
     ingest->hooks.changed(ingest->hooks.context, false);
 
     if (ingest->accept_paused)
         uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
     ingest->accept_paused = false;
-    if (!ingest->clients)
+    if (ingest->client_count == 0)
         uv_timer_stop(timer);
 }
 
@@ -139,14 +123,13 @@ void ingest_stop(struct ingest *ingest)
         connection_drain(connection);
         connection_close(connection);
     }
+    scan_clients(ingest, monotonic_ns(), true);
     struct job *job = NULL;
-    struct job *next = NULL;
-    DL_FOREACH_SAFE (ingest->model->running, job, next) {
-        scan_job(job, monotonic_ns(), true);
+    DL_FOREACH (ingest->model->running, job)
         job_refresh(job, REFRESH_HISTOGRAMS);
-    }
-    while (ingest->clients)
-        client_destroy(ingest->clients);
+    while (ingest->client_count > 0)
+        client_destroy(ingest->clients[0]);
+    free(ingest->clients);
     uv_close((uv_handle_t *)&ingest->scan_timer, on_closed);
     uv_close((uv_handle_t *)&ingest->listener, on_closed);
     close(ingest->listen_fd);

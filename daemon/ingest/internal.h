@@ -20,7 +20,8 @@ struct ingest {
 
     struct connection *connections;
     size_t connection_count;
-    struct client *clients;
+    struct client **clients;
+    size_t client_count, client_room;
     struct user *users;
 };
 
@@ -59,13 +60,13 @@ struct client {
     struct ingest *ingest;
     struct stream *stream;
     struct connection *connection; /* may be NULL */
-    struct boards boards;
     bool boards_invalid;
     struct exit_watch *watch; /* may be NULL */
     bool gone;                /* its process is known to be dead */
     int64_t detached_ns;      /* when it lost its connection */
     int64_t alive_ns;         /* when its process was last known to exist */
-    struct client *prev, *next;
+    size_t place;             /* in ingest->clients */
+    struct boards boards;
 };
 
 static inline int64_t monotonic_ns(void)
@@ -77,6 +78,11 @@ static inline int64_t ingest_now_ms(const struct ingest *ingest)
 {
     return model_timeline_ms(ingest->model, monotonic_ns());
 }
+
+void scan_add(struct client *client);
+void scan_remove(struct client *client);
+/* Visits every client; with `ask`, also asks the kernel whether its process lives. */
+void scan_clients(struct ingest *ingest, int64_t now_ns, bool ask);
 
 void ingest_ensure_scanning(struct ingest *ingest);
 /* Serves them without waiting for the next scan, whose period would add to the sender's. */

@@ -5,6 +5,7 @@
 
 #include "daemon/ingest/frames.h"
 #include "daemon/model/alloc.h"
+#include "daemon/model/busy.h"
 #include "daemon/model/record.h"
 #include "daemon/model/text.h"
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/model/alloc.h"
+#include "daemon/model/pace.h"
 
 const char *state_name(enum state state)
 {
@@ -27,6 +28,7 @@ const struct stream *process_own_stream(const struct process *process)
 
 void job_refresh(struct job *job, enum refresh_depth depth)
 {
+    job_advance(job);
     for (size_t p = 0; job->running > 0 && p < job->process_count; p++) {
         const struct process *process = job->processes[p];
         for (size_t s = 0; s < process->stream_count; s++)
@@ -92,6 +94,7 @@ struct process *job_add_process(struct job *job)
 struct stream *process_add_stream(struct process *process)
 {
     struct stream *stream = alloc_zeroed(1, sizeof *stream);
+    stream->model = process->job->model;
     stream->process = process;
     stream->renamed = true;
     process->streams = alloc_grow(process->streams, process->stream_count, sizeof(struct stream *));
@@ -159,6 +162,7 @@ size_t stream_drop_unused_regions(struct stream *stream)
 
 void stream_destroy(struct stream *stream)
 {
+    stream_stop_awaiting(stream);
     stream_truncate_regions(stream, 0);
     for (size_t i = 0; i < stream->thread_count; i++) {
         free(stream->threads[i].name);

@@ -43,29 +43,33 @@ struct thread {
     struct board_cursor cursor;
 };
 
-enum refresh_depth { REFRESH_TOTALS, REFRESH_HISTOGRAMS };
+/* Each includes those before it. */
+enum refresh_depth { REFRESH_BINS, REFRESH_TOTALS, REFRESH_HISTOGRAMS };
 
 /* One client's run of frames, across reconnections. An exec starts another in the same process. */
 struct stream {
+    /* Every scan uses these, so they stand together. */
+    struct model *model;
+    struct stream *prev, *next; /* in model->awaited, unless prev is NULL */
+    bool open;                  /* more may come, so bins wait for it */
+    bool detached;    /* but not while its socket is closed, which is most likely an exec */
+    unsigned sources; /* bits of those that bins wait for */
+    int64_t reported_ms[SOURCE_COUNT];
+    struct thread *threads; /* by the client's index; one with no name and no series is unused */
+
     struct process *process;
     uint8_t id[FRAME_ID_BYTES], family[FRAME_ID_BYTES];
     uint32_t peer_pid;
-    bool open;     /* more may come, so bins wait for it */
-    bool detached; /* but not while its socket is closed, which is most likely an exec */
 
     uint64_t sequence, events; /* where the next numbered frame stands */
     uint64_t phase_ordinal;
     uint64_t skipped_events, refused, errors; /* as last read from shared memory */
-
-    unsigned sources; /* bits of those that bins wait for */
-    int64_t reported_ms[SOURCE_COUNT];
 
     bool is_observer;
     int64_t tree[USAGE_FIELDS]; /* an observer's last reading of its whole tree */
 
     struct region *regions; /* by the client's index */
     size_t region_count;
-    struct thread *threads; /* likewise; one with no name and no series was never used */
     size_t thread_count;
     uint8_t stat_fields[FRAME_MAX_STATS]; /* the process's event field for each; 0: undefined */
     bool renamed;                         /* stats or threads, since the last save */
@@ -132,8 +136,9 @@ struct job {
     /* NULL until that source has data. Only the sum over all jobs keeps SOURCE_AUTO. */
     struct series *busy[SOURCE_COUNT + 1];
     bool has_regions;
-    int64_t ready_ms; /* bins before this may be served */
-    uint64_t late_ns; /* busy time that came after its bin was ready */
+    int64_t ready_ms;  /* bins before this may be served; see job_advance */
+    uint64_t advances; /* the model's, when that was last set */
+    uint64_t late_ns;  /* busy time that came after its bin was ready */
     uint64_t busy_ns[SOURCE_COUNT];
 
     struct usage usage; /* summed over processes */
@@ -162,7 +167,8 @@ const char *stream_region_name(const struct stream *stream, size_t index);
  */
 const struct stream *process_own_stream(const struct process *process);
 
-/* Brings regions, stacks and event counts of running processes up to date from their boards. */
+/* Brings bins, regions, stacks and event counts of running processes up to date from their boards.
+ */
 void job_refresh(struct job *job, enum refresh_depth depth);
 
 /* What SOURCE_AUTO means for this job. */

@@ -8,6 +8,7 @@
 #include "daemon/model/claims.h"
 #include "daemon/model/fold.h"
 #include "daemon/model/lifecycle.h"
+#include "daemon/model/pace.h"
 
 /* The earliest start that a client can claim. */
 #define HISTORY_MAX_MS (INT64_C(400) * 24 * 3600 * 1000)
@@ -174,6 +175,7 @@ int model_join(struct model *model, const struct introduction *who, int64_t now_
         return -EUSERS;
     }
     stream->open = true;
+    stream_await(stream);
     stream->peer_pid = who->peer_pid;
     stream->sources |= who->hello->flags & (HELLO_SENDS_REGIONS | HELLO_SENDS_CPU);
     process_touch(stream->process);

@@ -7,6 +7,7 @@
 #include "daemon/model/fold.h"
 #include "daemon/model/hash.h"
 #include "daemon/model/lifecycle.h"
+#include "daemon/model/pace.h"
 #include "daemon/model/tally.h"
 
 /* What one user's running jobs hold. */
@@ -117,6 +118,9 @@ void model_adopt(struct model *model, struct job *job)
         claim_process(process);
         for (size_t s = 0; s < process->stream_count && !process->folded; s++)
             claim_stream(process->streams[s]);
+        for (size_t s = 0; s < process->stream_count; s++)
+            if (process->streams[s]->open)
+                stream_await(process->streams[s]);
         count_running(job, process->life.state == STATE_RUNNING);
     }
 }
@@ -189,6 +193,7 @@ void model_end_process(struct process *process, const struct life *ending)
     for (size_t s = 0; s < process->stream_count; s++) {
         struct stream *stream = process->streams[s];
         stream->open = false;
+        stream_stop_awaiting(stream);
         model_return_names(process->job, stream_drop_unused_regions(stream));
         for (size_t t = 0; t < stream->thread_count; t++) {
             stream->threads[t].alive = false;
@@ -203,32 +208,4 @@ void model_end_process(struct process *process, const struct life *ending)
     count_running(process->job, -1);
     if (process->job->running == 0)
         end_job(process->job);
-}
-
-static int64_t reported_through_ms(const struct job *job, int64_t now_ms)
-{
-    int64_t through_ms = INT64_MAX;
-    for (size_t p = 0; p < job->process_count; p++) {
-        const struct process *process = job->processes[p];
-        for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++) {
-            const struct stream *stream = process->streams[s];
-            for (uint64_t sources = stream->open && !stream->detached ? stream->sources : 0;
-                 sources;)
-                through_ms = min_i64(through_ms, stream->reported_ms[take_bit(&sources)]);
-        }
-    }
-    if (through_ms == INT64_MAX)
-        return now_ms - MODEL_MARGIN_MS;
-    return clamp_i64(through_ms, now_ms - MODEL_PATIENCE_MS, now_ms);
-}
-
-void model_advance(struct model *model, int64_t now_ms)
-{
-    int64_t all_ms = now_ms - MODEL_MARGIN_MS;
-    struct job *job = NULL;
-    DL_FOREACH (model->running, job) {
-        job->ready_ms = max_i64(job->ready_ms, reported_through_ms(job, now_ms));
-        all_ms = min_i64(all_ms, job->ready_ms);
-    }
-    model->all->ready_ms = max_i64(model->all->ready_ms, all_ms);
 }

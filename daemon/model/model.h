@@ -5,6 +5,7 @@
 
 #include "daemon/model/counters.h"
 #include "daemon/model/job.h"
+#include "daemon/model/levels.h"
 
 enum {
     /* Bins wait this long for a thread that has read the clock but not yet published its call. */
@@ -31,6 +32,11 @@ struct model {
      */
     struct job *all;
     int64_t auto_used_ms[SOURCE_COUNT]; /* how far each source has fed its SOURCE_AUTO */
+    struct level_sum levels;            /* not yet in its series */
+
+    struct stream *awaited; /* those of running processes that have been open; a utlist list */
+    int64_t advanced_ms;
+    uint64_t advances;
 
     struct tally *tallies; /* of jobs that have lately left memory; a utlist list */
     size_t tally_count;
@@ -73,9 +79,6 @@ void model_end_observer(struct stream *observer, int64_t end_ms);
 
 /* Ends a process, and with the last one its job. `ending` has all but start_ms. */
 void model_end_process(struct process *process, const struct life *ending);
-
-/* Moves every job's ready_ms as far as its sources have reported. */
-void model_advance(struct model *model, int64_t now_ms);
 
 /* What has no fixed size counts as a name for each this many bytes, which is about one's cost. */
 enum { BYTES_PER_NAME = 128 };

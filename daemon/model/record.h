@@ -21,10 +21,8 @@ void record_gap(struct stream *stream, uint64_t sequence, uint64_t events);
 
 void record_usage(struct process *process, const struct usage_sample *sample);
 
-/* From an observer: its whole tree's usage, one process's busy time, its cgroup and a notice. */
+/* From an observer: its whole tree's usage, its cgroup and a notice. */
 void record_tree_usage(struct stream *observer, const struct usage_sample *sample);
-void record_process_busy(struct process *process, enum frame_source source,
-                         const struct bin_run *run);
 void record_cgroup(struct job *job, const struct frame_cgroup *seen);
 void record_notice(struct job *job, const char *topic, const char *message);
 
@@ -32,15 +30,6 @@ void record_notice(struct job *job, const char *topic, const char *message);
 void record_phase(struct stream *stream, uint64_t ordinal, const char *name,
                   const struct reading *at);
 void record_mark(struct process *process, const char *name, int64_t time_ms);
-
-/* `thread` may be NULL. The source has then reported up to the run's end. */
-void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
-                 struct bin_run run);
-
-/* Turns the last `change_ns` before an edge from idle to busy, or if negative from busy to idle.
- * With `revives`, the thread was not yet known to be alive in that time. */
-void record_amendment(struct stream *stream, struct thread *thread, int64_t until_ms,
-                      int64_t change_ns, bool revives);
 
 void record_spans(struct stream *stream, const struct frame_span *spans);
 

@@ -1,6 +1,7 @@
 #include "daemon/model/summary.h"
 
 #include "daemon/model/alloc.h"
+#include "daemon/model/pace.h"
 
 /* The time that may be served. Once it is final, a last bin may reach past its end. */
 struct extent {
@@ -118,6 +119,7 @@ void summary_plan(struct job *job, const struct process *process,
     struct model *model = job->model;
     if (!model->running)
         model_advance(model, now_ms); /* no scan is doing it */
+    job_advance(job);
     struct extent extent = extent_of(job, process);
     if (job == model->all && extent.start_ms == 0)
         extent.start_ms = extent.end_ms;

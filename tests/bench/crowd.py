@@ -1,15 +1,23 @@
-"""A thousand instrumented processes at once, each a job of its own."""
+"""A thousand instrumented processes at once, each a job of its own, and a hundred pollers."""
 
 import contextlib
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator
 
 from tests.bench.figures import Figure, cpu_s, proc_field, resident_mb
+from tests.bench.viewers import Viewers
 from tests.e2e.harness import BUILD, Daemon, wait_for
 
 PROCESSES = 1000
-SECONDS = 20
+POLLERS = 100
+# Together they pass the minute for which a job keeps its 1 ms bins.
+SECONDS = 35
+POLLS = {
+    "a job each": "/summary?job={job}&since={since}",
+    "the sum of all": "/summary?since={since}",
+}
 
 
 def running(daemon: Daemon) -> int:
@@ -40,19 +48,30 @@ def lost(daemon: Daemon, counts: dict[int, int]) -> int:
     return missing
 
 
+def under_polls(daemon: Daemon, target: str) -> Iterator[Figure]:
+    pid = daemon.process.pid
+    jobs = [job["id"] for job in daemon.json("/jobs", limit=POLLERS)["jobs"]]
+    viewers = Viewers(daemon.port, {target: 0.1})
+    before_s, before_bytes = cpu_s(pid), proc_field(pid, "io", "wchar")
+    viewers.run(jobs, SECONDS)
+    used_s, written = cpu_s(pid) - before_s, proc_field(pid, "io", "wchar") - before_bytes
+    yield Figure("daemon CPU", used_s / SECONDS * 100, "%", at_most=15)
+    yield Figure("written", written / SECONDS / 1e6, "MB/s", at_most=2)
+    percentiles = statistics.quantiles(viewers.delays_s, n=100)
+    yield Figure("99% of replies within", percentiles[98] * 1000, "ms", at_most=10,
+                 detail=f"median {percentiles[49] * 1000:.1f} ms, of {len(viewers.delays_s)}")
+
+
 def bench_crowd() -> Iterator[Figure]:
     counts: dict[int, int] = {}
     with Daemon() as daemon:
-        pid = daemon.start().process.pid
-        with crowd(daemon, PROCESSES, counts):
+        with crowd(daemon.start(), PROCESSES, counts):
             time.sleep(2)
-            before_s, before_bytes = cpu_s(pid), proc_field(pid, "io", "wchar")
-            time.sleep(SECONDS)
-            held = running(daemon)
-            yield Figure("processes held at once", held, at_least=PROCESSES)
-            yield Figure("daemon CPU", (cpu_s(pid) - before_s) / SECONDS * 100, "%")
-            yield Figure("daemon resident", resident_mb(pid), "MB")
-            written = proc_field(pid, "io", "wchar") - before_bytes
-            yield Figure("written", written / SECONDS / 1e6, "MB/s")
+            for whom, target in POLLS.items():
+                for figure in under_polls(daemon, target):
+                    figure.what = f"polling {whom}: {figure.what}"
+                    yield figure
+            yield Figure("processes held at once", running(daemon), at_least=PROCESSES)
+            yield Figure("daemon resident", resident_mb(daemon.process.pid), "MB", at_most=512)
         yield Figure("events and spans lost", lost(daemon, counts), at_most=0,
                      detail=f"of {2 * sum(counts.values())}")

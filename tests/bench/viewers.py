@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 HEADERS = "Host: localhost\r\nCache-Control: max-age=1\r\n"  # as the dashboard sends
-NEXT_MS = re.compile(rb"(?i)millimon-next-ms: (\d+)")
+NEXT_MS = re.compile(rb'(?:Millimon-Next-Ms: |"next_ms":)(\d+)')
 LENGTH = re.compile(rb"(?i)content-length: (\d+)")
 
 
@@ -34,9 +34,9 @@ class Viewers:
             length = LENGTH.search(head)
             if not head.startswith(b"HTTP/1.1 200") or not length:
                 raise RuntimeError(f"{target}: {head!r}")
-            await reader.readexactly(int(length[1]))
+            body = await reader.readexactly(int(length[1]))
             self.delays_s.append(time.monotonic() - sent)
-            if following := NEXT_MS.search(head):
+            if following := NEXT_MS.search(head + body):
                 since[path] = int(following[1])
             due[path] += self.periods_s[path]
         writer.close()

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/model/alloc.h"
+#include "daemon/model/pace.h"
 #include "daemon/model/region_table.h"
 #include "daemon/model/save.h"
 #include "daemon/model/stack_groups.h"

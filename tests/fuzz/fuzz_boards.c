@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/ingest/boards.h"
+#include "daemon/model/pace.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

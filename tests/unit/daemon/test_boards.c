@@ -163,6 +163,7 @@ static void scan(void)
 static struct job *end_job(void)
 {
     assert_int_equal(boards_read_busy(&boards, now_ns), 0);
+    boards_record_busy(&boards);
     finish(boards.stream, STATE_VANISHED, UNMEASURED, ceil_to(now_ns, NS_PER_MS) / NS_PER_MS);
     return boards.stream->process->job;
 }

@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "daemon/model/busy.h"
 #include "daemon/model/record.h"
 #include "daemon/model/region_table.h"
 #include "daemon/model/save.h"

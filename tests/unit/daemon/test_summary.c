@@ -1,3 +1,5 @@
+#include "daemon/model/busy.h"
+#include "daemon/model/pace.h"
 #include "daemon/model/record.h"
 #include "daemon/model/summary.h"
 #include "tests/unit/daemon/support.h"

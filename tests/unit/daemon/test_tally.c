@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "daemon/model/busy.h"
 #include "daemon/model/record.h"
 #include "daemon/model/tally.h"
 #include "tests/unit/daemon/support.h"
