@@ -150,6 +150,10 @@ static bool start_serving(struct daemon *daemon)
     struct ingest_hooks hooks = {daemon, on_changed, on_advanced, on_publish};
     daemon->ingest =
         ingest_start(&daemon->loop, daemon->model, daemon->listeners.ingest.fd, same_boot, &hooks);
+    if (!daemon->ingest) {
+        store_stop(daemon->store);
+        return false;
+    }
     store_start(daemon->store);
     start_handles(daemon);
 

@@ -212,5 +212,5 @@ void boards_record_busy(struct boards *boards)
         record_queued_levels(stream, &stream->threads[i], &boards->lanes[i].queue);
         stream->threads[i].cursor = boards->lanes[i].cursor;
     }
-    record_summed_levels(stream->model);
+    record_stream_levels(stream);
 }

@@ -11,6 +11,7 @@
 
 enum {
     READ_BYTES = 2 * FRAME_MAX_BYTES,
+    MUCH_BYTES = 16384,
     READS_PER_TURN = 4, /* then other clients get theirs */
     /* More than a socket holds: a live writer cannot keep a drain going for ever. */
     READS_PER_DRAIN = 256,
@@ -29,11 +30,14 @@ static void send_error(int fd, int code, const char *cause)
         continue;
 }
 
-static void on_closed(uv_handle_t *handle)
+void connections_bury(struct ingest *ingest)
 {
-    struct connection *connection = handle->data;
-    bytes_free(&connection->partial);
-    free(connection);
+    while (ingest->closed) {
+        struct connection *connection = ingest->closed;
+        ingest->closed = connection->next;
+        bytes_free(&connection->partial);
+        free(connection);
+    }
 }
 
 void connection_close(struct connection *connection)
@@ -41,12 +45,13 @@ void connection_close(struct connection *connection)
     struct ingest *ingest = connection->ingest;
     if (connection->fd < 0)
         return;
-    uv_close((uv_handle_t *)&connection->poll, on_closed);
+    arrivals_forget(connection);
     close(connection->fd);
     connection->fd = -1;
     while (connection->fd_count > 0)
         close(connection->fds[--connection->fd_count]);
     DL_DELETE(ingest->connections, connection);
+    LL_PREPEND(ingest->closed, connection);
     ingest->connection_count--;
     connection->user->connections--;
     if (connection->client)
@@ -65,7 +70,7 @@ void connection_refuse(struct connection *connection, int code, const char *caus
 
 void connection_acknowledge(struct connection *connection)
 {
-    struct position stored = connection->committing;
+    struct position stored = connection->stored;
     if (stored.sequence == connection->acknowledged.sequence &&
         stored.token == connection->acknowledged.token)
         return;
@@ -145,8 +150,10 @@ static bool keep_descriptors(struct connection *connection, struct msghdr *messa
     return all;
 }
 
-/* Returns whether there may be more to read. */
-static bool read_once(struct connection *connection)
+enum outcome { READ_NOTHING, READ_LITTLE, READ_MUCH };
+
+/* After a reset or a descriptor more is sure to follow, so those count as much. */
+static enum outcome read_once(struct connection *connection)
 {
     uint8_t buffer[READ_BYTES];
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
@@ -159,13 +166,13 @@ static bool read_once(struct connection *connection)
     ssize_t size = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
     /* A peer that closed with replies unread gives one reset, and then the rest of its data. */
     if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
-        return errno != EAGAIN;
+        return errno == EAGAIN ? READ_NOTHING : READ_MUCH;
     struct counters *counters = &connection->ingest->model->counters;
     if (size <= 0 || !keep_descriptors(connection, &message)) {
         counters->frames_cut += size <= 0 && held > 0;
         counters->connections_refused += size > 0;
         connection_close(connection);
-        return false;
+        return READ_NOTHING;
     }
     if (held > 0)
         memcpy(buffer, connection->partial.data, held);
@@ -177,47 +184,51 @@ static bool read_once(struct connection *connection)
     /* Every frame that has arrived is used up, so a descriptor can only belong to the next one. */
     while (connection->fd_count > (connection->partial.size > 0))
         close(connection->fds[--connection->fd_count]);
-    return connection->fd >= 0;
+    if (connection->fd < 0)
+        return READ_NOTHING;
+    return size >= MUCH_BYTES || message.msg_controllen > 0 ? READ_MUCH : READ_LITTLE;
 }
 
-static void read_some(struct connection *connection, int reads)
+/* Goes on while reads give at least `enough`; returns how many did. */
+static int read_some(struct connection *connection, int most, enum outcome enough)
 {
-    if (connection->reading || !connection->user->name)
-        return;
+    if (connection->fd < 0 || connection->reading || !connection->user->name)
+        return 0;
     connection->reading = true;
-    while (reads-- > 0 && read_once(connection))
-        continue;
+    int reads = 0;
+    while (reads < most && read_once(connection) >= enough)
+        reads++;
     connection->reading = false;
+    return reads;
 }
 
 void connection_drain(struct connection *connection)
 {
-    read_some(connection, READS_PER_DRAIN);
+    read_some(connection, READS_PER_DRAIN, READ_LITTLE);
 }
 
-static void on_readable(uv_poll_t *poll, int status, int events)
+bool connection_serve(struct connection *connection)
 {
-    (void)events;
-    struct connection *connection = poll->data;
-    struct ingest *ingest = connection->ingest;
     bool is_new = !connection->decoder.greeted;
-    /* After an error libuv no longer watches the socket, so this is the last chance to read it. */
-    read_some(connection, status < 0 ? READS_PER_DRAIN : READS_PER_TURN);
-    if (status < 0)
-        connection_close(connection);
-    /* A short program can be dead before it is heard, and its boards must not be read as live. */
+    int reads = read_some(connection, READS_PER_TURN, is_new ? READ_LITTLE : READ_MUCH);
+    if (connection->fd >= 0)
+        connection_acknowledge(connection);
     struct stream *stream = connection->decoder.stream;
     if (stream && stream->is_observer)
-        ingest_bins_arrived(ingest);
+        ingest_bins_arrived(connection->ingest);
+    /* A short program can be dead before it is heard, and its boards must not be read as live. */
     if (stream && stream->reader && (is_new || connection->fd < 0))
         client_survives(stream->reader, true);
-    ingest->hooks.changed(ingest->hooks.context, false);
+    return reads > 0;
 }
 
 void connection_start_reading(struct connection *connection)
 {
     connection->decoder.user = connection->user->name;
-    uv_poll_start(&connection->poll, UV_READABLE, on_readable);
+    if (arrivals_watch(connection) != 0) {
+        connection->ingest->model->counters.connections_refused++;
+        connection_refuse(connection, EUSERS, "the kernel cannot watch another connection");
+    }
 }
 
 void connection_open(struct ingest *ingest, int fd)
@@ -226,21 +237,19 @@ void connection_open(struct ingest *ingest, int fd)
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     struct model *model = ingest->model;
     struct user *user = user_get(ingest, peer.uid);
-    struct connection *connection = alloc_zeroed(1, sizeof *connection);
     if (ingest->connection_count >= model->limits.processes ||
-        user->connections >= model->limits.processes_per_user ||
-        uv_poll_init(ingest->loop, &connection->poll, fd) != 0) {
+        user->connections >= model->limits.processes_per_user) {
         model->counters.connections_refused++;
         send_error(fd, EUSERS,
                    "too many connections; see --max-processes and --max-processes-per-user");
         close(fd);
-        free(connection);
         return;
     }
+    struct connection *connection = alloc_zeroed(1, sizeof *connection);
     connection->ingest = ingest;
     connection->user = user;
     connection->fd = fd;
-    connection->poll.data = connection;
+
     connection->decoder =
         (struct decoder){.model = model, .uid = peer.uid, .peer_pid = (uint32_t)peer.pid};
     DL_APPEND(ingest->connections, connection);

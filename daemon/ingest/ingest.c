@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "daemon/ingest/internal.h"
+#include "daemon/log.h"
 #include "daemon/model/alloc.h"
 #include "daemon/model/pace.h"
 
@@ -60,6 +61,7 @@ static void on_scan(uv_timer_t *timer)
     bool stalled = now_ns - ingest->scanned_ns > STALL_MS * NS_PER_MS;
     ingest->scanned_ns = now_ns;
     scan_clients(ingest, now_ns, stalled);
+    connections_bury(ingest);
     advance(ingest, now_ns);
     ingest->hooks.changed(ingest->hooks.context, false);
 
@@ -82,6 +84,12 @@ struct ingest *ingest_start(uv_loop_t *loop, struct model *model, int listen_fd,
     struct ingest *ingest = alloc_zeroed(1, sizeof *ingest);
     *ingest = (struct ingest){
         .loop = loop, .model = model, .hooks = *hooks, .listen_fd = listen_fd, .busy = 2};
+    int error = arrivals_start(ingest);
+    if (error) {
+        log_line(LOG_ERR, "cannot watch connections: %s", uv_strerror(error));
+        free(ingest);
+        return NULL;
+    }
     uv_timer_init(loop, &ingest->scan_timer);
     uv_poll_init(loop, &ingest->listener, listen_fd);
     ingest->scan_timer.data = ingest->listener.data = ingest;
@@ -107,6 +115,7 @@ void ingest_release(struct ingest *ingest)
 {
     if (--ingest->busy > 0)
         return;
+    connections_bury(ingest);
     users_free(ingest);
     free(ingest);
 }
@@ -130,6 +139,7 @@ void ingest_stop(struct ingest *ingest)
     while (ingest->client_count > 0)
         client_destroy(ingest->clients[0]);
     free(ingest->clients);
+    arrivals_stop(ingest, on_closed);
     uv_close((uv_handle_t *)&ingest->scan_timer, on_closed);
     uv_close((uv_handle_t *)&ingest->listener, on_closed);
     close(ingest->listen_fd);
@@ -145,16 +155,27 @@ void ingest_commit_began(struct ingest *ingest)
     struct connection *connection = NULL;
     DL_FOREACH (ingest->connections, connection) {
         const struct decoder *decoder = &connection->decoder;
-        if (!decoder->stream)
-            connection->committing = (struct position){decoder->sequence, decoder->token};
-        else if (!decoder->stream->process->job->changed)
-            connection->committing = (struct position){decoder->stream->sequence, decoder->token};
+        const struct stream *stream = decoder->stream;
+        connection->committing.token = decoder->token;
+        if (!stream)
+            connection->committing.sequence = decoder->sequence;
+        else
+            connection->committing.sequence =
+                stream->process->changed ? stream->saved_sequence : stream->sequence;
     }
 }
 
+/* A thousand sends in a row would hold up replies. Where nobody waits, the news goes out when the
+ * client is next heard, or failing that after the next commit. */
 void ingest_commit_ended(struct ingest *ingest)
 {
     struct connection *connection = NULL;
-    DL_FOREACH (ingest->connections, connection)
-        connection_acknowledge(connection);
+    DL_FOREACH (ingest->connections, connection) {
+        bool is_due = !ingest_is_crowded(ingest) ||
+                      connection->stored.sequence != connection->acknowledged.sequence ||
+                      connection->committing.token != connection->acknowledged.token;
+        connection->stored = connection->committing;
+        if (is_due)
+            connection_acknowledge(connection);
+    }
 }

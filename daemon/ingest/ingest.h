@@ -21,7 +21,8 @@ struct ingest_hooks {
 };
 
 /* Takes a listening, non-blocking socket. Processes that the model lists as running get a moment
- * to reconnect; `same_boot` says whether their pids still mean anything. */
+ * to reconnect; `same_boot` says whether their pids still mean anything. On failure it logs the
+ * cause and returns NULL. */
 struct ingest *ingest_start(uv_loop_t *loop, struct model *model, int listen_fd, bool same_boot,
                             const struct ingest_hooks *hooks);
 
@@ -31,7 +32,7 @@ void ingest_stop(struct ingest *ingest);
 
 size_t ingest_connections(const struct ingest *ingest);
 
-/* A commit has just taken every job that is no longer marked as changed. */
+/* A commit has just taken every urgent job, every ended one, and maybe others. */
 void ingest_commit_began(struct ingest *ingest);
 
 /* That commit is on disk: acknowledges what it held. */

@@ -7,18 +7,26 @@
 #include "daemon/ingest/ingest.h"
 #include "daemon/model/hash.h"
 
+struct arrivals {
+    int epoll_fd;
+    uv_poll_t poll;
+    uv_timer_t nap;
+};
+
 struct ingest {
     uv_loop_t *loop;
     struct model *model;
     struct ingest_hooks hooks;
     int listen_fd;
     uv_poll_t listener;
+    struct arrivals arrivals;
     uv_timer_t scan_timer;
     bool accept_paused;
     int64_t scanned_ns, arrived_ns;
     size_t busy; /* handles and look-ups that must end before it is freed */
 
     struct connection *connections;
+    struct connection *closed; /* callers may still hold them */
     size_t connection_count;
     struct client **clients;
     size_t client_count, client_room;
@@ -44,14 +52,13 @@ struct connection {
     struct user *user;
     struct client *client; /* NULL before HELLO and after the process has ended */
     struct upload *upload; /* a benchmark result on its way; then there is no client */
-    uv_poll_t poll;
-    int fd; /* -1 once closed */
+    int fd;                /* -1 once closed */
     bool reading;
     struct decoder decoder;
     struct bytes partial;        /* the start of a frame */
     int fds[CONNECTION_MAX_FDS]; /* received, and waiting for their SEGMENT frames */
     size_t fd_count;
-    struct position committing, acknowledged;
+    struct position committing, stored, acknowledged;
     struct connection *prev, *next;
 };
 
@@ -79,6 +86,17 @@ static inline int64_t ingest_now_ms(const struct ingest *ingest)
     return model_timeline_ms(ingest->model, monotonic_ns());
 }
 
+/* From here on, work for many is gathered, at the price of a few milliseconds. */
+static inline bool ingest_is_crowded(const struct ingest *ingest)
+{
+    return ingest->connection_count >= 32;
+}
+
+int arrivals_start(struct ingest *ingest);
+void arrivals_stop(struct ingest *ingest, uv_close_cb on_closed);
+int arrivals_watch(struct connection *connection);
+void arrivals_forget(struct connection *connection);
+
 void scan_add(struct client *client);
 void scan_remove(struct client *client);
 /* Visits every client; with `ask`, also asks the kernel whether its process lives. */
@@ -95,11 +113,16 @@ void users_free(struct ingest *ingest);
 
 void connection_open(struct ingest *ingest, int fd);
 void connection_start_reading(struct connection *connection);
+/* Gives it a turn. True if it sends so much that it should not wait for the next. */
+bool connection_serve(struct connection *connection);
 /* Reads all that has arrived. Afterwards the connection may be closed and its client gone. */
 void connection_drain(struct connection *connection);
 void connection_refuse(struct connection *connection, int code, const char *cause);
 void connection_close(struct connection *connection);
+/* Tells the client how much is stored, if that is news. */
 void connection_acknowledge(struct connection *connection);
+/* Frees those that are closed. Call it only straight from the loop. */
+void connections_bury(struct ingest *ingest);
 
 /* Takes the decoder's part of a benchmark result. May close the connection. */
 void upload_take_part(struct connection *connection);

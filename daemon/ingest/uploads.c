@@ -35,7 +35,8 @@ static void on_stored(void *context, const char *error)
         snprintf(cause, sizeof cause, "the history cannot be written: %s", error);
         connection_refuse(connection, EIO, cause);
     } else if (connection) {
-        connection->decoder.sequence = connection->committing.sequence = 1;
+        connection->decoder.sequence = connection->committing.sequence =
+            connection->stored.sequence = 1;
         connection_acknowledge(connection);
     }
     ingest_release(ingest);

@@ -36,8 +36,9 @@ static void on_looked_up(uv_work_t *work, int status)
     (void)status;
     struct lookup *lookup = work->data;
     struct connection *connection = NULL;
+    struct connection *next = NULL;
     lookup->user->name = lookup->name;
-    DL_FOREACH (lookup->ingest->connections, connection)
+    DL_FOREACH_SAFE (lookup->ingest->connections, connection, next)
         if (connection->user == lookup->user)
             connection_start_reading(connection);
     ingest_release(lookup->ingest);

@@ -5,6 +5,9 @@
 #include "daemon/model/alloc.h"
 #include "daemon/model/pace.h"
 
+/* Such a job sums its levels as they come, so that serving it does not visit each thread. */
+enum { MANY_PROCESSES = 8 };
+
 static void add_to(struct series **series, enum series_kind kind, const struct bin_run *run)
 {
     if (!*series)
@@ -39,6 +42,7 @@ void record_process_busy(struct process *process, enum frame_source source,
 static void add_to_job(struct job *job, unsigned source, const struct bin_run *run,
                        uint64_t busy_ns, bool counts_late)
 {
+    job->has_regions |= source == SOURCE_REGIONS;
     add_to(&job->busy[source], SERIES_JOB, run);
     job->busy_ns[source] += busy_ns;
     if (counts_late && run->start_ms < job->ready_ms) {
@@ -48,31 +52,21 @@ static void add_to_job(struct job *job, unsigned source, const struct bin_run *r
     job->changed = true;
 }
 
-static bool is_auto(const struct job *job, enum frame_source source)
+static void add_to_stream(struct stream *stream, enum frame_source source, struct thread *thread,
+                          const struct bin_run *run, uint64_t busy_ns)
 {
-    return source == SOURCE_REGIONS || !job->has_regions;
-}
-
-static void add_to_parts(struct stream *stream, enum frame_source source, struct thread *thread,
-                         const struct bin_run *run)
-{
-    struct process *process = stream->process;
-    struct job *job = process->job;
-    uint64_t busy_ns = busy_ns_of(run);
-    job->has_regions |= source == SOURCE_REGIONS;
     if (thread)
         add_to(&thread->busy, SERIES_THREAD, run);
     if (!stream->is_observer)
-        add_to_process(process, source, run, busy_ns);
-    add_to_job(job, source, run, busy_ns, is_auto(job, source));
-    process_touch(process);
+        add_to_process(stream->process, source, run, busy_ns);
+    process_touch(stream->process);
 }
 
 static void add_to_sum(struct model *model, enum frame_source source, const struct bin_run *run,
-                       bool automatic)
+                       uint64_t busy_ns, bool is_auto)
 {
-    add_to_job(model->all, source, run, busy_ns_of(run), automatic);
-    if (automatic) {
+    add_to_job(model->all, source, run, busy_ns, is_auto);
+    if (is_auto) {
         add_to(&model->all->busy[SOURCE_AUTO], SERIES_JOB, run);
         model->auto_used_ms[source] = max_i64(model->auto_used_ms[source], bin_run_end_ms(run));
     }
@@ -82,8 +76,11 @@ static void add_run(struct stream *stream, enum frame_source source, struct thre
                     const struct bin_run *run)
 {
     struct job *job = stream->process->job;
-    add_to_parts(stream, source, thread, run);
-    add_to_sum(job->model, source, run, is_auto(job, source));
+    uint64_t busy_ns = busy_ns_of(run);
+    bool is_auto = source == SOURCE_REGIONS || !job->has_regions;
+    add_to_stream(stream, source, thread, run, busy_ns);
+    add_to_job(job, source, run, busy_ns, is_auto);
+    add_to_sum(job->model, source, run, busy_ns, is_auto);
 }
 
 void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
@@ -110,16 +107,34 @@ void record_queued_levels(struct stream *stream, struct thread *thread, struct l
 {
     struct bin bins[LEVELS_SPAN_MS];
     struct bin_run run = level_queue_take(queue, bins);
-    if (run.count > 0)
-        add_to_parts(stream, SOURCE_REGIONS, thread, &run);
+    if (run.count == 0)
+        return;
+    uint64_t busy_ns = busy_ns_of(&run);
+    add_to_stream(stream, SOURCE_REGIONS, thread, &run, busy_ns);
+    if (!stream->job_levels)
+        add_to_job(stream->process->job, SOURCE_REGIONS, &run, busy_ns, true);
 }
 
-void record_summed_levels(struct model *model)
+void record_summed_levels(struct job *job)
 {
+    if (!job->levels || job->levels->bins == 0)
+        return;
     struct bin bins[LEVELS_SPAN_MS];
-    struct bin_run run = level_sum_take(&model->levels, bins);
-    if (run.count > 0)
-        add_to_sum(model, SOURCE_REGIONS, &run, true);
+    struct bin_run run = level_sum_take(job->levels, bins);
+    if (job == job->model->all)
+        add_to_sum(job->model, SOURCE_REGIONS, &run, busy_ns_of(&run), true);
+    else
+        add_to_job(job, SOURCE_REGIONS, &run, busy_ns_of(&run), true);
+}
+
+void record_stream_levels(struct stream *stream)
+{
+    struct job *job = stream->process->job;
+    record_summed_levels(job);
+    record_summed_levels(stream->model->all);
+    if (!job->levels && job->running >= MANY_PROCESSES)
+        job->levels = alloc_zeroed(1, sizeof *job->levels);
+    stream->job_levels = job->levels;
 }
 
 void record_level(struct stream *stream, struct thread *thread, struct level_queue *queue,
@@ -127,8 +142,10 @@ void record_level(struct stream *stream, struct thread *thread, struct level_que
 {
     while (!level_queue_add(queue, start_ms, level))
         record_queued_levels(stream, thread, queue);
-    while (!level_sum_add(&stream->model->levels, start_ms, level))
-        record_summed_levels(stream->model);
+    while (stream->job_levels && !level_sum_add(stream->job_levels, start_ms, level))
+        record_summed_levels(stream->process->job);
+    while (!level_sum_add(stream->model->all->levels, start_ms, level))
+        record_summed_levels(stream->model->all);
 }
 
 void record_wide_bin(struct stream *stream, struct thread *thread, int64_t start_ms,

@@ -15,11 +15,14 @@ void record_process_busy(struct process *process, enum frame_source source,
 
 /* The rest come from boards, and lie within the process's life. */
 
-/* The sum has the level at the next model_advance, and the others once the queue is recorded. */
+/* The level reaches the series with the calls below. */
 void record_level(struct stream *stream, struct thread *thread, struct level_queue *queue,
                   int64_t start_ms, struct level level);
 void record_queued_levels(struct stream *stream, struct thread *thread, struct level_queue *queue);
-void record_summed_levels(struct model *model);
+/* Of a job, or of the sum over all. */
+void record_summed_levels(struct job *job);
+/* Once each of a stream's queues is recorded: completes its job and the sum. */
+void record_stream_levels(struct stream *stream);
 
 /* Time whose detail is lost, or that is too long for levels. */
 void record_wide_bin(struct stream *stream, struct thread *thread, int64_t start_ms,

@@ -26,15 +26,18 @@ const struct stream *process_own_stream(const struct process *process)
     return NULL;
 }
 
+void process_refresh(const struct process *process, enum refresh_depth depth)
+{
+    for (size_t s = 0; s < process->stream_count; s++)
+        if (process->streams[s]->refresh)
+            process->streams[s]->refresh(process->streams[s], depth);
+}
+
 void job_refresh(struct job *job, enum refresh_depth depth)
 {
     job_advance(job);
-    for (size_t p = 0; job->running > 0 && p < job->process_count; p++) {
-        const struct process *process = job->processes[p];
-        for (size_t s = 0; s < process->stream_count; s++)
-            if (process->streams[s]->refresh)
-                process->streams[s]->refresh(process->streams[s], depth);
-    }
+    for (size_t p = 0; job->running > 0 && p < job->process_count; p++)
+        process_refresh(job->processes[p], depth);
 }
 
 enum frame_source job_source(const struct job *job)
@@ -219,6 +222,7 @@ void job_destroy(struct job *job)
         process_destroy(job->processes[i]);
     for (size_t i = 0; i <= SOURCE_AUTO; i++)
         series_destroy(job->busy[i]);
+    free(job->levels);
     usage_free(&job->usage);
     notes_free(&job->notes);
     notices_free(&job->notices);

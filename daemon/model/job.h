@@ -4,6 +4,7 @@
 #define MODEL_JOB_H
 
 #include "daemon/model/events.h"
+#include "daemon/model/levels.h"
 #include "daemon/model/memos.h"
 #include "daemon/model/notes.h"
 #include "daemon/model/notices.h"
@@ -56,12 +57,14 @@ struct stream {
     unsigned sources; /* bits of those that bins wait for */
     int64_t reported_ms[SOURCE_COUNT];
     struct thread *threads; /* by the client's index; one with no name and no series is unused */
+    struct level_sum *job_levels; /* NULL: its levels reach the job through their queues */
 
     struct process *process;
     uint8_t id[FRAME_ID_BYTES], family[FRAME_ID_BYTES];
     uint32_t peer_pid;
 
     uint64_t sequence, events; /* where the next numbered frame stands */
+    uint64_t saved_sequence;
     uint64_t phase_ordinal;
     uint64_t skipped_events, refused, errors; /* as last read from shared memory */
 
@@ -135,6 +138,7 @@ struct job {
 
     /* NULL until that source has data. Only the sum over all jobs keeps SOURCE_AUTO. */
     struct series *busy[SOURCE_COUNT + 1];
+    struct level_sum *levels; /* not yet in the series; NULL until there are many processes */
     bool has_regions;
     int64_t ready_ms;  /* bins before this may be served; see job_advance */
     uint64_t advances; /* the model's, when that was last set */
@@ -170,6 +174,7 @@ const struct stream *process_own_stream(const struct process *process);
 /* Brings bins, regions, stacks and event counts of running processes up to date from their boards.
  */
 void job_refresh(struct job *job, enum refresh_depth depth);
+void process_refresh(const struct process *process, enum refresh_depth depth);
 
 /* What SOURCE_AUTO means for this job. */
 enum frame_source job_source(const struct job *job);

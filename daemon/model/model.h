@@ -5,7 +5,6 @@
 
 #include "daemon/model/counters.h"
 #include "daemon/model/job.h"
-#include "daemon/model/levels.h"
 
 enum {
     /* Bins wait this long for a thread that has read the clock but not yet published its call. */
@@ -32,7 +31,6 @@ struct model {
      */
     struct job *all;
     int64_t auto_used_ms[SOURCE_COUNT]; /* how far each source has fed its SOURCE_AUTO */
-    struct level_sum levels;            /* not yet in its series */
 
     struct stream *awaited; /* those of running processes that have been open; a utlist list */
     int64_t advanced_ms;

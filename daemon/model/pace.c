@@ -40,7 +40,7 @@ void model_advance(struct model *model, int64_t now_ms)
     const struct stream *stream = NULL;
     DL_FOREACH (model->awaited, stream)
         through_ms = min_i64(through_ms, reported_ms(stream));
-    record_summed_levels(model);
+    record_summed_levels(model->all);
     model->advanced_ms = now_ms;
     model->advances++;
     raise_ready(model->all, through_ms);
@@ -51,12 +51,13 @@ void job_advance(struct job *job)
     if (job->running == 0 || job->advances == job->model->advances)
         return;
     job->advances = job->model->advances;
+    record_summed_levels(job);
     int64_t through_ms = INT64_MAX;
     for (size_t p = 0; p < job->process_count; p++) {
         const struct process *process = job->processes[p];
         for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++) {
             struct stream *stream = process->streams[s];
-            if (stream->refresh)
+            if (stream->refresh && !stream->job_levels)
                 stream->refresh(stream, REFRESH_BINS);
             through_ms = min_i64(through_ms, reported_ms(stream));
         }

@@ -94,6 +94,7 @@ static void save_stream(struct stream *stream, enum save_scope scope, struct byt
     bytes_put(out, stream->thread_count);
     for (size_t i = 0; i < stream->thread_count; i++)
         save_thread(&stream->threads[i], scope, named, out);
+    stream->saved_sequence = stream->sequence;
     stream->renamed = false;
 }
 
@@ -108,7 +109,7 @@ static void restore_stream(struct stream *stream, struct reader *in)
     stream->peer_pid = (uint32_t)reader_get(in);
     stream->open = reader_get(in);
     stream->sources = (unsigned)reader_bounded(in, BIT(SOURCE_COUNT) - 1);
-    stream->sequence = reader_get(in);
+    stream->sequence = stream->saved_sequence = reader_get(in);
     stream->events = reader_get(in);
     stream->phase_ordinal = reader_get(in);
     stream->skipped_events = reader_get(in);

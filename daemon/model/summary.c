@@ -120,6 +120,8 @@ void summary_plan(struct job *job, const struct process *process,
     if (!model->running)
         model_advance(model, now_ms); /* no scan is doing it */
     job_advance(job);
+    if (process)
+        process_refresh(process, REFRESH_BINS);
     struct extent extent = extent_of(job, process);
     if (job == model->all && extent.start_ms == 0)
         extent.start_ms = extent.end_ms;

@@ -1,5 +1,6 @@
 /* Decides what a commit holds. A running job appends its changes to the log, and is saved whole
  * once they outweigh that, so the bytes written stay proportional to the news. */
+#include <stdlib.h>
 #include <utlist.h>
 
 #include "daemon/model/save.h"
@@ -17,14 +18,18 @@ enum {
     JOB_ID_RESERVE = 10000,
     /* Up to this many running jobs, a commit for one takes the changes of all. */
     FEW_JOBS = 16,
+    TURN_NS = 500000,
 };
 
+/* A full commit first makes the round of the running jobs, over as many turns of the loop as that
+ * takes. Every commit ends with one step that takes whatever must be stored together. */
 struct collector {
     struct store *store;
     int64_t now_ms;
-    bool takes_all; /* running jobs, and not just the urgent ones */
+    bool has_many_jobs;
+    struct job **round; /* no job leaves memory while a task is under way */
+    size_t round_count, next_job, next_process;
     size_t whole_bytes;
-    int64_t oldest_log;
     struct bytes save;
 };
 
@@ -124,21 +129,25 @@ static bool log_is_due(const struct collector *collector, const struct keeper *k
            collector->now_ms - keeper->first_log_ms > LOG_MAX_AGE_MS;
 }
 
-static void collect_running(struct collector *collector, struct job *job)
+static enum save_scope scope_of(const struct collector *collector, struct job *job)
 {
-    const struct store *store = collector->store;
-    struct keeper *keeper = keeper_of(job);
-    if (store->stopping) {
-        save(collector, job, SAVE_FINAL);
-    } else if (collector->takes_all || job->urgent) {
-        bool whole = keeper->save_bytes == 0 || log_is_due(collector, keeper);
-        job_refresh(job, whole ? REFRESH_HISTOGRAMS : REFRESH_TOTALS);
-        if (whole || job->changed)
-            save(collector, job, whole ? SAVE_WHOLE : SAVE_CHANGES);
-        job->urgent = false; /* also after a flush that found nothing to save */
-    }
-    if (keeper->log_bytes > 0)
-        collector->oldest_log = min_i64(collector->oldest_log, keeper->first_log);
+    const struct keeper *keeper = keeper_of(job);
+    return keeper->save_bytes == 0 || log_is_due(collector, keeper) ? SAVE_WHOLE : SAVE_CHANGES;
+}
+
+static enum refresh_depth depth_for(enum save_scope scope)
+{
+    return scope == SAVE_CHANGES ? REFRESH_TOTALS : REFRESH_HISTOGRAMS;
+}
+
+/* `is_fresh`: the round has just read its regions. */
+static void collect_running(struct collector *collector, struct job *job, bool is_fresh)
+{
+    enum save_scope scope = scope_of(collector, job);
+    job_refresh(job, is_fresh ? REFRESH_BINS : depth_for(scope));
+    if (scope != SAVE_CHANGES || job->changed)
+        save(collector, job, scope);
+    job->urgent = false; /* also after a flush that found nothing to save */
 }
 
 static void collect_state(struct store *store, int64_t now_ms)
@@ -158,30 +167,88 @@ static bool are_few(const struct job *jobs)
     return !jobs;
 }
 
-void collect_changes(struct store *store)
+static struct collector *collector_create(struct store *store)
 {
-    struct collector collector = {
-        .store = store,
-        .now_ms = store_now_ms(store),
-        .takes_all = store->is_full || are_few(store->model->running),
-        .oldest_log = INT64_MAX,
-    };
+    struct collector *collector = alloc_zeroed(1, sizeof *collector);
+    collector->store = store;
+    collector->now_ms = store_now_ms(store);
+    collector->has_many_jobs = !are_few(store->model->running);
+    for (struct job *job = store->model->running; store->is_full && job; job = job->next) {
+        collector->round =
+            alloc_grow(collector->round, collector->round_count, sizeof(struct job *));
+        collector->round[collector->round_count++] = job;
+    }
+    /* Stored ahead of one of its parts, the sum would count twice what that part sends again after
+     * a crash. So it goes with all of them, or before. */
+    if (store->is_full && collector->has_many_jobs)
+        collect_running(collector, store->model->all, true);
+    return collector;
+}
+
+/* Reads one process's regions, or having done so for a whole job, saves that. */
+static void continue_round(struct collector *collector)
+{
+    struct job *job = collector->round[collector->next_job];
+    if (job->running > 0 && collector->next_process < job->process_count) {
+        process_refresh(job->processes[collector->next_process++],
+                        depth_for(scope_of(collector, job)));
+        return;
+    }
+    if (job->running > 0 && collector->has_many_jobs)
+        collect_running(collector, job, true);
+    collector->next_job++;
+    collector->next_process = 0;
+}
+
+/* Returns the oldest entry of the log that the job needs. */
+static int64_t collect_last(struct collector *collector, struct job *job, bool takes_all)
+{
+    const struct store *store = collector->store;
+    const struct keeper *keeper = keeper_of(job);
+    if (store->stopping)
+        save(collector, job, SAVE_FINAL);
+    else if (takes_all || job->urgent)
+        collect_running(collector, job, store->is_full && keeper->save_bytes > 0);
+    return keeper->log_bytes > 0 ? keeper->first_log : INT64_MAX;
+}
+
+static void finish(struct collector *collector)
+{
+    struct store *store = collector->store;
+    bool takes_all = !collector->has_many_jobs;
+    int64_t oldest_log = INT64_MAX;
     struct job *job = NULL;
     DL_FOREACH (store->model->running, job)
-        collect_running(&collector, job);
+        oldest_log = min_i64(oldest_log, collect_last(collector, job, takes_all));
     DL_FOREACH (store->model->ended, job)
         if (job->changed)
-            save(&collector, job, SAVE_FINAL);
-    /* The sum is never urgent. Stored ahead of one of its parts, it would count twice what that
-     * part sends again after a crash. */
-    collect_running(&collector, store->model->all);
-    bytes_free(&collector.save);
+            save(collector, job, SAVE_FINAL);
+    oldest_log = min_i64(oldest_log, collect_last(collector, store->model->all, takes_all));
     if (store->batch.size == 0)
         return;
 
-    int64_t oldest_log = min_i64(collector.oldest_log, store->next_log);
+    oldest_log = min_i64(oldest_log, store->next_log);
     if (oldest_log > store->trimmed_log)
         batch_add(&store->batch, TRIM_LOG, VALUES(integer_value(oldest_log)));
     store->trimmed_log = oldest_log;
-    collect_state(store, collector.now_ms);
+    collect_state(store, store_now_ms(store));
+}
+
+bool collect_changes(struct store *store)
+{
+    uint64_t deadline_ns = uv_hrtime() + TURN_NS;
+    if (!store->collector)
+        store->collector = collector_create(store);
+    struct collector *collector = store->collector;
+    while (!store->stopping && collector->next_job < collector->round_count) {
+        if (uv_hrtime() > deadline_ns)
+            return false;
+        continue_round(collector);
+    }
+    finish(collector);
+    bytes_free(&collector->save);
+    free(collector->round);
+    free(collector);
+    store->collector = NULL;
+    return true;
 }

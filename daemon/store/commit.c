@@ -10,18 +10,22 @@
 
 enum { BURST_BYTES = 1 << 20 };
 
-static void prepare_commit(struct store *store, struct task *task)
+static bool prepare_commit(struct store *store, struct task *task)
 {
     (void)task;
-    store->is_full = false;
-    if (store->batch.size > 0)
-        return;
-    store->is_full = store->wants_full;
+    if (!store->collector) {
+        store->is_full = store->batch.size == 0 && store->wants_full;
+        if (store->batch.size > 0)
+            return true;
+        store->wants_full = false;
+    }
+    if (!collect_changes(store))
+        return false;
     store->stopped = store->stopping;
-    store->wants_full = store->wants_urgent = false;
-    collect_changes(store);
+    store->wants_urgent = false;
     if (!store->stopping)
         store->options.commit_began(store->options.context);
+    return true;
 }
 
 static int run_commit(struct database *database, struct task *task)
@@ -108,6 +112,7 @@ void commit_request(struct store *store, bool full)
 void commit_now(struct store *store)
 {
     store->is_full = true;
-    collect_changes(store);
+    while (!collect_changes(store))
+        continue;
     note_outcome(store, run_commit(&store->database, &store->commit));
 }

@@ -22,7 +22,7 @@ struct fetch {
     size_t count;
 };
 
-static void list_wishes(struct store *store, struct task *task)
+static bool list_wishes(struct store *store, struct task *task)
 {
     (void)store;
     struct fetch *fetch = (struct fetch *)task;
@@ -38,6 +38,7 @@ static void list_wishes(struct store *store, struct task *task)
             chunk->wanted = false;
         }
     }
+    return true;
 }
 
 static int read_rows(void *context, struct database *database, sqlite3_stmt *row)

@@ -120,11 +120,12 @@ static void hand_over(struct store *store, struct job *job, store_job_callback *
 }
 
 /* Only a match that is newer than any in memory is of interest. */
-static void narrow(struct store *store, struct task *task)
+static bool narrow(struct store *store, struct task *task)
 {
     struct search *search = (struct search *)task;
     const struct job *job = newest_in_memory(store->model, &search->selector);
     search->after = job ? job->info.id : search->after;
+    return true;
 }
 
 static int load_row(void *context, struct database *database, sqlite3_stmt *row)

@@ -8,7 +8,8 @@
 
 /* Work for the database. Tasks run one at a time, in order. */
 struct task {
-    void (*prepare)(struct store *store, struct task *task);  /* on the loop thread; may be NULL */
+    /* On the loop thread, and again at each turn until it returns true. May be NULL. */
+    bool (*prepare)(struct store *store, struct task *task);
     int (*run)(struct database *database, struct task *task); /* off it; must not touch the model */
     void (*finish)(struct store *store, struct task *task, int status); /* on it again */
     struct task *prev, *next;
@@ -42,6 +43,7 @@ struct store {
 
     uv_timer_t timer;
     struct task commit;
+    struct collector *collector; /* while a commit is being collected */
     bool commit_queued, wants_urgent, wants_full, is_full, stopping, stopped;
     struct bytes batch; /* kept until it is on disk */
     int64_t next_log, trimmed_log;
@@ -74,8 +76,9 @@ void commit_request(struct store *store, bool full);
 /* Commits everything on the calling thread, before any task has been queued. */
 void commit_now(struct store *store);
 
-/* Fills store->batch from the model, and marks what it took as saved. */
-void collect_changes(struct store *store);
+/* Fills store->batch from the model, and marks what it took as saved. To let requests through, it
+ * stops after half a millisecond: call it again until it returns true. */
+bool collect_changes(struct store *store);
 
 /* Lets go of what is safely on disk: old events, and ended jobs that nobody reads. */
 void evict(struct store *store);

@@ -37,7 +37,7 @@ static int compare_ids(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void prepare_retention(struct store *store, struct task *task)
+static bool prepare_retention(struct store *store, struct task *task)
 {
     struct retention *retention = (struct retention *)task;
     retention->expired_before_ms =
@@ -53,6 +53,7 @@ static void prepare_retention(struct store *store, struct task *task)
         }
     }
     qsort(retention->spared, retention->spared_count, sizeof(uint64_t), compare_ids);
+    return true;
 }
 
 static int take_oldest(void *context, struct database *database, sqlite3_stmt *row)

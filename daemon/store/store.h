@@ -82,7 +82,7 @@ struct store_options {
     struct timeline *timeline;
 
     void *context;
-    /* A commit has taken every job that is no longer marked as changed; later, it is on disk. */
+    /* A commit has taken every urgent job and every ended one; later, it is on disk. */
     void (*commit_began)(void *context);
     void (*commit_ended)(void *context);
 };

@@ -26,11 +26,13 @@ static void finish_task(uv_work_t *work, int unused)
 static void start_task(uv_idle_t *starter)
 {
     struct store *store = starter->data;
+    if (!store->current) {
+        store->current = store->tasks;
+        DL_DELETE(store->tasks, store->current);
+    }
+    if (store->current->prepare && !store->current->prepare(store, store->current))
+        return;
     uv_idle_stop(starter);
-    store->current = store->tasks;
-    DL_DELETE(store->tasks, store->current);
-    if (store->current->prepare)
-        store->current->prepare(store, store->current);
     uv_queue_work(store->loop, &store->work, run_task, finish_task);
 }
 
