@@ -172,27 +172,27 @@ static int64_t count_helpers(void)
 }
 
 /* glibc gives each thread a list of robust mutexes, and the kernel forgets it when the thread ends.
- * The caller's own list shows that they are in use. */
-static bool main_thread_has_ended(void)
+ * 0 is the caller. */
+static bool has_robust_list(pid_t thread)
 {
-    void *own = NULL;
-    void *mains = NULL;
+    void *list = NULL;
     size_t size;
-    return syscall(SYS_get_robust_list, 0L, &own, &size) == 0 && own &&
-           syscall(SYS_get_robust_list, (long)getpid(), &mains, &size) == 0 && !mains;
+    return syscall(SYS_get_robust_list, (long)thread, &list, &size) == 0 && list;
 }
 
 /* With no descriptor to spare, the folder still has a link for each thread, and two more. With no
- * /proc at all, assume so: a helper that outstays the program would keep it from ever ending. */
+ * /proc at all, assume so: a helper that outstays the program would keep it from ever ending. The
+ * caller's own list shows that the main thread once had one. */
 static bool may_be_last_after_main(void)
 {
     struct stat tasks;
-    return (stat("/proc/self/task", &tasks) < 0 || tasks.st_nlink <= 2 + 2) &&
-           main_thread_has_ended();
+    return (stat("/proc/self/task", &tasks) < 0 || tasks.st_nlink <= 2 + 2) && has_robust_list(0);
 }
 
 bool proc_only_helpers_remain(void)
 {
+    if (has_robust_list(getpid()))
+        return false;
     struct proc_stat stat;
     if (proc_read_stat(0, &stat) < 0)
         return may_be_last_after_main();

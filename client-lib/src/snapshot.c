@@ -10,11 +10,17 @@
 /* smaps_rollup walks the page tables. */
 enum { ROLLUP_FIXED_NS = 50000, ROLLUP_NS_PER_KB = 10 };
 
+/* A share of each process's time adds up where there are a thousand small ones, and a trend needs
+ * few points. So after this many, events have a reading once a second at most. */
+enum { DENSE_READINGS = 64 };
+
 static struct budget budgets[SNAPSHOT_PURPOSES];
+static struct budget event_readings;
 
 void snapshot_init_budgets(int64_t now_ns)
 {
     budget_init(&budgets[SNAPSHOT_EVENT], 3, NS_PER_MS, now_ns);
+    budget_init(&event_readings, 1000, DENSE_READINGS * NS_PER_S, now_ns);
     budget_init(&budgets[SNAPSHOT_PHASE], 1, 2 * NS_PER_MS, now_ns);
     budget_init(&budgets[SNAPSHOT_USAGE], 1, NS_PER_MS, now_ns);
 }
@@ -56,8 +62,10 @@ void snapshot_complete(millimon_snapshot *snapshot, enum snapshot_purpose purpos
                        int64_t max_cost_ns)
 {
     int64_t predicted_ns = ROLLUP_FIXED_NS + snapshot->rss_kb * ROLLUP_NS_PER_KB;
+    int64_t now_ns = snapshot->wall_ns - clock_unix_offset_ns();
     if (snapshot->rss_kb < 0 || predicted_ns > max_cost_ns ||
-        !budget_take(&budgets[purpose], predicted_ns, snapshot->wall_ns - clock_unix_offset_ns()))
+        !budget_take(&budgets[purpose], predicted_ns, now_ns) ||
+        (purpose == SNAPSHOT_EVENT && !budget_take(&event_readings, NS_PER_S, now_ns)))
         return;
     /* By CPU time, or one preemption would use up many seconds of budget. */
     int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 from tests.e2e import wire
+from tests.e2e.harness import wait_for
 from tests.e2e.wire import MS, SECOND
 
 
@@ -91,6 +92,20 @@ def test_the_library_measures_events(daemon):
     assert three["rss_kb"] - one["rss_kb"] == approx(16384, rel=0.25)
     assert two["vmem_kb"] >= two["pss_kb"] >= 16384 and two["swap_kb"] >= 0
     assert (one["stats"].get("tracks"), three["stats"]) == (None, {"tracks": 42})
+
+
+def test_a_small_process_does_not_read_pss_for_every_event(daemon):
+    puppet = daemon.puppet()
+    calls = []
+
+    def has_measured_enough():
+        calls.append(puppet.call("event", len(calls)))
+        return calls[-1].after_ns - calls[0].before_ns > 3 * SECOND
+
+    wait_for(has_measured_enough)
+    puppet.flush()
+    measured = [event for event in daemon.json("/events")["events"] if event["pss_kb"]]
+    assert 0 < len(measured) <= 64 + (calls[-1].after_ns - calls[0].before_ns) // SECOND + 1
 
 
 def test_the_wall_offset_is_subtracted_from_later_events(daemon):
