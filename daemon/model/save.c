@@ -23,7 +23,8 @@ static void restore_life(struct life *life, struct reader *in)
     life->signal = (int)reader_signed(in);
 }
 
-static void save_thread(struct thread *thread, enum save_scope scope, bool named, struct bytes *out)
+static void save_thread(struct thread *thread, enum save_scope scope, bool named,
+                        struct series_echo *echo, struct bytes *out)
 {
     if (named) {
         bytes_put(out, thread->tid);
@@ -36,10 +37,11 @@ static void save_thread(struct thread *thread, enum save_scope scope, bool named
     bytes_put_signed(out, thread->cursor.through_ms);
     bytes_put_signed(out, thread->cursor.busy_ns);
     bytes_put_signed(out, thread->cursor.alive_ns);
-    series_save(thread->busy, scope, out);
+    series_save(thread->busy, scope, echo, out);
 }
 
-static void restore_thread(struct thread *thread, bool named, struct reader *in)
+static void restore_thread(struct thread *thread, bool named, struct reader *echo,
+                           struct reader *in)
 {
     if (named) {
         thread->tid = (uint32_t)reader_get(in);
@@ -53,7 +55,7 @@ static void restore_thread(struct thread *thread, bool named, struct reader *in)
     thread->cursor.through_ms = reader_signed(in);
     thread->cursor.busy_ns = reader_signed(in);
     thread->cursor.alive_ns = reader_signed(in);
-    series_restore(&thread->busy, SERIES_THREAD, in);
+    series_restore(&thread->busy, SERIES_THREAD, echo, in);
 }
 
 /* Each region that is saved follows its index plus one; 0 ends the list. */
@@ -71,7 +73,8 @@ static void save_regions(struct stream *stream, enum save_scope scope, struct by
     bytes_put(out, 0);
 }
 
-static void save_stream(struct stream *stream, enum save_scope scope, struct bytes *out)
+static void save_stream(struct stream *stream, enum save_scope scope, struct series_echo *echo,
+                        struct bytes *out)
 {
     bool named = scope != SAVE_CHANGES || stream->renamed;
     bytes_put(out, named);
@@ -93,12 +96,12 @@ static void save_stream(struct stream *stream, enum save_scope scope, struct byt
     save_regions(stream, scope, out);
     bytes_put(out, stream->thread_count);
     for (size_t i = 0; i < stream->thread_count; i++)
-        save_thread(&stream->threads[i], scope, named, out);
+        save_thread(&stream->threads[i], scope, named, echo, out);
     stream->saved_sequence = stream->sequence;
     stream->renamed = false;
 }
 
-static void restore_stream(struct stream *stream, struct reader *in)
+static void restore_stream(struct stream *stream, struct reader *echo, struct reader *in)
 {
     bool named = reader_get(in);
     if (named) {
@@ -126,7 +129,7 @@ static void restore_stream(struct stream *stream, struct reader *in)
         region_restore(stream_region(stream, next - 1), in);
     size_t threads = reader_bounded(in, FRAME_MAX_THREADS);
     for (size_t i = 0; i < threads; i++)
-        restore_thread(stream_thread(stream, i), named, in);
+        restore_thread(stream_thread(stream, i), named, echo, in);
     stream->renamed = false;
 }
 
@@ -191,7 +194,8 @@ static void restore_identity(struct process *process, struct reader *in)
         reader_text(in, &process->stat_names[i]);
 }
 
-static void save_process(struct process *process, enum save_scope scope, struct bytes *out)
+static void save_process(struct process *process, enum save_scope scope, struct series_echo *echo,
+                         struct bytes *out)
 {
     bool named = scope != SAVE_CHANGES || process->stream_count == 0;
     for (size_t i = 0; i < process->stream_count; i++)
@@ -207,18 +211,18 @@ static void save_process(struct process *process, enum save_scope scope, struct 
     reading_save(&process->latest, out);
     for (size_t source = 0; source < SOURCE_COUNT; source++) {
         bytes_put(out, process->busy_ns[source]);
-        series_save(process->busy[source], scope, out);
+        series_save(process->busy[source], scope, echo, out);
     }
     save_events(&process->events, scope, out);
     phases_save(&process->phases, scope, out);
     usage_save(&process->usage, scope, out);
     bytes_put(out, process->stream_count);
     for (size_t i = 0; i < process->stream_count; i++)
-        save_stream(process->streams[i], scope, out);
+        save_stream(process->streams[i], scope, echo, out);
     process->changed = false;
 }
 
-static void restore_process(struct process *process, struct reader *in)
+static void restore_process(struct process *process, struct reader *echo, struct reader *in)
 {
     if (reader_get(in))
         restore_identity(process, in);
@@ -230,19 +234,21 @@ static void restore_process(struct process *process, struct reader *in)
     reading_restore(&process->latest, in);
     for (size_t source = 0; source < SOURCE_COUNT; source++) {
         process->busy_ns[source] = reader_get(in);
-        series_restore(&process->busy[source], SERIES_PROCESS, in);
+        series_restore(&process->busy[source], SERIES_PROCESS, echo, in);
     }
     restore_events(&process->events, in);
     phases_restore(&process->phases, in);
     usage_restore(&process->usage, in);
     size_t streams = reader_bounded(in, MODEL_MAX_STREAMS);
     for (size_t i = 0; i < streams; i++)
-        restore_stream(
-            i < process->stream_count ? process->streams[i] : process_add_stream(process), in);
+        restore_stream(i < process->stream_count ? process->streams[i]
+                                                 : process_add_stream(process),
+                       echo, in);
 }
 
 void job_save(struct job *job, enum save_scope scope, struct bytes *out)
 {
+    struct series_echo *echo = &(struct series_echo){0};
     save_life(&job->info.life, out);
     bytes_put(out, job->forked);
     bytes_put(out, job->has_regions);
@@ -253,7 +259,7 @@ void job_save(struct job *job, enum save_scope scope, struct bytes *out)
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         bytes_put(out, job->busy_ns[source]);
     for (size_t source = 0; source <= SOURCE_AUTO; source++)
-        series_save(job->busy[source], scope, out);
+        series_save(job->busy[source], scope, echo, out);
     usage_save(&job->usage, scope, out);
     notes_save(&job->notes, scope, out);
     notices_save(&job->notices, scope, out);
@@ -268,7 +274,7 @@ void job_save(struct job *job, enum save_scope scope, struct bytes *out)
     for (size_t i = 0; i < job->process_count; i++) {
         if (scope != SAVE_CHANGES || job->processes[i]->changed) {
             bytes_put(out, job->processes[i]->index + 1);
-            save_process(job->processes[i], scope, out);
+            save_process(job->processes[i], scope, echo, out);
         }
     }
     bytes_put(out, 0);
@@ -276,7 +282,7 @@ void job_save(struct job *job, enum save_scope scope, struct bytes *out)
     job->changed = job->urgent = false;
 }
 
-static void restore_processes(struct job *job, struct reader *in)
+static void restore_processes(struct job *job, struct reader *echo, struct reader *in)
 {
     for (struct reader removed = reader_blob(in); reader_more(&removed);) {
         size_t place = job_find_process(job, reader_get(&removed));
@@ -289,13 +295,14 @@ static void restore_processes(struct job *job, struct reader *in)
             job->next_process_index = next - 1;
             job_add_process(job);
         }
-        restore_process(job->processes[place], in);
+        restore_process(job->processes[place], echo, in);
     }
     job->next_process_index = reader_get(in);
 }
 
 int job_restore(struct job *job, struct reader in)
 {
+    struct reader *echo = &(struct reader){0};
     restore_life(&job->info.life, &in);
     job->forked = reader_get(&in);
     job->has_regions = reader_get(&in);
@@ -306,7 +313,7 @@ int job_restore(struct job *job, struct reader in)
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         job->busy_ns[source] = reader_get(&in);
     for (size_t source = 0; source <= SOURCE_AUTO; source++)
-        series_restore(&job->busy[source], SERIES_JOB, &in);
+        series_restore(&job->busy[source], SERIES_JOB, echo, &in);
     usage_restore(&job->usage, &in);
     notes_restore(&job->notes, &in);
     notices_restore(&job->notices, &in);
@@ -315,6 +322,6 @@ int job_restore(struct job *job, struct reader in)
     job->cgroup.oom_kills = reader_signed(&in);
     stacks_restore(&job->stacks, &in);
     memos_restore(&job->memos, &in);
-    restore_processes(job, &in);
+    restore_processes(job, echo, &in);
     return in.failed || reader_more(&in) ? -EBADMSG : 0;
 }

@@ -23,6 +23,7 @@ static const struct shape {
 struct series {
     const struct shape *shape;
     int64_t start_ms, end_ms; /* of all data; start_ms is the larger while there is none */
+    bool start_saved;
     /* The newest second or so, not yet in the tiers of 100 ms and wider. With many jobs their pages
      * are never in the cache, so it pays to visit them once a second and not on every scan. */
     int64_t stage_ms;
@@ -31,7 +32,7 @@ struct series {
     struct tier tiers[MAX_TIERS]; /* finest first */
 };
 
-enum saved { SAVED_NOTHING, SAVED_COARSE, SAVED_ALL };
+enum saved { SAVED_NOTHING, SAVED_NEWS, SAVED_ECHO, SAVED_COARSE, SAVED_ALL };
 
 struct bin bin_run_sum_from(const struct bin_run *run, int64_t from_ms)
 {
@@ -115,6 +116,7 @@ void series_pack(struct series *series)
 static void cover(struct series *series, int64_t start_ms, int64_t end_ms)
 {
     const struct shape *shape = series->shape;
+    series->start_saved &= start_ms >= series->start_ms;
     series->start_ms = min_i64(series->start_ms, start_ms);
     series->end_ms = max_i64(series->end_ms, end_ms);
 
@@ -182,27 +184,80 @@ void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, 
 /* 1 ms bins would be most of what is written, for the sake of one minute after a crash. */
 static size_t first_saved_tier(const struct series *series, enum saved saved)
 {
-    return saved == SAVED_COARSE && has_fine_tier(series);
+    return saved != SAVED_ALL && has_fine_tier(series);
 }
 
-void series_save(struct series *series, enum save_scope scope, struct bytes *out)
+static struct tier *life_tier(struct series *series)
+{
+    return &series->tiers[series->shape->tiers - 1];
+}
+
+/* The usual change lies within the 100 ms tier, from which the rest then follows. */
+static bool has_only_news(struct series *series)
+{
+    const struct tier *tier = &series->tiers[has_fine_tier(series)];
+    return series->start_saved && tier->changed_from_ms >= tier->floor_ms &&
+           tier->changed_from_ms == life_tier(series)->changed_from_ms;
+}
+
+static void save_news(struct series *series, struct series_echo *echo, struct bytes *out)
+{
+    size_t at = out->size;
+    bytes_put(out, SAVED_NEWS);
+    bytes_put_signed(out, series->end_ms);
+    tier_save_news(&series->tiers[has_fine_tier(series)], series->end_ms, out);
+    life_tier(series)->changed_from_ms = INT64_MAX;
+    size_t size = out->size - at;
+    if (size == echo->size && memcmp(out->data + at, out->data + echo->at, size) == 0) {
+        out->size = at;
+        bytes_put(out, SAVED_ECHO);
+    } else {
+        *echo = (struct series_echo){at, size};
+    }
+}
+
+void series_save(struct series *series, enum save_scope scope, struct series_echo *echo,
+                 struct bytes *out)
 {
     unstage(series);
-    enum saved saved = scope == SAVE_FINAL ? SAVED_ALL : SAVED_COARSE;
     if (!series || series->start_ms > series->end_ms ||
-        (scope == SAVE_CHANGES &&
-         series->tiers[series->shape->tiers - 1].changed_from_ms == INT64_MAX))
-        saved = SAVED_NOTHING;
-    bytes_put(out, saved);
-    if (saved == SAVED_NOTHING)
+        (scope == SAVE_CHANGES && life_tier(series)->changed_from_ms == INT64_MAX)) {
+        bytes_put(out, SAVED_NOTHING);
         return;
+    }
+    if (scope == SAVE_CHANGES && has_only_news(series)) {
+        save_news(series, echo, out);
+        return;
+    }
+    enum saved saved = scope == SAVE_FINAL ? SAVED_ALL : SAVED_COARSE;
+    bytes_put(out, saved);
     bytes_put_signed(out, series->end_ms);
     bytes_put(out, (uint64_t)(series->end_ms - series->start_ms));
     for (size_t i = first_saved_tier(series, saved); i < series->shape->tiers; i++)
         tier_save(&series->tiers[i], scope, series->end_ms, out);
+    series->start_saved = true;
 }
 
-void series_restore(struct series **series, enum series_kind kind, struct reader *in)
+static void restore_news(struct series *series, struct reader *in)
+{
+    int64_t end_ms = reader_signed(in);
+    struct bin_run change = tier_compare_news(&series->tiers[has_fine_tier(series)], end_ms, in);
+    cover(series, series->start_ms, end_ms);
+    add_coarse(series, &change);
+    free((void *)change.bins);
+}
+
+static void restore_tiers(struct series *series, enum saved saved, struct reader *in)
+{
+    series->end_ms = reader_signed(in);
+    series->start_ms = wrapping_subtract(series->end_ms, (int64_t)reader_get(in));
+    series->start_saved = true;
+    for (size_t i = first_saved_tier(series, saved); i < series->shape->tiers; i++)
+        tier_restore(&series->tiers[i], in);
+}
+
+void series_restore(struct series **series, enum series_kind kind, struct reader *echo,
+                    struct reader *in)
 {
     enum saved saved = (enum saved)reader_bounded(in, SAVED_ALL);
     if (saved == SAVED_NOTHING)
@@ -210,12 +265,20 @@ void series_restore(struct series **series, enum series_kind kind, struct reader
     if (!*series)
         *series = series_create(kind);
     struct series *into = *series;
-    into->end_ms = reader_signed(in);
-    into->start_ms = wrapping_subtract(into->end_ms, (int64_t)reader_get(in));
-    size_t first = first_saved_tier(into, saved);
-    for (size_t i = first; i < into->shape->tiers; i++)
-        tier_restore(&into->tiers[i], in);
-    if (first > 0) {
+    if (saved == SAVED_NEWS)
+        *echo = *in;
+    struct reader again = *echo;
+    if (saved >= SAVED_COARSE)
+        restore_tiers(into, saved, in);
+    else if (into->start_saved && reader_more(echo))
+        restore_news(into, saved == SAVED_NEWS ? in : &again);
+    else
+        reader_fail(in);
+    if (in->failed)
+        return;
+    for (size_t i = 0; i < into->shape->tiers; i++)
+        into->tiers[i].changed_from_ms = INT64_MAX;
+    if (first_saved_tier(into, saved) > 0) {
         tier_clear(&into->tiers[0]);
         tier_forget_before(&into->tiers[0], ceil_to(into->end_ms, into->tiers[1].width_ms));
     }

@@ -57,9 +57,17 @@ int64_t series_width_ms(const struct series *series, int64_t at_ms, int64_t *unt
 void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, size_t count,
                  struct bin *out);
 
+/* Where the last series' news stand in a save. Those of a job with one thread are the same as its
+ * process's and the thread's, and are written once. Start each save with it zeroed. */
+struct series_echo {
+    size_t at, size;
+};
+
 /* Saves a series, which may be NULL. Restoring applies the same to *series, creating it if need be.
  */
-void series_save(struct series *series, enum save_scope scope, struct bytes *out);
-void series_restore(struct series **series, enum series_kind kind, struct reader *in);
+void series_save(struct series *series, enum save_scope scope, struct series_echo *echo,
+                 struct bytes *out);
+void series_restore(struct series **series, enum series_kind kind, struct reader *echo,
+                    struct reader *in);
 
 #endif

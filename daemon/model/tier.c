@@ -297,6 +297,17 @@ void tier_widen(struct tier *tier, int64_t width_ms)
     free(bins);
 }
 
+static void save_bins(struct tier *tier, int64_t first, int64_t end, struct bytes *out)
+{
+    size_t count = (size_t)(end - first);
+    struct bin *bins = alloc_resize(NULL, count, sizeof *bins);
+    tier_read(tier, first * tier->width_ms, tier->width_ms, count, bins);
+    bytes_put(out, count);
+    pack_bins(out, bins, count);
+    free(bins);
+    tier->changed_from_ms = INT64_MAX;
+}
+
 void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct bytes *out)
 {
     int64_t width_ms = tier->width_ms;
@@ -305,17 +316,30 @@ void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct 
         from_ms = max_i64(from_ms, tier->changed_from_ms);
     int64_t end = divide_down(end_ms - 1, width_ms) + 1;
     int64_t first = tier->page_count ? min_i64(divide_down(from_ms, width_ms), end) : end;
-    size_t count = (size_t)(end - first);
-
-    struct bin *bins = alloc_resize(NULL, count, sizeof *bins);
-    tier_read(tier, first * width_ms, width_ms, count, bins);
     bytes_put(out, (uint64_t)width_ms);
     bytes_put_signed(out, tier->floor_ms);
     bytes_put_signed(out, first);
-    bytes_put(out, count);
-    pack_bins(out, bins, count);
-    free(bins);
-    tier->changed_from_ms = INT64_MAX;
+    save_bins(tier, first, end, out);
+}
+
+void tier_save_news(struct tier *tier, int64_t end_ms, struct bytes *out)
+{
+    save_bins(tier, divide_down(tier->changed_from_ms, tier->width_ms),
+              divide_down(end_ms - 1, tier->width_ms) + 1, out);
+}
+
+struct bin_run tier_compare_news(const struct tier *tier, int64_t end_ms, struct reader *in)
+{
+    size_t count = reader_bounded(in, SAVED_MAX_BINS);
+    int64_t start_ms = ceil_to(end_ms, tier->width_ms) - (int64_t)count * tier->width_ms;
+    struct bin *bins = alloc_resize(NULL, 2 * count, sizeof *bins);
+    struct bin *held = bins + count;
+    unpack_bins(in, bins, count);
+    tier_read(tier, start_ms, tier->width_ms, count, held);
+    for (size_t i = 0; i < count; i++)
+        bins[i] =
+            (struct bin){bins[i].busy_ns - held[i].busy_ns, bins[i].alive_ns - held[i].alive_ns};
+    return (struct bin_run){start_ms, tier->width_ms, count, bins};
 }
 
 void tier_restore(struct tier *tier, struct reader *in)

@@ -32,6 +32,11 @@ void tier_read(const struct tier *tier, int64_t start_ms, int64_t bin_ms, size_t
 void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct bytes *out);
 void tier_restore(struct tier *tier, struct reader *in);
 
+/* The bins that have changed since the last save, alone. All lie before `end_ms`. */
+void tier_save_news(struct tier *tier, int64_t end_ms, struct bytes *out);
+/* Returns what adding would turn this tier's bins into those, with the bins from malloc. */
+struct bin_run tier_compare_news(const struct tier *tier, int64_t end_ms, struct reader *in);
+
 static inline void bins_accumulate(struct bin *sum, const struct bin *bins, size_t count)
 {
     struct bin total = *sum;

@@ -115,16 +115,24 @@ int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS])
     return wrapping_add(value[USAGE_USER_NS], max_i64(value[USAGE_SYSTEM_NS], 0));
 }
 
+/* The bits of the fields that differ, then their differences. */
 static void put_changes(struct bytes *out, const int64_t *values, const int64_t *before)
 {
+    uint64_t fields = 0;
     for (size_t field = 0; field < USAGE_FIELDS; field++)
+        fields |= values[field] != before[field] ? BIT(field) : 0;
+    bytes_put(out, fields);
+    while (fields) {
+        unsigned field = take_bit(&fields);
         bytes_put_signed(out, wrapping_subtract(values[field], before[field]));
+    }
 }
 
 static void get_changes(struct reader *in, int64_t *values, const int64_t *before)
 {
+    uint64_t fields = reader_bounded(in, BIT(USAGE_FIELDS) - 1);
     for (size_t field = 0; field < USAGE_FIELDS; field++)
-        values[field] = wrapping_add(before[field], reader_signed(in));
+        values[field] = wrapping_add(before[field], fields & BIT(field) ? reader_signed(in) : 0);
 }
 
 void usage_save(struct usage *usage, enum save_scope scope, struct bytes *out)

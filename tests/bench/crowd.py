@@ -1,4 +1,4 @@
-"""A thousand instrumented processes at once, each a job of its own, and a hundred pollers."""
+"""A thousand instrumented processes at once, and a hundred pollers."""
 
 import contextlib
 import statistics
@@ -12,12 +12,9 @@ from tests.e2e.harness import BUILD, Daemon, wait_for
 
 PROCESSES = 1000
 POLLERS = 100
-# Together they pass the minute for which a job keeps its 1 ms bins.
-SECONDS = 35
-POLLS = {
-    "a job each": "/summary?job={job}&since={since}",
-    "the sum of all": "/summary?since={since}",
-}
+SECONDS = 30
+ONE_JOB = "/summary?job={job}&since={since}"
+ALL_JOBS = "/summary?since={since}"
 
 
 def running(daemon: Daemon) -> int:
@@ -25,11 +22,11 @@ def running(daemon: Daemon) -> int:
 
 
 @contextlib.contextmanager
-def crowd(daemon: Daemon, count: int, counts: dict[int, int]) -> Iterator[None]:
+def crowd(daemon: Daemon, count: int, counts: dict[int, int], **env: str) -> Iterator[None]:
     """Keeps workers running. Afterwards `counts` has the number of events of each pid."""
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as leash:
-        workers = [subprocess.Popen([BUILD / "bin" / "bench_worker"], env=daemon.environment(),
-                                    stdin=leash.stdout, stdout=subprocess.PIPE)
+        workers = [subprocess.Popen([BUILD / "bin" / "bench_worker"], stdin=leash.stdout,
+                                    stdout=subprocess.PIPE, env=daemon.environment(**env))
                    for _ in range(count)]
         wait_for(lambda: running(daemon) == count)
         yield
@@ -39,13 +36,13 @@ def crowd(daemon: Daemon, count: int, counts: dict[int, int]) -> Iterator[None]:
 
 def lost(daemon: Daemon, counts: dict[int, int]) -> int:
     """Events and spans that the workers counted and the daemon lacks, or the reverse."""
-    missing = 2 * sum(counts.values())
+    missing, unseen = 0, dict(counts)
     for job in daemon.json("/jobs", limit=len(counts))["jobs"]:
-        process = daemon.only_process(job=job["id"])
-        count = counts[process["pid"]]
-        missing += abs(process["events"]["count"] - count) - count
-        missing += abs(daemon.regions(job=job["id"])["step"]["count"] - count) - count
-    return missing
+        for process in daemon.json("/report", job=job["id"])["processes"]:
+            count = unseen.pop(process["pid"])
+            spans = daemon.regions(job=job["id"], pid=process["pid"])["step"]["count"]
+            missing += abs(process["events"]["count"] - count) + abs(spans - count)
+    return missing + 2 * sum(unseen.values())
 
 
 def under_polls(daemon: Daemon, target: str) -> Iterator[Figure]:
@@ -53,7 +50,7 @@ def under_polls(daemon: Daemon, target: str) -> Iterator[Figure]:
     jobs = [job["id"] for job in daemon.json("/jobs", limit=POLLERS)["jobs"]]
     viewers = Viewers(daemon.port, {target: 0.1})
     before_s, before_bytes = cpu_s(pid), proc_field(pid, "io", "wchar")
-    viewers.run(jobs, SECONDS)
+    viewers.run(jobs * (POLLERS // len(jobs)), SECONDS)
     used_s, written = cpu_s(pid) - before_s, proc_field(pid, "io", "wchar") - before_bytes
     yield Figure("daemon CPU", used_s / SECONDS * 100, "%", at_most=15)
     yield Figure("written", written / SECONDS / 1e6, "MB/s", at_most=2)
@@ -62,16 +59,26 @@ def under_polls(daemon: Daemon, target: str) -> Iterator[Figure]:
                  detail=f"median {percentiles[49] * 1000:.1f} ms, of {len(viewers.delays_s)}")
 
 
-def bench_crowd() -> Iterator[Figure]:
+def hold(targets: list[str], **env: str) -> Iterator[Figure]:
     counts: dict[int, int] = {}
     with Daemon() as daemon:
-        with crowd(daemon.start(), PROCESSES, counts):
-            time.sleep(2)
-            for whom, target in POLLS.items():
+        with crowd(daemon.start(), PROCESSES, counts, **env):
+            time.sleep(10)  # until the workers have settled into their pace of measuring
+            for target in targets:
                 for figure in under_polls(daemon, target):
-                    figure.what = f"polling {whom}: {figure.what}"
+                    figure.what += ", polling " + ("a job each" if target == ONE_JOB else "the sum")
                     yield figure
             yield Figure("processes held at once", running(daemon), at_least=PROCESSES)
             yield Figure("daemon resident", resident_mb(daemon.process.pid), "MB", at_most=512)
         yield Figure("events and spans lost", lost(daemon, counts), at_most=0,
                      detail=f"of {2 * sum(counts.values())}")
+
+
+def bench_crowd() -> Iterator[Figure]:
+    """Each process is a job of its own."""
+    return hold([ONE_JOB, ALL_JOBS])
+
+
+def bench_ranks() -> Iterator[Figure]:
+    """All are one job."""
+    return hold([ONE_JOB], MILLIMON_JOB_KEY="ranks")

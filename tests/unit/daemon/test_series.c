@@ -51,6 +51,16 @@ static void assert_same_sum(struct bin sum, struct bin expected)
     assert_int_equal(sum.alive_ns, expected.alive_ns);
 }
 
+static void assert_same_newest(const struct series *series, const struct series *restored)
+{
+    enum { BINS = 500 };
+    struct bin bins[2][BINS];
+    int64_t start_ms = ceil_to(series_end_ms(series), 100) - BINS * 100;
+    series_read(series, start_ms, 100, BINS, bins[0]);
+    series_read(restored, start_ms, 100, BINS, bins[1]);
+    assert_memory_equal(bins[0], bins[1], sizeof bins[0]);
+}
+
 TEST(sums_survive_merging_and_saving)
 {
     for (uint64_t seed = 0; seed < 6; seed++) {
@@ -64,14 +74,15 @@ TEST(sums_survive_merging_and_saving)
             struct bin added = add_random_run(series, &end_ms);
             total = (struct bin){total.busy_ns + added.busy_ns, total.alive_ns + added.alive_ns};
             struct bytes save = {0};
-            series_save(series, SAVE_CHANGES, &save);
+            series_save(series, SAVE_CHANGES, &(struct series_echo){0}, &save);
             struct reader in = reader_of(save.data, save.size);
-            series_restore(&restored, kind, &in);
+            series_restore(&restored, kind, &(struct reader){0}, &in);
             assert_false(in.failed || reader_more(&in));
             bytes_free(&save);
             if (step % 15 == 0) {
                 assert_same_sum(sum_of(series, START_MS), total);
                 assert_same_sum(sum_of(restored, START_MS), total);
+                assert_same_newest(series, restored);
             }
         }
         series_destroy(series);
@@ -95,7 +106,7 @@ TEST(a_month_keeps_a_fine_minute_a_finer_hour_and_a_fixed_size)
     assert_int_equal(sum_of(series, START_MS).busy_ns, 720 * hour.busy_ns);
 
     struct bytes save = {0};
-    series_save(series, SAVE_FINAL, &save);
+    series_save(series, SAVE_FINAL, &(struct series_echo){0}, &save);
     assert_true(save.size < 200000);
     bytes_free(&save);
     series_destroy(series);
