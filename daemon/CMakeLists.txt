@@ -21,7 +21,7 @@ add_library(millimond_ingest STATIC
   ingest/boards.c ingest/boards_busy.c ingest/boards_frames.c ingest/boards_regions.c
   ingest/client.c ingest/connection.c ingest/decoder.c ingest/exit_watch.c ingest/ingest.c
   ingest/mapping.c ingest/measurements.c ingest/memos.c ingest/samples.c ingest/uploads.c
-  ingest/arrivals.c ingest/scan.c ingest/users.c)
+  ingest/arrivals.c ingest/events.c ingest/scan.c ingest/users.c)
 target_link_libraries(millimond_ingest PUBLIC millimond_model millimond_log PkgConfig::UV)
 
 add_library(millimond_store STATIC

@@ -226,6 +226,7 @@ int decode_frames(struct decoder *decoder, struct reader *in, int64_t now_ms)
 {
     struct frame_header header;
     int status = DECODED_ALL;
+    decoder->input = in;
     while (status == DECODED_ALL && (size_t)(in->end - in->at) >= sizeof header) {
         memcpy(&header, in->at, sizeof header);
         if (header.size < sizeof header)

@@ -27,6 +27,7 @@ struct decoder {
     uint64_t sequence; /* of the next numbered frame in this input */
 
     uint32_t segment;
+    struct reader *input; /* during decode_frames */
     uint64_t token;
     struct life ending;
     struct process *ended; /* one that an observer has seen end; NULL: the stream's own */

@@ -2,6 +2,9 @@
 #ifndef INGEST_FRAMES_H
 #define INGEST_FRAMES_H
 
+#include <errno.h>
+#include <string.h>
+
 #include "daemon/ingest/decoder.h"
 
 /* An aligned copy of a frame's fixed part, and where the rest lies. */
@@ -35,6 +38,31 @@ struct frame {
 /* Sets the decoder's error, counts it, and returns -code. */
 int refuse(struct decoder *decoder, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Spreads the values at `rest`, of this frame or one as long, over their fields. Those in
+ * `unsigned_fields` must not be negative. */
+static inline int unpack_values(struct decoder *decoder, const struct frame *frame,
+                                const char *rest, uint64_t present, unsigned fields,
+                                uint64_t unsigned_fields, int64_t *values)
+{
+    size_t left = present >> fields ? 0 : frame->rest_size;
+    uint64_t negative = 0;
+    for (; present && left >= sizeof *values; left -= sizeof *values) {
+        unsigned field = take_bit(&present);
+        int64_t value;
+        memcpy(&value, rest, sizeof value);
+        rest += sizeof value;
+        values[field] = value;
+        negative |= (uint64_t)value >> 63U << field;
+    }
+    if (present || left)
+        return refuse(decoder, EPROTO, "the values of a frame of type %u do not match its mask",
+                      frame->header.type);
+    if (negative & unsigned_fields)
+        return refuse(decoder, EPROTO, "field %d of a frame of type %u is negative",
+                      __builtin_ctzll(negative & unsigned_fields), frame->header.type);
+    return 0;
+}
 
 /* Returns as decode_frames does. The frame's size has been checked. */
 typedef int frame_decoder(struct decoder *decoder, const struct frame *frame);

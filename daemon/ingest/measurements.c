@@ -55,48 +55,13 @@ int decode_definition(struct decoder *decoder, const struct frame *frame)
     return 0;
 }
 
-/* Spreads packed values over their fields. Those in `unsigned_fields` must not be negative. */
-static int unpack_values(struct decoder *decoder, const struct frame *frame, uint64_t present,
-                         unsigned fields, uint64_t unsigned_fields, int64_t *values)
-{
-    if (present >> fields ||
-        (size_t)__builtin_popcountll(present) * sizeof(int64_t) != frame->rest_size)
-        return refuse(decoder, EPROTO, "the values of a frame of type %u do not match its mask",
-                      frame->header.type);
-    for (const char *at = frame->rest; present; at += sizeof(int64_t)) {
-        unsigned field = take_bit(&present);
-        memcpy(&values[field], at, sizeof(int64_t));
-        if (values[field] < 0 && (unsigned_fields & BIT(field)))
-            return refuse(decoder, EPROTO, "field %u of a frame of type %u is negative", field,
-                          frame->header.type);
-    }
-    return 0;
-}
-
-int decode_event(struct decoder *decoder, const struct frame *frame)
-{
-    struct event event;
-    event.number = frame->event.number;
-    event.present = frame->event.present;
-    event.value[EVENT_TIME_NS] = 0;
-    int status = unpack_values(decoder, frame, event.present, EVENT_FIELDS,
-                               BIT(EVENT_FIRST_STAT) - BIT(EVENT_CPU_NS), event.value);
-    if (status < 0)
-        return status;
-    if (!event_has(&event, EVENT_TIME_NS))
-        return refuse(decoder, EPROTO, "an EVENT without a time");
-    event.value[EVENT_TIME_MS] = model_timeline_ms(decoder->model, event.value[EVENT_TIME_NS]);
-    record_event(decoder->stream, &event, frame->now_ms);
-    return 0;
-}
-
 int decode_usage(struct decoder *decoder, const struct frame *frame)
 {
     struct usage_sample sample = {.time_ms = time_in_life_ms(decoder, frame, frame->usage.time_ns)};
     for (size_t field = 0; field < USAGE_FIELDS; field++)
         sample.value[field] = UNMEASURED;
-    int status =
-        unpack_values(decoder, frame, frame->usage.present, USAGE_FIELDS, UINT64_MAX, sample.value);
+    int status = unpack_values(decoder, frame, frame->rest, frame->usage.present, USAGE_FIELDS,
+                               UINT64_MAX, sample.value);
     if (status == 0 && decoder->stream->is_observer && !frame->subject)
         record_tree_usage(decoder->stream, &sample);
     else if (status == 0)

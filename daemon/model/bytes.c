@@ -5,13 +5,10 @@
 
 #include "daemon/model/alloc.h"
 
-uint8_t *bytes_reserve(struct bytes *bytes, size_t more)
+void bytes_grow(struct bytes *bytes, size_t more)
 {
-    if (!bytes->data || more > bytes->capacity - bytes->size) {
-        bytes->capacity = bytes->size + more + bytes->size / 2 + 64;
-        bytes->data = alloc_resize(bytes->data, bytes->capacity, 1);
-    }
-    return bytes->data + bytes->size;
+    bytes->capacity = bytes->size + more + bytes->size / 2 + 64;
+    bytes->data = alloc_resize(bytes->data, bytes->capacity, 1);
 }
 
 void bytes_append(struct bytes *bytes, const void *data, size_t size)

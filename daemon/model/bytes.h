@@ -19,8 +19,16 @@ struct reader {
     bool failed;
 };
 
+void bytes_grow(struct bytes *bytes, size_t more);
+
 /* Returns room for `more` bytes at the end. The caller adds what it used to `size`. */
-uint8_t *bytes_reserve(struct bytes *bytes, size_t more);
+static inline uint8_t *bytes_reserve(struct bytes *bytes, size_t more)
+{
+    if (!bytes->data || more > bytes->capacity - bytes->size)
+        bytes_grow(bytes, more);
+    return bytes->data + bytes->size;
+}
+
 void bytes_append(struct bytes *bytes, const void *data, size_t size);
 void bytes_put(struct bytes *bytes, uint64_t value);
 void bytes_put_signed(struct bytes *bytes, int64_t value);

@@ -34,7 +34,21 @@ static struct chunk *chunk_from_digest(struct events *events, const struct diges
     chunk->count = digest->count;
     digest_encode(&chunk->digest, digest);
     bytes_trim(&chunk->digest);
+    events->unsaved_from = events->unsaved && events->unsaved_from < chunk->first
+                               ? events->unsaved_from
+                               : chunk->first;
     events->unsaved = true;
+    return chunk;
+}
+
+struct chunk *chunk_create_encoded(struct events *events, const struct digest *digest,
+                                   struct bytes *rows)
+{
+    struct chunk *chunk = chunk_from_digest(events, digest);
+    bytes_trim(rows);
+    chunk->rows = *rows;
+    *rows = (struct bytes){0};
+    events->loaded = true;
     return chunk;
 }
 
@@ -42,14 +56,12 @@ struct chunk *chunk_create(struct events *events, const struct event *const *sor
 {
     struct digest digest;
     digest_compute(&digest, sorted, count);
-    struct chunk *chunk = chunk_from_digest(events, &digest);
+    struct bytes rows = {0};
     struct event previous = {0};
-    bytes_reserve(&chunk->rows, count * 16);
+    bytes_reserve(&rows, count * CHUNK_ROW_BYTES);
     for (size_t i = 0; i < count; i++)
-        event_encode(&chunk->rows, &previous, sorted[i]);
-    bytes_trim(&chunk->rows);
-    events->loaded = true;
-    return chunk;
+        event_encode(&rows, &previous, sorted[i]);
+    return chunk_create_encoded(events, &digest, &rows);
 }
 
 struct chunk *chunk_create_thinned(struct events *events, const struct digest *digest)

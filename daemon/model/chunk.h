@@ -17,6 +17,9 @@ void event_rows_free(struct event_rows *rows);
 
 /* `sorted` has distinct numbers. */
 struct chunk *chunk_create(struct events *events, const struct event *const *sorted, size_t count);
+/* Takes the rows. */
+struct chunk *chunk_create_encoded(struct events *events, const struct digest *digest,
+                                   struct bytes *rows);
 struct chunk *chunk_create_thinned(struct events *events, const struct digest *digest);
 
 /* Frees a chunk that has left the list, and has the store forget it. */

@@ -28,18 +28,47 @@ static void rank_jump(struct digest *digest, struct jump jump)
         digest->jump_count++;
 }
 
-static void note_rise(struct digest *digest, const struct event *from, const struct event *to)
+static inline void note_rise(struct digest *digest, const struct event *from,
+                             const struct event *to)
 {
     if (!event_has(from, EVENT_RSS_KB) || !event_has(to, EVENT_RSS_KB))
         return;
     int64_t rise_kb = wrapping_subtract(to->value[EVENT_RSS_KB], from->value[EVENT_RSS_KB]);
-    if (rise_kb > 0)
+    /* The bar soon rises out of reach, which makes this one test easy to predict. */
+    if (rise_kb > (digest->jump_count == DIGEST_JUMPS ? digest->jumps[DIGEST_JUMPS - 1].rss_kb : 0))
         rank_jump(digest, (struct jump){from->number, to->number, rise_kb});
 }
 
+static void merge_trend(struct trend *trend, const struct trend *later, double shift_x)
+{
+    double points = trend->points + later->points;
+    double apart_x = later->mean_x + shift_x - trend->mean_x;
+    double apart_y = later->mean_y - trend->mean_y;
+    double share = later->points / points;
+    double weight = trend->points * share;
+    trend->xx += later->xx + weight * apart_x * apart_x;
+    trend->xy += later->xy + weight * apart_x * apart_y;
+    trend->yy += later->yy + weight * apart_y * apart_y;
+    trend->mean_x += share * apart_x;
+    trend->mean_y += share * apart_y;
+    trend->points = points;
+}
+
+/* `later` counts x from the event numbered `origin`. */
+static void merge_field(struct digest *digest, unsigned field, int64_t peak,
+                        const struct trend *later, uint64_t origin)
+{
+    if (!(digest->present & BIT(field))) {
+        digest->peak[field] = INT64_MIN;
+        digest->trend[field] = (struct trend){0};
+    }
+    digest->peak[field] = max_i64(digest->peak[field], peak);
+    merge_trend(&digest->trend[field], later, (double)(origin - digest->first.number));
+}
+
 /* Sums are taken from the first point, which keeps them small enough to be centred afterwards. */
-static void compute_field(struct digest *digest, unsigned field, const struct event *const *events,
-                          size_t count)
+static void extend_field(struct digest *digest, unsigned field, const struct event *const *events,
+                         size_t count)
 {
     size_t i = 0;
     while (!event_has(events[i], field))
@@ -58,46 +87,44 @@ static void compute_field(struct digest *digest, unsigned field, const struct ev
     }
     double mean_x = sums.mean_x / sums.points;
     double mean_y = sums.mean_y / sums.points;
-    digest->peak[field] = peak;
-    digest->trend[field] = (struct trend){
+    struct trend centred = {
         .points = sums.points,
-        .mean_x = mean_x + (double)(origin->number - digest->first.number),
+        .mean_x = mean_x,
         .mean_y = mean_y + (double)origin->value[field],
         .xx = sums.xx - sums.mean_x * mean_x,
         .xy = sums.xy - sums.mean_x * mean_y,
         .yy = sums.yy - sums.mean_y * mean_y,
     };
+    merge_field(digest, field, peak, &centred, origin->number);
+}
+
+void digest_extend(struct digest *digest, const struct event *const *events, size_t count)
+{
+    if (digest->count == 0) {
+        digest->present = digest->jump_count = 0;
+        event_copy(&digest->first, events[0]);
+        event_copy(&digest->largest, events[0]);
+    }
+    const struct event *largest = &digest->largest;
+    const struct event *previous = digest->count ? &digest->last : events[0];
+    uint64_t present = 0;
+    for (size_t i = 0; i < count; previous = events[i++]) {
+        present |= events[i]->present;
+        largest = event_is_larger(events[i], largest) ? events[i] : largest;
+        note_rise(digest, previous, events[i]);
+    }
+    event_copy(&digest->last, previous);
+    event_copy(&digest->largest, largest);
+    for (uint64_t left = level_fields(present); left;)
+        extend_field(digest, take_bit(&left), events, count);
+    digest->present |= present;
+    digest->count += count;
 }
 
 void digest_compute(struct digest *digest, const struct event *const *events, size_t count)
 {
-    const struct event *largest = events[0];
-    *digest = (struct digest){.count = count, .present = events[0]->present};
-    for (size_t i = 1; i < count; i++) {
-        digest->present |= events[i]->present;
-        largest = event_is_larger(events[i], largest) ? events[i] : largest;
-        note_rise(digest, events[i - 1], events[i]);
-    }
-    event_copy(&digest->first, events[0]);
-    event_copy(&digest->last, events[count - 1]);
-    event_copy(&digest->largest, largest);
-    for (uint64_t left = level_fields(digest->present); left;)
-        compute_field(digest, take_bit(&left), events, count);
-}
-
-static void merge_trend(struct trend *trend, const struct trend *later, double shift_x)
-{
-    double points = trend->points + later->points;
-    double apart_x = later->mean_x + shift_x - trend->mean_x;
-    double apart_y = later->mean_y - trend->mean_y;
-    double share = later->points / points;
-    double weight = trend->points * share;
-    trend->xx += later->xx + weight * apart_x * apart_x;
-    trend->xy += later->xy + weight * apart_x * apart_y;
-    trend->yy += later->yy + weight * apart_y * apart_y;
-    trend->mean_x += share * apart_x;
-    trend->mean_y += share * apart_y;
-    trend->points = points;
+    digest->count = 0;
+    digest_extend(digest, events, count);
 }
 
 void digest_merge(struct digest *digest, const struct digest *later)
@@ -110,13 +137,7 @@ void digest_merge(struct digest *digest, const struct digest *later)
     }
     for (uint64_t left = level_fields(later->present); left;) {
         unsigned field = take_bit(&left);
-        if (!(digest->present & BIT(field))) {
-            digest->peak[field] = INT64_MIN;
-            digest->trend[field] = (struct trend){0};
-        }
-        digest->peak[field] = max_i64(digest->peak[field], later->peak[field]);
-        merge_trend(&digest->trend[field], &later->trend[field],
-                    (double)(later->first.number - digest->first.number));
+        merge_field(digest, field, later->peak[field], &later->trend[field], later->first.number);
     }
     note_rise(digest, &digest->last, &later->first);
     for (unsigned i = 0; i < later->jump_count; i++)

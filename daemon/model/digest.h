@@ -31,6 +31,9 @@ struct digest {
 /* `events` are sorted by number, and there is at least one. */
 void digest_compute(struct digest *digest, const struct event *const *events, size_t count);
 
+/* Adds such events, which follow the digest's own. */
+void digest_extend(struct digest *digest, const struct event *const *events, size_t count);
+
 /* Adds the digest of later events. */
 void digest_merge(struct digest *digest, const struct digest *later);
 

@@ -24,7 +24,14 @@ static inline bool event_has(const struct event *event, unsigned field)
 void event_copy(struct event *to, const struct event *from);
 
 /* Appends the difference from `previous`, which starts zeroed, and updates it. */
-void event_encode(struct bytes *out, struct event *previous, const struct event *event);
+void event_encode_run(struct bytes *out, struct event *previous, const struct event *run,
+                      size_t count);
+
+static inline void event_encode(struct bytes *out, struct event *previous,
+                                const struct event *event)
+{
+    event_encode_run(out, previous, event, 1);
+}
 
 /* Advances `event`, which starts zeroed, to the next one. False at the end or on damage. */
 bool event_decode(struct reader *in, struct event *event);

@@ -15,6 +15,8 @@ enum {
     INBOX_MAX_EVENTS = 8 * INBOX_PATIENT_EVENTS,
     THINNED_MAX_CHUNKS = 2048,
     HOT_MAX_CHUNKS = 256,
+    /* So many at once mark a client that will soon fill the inbox. */
+    FAST_RUN_EVENTS = 16,
 };
 
 void events_free(struct events *events)
@@ -24,6 +26,7 @@ void events_free(struct events *events)
     free(events->chunks);
     bytes_free(&events->inbox);
     bytes_free(&events->removed);
+    free(events->inbox_digest);
     *events = (struct events){0};
 }
 
@@ -37,21 +40,88 @@ static bool inbox_is_due(const struct events *events)
     return events->inbox_count >= INBOX_PATIENT_EVENTS || events->inbox_count >= events->whole / 8;
 }
 
-void events_add(struct events *events, const struct event *event)
+static void empty_inbox(struct events *events)
 {
-    if (event->number > events->highest)
-        events->highest = event->number;
-    if (events->inbox_count >= INBOX_MAX_EVENTS &&
-        (events->waiting || events_settle(events) != 0)) {
-        events->dropped++;
+    bytes_free(&events->inbox);
+    free(events->inbox_digest);
+    events->inbox_digest = NULL;
+    events->inbox_last = (struct event){0};
+    events->inbox_count = events->inbox_saved_bytes = 0;
+}
+
+/* Whether the run rises, from past the warm-up and all that is held. */
+static bool follows_on(const struct events *events, const struct event *run, size_t count)
+{
+    uint64_t last = events->chunk_count ? events->chunks[events->chunk_count - 1]->last : 0;
+    last = events->inbox_count ? events->inbox_last.number : last;
+    bool rises = run->number > last && run->number >= EVENTS_LEAK_FROM;
+    for (size_t i = 1; i < count; i++)
+        rises &= run[i].number > run[i - 1].number;
+    return rises;
+}
+
+static void keep_inbox_digest(struct events *events, const struct event *run, size_t count,
+                              bool is_fast)
+{
+    if (events->inbox_count == 0 && is_fast) {
+        events->inbox_digest = alloc_resize(NULL, 1, sizeof(struct digest));
+        events->inbox_digest->count = 0;
+        bytes_reserve(&events->inbox, CHUNK_EVENTS * CHUNK_ROW_BYTES);
+    }
+    if (!events->inbox_digest)
+        return;
+    if (!follows_on(events, run, count)) {
+        free(events->inbox_digest);
+        events->inbox_digest = NULL;
         return;
     }
-    if (events->inbox_count == 0 || event->number < events->inbox_lowest)
-        events->inbox_lowest = event->number;
-    event_encode(&events->inbox, &events->inbox_last, event);
-    events->inbox_count++;
-    if (inbox_is_due(events))
+    const struct event *list[CHUNK_EVENTS];
+    for (size_t i = 0; i < count; i++)
+        list[i] = &run[i];
+    digest_extend(events->inbox_digest, list, count);
+}
+
+static void seal_inbox(struct events *events)
+{
+    size_t place = events->chunk_count;
+    events->chunks =
+        alloc_extend(events->chunks, &events->chunk_count, place + 1, sizeof(struct chunk *));
+    events->chunks[place] = chunk_create_encoded(events, events->inbox_digest, &events->inbox);
+    events->settled += CHUNK_EVENTS;
+    events->whole += CHUNK_EVENTS;
+    empty_inbox(events);
+}
+
+/* For a run that ends where the inbox next reaches a multiple of a chunk, or before. */
+static void add_to_inbox(struct events *events, const struct event *run, size_t count, bool is_fast)
+{
+    if (events->inbox_count >= INBOX_MAX_EVENTS &&
+        (events->waiting || events_settle(events) != 0)) {
+        events->dropped += count;
+        return;
+    }
+    keep_inbox_digest(events, run, count, is_fast);
+    uint64_t lowest = events->inbox_count ? events->inbox_lowest : UINT64_MAX;
+    for (size_t i = 0; i < count; i++)
+        lowest = run[i].number < lowest ? run[i].number : lowest;
+    events->inbox_lowest = lowest;
+    event_encode_run(&events->inbox, &events->inbox_last, run, count);
+    events->inbox_count += count;
+    if (events->inbox_digest && events->inbox_count == CHUNK_EVENTS)
+        seal_inbox(events);
+    else if (inbox_is_due(events))
         events_settle(events);
+}
+
+void events_add(struct events *events, const struct event *run, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        events->highest = run[i].number > events->highest ? run[i].number : events->highest;
+    for (size_t done = 0, part = 0; done < count; done += part) {
+        size_t room = CHUNK_EVENTS - events->inbox_count % CHUNK_EVENTS;
+        part = count - done < room ? count - done : room;
+        add_to_inbox(events, run + done, part, count >= FAST_RUN_EVENTS);
+    }
 }
 
 /* Rows lie in order of arrival, so the address tells which of two equal numbers came later. */
@@ -199,9 +269,7 @@ int events_settle(struct events *events)
     event_rows_free(&rows);
     if (!ready)
         return -EAGAIN;
-    bytes_free(&events->inbox);
-    events->inbox_last = (struct event){0};
-    events->inbox_count = events->inbox_saved_bytes = 0;
+    empty_inbox(events);
     return 0;
 }
 

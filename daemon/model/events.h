@@ -10,6 +10,7 @@
 
 enum {
     CHUNK_EVENTS = 512,
+    CHUNK_ROW_BYTES = 20, /* about */
     /* Earlier events are warm-up. No chunk spans this, so the default fit needs only digests. */
     EVENTS_LEAK_FROM = 25,
 };
@@ -40,12 +41,15 @@ struct events {
     struct event inbox_last;
     size_t inbox_count, inbox_saved_bytes;
     uint64_t inbox_lowest;
+    /* Kept while a fast client fills the inbox in order, which then becomes a chunk as it is. */
+    struct digest *inbox_digest;
 
-    struct bytes removed; /* ids of saved chunks that the store should forget */
-    bool unsaved;         /* some chunk is not saved */
-    bool loaded;          /* some chunk may have rows to give up */
-    bool in_use;          /* rows were needed since the last call of events_unload */
-    bool waiting;         /* some chunk is wanted */
+    struct bytes removed;  /* ids of saved chunks that the store should forget */
+    uint64_t unsaved_from; /* no earlier chunk is unsaved */
+    bool unsaved;          /* some chunk is not saved */
+    bool loaded;           /* some chunk may have rows to give up */
+    bool in_use;           /* rows were needed since the last call of events_unload */
+    bool waiting;          /* some chunk is wanted */
 };
 
 /* The program's own count. It leaves out the inbox, so call events_settle or a query first. */
@@ -55,7 +59,7 @@ static inline uint64_t events_count(const struct events *events)
 }
 
 void events_free(struct events *events);
-void events_add(struct events *events, const struct event *event);
+void events_add(struct events *events, const struct event *run, size_t count);
 
 /* Empties the inbox. Returns 0 or -EAGAIN. */
 int events_settle(struct events *events);

@@ -111,27 +111,44 @@ static void note_latest(struct process *process, const struct reading *reading)
     memcpy(latest->memory_kb, reading->memory_kb, sizeof latest->memory_kb);
 }
 
-void record_event(struct stream *stream, struct event *event, int64_t now_ms)
+/* The newest event's time and memory, with the most CPU time of any. */
+static struct reading reading_of(const struct event *run, size_t count, int64_t now_ms)
+{
+    struct reading reading = {.cpu_ns = UNMEASURED};
+    const struct event *newest = run;
+    for (const struct event *event = run; event < run + count; event++) {
+        int64_t time_ns = clamp_i64(event->value[EVENT_TIME_MS], 0, now_ms) * NS_PER_MS;
+        if (time_ns >= reading.time_ns) {
+            reading.time_ns = time_ns;
+            newest = event;
+        }
+        if (event_has(event, EVENT_CPU_NS))
+            reading.cpu_ns = max_i64(reading.cpu_ns, event->value[EVENT_CPU_NS]);
+    }
+    for (unsigned i = 0; i < MEMORY_FIELDS; i++)
+        reading.memory_kb[i] =
+            event_has(newest, EVENT_VMEM_KB + i) ? newest->value[EVENT_VMEM_KB + i] : UNMEASURED;
+    return reading;
+}
+
+void record_events(struct stream *stream, struct event *run, size_t count, int64_t now_ms)
 {
     struct process *process = stream->process;
     struct job *job = process->job;
-    if (event->present >> EVENT_FIRST_STAT)
-        move_stats(stream, event);
-
-    struct reading reading = {.time_ns =
-                                  clamp_i64(event->value[EVENT_TIME_MS], 0, now_ms) * NS_PER_MS};
-    reading.cpu_ns = event_has(event, EVENT_CPU_NS) ? event->value[EVENT_CPU_NS] : UNMEASURED;
-    for (unsigned i = 0; i < MEMORY_FIELDS; i++)
-        reading.memory_kb[i] =
-            event_has(event, EVENT_VMEM_KB + i) ? event->value[EVENT_VMEM_KB + i] : UNMEASURED;
+    struct events *events = &process->events;
+    for (struct event *event = run; event < run + count; event++)
+        if (event->present >> EVENT_FIRST_STAT)
+            move_stats(stream, event);
+    struct reading reading = reading_of(run, count, now_ms);
     note_latest(process, &reading);
 
-    uint64_t dropped = process->events.dropped;
-    events_add(&process->events, event);
-    job->model->counters.events_dropped += process->events.dropped - dropped;
+    uint64_t dropped = events->dropped;
+    events_add(events, run, count);
+    job->model->counters.events_dropped += events->dropped - dropped;
     process->last_event_ms = reading.time_ns / NS_PER_MS;
     process_touch(process);
-    if (++job->whole_events > job->model->limits.events && process->events.inbox_count == 0)
+    job->whole_events += count;
+    if (job->whole_events > job->model->limits.events && events->inbox_count < count)
         thin_events(job);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "daemon/model/chunk.h"
 #include "daemon/model/save.h"
 #include "daemon/store/batch.h"
 #include "daemon/store/internal.h"
@@ -44,7 +45,9 @@ static void collect_chunks(struct bytes *batch, struct process *process)
         batch_add(batch, DELETE_CHUNK, VALUES(job, index, id));
     }
     bytes_free(&events->removed);
-    for (size_t i = 0; events->unsaved && i < events->chunk_count; i++) {
+    size_t first =
+        events->unsaved ? chunk_search(events, events->unsaved_from) : events->chunk_count;
+    for (size_t i = first; i < events->chunk_count; i++) {
         struct chunk *chunk = events->chunks[i];
         if (!chunk->saved)
             batch_add(batch, PUT_CHUNK,

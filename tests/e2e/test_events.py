@@ -46,6 +46,13 @@ def test_events_are_sorted_and_a_repeat_replaces(daemon):
     assert daemon.json(f"/events/{largest}")["rss_kb"] == 1
 
 
+def test_a_bad_event_in_a_run_spares_those_before_it(daemon):
+    frames = [wire.event(number, rss_kb=-1 if number == 300 else 1) for number in range(400)]
+    daemon.connect(wire.hello(), *frames)
+    wait_for(lambda: daemon.counter("frames_malformed"))
+    assert numbers(daemon.json("/events")) == list(range(300))
+
+
 def test_events_are_paged(daemon):
     send_events(daemon, dict.fromkeys(range(0, 50, 2), 1))
     assert numbers(daemon.json("/events", from_=9, to=15)) == [10, 12, 14]

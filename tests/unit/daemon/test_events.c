@@ -24,7 +24,7 @@ static void add(uint64_t number, int64_t rss_kb)
 {
     struct event event = {
         number, BIT(EVENT_TIME_MS) | BIT(EVENT_RSS_KB), {[EVENT_RSS_KB] = rss_kb}};
-    events_add(&events, &event);
+    events_add(&events, &event, 1);
 }
 
 /* These two do the store's part. */
@@ -33,6 +33,7 @@ static void commit(void)
     for (size_t i = 0; i < events.chunk_count; i++) {
         struct chunk *chunk = events.chunks[i];
         assert_true(chunk->id < MAX_CHUNK_IDS);
+        assert_true(chunk->saved || (events.unsaved && chunk->last >= events.unsaved_from));
         if (!chunk->saved)
             bytes_append(&disk[chunk->id], chunk->rows.data, chunk->rows.size);
         chunk->saved = true;
@@ -124,6 +125,35 @@ static void check_digest(uint64_t from)
                 1e-6);
 }
 
+TEST(runs_read_like_single_events)
+{
+    static struct event run[200];
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        random_seed(seed);
+        for (uint64_t next = 0; next < NUMBERS;) {
+            size_t count = 0;
+            for (size_t most = 1 + random_below(200); count < most && next < NUMBERS; count++) {
+                bool strays = seed % 2 && random_below(1500) == 0;
+                uint64_t number = strays ? random_below(next + 1) : next++;
+                truth_kb[number] = 1 + 3 * (int64_t)number + (int64_t)random_below(5000);
+                run[count] = (struct event){number,
+                                            BIT(EVENT_TIME_MS) | BIT(EVENT_RSS_KB),
+                                            {[EVENT_RSS_KB] = truth_kb[number]}};
+            }
+            events_add(&events, run, count);
+            if (random_below(10) == 0)
+                commit();
+            if (random_below(20) == 0)
+                fetched(events_settle(&events));
+        }
+        check_pages_and_outline(0, UINT64_MAX);
+        check_digest(0);
+        check_digest(EVENTS_LEAK_FROM);
+        assert_int_equal(events.settled, NUMBERS);
+        tear_down(NULL);
+    }
+}
+
 TEST(any_order_with_repeats_reads_like_a_sorted_array)
 {
     for (uint64_t seed = 0; seed < 12; seed++) {
@@ -210,6 +240,7 @@ TEST(a_fit_is_exact_at_huge_numbers_and_knows_its_error)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(runs_read_like_single_events, tear_down),
         cmocka_unit_test_teardown(any_order_with_repeats_reads_like_a_sorted_array, tear_down),
         cmocka_unit_test_teardown(thinning_keeps_count_peak_slope_and_jumps, tear_down),
         cmocka_unit_test_teardown(a_short_range_gives_every_point_asked_for, tear_down),
