@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/model/alloc.h"
+#include "daemon/model/rollup.h"
 
 struct event_rows event_rows_decode(const struct bytes *encoded, size_t most)
 {
@@ -32,6 +33,9 @@ static struct chunk *chunk_from_digest(struct events *events, const struct diges
     chunk->first = digest->first.number;
     chunk->last = digest->last.number;
     chunk->count = digest->count;
+    chunk->largest_kb =
+        event_has(&digest->largest, EVENT_RSS_KB) ? digest->largest.value[EVENT_RSS_KB] : INT64_MIN;
+    rollup_outdate(events->rollup, chunk->first);
     digest_encode(&chunk->digest, digest);
     bytes_trim(&chunk->digest);
     events->unsaved_from = events->unsaved && events->unsaved_from < chunk->first
@@ -82,6 +86,7 @@ void chunk_retire(struct events *events, struct chunk *chunk)
 {
     if (chunk->saved)
         bytes_put(&events->removed, chunk->id);
+    rollup_outdate(events->rollup, chunk->first);
     chunk_destroy(chunk);
 }
 
@@ -107,6 +112,10 @@ bool chunk_require(struct events *events, struct chunk *chunk)
     events->in_use = true;
     if (chunk->thinned || chunk->rows.size > 0)
         return true;
+    if (!events->waiting || chunk->first < events->wanted_from)
+        events->wanted_from = chunk->first;
+    if (!events->waiting || chunk->first > events->wanted_to)
+        events->wanted_to = chunk->first;
     chunk->wanted = events->waiting = true;
     return false;
 }

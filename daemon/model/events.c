@@ -7,6 +7,7 @@
 
 #include "daemon/model/alloc.h"
 #include "daemon/model/chunk.h"
+#include "daemon/model/rollup.h"
 
 enum {
     /* Stragglers make old chunks be rewritten, so they wait until the work is shared among many. */
@@ -24,6 +25,7 @@ void events_free(struct events *events)
     for (size_t i = 0; i < events->chunk_count; i++)
         chunk_destroy(events->chunks[i]);
     free(events->chunks);
+    rollup_free(events->rollup);
     bytes_free(&events->inbox);
     bytes_free(&events->removed);
     free(events->inbox_digest);
@@ -348,7 +350,7 @@ int events_adopt(struct events *events, uint64_t id, bool thinned, struct reader
         (count > 0 && events->chunks[count - 1]->last >= decoded.first.number))
         return -EBADMSG;
 
-    struct events scratch = {.next_chunk_id = id};
+    struct events scratch = {.next_chunk_id = id, .rollup = events->rollup};
     struct chunk *chunk = chunk_create_thinned(&scratch, &decoded);
     chunk->thinned = thinned;
     chunk->saved = true;

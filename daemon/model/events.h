@@ -18,6 +18,7 @@ enum {
 struct chunk {
     uint64_t id; /* unique in its process; a changed chunk gets a new one */
     uint64_t first, last, count;
+    int64_t largest_kb; /* the most rss; INT64_MIN if none was measured */
     struct bytes digest;
     struct bytes rows; /* empty when thinned or left to the store */
     bool thinned;      /* only the digest's three events remain */
@@ -29,6 +30,7 @@ struct events {
     struct chunk **chunks; /* in order, without overlap; the thinned ones first */
     size_t chunk_count, thinned_chunks;
     uint64_t next_chunk_id;
+    struct rollup *rollup; /* must hear of each chunk that comes or goes */
 
     uint64_t settled; /* distinct numbers in the chunks */
     uint64_t thinned; /* of those, how many can no longer be listed */
@@ -50,6 +52,8 @@ struct events {
     bool loaded;           /* some chunk may have rows to give up */
     bool in_use;           /* rows were needed since the last call of events_unload */
     bool waiting;          /* some chunk is wanted */
+
+    uint64_t wanted_from, wanted_to; /* while waiting: the wanted chunks start within these */
 };
 
 /* The program's own count. It leaves out the inbox, so call events_settle or a query first. */

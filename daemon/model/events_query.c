@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "daemon/model/chunk.h"
+#include "daemon/model/rollup.h"
 
 enum { FEW_CHUNKS = 256 };
 
@@ -165,19 +166,58 @@ static void reach(struct outline *outline, const struct chunk *chunk)
         visit_chunk(chunk, &edges);
 }
 
-static void count_one(void *context, const struct event *event)
+static void ignore(void *context, const struct event *event)
 {
+    (void)context;
     (void)event;
-    ++*(size_t *)context;
+}
+
+/* Returns 1 if the range has more events than that, 0 if not, or -EAGAIN. */
+static int has_more_than(struct events *events, const struct event_range *range, size_t count)
+{
+    if (events_settle(events) != 0)
+        return -EAGAIN;
+    size_t first = 0;
+    size_t chunks = chunks_in(events, range, &first) - first;
+    /* All but the two at the ends lie inside it, and have an event to show. */
+    if (chunks > 2 && chunks - 2 > count)
+        return 1;
+    uint64_t unused = 0;
+    return events_list(events, &(struct event_range){range->from, range->to, ignore, NULL}, count,
+                       &unused);
+}
+
+/* Of the chunks from a place on that end within the present share, only the largest can matter.
+ * Returns the place after them, at most `end`. */
+static size_t skim_share(struct outline *outline, struct events *events, size_t from, size_t end)
+{
+    size_t beyond = outline->holding ? chunk_search(events, outline->share_last) : from;
+    beyond = beyond < end ? beyond : end;
+    if (beyond <= from)
+        return from;
+    struct digest digest;
+    chunk_digest(rollup_largest(events, from, beyond), &digest);
+    offer(outline, &digest.largest);
+    return beyond;
+}
+
+static bool require_rows(struct events *events, const struct event_range *range, bool by_digest)
+{
+    size_t first = 0;
+    size_t end = chunks_in(events, range, &first);
+    size_t step = by_digest && end - first > 1 ? end - first - 1 : 1; /* only the ends can be cut */
+    bool ready = true;
+    for (size_t i = first; i < end; i += step)
+        if (!by_digest || !lies_inside(events->chunks[i], range))
+            ready &= chunk_require(events, events->chunks[i]);
+    return ready;
 }
 
 int events_outline(struct events *events, const struct event_range *range, size_t points)
 {
     assert(points > 0);
-    size_t few = 0;
     uint64_t unused = 0;
-    int more = events_list(events, &(struct event_range){range->from, range->to, count_one, &few},
-                           points, &unused);
+    int more = has_more_than(events, range, points);
     if (more <= 0)
         return more < 0 ? more : events_list(events, range, points, &unused);
 
@@ -186,11 +226,7 @@ int events_outline(struct events *events, const struct event_range *range, size_
     /* Digests give the shape without reading rows, but may hold only two points for each chunk. */
     bool by_digest =
         end - first >= points || (end - first > FEW_CHUNKS && (end - first) * 3 >= points);
-    bool ready = true;
-    for (size_t i = first; i < end; i++)
-        if (!by_digest || !lies_inside(events->chunks[i], range))
-            ready &= chunk_require(events, events->chunks[i]);
-    if (!ready)
+    if (!require_rows(events, range, by_digest))
         return -EAGAIN;
 
     struct outline outline = {
@@ -200,18 +236,22 @@ int events_outline(struct events *events, const struct event_range *range, size_
         .keeps_ends = points >= 3,
     };
     /* A thinned chunk at either end may have nothing left in the range. */
-    for (size_t i = first; i < end; i++)
-        if (i < first + 2 || i + 2 >= end)
-            reach(&outline, events->chunks[i]);
+    size_t tail = end - first > 2 ? end - 2 : first;
+    for (size_t i = 0; i < end - tail; i++) {
+        reach(&outline, events->chunks[first + i]);
+        reach(&outline, events->chunks[tail + i]);
+    }
     struct event_range traced = {range->from, range->to, trace, &outline};
-    for (size_t i = first; i < end; i++) {
-        if (by_digest && lies_inside(events->chunks[i], range))
-            visit_landmarks(events->chunks[i], &traced);
-        else
-            visit_chunk(events->chunks[i], &traced);
+    for (size_t i = first; i < end;) {
+        const struct chunk *chunk = events->chunks[i++];
+        if (by_digest && lies_inside(chunk, range)) {
+            visit_landmarks(chunk, &traced);
+            i = skim_share(&outline, events, i, tail);
+        } else {
+            visit_chunk(chunk, &traced);
+        }
     }
     finish_share(&outline);
-
     return 0;
 }
 
@@ -234,10 +274,6 @@ int events_digest(struct events *events, uint64_t from, struct digest *out)
             digest_compute(out, rows.list + skipped, rows.count - skipped);
         event_rows_free(&rows);
     }
-    for (; i < events->chunk_count; i++) {
-        struct digest digest;
-        chunk_digest(events->chunks[i], &digest);
-        digest_merge(out, &digest);
-    }
+    rollup_merge(events, i, out);
     return 0;
 }

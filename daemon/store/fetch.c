@@ -28,8 +28,12 @@ static bool list_wishes(struct store *store, struct task *task)
     struct fetch *fetch = (struct fetch *)task;
     for (size_t p = 0; p < fetch->job->process_count; p++) {
         const struct process *process = fetch->job->processes[p];
-        for (size_t i = 0; process->events.waiting && i < process->events.chunk_count; i++) {
-            struct chunk *chunk = process->events.chunks[i];
+        const struct events *events = &process->events;
+        if (!events->waiting)
+            continue;
+        for (size_t i = chunk_search(events, events->wanted_from);
+             i < events->chunk_count && events->chunks[i]->first <= events->wanted_to; i++) {
+            struct chunk *chunk = events->chunks[i];
             if (chunk->wanted) {
                 fetch->wishes = alloc_grow(fetch->wishes, fetch->count, sizeof *fetch->wishes);
                 fetch->wishes[fetch->count++] =

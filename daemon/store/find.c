@@ -156,22 +156,21 @@ static void finish_job(struct store *store, struct task *task, int status)
     search_destroy(search);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): once */
 void store_with_job(struct store *store, const struct job_selector *selector,
                     store_job_callback *callback, void *context)
 {
     struct job *job = newest_in_memory(store->model, selector);
-    struct job_selector wider = *selector;
-    wider.by_pid = false;
-    if (selector->by_pid && job) {
-        hand_over(store, job, callback, context);
+    if (selector->by_pid && !job) {
+        struct job_selector wider = *selector;
+        wider.by_pid = false;
+        store_with_job(store, &wider, callback, context);
         return;
     }
-    job = selector->by_pid ? newest_in_memory(store->model, &wider) : job;
-    selector = &wider;
     bool is_sure = selector->id
                        ? model_find(store->model, selector->id) || selector->id > store->newest_left
                        : (job ? job->info.id : 0) >= store->newest_left;
-    if (is_sure) {
+    if (selector->by_pid || is_sure) {
         hand_over(store, job, callback, context);
         return;
     }

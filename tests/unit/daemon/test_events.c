@@ -47,8 +47,10 @@ static bool fetched(int status)
     assert_true(status != -EAGAIN || events.waiting);
     for (size_t i = 0; i < events.chunk_count; i++) {
         struct chunk *chunk = events.chunks[i];
-        if (chunk->wanted)
+        if (chunk->wanted) {
+            assert_in_range(chunk->first, events.wanted_from, events.wanted_to);
             bytes_append(&chunk->rows, disk[chunk->id].data, disk[chunk->id].size);
+        }
         chunk->wanted = false;
     }
     events.waiting = false;

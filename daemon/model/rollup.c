@@ -1,0 +1,164 @@
+#include "daemon/model/rollup.h"
+
+#include <stdlib.h>
+
+#include "daemon/model/alloc.h"
+#include "daemon/model/chunk.h"
+
+/* Up to this many get no node, which keeps the tree to a fraction of the chunks' own size. */
+enum { LEAF_CHUNKS = 8 };
+
+/* Every level takes at least one bit of a number, so no recursion here is deeper than 64. */
+/* NOLINTBEGIN(misc-no-recursion) */
+
+struct rollup {
+    uint64_t split;           /* chunks that start before this are in the first half */
+    struct rollup *halves[2]; /* NULL: a leaf */
+    bool current;             /* otherwise the fields below mean nothing */
+    size_t first_half_count;
+    const struct chunk *largest;
+    struct bytes digest;
+};
+
+/* A node or a leaf, with its chunks. */
+struct branch {
+    const struct rollup *node;
+    struct chunk *const *chunks;
+    size_t count;
+};
+
+void rollup_free(struct rollup *rollup)
+{
+    if (!rollup)
+        return;
+    rollup_free(rollup->halves[0]);
+    rollup_free(rollup->halves[1]);
+    bytes_free(&rollup->digest);
+    free(rollup);
+}
+
+void rollup_outdate(struct rollup *rollup, uint64_t first)
+{
+    for (; rollup; rollup = rollup->halves[first >= rollup->split])
+        rollup->current = false;
+}
+
+static struct branch first_half(struct branch branch)
+{
+    return (struct branch){branch.node->halves[0], branch.chunks, branch.node->first_half_count};
+}
+
+static struct branch second_half(struct branch branch)
+{
+    size_t before = branch.node->first_half_count;
+    return (struct branch){branch.node->halves[1], branch.chunks + before, branch.count - before};
+}
+
+static void merge_encoded(struct digest *digest, const struct bytes *encoded)
+{
+    struct reader in = reader_of(encoded->data, encoded->size);
+    struct digest later;
+    digest_decode(&in, &later);
+    digest_merge(digest, &later);
+}
+
+static void merge_from(struct branch branch, size_t from, struct digest *digest)
+{
+    if (!branch.node) {
+        for (size_t i = from; i < branch.count; i++)
+            merge_encoded(digest, &branch.chunks[i]->digest);
+    } else if (from == 0 && branch.node->current) {
+        merge_encoded(digest, &branch.node->digest);
+    } else {
+        size_t before = branch.node->first_half_count;
+        if (from < before)
+            merge_from(first_half(branch), from, digest);
+        merge_from(second_half(branch), from < before ? 0 : from - before, digest);
+    }
+}
+
+static const struct chunk *larger(const struct chunk *earlier, const struct chunk *later)
+{
+    return later->largest_kb > earlier->largest_kb ? later : earlier;
+}
+
+static const struct chunk *largest_in(struct branch branch, size_t from, size_t end)
+{
+    if (!branch.node) {
+        const struct chunk *largest = branch.chunks[from];
+        while (++from < end)
+            largest = larger(largest, branch.chunks[from]);
+        return largest;
+    }
+    size_t before = branch.node->first_half_count;
+    if (end - from == branch.count && branch.node->current)
+        return branch.node->largest;
+    if (end <= before)
+        return largest_in(first_half(branch), from, end);
+    if (from >= before)
+        return largest_in(second_half(branch), from - before, end - before);
+    return larger(largest_in(first_half(branch), from, before),
+                  largest_in(second_half(branch), 0, end - before));
+}
+
+/* The roundest number that is above `low` and not above `high`. */
+static uint64_t split_between(uint64_t low, uint64_t high)
+{
+    return high & ~(BIT(63 - (unsigned)__builtin_clzll(low ^ high)) - 1);
+}
+
+/* The node's halves are current. */
+static void sum_halves(struct rollup *node, struct branch branch)
+{
+    struct digest digest = {0};
+    merge_from(branch, 0, &digest);
+    node->digest.size = 0;
+    digest_encode(&node->digest, &digest);
+    bytes_trim(&node->digest);
+    node->largest = largest_in(branch, 0, branch.count);
+    node->current = true;
+}
+
+/* Returns what takes the place of `node`, which may be NULL, over the chunks from `from` to `end`.
+ */
+static struct rollup *mend(struct rollup *node, const struct events *events, size_t from,
+                           size_t end)
+{
+    if (node && node->current)
+        return node;
+    if (end - from <= LEAF_CHUNKS) {
+        rollup_free(node);
+        return NULL;
+    }
+    uint64_t split = split_between(events->chunks[from]->first, events->chunks[end - 1]->first);
+    if (!node || node->split != split) {
+        rollup_free(node);
+        node = alloc_zeroed(1, sizeof *node);
+        node->split = split;
+    }
+    size_t middle = chunk_search(events, split);
+    middle += events->chunks[middle]->first < split;
+    node->first_half_count = middle - from;
+    node->halves[0] = mend(node->halves[0], events, from, middle);
+    node->halves[1] = mend(node->halves[1], events, middle, end);
+    sum_halves(node, (struct branch){node, events->chunks + from, end - from});
+    return node;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+static struct branch whole_tree(struct events *events)
+{
+    events->rollup = mend(events->rollup, events, 0, events->chunk_count);
+    return (struct branch){events->rollup, events->chunks, events->chunk_count};
+}
+
+void rollup_merge(struct events *events, size_t from, struct digest *digest)
+{
+    merge_from(whole_tree(events), from, digest);
+}
+
+const struct chunk *rollup_largest(struct events *events, size_t from, size_t end)
+{
+    return largest_in(whole_tree(events), from, end);
+}
