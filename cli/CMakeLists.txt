@@ -3,8 +3,8 @@ pkg_check_modules(CLI_CJSON REQUIRED IMPORTED_TARGET GLOBAL libcjson)
 
 # What the subcommands share.
 add_library(millimon_cli STATIC
-  api.c daemon.c dashboard.c format.c job.c json.c launch.c page.c ranking.c summary.c
-  text.c token.c usage.c)
+  api.c daemon.c dashboard.c draft.c format.c job.c json.c launch.c output.c page.c ranking.c
+  summary.c text.c token.c usage.c)
 target_link_libraries(millimon_cli
   PUBLIC PkgConfig::CLI_CJSON m PRIVATE PkgConfig::CURL millimon_proto)
 

@@ -168,20 +168,40 @@ static int transfer(struct api *api, FILE *body)
     }
 }
 
-static int judge(struct api *api, const char *route, const cJSON *reply)
+/* The caller frees *text, even after a failure. */
+static int download(struct api *api, const char *route, const char *const *query, char **text,
+                    size_t *size)
+{
+    FILE *body = aim(api, route, query) ? open_memstream(text, size) : NULL;
+    if (!body)
+        return fail(api, -ENOMEM, "out of memory");
+    int error = transfer(api, body);
+    return fclose(body) != 0 && !error ? fail(api, -ENOMEM, "out of memory") : error;
+}
+
+static long last_status(const struct api *api)
 {
     long status = 0;
     curl_easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+/* For a reply that is not what was asked for. Takes it; it is NULL if it was not JSON. */
+static int explain(struct api *api, const char *route, cJSON *reply)
+{
+    long status = last_status(api);
     const char *cause = json_text(reply, "error");
-    if (status == 200 && cJSON_IsObject(reply))
-        return 0;
+    int error = status == 404 ? -ENOENT : status == 400 ? -EINVAL : -EIO;
     if (status == 401)
-        return fail(api, -EACCES, "%s %s; add ?token=... to --url, or set MILLIMON_TOKEN_FILE",
-                    place(api), api->token[0] ? "refused the token" : "needs a token");
-    if (!cause[0])
-        return fail(api, -EPROTO, "%s does not look like millimond: %s gave status %ld and no %s",
-                    place(api), route, status, status == 200 ? "JSON" : "explanation");
-    return fail(api, status == 404 ? -ENOENT : status == 400 ? -EINVAL : -EIO, "%s", cause);
+        error = fail(api, -EACCES, "%s %s; add ?token=... to --url, or set MILLIMON_TOKEN_FILE",
+                     place(api), api->token[0] ? "refused the token" : "needs a token");
+    else if (!cause[0])
+        error = fail(api, -EPROTO, "%s does not look like millimond: %s gave status %ld and no %s",
+                     place(api), route, status, status == 200 ? "JSON" : "explanation");
+    else
+        fail(api, error, "%s", cause);
+    cJSON_Delete(reply);
+    return error;
 }
 
 int api_get(struct api *api, const char *route, const char *const *query, cJSON **reply)
@@ -189,17 +209,27 @@ int api_get(struct api *api, const char *route, const char *const *query, cJSON 
     char *text = NULL;
     size_t size = 0;
     *reply = NULL;
-    FILE *body = aim(api, route, query) ? open_memstream(&text, &size) : NULL;
-    if (!body)
-        return fail(api, -ENOMEM, "out of memory");
-    int error = transfer(api, body);
-    cJSON *parsed = fclose(body) == 0 && !error ? json_parse(text, size) : NULL;
+    int error = download(api, route, query, &text, &size);
+    cJSON *parsed = error ? NULL : json_parse(text, size);
     free(text);
-    if (!error)
-        error = judge(api, route, parsed);
     if (error)
-        cJSON_Delete(parsed);
-    else
-        *reply = parsed;
+        return error;
+    if (last_status(api) != 200 || !cJSON_IsObject(parsed))
+        return explain(api, route, parsed);
+    *reply = parsed;
+    return 0;
+}
+
+int api_get_text(struct api *api, const char *route, const char *const *query, char **text)
+{
+    size_t size = 0;
+    *text = NULL;
+    int error = download(api, route, query, text, &size);
+    if (!error && last_status(api) != 200)
+        error = explain(api, route, json_parse(*text, size));
+    if (error) {
+        free(*text);
+        *text = NULL;
+    }
     return error;
 }

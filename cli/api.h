@@ -31,6 +31,9 @@ void api_close(struct api *api);
  * -ECONNREFUSED no daemon, and -ETIMEDOUT no answer. */
 int api_get(struct api *api, const char *route, const char *const *query, cJSON **reply);
 
+/* The same for a reply of any kind, as it came. The caller frees it. */
+int api_get_text(struct api *api, const char *route, const char *const *query, char **text);
+
 #define API_QUERY(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #endif

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/export/export.h"
-#include "cli/export/output.h"
+#include "cli/output.h"
 #include "cli/run/prmon_text.h"
 
 static const char *const keys[USAGE_FIELDS] = {

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "cli/export/export.h"
-#include "cli/export/output.h"
+#include "cli/output.h"
 #include "cli/page.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/export/export.h"
-#include "cli/export/output.h"
+#include "cli/output.h"
 
 /* Takes the text. */
 static int save(char *text, const char *path)

@@ -1,6 +1,5 @@
 #include "cli/export/source.h"
 
-#include <curl/curl.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -54,44 +53,11 @@ int source_get(struct source *source, const char *route, const char *const *quer
                                                            : usage_failure("%s", source->api.error);
 }
 
-/* The values here are numbers and plain words. */
-static bool download(struct api *api, const char *route, const char *const *query, FILE *body)
-{
-    char url[2 * API_BASE_BYTES];
-    int size = snprintf(url, sizeof url, "%s%s", api->base, route);
-    for (char separator = '?'; query[0]; query += 2) {
-        if (!query[1])
-            continue;
-        size += snprintf(url + size, sizeof url - (size_t)size, "%c%s=%s", separator, query[0],
-                         query[1]);
-        separator = '&';
-    }
-    long status = 0;
-    curl_easy_setopt(api->curl, CURLOPT_URL, url);
-    curl_easy_setopt(api->curl, CURLOPT_WRITEDATA, body);
-    return curl_easy_perform(api->curl) == CURLE_OK &&
-           curl_easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &status) == CURLE_OK &&
-           status == 200;
-}
-
 int source_get_text(struct source *source, const char *route, const char *const *query, char **text)
 {
-    size_t size = 0;
-    *text = NULL;
-    FILE *body = open_memstream(text, &size);
-    if (!body)
-        return usage_failure("out of memory");
-    bool good = download(&source->api, route, query, body);
-    if (fclose(body) == 0 && good)
-        return EXIT_SUCCESS;
-    free(*text);
-    *text = NULL;
-    /* api_get has the words for each way to fail. */
-    cJSON *reply = NULL;
-    int error = api_get(&source->api, route, query, &reply);
-    cJSON_Delete(reply);
-    return error && error != -EPROTO ? usage_failure("%s", source->api.error)
-                                     : usage_failure("the request for %s failed; try again", route);
+    return api_get_text(&source->api, route, query, text) == 0
+               ? EXIT_SUCCESS
+               : usage_failure("%s", source->api.error);
 }
 
 bool source_lists_events(const cJSON *process)

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/draft.h"
 #include "cli/job.h"
 #include "cli/ranking.h"
 #include "cli/report/edit.h"
@@ -136,38 +137,13 @@ static int open_folder(const char *folder)
     return fd >= 0 ? fd : error;
 }
 
-static int write_synced(int folder, const char *name, const char *text)
-{
-    /* O_EXCL follows no link that someone else has put in a shared folder. */
-    int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return -errno;
-    int error = 0;
-    for (size_t left = strlen(text); left && !error;) {
-        ssize_t put = write(fd, text, left);
-        if (put <= 0)
-            error = put < 0 ? -errno : -EIO;
-        text += error ? 0 : put;
-        left -= error ? 0 : (size_t)put;
-    }
-    if (!error && fsync(fd) < 0 && errno != EINVAL)
-        error = -errno;
-    return close(fd) < 0 && !error ? -errno : error;
-}
-
 int saved_write(const char *folder, const char *name, const cJSON *document)
 {
     int fd = open_folder(folder);
     if (fd < 0)
         return fd;
-    char temporary[NAME_MAX + 1];
-    snprintf(temporary, sizeof temporary, ".%s.tmp", name);
     char *text = cJSON_PrintUnformatted(document);
-    int error = text ? write_synced(fd, temporary, text) : -ENOMEM;
-    if (!error && renameat(fd, temporary, fd, name) < 0)
-        error = -errno;
-    if (error)
-        unlinkat(fd, temporary, 0);
+    int error = text ? draft_replace(fd, name, text, true) : -ENOMEM;
     free(text);
     close(fd);
     return error;

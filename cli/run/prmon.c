@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/draft.h"
 #include "cli/run/hardware.h"
 #include "proto/identity.h"
 
@@ -31,36 +32,16 @@ int prmon_expand(const char *pattern, const char *host, int rank, char path[PATH
     return size < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
-static int write_all(int fd, const char *text, size_t size, off_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t put = pwrite(fd, text + done, size - done, offset + (off_t)done);
-        if (put <= 0)
-            return put < 0 ? -errno : -EIO;
-        done += (size_t)put;
-    }
-    return 0;
-}
-
 /* A row that does not fit on the disk is taken back whole. */
 static int append_row(struct prmon *prmon, const char *row)
 {
     size_t size = strlen(row);
-    int error = write_all(prmon->table, row, size, prmon->table_size);
+    int error = draft_write(prmon->table, row, size);
     if (!error)
         prmon->table_size += (off_t)size;
     else if (ftruncate(prmon->table, prmon->table_size) < 0)
         return -errno;
     return error;
-}
-
-static int create(const struct prmon *prmon, const char *suffix)
-{
-    char name[sizeof prmon->name + SUFFIX_BYTES];
-    snprintf(name, sizeof name, "%s%s", prmon->name, suffix);
-    int fd =
-        openat(prmon->folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
-    return fd < 0 ? -errno : fd;
 }
 
 static int open_table(struct prmon *prmon, const char *prefix)
@@ -78,35 +59,20 @@ static int open_table(struct prmon *prmon, const char *prefix)
     *name = '\0';
     if ((prmon->folder = open(slash ? path : ".", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         return -errno;
-    int fd = create(prmon, ".txt");
-    if (fd < 0)
-        return fd;
-    prmon->table = fd;
+    snprintf(path, sizeof path, "%s.txt", prmon->name);
+    prmon->table = openat(prmon->folder, path,
+                          O_WRONLY | O_APPEND | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
+    if (prmon->table < 0)
+        return -errno;
     return append_row(prmon, prmon_heading().text);
-}
-
-static int replace_summary(const struct prmon *prmon, const char *text)
-{
-    char draft[sizeof prmon->name + SUFFIX_BYTES], name[sizeof draft];
-    snprintf(draft, sizeof draft, "%s.json.new", prmon->name);
-    snprintf(name, sizeof name, "%s.json", prmon->name);
-    int fd = create(prmon, ".json.new");
-    if (fd < 0)
-        return fd;
-    int error = write_all(fd, text, strlen(text), 0);
-    if (close(fd) < 0 && !error)
-        error = -errno;
-    if (!error && renameat(prmon->folder, draft, prmon->folder, name) < 0)
-        error = -errno;
-    if (error)
-        unlinkat(prmon->folder, draft, 0);
-    return error;
 }
 
 static int write_summary(const struct prmon *prmon)
 {
+    char name[sizeof prmon->name + SUFFIX_BYTES];
+    snprintf(name, sizeof name, "%s.json", prmon->name);
     char *text = prmon_summary(&prmon->tally, prmon->hardware);
-    int error = text ? replace_summary(prmon, text) : -ENOMEM;
+    int error = text ? draft_replace(prmon->folder, name, text, false) : -ENOMEM;
     free(text);
     return error;
 }

@@ -1,7 +1,7 @@
 /* A set of files that appear whole and together, or not at all. A process has one such set: until
  * output_finish they are drafts, which a signal also removes. */
-#ifndef CLI_EXPORT_OUTPUT_H
-#define CLI_EXPORT_OUTPUT_H
+#ifndef CLI_OUTPUT_H
+#define CLI_OUTPUT_H
 
 #include <stdio.h>
 
