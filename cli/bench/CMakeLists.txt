@@ -4,7 +4,7 @@ target_link_libraries(millimon_cli_bench_logic PUBLIC m)
 
 add_library(millimon_cli_bench STATIC
   command.c copy.c document.c instance.c interrupt.c kernel.c process.c progress.c publish.c
-  result.c scratch.c session.c show.c suite.c trouble.c)
+  result.c scratch.c script.c session.c show.c suite.c trouble.c)
 target_link_libraries(millimon_cli_bench PUBLIC millimon_cli PRIVATE millimon_cli_bench_logic)
 file(RELATIVE_PATH to_stopwatch ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/millimon)
 target_compile_definitions(millimon_cli_bench PRIVATE STOPWATCH_FOLDER="${to_stopwatch}")

@@ -9,21 +9,13 @@
 
 #include "cli/bench/copy.h"
 #include "cli/bench/progress.h"
+#include "cli/bench/script.h"
 #include "cli/clock.h"
 #include "cli/format.h"
 #include "cli/usage.h"
 #include "proto/identity.h"
 
 enum { VARIABLES_MOST = 16 };
-
-/* A copied cache would lead back to the originals. The variant's flags come last, so they win. */
-static const char cmake_script[] =
-    "if [ -e build/CMakeCache.txt ]; then rm -rf build; fi\n"
-    "flags=\"-O3 -DNDEBUG $MILLIMON_BENCH_FLAGS\"\n"
-    "cmake -S . -B build --no-warn-unused-cli -DCMAKE_BUILD_TYPE=Release"
-    " \"-DCMAKE_C_FLAGS_RELEASE=$flags\" \"-DCMAKE_CXX_FLAGS_RELEASE=$flags\""
-    " \"-DCMAKE_Fortran_FLAGS_RELEASE=$flags\" \"$@\" &&\n"
-    "cmake --build build --config Release";
 
 struct trial {
     struct bench *bench;
@@ -102,18 +94,6 @@ static void list_variables(const struct trial *trial, const struct variant *vari
     }
 }
 
-/* The caller frees it. The arguments go to the command's end, where the shell leaves them alone. */
-static char *write_script(const struct step *step, bool has_arguments)
-{
-    if (!step->command || !has_arguments)
-        return strdup(step->command ? step->command : cmake_script);
-    size_t length = strlen(step->command);
-    while (length > 0 && strchr(" \t\r\n", step->command[length - 1]))
-        length--;
-    char *script = NULL;
-    return asprintf(&script, "%.*s \"$@\"", (int)length, step->command) < 0 ? NULL : script;
-}
-
 static int run_step(struct trial *trial, const struct variant *variant, enum step_kind kind,
                     struct reading *reading)
 {
@@ -127,7 +107,7 @@ static int run_step(struct trial *trial, const struct variant *variant, enum ste
     const char *words[PROCESS_WORDS_MOST + 1] = {"/bin/sh", "-c", NULL, "sh"};
     add_words(add_words(words + SHELL_WORDS, step->args),
               kind == STEP_EXECUTE ? variant->args : NULL);
-    char *script = write_script(step, words[SHELL_WORDS]);
+    char *script = script_write(step->command, words[SHELL_WORDS]);
     if (!script)
         return trouble_set(trouble, -ENOMEM, "out of memory");
     words[SCRIPT] = script;

@@ -18,7 +18,9 @@ static struct figure format_metric(enum metric metric, double value)
 
 static struct figure format_ratio(double ratio)
 {
-    return isnan(ratio) ? format_figure("-") : format_figure(ratio < 100 ? "%.3f" : "%.3g", ratio);
+    if (isnan(ratio))
+        return format_figure("-");
+    return format_figure(ratio >= 0.1 && ratio < 100 ? "%.3f" : "%.3g", ratio);
 }
 
 static struct figure format_interval(const struct ratio *ratio)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/bench/script.h"
 #include "cli/bench/verdict.h"
 #include "cli/usage.h"
 
@@ -208,6 +209,23 @@ static bool read_variants(const struct document *file, const cJSON *list, struct
     return true;
 }
 
+/* Variants whose arguments got lost would compare as equal. */
+static bool check_arguments(const struct document *file, const struct variant *variant)
+{
+    for (enum step_kind kind = STEP_WORKER; kind <= STEP_CHECK; kind++) {
+        const struct step *step = &variant->steps[kind];
+        const cJSON *args = step->args;
+        if (kind == STEP_EXECUTE && cJSON_GetArraySize(args) == 0)
+            args = variant->args;
+        if (step->command && cJSON_GetArraySize(args) > 0 && !script_takes_arguments(step->command))
+            return document_complain(file, args,
+                                     "cannot follow the %s command, which ends in a comment or "
+                                     "one of ; & |; write \"$@\" where they belong",
+                                     step_names[kind]);
+    }
+    return true;
+}
+
 static bool check_instance(const struct document *file, const cJSON *object,
                            const struct instance *instance)
 {
@@ -226,6 +244,8 @@ static bool check_instance(const struct document *file, const cJSON *object,
             !steps[STEP_WORKER].present)
             return document_complain(file, object,
                                      "needs \"sources\" for CMake, or \"compile\": false");
+        if (!check_arguments(file, variant))
+            return false;
     }
     return true;
 }

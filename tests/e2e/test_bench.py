@@ -126,6 +126,17 @@ def test_a_failed_step_is_named_and_the_others_go_on(unstarted):
     assert len(errors) < 20000
 
 
+def test_arguments_go_to_the_end_unless_the_command_places_them(unstarted):
+    outputs = {'echo "$@" | tr a-z A-Z # loud': "ONE  1 TWO", 'echo ${@};': "one 1 two",
+               "echo '$@' \\$@ a#b \\;": "$@ $@ a#b ; one  1 two",
+               '# first\necho " #" \';\'\n': " # ; one  1 two"}
+    suite = write_suite(unstarted, *(
+        plain(command, {"command": command, "args": ["one  1"]},
+              check={"command": "grep -Fx", "args": [output]})
+        for command, output in outputs.items()), variants=[{"name": "v", "args": ["two"]}])
+    assert [each["state"] for each in bench(unstarted, suite)[0]] == ["measured"] * len(outputs)
+
+
 def test_compile_only(unstarted):
     suite = write_suite(unstarted, {"name": "a", "compile": "true", "execute": "false"})
     result = millimon(unstarted, "bench", "--no-store", "--compile-only", suite)

@@ -40,6 +40,12 @@ def complaint(daemon, text):
      ":4: instances[1].variants[1].name: an earlier one has this name"),
     ("false,", 'false, "variants": [{"name": "a"}, {"name": "b", "execute": false}],',
      ":4: instances[1]: only some variants"),
+    *(('"command": "true",', f'"command": "true{end}", "args": ["a"],',
+       ":5: instances[1].execute.args: cannot follow the execute command")
+      for end in (";", " & ", " # it's\\n", "\\n#$@")),
+    ('"true",\n                 "timeout_s": 5}',
+     '"a;"}, "variants": [{"name": "v", "args": ["a"]}]',
+     ":5: instances[1].variants[0].args: cannot follow"),
     (": 5", ": 5,", ":6:33: JSON allows no comma"),
     ('"true"},', '"true"}', ":4:5: a comma, a colon"),
     ('"timeout_s"', "timeout_s", ":6:18: text needs double quotes"),
