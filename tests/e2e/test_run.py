@@ -178,6 +178,13 @@ def test_prmon_files_need_no_daemon(unstarted, tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+def test_prmon_touches_no_file_but_its_two(daemon, tmp_path):
+    (tmp_path / "p.json.new").write_text("mine")
+    assert run(daemon, "--prmon", tmp_path / "p", "true").wait() == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["p.json", "p.json.new", "p.txt"]
+    assert (tmp_path / "p.json.new").read_text() == "mine"
+
+
 def test_prmon_files_and_the_job_outlive_a_kill_of_run(daemon, tmp_path):
     process = run(daemon, "--interval", 0.05, "--prmon", tmp_path / "p", WORKLOAD, "hold", 32)
     process.read_line()
