@@ -82,6 +82,12 @@ static int open_draft(const char *target, const struct stat *old)
     return error;
 }
 
+bool output_is_standard(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0 ||
+           strcmp(path, "/dev/fd/1") == 0;
+}
+
 static int take_descriptor(int fd)
 {
     current.fd = fd;
@@ -91,7 +97,7 @@ static int take_descriptor(int fd)
 
 static int open_target(const char *path)
 {
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+    if (output_is_standard(path))
         return take_descriptor(dup(STDOUT_FILENO));
     struct stat old;
     if (stat(path, &old) != 0)

@@ -3,7 +3,11 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
+#include <stdbool.h>
 #include <stdio.h>
+
+/* Whether the path means standard output. */
+bool output_is_standard(const char *path);
 
 /* Ends the file before, and starts `path` followed by `suffix`. "-", a pipe or a device is written
  * to as it is. NULL means a failure, which output_finish explains; so does ferror. */

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/export/export.h"
+#include "cli/output.h"
 
 static const char help[] =
     "usage: millimon export [JOB] --format FORMAT --output PATH [OPTION]...\n\n"
@@ -88,15 +89,21 @@ static bool take_option(int code, struct request *request)
     }
 }
 
+static bool names_a_folder(const char *path)
+{
+    const char *name = basename(path);
+    return !name[0] || strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
 /* What is wrong with the options as a whole, or NULL. */
 static const char *objection(const struct request *request)
 {
     const char *path = request->path;
     if (!path || !path[0])
         return "--output needs a path";
-    if (request->format->several_files && strcmp(path, "-") == 0)
+    if (request->format->several_files && output_is_standard(path))
         return "this format has several files, so it cannot go to standard output";
-    if (request->format->several_files && path[strlen(path) - 1] == '/')
+    if (request->format->several_files && names_a_folder(path))
         return "--output is the start of the files' names, so add a name after the folder";
     if (request->table && request->format->write != export_csv)
         return "--table goes only with --format csv";

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli/export/export.h"
+#include "cli/export/remainder.h"
 #include "cli/output.h"
 #include "cli/page.h"
 
@@ -109,7 +110,9 @@ static int fetch(struct conversion *conversion)
     conversion->set.bin_s = json_number(conversion->threads, "bin_ms") / 1000;
     if (conversion->set.bin_count == 0)
         return usage_failure("%s has not run for a whole bin", conversion->source->title.text);
-    return EXIT_SUCCESS;
+    int status = remainder_add_row(conversion->source, conversion->threads);
+    conversion->row_count = (size_t)json_count(conversion->threads, "threads");
+    return status;
 }
 
 static void list_rows(struct conversion *conversion)
@@ -311,9 +314,10 @@ static void print_legend(const struct conversion *conversion)
                                     ? format_figure("%d-%d", first, first + row->layers - 1)
                                     : format_figure("%d", first);
         struct json_digits rank = json_digits(row->item, "rank");
+        struct json_digits pid = json_digits(row->item, "pid");
         struct json_digits thread = json_digits(row->item, "thread");
         TABLE_ADD(&table, numbers.text, rank.text[0] ? rank.text : "-",
-                  json_digits(row->item, "pid").text, thread.text[0] ? thread.text : "-",
+                  pid.text[0] ? pid.text : "-", thread.text[0] ? thread.text : "-",
                   json_text(row->item, "name"));
         first += row->layers;
     }

@@ -189,6 +189,25 @@ def test_cpu_time_fills_as_many_processors_as_it_takes(daemon, tmp_path):
     assert all(each.totals["solver"][0] == 1000 * sum(each.busy) for each in processors)
 
 
+def test_the_cpu_time_of_unseen_processes_has_its_own_processors(daemon, tmp_path):
+    def cpu(percents):
+        return wire.busy(start, [(n * MS, 400 * MS) for n in percents], 100, wire.Source.CPU)
+
+    start = long_ago_ms(daemon)
+    end_ns = (start + 400) * MS
+    join(daemon, "script", 9, start, name="sh", observer=True).flush(
+        cpu([10, 160, 60, 10]), wire.usage(end_ns, user_ns=240 * MS, system_ns=0),
+        wire.about(9, cpu([10] * 4)),
+        wire.about(9, wire.usage(end_ns, user_ns=40 * MS, system_ns=0)),
+        wire.exited(time_ns=end_ns))
+    assert "(short processes)" in export(daemon, "script", "projections", tmp_path / "p").stdout
+    processors = read_projections(tmp_path / "p").processors
+    assert [each.busy for each in processors] == [[10] * 4, [0, 100, 50, 0], [0, 50, 0, 0]]
+    assert [each.totals["(short processes)"][0] for each in processors[1:]] == [150_000, 50_000]
+    export(daemon, "script", "projections", tmp_path / "p", "--pid", 9)
+    assert len(read_projections(tmp_path / "p").processors) == 1
+
+
 def test_the_reader_takes_files_of_prmon():
     table, summary = read_prmon(sample("prmon/prmon-3.2.0"))
     assert (table["wtime"], summary["Max"]["rchar"]) == ([1, 3, 5, 7], 7088)
@@ -407,6 +426,8 @@ def test_a_job_of_run(daemon, tmp_path):
     ("ranks", "csv --pid x", 2, "--pid takes a whole number"),
     ("ranks", "prmon --output -", 2, "several files"),
     ("ranks", "projections --output /dev/null/", 2, "add a name"),
+    ("ranks", "prmon --output /dev/fd/1", 2, "several files"),
+    ("ranks", "prmon --output /dev/null/.", 2, "add a name"),
     ("ranks", "csv --output=", 2, "--output needs a path"),
 ])
 def test_what_cannot_be_exported_is_explained(known, tmp_path, job, arguments, status, message):
@@ -456,6 +477,14 @@ def test_a_signal_leaves_no_draft(known, tmp_path):
     wait_for(lambda: len(os.listdir(tmp_path)) == 2)
     process.send_signal(signal.SIGTERM)
     assert process.wait() == -signal.SIGTERM and os.listdir(tmp_path) == ["x.json"]
+
+
+def test_standard_output_is_appended_to_under_any_name(known, tmp_path):
+    with open(tmp_path / "log", "a") as log:
+        for name in "-", "/dev/stdout", "/dev/fd/1":
+            subprocess.run([PROGRAM, "export", "simulation", "--format", "folded", "-o", name],
+                           env=environment(known), stdout=log, check=True, timeout=TIMEOUT_S)
+    assert (tmp_path / "log").read_text().count("main 7\n") == 3
 
 
 def test_a_link_and_its_mode_are_kept(known, tmp_path):
