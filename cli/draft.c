@@ -9,36 +9,38 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-/* The name is random, since programs on other machines may be writing to the same folder. */
-static int choose_path(struct draft *draft, const char *target)
+/* The name is random, since programs on other machines may be writing to the same folder. The
+ * target follows it. NULL with errno set on a failure. */
+static char *choose_path(const char *target)
 {
     uint64_t tag = 0;
-    if (getrandom(&tag, sizeof tag, 0) < 0)
-        return -errno;
+    char *path = NULL;
     const char *slash = strrchr(target, '/');
-    if (asprintf(&draft->path, "%.*s.millimon-%016" PRIx64 ".tmp%c%s",
+    if (getrandom(&tag, sizeof tag, 0) < 0 ||
+        asprintf(&path, "%.*s.millimon-%016" PRIx64 ".tmp%c%s",
                  slash ? (int)(slash + 1 - target) : 0, target, tag, '\0', target) < 0)
-        return -ENOMEM;
-    draft->target = draft->path + strlen(draft->path) + 1;
-    return 0;
+        return NULL;
+    return path;
 }
 
 int draft_open(struct draft *draft, int folder, const char *target, const struct stat *old)
 {
-    int error = choose_path(draft, target);
-    if (error)
-        return error;
+    *draft = (struct draft){.fd = -1};
+    char *path = choose_path(target);
+    if (!path)
+        return -errno;
     mode_t mode = old ? old->st_mode & ACCESSPERMS : DEFFILEMODE;
-    draft->folder = folder;
     /* O_EXCL follows no link that someone else has put in a shared folder. */
-    draft->fd = openat(folder, draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (draft->fd < 0) {
-        error = -errno;
-        draft_free(draft);
-    } else if (old) {
-        fchmod(draft->fd, mode); /* past the umask; some file systems have no modes */
+    int fd = openat(folder, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0) {
+        int error = -errno;
+        free(path);
+        return error;
     }
-    return error;
+    if (old)
+        fchmod(fd, mode); /* past the umask; some file systems have no modes */
+    *draft = (struct draft){folder, fd, path, path + strlen(path) + 1};
+    return 0;
 }
 
 int draft_close(struct draft *draft, bool durable)
@@ -77,7 +79,7 @@ int draft_replace(int folder, const char *target, const char *text, bool durable
 {
     struct draft draft;
     int error = draft_open(&draft, folder, target, NULL);
-    if (error)
+    if (!draft.path)
         return error;
     if ((error = draft_write(draft.fd, text, strlen(text))) ||
         (error = draft_close(&draft, durable)))
