@@ -162,7 +162,7 @@ bool access_sign_in(const struct access *access, const struct query *query, stru
     return true;
 }
 
-static bool is_named_origin(const struct access *access, struct MHD_Connection *connection)
+bool access_is_named_origin(const struct access *access, struct MHD_Connection *connection)
 {
     const char *origin = access->cors_origin ? header(connection, "Origin") : NULL;
     return origin && strcmp(origin, access->cors_origin) == 0;
@@ -171,7 +171,7 @@ static bool is_named_origin(const struct access *access, struct MHD_Connection *
 bool access_preflight(const struct access *access, struct MHD_Connection *connection,
                       const char *method, struct reply *reply)
 {
-    if (strcmp(method, MHD_HTTP_METHOD_OPTIONS) != 0 || !is_named_origin(access, connection))
+    if (strcmp(method, MHD_HTTP_METHOD_OPTIONS) != 0 || !access_is_named_origin(access, connection))
         return false;
     reply->status = STATUS_NO_CONTENT;
     reply_header(reply, "Access-Control-Allow-Methods", "GET, HEAD");
@@ -187,7 +187,7 @@ void access_add_headers(const struct access *access, struct MHD_Connection *conn
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     if (access->cors_origin)
         MHD_add_response_header(response, MHD_HTTP_HEADER_VARY, "Origin");
-    if (is_named_origin(access, connection)) {
+    if (access_is_named_origin(access, connection)) {
         MHD_add_response_header(response, "Access-Control-Allow-Origin", access->cors_origin);
         MHD_add_response_header(response, "Access-Control-Expose-Headers", EXPOSED_HEADERS);
     }

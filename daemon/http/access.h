@@ -42,4 +42,7 @@ bool access_preflight(const struct access *access, struct MHD_Connection *connec
 void access_add_headers(const struct access *access, struct MHD_Connection *connection,
                         struct MHD_Response *response);
 
+/* Whether the request comes from the origin of --cors-origin, and so gets headers of its own. */
+bool access_is_named_origin(const struct access *access, struct MHD_Connection *connection);
+
 #endif

@@ -4,55 +4,56 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "daemon/model/alloc.h"
-
 enum { FRESH_MS = 1000, MAX_BODY_BYTES = 64 << 10 };
 
-static size_t place_of(const char *target)
+static size_t place_of(const struct recent_key *key)
 {
-    return XXH3_64bits(target, strlen(target)) % RECENT_SLOTS;
+    return key->is_for_bins ? RECENT_SLOTS
+                            : XXH3_64bits(key->target, strlen(key->target)) % RECENT_SLOTS;
 }
 
-static void copy_reply(struct reply *to, const struct reply *from)
+void recent_stamp(struct recent_key *key, const struct model *model, int64_t now_ms)
 {
-    bytes_append(&to->body, from->body.data, from->body.size);
-    bytes_append(&to->headers, from->headers.data, from->headers.size);
-    reply_body(to, from->type);
+    key->asked_ms = now_ms;
+    key->next_job_id = model->next_job_id;
+    key->running_processes = model->running_processes;
+    key->advances = key->is_for_bins ? model->advances : 0;
 }
 
-bool recent_get(const struct recent *recent, const struct model *model, const char *target,
-                int64_t now_ms, struct reply *out)
+struct MHD_Response *recent_get(const struct recent *recent, const struct recent_key *key)
 {
-    const struct recent_slot *slot = &recent->slots[place_of(target)];
-    bool fresh = slot->target && now_ms - slot->made_ms < FRESH_MS &&
-                 slot->next_job_id == model->next_job_id &&
-                 slot->running_processes == model->running_processes &&
-                 strcmp(slot->target, target) == 0;
-    if (fresh)
-        copy_reply(out, &slot->reply);
-    return fresh;
+    const struct recent_slot *slot = &recent->slots[place_of(key)];
+    const struct recent_key *held = &slot->key;
+    bool fresh =
+        held->target && key->asked_ms - held->asked_ms < (key->is_for_bins ? 1 : FRESH_MS) &&
+        held->next_job_id == key->next_job_id &&
+        held->running_processes == key->running_processes && held->advances == key->advances &&
+        held->encoding == key->encoding && strcmp(held->target, key->target) == 0;
+    return fresh ? slot->response : NULL;
 }
 
 static void clear(struct recent_slot *slot)
 {
-    free(slot->target);
-    reply_free(&slot->reply);
+    free(slot->key.target);
+    if (slot->response)
+        MHD_destroy_response(slot->response);
 }
 
-void recent_put(struct recent *recent, const struct model *model, const char *target,
-                int64_t now_ms, const struct reply *reply)
+void recent_put(struct recent *recent, struct recent_key *key, struct MHD_Response *response,
+                size_t body_bytes)
 {
-    if (reply->status != STATUS_OK || reply->body.size > MAX_BODY_BYTES)
+    if (body_bytes > MAX_BODY_BYTES) {
+        MHD_destroy_response(response);
         return;
-    struct recent_slot *slot = &recent->slots[place_of(target)];
+    }
+    struct recent_slot *slot = &recent->slots[place_of(key)];
     clear(slot);
-    *slot = (struct recent_slot){
-        alloc_text(target), now_ms, model->next_job_id, model->running_processes, {0}};
-    copy_reply(&slot->reply, reply);
+    *slot = (struct recent_slot){*key, response};
+    key->target = NULL;
 }
 
 void recent_free(struct recent *recent)
 {
-    for (size_t i = 0; i < RECENT_SLOTS; i++)
+    for (size_t i = 0; i <= RECENT_SLOTS; i++)
         clear(&recent->slots[i]);
 }

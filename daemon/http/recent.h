@@ -1,32 +1,43 @@
-/* Replies that were just given. Many pages that watch one job ask the same questions, and those
- * that send `Cache-Control: max-age=1` share the answers. */
+/* Responses that were just sent, for those who ask the same. Pages that send `Cache-Control:
+ * max-age=1` share them for a second. Bins are shared only within the millisecond, in which they
+ * would come out the same: that is nothing at ease, and most of the work under a flood of polls. */
 #ifndef HTTP_RECENT_H
 #define HTTP_RECENT_H
 
-#include "daemon/http/reply.h"
+#include <microhttpd.h>
+
 #include "daemon/model/model.h"
 
 #define RECENT_CACHE_CONTROL "max-age=1"
 
 enum { RECENT_SLOTS = 64 };
 
-struct recent {
-    struct recent_slot {
-        char *target; /* NULL: empty */
-        int64_t made_ms;
-        /* A start or an end makes every reply stale: a page reads an ended job only once. */
-        uint64_t next_job_id, running_processes;
-        struct reply reply;
-    } slots[RECENT_SLOTS];
+/* A question, and when it was asked. */
+struct recent_key {
+    char *target; /* undecoded, from malloc; NULL: the response is not to be shared */
+    unsigned encoding;
+    bool is_for_bins;
+    int64_t asked_ms;
+    /* A start or an end makes every response stale: a page reads an ended job only once. */
+    uint64_t next_job_id, running_processes, advances;
 };
 
-/* Fills an empty reply, if this target was answered within the last second. */
-bool recent_get(const struct recent *recent, const struct model *model, const char *target,
-                int64_t now_ms, struct reply *out);
+struct recent {
+    struct recent_slot {
+        struct recent_key key;
+        struct MHD_Response *response;
+    } slots[RECENT_SLOTS + 1]; /* the last is for bins */
+};
 
-/* Copies the reply, if it is a success and small. */
-void recent_put(struct recent *recent, const struct model *model, const char *target,
-                int64_t now_ms, const struct reply *reply);
+/* Completes a key that has its question. */
+void recent_stamp(struct recent_key *key, const struct model *model, int64_t now_ms);
+
+/* NULL if there is none that is fresh. It stays the cache's. */
+struct MHD_Response *recent_get(const struct recent *recent, const struct recent_key *key);
+
+/* Takes the response, and keeps it and the key's target if its body is small. */
+void recent_put(struct recent *recent, struct recent_key *key, struct MHD_Response *response,
+                size_t body_bytes);
 
 void recent_free(struct recent *recent);
 

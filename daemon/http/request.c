@@ -22,7 +22,7 @@ static void destroy(struct request *request)
     reply_free(&request->answer.reply);
     bytes_free(&request->message);
     free(request->target);
-    free(request->shared_target);
+    free(request->shared.target);
     free(request);
 }
 
@@ -65,13 +65,6 @@ static bool should_wait(const struct request *request)
            !request->hung_up && http_now_ms(answer->http) < request->deadline_ms;
 }
 
-/* Bins are left out: a poller's `since` is its own. */
-static bool is_shared(const struct request *request)
-{
-    enum subject subject = request->answer.route->subject;
-    return request->shared_target && (subject == SUBJECT_JOB || subject == SUBJECT_JOBS);
-}
-
 static void on_answered(void *context)
 {
     struct request *request = context;
@@ -81,10 +74,6 @@ static void on_answered(void *context)
         watch_for_hang_up(request);
         http_add_waiting(request->connection->http, request);
     } else {
-        struct http *http = request->connection->http;
-        if (is_shared(request))
-            recent_put(&http->recent, http->model, request->shared_target, http_now_ms(http),
-                       &request->answer.reply);
         request->ready = true;
         connection_resume(request->connection);
     }
@@ -184,6 +173,7 @@ static enum MHD_Result send_reply(struct request *request)
     struct reply *reply = &request->answer.reply;
     const struct route *route = request->answer.route;
     bool streams = reply->status == STATUS_OK && route->streams;
+    size_t body_bytes = reply->body.size;
     struct MHD_Response *response = streams ? begin_stream(request) : take_body(reply);
     if (!response)
         return MHD_NO;
@@ -199,7 +189,10 @@ static enum MHD_Result send_reply(struct request *request)
     struct connection *connection = request->connection;
     access_add_headers(&connection->http->access, connection->handle, response);
     enum MHD_Result result = MHD_queue_response(connection->handle, reply->status, response);
-    MHD_destroy_response(response);
+    if (request->shared.target && reply->status == STATUS_OK)
+        recent_put(&connection->http->recent, &request->shared, response, body_bytes);
+    else
+        MHD_destroy_response(response);
     return result;
 }
 
@@ -237,12 +230,7 @@ static bool prepare(struct request *request, const char *method)
     if (access_preflight(&http->access, connection->handle, method, reply))
         return false;
 
-    /* Everyone on TCP sees the same, which is not so on the Unix socket. */
-    const char *caching =
-        connection->peer.local ? NULL : header(request, MHD_HTTP_HEADER_CACHE_CONTROL);
-    if (caching && strcmp(caching, RECENT_CACHE_CONTROL) == 0)
-        request->shared_target = alloc_text(request->target);
-
+    request->shared.target = alloc_text(request->target);
     struct target target;
     target_split(request->target, &target);
     answer->route = route_find(target.path);
@@ -262,8 +250,39 @@ static bool prepare(struct request *request, const char *method)
         return false;
     query_anchor(&answer->query, http_now_ms(http));
     set_deadline(request);
-    return !is_shared(request) || !recent_get(&http->recent, http->model, request->shared_target,
-                                              http_now_ms(http), reply);
+    return true;
+}
+
+static bool may_share(const struct request *request)
+{
+    const struct connection *connection = request->connection;
+    const struct answer *answer = &request->answer;
+    enum subject subject = answer->route->subject;
+    /* Everyone on TCP sees the same, which is not so on the Unix socket. */
+    if (connection->peer.local ||
+        access_is_named_origin(&connection->http->access, connection->handle))
+        return false;
+    if (subject == SUBJECT_BINS)
+        return !answer->route->streams && answer->query.wait_ms == 0;
+    const char *caching = header(request, MHD_HTTP_HEADER_CACHE_CONTROL);
+    return (subject == SUBJECT_JOB || subject == SUBJECT_JOBS) && caching &&
+           strcmp(caching, RECENT_CACHE_CONTROL) == 0;
+}
+
+/* NULL if the route has to be asked. */
+static struct MHD_Response *find_recent(struct request *request)
+{
+    struct http *http = request->connection->http;
+    struct recent_key *key = &request->shared;
+    if (!may_share(request)) {
+        free(key->target);
+        key->target = NULL;
+        return NULL;
+    }
+    key->encoding = request->answer.query.encoding;
+    key->is_for_bins = request->answer.route->subject == SUBJECT_BINS;
+    recent_stamp(key, http->model, http_now_ms(http));
+    return recent_get(&http->recent, key);
 }
 
 struct request *request_create(struct connection *connection)
@@ -283,10 +302,12 @@ enum MHD_Result request_serve(struct request *request, const char *method)
 {
     if (!request->begun) {
         request->begun = true;
-        if (prepare(request, method))
+        request->ready = !prepare(request, method);
+        struct MHD_Response *recent = request->ready ? NULL : find_recent(request);
+        if (recent)
+            return MHD_queue_response(request->connection->handle, STATUS_OK, recent);
+        if (!request->ready)
             answer_ask(&request->answer);
-        else
-            request->ready = true;
     }
     if (request->ready)
         return send_reply(request);

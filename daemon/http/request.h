@@ -9,7 +9,7 @@
 struct request {
     struct connection *connection; /* NULL once that has ended and only the store is awaited */
     char *target;                  /* which the query points into */
-    char *shared_target; /* undecoded, if the reply may be shared with others; else NULL */
+    struct recent_key shared;
     struct answer answer;
     bool begun, is_head;
     bool ready; /* the answer's reply is to be sent */

@@ -189,12 +189,24 @@ void summary_plan_threads(const struct job *job, const struct process *process,
     }
 }
 
-uint64_t summary_threads(const struct summary *summary, const struct bin *bins)
+static uint64_t most_alive_ns(const struct bin *bins, size_t count)
 {
     uint64_t most_ns = 0;
-    int64_t bin_ms = summary->bin_ms;
-    for (size_t i = 0; i < summary->count; i++)
+    for (size_t i = 0; i < count;) {
+        /* Threads seldom come or go, so four at a time can mostly be passed over. */
+        while (i + 4 < count && (bins[i].alive_ns | bins[i + 1].alive_ns | bins[i + 2].alive_ns |
+                                 bins[i + 3].alive_ns) <= most_ns)
+            i += 4;
         most_ns = bins[i].alive_ns > most_ns ? bins[i].alive_ns : most_ns;
+        i++;
+    }
+    return most_ns;
+}
+
+uint64_t summary_threads(const struct summary *summary, const struct bin *bins)
+{
+    uint64_t most_ns = most_alive_ns(bins, summary->count);
+    int64_t bin_ms = summary->bin_ms;
     if (summary->count == 0 && summary->series) {
         int64_t unused_ms = 0;
         int64_t last_ms = min_i64(summary->start_ms, summary->ready_ms) - 1;

@@ -244,26 +244,35 @@ void tier_forget_before(struct tier *tier, int64_t floor_ms)
         drop_pages(tier, (size_t)min_i64(old, (int64_t)tier->page_count));
 }
 
+/* NULL if they are all zero. */
+static const struct bin *page_bins(const struct page *page, struct bin room[PAGE_BINS])
+{
+    if (page->packed)
+        page_unpack(page, room);
+    return page->packed ? room : page->bins;
+}
+
 void tier_read(const struct tier *tier, int64_t start_ms, int64_t bin_ms, size_t count,
                struct bin *out)
 {
-    memset(out, 0, count * sizeof *out);
     int64_t per_bin = bin_ms / tier->width_ms;
     int64_t first = start_ms / tier->width_ms;
     int64_t index = max_i64(first, tier->first_page * PAGE_BINS);
     int64_t end = min_i64(first + per_bin * (int64_t)count,
                           (tier->first_page + (int64_t)tier->page_count) * PAGE_BINS);
+    bool copies_all = per_bin == 1 && end - index == (int64_t)count;
+    if (!copies_all)
+        memset(out, 0, count * sizeof *out);
     while (index < end) {
         int64_t number = divide_down(index, PAGE_BINS);
         int64_t stop = min_i64(end, (number + 1) * PAGE_BINS);
-        const struct page *page = &tier->pages[number - tier->first_page];
-        struct bin unpacked[PAGE_BINS];
-        const struct bin *bins = page->packed ? unpacked : page->bins;
-        if (page->packed)
-            page_unpack(page, unpacked);
+        struct bin room[PAGE_BINS];
+        const struct bin *bins = page_bins(&tier->pages[number - tier->first_page], room);
+        size_t size = (size_t)(stop - index) * sizeof *out;
         if (bins && per_bin == 1)
-            memcpy(out + (index - first), bins + (index - number * PAGE_BINS),
-                   (size_t)(stop - index) * sizeof *out);
+            memcpy(out + (index - first), bins + (index - number * PAGE_BINS), size);
+        else if (copies_all)
+            memset(out + (index - first), 0, size);
         while (bins && per_bin > 1 && index < stop) {
             int64_t target = (index - first) / per_bin;
             int64_t next = min_i64(stop, first + (target + 1) * per_bin);

@@ -1,13 +1,16 @@
 """Connections that stay, wait, hang up or are too many, and replies that are too large."""
 
 import contextlib
+import http.client
 import os
 import resource
+import socket
+import struct
 import time
 from pathlib import Path
 
 from tests.e2e import wire
-from tests.e2e.harness import parse_json, server_sent, wait_for
+from tests.e2e.harness import TIMEOUT_S, parse_json, server_sent, wait_for
 from tests.e2e.sockets import UID_A, ask, connect_tcp, connect_unix, share
 
 LONG_POLL = "/summary?wait_ms=600000"
@@ -173,3 +176,21 @@ def test_stopping_while_the_store_is_asked(daemon):
             connection.send(b"GET /jobs HTTP/1.1\r\nHost: localhost\r\n\r\n" * 100)
         assert connections[-1].sock.recv(1)
         daemon.stop()
+
+
+def test_requests_within_a_millisecond_share_only_what_is_the_same(daemon):
+    origin = "https://example.org"
+    daemon.restart("--cors-origin", origin)
+    daemon.send_history("job", [(wire.MS, wire.MS)] * 3)
+    headers = ["", "", "Accept: application/octet-stream\r\n", "", f"Origin: {origin}\r\n", ""] * 50
+    with socket.create_connection(("127.0.0.1", daemon.port), TIMEOUT_S) as connection:
+        connection.sendall("".join(f"GET /summary?job=job HTTP/1.1\r\nHost: localhost\r\n{each}\r\n"
+                                   for each in headers).encode())
+        replies = connection.makefile("rb")
+        for asked in headers:
+            assert b" 200 " in replies.readline()
+            fields = http.client.parse_headers(replies)
+            body = replies.read(int(fields["Content-Length"]))
+            values = struct.unpack("<3d", body) if "Accept" in asked else parse_json(body)["values"]
+            assert list(values) == [0.001] * 3
+            assert ("Access-Control-Allow-Origin" in fields) == ("Origin" in asked)
