@@ -49,6 +49,7 @@ static const struct advice {
     {"boards_overrun", "The daemon was held up. Totals are right, but some bins are smoothed."},
     {"calls_refused", "Use fewer names and threads; put no numbers into the names of regions."},
     {"names_refused", "Use fewer names, or raise millimond's --max-names-per-user."},
+    {"shares_refused", "Totals are right. To see each thread's part, use fewer names or threads."},
     {"samples_truncated", "Totals are right. For more detail, raise --max-profile-nodes."},
     {"memos_refused", "Measure fewer functions, or in fewer of a job's processes."},
     {"processes_refused", "Raise millimond's --max-processes and --max-processes-per-user."},

@@ -61,8 +61,10 @@ static void add_totals(struct sums *sums, const struct board_group *group, size_
 
 static void add_share(struct sums *sums, struct region *kept, const struct board_region *region)
 {
-    if (sums->shares >= STREAM_MAX_SHARES)
+    if (sums->shares >= STREAM_MAX_SHARES) {
+        sums->boards->stream->model->counters.shares_refused += region_refuse_share(kept);
         return;
+    }
     sums->shares++;
     region_add_share(kept, (struct region_share){sums->lane, LOAD(region->sequence) / 2,
                                                  LOAD(region->self_ns), LOAD(region->max_ns)});
@@ -136,7 +138,7 @@ static int read_histograms(struct sums *sums)
             continue;
         }
         region->histogram.size = 0;
-        region->share_count = 0;
+        region->share_count = region->refused = 0;
         sums->stale[i] = region->histogram_changed = true;
         process_touch(stream->process);
     }

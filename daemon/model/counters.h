@@ -18,6 +18,7 @@
     X(boards_overrun, "Stretches of a thread's time that kept their sum but not their detail")     \
     X(calls_refused, "Names, threads and calls that the library turned away")                      \
     X(names_refused, "Names past a limit")                                                         \
+    X(shares_refused, "Pairs of a thread and a region that are kept only in their process's sum")  \
     X(samples_truncated, "Sampled stacks cut short by a limit")                                    \
     X(memos_refused, "Memoization reports past a limit")                                           \
     X(notes_dropped, "Old phases and marks that left a job's timeline")                            \

@@ -28,6 +28,31 @@ def counts(daemon):
     return {name: region["count"] for name, region in daemon.regions().items()}
 
 
+def test_pairs_of_a_thread_and_a_region_past_the_limit_are_counted_once(daemon):
+    report = execute(daemon, """
+        import sys, threading, urllib.request
+
+        def work():
+            for _ in range(2):
+                for index in range(4000):
+                    with millimon.region(f"region {index}"):
+                        pass
+                if barrier.wait() == 0:
+                    millimon.flush()
+                    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sys.argv[1])
+                barrier.wait()
+
+        barrier = threading.Barrier(5)
+        for _ in range(5):
+            threading.Thread(target=work).start()
+    """, daemon.url + "/regions")
+    threads = daemon.json("/threads", pid=report["processes"][0]["pid"])["threads"]
+    kept = sum(len(thread["regions"]) for thread in threads)
+    assert kept == daemon.json("/status")["limits"]["process_shares"] == 16384
+    assert daemon.counter("shares_refused") == 5 * 4000 - kept
+    assert set(counts(daemon).values()) == {10}
+
+
 def test_every_call(daemon):
     report = execute(daemon, """
         import contextlib, time

@@ -24,6 +24,7 @@ static cJSON *limits_json(const struct limits *limits)
         {"name_bytes", FRAME_MAX_TEXT_BYTES},
         {"process_regions", FRAME_MAX_REGIONS},
         {"process_threads", FRAME_MAX_THREADS},
+        {"process_shares", STREAM_MAX_SHARES},
         {"process_stats", FRAME_MAX_STATS},
         {"process_phases", PHASES_MAX},
         {"job_notes", NOTES_MAX},
