@@ -1,6 +1,7 @@
 """Runs benchmarks by name, or all of them, and fails if any misses a target.
 
-A benchmark is a function `bench_NAME` in a module of this package. It yields figures.
+A benchmark is a function `bench_NAME` in a module of this package. It yields figures. If the
+module has ON_REQUEST, which gives the reason, its benchmarks run only by name.
 """
 
 import importlib
@@ -30,6 +31,10 @@ def main(names: list[str]) -> int:
     missed = 0
     for name in names or known:
         print(f"\n== {name}", flush=True)
+        reason = getattr(sys.modules[known[name].__module__], "ON_REQUEST", None)
+        if reason and not names:
+            print(f"left out, since {reason}; `./dev bench {name}` runs it")
+            continue
         for figure in known[name]():
             print(figure, flush=True)
             missed += not figure.met
