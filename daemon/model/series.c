@@ -7,7 +7,7 @@
 #include "daemon/model/numbers.h"
 #include "daemon/model/tier.h"
 
-enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12 };
+enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12, UNWATCHED_BINS = 256 };
 
 /* The last tier covers the whole life, in at most `life_bins`. */
 static const struct shape {
@@ -24,6 +24,7 @@ struct series {
     const struct shape *shape;
     int64_t start_ms, end_ms; /* of all data; start_ms is the larger while there is none */
     bool start_saved;
+    bool is_unwatched; /* its bins come many at once, so nobody polls it */
     /* The newest second or so, not yet in the tiers of 100 ms and wider. With many jobs their pages
      * are never in the cache, so it pays to visit them once a second and not on every scan. */
     int64_t stage_ms;
@@ -110,7 +111,7 @@ void series_pack(struct series *series)
 {
     unstage(series);
     for (size_t i = 0; series && i < series->shape->tiers; i++)
-        tier_pack(&series->tiers[i]);
+        tier_pack(&series->tiers[i], 0);
 }
 
 static void cover(struct series *series, int64_t start_ms, int64_t end_ms)
@@ -140,6 +141,7 @@ void series_add(struct series *series, const struct bin_run *run)
         return;
     if (run->start_ms < series->start_ms || end_ms > series->end_ms)
         cover(series, run->start_ms, end_ms);
+    series->is_unwatched = run->count >= UNWATCHED_BINS;
     if (has_fine_tier(series))
         tier_add(&series->tiers[0], run);
     if (run->bin_ms != 1 || !stage(series, run))
@@ -220,6 +222,8 @@ void series_save(struct series *series, enum save_scope scope, struct series_ech
                  struct bytes *out)
 {
     unstage(series);
+    if (series && series->is_unwatched && has_fine_tier(series))
+        tier_pack(&series->tiers[0], 1); /* while its pages are still in the cache */
     if (!series || series->start_ms > series->end_ms ||
         (scope == SAVE_CHANGES && life_tier(series)->changed_from_ms == INT64_MAX)) {
         bytes_put(out, SAVED_NOTHING);

@@ -79,7 +79,7 @@ static int64_t divide_down(int64_t value, int64_t divisor)
     return value / divisor - (value % divisor < 0);
 }
 
-static void pack_pages(struct tier *tier, size_t hot)
+void tier_pack(struct tier *tier, size_t hot)
 {
     for (; tier->packed_pages + hot < tier->page_count; tier->packed_pages++) {
         struct page *page = &tier->pages[tier->packed_pages];
@@ -95,12 +95,7 @@ static void pack_pages(struct tier *tier, size_t hot)
 
 static void pack_cold_pages(struct tier *tier)
 {
-    pack_pages(tier, tier->width_ms == 1 ? HOT_MS / PAGE_BINS : 2);
-}
-
-void tier_pack(struct tier *tier)
-{
-    pack_pages(tier, 0);
+    tier_pack(tier, tier->width_ms == 1 ? HOT_MS / PAGE_BINS : 2);
 }
 
 static void cover_page(struct tier *tier, int64_t number)

@@ -117,6 +117,7 @@ def bench_intake() -> Iterator[Figure]:
     yield Figure("snapshots stored / collectd's records, a CPU-second",
                  statistics.median(a / b for a, b in rounds), "x", at_least=1,
                  detail=f"{ours / 1e6:.2f} M / {theirs / 1e6:.2f} M")
-    yield Figure("the same in values, a snapshot having six", len(Collectd.NAMES) * ours / theirs, "x")
+    yield Figure("the same in values, of which a snapshot has six",
+                 len(Collectd.NAMES) * ours / theirs, "x")
     yield Figure("snapshots missing after SIGKILL and a restart", missing, at_most=0,
                  detail=f"of {ROUNDS * SNAPSHOTS}")
