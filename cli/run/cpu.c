@@ -63,8 +63,8 @@ static int attach_to(struct cpu *cpu, const struct pids *tids)
 {
     int error = switches_open(&cpu->switches);
     if (!error)
-        error =
-            spans_init(&cpu->spans, cpu->spread.sink, cpu->switches.cpu_count, 0, sample_now_ns());
+        error = spans_init(&cpu->spans, cpu->spread.sink, cpu->switches.rings.cpu_count, 0,
+                           sample_now_ns());
     for (size_t i = 0; !error && i < tids->count; i++) {
         error = switches_attach(&cpu->switches, tids->items[i]);
         cpu->spans.alive += !error;

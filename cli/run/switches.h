@@ -6,18 +6,13 @@
 #include <sys/types.h>
 
 #include "cli/run/bins.h"
+#include "cli/run/rings.h"
 
 /* A negative errno of switches_open: MILLIMON_CPU_METHOD asks for polling. */
 #define SWITCHES_DECLINED (-ECANCELED)
 
 struct switches {
-    uint32_t cpu_count;
-    struct ring {
-        int fd;
-        void *map; /* NULL: no event yet, or the CPU is offline */
-    } * rings;
-    int *fds;
-    size_t fd_count, fd_limit;
+    struct rings rings;
     struct change *changes; /* from the last switches_read */
     size_t count, capacity;
     size_t switch_count; /* among them */

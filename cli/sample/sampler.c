@@ -29,7 +29,7 @@ struct sampler {
     int64_t period_ns, interval_ns;
     char fallback[160]; /* why the timer is used; empty if it is not */
     int error;          /* of starting */
-    struct perf perf;
+    struct rings perf;
     struct timer timer;
     struct collector collector;
     struct resolver resolver;
@@ -44,7 +44,7 @@ struct sampler {
 
 static void destroy(struct sampler *sampler)
 {
-    perf_close(&sampler->perf);
+    rings_close(&sampler->perf);
     timer_close(&sampler->timer);
     stacks_clear(&sampler->outbox);
     resolver_clear(&sampler->resolver);
@@ -63,7 +63,7 @@ static int choose_method(struct sampler *sampler)
         return timer_open(&sampler->timer, sampler->period_ns);
     }
     int error = perf_open(&sampler->perf, 0, sampler->period_ns);
-    perf_close(&sampler->perf);
+    rings_close(&sampler->perf);
     if (!error)
         return 0;
     snprintf(sampler->fallback, sizeof sampler->fallback, "the kernel refuses perf events (%s%s)",
@@ -195,7 +195,7 @@ void sampler_start(struct sampler *sampler, pid_t child)
     if (!sampler->error)
         sampler->error = start_threads(sampler);
     if (sampler->error) {
-        perf_close(&sampler->perf);
+        rings_close(&sampler->perf);
         usage_failure("going on without samples: %s", explain_error(sampler));
     }
 }
