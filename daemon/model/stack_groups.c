@@ -110,6 +110,20 @@ void stack_groups_build(struct stack_groups *groups, const struct stacks *stacks
     sum_nodes(groups, stacks);
 }
 
+void stack_groups_narrow(struct stack_groups *groups, const struct stacks *stacks)
+{
+    uint32_t *places = alloc_zeroed(stacks->places.count, sizeof *places); /* plus one */
+    for (uint32_t i = 0; i < groups->count; i++) {
+        places[groups->list[i].number] = i + 1;
+        groups->list[i].number = i;
+    }
+    for (uint32_t node = 0; node < stacks->places.count; node++) {
+        uint32_t place = groups->of_node[node] == INTERN_NONE ? 0 : places[groups->of_node[node]];
+        groups->of_node[node] = place ? place - 1 : INTERN_NONE;
+    }
+    free(places);
+}
+
 void stack_groups_free(struct stack_groups *groups)
 {
     free(groups->list);

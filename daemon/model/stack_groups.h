@@ -33,4 +33,8 @@ void stack_groups_build(struct stack_groups *groups, const struct stacks *stacks
                         enum stack_grouping kind, const struct stack_groups *within);
 void stack_groups_free(struct stack_groups *groups);
 
+/* For a list that was cut short: numbers its groups by their places in it, and leaves the other
+ * groups' nodes without one. Only for kinds that are not owned by their own kind. */
+void stack_groups_narrow(struct stack_groups *groups, const struct stacks *stacks);
+
 #endif

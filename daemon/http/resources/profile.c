@@ -33,6 +33,27 @@ static int by_self(const void *left, const void *right)
     return a->self != b->self ? COMPARE(b->self, a->self) : by_total(a, b);
 }
 
+/* Cuts the list down to its first `limit` groups in an order, without sorting all the rest. */
+static void keep_first(struct stack_groups *groups, size_t limit,
+                       int (*compare)(const void *, const void *))
+{
+    struct stack_group *list = groups->list;
+    size_t kept = 0;
+    bool is_cut = false;
+    for (size_t i = 0; i < groups->count; i++) {
+        if (is_cut && compare(&list[i], &list[limit - 1]) > 0)
+            continue;
+        list[kept++] = list[i];
+        if (kept / 2 == limit) {
+            qsort(list, kept, sizeof *list, compare);
+            kept = limit;
+            is_cut = true;
+        }
+    }
+    qsort(list, kept, sizeof *list, compare);
+    groups->count = kept < limit ? kept : limit;
+}
+
 static cJSON *node_json(const char *name, uint64_t total, uint64_t self)
 {
     cJSON *object = json_object();
@@ -47,10 +68,10 @@ static cJSON *tree_json(const struct stacks *stacks)
 {
     struct stack_groups paths;
     stack_groups_build(&paths, stacks, GROUP_PATHS, NULL);
-    qsort(paths.list, paths.count, sizeof *paths.list, by_total_then_age);
     cJSON **objects = alloc_zeroed(paths.count, sizeof(cJSON *));
+    keep_first(&paths, TREE_MAX_NODES, by_total_then_age);
     size_t kept = 0;
-    for (; kept < paths.count && kept < TREE_MAX_NODES && paths.list[kept].total > 0; kept++) {
+    for (; kept < paths.count && paths.list[kept].total > 0; kept++) {
         const struct stack_group *path = &paths.list[kept];
         objects[path->number] = node_json(path->function, path->total, path->self);
     }
@@ -80,8 +101,8 @@ static void list_functions(const struct stacks *stacks, size_t limit, size_t max
     for (uint32_t node = stacks->places.count; node-- > 0;)
         if (file_of(stacks, node))
             functions.list[functions.of_node[node]].node = node;
-    qsort(functions.list, functions.count, sizeof *functions.list, by_self);
-    for (size_t i = 0; i < functions.count && i < limit && list->size <= max_bytes; i++) {
+    keep_first(&functions, limit, by_self);
+    for (size_t i = 0; i < functions.count && list->size <= max_bytes; i++) {
         const struct stack_group *function = &functions.list[i];
         cJSON *object = json_object();
         json_set(object, "name", json_text(function->function));
@@ -139,9 +160,10 @@ static bool list_lines(const struct stacks *stacks, size_t limit, size_t max_byt
     struct stack_groups lines;
     struct target_lists lists;
     stack_groups_build(&lines, stacks, GROUP_LINES, NULL);
+    keep_first(&lines, limit, by_self);
+    stack_groups_narrow(&lines, stacks);
     bool saturated = link_targets(&lists, stacks, &lines);
-    qsort(lines.list, lines.count, sizeof *lines.list, by_self);
-    for (size_t i = 0; i < lines.count && i < limit && list->size <= max_bytes; i++) {
+    for (size_t i = 0; i < lines.count && list->size <= max_bytes; i++) {
         const struct stack_group *line = &lines.list[i];
         cJSON *object = json_object();
         json_set(object, "function", json_text(line->function));

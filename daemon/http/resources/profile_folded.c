@@ -1,9 +1,11 @@
 /* /profile?format=folded */
 #include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
 
 #include "daemon/http/decimal.h"
 #include "daemon/http/resources/profile.h"
+#include "daemon/model/alloc.h"
 #include "daemon/model/stack_groups.h"
 
 /* Readers allow spaces in names, but take a number after one for a column of counts. */
@@ -25,15 +27,20 @@ static void append_weight(struct bytes *out, uint64_t weight)
     append_text(out, "\n");
 }
 
-static void append_path(struct bytes *out, const struct stack_groups *paths, uint32_t innermost)
+/* `names` has each function's name as it is written, by its number, from its first use on. */
+static void append_path(struct bytes *out, const struct stacks *stacks,
+                        const struct stack_groups *paths, uint32_t innermost, struct bytes *names)
 {
-    const char *names[FRAME_MAX_CALLS];
+    const struct stack_group *levels[FRAME_MAX_CALLS];
     size_t depth = 0;
     for (uint32_t path = innermost; path != INTERN_NONE; path = paths->list[path].owner)
-        names[depth++] = paths->list[path].function;
-    while (depth > 0) {
-        append_name(out, names[--depth]);
-        append_text(out, depth > 0 ? ";" : "");
+        levels[depth++] = &paths->list[path];
+    while (depth-- > 0) {
+        struct bytes *name = &names[stacks->nodes[levels[depth]->node].place.function];
+        if (name->size == 0)
+            append_name(name, levels[depth]->function);
+        bytes_append(out, name->data, name->size);
+        bytes_append(out, ";", depth > 0);
     }
     append_weight(out, paths->list[innermost].self);
 }
@@ -41,11 +48,15 @@ static void append_path(struct bytes *out, const struct stack_groups *paths, uin
 int write_folded(const struct stacks *stacks, size_t max_bytes, struct bytes *out)
 {
     struct stack_groups paths;
+    struct bytes *names = alloc_zeroed(stacks->names.count, sizeof *names);
     stack_groups_build(&paths, stacks, GROUP_PATHS, NULL);
     for (uint32_t i = 0; i < paths.count && out->size <= max_bytes; i++)
         if (paths.list[i].self > 0)
-            append_path(out, &paths, i);
+            append_path(out, stacks, &paths, i, names);
     stack_groups_free(&paths);
+    for (uint32_t i = 0; i < stacks->names.count; i++)
+        bytes_free(&names[i]);
+    free(names);
     if (stacks->unplaced > 0) {
         append_text(out, "(truncated)");
         append_weight(out, stacks->unplaced);
