@@ -6,6 +6,8 @@
 #include "daemon/model/alloc.h"
 #include "daemon/store/internal.h"
 
+enum { SPARE_TRIES = 32 };
+
 struct search {
     struct task task;
     struct model *model;
@@ -43,18 +45,57 @@ static bool has_pid(const struct job *job, const struct job_selector *selector)
     return !selector->by_pid;
 }
 
+/* Copies, which borrow their texts. */
+struct infos {
+    struct job_info *list;
+    size_t count;
+};
+
+static void infos_add(struct infos *infos, const struct job_info *info)
+{
+    infos->list = alloc_grow(infos->list, infos->count, sizeof *infos->list);
+    infos->list[infos->count++] = *info;
+}
+
+static void add_if_matching(struct infos *infos, const struct job_selector *selector,
+                            const struct job *job)
+{
+    if (job && matches(selector, &job->info) && has_pid(job, selector))
+        infos_add(infos, &job->info);
+}
+
+/* Jobs between two ids, in any order, with the newest `limit` matches among them. Most requests
+ * are for recent jobs, so trying the latest ids usually spares the walk over all. */
+static struct infos list_in_memory(const struct model *model, const struct job_selector *selector,
+                                   uint64_t after, uint64_t before, size_t limit)
+{
+    struct infos infos = {0};
+    before = before < model->next_job_id ? before : model->next_job_id;
+    for (size_t tries = limit + SPARE_TRIES; tries > 0 && before > after + 1; tries--) {
+        add_if_matching(&infos, selector, model_find(model, --before));
+        if (infos.count == limit)
+            return infos;
+    }
+    struct job *const lists[] = {model->running, model->ended};
+    for (size_t i = 0; i < 2 && before > after + 1; i++)
+        for (const struct job *job = lists[i]; job; job = job->next)
+            if (job->info.id > after && job->info.id < before)
+                add_if_matching(&infos, selector, job);
+    return infos;
+}
+
 static struct job *newest_in_memory(const struct model *model, const struct job_selector *selector)
 {
-    struct job *newest = selector->id ? model_find(model, selector->id) : NULL;
-    if (selector->id)
-        return newest && matches(selector, &newest->info) ? newest : NULL;
-    struct job *const lists[] = {model->running, model->ended};
-    for (size_t i = 0; i < 2; i++)
-        for (struct job *job = lists[i]; job; job = job->next)
-            if ((!newest || job->info.id > newest->info.id) && matches(selector, &job->info) &&
-                has_pid(job, selector))
-                newest = job;
-    return newest;
+    if (selector->id) {
+        struct job *job = model_find(model, selector->id);
+        return job && matches(selector, &job->info) ? job : NULL;
+    }
+    struct infos infos = list_in_memory(model, selector, 0, UINT64_MAX, 1);
+    uint64_t newest = 0;
+    for (size_t i = 0; i < infos.count; i++)
+        newest = infos.list[i].id > newest ? infos.list[i].id : newest;
+    free(infos.list);
+    return newest ? model_find(model, newest) : NULL;
 }
 
 static struct search *search_create(struct store *store, const struct job_selector *selector,
@@ -142,10 +183,9 @@ static int load_newest(struct database *database, struct task *task)
 static void finish_job(struct store *store, struct task *task, int status)
 {
     struct search *search = (struct search *)task;
-    if (search->loaded) {
+    if (search->loaded)
         model_adopt(store->model, search->loaded);
-        store_wake(store, false); /* to let go of it again */
-    }
+    store_wake(store, false); /* to let go of what was read */
     if (status == 0) {
         hand_over(store, newest_in_memory(store->model, &search->selector), search->on_job,
                   search->context);
@@ -206,28 +246,22 @@ static int compare_newest_first(const void *left, const void *right)
 static void finish_list(struct store *store, struct task *task, int status)
 {
     struct search *search = (struct search *)task;
-    struct job_info *merged = alloc_grow(NULL, 0, sizeof *merged);
-    size_t count = 0;
-    struct job *const lists[] = {store->model->running, store->model->ended};
-    for (size_t i = 0; i < 2; i++) {
-        for (const struct job *job = lists[i]; job; job = job->next) {
-            merged = alloc_grow(merged, count, sizeof *merged);
-            if (job->info.id < search->before && matches(&search->selector, &job->info) &&
-                has_pid(job, &search->selector))
-                merged[count++] = job->info;
-        }
-    }
-    for (size_t i = 0; i < search->found_count; i++) {
-        merged = alloc_grow(merged, count, sizeof *merged);
+    /* Nothing older than a full page from the disk can be on this one. */
+    bool is_full = search->found_count == search->limit;
+    uint64_t after = is_full ? search->found[search->limit - 1].id - 1 : search->after;
+    struct infos merged =
+        list_in_memory(store->model, &search->selector, after, search->before, search->limit);
+    for (size_t i = 0; i < search->found_count; i++)
         if (!model_find(store->model, search->found[i].id))
-            merged[count++] = search->found[i];
-    }
+            infos_add(&merged, &search->found[i]);
     if (status != 0)
         store_read_failed(store);
-    qsort(merged, count, sizeof *merged, compare_newest_first);
-    search->on_list(search->context, count > 0 ? 0 : status, merged,
-                    count < search->limit ? count : search->limit);
-    free(merged);
+    if (merged.count > 0)
+        qsort(merged.list, merged.count, sizeof *merged.list, compare_newest_first);
+    search->on_list(search->context, merged.count > 0 ? 0 : status, merged.list,
+                    merged.count < search->limit ? merged.count : search->limit);
+    free(merged.list);
+    store_wake(store, false); /* to let go of what was read */
     search_destroy(search);
 }
 
