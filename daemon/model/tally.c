@@ -20,6 +20,11 @@ struct candidate {
     size_t turn;     /* how many jobs of its user come first */
 };
 
+struct tally_pack {
+    size_t users;
+    struct tally tallies[]; /* their texts follow */
+};
+
 struct candidates {
     struct candidate *list;
     size_t count;
@@ -112,6 +117,11 @@ static void tally_measure(struct tally *tally, struct job *job)
 
 static void tally_destroy(struct tally *tally)
 {
+    if (tally->pack) {
+        if (--tally->pack->users == 0)
+            free(tally->pack);
+        return;
+    }
     for (size_t i = 0; i < TALLY_REGIONS; i++)
         free(tally->regions[i].name);
     job_info_free(&tally->info);
@@ -145,6 +155,45 @@ void tallies_keep(struct job *job, int64_t now_ms)
     DL_APPEND(model->tallies, tally);
     model->tally_count++;
     tallies_expire(model, now_ms);
+}
+
+enum { TALLY_TEXTS = 4 + TALLY_REGIONS };
+
+/* The place of a text, which may be NULL. */
+static char **text_of(struct tally *tally, size_t index)
+{
+    char **const of_job[] = {&tally->info.name, &tally->info.user, &tally->info.host,
+                             &tally->info.key};
+    return index < TALLY_REGIONS ? &tally->regions[index].name : of_job[index - TALLY_REGIONS];
+}
+
+void tallies_pack(struct model *model)
+{
+    /* New ones are appended, so if the last is packed, all are. */
+    if (!model->tallies || model->tallies->prev->pack)
+        return;
+    size_t size = sizeof(struct tally_pack) + model->tally_count * sizeof(struct tally);
+    for (struct tally *tally = model->tallies; tally; tally = tally->next)
+        for (size_t i = 0; i < TALLY_TEXTS; i++)
+            size += *text_of(tally, i) ? strlen(*text_of(tally, i)) + 1 : 0;
+    struct tally_pack *pack = alloc_zeroed(1, size);
+    char *texts = (char *)(pack->tallies + model->tally_count);
+    struct tally *old = model->tallies;
+    model->tallies = NULL;
+    while (old) {
+        struct tally *next = old->next;
+        struct tally *moved = &pack->tallies[pack->users++];
+        *moved = *old;
+        moved->pack = pack;
+        for (size_t i = 0; i < TALLY_TEXTS; i++) {
+            const char *text = *text_of(old, i);
+            *text_of(moved, i) = text ? texts : NULL;
+            texts = text ? stpcpy(texts, text) + 1 : texts;
+        }
+        DL_APPEND(model->tallies, moved);
+        tally_destroy(old);
+        old = next;
+    }
 }
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -37,6 +37,7 @@ struct tally {
         double self_s, calls;
     } regions[TALLY_REGIONS];  /* those with most self time */
     struct tally *prev, *next; /* prev is NULL unless the model keeps it */
+    struct tally_pack *pack;   /* holds it and its texts; NULL: each is from malloc */
 };
 
 /* What one scrape shows. No two tallies have the same name, key and user. */
@@ -56,5 +57,9 @@ void tallies_keep(struct job *job, int64_t now_ms);
 
 /* Drops the first kept tallies while they are too old or too many. Old ones may remain behind. */
 void tallies_expire(struct model *model, int64_t now_ms);
+
+/* Moves the kept tallies into one block. Each was made amid jobs that have since been freed, where
+ * it would keep a whole page from going back to the system. */
+void tallies_pack(struct model *model);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/log.h"
+#include "daemon/model/tally.h"
 #include "daemon/store/batch.h"
 #include "daemon/store/internal.h"
 
@@ -93,6 +94,8 @@ static void finish_commit(struct store *store, struct task *task, int status)
     } else if (had_nothing && store->is_full && !model->running && !model->ended &&
                !model->all->changed) {
         uv_timer_stop(&store->timer);
+        tallies_expire(store->model, store_now_ms(store));
+        tallies_pack(store->model);
         malloc_trim(0);
     }
 }

@@ -1,5 +1,7 @@
 #include <math.h>
+#include <stdlib.h>
 
+#include "daemon/model/alloc.h"
 #include "daemon/model/busy.h"
 #include "daemon/model/record.h"
 #include "daemon/model/tally.h"
@@ -124,6 +126,33 @@ TEST(kept_tallies_are_bounded_and_the_loss_is_counted)
     assert_int_equal(model->counters.tallies_dropped, 3);
 }
 
+TEST(packing_changes_no_tally)
+{
+    random_seed(1);
+    for (uint32_t pid = 1; pid <= 300; pid++) {
+        int64_t now_ms = START_MS + pid * (TALLY_KEEP_MS / 100);
+        struct stream *stream = join(model, (struct joiner){.pid = pid});
+        struct region *region = stream_region(stream, 1);
+        region->name = alloc_text("step");
+        region->totals.count = pid % 2 ? pid : 0;
+        finish(stream, STATE_FINISHED, 0, now_ms);
+        evict(stream, now_ms);
+        if (random_below(5) == 0)
+            tallies_pack(model);
+
+        size_t count = 0;
+        for (const struct tally *tally = model->tallies; tally; tally = tally->next) {
+            uint64_t id = pid - model->tally_count + ++count;
+            assert_int_equal(strtoull(tally->info.key, NULL, 10), id);
+            assert_string_equal(tally->info.host, model->host);
+            assert_near(tally->regions[0].calls, id % 2 ? (double)id : 0, 1e-9);
+            assert_string_equal(tally->regions[0].name ? tally->regions[0].name : "",
+                                id % 2 ? "step" : "");
+        }
+        assert_int_equal(count, pid < 101 ? pid : 101);
+    }
+}
+
 #define WITH_MODEL(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -134,6 +163,7 @@ int main(void)
         WITH_MODEL(a_key_that_is_used_again_shows_the_later_job),
         WITH_MODEL(a_crowd_of_one_users_jobs_does_not_displace_anothers),
         WITH_MODEL(kept_tallies_are_bounded_and_the_loss_is_counted),
+        WITH_MODEL(packing_changes_no_tally),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
