@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
+from tests.bench.crowd import running
 from tests.bench.figures import Figure, resident_mb
 from tests.bench.listing import every_job
 from tests.e2e.harness import BUILD, Daemon, wait_for
@@ -157,7 +158,7 @@ def bench_churn() -> Iterator[Figure]:
                     churn.restart_for(burst_s)
             finally:
                 churn.finish()
-        wait_for(lambda: daemon.json("/status")["processes_running"] == 0)
+        wait_for(lambda: running(daemon) == 0)
         yield Figure("restarts, half of them after SIGKILL", churn.restarts,
                      detail=f"in {MINUTES:g} minutes")
         yield from flatness(*lives)
