@@ -15,7 +15,7 @@ add_library(millimond_model STATIC
   model/intern.c model/memos.c model/stack_groups.c model/stacks.c model/stacks_save.c
   model/tally.c model/text.c model/tier.c model/usage.c)
 target_include_directories(millimond_model SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
-target_link_libraries(millimond_model PUBLIC PkgConfig::XXHASH m)
+target_link_libraries(millimond_model PUBLIC millimon_growth PkgConfig::XXHASH m)
 
 add_library(millimond_ingest STATIC
   ingest/boards.c ingest/boards_busy.c ingest/boards_frames.c ingest/boards_regions.c

@@ -10,9 +10,10 @@
 
 enum { MOST_OTHERS = 4 };
 
-static void print_verdict(FILE *out, const char *who, const struct growth *growth)
+static void print_verdict(FILE *out, const char *who, const struct growth *growth,
+                          const cJSON *jump)
 {
-    struct figure rise = format_kb(growth->slope * (growth->last - growth->first));
+    struct figure rise = format_kb(growth->rise_kb);
     switch (growth->verdict) {
     case GROWTH_STEADY:
         page_say(out,
@@ -30,9 +31,8 @@ static void print_verdict(FILE *out, const char *who, const struct growth *growt
         page_say(out,
                  "%sOne jump rather than a leak: rss rose by %s between events %s and %s, "
                  "which explains about %s of the slope.%s",
-                 who, format_kb(growth->jump_kb).text, json_digits(growth->jump, "from").text,
-                 json_digits(growth->jump, "event").text,
-                 format_percent(growth->jump_share, 1).text,
+                 who, format_kb(growth->jump_kb).text, json_digits(jump, "from").text,
+                 json_digits(jump, "event").text, format_percent(growth->jump_share, 1).text,
                  growth->jump_share < 0.9 ? " The rest may be a leak." : "");
         break;
     case GROWTH_SLIGHT:
@@ -70,19 +70,20 @@ static void print_process(FILE *out, const cJSON *process, bool named)
     char who[sizeof(struct label) + 2] = "";
     if (named)
         snprintf(who, sizeof who, "%s: ", job_process_label(process).text);
-    print_verdict(out, who, &growth);
+    const cJSON *jump = json_at(process, "growth.jump");
+    print_verdict(out, who, &growth, jump);
     page_paragraph(out, "    ", "slope %s per event, standard error %s, from %s points",
                    format_kb_change(growth.slope).text, format_kb(growth.standard_error).text,
                    format_count(growth.points).text);
-    if (growth.jump && growth.verdict != GROWTH_JUMP && growth.jump_kb > 10 * fabs(growth.slope))
+    if (jump && growth.verdict != GROWTH_JUMP && growth.jump_kb > 10 * fabs(growth.slope))
         page_paragraph(out, "    ", "largest single rise: %s at event %s",
-                       format_kb(growth.jump_kb).text, json_digits(growth.jump, "event").text);
+                       format_kb(growth.jump_kb).text, json_digits(jump, "event").text);
     print_other_rises(out, process, growth.verdict >= GROWTH_JUMP);
 }
 
 static void print_verdict_by_time(FILE *out, const struct growth *growth)
 {
-    struct figure rise = format_kb(growth->slope * (growth->last - growth->first));
+    struct figure rise = format_kb(growth->rise_kb);
     switch (growth->verdict) {
     case GROWTH_STEADY:
         page_say(out, "Possibly: rss rises steadily over time, by about %s.", rise.text);

@@ -7,12 +7,13 @@
 #define MODEL_EVENTS_H
 
 #include "daemon/model/digest.h"
+#include "proto/growth.h"
 
 enum {
     CHUNK_EVENTS = 512,
     CHUNK_ROW_BYTES = 20, /* about */
     /* Earlier events are warm-up. No chunk spans this, so the default fit needs only digests. */
-    EVENTS_LEAK_FROM = 25,
+    EVENTS_LEAK_FROM = GROWTH_FIRST_EVENT,
 };
 
 struct chunk {

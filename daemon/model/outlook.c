@@ -4,9 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/model/alloc.h"
-
-/* A rise counts once it is this many standard errors, over this many points. */
-enum { SURE_ERRORS = 3, SURE_POINTS = 10 };
+#include "proto/growth.h"
 
 struct share {
     int32_t rank;
@@ -56,7 +54,7 @@ struct balance job_balance(const struct job *job)
 
 static bool surely_rises(const struct trend *trend)
 {
-    return trend->points >= SURE_POINTS && trend_slope(trend) > SURE_ERRORS * trend_stderr(trend);
+    return growth_is_sure(trend_slope(trend), trend_stderr(trend), trend->points);
 }
 
 int job_leak(struct job *job, struct leak *out)

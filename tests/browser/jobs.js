@@ -67,6 +67,16 @@ export async function ranksHaveTheirOwnLeaksAndJumps(scene) {
   await draws(page, "#memory", "bad");
 }
 
+export async function oneJumpIsNoLeak(scene) {
+  const puppet = await scene.puppet();
+  for (let event = 0; event < 100; event++) {
+    const rss = 50000 + 8192 * (event >= 60);
+    await puppet.call("record", event, event, event, rss, rss, -1, -1);
+  }
+  await puppet.call("flush", 10000);
+  await shows(await scene.open(), "#memory", "One jump rather than a leak: 8 MiB at event 60");
+}
+
 export async function theSlowestRankIsNamed(scene) {
   for (const [rank, ns] of [[0, 20e6], [1, 600e6], [2, 20e6]]) {
     const puppet = await scene.puppet({ MILLIMON_JOB_KEY: "mpi", PMI_RANK: rank });

@@ -63,6 +63,21 @@ def test_leaks_by_event(daemon, numbers, rise_kb, words):
     assert re.search(words, prose(daemon, "report"))
 
 
+def test_the_daemon_gives_the_verdict_on_the_events_asked_for(daemon):
+    events = [wire.event(n, rss_kb=9000 + 51200 * (n >= 100) + 2 * n) for n in range(300)]
+    daemon.connect(wire.hello("job")).flush(*events, wire.exited())
+    growth = daemon.only_process()["growth"]
+    assert (growth["verdict"], growth["jump"]) == (
+        "jump", {"from": 99, "event": 100, "rss_kb": 51202})
+    assert growth["jump_share"] == pytest.approx(1, abs=0.02)
+    growth = daemon.only_process(leak_from=100)["growth"]
+    assert (growth["verdict"], growth["jump_share"]) == ("steady", None)
+    assert growth["rise_kb"] == pytest.approx(2 * 199)
+    assert daemon.only_process(leak_from=200)["growth"]["verdict"] == "slight"
+    assert daemon.only_process(leak_from=300)["growth"] == {
+        "verdict": "unknown", "rise_kb": None, "jump": None, "jump_share": None}
+
+
 def test_without_events_the_trend_is_over_time(daemon):
     start_ns = time.monotonic_ns() - 50 * wire.SECOND
     samples = [wire.usage(start_ns + i * wire.SECOND, rss_kb=9000 + 1024 * i) for i in range(50)]

@@ -7,6 +7,7 @@
 
 #include "daemon/http/resources/fields.h"
 #include "daemon/model/outlook.h"
+#include "proto/growth.h"
 
 /* What is known of one process's events. Of an empty digest only the count is set. */
 struct digests {
@@ -97,16 +98,50 @@ static cJSON *leak_json(const struct process *process, const struct digest *dige
     return object;
 }
 
+static cJSON *jump_json(const struct jump *jump)
+{
+    cJSON *object = json_object();
+    json_set(object, "event", json_unsigned(jump->event));
+    json_set(object, "from", json_unsigned(jump->from));
+    json_set(object, "rss_kb", json_signed(jump->rss_kb));
+    return object;
+}
+
 static cJSON *jumps_json(const struct digest *digest)
 {
     cJSON *array = json_array();
-    for (unsigned i = 0; digest->count > 0 && i < digest->jump_count; i++) {
-        cJSON *jump = json_push(array, json_object());
-        json_set(jump, "event", json_unsigned(digest->jumps[i].event));
-        json_set(jump, "from", json_unsigned(digest->jumps[i].from));
-        json_set(jump, "rss_kb", json_signed(digest->jumps[i].rss_kb));
-    }
+    for (unsigned i = 0; digest->count > 0 && i < digest->jump_count; i++)
+        json_push(array, jump_json(&digest->jumps[i]));
     return array;
+}
+
+static cJSON *growth_json(const struct events *events, const struct digests *digests,
+                          uint64_t leak_from)
+{
+    const struct digest *all = &digests->all;
+    struct trend trend = digest_trend(&digests->leak, EVENT_RSS_KB);
+    struct growth growth = {
+        .slope = trend_slope(&trend),
+        .standard_error = trend_stderr(&trend),
+        .points = trend.points,
+        .first = fmax((double)leak_from, all->count > 0 ? (double)all->first.number : 0),
+        .last = (double)events->highest,
+    };
+    const struct jump *largest = NULL;
+    for (unsigned i = 0; all->count > 0 && i < all->jump_count; i++) {
+        const struct jump *jump = &all->jumps[i];
+        double middle = ((double)jump->from + (double)jump->event) / 2;
+        if (jump->from >= leak_from && growth_note_rise(&growth, (double)jump->rss_kb, middle))
+            largest = jump;
+    }
+    growth_judge(&growth);
+    cJSON *object = json_object();
+    json_set(object, "verdict", json_text(growth_names[growth.verdict]));
+    json_set(object, "rise_kb", json_real(growth.rise_kb));
+    json_set(object, "jump", largest ? jump_json(largest) : json_null());
+    json_set(object, "jump_share",
+             json_real(growth.verdict == GROWTH_JUMP ? growth.jump_share : NAN));
+    return object;
 }
 
 static cJSON *phases_json(const struct process *process, int64_t now_ms)
@@ -169,6 +204,7 @@ static cJSON *process_json(const struct question *question, const struct process
     json_set(object, "events", events_json(&process->events, &digests->all));
     json_set(object, "peak", peak_json(process, &digests->all));
     json_set(object, "leak", leak_json(process, &digests->leak));
+    json_set(object, "growth", growth_json(&process->events, digests, question->query->leak_from));
     json_set(object, "jumps", jumps_json(&digests->all));
     json_set(object, "phases", phases_json(process, question->now_ms));
     json_set(object, "open_regions", open_regions_json(process, question->max_bytes));

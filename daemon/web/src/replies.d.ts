@@ -17,6 +17,12 @@ interface Job extends Life {
   user: string | null;
 }
 
+interface Jump {
+  event: number;
+  from: number;
+  rss_kb: number;
+}
+
 interface Process extends Life {
   pid: number;
   rank: Maybe;
@@ -26,7 +32,11 @@ interface Process extends Life {
   events: { count: number; last: Maybe; dropped: number; per_second: Maybe };
   peak: { rss_kb: Maybe };
   leak: { rss_kb: { per_event: Maybe; stderr: Maybe; points: number } };
-  jumps: { event: number; from: number; rss_kb: number }[];
+  growth: {
+    verdict: "unknown" | "none" | "slight" | "jump" | "uneven" | "steady";
+    jump: Jump | null;
+  };
+  jumps: Jump[];
   open_regions: { thread: number; name: string | null; stack: string[] }[];
 }
 

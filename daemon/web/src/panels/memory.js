@@ -3,7 +3,7 @@ import { get } from "../api.js";
 import { axis, chart, key, line, sizeAxis } from "../chart.js";
 import { fill, make, note, panel } from "../dom.js";
 import { count, kilobytes, processLabel } from "../format.js";
-import { byGrowth, FIRST_FITTED_EVENT, growth } from "../growth.js";
+import { byGrowth, describeGrowth, FIRST_FITTED_EVENT } from "../growth.js";
 import { colour } from "../theme.js";
 
 /** @import uPlot from "../packages/uplot.js" */
@@ -38,7 +38,7 @@ export function memoryPanel(session) {
     element.hidden = false;
     offer(chooser, processes, process);
     show(events, process.leak.rss_kb.per_event, largest);
-    figure.ariaLabel = growth(process).text;
+    figure.ariaLabel = describeGrowth(process);
     fill(caption, figure.ariaLabel);
     fill(jumps, largest.length > 0 && note("Largest jumps"), ...largest.map(({ rss_kb, event }) =>
       make("span", {}, make("b", {}, `+${kilobytes(rss_kb)}`), ` at event ${event}`)));

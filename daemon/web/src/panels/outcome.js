@@ -1,7 +1,7 @@
 // How the job is doing or how it ended, and the few facts most likely to explain it.
 import { fill, make, name, note } from "../dom.js";
 import * as format from "../format.js";
-import { byGrowth, growth } from "../growth.js";
+import { byGrowth, describeGrowth } from "../growth.js";
 
 /** @import { Child } from "../dom.js" */
 
@@ -103,9 +103,9 @@ function position({ job, processes }, usage) {
 
 /** @param {JobReport} report @returns {Child[] | null} */
 function leak({ processes }) {
-  const process = byGrowth(processes).find((each) => growth(each).leaks);
+  const process = byGrowth(processes).find(({ growth }) => growth.verdict === "steady");
   if (!process) return null;
-  return [warning(growth(process).text),
+  return [warning(describeGrowth(process)),
     processes.length > 1 && ` Fastest in ${format.processLabel(process)}.`];
 }
 
