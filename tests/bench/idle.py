@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tests.bench import dashboards, loads
+from tests.bench.crowd import running
 from tests.bench.figures import Figure, proc_field, resident_mb
 from tests.bench.viewers import Viewers
 from tests.e2e import wire
@@ -35,7 +36,6 @@ def at_rest(daemon: Daemon, when: str) -> Iterator[Figure]:
 
 
 def use(daemon: Daemon) -> None:
-    loads.run_short_jobs(daemon, 2000)
     for _ in range(3):
         loads.record_events(daemon, 1_000_000, MILLIMON_JOB="long").finish()
     assert len(daemon.get("/events", job="long", limit=200_000).body) > 20e6
@@ -47,8 +47,9 @@ def use(daemon: Daemon) -> None:
     for form in ("json", "folded", "llvm"):
         assert daemon.get("/profile", job="sampled", format=form).status == 200
 
-    program = daemon.spawn("particles", "--threads", 2, "--seconds", 6, MILLIMON_JOB="watched")
-    wait_for(lambda: daemon.get("/report", job="watched").status == 200)
+    wait_for(lambda: running(daemon) == 0)
+    program = daemon.spawn("particles", "--threads", 2, "--seconds", 6)
+    wait_for(lambda: running(daemon) == 1)
     job = daemon.jobs()[0]["id"]
     assert daemon.get("/").status == daemon.get("/metrics").status == 200
     Viewers(daemon.port, dashboards.PERIODS_S).run([job] * 20, 5)
@@ -79,6 +80,10 @@ def bench_idle() -> Iterator[Figure]:
         yield from at_rest(daemon.start(), "new")
         use(daemon)
         yield from at_rest(daemon, "after use")
+        # The worst: /metrics keeps their figures, and what they free lies all over the heap.
+        loads.run_short_jobs(daemon, 2000)
+        use(daemon)
+        yield from at_rest(daemon, "after 2,000 short jobs and more use")
         assert daemon.get("/metrics").status == daemon.get("/jobs", limit=1000).status == 200
         yield from at_rest(daemon, "after a scrape and a list of jobs")
         size_mb = daemon.json("/status")["store"]["size_bytes"] / 2**20
