@@ -1,12 +1,14 @@
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET GLOBAL libcurl)
 pkg_check_modules(CLI_CJSON REQUIRED IMPORTED_TARGET GLOBAL libcjson)
+find_package(Threads REQUIRED)
 
 # What the subcommands share.
 add_library(millimon_cli STATIC
-  api.c daemon.c dashboard.c draft.c format.c job.c json.c launch.c output.c page.c ranking.c
-  summary.c text.c token.c usage.c)
+  api.c daemon.c dashboard.c demangle.c draft.c format.c job.c json.c launch.c output.c page.c
+  ranking.c summary.c text.c token.c usage.c)
 target_link_libraries(millimon_cli
-  PUBLIC PkgConfig::CLI_CJSON m PRIVATE PkgConfig::CURL millimon_proto)
+  PUBLIC PkgConfig::CLI_CJSON m PRIVATE PkgConfig::CURL millimon_proto Threads::Threads
+  ${CMAKE_DL_LIBS})
 
 add_library(millimon_cli_report STATIC
   report/activity.c report/costs.c report/ending.c report/growth.c report/leaks.c report/report.c

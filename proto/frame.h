@@ -231,13 +231,14 @@ enum {
 };
 
 /* One level of a sampled stack: a function, and the place in it. Followed by the function's linkage
- * name and then its file's, without terminators. */
+ * name, its file's and its label, without terminators. */
 struct frame_call {
     uint32_t line;        /* in the file; 0 if unknown */
     uint32_t line_offset; /* from the function's own first line, at most 65535 */
     uint32_t discriminator;
     uint16_t function_bytes, file_bytes; /* each at most FRAME_MAX_TEXT_BYTES */
-    uint32_t flags;
+    uint16_t flags;
+    uint16_t label_bytes; /* likewise; of the name that people read instead, or 0 */
 };
 
 enum {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/demangle.h"
 #include "cli/format.h"
 #include "cli/text.h"
 #include "cli/usage.h"
@@ -88,9 +89,17 @@ static int widen(int width, uint64_t count)
     return needed > width ? needed : width;
 }
 
+static struct text readable(const char *function)
+{
+    char *label = demangle(function);
+    struct text text = text_safe(label ? label : function, NAME_COLUMNS);
+    free(label);
+    return text;
+}
+
 static void print_location(const char *function, struct profile_location location)
 {
-    printf("%s+%" PRIu32, text_safe(function, NAME_COLUMNS).text, location.offset);
+    printf("%s+%" PRIu32, readable(function).text, location.offset);
     if (location.discriminator)
         printf(".%" PRIu32, location.discriminator);
 }
@@ -133,12 +142,12 @@ static void print_table(const struct table *table, int kind)
         printf("  %*s  %5.1f%%  ", width, exact_count(row->count).text,
                100 * (double)row->count / table->sum);
         if (row->target)
-            printf("%s from ", text_safe(row->target->name, NAME_COLUMNS).text);
+            printf("%s from ", readable(row->target->name).text);
         if (row->record)
             print_line(row);
         else
             printf("%*s  %s", head_width, exact_count(row->function->head).text,
-                   text_safe(row->function->name, NAME_COLUMNS).text);
+                   readable(row->function->name).text);
         putchar('\n');
     }
 }

@@ -9,6 +9,5 @@ add_library(millimon_cli_run STATIC
   child.c cpu.c gauge.c hardware.c monitor.c notices.c options.c prmon.c probe.c process.c
   procfs.c rings.c run.c switches.c telemetry.c tree.c uplink.c watch.c
   cgroup.c cue.c intercom.c keeper.c)
-find_package(Threads REQUIRED)
 target_link_libraries(millimon_cli_run PRIVATE millimon_cli_run_logic millimon_cli
   millimon_cli_prmon millimon_cli_report Threads::Threads)

@@ -5,8 +5,8 @@ if(NOT DW_FOUND)
   return()
 endif()
 
-target_sources(millimon_cli_run PRIVATE collector.c hints.c modules.c perf.c ranges.c resolver.c
-  rules.c sampler.c spaces.c stacks.c symbols.c timer.c unwind.c)
+target_sources(millimon_cli_run PRIVATE calls.c collector.c hints.c labels.c modules.c perf.c
+  ranges.c resolver.c rules.c sampler.c spaces.c stacks.c symbols.c timer.c unwind.c)
 file(RELATIVE_PATH to_preload
   ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/millimon)
 target_compile_definitions(millimon_cli_run PRIVATE PRELOAD_FOLDER="${to_preload}")
@@ -16,7 +16,6 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
   message(STATUS "Neither x86-64 nor AArch64: leaving out the timer sampler")
   return()
 endif()
-find_package(Threads REQUIRED)
 add_library(millimon_sampler MODULE preload/maps.c preload/post.c preload/preload.c preload/walk.c)
 # It enters any program, so it needs no sanitizer's runtime. Lazy binding would run the dynamic
 # linker inside the signal handler.

@@ -1,11 +1,7 @@
 #include "cli/sample/resolver.h"
 
-#include <stdio.h>
-
-#include "cli/sample/symbols.h"
-
 /* Past either, the cache starts afresh. */
-enum { MOST_PLACE_BYTES = 32 << 20, MOST_OPEN_MODULES = 512 };
+enum { MOST_CACHED_BYTES = 32 << 20, MOST_OPEN_MODULES = 512 };
 
 struct known_place {
     UT_hash_handle hh;
@@ -23,6 +19,7 @@ void resolver_clear(struct resolver *resolver)
         next = known->hh.next;
         free(known);
     }
+    labels_clear(&resolver->labels);
     for (size_t i = 0; i < MODULES_MAX; i++) {
         if (!resolver->tried[i])
             continue;
@@ -50,6 +47,8 @@ static const struct known_place *look_up(struct resolver *resolver, uint64_t pla
     if (!source.count)
         source.levels[source.count++] =
             (struct level){.function = module->name, .flags = CALL_NO_LINES};
+    for (uint32_t i = 0; i < source.count; i++)
+        source.levels[i].label = labels_find(&resolver->labels, source.levels[i].function);
     size_t size = source.count * sizeof *source.levels;
     if (!(known = malloc(sizeof *known + size)))
         return NULL;
@@ -60,52 +59,16 @@ static const struct known_place *look_up(struct resolver *resolver, uint64_t pla
     return known;
 }
 
-static const char *path_of(const struct level *level, char room[FRAME_MAX_TEXT_BYTES])
-{
-    if (!level->file || level->file[0] == '/' || !level->folder || level->folder[0] != '/')
-        return level->file ? level->file : "";
-    snprintf(room, FRAME_MAX_TEXT_BYTES, "%s/%s", level->folder, level->file);
-    return room;
-}
-
-/* Puts the place's levels before `*start`, all of them or none. */
-static bool prepend(char *calls, size_t *start, const struct known_place *known)
-{
-    size_t at = *start;
-    for (uint32_t i = known->count; i-- > 0;) {
-        const struct level *level = &known->levels[i];
-        char room[FRAME_MAX_TEXT_BYTES];
-        const char *file = path_of(level, room);
-        struct frame_call call = {level->line,
-                                  level->line_offset,
-                                  level->discriminator,
-                                  (uint16_t)strnlen(level->function, FRAME_MAX_TEXT_BYTES),
-                                  (uint16_t)strnlen(file, FRAME_MAX_TEXT_BYTES),
-                                  level->flags};
-        size_t size = sizeof call + call.function_bytes + call.file_bytes;
-        if (size > at)
-            return false;
-        at -= size;
-        memcpy(calls + at, &call, sizeof call);
-        memcpy(calls + at + sizeof call, level->function, call.function_bytes);
-        memcpy(calls + at + sizeof call + call.function_bytes, file, call.file_bytes);
-    }
-    *start = at;
-    return true;
-}
-
 bool resolver_add(struct resolver *resolver, const struct stack *stack, struct stacks *named)
 {
-    if (resolver->place_bytes > MOST_PLACE_BYTES || resolver->open_count > MOST_OPEN_MODULES)
+    if (resolver->place_bytes + resolver->labels.bytes > MOST_CACHED_BYTES ||
+        resolver->open_count > MOST_OPEN_MODULES)
         resolver_clear(resolver);
-    size_t start = sizeof resolver->calls;
-    uint32_t depth = 0;
+    struct calls calls = {0};
     for (uint32_t i = 0; i < stack->depth; i++) {
         const struct known_place *known = look_up(resolver, stack->key[i]);
-        if (!known || depth + known->count > FRAME_MAX_CALLS ||
-            !prepend(resolver->calls, &start, known))
+        if (!known || !calls_add_callers(&calls, known->levels, known->count))
             break;
-        depth += known->count;
         if (i == 0 && known->flaw != FLAW_COUNT)
             modules_at(resolver->modules, known->place)->flawed_weight[known->flaw] +=
                 stack->weight;
@@ -113,6 +76,7 @@ bool resolver_add(struct resolver *resolver, const struct stack *stack, struct s
         if (strcmp(known->levels[0].function, "main") == 0)
             break;
     }
-    return depth && stacks_add(named, resolver->calls + start, sizeof resolver->calls - start,
-                               depth, stack->weight, SIZE_MAX);
+    size_t size = calls_write(&calls, resolver->key);
+    return calls.depth &&
+           stacks_add(named, resolver->key, size, calls.depth, stack->weight, SIZE_MAX);
 }

@@ -2,19 +2,20 @@
 #ifndef CLI_SAMPLE_RESOLVER_H
 #define CLI_SAMPLE_RESOLVER_H
 
-#include "cli/sample/modules.h"
+#include "cli/sample/calls.h"
+#include "cli/sample/labels.h"
 #include "cli/sample/stacks.h"
-#include "proto/frame.h"
 
 /* It starts as zeros, but for `modules`. */
 struct resolver {
     const struct modules *modules;
     struct known_place *places;
     size_t place_bytes;
+    struct labels labels;
     size_t open_count;
     struct symbols *symbols[MODULES_MAX];
     bool tried[MODULES_MAX];
-    char calls[FRAME_MAX_BYTES - sizeof(struct frame_sample)];
+    char key[CALLS_MAX_BYTES];
 };
 
 /* Adds the stack to `named`, with its calls as the key. False if there is no memory. A stack too

@@ -10,6 +10,7 @@ enum { SYMBOLS_MAX_LEVELS = 64 };
 struct level {
     const char *function, *file;
     const char *folder; /* in which a relative `file` lies; either may be NULL */
+    const char *label;  /* left for the resolver to set */
     uint32_t line, line_offset, discriminator, flags;
 };
 

@@ -13,18 +13,19 @@ static int read_level(struct decoder *decoder, const char **at, const char *end,
     memcpy(&level->call, *at, sizeof *call);
     *at += sizeof *call;
     if (call->function_bytes == 0 || call->function_bytes > FRAME_MAX_TEXT_BYTES ||
-        call->file_bytes > FRAME_MAX_TEXT_BYTES)
+        call->file_bytes > FRAME_MAX_TEXT_BYTES || call->label_bytes > FRAME_MAX_TEXT_BYTES)
         return refuse(decoder, EPROTO,
                       "a call of SAMPLE needs a function's name, and names of at most %d bytes",
                       FRAME_MAX_TEXT_BYTES);
-    if (end - *at < call->function_bytes + call->file_bytes)
+    if (end - *at < call->function_bytes + call->file_bytes + call->label_bytes)
         return refuse(decoder, EPROTO, "the names of a call run past the end of its SAMPLE");
     if (call->line_offset > UINT16_MAX)
         return refuse(decoder, EPROTO, "SAMPLE with a line offset of %u; the limit is %d",
                       call->line_offset, UINT16_MAX);
     level->function = *at;
     level->file = level->function + call->function_bytes;
-    *at = level->file + call->file_bytes;
+    level->label = level->file + call->file_bytes;
+    *at = level->label + call->label_bytes;
     return 0;
 }
 

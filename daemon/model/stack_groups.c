@@ -13,20 +13,28 @@ static uint32_t group_of(const struct stack_groups *groups, uint32_t node)
     return node == STACKS_ROOT ? INTERN_NONE : groups->of_node[node];
 }
 
+static uint32_t name_of(const struct stack_groups *groups, const struct stacks *stacks,
+                        uint32_t node)
+{
+    uint32_t function = stacks->nodes[node].place.function;
+    return groups->by_linkage ? function : stacks->labels[function];
+}
+
 /* Returns false if the node belongs to no group. Earlier nodes have theirs already. */
 static bool key_of(const struct stack_groups *groups, const struct stacks *stacks,
                    enum stack_grouping kind, const struct stack_groups *within, uint32_t node,
                    struct key *key)
 {
     const struct stack_place *place = &stacks->nodes[node].place;
+    uint32_t function = name_of(groups, stacks, node);
     bool has_lines = !(place->flags & CALL_NO_LINES);
     bool inlined = place->flags & CALL_INLINED;
-    *key = (struct key){.owner = INTERN_NONE, .function = place->function};
+    *key = (struct key){.owner = INTERN_NONE, .function = function};
     switch (kind) {
     case GROUP_FUNCTIONS:
         return true;
     case GROUP_LINES:
-        *key = (struct key){INTERN_NONE, place->function, {place->file, place->line}};
+        *key = (struct key){INTERN_NONE, function, {place->file, place->line}};
         return has_lines && place->line != 0;
     case GROUP_PATHS:
         key->owner = group_of(groups, place->parent);
@@ -35,13 +43,13 @@ static bool key_of(const struct stack_groups *groups, const struct stacks *stack
         if (inlined) {
             const struct stack_place *site = &stacks->nodes[place->parent].place;
             *key = (struct key){group_of(groups, place->parent),
-                                place->function,
+                                function,
                                 {site->line_offset, site->discriminator}};
         }
         return has_lines && (!inlined || key->owner != INTERN_NONE);
     case GROUP_OFFSETS:
         *key = (struct key){
-            group_of(within, node), place->function, {place->line_offset, place->discriminator}};
+            group_of(within, node), function, {place->line_offset, place->discriminator}};
         return key->owner != INTERN_NONE;
     case GROUP_TARGETS:
         key->owner = group_of(within, place->parent);
@@ -62,7 +70,7 @@ static void assign_nodes(struct stack_groups *groups, const struct stacks *stack
         groups->of_node[node] = number;
         if (number == groups->count)
             groups->list[groups->count++] = (struct stack_group){
-                number, node, key.owner, stacks_function(stacks, node), 0, 0, 0};
+                number, node, key.owner, intern_text(&stacks->names, key.function), 0, 0, 0};
     }
     intern_free(&keys);
 }
@@ -105,6 +113,7 @@ void stack_groups_build(struct stack_groups *groups, const struct stacks *stacks
     *groups = (struct stack_groups){
         .list = alloc_zeroed(stacks->places.count, sizeof *groups->list),
         .of_node = alloc_zeroed(stacks->places.count, sizeof *groups->of_node),
+        .by_linkage = kind == GROUP_BODIES || (within && within->by_linkage),
     };
     assign_nodes(groups, stacks, kind, within);
     sum_nodes(groups, stacks);

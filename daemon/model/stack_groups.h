@@ -17,6 +17,9 @@ struct stack_groups {
     struct stack_group *list;
     size_t count;
     uint32_t *of_node; /* each node's group number, or INTERN_NONE */
+    /* Functions go by their linkage names in bodies, offsets and their targets, which are for
+     * compilers. Elsewhere they go by their labels, so a constructor's variants are one. */
+    bool by_linkage;
 };
 
 enum stack_grouping {

@@ -8,6 +8,7 @@
 
 #define STACKS_ROOT INTERN_NONE
 
+/* For functions and files, and as much again for labels. */
 enum { STACKS_MAX_NAME_BYTES = 4 << 20 };
 
 /* Hashed as it lies, so it must have no padding. */
@@ -28,20 +29,23 @@ struct stack_node {
 struct stacks {
     struct intern names, places;
     struct stack_node *nodes; /* one for each of the places */
-    size_t name_bytes;
-    uint64_t total;     /* of all samples */
-    uint64_t truncated; /* of those that a limit cut short */
-    uint64_t unplaced;  /* of those that it cut down to the root */
+    uint32_t *labels;   /* for each name, the one that people read: its own, or its first label */
+    uint32_t *labelled; /* the names with another, in the order that they got it */
+    uint32_t labelled_count;
+    size_t name_bytes, label_bytes; /* of all names, and of those that came as labels */
+    uint64_t total;                 /* of all samples */
+    uint64_t truncated;             /* of those that a limit cut short */
+    uint64_t unplaced;              /* of those that it cut down to the root */
     bool saturated;
 
     bool changed; /* since the last save */
-    uint32_t saved_names, saved_nodes;
+    uint32_t saved_names, saved_labelled, saved_nodes;
 };
 
 /* A checked struct frame_call and its names, which need not be clean text. */
 struct stack_level {
     struct frame_call call;
-    const char *function, *file;
+    const char *function, *file, *label;
 };
 
 struct job;
@@ -54,13 +58,14 @@ void stacks_free(struct stacks *stacks);
 void stacks_save(struct stacks *stacks, enum save_scope scope, struct bytes *out);
 void stacks_restore(struct stacks *stacks, struct reader *in);
 
+/* Appends a name that is new. */
+uint32_t stacks_add_name(struct stacks *stacks, const void *name, size_t size);
+
+/* Gives a name that has no label yet another name as one. */
+void stacks_add_label(struct stacks *stacks, uint32_t name, uint32_t label);
+
 /* Appends a node whose place is new, and whose parent exists. */
 uint32_t stacks_add_node(struct stacks *stacks, const struct stack_place *place);
-
-static inline const char *stacks_function(const struct stacks *stacks, uint32_t node)
-{
-    return intern_text(&stacks->names, stacks->nodes[node].place.function);
-}
 
 /* Stops at 2^64-1, and returns true if it had to. */
 static inline bool count_add(uint64_t *count, uint64_t weight)

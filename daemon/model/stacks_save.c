@@ -1,5 +1,5 @@
-/* Names and nodes are only ever appended, so a save of changes holds the new ones, and then the
- * counts of each node that changed. */
+/* Names, labels and nodes are only ever appended, so a save of changes holds the new ones, and then
+ * the counts of each node that changed. */
 #include <string.h>
 
 #include "daemon/model/stacks.h"
@@ -36,10 +36,34 @@ static void restore_name(struct stacks *stacks, struct reader *in)
 {
     struct reader name = reader_blob(in);
     size_t size = (size_t)(name.end - name.at);
-    uint32_t expected = stacks->names.count;
-    if (intern_add(&stacks->names, name.at, size) != expected)
+    if (intern_find(&stacks->names, name.at, size) == INTERN_NONE)
+        stacks_add_name(stacks, name.at, size);
+    else
         reader_fail(in);
-    stacks->name_bytes += size;
+}
+
+static void save_labels(const struct stacks *stacks, uint32_t first, struct bytes *out)
+{
+    bytes_put(out, stacks->label_bytes);
+    bytes_put(out, stacks->labelled_count - first);
+    for (uint32_t i = first; i < stacks->labelled_count; i++) {
+        bytes_put(out, stacks->labelled[i]);
+        bytes_put(out, stacks->labels[stacks->labelled[i]]);
+    }
+}
+
+static void restore_labels(struct stacks *stacks, struct reader *in)
+{
+    stacks->label_bytes = reader_bounded(in, stacks->name_bytes);
+    for (uint64_t left = reader_get(in); left > 0 && !in->failed; left--) {
+        uint64_t name = reader_get(in);
+        uint64_t label = reader_get(in);
+        if (name < stacks->names.count && label < stacks->names.count && name != label &&
+            stacks->labels[name] == name)
+            stacks_add_label(stacks, (uint32_t)name, (uint32_t)label);
+        else
+            reader_fail(in);
+    }
 }
 
 /* Each node's counts follow its distance from the one before; 0 ends the list. */
@@ -72,6 +96,7 @@ static void restore_counts(struct stacks *stacks, struct reader *in)
 static void mark_saved(struct stacks *stacks)
 {
     stacks->saved_names = stacks->names.count;
+    stacks->saved_labelled = stacks->labelled_count;
     stacks->saved_nodes = stacks->places.count;
     stacks->changed = false;
 }
@@ -94,6 +119,7 @@ void stacks_save(struct stacks *stacks, enum save_scope scope, struct bytes *out
         const char *name = intern_text(&stacks->names, i);
         bytes_put_blob(out, name, strlen(name));
     }
+    save_labels(stacks, whole ? 0 : stacks->saved_labelled, out);
     uint32_t first_node = whole ? 0 : stacks->saved_nodes;
     bytes_put(out, stacks->places.count - first_node);
     for (uint32_t i = first_node; i < stacks->places.count; i++)
@@ -112,6 +138,7 @@ void stacks_restore(struct stacks *stacks, struct reader *in)
     stacks->saturated = reader_get(in);
     for (uint64_t left = reader_get(in); left > 0 && !in->failed; left--)
         restore_name(stacks, in);
+    restore_labels(stacks, in);
     for (uint64_t left = reader_get(in); left > 0 && !in->failed; left--)
         restore_place(stacks, in);
     restore_counts(stacks, in);

@@ -176,6 +176,16 @@ Hottest call targets (2 of 2)
 """
 
 
+def test_show_demangles_names_unless_they_would_take_gigabytes():
+    # Each pair holds the one before twice.
+    doubling = "_Z1f1PIiiE" + "".join(f"S_IS{n}_S{n}_E" for n in "0123456789ABCDEFGHIJKLMNOPQRSTUV")
+    text = f"_Z4mainv:9:1\n 1: 9 _ZN4Grid5relaxEi:9\nf:8:1\n_Zbad:7:1\n{doubling}:6:1\n"
+    shown = profile("show", "-", text=text.encode()).stdout.decode()
+    assert [line.split()[-1] for line in shown.splitlines()[4:8]] == [
+        "main()", "f", "_Zbad", doubling[:97] + "..."]
+    assert "Grid::relax(int) from main()+1" in shown
+
+
 def test_show_keeps_the_hottest_and_escapes_names():
     text = "\x1b[2Jf:1:1\n" + "".join(f" {n}: {n * 37 % 100}\n" for n in range(100))
     shown = profile("show", "--limit", "2", "-", text=text.encode()).stdout.decode()

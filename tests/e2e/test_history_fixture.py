@@ -30,6 +30,7 @@ def check_finished_job(daemon):
     assert [thread["name"] for thread in daemon.json("/threads", job=1)["threads"]] == ["worker"]
     assert [mark["name"] for mark in daemon.json("/usage", job=1)["marks"]] == ["halfway"]
     assert daemon.get("/profile", job=1, format="folded").body == b"main;solve 5\n"
+    assert b"_Z5solvev:5:" in daemon.get("/profile", job=1, format="llvm").body
     (memo,) = daemon.json("/memo", job=1)["functions"]
     assert (memo["name"], memo["hits"], memo["top"][0]["outputs"]) == ("cube", 8, [8])
 

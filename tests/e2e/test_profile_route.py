@@ -175,3 +175,32 @@ def test_the_library_keeps_the_inner_part_of_a_long_stack(daemon):
     assert [(len(stack), stack[-1]) for stack in stacks] == [(256, "leaf 1"), (32, "leaf 1")]
     daemon.final_report()
     assert daemon.counter("calls_refused") == 2
+
+
+def test_people_read_labels_and_compilers_linkage_names(daemon):
+    whole, base = "_ZN4GridC1Ev", "_ZN4GridC2Ev"
+    daemon.connect(wire.hello("job")).flush(
+        sample(MAIN, call(whole, 5), weight=1),
+        sample(MAIN, call(whole, 5, label="Grid::Grid()"), weight=2),
+        sample(MAIN, call(whole, 5, label="too late"), weight=4),
+        sample(MAIN, call(base, 5, label="Grid::Grid()"), weight=8), wire.exited())
+    for restarted in False, True:
+        if restarted:
+            daemon.restart()
+        assert text(daemon, "folded", job="job") == "main;Grid::Grid() 15\n"
+        profile = daemon.json("/profile", job="job")
+        assert [(f["name"], f["self"]) for f in profile["functions"]] == [
+            ("Grid::Grid()", 15), ("main", 0)]
+        assert [(line["function"], line["targets"]) for line in profile["lines"]] == [
+            ("Grid::Grid()", []), ("main", [{"name": "Grid::Grid()", "count": 15}])]
+        assert profile["tree"]["children"][0]["children"] == [
+            {"name": "Grid::Grid()", "total": 15, "self": 15, "children": []}]
+        llvm = text(daemon, "llvm", job="job")
+        assert f" 2: 15 {base}:8 {whole}:7\n" in llvm and "Grid::" not in llvm
+
+
+def test_labels_past_their_limit_cost_no_samples(daemon):
+    daemon.connect(wire.hello("job")).flush(
+        *(sample(call(f"f{n}", label=f"{n:x<1024}")) for n in range(4100)))
+    names = [row.split()[0] for row in text(daemon, "folded").splitlines()]
+    assert names == [f"{n:x<1024}" if n < 4096 else f"f{n}" for n in range(4100)]

@@ -25,7 +25,8 @@ def method(request):
 
 def build(daemon, source, *flags, compiler="gcc", name=None):
     output = daemon.folder / (name or source)
-    subprocess.run([compiler, *FLAGS, *flags, SOURCES / f"{source}.c", "-o", output], check=True)
+    path, = SOURCES.glob(f"{source}.c*")
+    subprocess.run([compiler, *FLAGS, *flags, path, "-o", output], check=True)
     return output
 
 
@@ -85,6 +86,21 @@ def test_a_known_split_and_the_targets_of_its_indirect_call(daemon, method, comp
     call = line_record(daemon, "dispatch", line_of("split", "dispatch"))
     targets = {target["name"]: target["count"] for target in call["targets"]}
     assert percentages(targets) == pytest.approx(SPLIT, abs=3)
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-14"])
+def test_cpp_names_are_demangled_but_not_for_the_compiler(daemon, compiler):
+    sample(daemon, "perf", build(daemon, "templates", compiler=compiler))
+    for stack in ("physics::Grid<double>::relax(int);void spin<100000>()",
+                  "physics::Grid<double>::relax(char const*);void spin<100001>()",
+                  "f;void spin<100003>()"):
+        assert stacks(daemon)[f"main;{stack}"] > 0, stacks(daemon)
+    # A hundred such labels would overfill a frame.
+    deep = max((stack.split(";") for stack in stacks(daemon)), key=len)
+    assert (deep[0], len(deep), len(set(deep[1:102]))) == ("main", 103, 1)
+    assert re.fullmatch(r"void descend<Pair<.{1003}\.\.\.", deep[1])
+    llvm = daemon.get("/profile", format="llvm").body.decode()
+    assert "\n_ZN7physics4GridIdE5relaxEi:" in f"\n{llvm}" and "physics::" not in llvm
 
 
 def test_clang_applies_the_profile_to_the_right_lines(daemon, method):

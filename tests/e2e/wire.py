@@ -171,11 +171,13 @@ def exited(exit_code: int = 0, signal: int = 0, time_ns: int | None = None) -> b
 
 
 def call(function: Text, line: int = 0, *, file: Text = "", offset: int | None = None,
-         discriminator: int = 0, inlined: bool = False, no_lines: bool = False) -> bytes:
+         discriminator: int = 0, inlined: bool = False, no_lines: bool = False,
+         label: Text = "") -> bytes:
     """One level of a sample. By default its function is declared on line 0."""
-    function, file = _encode(function), _encode(file)
-    return struct.pack("<IIIHHI", line, line if offset is None else offset, discriminator,
-                       len(function), len(file), inlined | no_lines << 1) + function + file
+    function, file, label = _encode(function), _encode(file), _encode(label)
+    fixed = struct.pack("<3I4H", line, line if offset is None else offset, discriminator,
+                        len(function), len(file), inlined | no_lines << 1, len(label))
+    return fixed + function + file + label
 
 
 def sample(*calls: bytes, weight: int = 1, is_call: bool = False) -> bytes:

@@ -55,7 +55,8 @@ def frames() -> Iterator[list[bytes]]:
            wire.busy(START_MS + 7_000_000, [(MS, MS)] * 4, 100, thread=1)]
     outer, inner = wire.call("main", 3, file="a.c"), wire.call("f", 9, discriminator=1)
     stacks = [wire.sample(outer, inner, inner, weight=2**63),
-              wire.sample(outer, wire.call("g", 2, inlined=True), wire.call("lib", no_lines=True)),
+              wire.sample(outer, wire.call("_Z1gv", 2, inlined=True, label="g()"),
+                          wire.call("lib", no_lines=True)),
               wire.sample(outer, inner, is_call=True)]
     memo = wire.memo("f", signature="int f(float)", inputs=[0], outputs=[2], calls=9, hits=8,
                      rows=[(9, 0, 1, 2)])

@@ -23,8 +23,13 @@ static void add_random_sample(struct job *job, struct expected *expected)
         function = random_below(FUNCTIONS);
         seen |= BIT(function);
         uint32_t line = (uint32_t)random_below(2);
-        uint32_t flags = random_below(4) == 0 ? CALL_INLINED : 0;
-        levels[i] = (struct stack_level){{line, line, 0, 1, 3, flags}, &letters[function], "a.c"};
+        uint16_t flags = random_below(4) == 0 ? CALL_INLINED : 0;
+        /* A label starts with its function's letter. */
+        uint16_t label_bytes = random_below(8) == 0 ? 2 : 0;
+        levels[i] = (struct stack_level){{line, line, 0, 1, 3, flags, label_bytes},
+                                         &letters[function],
+                                         "a.c",
+                                         &letters[function]};
     }
     stacks_record(job, &sample, levels);
     if (sample.flags)
@@ -96,7 +101,11 @@ static void assert_same(const struct stacks *a, const struct stacks *b)
         assert_memory_equal(&a->nodes[i].place, &b->nodes[i].place, sizeof a->nodes[i].place);
         assert_int_equal(a->nodes[i].samples, b->nodes[i].samples);
         assert_int_equal(a->nodes[i].calls, b->nodes[i].calls);
-        assert_string_equal(stacks_function(a, i), stacks_function(b, i));
+    }
+    assert_true(a->names.count == b->names.count && a->label_bytes == b->label_bytes);
+    for (uint32_t i = 0; i < a->names.count; i++) {
+        assert_string_equal(intern_text(&a->names, i), intern_text(&b->names, i));
+        assert_int_equal(a->labels[i], b->labels[i]);
     }
 }
 
@@ -146,6 +155,7 @@ static void test_a_damaged_save_fails_or_is_still_a_tree(void **state)
             const struct stack_place *place = &copy.nodes[node].place;
             assert_true(place->parent == STACKS_ROOT || place->parent < node);
             assert_true(place->function < copy.names.count && place->file < copy.names.count);
+            assert_true(copy.labels[place->function] < copy.names.count);
         }
         stacks_free(&copy);
         save.data[i] = sound;
