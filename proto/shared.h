@@ -152,10 +152,11 @@ struct board {
     uint32_t reserved;
 
     _Atomic uint64_t pending[BOARD_PENDING]; /* each is cleared as it enters its histogram */
+    /* A new group is all zeros, so the reader needs no acquire to follow its place. */
     _Atomic shared_place groups[BOARD_GROUPS];
     struct board_frame stack[BOARD_MAX_DEPTH];
-    struct board_checkpoint
-        checkpoints[BOARD_CHECKPOINTS]; /* number N is at N % BOARD_CHECKPOINTS */
+    /* Number N is at N % BOARD_CHECKPOINTS. */
+    struct board_checkpoint checkpoints[BOARD_CHECKPOINTS];
 };
 
 /* The oldest frame that the journal still holds. */
@@ -174,8 +175,8 @@ enum shared_state {
 struct shared_header {
     _Atomic uint32_t magic;
     _Atomic uint32_t version;
-    _Atomic uint32_t
-        state; /* release after stop_ns and exit_code; pairs with the reader's acquire */
+    /* Release after stop_ns and exit_code; pairs with the reader's acquire. */
+    _Atomic uint32_t state;
     _Atomic int32_t exit_code;
     _Atomic int64_t stop_ns;
     _Atomic int64_t heartbeat_ns; /* when the helper thread last ran; at least twice a second */

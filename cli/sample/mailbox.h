@@ -39,6 +39,7 @@ struct mailbox {
     uint64_t cookie;
     uint32_t version, slot_count;
     int64_t period_ns;
+    /* These three are plain counters, which order nothing. */
     _Atomic uint32_t processes; /* each fork and exec draws the next number */
     _Atomic uint64_t lost;      /* weight that found the ring full */
     _Atomic uint64_t head;      /* the next ticket */

@@ -8,9 +8,9 @@
 
 #include "client-lib/src/clock.h"
 #include "client-lib/src/memo.h"
+#include "client-lib/src/pool.h"
 #include "client-lib/src/proc.h"
 #include "client-lib/src/session.h"
-#include "client-lib/src/thread.h"
 #include "client-lib/src/usage.h"
 
 #define PERIOD_NS (250 * NS_PER_MS)
@@ -65,7 +65,7 @@ static void *run(void *unused)
         if (period % PERIODS_PER_USAGE == 0)
             usage_record(INT64_MAX);
         if (period % PERIODS_PER_USAGE == 1)
-            thread_refresh_names();
+            pool_refresh_names();
     }
     STORE(running, false);
     guard_leave(&guard);

@@ -22,8 +22,8 @@ struct link {
     _Atomic int refusal; /* the daemon's, until the next connection */
     /* Raised with release after what is to be flushed; pairs with the sender's acquire. */
     _Atomic uint64_t requested_token;
-    _Atomic uint64_t stored_token;
-    _Atomic bool handed_over; /* after the last step, the daemon could get at everything */
+    _Atomic uint64_t stored_token; /* the highest that the daemon has acknowledged */
+    _Atomic bool handed_over;      /* after the last step, the daemon could get at everything */
     bool first_segment_sent;
     int64_t retry_ns;     /* after a refusal */
     struct parcel parcel; /* what remains of the one being sent */

@@ -17,6 +17,7 @@ struct session {
     _Atomic int state;
     _Atomic bool opened;
     _Atomic int failure; /* why it could not be opened */
+    /* A fork sets it and then reads `opened`; opening does the reverse. One sees the other. */
     _Atomic bool forked;
     pid_t pid;
     bool ticks_trusted;

@@ -17,7 +17,7 @@ enum {
 
 /* Whoever sets it owns `known` until clearing it. Nobody waits for it. */
 static atomic_flag busy = ATOMIC_FLAG_INIT;
-static atomic_bool stale = true;
+static atomic_bool stale = true; /* the maps must be posted again; it orders nothing */
 
 /* Static, because a thread's stack may have little room to spare. */
 static struct {

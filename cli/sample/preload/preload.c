@@ -24,7 +24,7 @@ enum { SAMPLE_SIGNAL = SIGURG };
 enum { SIGNAL_FRAME_BYTES = 4096, HANDLER_BYTES = 2048 };
 
 static struct post post;
-static atomic_bool has_small_signal_stack;
+static atomic_bool has_small_signal_stack; /* a plain flag, which orders nothing */
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 
