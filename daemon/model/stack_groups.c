@@ -113,7 +113,8 @@ void stack_groups_build(struct stack_groups *groups, const struct stacks *stacks
     *groups = (struct stack_groups){
         .list = alloc_zeroed(stacks->places.count, sizeof *groups->list),
         .of_node = alloc_zeroed(stacks->places.count, sizeof *groups->of_node),
-        .by_linkage = kind == GROUP_BODIES || (within && within->by_linkage),
+        .by_linkage = kind == GROUP_TARGETS ? within->by_linkage
+                                            : kind == GROUP_BODIES || kind == GROUP_OFFSETS,
     };
     assign_nodes(groups, stacks, kind, within);
     sum_nodes(groups, stacks);
