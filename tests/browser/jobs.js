@@ -53,7 +53,7 @@ export async function ranksHaveTheirOwnLeaksAndJumps(scene) {
   for (const rank of [0, 1]) {
     const puppet = await scene.puppet({ MILLIMON_JOB_KEY: "mpi", PMI_RANK: rank });
     for (let event = 0; event < 100; event++) {
-      const rss = 50000 + (rank ? 512 * event : 8192 * (event >= 10));
+      const rss = 50000 + (rank ? 512 * event : 8192 * (event >= 10) + 64 * (event >= 15));
       await puppet.call("record", event, event, event, rss, rss, -1, -1);
     }
     await puppet.call("flush", 10000);
@@ -64,6 +64,7 @@ export async function ranksHaveTheirOwnLeaksAndJumps(scene) {
   await page.getByLabel("Process", { exact: true }).selectOption({ index: 0 });
   await shows(page, "#memory", "No leak");
   await shows(page, "#memory", "+8 MiB at event 10");
+  assert.doesNotMatch(await page.textContent("#memory"), /at event 15/);
   await draws(page, "#memory", "bad");
 }
 

@@ -85,6 +85,9 @@ export async function aSampledRunTellsItsMethod(scene) {
   const { notices } = await scene.json("/report?job=sh");
   if (notices.sample_hint) await shows(page, "#profile .caution", notices.sample_hint);
   assert((await frames(page)).length > 1);
+  // Debian's sh is stripped.
+  await shows(page, "#profile tbody tr", "no line numbers");
+  await shows(page, "#usage .notices", /context-switch records|totals are right/);
   assert(await page.locator("#memo").isHidden());
 }
 

@@ -21,6 +21,7 @@ interface Profile {
   saturated: boolean;
   truncated: number;
   tree: StackNode;
+  functions: { name: string; file: string | null; self: number; total: number }[];
   lines: HotLine[];
 }
 

@@ -12,6 +12,8 @@ import { colour } from "../theme.js";
 const POINTS = 200;
 const MOST_CHOICES = 200;
 const MOST_JUMPS = 4;
+// As for `millimon report`: less is the allocator's own step.
+const LEAST_JUMP_KB = 256;
 const LEAST_RANGE_KB = 1024;
 const WHOLE_STEPS = Array.from({ length: 57 },
   (_, i) => [1, 2, 5][i % 3] * 10 ** Math.floor(i / 3));
@@ -53,7 +55,8 @@ export function memoryPanel(session) {
 /** A steady leak's own steps are no jumps. @param {Process} process */
 function largestJumps({ jumps, leak }) {
   const slope = Math.max(0, leak.rss_kb.per_event ?? 0);
-  return jumps.filter((jump) => jump.rss_kb > 1.5 * slope * (jump.event - jump.from))
+  return jumps.filter((jump) =>
+    jump.rss_kb >= LEAST_JUMP_KB && jump.rss_kb > 1.5 * slope * (jump.event - jump.from))
     .slice(0, MOST_JUMPS);
 }
 

@@ -19,6 +19,7 @@ function functionCell(row) {
 
 /** @param {Row} row */
 function place({ file, line }) {
+  if (line === 0) return make("span", { className: "note" }, "no line numbers");
   const cell = name(`${file?.split("/").at(-1) ?? "?"}:${line}`);
   if (file) cell.title = `${file}:${line}`;
   return cell;
@@ -60,6 +61,18 @@ const COLUMNS = [
   },
 ];
 
+/**
+ * Code without line numbers gets a row for each function, since it may be where the time goes.
+ * @param {Profile} profile
+ * @returns {Row[]}
+ */
+function rows({ total: all, functions, lines }) {
+  const unlined = functions.filter(({ file, self }) => file === null && self > 0)
+    .filter((each) => !lines.some((line) => line.function === each.name))
+    .map((each) => ({ ...each, function: each.name, line: 0, targets: [] }));
+  return [...lines, ...unlined].map((row) => ({ ...row, all }));
+}
+
 /** @param {Profile} profile @param {JobReport} report */
 function warnings({ total, truncated, saturated }, { notices }) {
   return [
@@ -93,12 +106,12 @@ export function profilePanel(session) {
   // Not `every`, which hurries for a young job: a profile is costly to build at any age.
   session.poll(async () => {
     profile = await get("profile", { job: session.id });
-    const all = profile.total;
-    element.hidden = all === 0;
-    if (all > 0) {
+    element.hidden = profile.total === 0;
+    if (profile.total > 0) {
+      const hottest = rows(profile);
       flame.show(profile.tree);
-      table.show(profile.lines.map((line) => ({ ...line, all })));
-      table.element.hidden = profile.lines.length === 0;
+      table.show(hottest);
+      table.element.hidden = hottest.length === 0;
       explain();
     }
     return session.running ? PERIOD_MS : null;

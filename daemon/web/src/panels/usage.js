@@ -16,6 +16,10 @@ import { colour } from "../theme.js";
 const COLOURS = ["accent", "warning", "good"];
 // CPU time comes in ticks, so a rate over a shorter time is mostly noise.
 const LEAST_RATE_MS = 200;
+const CPU_METHODS = new Map([
+  ["switches", "context-switch records, exact to the millisecond"],
+  ["polling", "polling; totals are right, but bins are smoothed"],
+]);
 
 /** @type {Figure[]} */
 const FIGURES = [
@@ -45,8 +49,10 @@ export function usagePanel(session) {
     fill(caption, grid.hidden ? "Too few samples to draw." : "Over its whole life");
   }, session.signal);
   session.report.watch((report) => {
-    fill(notices, ...Object.entries(report.notices).map(([topic, text]) =>
-      make("li", { className: "note" }, name(topic.replaceAll("_", " ")), ": ", text)));
+    const shown = Object.entries(report.notices).filter(([topic]) => topic !== "sample_method");
+    fill(notices, ...shown.map(([topic, text]) =>
+      make("li", { className: "note" }, name(topic.replaceAll("_", " ")), ": ",
+        (topic === "cpu_method" && CPU_METHODS.get(text)) || text)));
   }, session.signal);
   return panel("usage", "Usage", [caption], grid, notices);
 }
