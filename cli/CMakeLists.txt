@@ -12,7 +12,8 @@ target_link_libraries(millimon_cli
 
 add_library(millimon_cli_report STATIC
   report/activity.c report/costs.c report/ending.c report/growth.c report/leaks.c report/report.c
-  report/balance.c report/merge.c report/merge_regions.c report/saved.c report/shelf.c)
+  report/balance.c report/merge.c report/merge_regions.c report/samples.c report/saved.c
+  report/shelf.c)
 target_link_libraries(millimon_cli_report PUBLIC millimon_cli millimon_growth)
 
 add_subdirectory(bench)

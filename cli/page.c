@@ -1,5 +1,6 @@
 #include "cli/page.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -9,6 +10,20 @@
 #include "cli/text.h"
 
 enum { PARAGRAPH_COLUMNS = 80, GAP = 2, NAME_LEAST_COLUMNS = 16, NAME_MOST_COLUMNS = 60 };
+
+/* As strsep, but a number stays with the word after it, which is mostly its unit. */
+static char *next_word(char **rest)
+{
+    char *word = strsep(rest, " ");
+    if (!word || !*rest || !isdigit((unsigned char)word[strspn(word, "(+-")]))
+        return word;
+    char *gap = *rest - 1;
+    if (isalnum((unsigned char)gap[-1])) {
+        strsep(rest, " ");
+        *gap = ' ';
+    }
+    return word;
+}
 
 void page_paragraph(FILE *out, const char *lead, const char *format, ...)
 {
@@ -20,7 +35,7 @@ void page_paragraph(FILE *out, const char *lead, const char *format, ...)
     fputs(lead, out);
     int indent = (int)strlen(lead);
     int column = indent;
-    for (char *rest = text, *word; (word = strsep(&rest, " "));) {
+    for (char *rest = text, *word; (word = next_word(&rest));) {
         struct text safe;
         int width = text_clean(safe.text, sizeof safe.text, word, INT_MAX);
         if (column > indent && column + 1 + width > PARAGRAPH_COLUMNS)

@@ -44,6 +44,11 @@ static int report_from_daemon(const struct usage *usage)
     struct api api;
     cJSON *document = NULL;
     bool fetched = api_open(&api, usage->url) == 0 && job_fetch(&api, usage->job, &document) == 0;
+    if (fetched && !usage->json &&
+        job_fetch_more(&api, "/profile",
+                       API_QUERY("job", json_digits(document, "report.job.id").text),
+                       document) != 0)
+        usage_failure("leaving out the profile: %s", api.error);
     int status = fetched ? print(document, usage->json) : usage_failure("%s", api.error);
     cJSON_Delete(document);
     api_close(&api);

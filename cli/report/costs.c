@@ -41,12 +41,14 @@ static void print_totals(FILE *out, const cJSON *report)
                        format_kb(json_number(report, "cgroup.limit_kb")).text,
                        host[0] ? " on " : "", host,
                        format_kb(json_number(report, "cgroup.used_kb")).text);
-    if (json_at(report, "io.rchar_bytes") || json_at(report, "io.read_bytes"))
-        page_paragraph(out, "  I/O          ", "read %s (from disk %s), wrote %s (to disk %s)",
-                       format_bytes(json_number(report, "io.rchar_bytes")).text,
-                       format_bytes(json_number(report, "io.read_bytes")).text,
-                       format_bytes(json_number(report, "io.wchar_bytes")).text,
-                       format_bytes(json_number(report, "io.write_bytes")).text);
+    if (!json_at(report, "io.rchar_bytes") && !json_at(report, "io.read_bytes"))
+        return;
+    page_paragraph(out, "  I/O          ", "read %s (from disk %s)",
+                   format_bytes(json_number(report, "io.rchar_bytes")).text,
+                   format_bytes(json_number(report, "io.read_bytes")).text);
+    page_paragraph(out, "               ", "wrote %s (to disk %s)",
+                   format_bytes(json_number(report, "io.wchar_bytes")).text,
+                   format_bytes(json_number(report, "io.write_bytes")).text);
 }
 
 /* One name's phases in all processes. */

@@ -43,7 +43,11 @@ static double dropped_events(const cJSON *report)
 
 static void print_notice(FILE *out, const char *topic, const char *message)
 {
-    if (strcmp(topic, "cpu_method") != 0)
+    if (strcmp(topic, "sample_method") == 0)
+        return; /* `sample` says it in words */
+    if (strcmp(topic, "sample_hint") == 0)
+        page_paragraph(out, "  - ", "for a better profile: %s", message);
+    else if (strcmp(topic, "cpu_method") != 0)
         page_paragraph(out, "  - ", "%s: %s", topic, message);
     else if (strcmp(message, "switches") == 0)
         page_paragraph(out, "  - ", "cpu: context-switch records, exact to the millisecond");
@@ -80,6 +84,7 @@ void report_print(FILE *out, const cJSON *document)
     report_ending(out, document);
     fputs("\nWhere did time and memory go?\n", out);
     report_costs(out, document);
+    report_samples(out, document);
     report_balance(out, document);
     fputs("\nIs it leaking?\n", out);
     report_leaks(out, document);

@@ -21,7 +21,9 @@ static inline bool report_is_saved(const cJSON *document)
 /* When a process ended, or was last seen. */
 double report_until_ms(const cJSON *document, const cJSON *process);
 
-/* With its heading, and only if there is something to compare. */
+/* With their headings, and only if there is something to show. The first reads the reply of
+ * /profile, under that name in the document. */
+void report_samples(FILE *out, const cJSON *document);
 void report_balance(FILE *out, const cJSON *document);
 
 /* The other sections, without their headings. */

@@ -105,6 +105,24 @@ def test_notices_are_shown(daemon):
     assert re.search("cpu: polling.* pss: not permitted", prose(daemon, "report"))
 
 
+def test_a_profile_shows_its_hottest_functions(daemon):
+    main = wire.call("main", 12, file="src/a.c")
+    daemon.connect(wire.hello("job")).flush(
+        wire.sample(main, wire.call("work", 31, file="src/a.c"), weight=20),
+        wire.sample(main, wire.call("work", 32, file="src/a.c"), weight=40),
+        wire.sample(main, wire.call("libz.so", no_lines=True), weight=30),
+        wire.sample(main, weight=10), wire.exited())
+    assert ("60% 60% work a.c:32 30% 30% libz.so - 10% 100% main a.c:12 Samples: 100."
+            in prose(daemon, "report"))
+
+
+def test_a_figure_is_not_parted_from_its_unit(daemon):
+    notices = [wire.notice(f"n{i}", "x" * (60 + i) + " (1.16 MiB) more") for i in range(8)]
+    daemon.connect(wire.hello("job")).flush(*notices, wire.exited())
+    page = millimon(daemon, "report").stdout
+    assert page.count("(1.16 MiB)") == 8 and "\n    (1.16 MiB)" in page
+
+
 def test_names_cannot_steer_the_terminal(daemon):
     name = "é\x1b]0;x\x07\x9b\u202e\n"
     daemon.connect(wire.hello(name, key=name, name=name)).flush(
