@@ -23,6 +23,9 @@ double job_until_ms(const cJSON *document);
 /* The name of the phase that a process was in last, or NULL. */
 const char *job_last_phase(const cJSON *document, const cJSON *process);
 
+/* The notice `watch`, from a watch that was ended before its process was. */
+#define JOB_WATCH_STOPPED "stopped while the job still ran"
+
 /* These take a job or a process. */
 bool job_is(const cJSON *item, const char *state);
 /* "running", "exit 3", "killed by SIGKILL", ... It may hold a server's text. */

@@ -2,15 +2,18 @@
 
 #include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/clock.h"
 #include "cli/job.h"
+#include "cli/ranking.h"
 #include "cli/text.h"
 #include "cli/usage.h"
 
 enum { ADDRESS_MS = 500, APPEAR_MS = 100, REPORT_MS = 1500, RETRY_MS = 2, NAME_COLUMNS = 40 };
+enum { RANKS_MS = 500, RANKS_RETRY_MS = 50 };
 
 /* The frames travel on another socket, so a request can overtake them. */
 static int find(struct summary *summary, struct api *api, int64_t deadline_ms)
@@ -84,6 +87,23 @@ static void print_warnings(FILE *out, const cJSON *report)
                 format_seconds(json_number(cgroup, "limit_in_s")).text);
 }
 
+/* A script or make passes on only an exit code. The first death is the likeliest cause, and a
+ * broken pipe is mostly the result of another end. */
+static void print_first_killed(FILE *out, const cJSON *report)
+{
+    if (json_count(report, "processes") < 2 || json_number(report, "job.exit_code") == 0)
+        return;
+    struct ranking first = {.limit = 1};
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(report, "processes"))
+        if (job_is(process, "killed") && json_number(process, "signal") != SIGPIPE)
+            ranking_offer(&first, process, -json_number(process, "end_ms"));
+    if (first.count > 0)
+        fprintf(out, "millimon: %s was %s\n",
+                text_safe(job_process_label(first.best[0].item).text, NAME_COLUMNS).text,
+                text_safe(job_outcome(first.best[0].item).text, NAME_COLUMNS).text);
+}
+
 /* In one write, so that jobs that share a terminal do not mix their lines. */
 static void print_report(const cJSON *report)
 {
@@ -98,11 +118,25 @@ static void print_report(const cJSON *report)
             job_is(job, "running") ? "still running"
                                    : text_safe(job_outcome(job).text, NAME_COLUMNS).text,
             format_seconds(json_number(report, "wall_s")).text);
+    print_first_killed(out, report);
     print_resources(out, report);
     print_warnings(out, report);
     fprintf(out, "millimon: for more: millimon report %s\n", json_digits(job, "id").text);
     fclose(out);
     fputs(lines, stderr);
+}
+
+static int fetch_report(const struct summary *summary, struct api *api, cJSON **report)
+{
+    int64_t give_up_ms = clock_now_ms() + (summary->awaits_ranks ? RANKS_MS : 0);
+    for (;;) {
+        int error = api_get(api, "/report", API_QUERY("job", summary->job), report);
+        if (error || !job_is(json_at(*report, "job"), "running") || clock_now_ms() >= give_up_ms)
+            return error;
+        cJSON_Delete(*report);
+        *report = NULL;
+        clock_pause_ms(RANKS_RETRY_MS);
+    }
 }
 
 void summary_print(struct summary *summary)
@@ -113,7 +147,7 @@ void summary_print(struct summary *summary)
     if (!error)
         error = find(summary, &api, clock_now_ms() + REPORT_MS);
     if (!error)
-        error = api_get(&api, "/report", API_QUERY("job", summary->job), &report);
+        error = fetch_report(summary, &api, &report);
     api_close(&api);
     if (error)
         usage_failure("no report: %s", api.error);

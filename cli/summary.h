@@ -1,8 +1,9 @@
-/* What `run` and `watch` tell the user at a job's start and end. Each call takes about a second at
+/* What `run` and `watch` tell the user at a job's start and end. Each call takes two seconds at
  * most, leaves signal handlers alone, and has closed its descriptors when it returns. */
 #ifndef CLI_SUMMARY_H
 #define CLI_SUMMARY_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "cli/dashboard.h"
@@ -11,7 +12,8 @@
 struct summary {
     const char *socket; /* for frames, as daemon_ensure gives it */
     pid_t root_pid;
-    char job[24]; /* the id, once found: an ended job cannot be found by pid for long */
+    bool awaits_ranks; /* gives the job's other processes a moment to end before the report */
+    char job[24];      /* the id, once found: an ended job cannot be found by pid for long */
 };
 
 /* Writes the job's address in the dashboard, or the front page's if the daemon does not know the

@@ -1,5 +1,6 @@
 /* How did it end? */
 #include <signal.h>
+#include <string.h>
 
 #include "cli/job.h"
 #include "cli/page.h"
@@ -12,7 +13,14 @@ static void print_verdict(FILE *out, const cJSON *document)
     const cJSON *report = json_at(document, "report");
     const cJSON *job = json_at(report, "job");
     struct figure wall = format_seconds(json_number(report, "wall_s"));
-    if (job_is(job, "running") && report_is_saved(document))
+    bool unwatched = strcmp(json_text(report, "notices.watch"), JOB_WATCH_STOPPED) == 0;
+    bool stale = job_is(job, "running") && report_is_saved(document);
+    if (unwatched && (stale || job_is(job, "vanished")))
+        page_say(out,
+                 "That is not known: millimon watch was stopped while the job still ran. It was "
+                 "last seen after %s.",
+                 wall.text);
+    else if (stale)
         page_say(out,
                  "It was last seen running at %s, after %s. Either it still runs, or it was killed "
                  "along with millimon run.",

@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -56,6 +58,9 @@ static _Noreturn void wait_and_exec(const struct child *child, int gate,
     setenv(IDENTITY_FAMILY_VARIABLE, digits, 1);
     while (read(gate, &nothing, 1) < 0 && errno == EINTR)
         continue;
+    struct rusage usage;
+    if (getrusage(RUSAGE_SELF, &usage) == 0)
+        *child->image_kb = usage.ru_maxrss;
     child_exec(child);
 }
 
@@ -78,7 +83,10 @@ int child_start(struct child *child, const uint8_t family[FRAME_ID_BYTES])
     sigset_t all;
     sigfillset(&all);
     int gate[2];
-    if ((child->signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC)) < 0 ||
+    child->image_kb = mmap(NULL, sizeof *child->image_kb, PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (child->image_kb == MAP_FAILED ||
+        (child->signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC)) < 0 ||
         pipe2(gate, O_CLOEXEC) < 0)
         return -errno;
     sigprocmask(SIG_BLOCK, &all, NULL);

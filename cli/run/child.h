@@ -13,6 +13,8 @@ struct child {
     pid_t pid;
     int gate;    /* it execs when this is closed */
     int signals; /* readable when child_relay has work */
+    /* Shared with the child, which puts its peak rss there just before the exec. */
+    int64_t *image_kb;
     bool stop_requested;
     bool caller_interrupted; /* a SIGINT came that has most likely reached the caller too */
     sigset_t mask;           /* as this program got them */

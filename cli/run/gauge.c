@@ -143,11 +143,17 @@ static void explain_gaps(const struct gauge *gauge)
                      "a process ignores SIGCHLD, so its children count only to their last sample");
 }
 
+/* Until its exec, the root of a run has this program's memory. */
+static bool is_own_copy(const struct tree *tree, const struct process *process)
+{
+    return tree->adopts && process == tree->root && process->stat.is_copy;
+}
+
 struct sample gauge_sample(struct gauge *gauge, int64_t now_ns)
 {
     struct tree *tree = gauge->tree;
     for (struct process *process = tree->processes; process; process = process->hh.next)
-        if (!process->end_ns &&
+        if (!process->end_ns && !is_own_copy(tree, process) &&
             (process->sampled_cpu_ns != process->read_cpu_ns || process->full_read_ns == now_ns))
             process_read_levels(process);
     read_pss(gauge, now_ns);

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "cli/job.h"
 #include "cli/run/telemetry.h"
 #include "cli/text.h"
 #include "cli/usage.h"
@@ -122,15 +123,21 @@ static void introduce(struct monitor *monitor, const char *command)
     root->announced = true;
     root->renamed = false;
     monitor->connections = 1;
+    monitor->rank = command ? identity_rank() : -1;
     monitor->notices.uplink = &monitor->uplink;
     monitor->summary = (struct summary){.socket = socket, .root_pid = root->pid};
+}
+
+/* The ranks of a launch share a job and a terminal, so the first speaks for all. */
+static bool speaks(const struct monitor *monitor)
+{
+    return !monitor->options->quiet && monitor->rank <= 0;
 }
 
 static void print_address(struct monitor *monitor)
 {
     char address[DASHBOARD_ADDRESS_BYTES];
-    if (monitor->has_daemon && !monitor->options->quiet &&
-        summary_address(&monitor->summary, address) == 0)
+    if (monitor->has_daemon && speaks(monitor) && summary_address(&monitor->summary, address) == 0)
         fprintf(stderr, "millimon: %s\n", text_safe(address, DASHBOARD_ADDRESS_BYTES).text);
 }
 
@@ -252,7 +259,7 @@ void monitor_wait(struct monitor *monitor, struct pollfd *fds, nfds_t count)
 
 static void print_report(struct monitor *monitor, bool delivered)
 {
-    if (monitor->options->quiet)
+    if (monitor->options->quiet || (delivered && !speaks(monitor)))
         return;
     if (delivered)
         summary_print(&monitor->summary);
@@ -272,9 +279,16 @@ static void send_end(struct monitor *monitor)
     intercom_close(&monitor->intercom, &last);
     cpu_finish(&monitor->cpu, now_ns);
     sampler_finish(monitor->sampler, &monitor->notices);
-    if (!tree->root_end_ns)
-        notices_post(&monitor->notices, TOPIC_ORPHANS, "watching stopped while the job still ran");
-    else if (left)
+    if (tree->hidden_peak_kb && !monitor->peak_rss_kb)
+        notices_post(&monitor->notices, TOPIC_RSS,
+                     "the job ended before its first sample; its peak was %s at most",
+                     format_kb((double)tree->hidden_peak_kb).text);
+    /* An EXIT would also end the recording of a program that reports by itself. */
+    if (!tree->root_end_ns) {
+        notices_post(&monitor->notices, TOPIC_WATCH, JOB_WATCH_STOPPED);
+        return;
+    }
+    if (left)
         notices_post(&monitor->notices, TOPIC_ORPHANS,
                      "%d still ran when the main process ended; their later work is not counted",
                      (int)left);
@@ -300,5 +314,7 @@ void monitor_close(struct monitor *monitor)
     uplink_close(uplink);
     monitor->output_failed =
         !keeper_finish(monitor->keeper, root_status) && monitor->options->output;
+    /* After a failure the others end only once the launcher has seen this one do so. */
+    monitor->summary.awaits_ranks = monitor->rank == 0 && root_status == 0;
     print_report(monitor, delivered);
 }

@@ -20,6 +20,7 @@ struct monitor {
     uint8_t id[FRAME_ID_BYTES];
     struct daemon_address daemon;
     bool has_daemon;
+    int32_t rank; /* of the command; -1 if it has none, or is watched */
 
     struct tree tree;
     struct gauge gauge;

@@ -29,7 +29,7 @@ static const char run_help[] =
     "Examples:\n"
     "  millimon run -- make -j8\n"
     "  millimon run --name reco --interval 0.2 -- ./reconstruct run42.dat\n"
-    "  mpirun millimon run --quiet --prmon usage-%h-%r -- ./simulate\n";
+    "  mpirun millimon run --prmon usage-%h-%r -- ./simulate\n";
 
 static const char watch_help[] =
     "usage: millimon watch --pid PID [OPTION]...\n\n"

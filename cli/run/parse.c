@@ -7,6 +7,7 @@
 /* As proc(5) numbers them. */
 enum {
     STAT_PARENT = 4,
+    STAT_FLAGS = 9,
     STAT_CHILDREN_FAULTS = 11,
     STAT_USER = 14,
     STAT_SYSTEM,
@@ -18,6 +19,8 @@ enum {
     STAT_PROCESSOR = 39,
     STAT_EXIT = 52,
 };
+
+enum { FLAG_FORKED_NO_EXEC = 0x40 };
 
 bool parse_number(const char **text, int64_t *value)
 {
@@ -47,6 +50,7 @@ bool parse_stat(const char *text, struct stat_line *line)
         .threads = (int)fields[STAT_THREADS],
         .processor = (int)fields[STAT_PROCESSOR],
         .wait_status = (int)fields[STAT_EXIT],
+        .is_copy = (uint64_t)fields[STAT_FLAGS] & FLAG_FORKED_NO_EXEC,
         .has_waited = fields[STAT_CHILDREN_FAULTS] != 0,
         .ignores_children = (uint64_t)fields[STAT_IGNORED] >> (SIGCHLD - 1) & 1U,
         .user_ticks = fields[STAT_USER],

@@ -13,6 +13,7 @@ struct stat_line {
     char state;
     int parent_pid, threads, processor;
     int wait_status;       /* of a zombie; 0 for a reader who may not trace it */
+    bool is_copy;          /* forked, and yet to exec */
     bool has_waited;       /* for some child, whose figures are now among its own */
     bool ignores_children; /* the kernel then discards their figures */
     int64_t user_ticks, system_ticks, children_user_ticks, children_system_ticks;

@@ -69,6 +69,7 @@ int command_run(int argc, char **argv)
     sampler_start(monitor.sampler, child.pid);
     if ((error = monitor_open(&monitor, child.pid, options.command[0])))
         usage_failure("running the command unmeasured: /proc: %s", strerror(-error));
+    monitor.tree.root_image_kb = child.image_kb;
     child_release(&child);
     status = error ? wait_unmeasured(&child) : wait_measured(&child, &monitor);
     close(child.signals);

@@ -11,7 +11,8 @@ enum {
     MAX_PROCESSES = 4096,
     GLANCE_QUIET_PROCESSES = 8, /* read in one glance */
     GLANCE_MAX_TURNS = 12,
-    QUIET_SHARE = 20, /* a quiet process uses less than this fraction of a CPU */
+    QUIET_SHARE = 20,   /* a quiet process uses less than this fraction of a CPU */
+    EXEC_MOST_KB = 512, /* what execvp touches, and the kernel's counters lag by */
 };
 
 /* Less work than this is not worth a reading of the clock; the next scan has it. */
@@ -238,6 +239,15 @@ static int wait_for(struct tree *tree, pid_t pid, struct totals *final, int64_t 
     return status;
 }
 
+/* The kernel's mark outlasts an exec, so the root's may be that of this program's image. */
+static void note_peak(struct tree *tree, bool of_root, int64_t peak_rss_kb)
+{
+    if (of_root && tree->root_image_kb && peak_rss_kb <= *tree->root_image_kb + EXEC_MOST_KB)
+        tree->hidden_peak_kb = peak_rss_kb;
+    else
+        tree->peak_rss_kb = larger(tree->peak_rss_kb, peak_rss_kb);
+}
+
 static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
 {
     struct process *process = find(tree, pid);
@@ -253,7 +263,7 @@ static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
         *stranger = 0;
         return;
     }
-    tree->peak_rss_kb = larger(tree->peak_rss_kb, peak_rss_kb);
+    note_peak(tree, process && process == tree->root, peak_rss_kb);
     if (!process) {
         ledger_close(&tree->ledger, &unseen, NULL);
         return;

@@ -11,6 +11,7 @@ import time
 import pytest
 
 from tests.e2e.harness import BUILD, total, wait_for
+from tests.e2e.installed import sanitized
 from tests.e2e.observing import (
     MILLIMON, WORKLOAD, check_pattern, live_report, prmon_rows, require_switches, run)
 
@@ -87,6 +88,25 @@ def test_the_last_moment_of_a_short_job_counts(daemon):
     assert report["cpu_s"] >= used_s
     assert 5 * 10**6 <= report["io"]["wchar_bytes"] < 5 * 10**6 + 10**4
     assert report["peak"]["rss_kb"] >= 63 * 1024
+
+
+@pytest.mark.parametrize("misses", [0, 30000], ids=["quick exec", "slow exec"])
+def test_the_peak_of_a_tiny_program_is_its_own(daemon, misses):
+    process = run(daemon, "sh", "-c", "read x; while read x; do echo $x; done </proc/$$/status",
+                  PATH="/x:" * misses + "/bin")
+    wait_for(lambda: live_report(daemon)["peak"]["rss_kb"])
+    process.write_line("")
+    while not (line := process.read_line()).startswith("VmHWM"):
+        continue
+    assert process.finish() == 0
+    assert daemon.final_report()["peak"]["rss_kb"] <= int(line.split()[1]) + 256
+
+
+@pytest.mark.skipif(sanitized(), reason="a sanitizer makes run itself larger than that")
+def test_a_brief_peak_of_a_few_megabytes_counts(daemon):
+    assert run(daemon, "dd", "if=/dev/zero", "of=/dev/null", "bs=4M", "count=1",
+               "status=none").wait() == 0
+    assert daemon.final_report()["peak"]["rss_kb"] >= 4096
 
 
 @pytest.mark.parametrize("method", ["", "polling"])

@@ -45,6 +45,26 @@ def test_the_command_inherits_what_it_would_have(daemon, probe):
     assert (under.returncode, under.stdout) == (0, alone.stdout)
 
 
+def test_the_first_rank_speaks_for_all(daemon):
+    first, second = (shell(daemon, f"PMI_RANK={rank} MILLIMON_JOB_KEY=k $RUN true").stderr
+                     for rank in (0, 1))
+    assert daemon.url.encode() in first and b"exit 0" in first and second == b""
+
+
+def test_the_process_behind_a_failure_is_named(daemon):
+    process = daemon.spawn("/bin/sh", "-c", '"$@" 2>&1', "sh", MILLIMON, "run", "sh", "-c",
+                           "sleep 60 & echo $!; exec cat")
+    process.read_line()
+    victim = int(process.read_line())
+    wait_for(lambda: "sleep" in [p["name"] for p in daemon.json("/report")["processes"]])
+    os.kill(victim, signal.SIGKILL)
+    wait_for(lambda: daemon.json("/report")["processes"][1]["signal"])
+    os.kill(daemon.json("/report")["processes"][0]["pid"], signal.SIGTERM)
+    assert "killed by SIGTERM" in process.read_line()
+    assert process.read_line() == f"millimon: sleep[{victim}] was killed by SIGKILL"
+    assert process.wait() == 128 + signal.SIGTERM
+
+
 def test_a_broken_standard_error_is_harmless(daemon):
     reader, writer = os.pipe()
     os.close(reader)

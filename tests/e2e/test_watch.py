@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.e2e.command import prose
 from tests.e2e.harness import wait_for
 from tests.e2e.observing import check_pattern, live_report, prmon_rows
 
@@ -49,8 +50,23 @@ def test_ending_the_watch_leaves_the_process_alone(daemon):
     watcher = watch(daemon, workload)
     watcher.send_signal(signal.SIGTERM)
     assert watcher.wait() == 0
-    assert "watching stopped" in daemon.final_report()["notices"]["orphans"]
+    assert "stopped" in daemon.final_report()["notices"]["watch"]
+    page = prose(daemon, "report")
+    assert "not known: millimon watch was stopped" in page and "it is gone" not in page
     assert workload.running() and workload.finish() == 0
+
+
+def test_an_instrumented_program_is_recorded_after_the_watch(daemon):
+    puppet = daemon.puppet()
+    puppet.flush()
+    watcher = daemon.spawn("millimon", "watch", "--quiet", "--pid", puppet.pid)
+    wait_for(lambda: "watch" in live_report(daemon)["notices"])
+    watcher.send_signal(signal.SIGTERM)
+    assert watcher.wait() == 0
+    puppet.call("event", 7)
+    assert puppet.finish() == 0
+    report = daemon.final_report()
+    assert (report["job"]["exit_code"], report["processes"][0]["events"]["last"]) == (0, 7)
 
 
 @pytest.mark.parametrize("arguments, status", [
