@@ -1,9 +1,29 @@
 /* Which code is hot? */
 #include <string.h>
 
-#include "cli/format.h"
+#include "cli/job.h"
 #include "cli/page.h"
 #include "cli/report/report.h"
+
+enum { WHOLE_NAME_BYTES = 60 };
+
+/* Cut at the column's edge, a C++ name would be all template arguments, so those go first. A name
+ * whose brackets do not pair, such as that of operator<, stays as it is. */
+static const char *shorten(const char *name, struct label *brief)
+{
+    if (strlen(name) <= WHOLE_NAME_BYTES)
+        return name;
+    size_t length = 0;
+    int depth = 0;
+    for (const char *at = name; *at && depth >= 0; at++) {
+        depth -= *at == '>';
+        if (depth == 0 && length < sizeof brief->text - 1)
+            brief->text[length++] = *at;
+        depth += *at == '<';
+    }
+    brief->text[length] = '\0';
+    return depth == 0 ? brief->text : name;
+}
 
 /* Lines come hottest first. */
 static struct figure hottest_line(const cJSON *profile, const char *function)
@@ -26,12 +46,13 @@ void report_samples(FILE *out, const cJSON *document)
         return;
     fputs("\nWhich code is hot?\n", out);
     struct table table = {.titles = {"SELF", "TOTAL", "<FUNCTION", "<HOTTEST LINE"}};
+    struct label brief;
     const cJSON *function = NULL;
     cJSON_ArrayForEach (function, json_at(profile, "functions"))
         if (table.count < REPORT_ROWS && json_number(function, "self") > 0)
             TABLE_ADD(&table, format_percent(json_number(function, "self"), total).text,
                       format_percent(json_number(function, "total"), total).text,
-                      json_text(function, "name"),
+                      shorten(json_text(function, "name"), &brief),
                       hottest_line(profile, json_text(function, "name")).text);
     table_finish(&table, out, 2, REPORT_COLUMNS);
     page_say(out, "Samples: %s. TOTAL includes callees. The dashboard has the flame graph.",

@@ -116,6 +116,17 @@ def test_a_profile_shows_its_hottest_functions(daemon):
             in prose(daemon, "report"))
 
 
+@pytest.mark.parametrize("name, shown", [
+    ("tree<" + "pair<int, int>, " * 9 + "int>::find(key<int>)", "tree<>::find(key<>)"),
+    ("tree<int>::find()", "tree<int>::find()"),
+    ("operator<(" + "int, " * 20 + "int)", "operator<(int, int"),
+    ("box::operator->(" + "int, " * 20 + "int)", "box::operator->(int, int"),
+])
+def test_a_long_name_loses_its_template_arguments_first(daemon, name, shown):
+    daemon.connect(wire.hello("job")).flush(wire.sample(wire.call(name, 1)), wire.exited())
+    assert shown in prose(daemon, "report")
+
+
 def test_a_figure_is_not_parted_from_its_unit(daemon):
     notices = [wire.notice(f"n{i}", "x" * (60 + i) + " (1.16 MiB) more") for i in range(8)]
     daemon.connect(wire.hello("job")).flush(*notices, wire.exited())
