@@ -5,17 +5,7 @@
 #include "cli/export/export.h"
 #include "cli/output.h"
 #include "cli/run/prmon_text.h"
-
-static const char *const keys[USAGE_FIELDS] = {
-    [USAGE_VMEM_KB] = "vmem_kb",         [USAGE_RSS_KB] = "rss_kb",
-    [USAGE_PSS_KB] = "pss_kb",           [USAGE_SWAP_KB] = "swap_kb",
-    [USAGE_THREADS] = "threads",         [USAGE_PROCESSES] = "processes",
-    [USAGE_USER_NS] = "user_s",          [USAGE_SYSTEM_NS] = "system_s",
-    [USAGE_RCHAR_BYTES] = "rchar_bytes", [USAGE_WCHAR_BYTES] = "wchar_bytes",
-    [USAGE_READ_BYTES] = "read_bytes",   [USAGE_WRITE_BYTES] = "write_bytes",
-    [USAGE_RX_BYTES] = "rx_bytes",       [USAGE_TX_BYTES] = "tx_bytes",
-    [USAGE_RX_PACKETS] = "rx_packets",   [USAGE_TX_PACKETS] = "tx_packets",
-};
+#include "proto/usage_keys.h"
 
 /* 0 for what is unknown or negative. */
 static int64_t whole(double value)
@@ -42,7 +32,7 @@ static void write_table(FILE *out, const cJSON *usage, const cJSON *subject,
 {
     const cJSON *cells[USAGE_FIELDS];
     for (int field = 0; field < USAGE_FIELDS; field++)
-        cells[field] = cJSON_GetArrayItem(json_at(usage, keys[field]), 0);
+        cells[field] = cJSON_GetArrayItem(json_at(usage, usage_keys[field]), 0);
     fputs(prmon_heading().text, out);
     const cJSON *time = NULL;
     cJSON_ArrayForEach (time, json_at(usage, "time_ms")) {
@@ -67,7 +57,7 @@ int export_prmon(struct source *source, const char *path)
     /* Events and the kernel know of peaks that fell between two samples. */
     for (int field = USAGE_VMEM_KB; field <= USAGE_SWAP_KB; field++)
         tally.peak[field] =
-            whole(json_number(json_at(process ? process : report, "peak"), keys[field]));
+            whole(json_number(json_at(process ? process : report, "peak"), usage_keys[field]));
 
     FILE *out = output_next(path, ".txt");
     if (out)

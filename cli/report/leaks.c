@@ -89,8 +89,10 @@ static void print_verdict_by_time(FILE *out, const struct growth *growth)
         page_say(out, "Possibly: rss rises steadily over time, by about %s.", rise.text);
         break;
     case GROWTH_UNEVEN:
-        page_say(out, "Possibly: rss rises by about %s, but unevenly or over few samples.",
-                 rise.text);
+        page_say(
+            out,
+            "Possibly: rss rises by about %s, but the run is too short or too uneven to be sure.",
+            rise.text);
         break;
     case GROWTH_JUMP:
         page_say(out, "One jump rather than a leak: rss rose by %s about %s into the job.%s",

@@ -3,10 +3,10 @@
 #define HTTP_RESOURCES_FIELDS_H
 
 #include "daemon/http/routes.h"
+#include "proto/usage_keys.h"
 
 /* "event" comes before these, as the key of the number. */
 extern const char *const event_keys[EVENT_FIRST_STAT];
-extern const char *const usage_keys[USAGE_FIELDS];
 extern const char *const source_names[SOURCE_AUTO + 1];
 
 static inline bool process_has_events(const struct process *process)

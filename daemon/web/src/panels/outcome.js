@@ -45,11 +45,15 @@ function identity({ id, key, user, host, start_ms }) {
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
-function cause({ job, cgroup }) {
+function cause({ job, cgroup, notices }) {
   if (cgroup.oom_kills) {
     const victims = format.counted(cgroup.oom_kills, "process", "processes");
     return [warning("The OOM killer struck:"),
       ` memory ran out, and the kernel killed ${victims} in the job's cgroup.`];
+  }
+  if (job.state === "vanished" && notices.watch?.startsWith("stopped")) {
+    return ["How it ended is not known: ", make("code", {}, "millimon watch"),
+      " was stopped while it still ran."];
   }
   if (job.state === "vanished") {
     return ["It is gone without having exited: a kill, a crash or _exit. Under ",
