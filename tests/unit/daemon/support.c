@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+struct model *model;
 static uint64_t random_state;
 
 bool is_near(double value, double expected, double tolerance)
@@ -29,7 +30,21 @@ struct model *make_model(void)
     return model_create(&LIMITS_DEFAULT, "host");
 }
 
-int try_join(struct model *model, struct joiner joiner, struct stream **out)
+int set_up_model(void **state)
+{
+    (void)state;
+    model = make_model();
+    return 0;
+}
+
+int tear_down_model(void **state)
+{
+    (void)state;
+    model_destroy(model);
+    return 0;
+}
+
+int try_join(struct model *into, struct joiner joiner, struct stream **out)
 {
     int64_t at_ms = joiner.at_ms ? joiner.at_ms : START_MS;
     struct frame_hello hello = {
@@ -45,13 +60,13 @@ int try_join(struct model *model, struct joiner joiner, struct stream **out)
            8);
     struct introduction who = {
         joiner.uid, joiner.pid, "user", &hello, "job", joiner.key ? joiner.key : "", "program"};
-    return model_join(model, &who, at_ms, out);
+    return model_join(into, &who, at_ms, out);
 }
 
-struct stream *join(struct model *model, struct joiner joiner)
+struct stream *join(struct model *into, struct joiner joiner)
 {
     struct stream *stream = NULL;
-    assert_int_equal(try_join(model, joiner, &stream), 0);
+    assert_int_equal(try_join(into, joiner, &stream), 0);
     return stream;
 }
 

@@ -32,7 +32,6 @@ static struct actor {
 
 static uint8_t *segment;
 static size_t segment_used;
-static struct model *model;
 static struct boards boards;
 static int64_t now_ns;
 static struct bin expected[MAX_MS];

@@ -83,7 +83,7 @@ static void store(struct job *job, struct job *copy)
 
 static void run_job(size_t count)
 {
-    struct model *model = make_model();
+    model = make_model();
     memset(actors, 0, sizeof actors);
     for (size_t a = 0; a < count; a++) {
         struct stream *stream = join(model, (struct joiner){.pid = 1 + (uint32_t)a, .key = "k"});

@@ -6,22 +6,6 @@
 #include "daemon/model/save.h"
 #include "tests/unit/daemon/support.h"
 
-static struct model *model;
-
-static int set_up(void **state)
-{
-    (void)state;
-    model = make_model();
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    model_destroy(model);
-    return 0;
-}
-
 static struct job *job_of(struct joiner joiner)
 {
     return join(model, joiner)->process->job;
@@ -129,8 +113,6 @@ TEST(churn_is_folded_exactly_and_saved_changes_rebuild_the_job)
     bytes_free(&saves[1]);
     job_destroy(copy);
 }
-
-#define WITH_MODEL(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {

@@ -40,12 +40,11 @@ static void add_random_sample(struct job *job, struct expected *expected)
         expected->total[take_bit(&seen)] += sample.weight;
 }
 
-static struct model *start(uint64_t seed, struct job **job)
+static void start(uint64_t seed, struct job **job)
 {
     random_seed(seed);
-    struct model *model = make_model();
+    model = make_model();
     *job = join(model, (struct joiner){.pid = 1})->process->job;
-    return model;
 }
 
 static void test_functions_sum_as_a_plain_count_does(void **state)
@@ -53,7 +52,7 @@ static void test_functions_sum_as_a_plain_count_does(void **state)
     (void)state;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct job *job;
-        struct model *model = start(seed, &job);
+        start(seed, &job);
         struct expected expected = {0};
         for (size_t i = 0; i < SAMPLES; i++)
             add_random_sample(job, &expected);
@@ -75,7 +74,7 @@ static void test_a_limit_loses_no_weight(void **state)
     (void)state;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct job *job;
-        struct model *model = start(seed, &job);
+        start(seed, &job);
         model->limits.profile_nodes = 1 + random_below(200);
         struct expected expected = {0};
         for (size_t i = 0; i < SAMPLES; i++)
@@ -114,7 +113,7 @@ static void test_saves_restore_the_tree(void **state)
     (void)state;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct job *job;
-        struct model *model = start(seed, &job);
+        start(seed, &job);
         model->limits.profile_nodes = 1 + random_below(1000);
         struct job *copy = job_create(model);
         for (size_t round = 0; round < 40; round++) {
@@ -140,7 +139,7 @@ static void test_a_damaged_save_fails_or_is_still_a_tree(void **state)
 {
     (void)state;
     struct job *job;
-    struct model *model = start(1, &job);
+    start(1, &job);
     for (size_t i = 0; i < 20; i++)
         add_random_sample(job, &(struct expected){0});
     struct bytes save = {0};

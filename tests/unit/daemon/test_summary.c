@@ -4,23 +4,14 @@
 #include "daemon/model/summary.h"
 #include "tests/unit/daemon/support.h"
 
-static struct model *model;
 static struct stream *stream;
 static struct job *job;
 
 static int set_up(void **state)
 {
-    (void)state;
-    model = make_model();
+    set_up_model(state);
     stream = join(model, (struct joiner){.pid = 1});
     job = stream->process->job;
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    model_destroy(model);
     return 0;
 }
 
@@ -119,7 +110,7 @@ TEST(the_sum_takes_each_jobs_own_source_once)
     assert_int_equal(bin_uchar(first), 100);
 }
 
-#define WITH_JOB(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define WITH_JOB(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down_model)
 
 int main(void)
 {

@@ -7,22 +7,6 @@
 #include "daemon/model/tally.h"
 #include "tests/unit/daemon/support.h"
 
-static struct model *model;
-
-static int set_up(void **state)
-{
-    (void)state;
-    model = make_model();
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    model_destroy(model);
-    return 0;
-}
-
 /* A figure of the only job on the page, or -1 if the page is empty. */
 static double scrape(enum tally_figure figure, int64_t now_ms)
 {
@@ -152,8 +136,6 @@ TEST(packing_changes_no_tally)
         assert_int_equal(count, pid < 101 ? pid : 101);
     }
 }
-
-#define WITH_MODEL(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {

@@ -1,0 +1,244 @@
+/* Jobs change between the turns in which a commit is collected. After each commit a copy of the
+ * history, as a crash would leave it, must hold what was promised and nothing twice. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "daemon/model/busy.h"
+#include "daemon/model/record.h"
+#include "daemon/store/internal.h"
+#include "tests/unit/daemon/support.h"
+
+enum { FEW_JOBS = 4, MANY_JOBS = 24, RANKS = 3, COMMITS = 12, WORK_NS = 1000, TURN_US = 600 };
+
+static const char *const files[] = {"history.db", "history.db-wal", "history.db-shm"};
+
+struct history {
+    char folder[sizeof "/tmp/mm-XXXXXX"];
+    uv_loop_t loop;
+    struct timeline timeline;
+    struct store *store;
+};
+
+/* Counts are in units of work: one event and one bin each. */
+static struct team {
+    char key[16];
+    uint64_t id;
+    struct stream *ranks[RANKS]; /* NULL: none now */
+    uint64_t done, urged, promised, stored;
+} teams[MANY_JOBS];
+
+static struct history live;
+static size_t team_count, commits, changes_between_turns;
+static uint32_t last_pid;
+
+static void ignore(void *context)
+{
+    (void)context;
+}
+
+static void make_folder(struct history *history)
+{
+    *history = (struct history){.folder = "/tmp/mm-XXXXXX"};
+    assert_non_null(mkdtemp(history->folder));
+}
+
+static void open_history(struct history *history, struct model *into, void (*began)(void *),
+                         void (*ended)(void *))
+{
+    uv_loop_init(&history->loop);
+    into->offset_ms = START_MS - (int64_t)uv_hrtime() / NS_PER_MS;
+    struct store_options options = {history->folder, 30, &history->timeline, NULL, began, ended};
+    history->store = store_open(&history->loop, into, &options);
+    assert_non_null(history->store);
+}
+
+static void close_history(struct history *history)
+{
+    store_stop(history->store);
+    uv_run(&history->loop, UV_RUN_DEFAULT);
+    assert_int_equal(store_close(history->store), 0);
+    uv_loop_close(&history->loop);
+}
+
+static void remove_folder(const struct history *history)
+{
+    int folder = open(history->folder, O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; i < 3; i++)
+        unlinkat(folder, files[i], 0);
+    close(folder);
+    assert_int_equal(rmdir(history->folder), 0);
+}
+
+static void copy_history(struct history *copy)
+{
+    make_folder(copy);
+    for (size_t i = 0; i < 2; i++) {
+        char from[64];
+        char to[64];
+        uv_fs_t request;
+        snprintf(from, sizeof from, "%s/%s", live.folder, files[i]);
+        snprintf(to, sizeof to, "%s/%s", copy->folder, files[i]);
+        int status = uv_fs_copyfile(NULL, &request, from, to, 0, NULL);
+        uv_fs_req_cleanup(&request);
+        assert_true(status == 0 || (i > 0 && status == UV_ENOENT));
+    }
+}
+
+static uint64_t work_in(const struct series *series)
+{
+    struct bin bins[2];
+    series_read(series, floor_to(START_MS, 1000), 1000, 2, bins);
+    return (bins[0].busy_ns + bins[1].busy_ns) / WORK_NS;
+}
+
+static int check_job(void *context, int error, struct job *job)
+{
+    struct team *team = context;
+    uint64_t events = 0;
+    for (size_t i = 0; error == 0 && i < job->process_count; i++) {
+        struct events *each = &job->processes[i]->events;
+        assert_int_equal(events_settle(each), 0);
+        events += events_count(each);
+    }
+    assert_int_equal(error, 0);
+    assert_int_equal(work_in(job->busy[SOURCE_REGIONS]), events);
+    assert_in_range(events, team->promised, team->done);
+    team->stored = events;
+    return 0;
+}
+
+static void check_history(bool sum_is_whole)
+{
+    struct history copy;
+    struct model *restored = make_model();
+    copy_history(&copy);
+    open_history(&copy, restored, ignore, ignore);
+    uint64_t stored = 0;
+    for (struct team *team = teams; team < teams + team_count; team++) {
+        team->stored = UINT64_MAX;
+        store_with_job(copy.store, &(struct job_selector){.id = team->id}, check_job, team);
+        while (team->stored == UINT64_MAX)
+            uv_run(&copy.loop, UV_RUN_ONCE);
+        stored += team->stored;
+    }
+    assert_in_range(work_in(restored->all->busy[SOURCE_AUTO]), sum_is_whole ? stored : 0, stored);
+    close_history(&copy);
+    remove_folder(&copy);
+    model_destroy(restored);
+}
+
+static void on_began(void *context)
+{
+    (void)context;
+    for (size_t t = 0; t < team_count; t++)
+        teams[t].promised = teams[t].urged;
+}
+
+static void on_ended(void *context)
+{
+    (void)context;
+    check_history(team_count == FEW_JOBS);
+    commits++;
+}
+
+/* Each reading of regions uses up a turn. */
+static void refresh(struct stream *stream, enum refresh_depth depth)
+{
+    (void)stream;
+    if (depth > REFRESH_BINS && live.store->is_full)
+        usleep(TURN_US);
+}
+
+static void recruit(struct team *team, struct stream **rank)
+{
+    *rank = join(model, (struct joiner){.pid = ++last_pid, .key = team->key});
+    (*rank)->refresh = refresh;
+    team->id = (*rank)->process->job->info.id;
+}
+
+static void work(struct team *team, struct stream *stream)
+{
+    record_events(stream, &(struct event){++team->done, BIT(EVENT_TIME_MS), {0}}, 1, START_MS);
+    record_busy(stream, SOURCE_REGIONS, NULL,
+                (struct bin_run){START_MS + (int64_t)random_below(1000), 1, 1,
+                                 &(struct bin){WORK_NS, NS_PER_MS}});
+}
+
+/* As ingest does it: a flush, and the end of a process, make the job urgent. */
+static void change(void)
+{
+    struct team *team = &teams[random_below(team_count)];
+    struct stream **rank = &team->ranks[random_below(RANKS)];
+    uint64_t chance = random_below(8);
+    if (!*rank)
+        recruit(team, rank);
+    work(team, *rank);
+    if (chance > 3)
+        return;
+    (*rank)->process->job->urgent = true;
+    team->urged = team->done;
+    if (chance > 0) {
+        (*rank)->refresh = NULL;
+        finish(*rank, STATE_FINISHED, 0, START_MS);
+        *rank = NULL;
+    }
+    store_wake(live.store, true);
+}
+
+static void start_teams(size_t count)
+{
+    model->limits.job_processes = RANKS + 1;
+    make_folder(&live);
+    open_history(&live, model, on_began, on_ended);
+    team_count = count;
+    commits = changes_between_turns = 0;
+    for (size_t t = 0; t < count; t++) {
+        teams[t] = (struct team){0};
+        snprintf(teams[t].key, sizeof teams[t].key, "%u", (unsigned)t);
+        recruit(&teams[t], teams[t].ranks);
+    }
+    store_start(live.store);
+}
+
+static void run_teams(size_t count)
+{
+    start_teams(count);
+    random_seed(count);
+    while (commits < COMMITS || !live.store->collector) {
+        bool is_collecting = live.store->collector;
+        if (!is_collecting && random_below(3) == 0)
+            commit_request(live.store, true);
+        changes_between_turns += is_collecting;
+        change();
+        change();
+        uv_run(&live.loop, UV_RUN_ONCE);
+    }
+    assert_true(changes_between_turns > 0);
+
+    close_history(&live); /* in the middle of a round */
+    for (size_t t = 0; t < count; t++)
+        teams[t].promised = teams[t].done;
+    check_history(true);
+    remove_folder(&live);
+}
+
+TEST(a_few_jobs_are_stored_together_with_their_sum)
+{
+    run_teams(FEW_JOBS);
+}
+
+TEST(many_jobs_are_never_behind_their_sum)
+{
+    run_teams(MANY_JOBS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_MODEL(a_few_jobs_are_stored_together_with_their_sum),
+        WITH_MODEL(many_jobs_are_never_behind_their_sum),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
