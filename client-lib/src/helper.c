@@ -16,9 +16,10 @@
 #define PERIOD_NS (250 * NS_PER_MS)
 enum { PERIODS_PER_USAGE = 4 };
 
-/* A futex rather than an eventfd, which the host could close. */
+/* A futex rather than an eventfd, which the host could close. The increment pairs with the helper's
+ * load before each step, which so sees whatever it was woken for. */
 static _Atomic uint32_t wakes;
-static _Atomic bool running;
+static _Atomic bool running; /* relaxed: it guards no data */
 
 void helper_wake(void)
 {

@@ -35,7 +35,10 @@ int64_t boards_last_sign_ns(const struct boards *boards);
 /* Reads busy time up to an instant, as if nothing changed since each thread's last call. */
 int boards_read_busy(struct boards *boards, int64_t until_ns);
 
-/* Completes the model's series with what that has read. It does not touch the shared memory. */
+/* Likewise, for bins that are too young to be served: a thread may still have to amend them. */
+int boards_read_ahead(struct boards *boards, int64_t until_ns);
+
+/* Completes the model's series with what they have read. It does not touch the shared memory. */
 void boards_record_busy(struct boards *boards);
 
 /* Reads regions, stacks, thread names and the header's counters, as of `at_ns`. */

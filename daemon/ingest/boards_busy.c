@@ -138,8 +138,8 @@ static uint64_t copy_checkpoints(const struct board *board, uint64_t first, uint
         copies[i - first] =
             (struct stretch){LOAD(point->time_ns), LOAD(point->busy), LOAD(point->alive)};
     }
-    atomic_thread_fence(
-        memory_order_acquire); /* the copies before the count that vouches for them */
+    /* The copies before the count that vouches for them; pairs with the writer's releases. */
+    atomic_thread_fence(memory_order_acquire);
     uint64_t oldest = oldest_checkpoint(LOAD(board->checkpoint_count));
     return oldest <= first ? first : oldest;
 }
@@ -187,7 +187,7 @@ static int read_lane(struct binner *binner)
     return 0;
 }
 
-int boards_read_busy(struct boards *boards, int64_t until_ns)
+int boards_read_ahead(struct boards *boards, int64_t until_ns)
 {
     struct stream *stream = boards->stream;
     int64_t offset_ms = stream->model->offset_ms;
@@ -200,9 +200,17 @@ int boards_read_busy(struct boards *boards, int64_t until_ns)
             return -EBADMSG;
         lane->cursor.through_ms = binner.through_ms + offset_ms;
     }
-    int64_t *reported_ms = &stream->reported_ms[SOURCE_REGIONS];
-    *reported_ms = max_i64(*reported_ms, until_ns / NS_PER_MS + offset_ms);
     return 0;
+}
+
+int boards_read_busy(struct boards *boards, int64_t until_ns)
+{
+    struct stream *stream = boards->stream;
+    int64_t *reported_ms = &stream->reported_ms[SOURCE_REGIONS];
+    int status = boards_read_ahead(boards, until_ns);
+    if (status == 0)
+        *reported_ms = max_i64(*reported_ms, model_timeline_ms(stream->model, until_ns));
+    return status;
 }
 
 void boards_record_busy(struct boards *boards)

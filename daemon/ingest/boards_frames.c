@@ -62,8 +62,8 @@ int boards_read_journal(struct boards *boards, int64_t now_ms)
         uint64_t size = ACQUIRE(header->journal_head) - position;
         bool sound = size <= SHARED_JOURNAL_BYTES && events <= sequence && sequence <= INT64_MAX;
         uint8_t *copy = copy_ring(ring, position, sound ? size : 0);
-        atomic_thread_fence(
-            memory_order_acquire); /* the copy before the turn that vouches for it */
+        /* The copy before the turn that vouches for it; pairs with the writer's release of it. */
+        atomic_thread_fence(memory_order_acquire);
         bool steady = LOAD(header->tail_turn) == turn;
         if (steady && sound && boards_read_definitions(boards, now_ms) == 0) {
             record_gap(boards->stream, sequence, events);

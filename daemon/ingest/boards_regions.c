@@ -52,7 +52,8 @@ static void add_totals(struct sums *sums, const struct board_group *group, size_
             .vmem_kb = LOAD(extras->vmem_kb),
             .rss_kb = LOAD(extras->rss_kb),
         };
-        atomic_thread_fence(memory_order_acquire); /* the fields before the sequence again */
+        /* The fields before the sequence again; pairs with the writer's release of each. */
+        atomic_thread_fence(memory_order_acquire);
         if (sequence % 2 == 0 && LOAD(region->sequence) == sequence)
             break;
     }

@@ -17,8 +17,7 @@ static const struct shared_header *header_of(const struct client *client)
     return client->boards_invalid ? NULL : mapping_header(&client->boards.mapping);
 }
 
-/* Passes on whether a read went well. If not, the frames still count but the memory no longer does.
- */
+/* Passes on whether a read went well. If not, only the frames count from now on. */
 static bool check(struct client *client, int status)
 {
     static const char cause[] =
@@ -49,9 +48,20 @@ static void refresh(struct stream *stream, enum refresh_depth depth)
         check(client, boards_read_regions(&client->boards, depth, monotonic_ns()));
 }
 
+/* A FLUSH can be read long after its sender's death, so bins go only to its last sign of life. */
+void client_flush(struct client *client)
+{
+    if (has_boards(client) && ACQUIRE(header_of(client)->state) == SHARED_RUNNING) {
+        int64_t now_ns = monotonic_ns();
+        int64_t sign_ns = clamp_i64(boards_last_sign_ns(&client->boards), 0, now_ns - NS_PER_MS);
+        check(client, boards_read_ahead(&client->boards, ceil_to(sign_ns + 1, NS_PER_MS)));
+    }
+    refresh(client->stream, REFRESH_HISTOGRAMS);
+}
+
 static void watch(struct client *client)
 {
-    if (!client->watch && exit_watch_start(client, client->stream->peer_pid) == -ESRCH)
+    if (!client->watch && exit_watch_start(client) == -ESRCH)
         client->gone = true;
 }
 
@@ -94,8 +104,7 @@ void client_detach(struct client *client)
     client->detached_ns = monotonic_ns();
 }
 
-/* When a stream fell silent. The daemon may itself have been away, so "now" is only an upper bound.
- */
+/* When a stream fell silent. The daemon may have been away, so "now" is only an upper bound. */
 static int64_t silent_since_ns(const struct client *client)
 {
     const struct shared_header *header = header_of(client);
@@ -110,8 +119,7 @@ static int64_t silent_since_ns(const struct client *client)
                                             : min_i64(ceil_to(sign_ns + 1, NS_PER_MS), latest_ns);
 }
 
-/* Takes what the shared memory still holds. The socket must have been drained: it has older frames.
- */
+/* Takes what the shared memory still holds. Drain the socket first: it has older frames. */
 static void close_stream(struct client *client)
 {
     struct stream *stream = client->stream;
@@ -129,8 +137,7 @@ static void close_stream(struct client *client)
     process_touch(stream->process);
 }
 
-/* Returns the stream's client once its socket is read out, or NULL if there is none, or none left.
- */
+/* The stream's client once its socket is read out, or NULL if it has none by then. */
 static struct client *drained(struct stream *stream)
 {
     struct client *client = stream->reader;
@@ -260,6 +267,8 @@ void client_attach(struct connection *connection)
         stream->sources &= ~HELLO_SENDS_REGIONS;
     client->alive_ns = max_i64(client->alive_ns, 1);
     client->gone = false;
+    if (!client->watch)
+        stream->peer_serial = 0; /* whoever has connected is its process now */
     watch(client);
     /* A job that is stored at once keeps its id through a crash. */
     process->job->urgent |= process->job->process_count == 1;

@@ -100,7 +100,7 @@ static void flush(struct connection *connection)
     struct ingest *ingest = connection->ingest;
     struct stream *stream = connection->decoder.stream;
     if (stream) {
-        stream->refresh(stream, REFRESH_HISTOGRAMS);
+        client_flush(stream->reader);
         stream->process->job->urgent = true;
         model_advance(ingest->model, ingest_now_ms(ingest));
     }
@@ -209,6 +209,9 @@ void connection_drain(struct connection *connection)
 
 bool connection_serve(struct connection *connection)
 {
+    /* One that was served before it may have closed it, and since had its stream folded away. */
+    if (connection->fd < 0)
+        return false;
     bool is_new = !connection->decoder.greeted;
     int reads = read_some(connection, READS_PER_TURN, is_new ? READ_LITTLE : READ_MUCH);
     if (connection->fd >= 0)

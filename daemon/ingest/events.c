@@ -1,5 +1,4 @@
-/* EVENT frames. A busy client sends thousands in a row, so they are checked and recorded in runs.
- */
+/* EVENT frames. A busy client sends thousands in a row, so they are taken in runs. */
 #include <errno.h>
 #include <string.h>
 
@@ -15,6 +14,7 @@ static int read_event(struct decoder *decoder, const struct frame *frame, const 
     memcpy(&fixed, rest - sizeof fixed, sizeof fixed);
     event->number = fixed.number;
     event->present = fixed.present;
+    event->value[EVENT_TIME_NS] = 0;
     int status = unpack_values(decoder, frame, rest, fixed.present, EVENT_FIELDS,
                                BIT(EVENT_FIRST_STAT) - BIT(EVENT_CPU_NS), event->value);
     if (status < 0)

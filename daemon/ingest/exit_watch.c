@@ -1,11 +1,15 @@
 /* A pidfd tells of a death even while a forked child holds the socket open. */
 #include <errno.h>
 #include <poll.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "daemon/ingest/internal.h"
 #include "daemon/model/alloc.h"
+
+enum { PIDFS_MAGIC = 0x50494446 };
 
 struct exit_watch {
     uv_poll_t poll;
@@ -21,11 +25,37 @@ static void on_exit_seen(uv_poll_t *poll, int status, int events)
     client_survives(client, false);
 }
 
-int exit_watch_start(struct client *client, uint32_t pid)
+/* Since Linux 6.9 a pidfd's inode counts the processes of this boot. 0 on older kernels. */
+static uint32_t serial_of(int pidfd)
 {
-    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    struct statfs system;
+    struct stat file;
+    if (fstatfs(pidfd, &system) != 0 || system.f_type != PIDFS_MAGIC || fstat(pidfd, &file) != 0)
+        return 0;
+    return (uint32_t)file.st_ino;
+}
+
+/* Returns a pidfd, or a negative errno. */
+static int open_peer(struct stream *stream)
+{
+    int pidfd = (int)syscall(SYS_pidfd_open, stream->peer_pid, 0);
     if (pidfd < 0)
         return -errno;
+    uint32_t serial = serial_of(pidfd);
+    if (serial && stream->peer_serial && serial != stream->peer_serial) {
+        close(pidfd);
+        return -ESRCH;
+    }
+    stream->renamed |= serial != stream->peer_serial;
+    stream->peer_serial = serial;
+    return pidfd;
+}
+
+int exit_watch_start(struct client *client)
+{
+    int pidfd = open_peer(client->stream);
+    if (pidfd < 0)
+        return pidfd;
     struct exit_watch *watch = alloc_zeroed(1, sizeof *watch);
     int status = uv_poll_init(client->ingest->loop, &watch->poll, pidfd);
     if (status != 0) {

@@ -136,16 +136,18 @@ void client_attach(struct connection *connection);
 void client_detach(struct client *client);
 /* Ends the process if it is dead; asks the kernel if `ask`. False if the client is no more. */
 bool client_survives(struct client *client, bool ask);
-/* Reads the boards, and gives up on a stream that has stopped or stays away. May end the process.
- */
+/* Reads the boards, and gives up on a stream that has stopped or stays away. May end it. */
 void client_scan(struct client *client, int64_t now_ns);
+/* Brings all that its shared memory shows into the model, for a commit to take. */
+void client_flush(struct client *client);
 /* Takes in all that is left, and ends the process. `ending` is NULL if the client gave none. */
 void client_end(struct client *client, const struct life *ending);
 void observed_process_ended(struct ingest *ingest, struct process *process,
                             const struct life *ending);
 
-/* Marks the client as gone when a pid exits. Returns 0, -ESRCH, or why it cannot be watched. */
-int exit_watch_start(struct client *client, uint32_t pid);
+/* Marks the client as gone when its stream's peer exits. Returns 0, -ESRCH if the pid is free or
+ * another process's by now, or why it cannot be watched. */
+int exit_watch_start(struct client *client);
 bool exit_watch_fired(const struct exit_watch *watch);
 void exit_watch_stop(struct client *client);
 

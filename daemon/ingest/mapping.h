@@ -4,6 +4,7 @@
 
 #include "proto/shared.h"
 
+/* proto/shared.h names, at each field, the store that an acquire pairs with. */
 #define LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
 #define ACQUIRE(object) atomic_load_explicit(&(object), memory_order_acquire)
 

@@ -1,5 +1,4 @@
-/* Gathers the frames of a benchmark result, has it stored once it is whole, and tells the client.
- */
+/* Gathers the frames of a benchmark result, has the whole stored, and tells the client. */
 #include <errno.h>
 #include <stdio.h>
 

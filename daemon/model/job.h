@@ -62,6 +62,7 @@ struct stream {
     struct process *process;
     uint8_t id[FRAME_ID_BYTES], family[FRAME_ID_BYTES];
     uint32_t peer_pid;
+    uint32_t peer_serial; /* tells that process from a later one with its pid; 0: unknown */
 
     uint64_t sequence, events; /* where the next numbered frame stands */
     uint64_t saved_sequence;
@@ -75,7 +76,7 @@ struct stream {
     size_t region_count;
     size_t thread_count;
     uint8_t stat_fields[FRAME_MAX_STATS]; /* the process's event field for each; 0: undefined */
-    bool renamed;                         /* stats or threads, since the last save */
+    bool renamed;                         /* stats, threads or peer, since the last save */
 
     /* Set by whoever reads this stream's boards. */
     void (*refresh)(struct stream *stream, enum refresh_depth depth);
@@ -167,12 +168,10 @@ struct job {
 const char *state_name(enum state state);
 const char *stream_region_name(const struct stream *stream, size_t index);
 
-/* The stream whose threads are the process's present ones, or NULL. An exec leaves others behind.
- */
+/* The stream with the process's present threads, or NULL. An exec leaves others behind. */
 const struct stream *process_own_stream(const struct process *process);
 
-/* Brings bins, regions, stacks and event counts of running processes up to date from their boards.
- */
+/* Updates bins, regions, stacks and event counts of running processes from their boards. */
 void job_refresh(struct job *job, enum refresh_depth depth);
 void process_refresh(const struct process *process, enum refresh_depth depth);
 

@@ -27,8 +27,7 @@ struct model {
     struct job *ended;   /* those that are still in memory */
     size_t running_processes;
 
-    /* The sum over all jobs: id 0, no processes. It starts with the first job (else start_ms is 0).
-     */
+    /* The sum over all jobs: id 0, no processes. Its start_ms is 0 until the first job. */
     struct job *all;
     int64_t auto_used_ms[SOURCE_COUNT]; /* how far each source has fed its SOURCE_AUTO */
 
@@ -71,8 +70,7 @@ struct process *model_observe(struct stream *observer, const struct frame_proces
 /* A process of the observer's job, or NULL. */
 struct process *model_observed(const struct stream *observer, uint32_t pid, uint64_t start_ticks);
 
-/* The observer is gone. Processes that only it knew of end; the others count for themselves again.
- */
+/* The observer is gone. Processes that only it knew of end; the rest count for themselves. */
 void model_end_observer(struct stream *observer, int64_t end_ms);
 
 /* Ends a process, and with the last one its job. `ending` has all but start_ms. */

@@ -83,9 +83,10 @@ static void save_stream(struct stream *stream, enum save_scope scope, struct ser
         bytes_append(out, stream->family, sizeof stream->family);
         bytes_append(out, stream->stat_fields, sizeof stream->stat_fields);
     }
-    const uint64_t numbers[] = {stream->peer_pid,       stream->open,    stream->sources,
-                                stream->sequence,       stream->events,  stream->phase_ordinal,
-                                stream->skipped_events, stream->refused, stream->errors};
+    bytes_put(out, (named ? (uint64_t)stream->peer_serial << 32U : 0) | stream->peer_pid);
+    const uint64_t numbers[] = {stream->open,    stream->sources,       stream->sequence,
+                                stream->events,  stream->phase_ordinal, stream->skipped_events,
+                                stream->refused, stream->errors};
     for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++)
         bytes_put(out, numbers[i]);
     for (size_t source = 0; source < SOURCE_COUNT; source++)
@@ -109,7 +110,10 @@ static void restore_stream(struct stream *stream, struct reader *echo, struct re
         reader_copy(in, stream->family, sizeof stream->family);
         reader_copy(in, stream->stat_fields, sizeof stream->stat_fields);
     }
-    stream->peer_pid = (uint32_t)reader_get(in);
+    uint64_t peer = reader_get(in);
+    stream->peer_pid = (uint32_t)peer;
+    if (named)
+        stream->peer_serial = (uint32_t)(peer >> 32U);
     stream->open = reader_get(in);
     stream->sources = (unsigned)reader_bounded(in, BIT(SOURCE_COUNT) - 1);
     stream->sequence = stream->saved_sequence = reader_get(in);

@@ -48,8 +48,7 @@ void series_pack(struct series *series);
 /* Where the newest data ends. */
 int64_t series_end_ms(const struct series *series);
 
-/* The finest width stored at a time, and in *until_ms where a finer one takes over (or INT64_MAX).
- */
+/* The finest width stored at a time, and in *until_ms where a finer one starts, or INT64_MAX. */
 int64_t series_width_ms(const struct series *series, int64_t at_ms, int64_t *until_ms);
 
 /* Fills `count` bins. `bin_ms` is a multiple of the width at `start_ms`, and `start_ms` of
@@ -63,8 +62,7 @@ struct series_echo {
     size_t at, size;
 };
 
-/* Saves a series, which may be NULL. Restoring applies the same to *series, creating it if need be.
- */
+/* Saves a series, which may be NULL. Restoring applies that to *series, and may create it. */
 void series_save(struct series *series, enum save_scope scope, struct series_echo *echo,
                  struct bytes *out);
 void series_restore(struct series **series, enum series_kind kind, struct reader *echo,

@@ -34,8 +34,7 @@ static int64_t default_since_ms(const struct series *series, int64_t bin_ms, int
     return since_ms;
 }
 
-/* The next of 1, 2, 5, 10, ... times `unit`: widths that read well and stay put as a range grows.
- */
+/* The next of 1, 2, 5, 10, ... units: widths that read well and stay put as a range grows. */
 static int64_t next_round_width(int64_t width_ms, int64_t unit_ms)
 {
     int64_t factor = width_ms / unit_ms;

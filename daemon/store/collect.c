@@ -12,8 +12,7 @@ enum {
     LOG_LEAST_BYTES = 64 << 10,
     /* The log is trimmed from its start, so no job may hold on to an entry for longer. */
     LOG_MAX_AGE_MS = 600000,
-    /* Of whole saves that could wait, in one commit: jobs that started together come due together.
-     */
+    /* Of whole saves that could wait, in one commit: jobs that start together fall due together. */
     WHOLE_BUDGET_BYTES = 1 << 20,
     /* An id can be shown before it is stored, so after a crash ids resume this far ahead. */
     JOB_ID_RESERVE = 10000,
