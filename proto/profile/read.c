@@ -123,10 +123,8 @@ static int read_metadata(struct reader *reader, const char *text, size_t depth)
         status = read_field(value, '\0', UINT32_MAX, &attributes);
     if (status != 0)
         return check(reader, status, "expected !CFGChecksum: NUMBER or !Attributes: NUMBER");
-    if (checksum) {
+    if (checksum)
         reader->function->checksum = checksum;
-        reader->profile->has_checksums |= depth == 1;
-    }
     /* As in LLVM, a checksum clears attributes that came before it. */
     reader->function->attributes = (uint32_t)attributes;
     reader->metadata_depth = depth;
@@ -304,6 +302,8 @@ int profile_read(FILE *in, struct profile **out, struct profile_error *error)
         status = -EBADMSG;
     } else {
         drop_replaced(reader.profile);
+        for (const struct profile_function *f = reader.profile->functions; f; f = f->next)
+            reader.profile->has_checksums |= f->checksum != 0;
         *out = reader.profile;
         return 0;
     }
