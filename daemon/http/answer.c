@@ -8,8 +8,13 @@
 
 #define NO_SUCH_ID ((uint64_t)INT64_MAX)
 
+enum { LARGE_REPLY_BYTES = 64 << 10 };
+
 static void finish(struct answer *answer)
 {
+    /* An idle daemon would keep the memory: it is returned when the store comes to rest. */
+    if (answer->http && answer->reply.body.size > LARGE_REPLY_BYTES)
+        store_wake(answer->http->store, false);
     answer->pending = false;
     answer->done(answer->context);
 }

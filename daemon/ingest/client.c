@@ -198,7 +198,6 @@ static void end_process(struct ingest *ingest, struct process *process, const st
         if (process->streams[i]->reader)
             retire(process->streams[i]->reader);
     model_end_process(process, &life);
-    process->job->urgent = true;
     ingest->hooks.changed(ingest->hooks.context, process->job->running == 0);
     if (process->job->running == 0)
         ingest->hooks.advanced(ingest->hooks.context);
@@ -271,7 +270,8 @@ void client_attach(struct connection *connection)
         stream->peer_serial = 0; /* whoever has connected is its process now */
     watch(client);
     /* A job that is stored at once keeps its id through a crash. */
-    process->job->urgent |= process->job->process_count == 1;
+    if (process->job->process_count == 1)
+        model_urge(process->job);
     client->ingest->hooks.changed(client->ingest->hooks.context, process->job->urgent);
 }
 

@@ -101,7 +101,7 @@ static void flush(struct connection *connection)
     struct stream *stream = connection->decoder.stream;
     if (stream) {
         client_flush(stream->reader);
-        stream->process->job->urgent = true;
+        model_urge(stream->process->job);
         model_advance(ingest->model, ingest_now_ms(ingest));
     }
     ingest->hooks.changed(ingest->hooks.context, true);

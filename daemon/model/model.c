@@ -54,6 +54,7 @@ void model_destroy(struct model *model)
         account = next;
     }
     job_destroy(model->all);
+    bytes_free(&model->urgent_ids);
     free(model->host);
     free(model);
 }
@@ -61,6 +62,13 @@ void model_destroy(struct model *model)
 struct job *model_find(const struct model *model, uint64_t id)
 {
     return claimed_id(model, id);
+}
+
+void model_urge(struct job *job)
+{
+    if (!job->urgent)
+        bytes_put(&job->model->urgent_ids, job->info.id);
+    job->urgent = true;
 }
 
 void model_forget(struct model *model, struct job *job)
@@ -206,6 +214,7 @@ void model_end_process(struct process *process, const struct life *ending)
         usage_shift(&process->job->usage, process->usage.now, USAGE_FIRST_TOTAL, -1);
     usage_end(&process->usage);
     process_touch(process);
+    model_urge(process->job);
     count_running(process->job, -1);
     if (process->job->running == 0)
         end_job(process->job);

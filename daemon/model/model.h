@@ -26,6 +26,7 @@ struct model {
     struct job *running; /* utlist lists, by prev and next */
     struct job *ended;   /* those that are still in memory */
     size_t running_processes;
+    struct bytes urgent_ids; /* of the jobs that are urgent, until the store takes them */
 
     /* The sum over all jobs: id 0, no processes. Its start_ms is 0 until the first job. */
     struct job *all;
@@ -82,6 +83,9 @@ enum { BYTES_PER_NAME = 128 };
 /* Counts regions, threads or parts of profiles against the job's user. False past the limit. */
 bool model_take_names(struct job *job, size_t count);
 void model_return_names(struct job *job, size_t count);
+
+/* Has the next commit take the job. */
+void model_urge(struct job *job);
 
 /* Takes in a restored job, running or ended. */
 void model_adopt(struct model *model, struct job *job);

@@ -1,7 +1,6 @@
 /* Decides what a commit holds. A running job appends its changes to the log, and is saved whole
  * once they outweigh that, so the bytes written stay proportional to the news. */
 #include <stdlib.h>
-#include <utlist.h>
 
 #include "daemon/model/chunk.h"
 #include "daemon/model/save.h"
@@ -214,17 +213,38 @@ static int64_t collect_last(struct collector *collector, struct job *job, bool t
     return keeper->log_bytes > 0 ? keeper->first_log : INT64_MAX;
 }
 
+/* Every job that has just ended is among them. */
+static void collect_urgent(struct collector *collector)
+{
+    struct model *model = collector->store->model;
+    struct bytes ids = model->urgent_ids;
+    model->urgent_ids = (struct bytes){0};
+    for (struct reader in = reader_of(ids.data, ids.size); reader_more(&in);) {
+        struct job *job = model_find(model, reader_get(&in));
+        if (!job || !job->urgent)
+            continue;
+        if (job->running > 0)
+            collect_running(collector, job, false);
+        else if (job->changed)
+            save(collector, job, SAVE_FINAL);
+        job->urgent = false;
+    }
+    bytes_free(&ids);
+}
+
 static void finish(struct collector *collector)
 {
     struct store *store = collector->store;
     bool takes_all = !collector->has_many_jobs;
-    int64_t oldest_log = INT64_MAX;
-    struct job *job = NULL;
-    DL_FOREACH (store->model->running, job)
+    bool is_full = store->is_full || store->stopping;
+    /* Only a walk over all running jobs shows how far the log can be trimmed. */
+    int64_t oldest_log = is_full || takes_all ? INT64_MAX : store->trimmed_log;
+    for (struct job *job = store->model->running; (is_full || takes_all) && job; job = job->next)
         oldest_log = min_i64(oldest_log, collect_last(collector, job, takes_all));
-    DL_FOREACH (store->model->ended, job)
+    for (struct job *job = store->model->ended; is_full && job; job = job->next)
         if (job->changed)
             save(collector, job, SAVE_FINAL);
+    collect_urgent(collector);
     oldest_log = min_i64(oldest_log, collect_last(collector, store->model->all, takes_all));
     if (store->batch.size == 0)
         return;

@@ -177,7 +177,7 @@ static void change(void)
     work(team, *rank);
     if (chance > 3)
         return;
-    (*rank)->process->job->urgent = true;
+    model_urge((*rank)->process->job);
     team->urged = team->done;
     if (chance > 0) {
         (*rank)->refresh = NULL;
