@@ -21,7 +21,7 @@ enum { CONNECTION_BYTES = 16384 };
 /* Waking with cold caches costs more than a reply. So while many connections poll, the server looks
  * at them only every few milliseconds; unless one sends request after request, and would be slowed.
  */
-enum { NAP_MS = 5, NAP_LEAST_CONNECTIONS = 32, HURRY_REQUESTS = 4, HURRY_MS = 100 };
+enum { NAP_MS = 3, NAP_LEAST_CONNECTIONS = 32, HURRY_REQUESTS = 4, HURRY_MS = 100, QUICK_MS = 10 };
 
 struct server {
     struct http *http;
@@ -85,7 +85,7 @@ static void count_request(struct connection *connection)
 {
     struct server *server = connection->server;
     uint64_t now_ms = uv_now(server->http->loop);
-    bool is_quick = now_ms - connection->request_ms <= 2 * NAP_MS;
+    bool is_quick = now_ms - connection->request_ms <= QUICK_MS;
     connection->quick_requests = is_quick ? connection->quick_requests + 1 : 0;
     connection->request_ms = now_ms;
     if (connection->quick_requests >= HURRY_REQUESTS)
