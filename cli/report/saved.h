@@ -1,5 +1,5 @@
 /* The file that --output keeps: the document of job_fetch, with "format", "version", "saved_ms" and
- * "socket" beside its parts. docs/output.md describes it. */
+ * "socket" beside its parts. docs/cluster.md describes it. */
 #ifndef CLI_REPORT_SAVED_H
 #define CLI_REPORT_SAVED_H
 

@@ -1,5 +1,5 @@
 /* A sample profile as LLVM models it: counts by function and source line, with call targets and
- * inlined callees. docs/profile-format.md describes the text form.
+ * inlined callees. docs/sampling.md describes the text form.
  *
  * A profile owns everything reached from it. Pointers stay valid until profile_free. Callers may
  * read the fields, and change them only through these functions. One thread at a time.
