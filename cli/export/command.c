@@ -24,7 +24,7 @@ static const char help[] =
     "                usage for a job that has none\n"
     "  --pid PID     only this process\n"
     "  --rank N      only this rank's process\n" USAGE_URL_HELP "\nExamples:\n"
-    "  millimon export simulation --format projections --output traces/simulation\n"
+    "  millimon export simulation --format projections --output simulation\n"
     "  millimon export 42 --format csv --table regions --output regions.csv\n"
     "  millimon export --format folded --output - | flamegraph.pl > flame.svg\n";
 

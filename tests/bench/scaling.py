@@ -30,7 +30,9 @@ REQUESTS = 100  # of each daemon, in a round
 STARTING_S, RUNNING_S = 1, 3
 LEAVING_S = 3  # ended jobs and stored events leave memory within this
 
-SUMMARY = "/summary?job={job}&since=-1000"
+# A request that is willing to wait never shares a reply.
+SUM = "/summary?since=-1000&wait_ms=1"
+SUMMARY = SUM + "&job={job}"
 REPORT = "/report?job={job}"
 
 
@@ -191,7 +193,7 @@ def bench_scaling() -> Iterator[Figure]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     yield from compare("events", load_events, 500_000, [
         SUMMARY, REPORT, "/events?job={job}&points=200", "/events/{N}?job={job}", "/metrics"])
-    of_jobs = [SUMMARY, "/summary?since=-1000", REPORT, "/report?job=live", "/jobs"]
+    of_jobs = [SUMMARY, SUM, REPORT, "/report?job=live", "/jobs"]
     yield from compare("stored jobs", load_stored_jobs, 1000, of_jobs)
     yield from compare("running jobs", load_running_jobs, 400, of_jobs)
     yield from compare("regions", load_regions, 400, [SUMMARY])
