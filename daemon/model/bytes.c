@@ -44,7 +44,10 @@ void bytes_put_text(struct bytes *bytes, const char *text)
 
 void bytes_trim(struct bytes *bytes)
 {
-    bytes->data = alloc_resize(bytes->data, bytes->size, 1);
+    /* A copy fills a hole of its own size. Shrinking in place would cut up a larger one. */
+    uint8_t *copy = alloc_copy(bytes->data, bytes->size);
+    free(bytes->data);
+    bytes->data = copy;
     bytes->capacity = bytes->size;
 }
 
