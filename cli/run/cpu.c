@@ -20,6 +20,7 @@ enum {
     /* A record is written a moment after its time is taken. */
     LAG_MS = 2,
     ATTACH_ATTEMPTS = 3,
+    LARGE_TREE_PROCESSES = 32,
 };
 
 static int64_t tree_cpu_ns(const struct tree *tree)
@@ -36,7 +37,7 @@ static void start_polling(struct cpu *cpu, const char *reason, const char *remed
     cpu->spread.counted_ns = cpu->unbinned_ns + cpu->spans.busy_ns;
     cpu->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     notices_post(cpu->notices, TOPIC_CPU_METHOD, "polling");
-    notices_post(cpu->notices, TOPIC_CPU, "polled every 40 ms, since %s%s%s", reason,
+    notices_post(cpu->notices, TOPIC_CPU, "polled 16 to 25 times a second, since %s%s%s", reason,
                  *remedy ? "; " : "", remedy);
 }
 
@@ -169,6 +170,15 @@ static bool rescan(struct cpu *cpu, const struct tree_glance *glance, int64_t no
         cost_ns *= SCAN_FRUITLESS_PENALTY;
     allowance_spend(&cpu->scan_allowance, cost_ns, now_ns);
     return true;
+}
+
+/* Waking is most of the cost, and a bin is due within 100 ms. Records lose nothing by waiting, and
+ * a large tree little, as most of it is read only in turns. */
+int64_t cpu_period_ns(const struct cpu *cpu)
+{
+    if (!cpu->polling)
+        return NS_PER_S / 14 + 1;
+    return NS_PER_S / (HASH_COUNT(cpu->tree->processes) < LARGE_TREE_PROCESSES ? 25 : 16);
 }
 
 void cpu_advance(struct cpu *cpu, int64_t now_ns, bool scanned)

@@ -7,11 +7,6 @@
 #include "cli/run/switches.h"
 #include "cli/run/tree.h"
 
-/* Call cpu_advance this often. */
-#define CPU_PERIOD_NS (40 * NS_PER_MS)
-/* Records lose nothing by waiting, and waking is most of their cost. A bin is due within 100 ms. */
-#define CPU_RECORDS_PERIOD_NS (NS_PER_S / 14 + 1)
-
 struct cpu {
     struct tree *tree;
     struct notices *notices;
@@ -37,5 +32,8 @@ void cpu_advance(struct cpu *cpu, int64_t now_ns, bool scanned);
 
 /* After the last scan: hands over the rest, up to the bin that holds `end_ns`. */
 void cpu_finish(struct cpu *cpu, int64_t end_ns);
+
+/* How often to call cpu_advance. */
+int64_t cpu_period_ns(const struct cpu *cpu);
 
 #endif

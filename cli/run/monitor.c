@@ -207,7 +207,7 @@ static void step(struct monitor *monitor, int64_t now_ns)
     cpu_advance(&monitor->cpu, now_ns, samples);
     sampler_send(monitor->sampler, &monitor->notices);
     /* On the samples' own grid, so that the two share their wake-ups. */
-    int64_t period_ns = monitor->cpu.polling ? CPU_PERIOD_NS : CPU_RECORDS_PERIOD_NS;
+    int64_t period_ns = cpu_period_ns(&monitor->cpu);
     monitor->advance_ns = now_ns + period_ns - (now_ns - monitor->origin_ns) % period_ns;
     deliver(monitor, now_ns);
     if (samples) {

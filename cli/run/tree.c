@@ -10,7 +10,7 @@
 enum {
     MAX_PROCESSES = 4096,
     GLANCE_QUIET_PROCESSES = 8, /* read in one glance */
-    GLANCE_MAX_TURNS = 12,
+    GLANCE_MAX_TURNS = 8,
     QUIET_SHARE = 20,   /* a quiet process uses less than this fraction of a CPU */
     EXEC_MOST_KB = 512, /* what execvp touches, and the kernel's counters lag by */
 };
