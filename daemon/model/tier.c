@@ -11,6 +11,7 @@ enum {
     /* Pollers read the last second again and again, so that much stays unpacked. */
     HOT_MS = 1280,
     SAVED_MAX_BINS = 1 << 24,
+    PACKED_BIN_MOST_BYTES = 2 * VARINT_MAX_BYTES + 1,
 };
 
 #define TIME_MAX_MS (INT64_C(1) << 52)
@@ -25,9 +26,9 @@ struct page {
 /* Each code gives the next bins from the one before. Any other code is a change of busy time. */
 enum { CODE_REPEAT, CODE_BOTH };
 
-static void pack_bins(struct bytes *out, const struct bin *bins, size_t count)
+/* Returns how many bytes it wrote. */
+static size_t pack_bins(uint8_t *start, const struct bin *bins, size_t count)
 {
-    uint8_t *start = bytes_reserve(out, count * (2 * VARINT_MAX_BYTES + 1));
     uint8_t *at = start;
     struct bin last = {0};
     for (size_t i = 0; i < count;) {
@@ -46,7 +47,7 @@ static void pack_bins(struct bytes *out, const struct bin *bins, size_t count)
             at = varint_write(varint_write(at, CODE_REPEAT), i - from - 1);
         }
     }
-    out->size += (size_t)(at - start);
+    return (size_t)(at - start);
 }
 
 static void unpack_bins(struct reader *in, struct bin *bins, size_t count)
@@ -68,6 +69,13 @@ static void unpack_bins(struct reader *in, struct bin *bins, size_t count)
     }
 }
 
+static struct page page_pack(const struct bin bins[PAGE_BINS])
+{
+    uint8_t packed[PAGE_BINS * PACKED_BIN_MOST_BYTES];
+    size_t size = pack_bins(packed, bins, PAGE_BINS);
+    return (struct page){NULL, alloc_copy(packed, size), size};
+}
+
 static void page_unpack(const struct page *page, struct bin bins[PAGE_BINS])
 {
     struct reader in = reader_of(page->packed, page->packed_size);
@@ -85,11 +93,9 @@ void tier_pack(struct tier *tier, size_t hot)
         struct page *page = &tier->pages[tier->packed_pages];
         if (!page->bins)
             continue;
-        struct bytes packed = {0};
-        pack_bins(&packed, page->bins, PAGE_BINS);
-        free(page->bins);
-        *page = (struct page){NULL, alloc_copy(packed.data, packed.size), packed.size};
-        bytes_free(&packed);
+        struct bin *bins = page->bins;
+        *page = page_pack(bins);
+        free(bins);
     }
 }
 
@@ -135,6 +141,17 @@ static struct bin *open_bin(struct tier *tier, int64_t index, size_t *room)
     return &page->bins[PAGE_BINS - *room];
 }
 
+/* Adds a page of bins, if it is the next new one. */
+static bool append_packed(struct tier *tier, int64_t index, const struct bin bins[PAGE_BINS])
+{
+    int64_t number = tier->first_page + (int64_t)tier->page_count;
+    if (tier->page_count == 0 || index != number * PAGE_BINS)
+        return false;
+    cover_page(tier, number);
+    tier->pages[tier->page_count - 1] = page_pack(bins);
+    return true;
+}
+
 /* For a run whose bins each lie inside one of the tier's. */
 static void add_gathered(struct tier *tier, const struct bin_run *run, int64_t from_ms)
 {
@@ -143,6 +160,13 @@ static void add_gathered(struct tier *tier, const struct bin_run *run, int64_t f
     int64_t index = divide_down(from_ms, tier->width_ms);
     size_t take = (size_t)(((index + 1) * tier->width_ms - from_ms) / run->bin_ms);
     while (done < run->count) {
+        /* Bins come a page at a time only when nobody polls them, so they need never lie open. */
+        if (per_bin == 1 && run->count - done >= PAGE_BINS &&
+            append_packed(tier, index, run->bins + done)) {
+            index += PAGE_BINS;
+            done += PAGE_BINS;
+            continue;
+        }
         size_t room = 0;
         struct bin *bin = open_bin(tier, index, &room);
         index += (int64_t)room;
@@ -235,7 +259,8 @@ void tier_forget_before(struct tier *tier, int64_t floor_ms)
         return;
     tier->floor_ms = floor_ms;
     int64_t old = divide_down(floor_ms, tier->width_ms * PAGE_BINS) - tier->first_page;
-    if (old > 0 && tier->page_count)
+    /* Dropping moves the whole list, so it waits for a share of that. */
+    if (old > (int64_t)tier->page_count / 16 && tier->page_count)
         drop_pages(tier, (size_t)min_i64(old, (int64_t)tier->page_count));
 }
 
@@ -307,7 +332,8 @@ static void save_bins(struct tier *tier, int64_t first, int64_t end, struct byte
     struct bin *bins = alloc_resize(NULL, count, sizeof *bins);
     tier_read(tier, first * tier->width_ms, tier->width_ms, count, bins);
     bytes_put(out, count);
-    pack_bins(out, bins, count);
+    uint8_t *room = bytes_reserve(out, count * PACKED_BIN_MOST_BYTES);
+    out->size += pack_bins(room, bins, count);
     free(bins);
     tier->changed_from_ms = INT64_MAX;
 }

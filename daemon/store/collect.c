@@ -17,6 +17,7 @@ enum {
     JOB_ID_RESERVE = 10000,
     /* Up to this many running jobs, a commit for one takes the changes of all. */
     FEW_JOBS = 16,
+    LOG_ROW_BYTES = 1 << 20,
     TURN_NS = 500000,
 };
 
@@ -30,6 +31,7 @@ struct collector {
     size_t round_count, next_job, next_process;
     size_t whole_bytes;
     struct bytes save;
+    struct bytes entries; /* of the log, for its next row */
 };
 
 static void collect_chunks(struct bytes *batch, struct process *process)
@@ -93,6 +95,15 @@ static void collect_listing(struct bytes *batch, struct job *job)
     *listed = *life;
 }
 
+static void end_log_row(struct collector *collector)
+{
+    struct store *store = collector->store;
+    if (collector->entries.size > 0)
+        batch_add(&store->batch, APPEND_LOG,
+                  VALUES(integer_value(store->next_log - 1), blob_value(&collector->entries)));
+    collector->entries.size = 0;
+}
+
 static void save(struct collector *collector, struct job *job, enum save_scope scope)
 {
     struct store *store = collector->store;
@@ -116,9 +127,11 @@ static void save(struct collector *collector, struct job *job, enum save_scope s
         keeper->first_log_ms = collector->now_ms;
     }
     keeper->log_bytes += collector->save.size;
-    batch_add(&store->batch, APPEND_LOG,
-              VALUES(integer_value(store->next_log), id, blob_value(&collector->save)));
-    store->next_log++;
+    bytes_put(&collector->entries, (uint64_t)store->next_log++);
+    bytes_put(&collector->entries, job->info.id);
+    bytes_put_blob(&collector->entries, collector->save.data, collector->save.size);
+    if (collector->entries.size >= LOG_ROW_BYTES)
+        end_log_row(collector);
 }
 
 static bool log_is_due(const struct collector *collector, const struct keeper *keeper)
@@ -246,6 +259,7 @@ static void finish(struct collector *collector)
             save(collector, job, SAVE_FINAL);
     collect_urgent(collector);
     oldest_log = min_i64(oldest_log, collect_last(collector, store->model->all, takes_all));
+    end_log_row(collector);
     if (store->batch.size == 0)
         return;
 
@@ -269,6 +283,7 @@ bool collect_changes(struct store *store)
     }
     finish(collector);
     bytes_free(&collector->save);
+    bytes_free(&collector->entries);
     free(collector->round);
     free(collector);
     store->collector = NULL;

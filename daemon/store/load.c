@@ -41,12 +41,8 @@ static int damaged(struct database *database, const struct job *job)
 }
 
 /* Adds the record's size to *bytes. */
-static int restore_column(struct database *database, sqlite3_stmt *row, int column, struct job *job,
-                          size_t *bytes)
+static int restore(struct database *database, struct reader in, struct job *job, size_t *bytes)
 {
-    struct reader in;
-    if (database_blob(database, row, column, &in) != 0)
-        return -EIO;
     *bytes += (size_t)(in.end - in.at);
     return job_restore(job, in) == 0 ? 0 : damaged(database, job);
 }
@@ -55,7 +51,10 @@ static int read_save(void *context, struct database *database, sqlite3_stmt *row
 {
     struct keeper *keeper = keeper_of(context);
     keeper->first_log = sqlite3_column_int64(row, 0);
-    return restore_column(database, row, 1, context, &keeper->save_bytes);
+    struct reader in;
+    return database_blob(database, row, 1, &in) == 0
+               ? restore(database, in, context, &keeper->save_bytes)
+               : -EIO;
 }
 
 static int load_save(struct database *database, struct job *job)
@@ -152,12 +151,20 @@ static int compare_id(const void *key, const void *element)
 static int read_log(void *context, struct database *database, sqlite3_stmt *row)
 {
     struct recovery *recovery = context;
-    uint64_t id = (uint64_t)sqlite3_column_int64(row, 1);
-    struct job **job =
-        bsearch(&id, recovery->jobs, recovery->count, sizeof(struct job *), compare_id);
-    if (!job || sqlite3_column_int64(row, 0) < keeper_of(*job)->first_log)
-        return 0;
-    return restore_column(database, row, 2, *job, &keeper_of(*job)->log_bytes);
+    struct reader in;
+    int status = database_blob(database, row, 0, &in);
+    while (status == 0 && reader_more(&in)) {
+        int64_t number = (int64_t)reader_get(&in);
+        uint64_t id = reader_get(&in);
+        struct reader changes = reader_blob(&in);
+        if (in.failed)
+            return database_fail(database, "it is damaged: its log is cut short");
+        struct job **job =
+            bsearch(&id, recovery->jobs, recovery->count, sizeof(struct job *), compare_id);
+        if (job && number >= keeper_of(*job)->first_log)
+            status = restore(database, changes, *job, &keeper_of(*job)->log_bytes);
+    }
+    return status;
 }
 
 /* The state is written with every commit, and the sum of all jobs with the first. */

@@ -19,8 +19,9 @@ const char *const schema_steps[] = {
     /* A job's last whole save, which includes the log before next_log. Job 0 is the sum of all. */
     "CREATE TABLE saves (job INTEGER PRIMARY KEY, next_log INTEGER NOT NULL, data BLOB NOT NULL);"
 
-    /* Changes since. It has no index, so a commit for many jobs writes only adjacent pages. */
-    "CREATE TABLE log (id INTEGER PRIMARY KEY, job INTEGER NOT NULL, data BLOB NOT NULL);"
+    /* Changes since. A row has many entries, each its number, its job and its data, and the id of
+     * the last. SQLite frees a long blob's pages unwritten, but rewrites those of small rows. */
+    "CREATE TABLE log (id INTEGER PRIMARY KEY, data BLOB NOT NULL);"
 
     /* Events. place is the first one's number less 2^63; a thinned chunk has no data. */
     "CREATE TABLE chunks (job INTEGER NOT NULL, process INTEGER NOT NULL, id INTEGER NOT NULL,"
@@ -71,8 +72,8 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [DELETE_JOB] = "DELETE FROM jobs WHERE id = ?",
     [PUT_SAVE] = "REPLACE INTO saves VALUES (?, ?, ?)",
     [GET_SAVE] = "SELECT next_log, data FROM saves WHERE job = ?",
-    [APPEND_LOG] = "REPLACE INTO log VALUES (?, ?, ?)",
-    [READ_LOG] = "SELECT id, job, data FROM log ORDER BY id",
+    [APPEND_LOG] = "REPLACE INTO log VALUES (?, ?)",
+    [READ_LOG] = "SELECT data FROM log ORDER BY id",
     [TRIM_LOG] = "DELETE FROM log WHERE id < ?",
     [PUT_CHUNK] = "REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
     [LIST_CHUNKS] = "SELECT process, id, length(data) IS NULL, digest FROM chunks WHERE job = ? "
