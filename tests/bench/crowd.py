@@ -1,6 +1,7 @@
 """A thousand instrumented processes at once, and a hundred pollers."""
 
 import contextlib
+import os
 import statistics
 import subprocess
 import time
@@ -12,7 +13,7 @@ from tests.e2e.harness import BUILD, Daemon, wait_for
 
 PROCESSES = 1000
 POLLERS = 100
-SECONDS = 30
+SECONDS = float(os.environ.get("MILLIMON_CROWD_SECONDS", 30))
 ONE_JOB = "/summary?job={job}&since={since}"
 ALL_JOBS = "/summary?since={since}"
 
