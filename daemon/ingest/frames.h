@@ -39,12 +39,12 @@ struct frame {
 int refuse(struct decoder *decoder, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Spreads the values at `rest`, of this frame or one as long, over their fields. Those in
- * `unsigned_fields` must not be negative. */
+/* Spreads the values over their fields. Those in `unsigned_fields` must not be negative. */
 static inline int unpack_values(struct decoder *decoder, const struct frame *frame,
-                                const char *rest, uint64_t present, unsigned fields,
-                                uint64_t unsigned_fields, int64_t *values)
+                                uint64_t present, unsigned fields, uint64_t unsigned_fields,
+                                int64_t *values)
 {
+    const char *rest = frame->rest;
     size_t left = present >> fields ? 0 : frame->rest_size;
     uint64_t negative = 0;
     for (; present && left >= sizeof *values; left -= sizeof *values) {

@@ -60,8 +60,8 @@ int decode_usage(struct decoder *decoder, const struct frame *frame)
     struct usage_sample sample = {.time_ms = time_in_life_ms(decoder, frame, frame->usage.time_ns)};
     for (size_t field = 0; field < USAGE_FIELDS; field++)
         sample.value[field] = UNMEASURED;
-    int status = unpack_values(decoder, frame, frame->rest, frame->usage.present, USAGE_FIELDS,
-                               UINT64_MAX, sample.value);
+    int status =
+        unpack_values(decoder, frame, frame->usage.present, USAGE_FIELDS, UINT64_MAX, sample.value);
     if (status == 0 && decoder->stream->is_observer && !frame->subject)
         record_tree_usage(decoder->stream, &sample);
     else if (status == 0)

@@ -12,9 +12,14 @@ struct event_rows event_rows_decode(const struct bytes *encoded, size_t most)
         .list = alloc_resize(NULL, most, sizeof(struct event *)),
     };
     struct reader in = reader_of(encoded->data, encoded->size);
-    for (struct event event = {0}; rows.count < most && event_decode(&in, &event); rows.count++) {
-        event_copy(&rows.storage[rows.count], &event);
-        rows.list[rows.count] = &rows.storage[rows.count];
+    struct event previous = {0};
+    struct run run;
+    struct run_room room;
+    while (run_decode(&in, &previous, &run, &room)) {
+        for (size_t i = 0; i < run.count && rows.count < most; i++, rows.count++) {
+            run_event(&run, i, &rows.storage[rows.count]);
+            rows.list[rows.count] = &rows.storage[rows.count];
+        }
     }
     return rows;
 }
@@ -59,12 +64,17 @@ struct chunk *chunk_create_encoded(struct events *events, const struct digest *d
 struct chunk *chunk_create(struct events *events, const struct event *const *sorted, size_t count)
 {
     struct digest digest;
-    digest_compute(&digest, sorted, count);
     struct bytes rows = {0};
     struct event previous = {0};
+    struct run run;
+    struct run_room room;
+    digest.count = 0;
     bytes_reserve(&rows, count * CHUNK_ROW_BYTES);
-    for (size_t i = 0; i < count; i++)
-        event_encode(&rows, &previous, sorted[i]);
+    for (size_t done = 0; done < count; done += run.count) {
+        run_gather(&run, &room, sorted + done, count - done);
+        digest_extend(&digest, &run);
+        run_encode(&rows, &previous, &run);
+    }
     return chunk_create_encoded(events, &digest, &rows);
 }
 

@@ -28,14 +28,18 @@ static void rank_jump(struct digest *digest, struct jump jump)
         digest->jump_count++;
 }
 
-static inline void note_rise(struct digest *digest, const struct event *from,
-                             const struct event *to)
+/* What a rise must exceed to be among the jumps. */
+static int64_t jump_bar_kb(const struct digest *digest)
+{
+    return digest->jump_count == DIGEST_JUMPS ? digest->jumps[DIGEST_JUMPS - 1].rss_kb : 0;
+}
+
+static void note_rise(struct digest *digest, const struct event *from, const struct event *to)
 {
     if (!event_has(from, EVENT_RSS_KB) || !event_has(to, EVENT_RSS_KB))
         return;
     int64_t rise_kb = wrapping_subtract(to->value[EVENT_RSS_KB], from->value[EVENT_RSS_KB]);
-    /* The bar soon rises out of reach, which makes this one test easy to predict. */
-    if (rise_kb > (digest->jump_count == DIGEST_JUMPS ? digest->jumps[DIGEST_JUMPS - 1].rss_kb : 0))
+    if (rise_kb > jump_bar_kb(digest))
         rank_jump(digest, (struct jump){from->number, to->number, rise_kb});
 }
 
@@ -66,65 +70,102 @@ static void merge_field(struct digest *digest, unsigned field, int64_t peak,
     merge_trend(&digest->trend[field], later, (double)(origin - digest->first.number));
 }
 
-/* Sums are taken from the first point, which keeps them small enough to be centred afterwards. */
-static void extend_field(struct digest *digest, unsigned field, const struct event *const *events,
-                         size_t count)
+/* The x of each event of a run, less their mean. */
+struct abscissas {
+    double mean, squares;
+    double centred[RUN_EVENTS];
+};
+
+static void find_abscissas(struct abscissas *x, const struct run *run)
 {
-    size_t i = 0;
-    while (!event_has(events[i], field))
-        i++;
-    const struct event *origin = events[i];
-    int64_t peak = origin->value[field];
-    struct trend sums = {0};
-    for (; i < count; i++) {
-        if (!event_has(events[i], field))
-            continue;
-        double x = (double)(events[i]->number - origin->number);
-        double y = (double)events[i]->value[field] - (double)origin->value[field];
-        peak = max_i64(peak, events[i]->value[field]);
-        sums = (struct trend){sums.points + 1, sums.mean_x + x, sums.mean_y + y,
-                              sums.xx + x * x, sums.xy + x * y, sums.yy + y * y};
+    double sum = 0;
+    for (size_t i = 0; i < run->count; i++)
+        sum += x->centred[i] = (double)(run->numbers[i] - run->numbers[0]);
+    double mean = sum / (double)run->count;
+    double squares = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        x->centred[i] -= mean;
+        squares += x->centred[i] * x->centred[i];
     }
-    double mean_x = sums.mean_x / sums.points;
-    double mean_y = sums.mean_y / sums.points;
-    struct trend centred = {
-        .points = sums.points,
-        .mean_x = mean_x,
-        .mean_y = mean_y + (double)origin->value[field],
-        .xx = sums.xx - sums.mean_x * mean_x,
-        .xy = sums.xy - sums.mean_x * mean_y,
-        .yy = sums.yy - sums.mean_y * mean_y,
-    };
-    merge_field(digest, field, peak, &centred, origin->number);
+    x->mean = mean;
+    x->squares = squares;
 }
 
-void digest_extend(struct digest *digest, const struct event *const *events, size_t count)
+/* Sums are taken from the first value, which keeps them small enough to be centred afterwards. */
+static void extend_field(struct digest *digest, unsigned field, const struct run *run,
+                         const struct abscissas *x)
 {
+    const int64_t *values = run->values[field];
+    int64_t peak = values[0];
+    double origin = (double)values[0];
+    double sum = 0;
+    double xy = 0;
+    double yy = 0;
+#pragma GCC unroll 4
+    for (size_t i = 1; i < run->count; i++) {
+        double y = (double)values[i] - origin;
+        peak = max_i64(peak, values[i]);
+        sum += y;
+        xy += x->centred[i] * y;
+        yy += y * y;
+    }
+    double mean = sum / (double)run->count;
+    struct trend trend = {(double)run->count, x->mean, origin + mean,
+                          x->squares,         xy,      yy - sum * mean};
+    merge_field(digest, field, peak, &trend, run->numbers[0]);
+}
+
+static void extend_rss(struct digest *digest, const struct run *run)
+{
+    const int64_t *rss_kb = run->values[EVENT_RSS_KB];
+    int64_t bar_kb = jump_bar_kb(digest);
+    for (size_t i = 1; i < run->count; i++) {
+        int64_t rise_kb = wrapping_subtract(rss_kb[i], rss_kb[i - 1]);
+        if (rise_kb > bar_kb) {
+            rank_jump(digest, (struct jump){run->numbers[i - 1], run->numbers[i], rise_kb});
+            bar_kb = jump_bar_kb(digest);
+        }
+    }
+    int64_t peak_kb = digest->peak[EVENT_RSS_KB];
+    if (event_has(&digest->largest, EVENT_RSS_KB) && digest->largest.value[EVENT_RSS_KB] == peak_kb)
+        return;
+    size_t largest = 0;
+    while (rss_kb[largest] != peak_kb)
+        largest++;
+    run_event(run, largest, &digest->largest);
+}
+
+void digest_extend(struct digest *digest, const struct run *run)
+{
+    struct event first;
+    run_event(run, 0, &first);
     if (digest->count == 0) {
         digest->present = digest->jump_count = 0;
-        event_copy(&digest->first, events[0]);
-        event_copy(&digest->largest, events[0]);
+        event_copy(&digest->first, &first);
+        event_copy(&digest->largest, &first);
+    } else {
+        note_rise(digest, &digest->last, &first);
     }
-    const struct event *largest = &digest->largest;
-    const struct event *previous = digest->count ? &digest->last : events[0];
-    uint64_t present = 0;
-    for (size_t i = 0; i < count; previous = events[i++]) {
-        present |= events[i]->present;
-        largest = event_is_larger(events[i], largest) ? events[i] : largest;
-        note_rise(digest, previous, events[i]);
-    }
-    event_copy(&digest->last, previous);
-    event_copy(&digest->largest, largest);
-    for (uint64_t left = level_fields(present); left;)
-        extend_field(digest, take_bit(&left), events, count);
-    digest->present |= present;
-    digest->count += count;
+    struct abscissas x;
+    find_abscissas(&x, run);
+    for (uint64_t left = level_fields(run->present); left;)
+        extend_field(digest, take_bit(&left), run, &x);
+    if (run->present & BIT(EVENT_RSS_KB))
+        extend_rss(digest, run);
+    run_event(run, run->count - 1, &digest->last);
+    digest->present |= run->present;
+    digest->count += run->count;
 }
 
 void digest_compute(struct digest *digest, const struct event *const *events, size_t count)
 {
+    struct run run;
+    struct run_room room;
     digest->count = 0;
-    digest_extend(digest, events, count);
+    for (size_t done = 0; done < count; done += run.count) {
+        run_gather(&run, &room, events + done, count - done);
+        digest_extend(digest, &run);
+    }
 }
 
 void digest_merge(struct digest *digest, const struct digest *later)

@@ -3,7 +3,7 @@
 #ifndef MODEL_DIGEST_H
 #define MODEL_DIGEST_H
 
-#include "daemon/model/event.h"
+#include "daemon/model/run.h"
 
 enum { DIGEST_JUMPS = 10 };
 
@@ -31,8 +31,8 @@ struct digest {
 /* `events` are sorted by number, and there is at least one. */
 void digest_compute(struct digest *digest, const struct event *const *events, size_t count);
 
-/* Adds such events, which follow the digest's own. */
-void digest_extend(struct digest *digest, const struct event *const *events, size_t count);
+/* Adds a run of such events, which follow the digest's own. */
+void digest_extend(struct digest *digest, const struct run *run);
 
 /* Adds the digest of later events. */
 void digest_merge(struct digest *digest, const struct digest *later);

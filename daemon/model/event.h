@@ -1,4 +1,4 @@
-/* One event, and the delta coding of a run of them. */
+/* One event, and its delta coding. */
 #ifndef MODEL_EVENT_H
 #define MODEL_EVENT_H
 
@@ -24,16 +24,9 @@ static inline bool event_has(const struct event *event, unsigned field)
 void event_copy(struct event *to, const struct event *from);
 
 /* Appends the difference from `previous`, which starts zeroed, and updates it. */
-void event_encode_run(struct bytes *out, struct event *previous, const struct event *run,
-                      size_t count);
+void event_encode(struct bytes *out, struct event *previous, const struct event *event);
 
-static inline void event_encode(struct bytes *out, struct event *previous,
-                                const struct event *event)
-{
-    event_encode_run(out, previous, event, 1);
-}
-
-/* Advances `event`, which starts zeroed, to the next one. False at the end or on damage. */
-bool event_decode(struct reader *in, struct event *event);
+/* Advances `event`, which starts zeroed, to the next one. */
+void event_decode(struct reader *in, struct event *event);
 
 #endif

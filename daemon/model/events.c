@@ -51,18 +51,35 @@ static void empty_inbox(struct events *events)
     events->inbox_count = events->inbox_saved_bytes = 0;
 }
 
+/* What one pass over a run's numbers tells. */
+struct span {
+    uint64_t lowest, highest;
+    bool rises;
+};
+
+static struct span span_of(const struct run *run)
+{
+    const uint64_t *numbers = run->numbers;
+    size_t ordered = 1;
+    while (ordered < run->count && numbers[ordered - 1] < numbers[ordered])
+        ordered++;
+    struct span span = {numbers[0], numbers[ordered - 1], ordered == run->count};
+    for (size_t i = ordered; i < run->count; i++) {
+        span.lowest = numbers[i] < span.lowest ? numbers[i] : span.lowest;
+        span.highest = numbers[i] > span.highest ? numbers[i] : span.highest;
+    }
+    return span;
+}
+
 /* Whether the run rises, from past the warm-up and all that is held. */
-static bool follows_on(const struct events *events, const struct event *run, size_t count)
+static bool follows_on(const struct events *events, struct span span)
 {
     uint64_t last = events->chunk_count ? events->chunks[events->chunk_count - 1]->last : 0;
     last = events->inbox_count ? events->inbox_last.number : last;
-    bool rises = run->number > last && run->number >= EVENTS_LEAK_FROM;
-    for (size_t i = 1; i < count; i++)
-        rises &= run[i].number > run[i - 1].number;
-    return rises;
+    return span.rises && span.lowest > last && span.lowest >= EVENTS_LEAK_FROM;
 }
 
-static void keep_inbox_digest(struct events *events, const struct event *run, size_t count,
+static void keep_inbox_digest(struct events *events, const struct run *run, struct span span,
                               bool is_fast)
 {
     if (events->inbox_count == 0 && is_fast) {
@@ -72,15 +89,12 @@ static void keep_inbox_digest(struct events *events, const struct event *run, si
     }
     if (!events->inbox_digest)
         return;
-    if (!follows_on(events, run, count)) {
+    if (!follows_on(events, span)) {
         free(events->inbox_digest);
         events->inbox_digest = NULL;
         return;
     }
-    const struct event *list[CHUNK_EVENTS];
-    for (size_t i = 0; i < count; i++)
-        list[i] = &run[i];
-    digest_extend(events->inbox_digest, list, count);
+    digest_extend(events->inbox_digest, run);
 }
 
 static void seal_inbox(struct events *events)
@@ -95,34 +109,33 @@ static void seal_inbox(struct events *events)
 }
 
 /* For a run that ends where the inbox next reaches a multiple of a chunk, or before. */
-static void add_to_inbox(struct events *events, const struct event *run, size_t count, bool is_fast)
+static void add_to_inbox(struct events *events, const struct run *run, bool is_fast)
 {
+    struct span span = span_of(run);
+    events->highest = span.highest > events->highest ? span.highest : events->highest;
     if (events->inbox_count >= INBOX_MAX_EVENTS &&
         (events->waiting || events_settle(events) != 0)) {
-        events->dropped += count;
+        events->dropped += run->count;
         return;
     }
-    keep_inbox_digest(events, run, count, is_fast);
-    uint64_t lowest = events->inbox_count ? events->inbox_lowest : UINT64_MAX;
-    for (size_t i = 0; i < count; i++)
-        lowest = run[i].number < lowest ? run[i].number : lowest;
-    events->inbox_lowest = lowest;
-    event_encode_run(&events->inbox, &events->inbox_last, run, count);
-    events->inbox_count += count;
+    keep_inbox_digest(events, run, span, is_fast);
+    if (events->inbox_count == 0 || span.lowest < events->inbox_lowest)
+        events->inbox_lowest = span.lowest;
+    run_encode(&events->inbox, &events->inbox_last, run);
+    events->inbox_count += run->count;
     if (events->inbox_digest && events->inbox_count == CHUNK_EVENTS)
         seal_inbox(events);
     else if (inbox_is_due(events))
         events_settle(events);
 }
 
-void events_add(struct events *events, const struct event *run, size_t count)
+void events_add(struct events *events, const struct run *run)
 {
-    for (size_t i = 0; i < count; i++)
-        events->highest = run[i].number > events->highest ? run[i].number : events->highest;
-    for (size_t done = 0, part = 0; done < count; done += part) {
+    struct run part;
+    for (size_t done = 0; done < run->count; done += part.count) {
         size_t room = CHUNK_EVENTS - events->inbox_count % CHUNK_EVENTS;
-        part = count - done < room ? count - done : room;
-        add_to_inbox(events, run + done, part, count >= FAST_RUN_EVENTS);
+        run_slice(&part, run, done, run->count - done < room ? run->count - done : room);
+        add_to_inbox(events, &part, run->count >= FAST_RUN_EVENTS);
     }
 }
 

@@ -64,7 +64,7 @@ static inline uint64_t events_count(const struct events *events)
 }
 
 void events_free(struct events *events);
-void events_add(struct events *events, const struct event *run, size_t count);
+void events_add(struct events *events, const struct run *run);
 
 /* Empties the inbox. Returns 0 or -EAGAIN. */
 int events_settle(struct events *events);

@@ -6,10 +6,9 @@
 
 enum { FEW_CHUNKS = 256 };
 
-static void visit_within(const struct event_range *range, const struct event *event)
+static bool is_within(const struct event_range *range, uint64_t number)
 {
-    if (event->number >= range->from && event->number <= range->to)
-        range->visit(range->context, event);
+    return number >= range->from && number <= range->to;
 }
 
 static void visit_landmarks(const struct chunk *chunk, const struct event_range *range)
@@ -19,17 +18,27 @@ static void visit_landmarks(const struct chunk *chunk, const struct event_range 
     chunk_digest(chunk, &digest);
     size_t count = digest_landmarks(&digest, landmarks);
     for (size_t i = 0; i < count; i++)
-        visit_within(range, landmarks[i]);
+        if (is_within(range, landmarks[i]->number))
+            range->visit(range->context, landmarks[i]);
 }
 
 static void visit_chunk(const struct chunk *chunk, const struct event_range *range)
 {
     struct reader in = reader_of(chunk->rows.data, chunk->rows.size);
-    struct event event = {0};
+    struct event previous = {0};
+    struct run run;
+    struct run_room room;
     if (chunk->thinned)
         visit_landmarks(chunk, range);
-    while (event_decode(&in, &event) && event.number <= range->to)
-        visit_within(range, &event);
+    while (previous.number <= range->to && run_decode(&in, &previous, &run, &room)) {
+        for (size_t i = 0; i < run.count; i++) {
+            if (!is_within(range, run.numbers[i]))
+                continue;
+            struct event event;
+            run_event(&run, i, &event);
+            range->visit(range->context, &event);
+        }
+    }
 }
 
 /* The chunks that reach into a range are those from *first up to the one returned. */

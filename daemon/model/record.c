@@ -65,17 +65,17 @@ void record_thread_name(struct stream *stream, struct thread *thread, uint32_t t
 }
 
 /* After an exec the same stats may have been defined in another order. */
-static void move_stats(const struct stream *stream, struct event *event)
+static void move_stats(const struct stream *stream, struct run *run)
 {
-    struct event sent;
-    event_copy(&sent, event);
-    event->present &= BIT(EVENT_FIRST_STAT) - 1;
+    struct run sent;
+    run_slice(&sent, run, 0, run->count);
+    run->present &= BIT(EVENT_FIRST_STAT) - 1;
     for (uint64_t stats = sent.present >> EVENT_FIRST_STAT; stats;) {
         unsigned stat = take_bit(&stats);
         unsigned field = stream->stat_fields[stat];
         if (field) {
-            event->present |= BIT(field);
-            event->value[field] = sent.value[EVENT_FIRST_STAT + stat];
+            run->present |= BIT(field);
+            run->values[field] = sent.values[EVENT_FIRST_STAT + stat];
         }
     }
 }
@@ -111,44 +111,51 @@ static void note_latest(struct process *process, const struct reading *reading)
     memcpy(latest->memory_kb, reading->memory_kb, sizeof latest->memory_kb);
 }
 
-/* The newest event's time and memory, with the most CPU time of any. */
-static struct reading reading_of(const struct event *run, size_t count, int64_t now_ms)
+static int64_t most_of(const int64_t *values, size_t count)
 {
-    struct reading reading = {.cpu_ns = UNMEASURED};
-    const struct event *newest = run;
-    for (const struct event *event = run; event < run + count; event++) {
-        int64_t time_ns = clamp_i64(event->value[EVENT_TIME_MS], 0, now_ms) * NS_PER_MS;
-        if (time_ns >= reading.time_ns) {
-            reading.time_ns = time_ns;
-            newest = event;
-        }
-        if (event_has(event, EVENT_CPU_NS))
-            reading.cpu_ns = max_i64(reading.cpu_ns, event->value[EVENT_CPU_NS]);
-    }
+    int64_t most = values[0];
+#pragma GCC unroll 4
+    for (size_t i = 1; i < count; i++)
+        most = max_i64(most, values[i]);
+    return most;
+}
+
+/* The newest event's time and memory, with the most CPU time of any. */
+static struct reading reading_of(const struct run *run, int64_t now_ms)
+{
+    const int64_t *times_ms = run->values[EVENT_TIME_MS];
+    int64_t time_ms = clamp_i64(most_of(times_ms, run->count), 0, now_ms);
+    size_t newest = run->count - 1;
+    while (max_i64(times_ms[newest], 0) < time_ms)
+        newest--;
+    struct event event;
+    run_event(run, newest, &event);
+    struct reading reading = {.time_ns = time_ms * NS_PER_MS, .cpu_ns = UNMEASURED};
+    if (event_has(&event, EVENT_CPU_NS))
+        reading.cpu_ns = most_of(run->values[EVENT_CPU_NS], run->count);
     for (unsigned i = 0; i < MEMORY_FIELDS; i++)
         reading.memory_kb[i] =
-            event_has(newest, EVENT_VMEM_KB + i) ? newest->value[EVENT_VMEM_KB + i] : UNMEASURED;
+            event_has(&event, EVENT_VMEM_KB + i) ? event.value[EVENT_VMEM_KB + i] : UNMEASURED;
     return reading;
 }
 
-void record_events(struct stream *stream, struct event *run, size_t count, int64_t now_ms)
+void record_events(struct stream *stream, struct run *run, int64_t now_ms)
 {
     struct process *process = stream->process;
     struct job *job = process->job;
     struct events *events = &process->events;
-    for (struct event *event = run; event < run + count; event++)
-        if (event->present >> EVENT_FIRST_STAT)
-            move_stats(stream, event);
-    struct reading reading = reading_of(run, count, now_ms);
+    if (run->present >> EVENT_FIRST_STAT)
+        move_stats(stream, run);
+    struct reading reading = reading_of(run, now_ms);
     note_latest(process, &reading);
 
     uint64_t dropped = events->dropped;
-    events_add(events, run, count);
+    events_add(events, run);
     job->model->counters.events_dropped += events->dropped - dropped;
     process->last_event_ms = reading.time_ns / NS_PER_MS;
     process_touch(process);
-    job->whole_events += count;
-    if (job->whole_events > job->model->limits.events && events->inbox_count < count)
+    job->whole_events += run->count;
+    if (job->whole_events > job->model->limits.events && events->inbox_count < run->count)
         thin_events(job);
 }
 

@@ -163,9 +163,12 @@ static void restore_events(struct events *events, struct reader *in)
     struct reader added = reader_blob(in);
     bytes_append(&events->inbox, added.at, (size_t)(added.end - added.at));
     events->inbox_saved_bytes = events->inbox.size;
-    while (event_decode(&added, &events->inbox_last))
-        if (events->inbox_count++ == 0 || events->inbox_last.number < events->inbox_lowest)
-            events->inbox_lowest = events->inbox_last.number;
+    struct run run;
+    struct run_room room;
+    while (run_decode(&added, &events->inbox_last, &run, &room))
+        for (size_t i = 0; i < run.count; i++)
+            if (events->inbox_count++ == 0 || run.numbers[i] < events->inbox_lowest)
+                events->inbox_lowest = run.numbers[i];
     if (added.failed)
         reader_fail(in);
 }

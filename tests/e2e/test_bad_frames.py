@@ -56,6 +56,23 @@ def test_a_malformed_frame_is_refused_and_what_came_before_is_kept(daemon, case)
     assert daemon.only_process(job="bad")["events"]["last"] == 1
 
 
+@pytest.mark.parametrize("bad", [{2: "cpu_ns"}, {300: "rss_kb", 290: "swap_kb"},
+                                 {40: "cpu_ns", 41: "swap_kb"}], ids=str)
+def test_a_long_run_of_events_is_kept_up_to_its_first_bad_one(daemon, bad):
+    def event(number):
+        values = {"cpu_ns": number, "rss_kb": 4 * number, "swap_kb": 0}
+        if number in bad:
+            values[bad[number]] = -1
+        return wire.event(number, {0: -number}, **values)
+
+    client = daemon.connect(wire.hello("bad"), wire.define(Type.STAT, 0, "debt"),
+                            *map(event, range(400)))
+    assert "negative" in client.refusal().cause
+    rows = daemon.json("/events", job="bad")["events"]
+    assert [(row["rss_kb"], row["stats"]) for row in rows] == [
+        (4 * number, {"debt": -number}) for number in range(min(bad))]
+
+
 @pytest.mark.parametrize("opening, code, counter", [
     (wire.hello(magic=b"NOPE"), errno.EPROTO, "frames_malformed"),
     (wire.event(1), errno.EPROTO, "frames_malformed"),

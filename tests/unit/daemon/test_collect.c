@@ -160,7 +160,9 @@ static void recruit(struct team *team, struct stream **rank)
 
 static void work(struct team *team, struct stream *stream)
 {
-    record_events(stream, &(struct event){++team->done, BIT(EVENT_TIME_MS), {0}}, 1, START_MS);
+    struct event event = {++team->done, BIT(EVENT_TIME_MS), {0}};
+    struct run run = run_of(&event);
+    record_events(stream, &run, START_MS);
     record_busy(stream, SOURCE_REGIONS, NULL,
                 (struct bin_run){START_MS + (int64_t)random_below(1000), 1, 1,
                                  &(struct bin){WORK_NS, NS_PER_MS}});

@@ -24,7 +24,8 @@ static void add(uint64_t number, int64_t rss_kb)
 {
     struct event event = {
         number, BIT(EVENT_TIME_MS) | BIT(EVENT_RSS_KB), {[EVENT_RSS_KB] = rss_kb}};
-    events_add(&events, &event, 1);
+    struct run run = run_of(&event);
+    events_add(&events, &run);
 }
 
 /* These two do the store's part. */
@@ -129,20 +130,20 @@ static void check_digest(uint64_t from)
 
 TEST(runs_read_like_single_events)
 {
-    static struct event run[200];
+    static struct run_room room;
     for (uint64_t seed = 0; seed < 12; seed++) {
         random_seed(seed);
         for (uint64_t next = 0; next < NUMBERS;) {
-            size_t count = 0;
-            for (size_t most = 1 + random_below(200); count < most && next < NUMBERS; count++) {
+            struct run run;
+            run_start(&run, &room, BIT(EVENT_TIME_MS) | BIT(EVENT_RSS_KB));
+            for (size_t most = 1 + random_below(RUN_EVENTS); run.count < most && next < NUMBERS;) {
                 bool strays = seed % 2 && random_below(1500) == 0;
                 uint64_t number = strays ? random_below(next + 1) : next++;
                 truth_kb[number] = 1 + 3 * (int64_t)number + (int64_t)random_below(5000);
-                run[count] = (struct event){number,
-                                            BIT(EVENT_TIME_MS) | BIT(EVENT_RSS_KB),
-                                            {[EVENT_RSS_KB] = truth_kb[number]}};
+                run_append(&run, &(struct event){
+                                     number, run.present, {[EVENT_RSS_KB] = truth_kb[number]}});
             }
-            events_add(&events, run, count);
+            events_add(&events, &run);
             if (random_below(10) == 0)
                 commit();
             if (random_below(20) == 0)

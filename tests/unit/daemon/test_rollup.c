@@ -23,7 +23,8 @@ static void add(uint64_t number)
     struct event event = {number,
                           BIT(EVENT_TIME_MS) | (random_below(9) ? BIT(EVENT_RSS_KB) : 0),
                           {[EVENT_RSS_KB] = (int64_t)random_below(BIT(random_below(14)))}};
-    events_add(&events, &event, 1);
+    struct run run = run_of(&event);
+    events_add(&events, &run);
 }
 
 static void check_digest(struct events *subject, size_t from)
