@@ -101,9 +101,12 @@ static const struct chunk *largest_in(struct branch branch, size_t from, size_t 
                   largest_in(second_half(branch), 0, end - before));
 }
 
-/* The roundest number that is above `low` and not above `high`. */
+/* The roundest number that is above `low` and not above `high`. But the warm-up goes apart first,
+ * so that the default fit is one node. */
 static uint64_t split_between(uint64_t low, uint64_t high)
 {
+    if (low < EVENTS_LEAK_FROM && high >= EVENTS_LEAK_FROM)
+        return EVENTS_LEAK_FROM;
     return high & ~(BIT(63 - (unsigned)__builtin_clzll(low ^ high)) - 1);
 }
 
