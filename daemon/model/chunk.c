@@ -1,6 +1,7 @@
 #include "daemon/model/chunk.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/model/alloc.h"
 #include "daemon/model/rollup.h"
@@ -33,7 +34,11 @@ void event_rows_free(struct event_rows *rows)
 
 static struct chunk *chunk_from_digest(struct events *events, const struct digest *digest)
 {
-    struct chunk *chunk = alloc_zeroed(1, sizeof *chunk);
+    struct bytes encoded = {0};
+    digest_encode(&encoded, digest);
+    struct chunk *chunk = alloc_zeroed(1, sizeof *chunk + encoded.size);
+    chunk->digest = (struct bytes){memcpy(chunk + 1, encoded.data, encoded.size), encoded.size, 0};
+    bytes_free(&encoded);
     chunk->id = events->next_chunk_id++;
     chunk->first = digest->first.number;
     chunk->last = digest->last.number;
@@ -41,8 +46,6 @@ static struct chunk *chunk_from_digest(struct events *events, const struct diges
     chunk->largest_kb =
         event_has(&digest->largest, EVENT_RSS_KB) ? digest->largest.value[EVENT_RSS_KB] : INT64_MIN;
     rollup_outdate(events->rollup, chunk->first);
-    digest_encode(&chunk->digest, digest);
-    bytes_trim(&chunk->digest);
     events->unsaved_from = events->unsaved && events->unsaved_from < chunk->first
                                ? events->unsaved_from
                                : chunk->first;
@@ -50,14 +53,21 @@ static struct chunk *chunk_from_digest(struct events *events, const struct diges
     return chunk;
 }
 
+void chunk_take_rows(struct events *events, struct chunk *chunk, struct bytes *rows)
+{
+    chunk->rows = *rows;
+    *rows = (struct bytes){0};
+    if (chunk->first < events->loaded_from)
+        events->loaded_from = chunk->first;
+    events->loaded = true;
+}
+
 struct chunk *chunk_create_encoded(struct events *events, const struct digest *digest,
                                    struct bytes *rows)
 {
     struct chunk *chunk = chunk_from_digest(events, digest);
     bytes_trim(rows);
-    chunk->rows = *rows;
-    *rows = (struct bytes){0};
-    events->loaded = true;
+    chunk_take_rows(events, chunk, rows);
     return chunk;
 }
 
@@ -87,7 +97,6 @@ struct chunk *chunk_create_thinned(struct events *events, const struct digest *d
 
 void chunk_destroy(struct chunk *chunk)
 {
-    bytes_free(&chunk->digest);
     bytes_free(&chunk->rows);
     free(chunk);
 }

@@ -22,6 +22,9 @@ struct chunk *chunk_create_encoded(struct events *events, const struct digest *d
                                    struct bytes *rows);
 struct chunk *chunk_create_thinned(struct events *events, const struct digest *digest);
 
+/* For a chunk that has none in memory. */
+void chunk_take_rows(struct events *events, struct chunk *chunk, struct bytes *rows);
+
 /* Frees a chunk that has left the list, and has the store forget it. */
 void chunk_retire(struct events *events, struct chunk *chunk);
 void chunk_destroy(struct chunk *chunk);

@@ -344,13 +344,18 @@ bool events_thin(struct events *events)
 void events_unload(struct events *events)
 {
     bool is_hot = events->in_use && events->chunk_count - events->thinned_chunks <= HOT_MAX_CHUNKS;
-    events->in_use = false;
     if (!events->loaded || events->waiting || is_hot)
         return;
+    size_t from = chunk_search(events, events->loaded_from);
+    events->loaded_from = UINT64_MAX;
+    for (size_t i = events->chunk_count; i-- > from;) {
+        struct chunk *chunk = events->chunks[i];
+        if (chunk->saved && i + 1 < events->chunk_count)
+            bytes_free(&chunk->rows);
+        if (chunk->rows.size > 0)
+            events->loaded_from = chunk->first;
+    }
     events->loaded = events->unsaved;
-    for (size_t i = events->thinned_chunks; i + 1 < events->chunk_count; i++)
-        if (events->chunks[i]->saved)
-            bytes_free(&events->chunks[i]->rows);
 }
 
 int events_adopt(struct events *events, uint64_t id, bool thinned, struct reader digest)

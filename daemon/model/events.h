@@ -19,11 +19,11 @@ enum {
 struct chunk {
     uint64_t id; /* unique in its process; a changed chunk gets a new one */
     uint64_t first, last, count;
-    int64_t largest_kb; /* the most rss; INT64_MIN if none was measured */
-    struct bytes digest;
-    struct bytes rows; /* empty when thinned or left to the store */
-    bool thinned;      /* only the digest's three events remain */
-    bool saved;        /* handed to the store */
+    int64_t largest_kb;  /* the most rss; INT64_MIN if none was measured */
+    struct bytes digest; /* lies behind this struct, in the same block */
+    struct bytes rows;   /* empty when thinned or left to the store */
+    bool thinned;        /* only the digest's three events remain */
+    bool saved;          /* handed to the store */
     bool wanted;
 };
 
@@ -49,9 +49,10 @@ struct events {
 
     struct bytes removed;  /* ids of saved chunks that the store should forget */
     uint64_t unsaved_from; /* no earlier chunk is unsaved */
+    uint64_t loaded_from;  /* no earlier chunk has rows */
     bool unsaved;          /* some chunk is not saved */
     bool loaded;           /* some chunk may have rows to give up */
-    bool in_use;           /* rows were needed since the last call of events_unload */
+    bool in_use;           /* rows were needed since the store last cleared this */
     bool waiting;          /* some chunk is wanted */
 
     uint64_t wanted_from, wanted_to; /* while waiting: the wanted chunks start within these */

@@ -9,7 +9,7 @@
 #include "daemon/store/batch.h"
 #include "daemon/store/internal.h"
 
-enum { BURST_BYTES = 1 << 20 };
+enum { BURST_BYTES = 1 << 20, LARGE_COMMIT_BYTES = 128 << 10 };
 
 static bool prepare_commit(struct store *store, struct task *task)
 {
@@ -72,8 +72,8 @@ static void return_memory(struct store *store)
 static void finish_commit(struct store *store, struct task *task, int status)
 {
     (void)task;
-    bool had_nothing = store->batch.size == 0;
-    store->recent_bytes += store->batch.size;
+    size_t size = store->batch.size;
+    store->recent_bytes += size;
     store->commit_queued = false;
     note_outcome(store, status);
     if (store->stopping) {
@@ -87,11 +87,14 @@ static void finish_commit(struct store *store, struct task *task, int status)
         evict(store);
         return_memory(store);
         retention_consider(store);
+    } else if (size >= LARGE_COMMIT_BYTES) {
+        /* A second of a fast client's rows would leave its digests strewn over many megabytes. */
+        evict_rows(store);
     }
     const struct model *model = store->model;
     if (status == 0 && (store->wants_full || store->wants_urgent)) {
         commit_request(store, store->wants_full);
-    } else if (had_nothing && store->is_full && !model->running && !model->ended &&
+    } else if (size == 0 && store->is_full && !model->running && !model->ended &&
                !model->all->changed) {
         uv_timer_stop(&store->timer);
         tallies_expire(store->model, store_now_ms(store));

@@ -18,14 +18,29 @@ static bool is_on_disk(const struct store *store, struct job *job)
     return keeper_of(job)->commit <= store->commits;
 }
 
+static bool may_unload(const struct store *store, struct job *job)
+{
+    return keeper_of(job)->holds == 0 && is_on_disk(store, job);
+}
+
+void evict_rows(struct store *store)
+{
+    struct job *job = NULL;
+    DL_FOREACH (store->model->running, job)
+        for (size_t i = 0; i < job->process_count && may_unload(store, job); i++)
+            events_unload(&job->processes[i]->events);
+}
+
 static void tidy_events(struct store *store, struct job *job)
 {
     bool waiting = false;
-    if (keeper_of(job)->holds > 0 || !is_on_disk(store, job))
+    if (!may_unload(store, job))
         return;
     for (size_t i = 0; i < job->process_count; i++) {
-        events_unload(&job->processes[i]->events);
-        waiting |= job->processes[i]->events.waiting;
+        struct events *events = &job->processes[i]->events;
+        events_unload(events);
+        events->in_use = false;
+        waiting |= events->waiting;
     }
     if (waiting)
         fetch_events(store, job, NULL, NULL);

@@ -80,9 +80,8 @@ static void grant(struct job *job, struct wish *wish)
         bytes_free(&wish->rows);
         return;
     }
-    chunk->rows = wish->rows;
+    chunk_take_rows(events, chunk, &wish->rows);
     chunk->wanted = false;
-    events->loaded = true;
 }
 
 static void finish_fetch(struct store *store, struct task *task, int status)

@@ -82,6 +82,8 @@ bool collect_changes(struct store *store);
 
 /* Lets go of what is safely on disk: old events, and ended jobs that nobody reads. */
 void evict(struct store *store);
+/* Only the old events of running jobs. */
+void evict_rows(struct store *store);
 
 /* Brings a job's wanted chunks into memory, then calls back. `callback` may be NULL. */
 void fetch_events(struct store *store, struct job *job, store_job_callback *callback,

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "daemon/model/chunk.h"
 #include "tests/unit/daemon/support.h"
 
 enum { NUMBERS = 6000, MAX_CHUNK_IDS = 20000 };
@@ -41,6 +42,9 @@ static void commit(void)
     }
     events.unsaved = false;
     events_unload(&events);
+    for (size_t i = 0; !events.in_use && !events.waiting && i + 1 < events.chunk_count; i++)
+        assert_int_equal(events.chunks[i]->rows.size, 0);
+    events.in_use = false;
 }
 
 static bool fetched(int status)
@@ -50,12 +54,13 @@ static bool fetched(int status)
         struct chunk *chunk = events.chunks[i];
         if (chunk->wanted) {
             assert_in_range(chunk->first, events.wanted_from, events.wanted_to);
-            bytes_append(&chunk->rows, disk[chunk->id].data, disk[chunk->id].size);
+            struct bytes rows = {0};
+            bytes_append(&rows, disk[chunk->id].data, disk[chunk->id].size);
+            chunk_take_rows(&events, chunk, &rows);
         }
         chunk->wanted = false;
     }
     events.waiting = false;
-    events.loaded = true;
     return status == -EAGAIN;
 }
 
