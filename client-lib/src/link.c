@@ -9,7 +9,7 @@
 
 #include "client-lib/src/log.h"
 
-enum { READS_PER_STEP = 64, SENDS_PER_STEP = 32, REFUSAL_RETRY_S = 10 };
+enum { READS_PER_STEP = 64, SENDS_PER_STEP = 32, REFUSAL_RETRY_S = 10, SOCKET_BYTES = 1 << 20 };
 
 void link_init(struct link *link, const struct settings *settings, const struct hello *hello,
                const struct arena *arena, struct journal *journal)
@@ -47,6 +47,8 @@ static int connect_to(struct link *link, const char *path, bool must_be_own)
     if (error)
         return error;
     int fd = LOAD(link->socket.fd);
+    /* The daemon leaves a burst for a millisecond at a time, so that needs room. */
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BYTES}, sizeof(int));
     if (connect(fd, (const struct sockaddr *)&address, sizeof address) < 0)
         error = -errno;
     else if (must_be_own && !peer_is_this_user(fd))

@@ -1,13 +1,13 @@
 /* When connections are read. Waking for one costs more than reading it, so while there are many the
  * daemon looks at them all only every few milliseconds. An epoll set of their own makes that one
- * call. */
+ * call. A burst is likewise left to fill its socket. */
 #include <errno.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "daemon/ingest/internal.h"
 
-enum { NAP_MS = 10, ARRIVALS_PER_TURN = 128 };
+enum { CROWD_NAP_MS = 10, BURST_NAP_MS = 1, ARRIVALS_PER_TURN = 128 };
 
 static void on_ready(uv_poll_t *poll, int status, int events);
 static void on_nap_over(uv_timer_t *timer);
@@ -16,18 +16,21 @@ static void take_turn(struct ingest *ingest)
 {
     struct epoll_event ready[ARRIVALS_PER_TURN];
     int count = epoll_wait(ingest->arrivals.epoll_fd, ready, ARRIVALS_PER_TURN, 0);
-    bool hurried = count == ARRIVALS_PER_TURN;
+    enum flow flow = count == ARRIVALS_PER_TURN ? FLOW_WAITING : FLOW_TRICKLE;
     for (int i = 0; i < count; i++)
         __builtin_prefetch(ready[i].data.ptr);
-    for (int i = 0; i < count; i++)
-        hurried |= connection_serve(ready[i].data.ptr);
+    for (int i = 0; i < count; i++) {
+        enum flow own = connection_serve(ready[i].data.ptr);
+        flow = own > flow ? own : flow;
+    }
     connections_bury(ingest);
     if (count > 0)
         ingest->hooks.changed(ingest->hooks.context, false);
 
-    if (count > 0 && !hurried && ingest_is_crowded(ingest)) {
+    if (flow == FLOW_BURST || (flow == FLOW_TRICKLE && count > 0 && ingest_is_crowded(ingest))) {
         uv_poll_stop(&ingest->arrivals.poll);
-        uv_timer_start(&ingest->arrivals.nap, on_nap_over, NAP_MS, 0);
+        uv_timer_start(&ingest->arrivals.nap, on_nap_over,
+                       flow == FLOW_BURST ? BURST_NAP_MS : CROWD_NAP_MS, 0);
     } else if (!uv_is_active((uv_handle_t *)&ingest->arrivals.poll)) {
         uv_poll_start(&ingest->arrivals.poll, UV_READABLE, on_ready);
     }

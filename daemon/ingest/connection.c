@@ -207,11 +207,11 @@ void connection_drain(struct connection *connection)
     read_some(connection, READS_PER_DRAIN, READ_LITTLE);
 }
 
-bool connection_serve(struct connection *connection)
+enum flow connection_serve(struct connection *connection)
 {
     /* One that was served before it may have closed it, and since had its stream folded away. */
     if (connection->fd < 0)
-        return false;
+        return FLOW_TRICKLE;
     bool is_new = !connection->decoder.greeted;
     int reads = read_some(connection, READS_PER_TURN, is_new ? READ_LITTLE : READ_MUCH);
     if (connection->fd >= 0)
@@ -222,7 +222,9 @@ bool connection_serve(struct connection *connection)
     /* A short program can be dead before it is heard, and its boards must not be read as live. */
     if (stream && stream->reader && (is_new || connection->fd < 0))
         client_survives(stream->reader, true);
-    return reads > 0;
+    if (reads == 0)
+        return FLOW_TRICKLE;
+    return is_new || reads == READS_PER_TURN ? FLOW_WAITING : FLOW_BURST;
 }
 
 void connection_start_reading(struct connection *connection)

@@ -47,6 +47,13 @@ struct position {
     uint64_t sequence, token;
 };
 
+/* How soon a connection needs its next turn. */
+enum flow {
+    FLOW_TRICKLE,
+    FLOW_BURST,   /* it sent much, and all of that has been read */
+    FLOW_WAITING, /* it is new, or more may lie in its socket */
+};
+
 struct connection {
     struct ingest *ingest;
     struct user *user;
@@ -113,8 +120,8 @@ void users_free(struct ingest *ingest);
 
 void connection_open(struct ingest *ingest, int fd);
 void connection_start_reading(struct connection *connection);
-/* Gives it a turn. True if it sends so much that it should not wait for the next. */
-bool connection_serve(struct connection *connection);
+/* Gives it a turn. */
+enum flow connection_serve(struct connection *connection);
 /* Reads all that has arrived. Afterwards the connection may be closed and its client gone. */
 void connection_drain(struct connection *connection);
 void connection_refuse(struct connection *connection, int code, const char *cause);
