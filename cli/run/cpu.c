@@ -41,14 +41,6 @@ static void start_polling(struct cpu *cpu, const char *reason, const char *remed
                  *remedy ? "; " : "", remedy);
 }
 
-static void list_threads(const struct tree *tree, struct pids *tids)
-{
-    tids->count = 0;
-    for (const struct process *process = tree->processes; process; process = process->hh.next)
-        if (!process->end_ns)
-            procfs_threads(process->files[FILE_FOLDER], tids);
-}
-
 /* A thread that keeps its CPU gives no record, so its state stands in for one. */
 static void guess_running(struct cpu *cpu, pid_t tid)
 {
@@ -85,11 +77,11 @@ static int attach(struct cpu *cpu)
     for (int attempt = 0; error == -EAGAIN && attempt < ATTACH_ATTEMPTS; attempt++) {
         switches_close(&cpu->switches);
         spans_free(&cpu->spans);
-        list_threads(cpu->tree, &before);
+        tree_threads(cpu->tree, &before);
         if ((error = attach_to(cpu, &before)))
             break;
         tree_scan(cpu->tree, sample_now_ns());
-        list_threads(cpu->tree, &after);
+        tree_threads(cpu->tree, &after);
         if (before.count != after.count ||
             (after.count && memcmp(before.items, after.items, after.count * sizeof(pid_t)) != 0))
             error = -EAGAIN;

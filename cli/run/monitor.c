@@ -177,6 +177,8 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
         process->binned_cpu_ns = process->read_cpu_ns;
     }
     cpu_open(&monitor->cpu, tree, &monitor->notices, telemetry_tree_bins(&monitor->uplink));
+    if (!command)
+        sampler_attach(monitor->sampler, tree);
     deliver(monitor, now_ns);
     print_address(monitor);
     monitor->keeper =

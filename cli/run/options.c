@@ -10,6 +10,7 @@
 #include "cli/usage.h"
 
 #define SHARED_HELP                                                                                \
+    "  --sample[=HZ]   profile it: sample its stacks HZ times a CPU-second (default: 199)\n"       \
     "  --name NAME     the job's name (default: MILLIMON_JOB, else the program's)\n"               \
     "  --interval S    seconds between samples of memory and I/O, 0.01 to 3600 (default: 1)\n"     \
     "  --prmon PREFIX  also write PREFIX.txt and PREFIX.json as prmon does;\n"                     \
@@ -17,15 +18,13 @@
     "  --output DIR    keep a report in DIR that outlives a kill of job and daemon;\n"             \
     "                  millimon report DIR reads it. %h and %r as above\n"                         \
     "  --quiet         print neither the dashboard's address nor the report\n\n"                   \
-    "MILLIMON_CPU_METHOD=polling does without context-switch records.\n\n"
+    "MILLIMON_CPU_METHOD=polling does without context-switch records.\n"
 
 static const char run_help[] =
     "usage: millimon run [OPTION]... [--] COMMAND [ARGUMENT]...\n\n"
     "Runs a command and measures it with all its descendants. Exits with the command's status:\n"
     "128 + N if signal N killed it, 127 if it was not found, 126 if it could not be "
-    "run.\n\n"
-    "  --sample[=HZ]   profile it: sample its stacks HZ times a CPU-second (default: 199);\n"
-    "                  MILLIMON_SAMPLE_METHOD=timer does without perf events\n" SHARED_HELP
+    "run.\n\n" SHARED_HELP "MILLIMON_SAMPLE_METHOD=timer samples without perf events.\n\n"
     "Examples:\n"
     "  millimon run -- make -j8\n"
     "  millimon run --name reco --interval 0.2 -- ./reconstruct run42.dat\n"
@@ -35,8 +34,8 @@ static const char watch_help[] =
     "usage: millimon watch --pid PID [OPTION]...\n\n"
     "Measures a running process with its descendants until it ends. Ctrl-C stops watching and\n"
     "leaves the process alone.\n\n"
-    "  --pid PID       the process\n" SHARED_HELP "Examples:\n"
-    "  millimon watch --pid 4242\n"
+    "  --pid PID       the process\n" SHARED_HELP "\nExamples:\n"
+    "  millimon watch --pid 4242 --sample\n"
     "  millimon watch --pid \"$(pgrep -o simulate)\" --prmon usage\n";
 
 enum {
@@ -128,8 +127,6 @@ bool options_parse(struct options *options, bool watches, int argc, char **argv,
         *status = usage_error(argv[0], "unexpected argument \"%s\"", argv[optind]);
     else if (watches && !options->pid)
         *status = usage_error(argv[0], "--pid is required");
-    else if (watches && options->sample_hz)
-        *status = usage_error(argv[0], "--sample needs millimon run");
     else if (!watches && optind == argc)
         *status = usage_error(argv[0], "no command to run");
     return *status == 0;

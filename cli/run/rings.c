@@ -5,14 +5,24 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cli/run/sample.h"
 
+enum { MAX_EVENTS = 8192 };
+
 static size_t page_bytes(void)
 {
     return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+size_t rings_fd_share(void)
+{
+    struct rlimit files = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &files);
+    return files.rlim_cur * 2 / 5 < MAX_EVENTS ? files.rlim_cur * 2 / 5 : MAX_EVENTS;
 }
 
 int rings_open(struct rings *rings, size_t data_bytes, size_t fd_limit)

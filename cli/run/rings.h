@@ -34,6 +34,9 @@ struct rings {
     size_t fd_count, fd_limit;
 };
 
+/* The `fd_limit` for an event on any number of threads. */
+size_t rings_fd_share(void);
+
 /* These return 0 or a negative errno. rings_close is needed either way, and may be repeated.
  * `data_bytes` is each ring's size, a power of two. */
 int rings_open(struct rings *rings, size_t data_bytes, size_t fd_limit);

@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 enum {
     /* 400 ms of records at the highest rate allowed. A user may lock 516 kB for each CPU, and more
      * within RLIMIT_MEMLOCK, so many jobs fit. */
     RING_BYTES = 128 * 1024,
     LONGEST_RECORD_BYTES = 128,
-    MAX_EVENTS = 8192,
 };
 
 int switches_open(struct switches *switches)
@@ -19,10 +17,7 @@ int switches_open(struct switches *switches)
     const char *method = getenv("MILLIMON_CPU_METHOD");
     if (method && strcmp(method, "polling") == 0)
         return SWITCHES_DECLINED;
-    struct rlimit files = {1024, 1024};
-    getrlimit(RLIMIT_NOFILE, &files);
-    size_t fd_limit = files.rlim_cur * 2 / 5 < MAX_EVENTS ? files.rlim_cur * 2 / 5 : MAX_EVENTS;
-    return rings_open(&switches->rings, RING_BYTES, fd_limit);
+    return rings_open(&switches->rings, RING_BYTES, rings_fd_share());
 }
 
 void switches_close(struct switches *switches)

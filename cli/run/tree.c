@@ -213,6 +213,14 @@ void tree_scan(struct tree *tree, int64_t now_ns)
     ledger_report(&tree->ledger, &open);
 }
 
+void tree_threads(const struct tree *tree, struct pids *tids)
+{
+    tids->count = 0;
+    for (const struct process *process = tree->processes; process; process = process->hh.next)
+        if (!process->end_ns)
+            procfs_threads(process->files[FILE_FOLDER], tids);
+}
+
 static int64_t timeval_ns(struct timeval time)
 {
     return time.tv_sec * NS_PER_S + time.tv_usec * 1000;

@@ -43,6 +43,9 @@ void tree_close(struct tree *tree);
  * gone, and updates the ledger. */
 void tree_scan(struct tree *tree, int64_t now_ns);
 
+/* Replaces the list with the present threads of the known processes. */
+void tree_threads(const struct tree *tree, struct pids *tids);
+
 /* Waits for each child of this program that has ended. */
 void tree_reap(struct tree *tree, int64_t now_ns);
 

@@ -58,6 +58,7 @@ int command_watch(int argc, char **argv)
     monitor_prepare(&monitor, &options);
     if (!monitor.has_daemon && !options.prmon)
         return usage_failure("nothing to report to: there is no daemon, and no --prmon");
+    monitor.sampler = sampler_prepare(&options);
     struct pollfd fds[] = {{catch_endings(), POLLIN, 0}, {-1, POLLIN, 0}};
     int error = monitor_open(&monitor, options.pid, NULL);
     if (error)

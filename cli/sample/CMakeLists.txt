@@ -5,8 +5,9 @@ if(NOT DW_FOUND)
   return()
 endif()
 
-target_sources(millimon_cli_run PRIVATE calls.c collector.c hints.c labels.c modules.c perf.c
-  ranges.c resolver.c rules.c sampler.c spaces.c stacks.c symbols.c timer.c unwind.c)
+target_sources(millimon_cli_run PRIVATE attach.c calls.c collector.c hints.c labels.c maps.c
+  modules.c perf.c ranges.c resolver.c rules.c sampler.c spaces.c stacks.c symbols.c
+  timer.c unwind.c)
 file(RELATIVE_PATH to_preload
   ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/millimon)
 target_compile_definitions(millimon_cli_run PRIVATE PRELOAD_FOLDER="${to_preload}")

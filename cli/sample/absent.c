@@ -14,6 +14,11 @@ void sampler_start(struct sampler *sampler, pid_t child)
     (void)sampler, (void)child;
 }
 
+void sampler_attach(struct sampler *sampler, struct tree *tree)
+{
+    (void)sampler, (void)tree;
+}
+
 void sampler_send(struct sampler *sampler, struct notices *notices)
 {
     (void)sampler, (void)notices;

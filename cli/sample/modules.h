@@ -45,6 +45,9 @@ void modules_close(struct modules *modules);
 /* The module for what is at this path now; module 0 past the limit. */
 struct module *modules_find(struct modules *modules, const char *path);
 
+/* The same for a file that only `link` is sure to reach, and only now. */
+struct module *modules_find_through(struct modules *modules, const char *path, const char *link);
+
 /* The module's index, and the address in its ELF file of this offset. Opens the file if need be. */
 uint64_t modules_place(struct module *module, uint64_t file_offset);
 

@@ -24,7 +24,12 @@ struct record {
     size_t count, at;
 };
 
-int perf_open(struct rings *rings, pid_t pid, int64_t period_ns)
+int perf_open(struct rings *rings, size_t fd_limit)
+{
+    return rings_open(rings, RING_BYTES, fd_limit);
+}
+
+int perf_attach(struct rings *rings, pid_t tid, int64_t period_ns, enum perf_start start)
 {
     struct perf_event_attr event = {
         .config = PERF_COUNT_SW_CPU_CLOCK,
@@ -33,16 +38,15 @@ int perf_open(struct rings *rings, pid_t pid, int64_t period_ns)
                        (STACK_REGISTERS ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
         .sample_regs_user = STACK_REGISTERS,
         .sample_stack_user = CAPTURE_STACK_BYTES,
-        .disabled = 1,
-        .enable_on_exec = 1,
+        .disabled = start == PERF_FROM_EXEC,
+        .enable_on_exec = start == PERF_FROM_EXEC,
         .mmap = 1,
         .task = 1,
         .comm = 1,
         .comm_exec = 1,
         .exclude_callchain_kernel = 1,
     };
-    int error = rings_open(rings, RING_BYTES, SIZE_MAX);
-    return error ? error : rings_attach(rings, event, pid);
+    return rings_attach(rings, event, tid);
 }
 
 static uint64_t next_word(struct record *record)

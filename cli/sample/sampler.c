@@ -5,7 +5,9 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "cli/run/probe.h"
 #include "cli/run/sample.h"
+#include "cli/sample/attach.h"
 #include "cli/sample/hints.h"
 #include "cli/sample/perf.h"
 #include "cli/sample/resolver.h"
@@ -29,6 +31,8 @@ struct sampler {
     int64_t period_ns, interval_ns;
     char fallback[160]; /* why the timer is used; empty if it is not */
     int error;          /* of starting */
+    char refusal[330];  /* that error in words, if it was the kernel's under `watch` */
+    size_t missed_threads;
     struct rings perf;
     struct timer timer;
     struct collector collector;
@@ -54,6 +58,12 @@ static void destroy(struct sampler *sampler)
     free(sampler);
 }
 
+static int open_perf(struct sampler *sampler, pid_t pid)
+{
+    int error = perf_open(&sampler->perf, SIZE_MAX);
+    return error ? error : perf_attach(&sampler->perf, pid, sampler->period_ns, PERF_FROM_EXEC);
+}
+
 /* The child's environment depends on the method, so the kernel is tried on this process. */
 static int choose_method(struct sampler *sampler)
 {
@@ -62,7 +72,7 @@ static int choose_method(struct sampler *sampler)
         snprintf(sampler->fallback, sizeof sampler->fallback, "MILLIMON_SAMPLE_METHOD asks for it");
         return timer_open(&sampler->timer, sampler->period_ns);
     }
-    int error = perf_open(&sampler->perf, 0, sampler->period_ns);
+    int error = open_perf(sampler, 0);
     rings_close(&sampler->perf);
     if (!error)
         return 0;
@@ -91,7 +101,8 @@ struct sampler *sampler_prepare(const struct options *options)
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&sampler->changed, &attributes);
     pthread_condattr_destroy(&attributes);
-    if (!(sampler->error = collector_open(&sampler->collector)))
+    /* Nothing can be preloaded into a running process, so `watch` has no choice. */
+    if (!(sampler->error = collector_open(&sampler->collector)) && !options->pid)
         sampler->error = choose_method(sampler);
     if (!sampler->error && sampler->fallback[0])
         usage_failure("sampling with a preloaded CPU timer, since %s", sampler->fallback);
@@ -181,23 +192,43 @@ static const char *explain_error(const struct sampler *sampler)
         return TIMER_LIBRARY " is not installed with this program";
     if (sampler->fallback[0] && sampler->error == -EINVAL)
         return "LD_PRELOAD cannot hold the path of " TIMER_LIBRARY ", which has a space or colon";
-    return strerror(-sampler->error);
+    return sampler->refusal[0] ? sampler->refusal : strerror(-sampler->error);
 }
 
-void sampler_start(struct sampler *sampler, pid_t child)
+static void begin(struct sampler *sampler)
 {
-    if (!sampler)
-        return;
-    /* libdw would ask these servers for debug files. The child has its own copy by now. */
+    /* libdw would ask these servers for debug files. A child has its own copy by now. */
     unsetenv("DEBUGINFOD_URLS");
-    if (!sampler->error && !sampler->timer.mailbox)
-        sampler->error = perf_open(&sampler->perf, child, sampler->period_ns);
     if (!sampler->error)
         sampler->error = start_threads(sampler);
     if (sampler->error) {
         rings_close(&sampler->perf);
         usage_failure("going on without samples: %s", explain_error(sampler));
     }
+}
+
+void sampler_start(struct sampler *sampler, pid_t child)
+{
+    if (!sampler)
+        return;
+    if (!sampler->error && !sampler->timer.mailbox)
+        sampler->error = open_perf(sampler, child);
+    begin(sampler);
+}
+
+void sampler_attach(struct sampler *sampler, struct tree *tree)
+{
+    if (!sampler)
+        return;
+    if (!sampler->error)
+        sampler->error = attach_tree(&sampler->perf, &sampler->collector, tree, sampler->period_ns,
+                                     &sampler->missed_threads);
+    if (sampler->error) {
+        struct probe probe;
+        probe_explain(&probe, sampler->error);
+        snprintf(sampler->refusal, sizeof sampler->refusal, "%s; %s", probe.reason, probe.remedy);
+    }
+    begin(sampler);
 }
 
 static void post_notices(struct sampler *sampler, struct notices *notices)
@@ -208,14 +239,18 @@ static void post_notices(struct sampler *sampler, struct notices *notices)
         return;
     }
     bool by_timer = sampler->timer.mailbox;
-    char loss[48] = "", hints[sizeof notices->messages[0]];
+    char loss[48] = "", missed[96] = "", hints[sizeof notices->messages[0]];
     uint64_t lost = sampler->collector.lost_weight;
     if (lost)
         snprintf(loss, sizeof loss, "; %" PRIu64 " were lost", lost);
+    if (sampler->missed_threads)
+        snprintf(missed, sizeof missed,
+                 "; up to %zu of the threads are left out, being privileged or just starting",
+                 sampler->missed_threads);
     notices_post(notices, TOPIC_SAMPLE_METHOD, by_timer ? "timer" : "perf");
-    notices_post(notices, TOPIC_SAMPLE, "%d samples a CPU-second, by %s%s%s", sampler->hz,
+    notices_post(notices, TOPIC_SAMPLE, "%d samples a CPU-second, by %s%s%s%s", sampler->hz,
                  by_timer ? "a preloaded CPU timer, since " : "perf events", sampler->fallback,
-                 loss);
+                 loss, missed);
     hints_write(&sampler->collector.modules, sampler->collector.weight, hints, sizeof hints);
     if (hints[0])
         notices_post(notices, TOPIC_SAMPLE_HINT, "%s", hints);

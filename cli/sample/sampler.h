@@ -1,4 +1,4 @@
-/* `run --sample`: stacks of the command and its descendants, as frames for the daemon.
+/* `--sample`: stacks of a process and its descendants, as frames for the daemon.
  *
  * One thread collects raw stacks and another gives them names, so that neither a burst of samples
  * nor a large binary holds up the caller. Every function accepts a NULL sampler. */
@@ -7,6 +7,7 @@
 
 #include "cli/run/notices.h"
 #include "cli/run/options.h"
+#include "cli/run/tree.h"
 
 enum {
     SAMPLER_DEFAULT_HZ = 199, /* a prime, so as not to keep step with periodic work */
@@ -21,6 +22,9 @@ struct sampler *sampler_prepare(const struct options *options);
 
 /* Call it with signals blocked, before the child's exec and before any other thread starts. */
 void sampler_start(struct sampler *sampler, pid_t child);
+
+/* Instead of that, for a tree that is already running and has just been scanned. */
+void sampler_attach(struct sampler *sampler, struct tree *tree);
 
 /* Queues what is ready, as far as the uplink has room. It never waits. */
 void sampler_send(struct sampler *sampler, struct notices *notices);

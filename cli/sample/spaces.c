@@ -1,6 +1,6 @@
 #include "cli/sample/spaces.h"
 
-enum { MAX_SPACES = 4096, MAX_MAPPINGS = 4096 };
+enum { MAX_SPACES = 4096, MAX_MAPPINGS = 4096, UNCOUNTED_THREADS = 1 << 30 };
 
 static struct space *find(struct spaces *spaces, uint32_t process)
 {
@@ -124,4 +124,11 @@ void spaces_exit_thread(struct spaces *spaces, uint32_t process)
     struct space *space = find(spaces, process);
     if (space && --space->threads == 0)
         spaces_forget(spaces, process);
+}
+
+void spaces_keep(struct spaces *spaces, uint32_t process)
+{
+    struct space *space = find(spaces, process);
+    if (space)
+        space->threads = UNCOUNTED_THREADS;
 }

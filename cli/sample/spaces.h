@@ -35,6 +35,9 @@ void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping)
 /* A new thread if the two are the same. */
 void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child);
 void spaces_exit_thread(struct spaces *spaces, uint32_t process);
+
+/* For a process whose threads were not counted from its start: their exits do not forget it. */
+void spaces_keep(struct spaces *spaces, uint32_t process);
 void spaces_forget(struct spaces *spaces, uint32_t process);
 
 #endif

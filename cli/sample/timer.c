@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/run/sample.h"
+#include "cli/sample/maps.h"
 
 /* The ring counts towards each program's rss, so it is no larger than the CPUs can fill. */
 enum { SLOTS_PER_CPU = 64, LEAST_SLOTS = 256, MOST_SLOTS = 8192 };
@@ -87,24 +88,6 @@ bool timer_was_loaded(const struct timer *timer)
     return timer->mailbox->processes != 0;
 }
 
-static char *skip_field(char *at)
-{
-    at += strspn(at, " ");
-    return at + strcspn(at, " ");
-}
-
-/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-static void take_mapping(struct collector *collector, uint32_t process, char *line)
-{
-    struct mapping mapping = {.start = strtoull(line, &line, 16)};
-    if (*line != '-')
-        return;
-    mapping.end = strtoull(line + 1, &line, 16);
-    mapping.file_offset = strtoull(skip_field(line), &line, 16);
-    line = skip_field(skip_field(line));
-    collector_map(collector, process, mapping, line + strspn(line, " "));
-}
-
 static void take_letter(struct collector *collector, struct letter *letter)
 {
     if (letter->kind == LETTER_CAPTURE && letter->capture.caller_count <= CAPTURE_MAX_CALLERS &&
@@ -115,7 +98,10 @@ static void take_letter(struct collector *collector, struct letter *letter)
     char *line = letter->text, *end = line + letter->text_bytes;
     for (char *stop; (stop = memchr(line, '\n', (size_t)(end - line))); line = stop + 1) {
         *stop = '\0';
-        take_mapping(collector, letter->process, line);
+        struct mapping mapping;
+        const char *path = maps_parse(line, &mapping);
+        if (path)
+            collector_map(collector, letter->process, mapping, path);
     }
 }
 

@@ -1,4 +1,4 @@
-"""`millimon run --sample`, by perf events and by the preloaded timer."""
+"""`--sample` of `millimon run` and `watch`, by perf events and by the preloaded timer."""
 
 import collections
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.harness import BUILD, wait_for
-from tests.e2e.observing import MILLIMON, run
+from tests.e2e.observing import MILLIMON, live_report, run
 
 SOURCES = Path(__file__).parent / "programs" / "sampled"
 FLAGS = ("-O2", "-g", "-fno-omit-frame-pointer")
@@ -197,6 +197,43 @@ def test_a_kernel_that_refuses_perf_events(daemon):
     assert weight(daemon, "inner") >= 14
 
 
+def watch(daemon, pid, *prefix):
+    """Returns once sampling has begun or failed."""
+    watcher = daemon.spawn(*prefix, MILLIMON, "watch", "--quiet", "--sample=997", "--pid", pid)
+    watcher.may_print_errors = True
+    wait_for(lambda: "sample" in live_report(daemon)["notices"])
+    return watcher
+
+
+def test_watch_samples_what_was_there_and_what_comes(daemon):
+    program = build(daemon, "shapes")
+    library = build(daemon, "loaded", "-shared", "-fPIC", "-DWORK=later")
+    shell = daemon.spawn("/bin/sh", "-c", '"$@"; "$1" inlined; exit', "sh", program, "present",
+                         "thread", "fork", "libc", library)
+    shell.read_line()
+    rebuilt = build(daemon, "shapes", "-O2", "-no-pie", name="rebuilt")
+    rebuilt.replace(program)
+    watcher = watch(daemon, shell.pid)
+    assert shell.finish() == 0 and watcher.wait() == 0
+    notices = daemon.final_report()["notices"]
+    if "refuses perf events" in notices["sample"]:
+        pytest.skip(notices["sample"])
+    assert notices["sample"] == "997 samples a CPU-second, by perf events"
+    for part in ("in_present", "in_thread", "in_fork", "in_libc", "later", "outer"):
+        assert 70 <= weight(daemon, f"repeat;{part}") <= 130, stacks(daemon)
+
+
+def test_watch_goes_on_where_the_kernel_refuses_perf_events(daemon):
+    workload = daemon.spawn("workload", "hold", 1)
+    workload.read_line()
+    watcher = watch(daemon, workload.pid, "workload", "without-perf")
+    assert workload.finish() == 0 and watcher.wait() == 0
+    report = daemon.final_report()
+    assert report["notices"]["sample"].startswith("no samples: the kernel refuses perf events")
+    assert "without samples: the kernel refuses perf events" in watcher.errors()
+    assert report["peak"]["rss_kb"] > 1024
+
+
 def test_the_timer_keeps_the_users_preload(daemon):
     library = build(daemon, "loaded", "-shared", "-fPIC")
     process = start(daemon, "timer", "printenv", "LD_PRELOAD", LD_PRELOAD=str(library),
@@ -222,7 +259,7 @@ def test_the_timer_says_that_it_cannot_enter_a_static_program(daemon):
 
 @pytest.mark.parametrize("arguments", [
     ("run", "--sample=0", "true"), ("run", "--sample=often", "true"),
-    ("watch", "--sample", "--pid", 2**31 - 1)])
+    ("watch", "--sample=0", "--pid", 2**31 - 1)])
 def test_wrong_usage(unstarted, arguments):
     process = unstarted.spawn("millimon", *arguments)
     process.may_print_errors = True

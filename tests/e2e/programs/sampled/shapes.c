@@ -64,6 +64,28 @@ static void start_thread(void)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+APART void in_present(void)
+{
+    SPIN(9);
+}
+
+static void *run_present(void *unused)
+{
+    puts("ready");
+    fflush(stdout);
+    getchar();
+    repeat(in_present);
+    return unused;
+}
+
+/* A thread that is there before it is told to work. */
+static void start_present(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_present, NULL) == 0)
+        pthread_join(thread, NULL);
+}
+
 static void start_fork(void)
 {
     if (fork() == 0) {
@@ -119,6 +141,8 @@ int main(int argc, char **argv)
             repeat(in_libc);
         else if (strcmp(*word, "thread") == 0)
             start_thread();
+        else if (strcmp(*word, "present") == 0)
+            start_present();
         else if (strcmp(*word, "fork") == 0)
             start_fork();
         else if (strcmp(*word, "wild") == 0)
