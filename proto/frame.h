@@ -261,13 +261,14 @@ struct frame_sample {
 enum {
     EXIT_CODE_UNKNOWN = -1,
     EXIT_CAUSE_UNKNOWN = -2, /* it is gone, and may as well have been killed */
+    EXIT_UNWATCHED = -3,     /* it runs on, and its observer leaves */
 };
 
 /* The process has ended. A client with shared memory says so in its header instead. */
 struct frame_exit {
     struct frame_header header;
     int64_t time_ns;
-    int32_t exit_code; /* or EXIT_CODE_UNKNOWN, or EXIT_CAUSE_UNKNOWN */
+    int32_t exit_code; /* or one of those */
     int32_t signal;    /* 0: none */
 };
 

@@ -179,7 +179,9 @@ static void retire(struct client *client)
 {
     close_stream(client);
     if (client->stream->is_observer)
-        model_end_observer(client->stream, infer_ending(client).end_ms);
+        model_end_observer(client->stream, &(struct life){.state = STATE_VANISHED,
+                                                          .end_ms = infer_ending(client).end_ms,
+                                                          .exit_code = UNMEASURED});
     client_destroy(client);
 }
 
@@ -211,6 +213,19 @@ static bool drain_process(struct process *process)
     return process->life.state == STATE_RUNNING;
 }
 
+/* The tree runs on. Whatever reports by itself goes on doing so, and the rest finishes here. */
+static void stop_watching(struct client *observer, const struct life *ending)
+{
+    struct ingest *ingest = observer->ingest;
+    struct process *root = observer->stream->process;
+    close_stream(observer);
+    model_end_observer(observer->stream, ending);
+    client_destroy(observer);
+    struct client *own = client_of(root, false);
+    if (!own || own->gone)
+        end_process(ingest, root, own ? NULL : ending);
+}
+
 void client_end(struct client *client, const struct life *ending)
 {
     struct ingest *ingest = client->ingest;
@@ -218,7 +233,9 @@ void client_end(struct client *client, const struct life *ending)
     if (!drain_process(process))
         return;
     struct client *other = client_of(process, !client->stream->is_observer);
-    if (ending || !other || other->gone)
+    if (ending && ending->exit_code == EXIT_UNWATCHED)
+        stop_watching(client, ending);
+    else if (ending || !other || other->gone)
         end_process(ingest, process, ending);
     else if (client->stream->is_observer)
         retire(client); /* the program outlives it */

@@ -151,16 +151,20 @@ int decode_span(struct decoder *decoder, const struct frame *frame)
 int decode_exit(struct decoder *decoder, const struct frame *frame)
 {
     const struct frame_exit *exit = &frame->exit;
-    if (exit->signal < 0 || exit->signal > MAX_SIGNAL || exit->exit_code < EXIT_CAUSE_UNKNOWN ||
+    if (exit->signal < 0 || exit->signal > MAX_SIGNAL || exit->exit_code < EXIT_UNWATCHED ||
         exit->exit_code > UINT8_MAX)
         return refuse(decoder, EPROTO, "EXIT with an impossible code or signal");
+    bool unwatched = exit->exit_code == EXIT_UNWATCHED;
+    if (unwatched && (exit->signal || frame->subject || !decoder->stream->is_observer))
+        return refuse(decoder, EPROTO, "EXIT with code -3 is an observer's own, and has no signal");
+    bool has_code = unwatched || (!exit->signal && exit->exit_code >= 0);
     enum state unless_killed =
         exit->exit_code == EXIT_CAUSE_UNKNOWN ? STATE_VANISHED : STATE_FINISHED;
     decoder->ended = frame->subject;
     decoder->ending = (struct life){
         .state = exit->signal ? STATE_KILLED : unless_killed,
         .end_ms = time_in_life_ms(decoder, frame, wrapping_add(exit->time_ns, NS_PER_MS - 1)),
-        .exit_code = exit->signal || exit->exit_code < 0 ? UNMEASURED : exit->exit_code,
+        .exit_code = has_code ? exit->exit_code : UNMEASURED,
         .signal = exit->signal,
     };
     return DECODED_EXIT;

@@ -10,7 +10,11 @@ bool life_is_worse(const struct life *life, const struct life *than)
 {
     if (life->state != than->state)
         return life->state > than->state;
-    return than->exit_code <= 0 && life->exit_code > than->exit_code;
+    /* One process's success says nothing of another that nobody saw end. */
+    if (than->exit_code == EXIT_UNWATCHED)
+        return life->exit_code > 0;
+    return than->exit_code <= 0 &&
+           (life->exit_code > than->exit_code || life->exit_code == EXIT_UNWATCHED);
 }
 
 /* Processes that nothing in the job started decide its state, so they are the last to go. */

@@ -24,8 +24,8 @@ enum { JOB_SCRAPED_COUNTERS = 5 };
 struct life {
     enum state state;
     int64_t start_ms, end_ms; /* end_ms means nothing while running */
-    int exit_code;            /* or UNMEASURED */
-    int signal;               /* or 0 */
+    int exit_code; /* or UNMEASURED; or EXIT_UNWATCHED, if only its record has finished */
+    int signal;    /* or 0 */
 };
 
 /* How far a board has been read, and what its stopwatches have been credited with. */

@@ -223,7 +223,7 @@ static bool has_own_reader(const struct process *process)
     return stream && stream->reader;
 }
 
-void model_end_observer(struct stream *observer, int64_t end_ms)
+void model_end_observer(struct stream *observer, const struct life *ending)
 {
     struct process *root = observer->process;
     struct job *job = root->job;
@@ -234,9 +234,7 @@ void model_end_observer(struct stream *observer, int64_t end_ms)
         if (process->observer != root->index + 1 || process->life.state != STATE_RUNNING)
             continue;
         if (process != root && !has_own_reader(process)) {
-            model_end_process(
-                process,
-                &(struct life){.state = STATE_VANISHED, .end_ms = end_ms, .exit_code = UNMEASURED});
+            model_end_process(process, ending);
             continue;
         }
         usage_shift(&job->usage, process->usage.now, USAGE_FIRST_TOTAL, 1);

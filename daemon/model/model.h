@@ -72,7 +72,7 @@ struct process *model_observe(struct stream *observer, const struct frame_proces
 struct process *model_observed(const struct stream *observer, uint32_t pid, uint64_t start_ticks);
 
 /* The observer is gone. Processes that only it knew of end; the rest count for themselves. */
-void model_end_observer(struct stream *observer, int64_t end_ms);
+void model_end_observer(struct stream *observer, const struct life *ending);
 
 /* Ends a process, and with the last one its job. `ending` has all but start_ms. */
 void model_end_process(struct process *process, const struct life *ending);

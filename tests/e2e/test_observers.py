@@ -106,11 +106,25 @@ def test_the_trees_bins_go_to_the_job_and_a_processs_to_its_row(daemon):
     assert (row["thread"], row["name"], sum(row["values"])) == (None, "root", pytest.approx(0.05))
 
 
+@pytest.mark.parametrize("codes, code", [
+    ((0, -3), None), ((-3, 0), None), ((2, -3), 2), ((-3, 2), 2)])
+def test_an_unwatched_tree_outweighs_success_but_not_failure(daemon, codes, code):
+    observers = [daemon.connect(wire.hello(key="k", pid=pid, start_ticks=1, observer=True))
+                 for pid in (100, 200)]
+    for observer in observers:
+        observer.flush()
+    for observer, each in zip(observers, codes):
+        observer.flush(wire.exited(each))
+    job = daemon.final_report()["job"]
+    assert (job["exit_code"], "unwatched" in job) == (code, code is None)
+
+
 @pytest.mark.parametrize("observer, frame", [
     (False, wire.process(1, "x")), (False, wire.about(1, wire.exited())),
     (True, wire.process(0, "x")), (True, wire.about(1, wire.event(1))),
     (True, wire.about(1, wire.exited()[:-1])), (True, wire.about(1, b"")),
     (True, wire.frame(wire.Type.NOTICE, b"no message")),
-], ids=range(7))
+    (False, wire.exited(-3)), (True, wire.exited(-3, 9)), (True, wire.exited(-4)),
+], ids=range(10))
 def test_bad_frames_are_refused(daemon, observer, frame):
     assert daemon.connect(wire.hello(observer=observer), frame).refusal().code == errno.EPROTO

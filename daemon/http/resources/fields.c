@@ -36,6 +36,8 @@ void set_life(cJSON *object, const struct life *life)
     json_set(object, "end_ms", ended ? json_signed(life->end_ms) : json_null());
     json_set(object, "exit_code", ended ? json_measured(life->exit_code) : json_null());
     json_set(object, "signal", ended && life->signal ? json_signed(life->signal) : json_null());
+    if (ended && life->exit_code == EXIT_UNWATCHED)
+        json_set(object, "unwatched", json_bool(true));
 }
 
 void set_process(cJSON *object, const struct process *process)

@@ -36,7 +36,7 @@ static inline bool usage_is_time(unsigned field)
  * taken for another. The caller frees it. */
 char *stat_key(const char *name);
 
-/* Sets state, start_ms, end_ms, exit_code and signal. */
+/* Sets state, start_ms, end_ms, exit_code and signal; and unwatched, if it is. */
 void set_life(cJSON *object, const struct life *life);
 
 /* Sets pid and rank. */
