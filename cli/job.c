@@ -97,7 +97,7 @@ struct figure job_outcome(const cJSON *item)
         return format_figure("killed by signal %.0f", number);
     if (job_is(item, "finished") && json_at(item, "exit_code"))
         return format_figure("exit %s", json_digits(item, "exit_code").text);
-    return format_figure("%s", json_text(item, "state"));
+    return format_figure("%s", json_at(item, "unwatched") ? "unwatched" : json_text(item, "state"));
 }
 
 struct label job_process_label(const cJSON *process)

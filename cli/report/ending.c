@@ -13,9 +13,9 @@ static void print_verdict(FILE *out, const cJSON *document)
     const cJSON *report = json_at(document, "report");
     const cJSON *job = json_at(report, "job");
     struct figure wall = format_seconds(json_number(report, "wall_s"));
-    bool unwatched = strcmp(json_text(report, "notices.watch"), JOB_WATCH_STOPPED) == 0;
+    bool watch_stopped = strcmp(json_text(report, "notices.watch"), JOB_WATCH_STOPPED) == 0;
     bool stale = job_is(job, "running") && report_is_saved(document);
-    if (unwatched && (stale || job_is(job, "vanished")))
+    if (json_at(job, "unwatched") || (stale && watch_stopped))
         page_say(out,
                  "That is not known: millimon watch was stopped while the job still ran. It was "
                  "last seen after %s.",

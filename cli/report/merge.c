@@ -12,7 +12,8 @@ int merge_severity(const cJSON *job)
         return 4;
     if (job_is(job, "vanished"))
         return 3;
-    return json_number(job, "exit_code") > 0 ? 2 : job_is(job, "running");
+    return json_number(job, "exit_code") > 0 ? 2
+                                             : job_is(job, "running") || json_at(job, "unwatched");
 }
 
 static cJSON *report_of(const struct part *part)

@@ -285,17 +285,18 @@ static void send_end(struct monitor *monitor)
         notices_post(&monitor->notices, TOPIC_RSS,
                      "the job ended before its first sample; its peak was %s at most",
                      format_kb((double)tree->hidden_peak_kb).text);
-    /* An EXIT would also end the recording of a program that reports by itself. */
+    /* The last bin has to lie within the job's life. */
+    int64_t end_ns = (now_ns / NS_PER_MS + 1) * NS_PER_MS;
     if (!tree->root_end_ns) {
         notices_post(&monitor->notices, TOPIC_WATCH, JOB_WATCH_STOPPED);
+        telemetry_leave(&monitor->uplink, end_ns);
         return;
     }
     if (left)
         notices_post(&monitor->notices, TOPIC_ORPHANS,
                      "%d still ran when the main process ended; their later work is not counted",
                      (int)left);
-    /* The last bin has to lie within the job's life. */
-    telemetry_exit(&monitor->uplink, NULL, tree->root_status, (now_ns / NS_PER_MS + 1) * NS_PER_MS);
+    telemetry_exit(&monitor->uplink, NULL, tree->root_status, end_ns);
 }
 
 void monitor_close(struct monitor *monitor)

@@ -99,6 +99,12 @@ void telemetry_exit(struct uplink *uplink, const struct process *about, int wait
     queue(uplink, about, &frame.header);
 }
 
+void telemetry_leave(struct uplink *uplink, int64_t time_ns)
+{
+    struct frame_exit frame = {{sizeof frame, FRAME_EXIT, 0}, time_ns, EXIT_UNWATCHED, 0};
+    queue(uplink, NULL, &frame.header);
+}
+
 static struct frame_busy busy_frame(int64_t start_ms, uint32_t bin_ms)
 {
     return (struct frame_busy){

@@ -20,6 +20,9 @@ void telemetry_usage(struct uplink *uplink, const struct process *about,
 void telemetry_exit(struct uplink *uplink, const struct process *about, int wait_status,
                     int64_t time_ns);
 
+/* In place of the tree's exit, if it runs on. */
+void telemetry_leave(struct uplink *uplink, int64_t time_ns);
+
 struct bin_sink telemetry_tree_bins(struct uplink *uplink);
 
 /* The process's USAGE, and one bin since its last. */

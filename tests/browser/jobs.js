@@ -28,6 +28,17 @@ export async function aCrashShowsWhatWasOpen(scene) {
   await shows(page, ".open", "event › tally");
 }
 
+export async function aStoppedWatchIsNoDeath(scene) {
+  const target = scene.spawn("workload", ["hold", 1]);
+  const watch = scene.spawn("millimon", ["watch", "--quiet", "--pid", target.child.pid]);
+  const page = await scene.open();
+  await shows(page, ".verdict", "Running for");
+  watch.child.kill("SIGTERM");
+  await shows(page, ".verdict", "Unwatched after");
+  await shows(page, "#outcome.idle", "was stopped while it still ran");
+  await shows(page, "#jobs .state.idle", "Unwatched");
+}
+
 export async function regionsSortAndFilter(scene) {
   const puppet = await scene.puppet();
   await puppet.call("span", "slow", 200e6);

@@ -73,7 +73,7 @@ def test_watch_keeps_a_report(daemon: Daemon, tmp_path: Path) -> None:
                          "--output", tmp_path)
     wait_for(daemon.jobs)
     watch.send_signal(signal.SIGTERM)
-    assert watch.wait() == 0 and jobs(tmp_path)[0]["job"]["state"] == "running"
+    assert watch.wait() == 0 and jobs(tmp_path)[0]["job"]["unwatched"]
     assert "watch was stopped" in prose(tmp_path)
 
 

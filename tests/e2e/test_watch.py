@@ -1,5 +1,6 @@
 """`millimon watch`, on processes that were there first."""
 
+import re
 import signal
 
 import pytest
@@ -45,15 +46,33 @@ def test_a_kill_is_reported(daemon):
     assert daemon.final_report()["job"]["signal"] == signal.SIGKILL
 
 
-def test_ending_the_watch_leaves_the_process_alone(daemon):
-    workload = daemon.spawn("workload", "hold", 1)
-    watcher = watch(daemon, workload)
+def test_ending_the_watch_is_no_death(daemon, tmp_path):
+    workload = daemon.spawn("workload", "thread-child", "child")
+    watcher = watch(daemon, workload, "--output", tmp_path / "kept")
     watcher.send_signal(signal.SIGTERM)
     assert watcher.wait() == 0
-    assert "stopped" in daemon.final_report()["notices"]["watch"]
-    page = prose(daemon, "report")
-    assert "not known: millimon watch was stopped" in page and "it is gone" not in page
+    assert [p.get("unwatched") for p in daemon.final_report()["processes"]] == [True, True]
+    assert b'state="finished"} 1' in daemon.get("/metrics").body
+    daemon.restart()
+    job, = daemon.jobs()
+    assert (job["state"], job["exit_code"], job["unwatched"]) == ("finished", None, True)
+    for page in prose(daemon, "report"), prose(daemon, "report", tmp_path / "kept"):
+        assert "not known: millimon watch was stopped" in page
+        assert not re.search("vanished|finished|ended", page), page
+    assert "unwatched" in prose(daemon, "jobs")
     assert workload.running() and workload.finish() == 0
+
+
+def test_a_death_after_the_watch_is_one(daemon):
+    puppet = daemon.puppet()
+    puppet.flush()
+    watcher = daemon.spawn("millimon", "watch", "--quiet", "--pid", puppet.pid)
+    wait_for(lambda: "watch" in live_report(daemon)["notices"])
+    watcher.send_signal(signal.SIGTERM)
+    assert watcher.wait() == 0
+    puppet.send_signal(signal.SIGKILL)
+    assert daemon.final_report()["job"]["state"] == "vanished"
+    assert "It vanished" in prose(daemon, "report")
 
 
 def test_an_instrumented_program_is_recorded_after_the_watch(daemon):

@@ -8,6 +8,7 @@ interface Life {
   end_ms: Maybe;
   exit_code: Maybe;
   signal: Maybe;
+  unwatched?: true;
 }
 
 interface Job extends Life {

@@ -45,13 +45,13 @@ function identity({ id, key, user, host, start_ms }) {
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
-function cause({ job, cgroup, notices }) {
+function cause({ job, cgroup }) {
   if (cgroup.oom_kills) {
     const victims = format.counted(cgroup.oom_kills, "process", "processes");
     return [warning("The OOM killer struck:"),
       ` memory ran out, and the kernel killed ${victims} in the job's cgroup.`];
   }
-  if (job.state === "vanished" && notices.watch?.startsWith("stopped")) {
+  if (job.unwatched) {
     return ["How it ended is not known: ", make("code", {}, "millimon watch"),
       " was stopped while it still ran."];
   }
