@@ -10,17 +10,18 @@ enum {
     PAGE_BINS = 128,
     /* Pollers read the last second again and again, so that much stays unpacked. */
     HOT_MS = 1280,
+    INSIDE_BYTES = 30,
     SAVED_MAX_BINS = 1 << 24,
     PACKED_BIN_MOST_BYTES = 2 * VARINT_MAX_BYTES + 1,
 };
 
 #define TIME_MAX_MS (INT64_C(1) << 52)
 
-/* With neither pointer set, every bin is zero. */
+/* A quiet job's packed pages fit in `inside`, so that a crowd of them does not churn the heap. */
 struct page {
-    struct bin *bins;
-    uint8_t *packed;
-    size_t packed_size;
+    uint16_t packed_size; /* 0: it is open */
+    uint8_t inside[INSIDE_BYTES];
+    void *outside; /* an open page's bins, or NULL while all are zero; or a longer packing */
 };
 
 /* Each code gives the next bins from the one before. Any other code is a change of busy time. */
@@ -69,16 +70,26 @@ static void unpack_bins(struct reader *in, struct bin *bins, size_t count)
     }
 }
 
+static bool has_open_bins(const struct page *page)
+{
+    return page->packed_size == 0 && page->outside;
+}
+
 static struct page page_pack(const struct bin bins[PAGE_BINS])
 {
     uint8_t packed[PAGE_BINS * PACKED_BIN_MOST_BYTES];
     size_t size = pack_bins(packed, bins, PAGE_BINS);
-    return (struct page){NULL, alloc_copy(packed, size), size};
+    struct page page = {.packed_size = (uint16_t)size};
+    if (size <= INSIDE_BYTES)
+        memcpy(page.inside, packed, size);
+    else
+        page.outside = alloc_copy(packed, size);
+    return page;
 }
 
 static void page_unpack(const struct page *page, struct bin bins[PAGE_BINS])
 {
-    struct reader in = reader_of(page->packed, page->packed_size);
+    struct reader in = reader_of(page->outside ? page->outside : page->inside, page->packed_size);
     unpack_bins(&in, bins, PAGE_BINS);
 }
 
@@ -91,9 +102,9 @@ void tier_pack(struct tier *tier, size_t hot)
 {
     for (; tier->packed_pages + hot < tier->page_count; tier->packed_pages++) {
         struct page *page = &tier->pages[tier->packed_pages];
-        if (!page->bins)
+        if (!has_open_bins(page))
             continue;
-        struct bin *bins = page->bins;
+        struct bin *bins = page->outside;
         *page = page_pack(bins);
         free(bins);
     }
@@ -128,17 +139,17 @@ static struct bin *open_bin(struct tier *tier, int64_t index, size_t *room)
         cover_page(tier, number);
     size_t place = (size_t)(number - tier->first_page);
     struct page *page = &tier->pages[place];
-    if (!page->bins) {
+    if (!has_open_bins(page)) {
         struct bin *bins = alloc_zeroed(PAGE_BINS, sizeof *bins);
-        if (page->packed)
+        if (page->packed_size > 0)
             page_unpack(page, bins);
-        free(page->packed);
-        *page = (struct page){.bins = bins};
+        free(page->outside);
+        *page = (struct page){.outside = bins};
         if (place < tier->packed_pages)
             tier->packed_pages = place;
     }
     *room = (size_t)((number + 1) * PAGE_BINS - index);
-    return &page->bins[PAGE_BINS - *room];
+    return (struct bin *)page->outside + PAGE_BINS - *room;
 }
 
 /* Adds a page of bins, if it is the next new one. */
@@ -235,10 +246,8 @@ void tier_init(struct tier *tier, int64_t width_ms)
 
 static void drop_pages(struct tier *tier, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        free(tier->pages[i].bins);
-        free(tier->pages[i].packed);
-    }
+    for (size_t i = 0; i < count; i++)
+        free(tier->pages[i].outside);
     tier->page_count -= count;
     memmove(tier->pages, tier->pages + count, tier->page_count * sizeof *tier->pages);
     tier->first_page += (int64_t)count;
@@ -267,9 +276,10 @@ void tier_forget_before(struct tier *tier, int64_t floor_ms)
 /* NULL if they are all zero. */
 static const struct bin *page_bins(const struct page *page, struct bin room[PAGE_BINS])
 {
-    if (page->packed)
-        page_unpack(page, room);
-    return page->packed ? room : page->bins;
+    if (page->packed_size == 0)
+        return page->outside;
+    page_unpack(page, room);
+    return room;
 }
 
 void tier_read(const struct tier *tier, int64_t start_ms, int64_t bin_ms, size_t count,
