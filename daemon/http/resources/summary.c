@@ -7,7 +7,7 @@
 #include "daemon/http/resources/bins.h"
 #include "daemon/http/resources/fields.h"
 
-enum { CSV_ROW_LEAST_BYTES = sizeof "1000000000000," };
+enum { CSV_ROW_LEAST_BYTES = sizeof "1000000000000,", JSON_HEAD_BYTES = 256 };
 
 static struct summary plan_of(const struct question *question)
 {
@@ -46,22 +46,39 @@ static const char *method_of(const struct question *question, const struct summa
     return method;
 }
 
-static cJSON *describe(const struct question *question, const struct summary *plan,
-                       uint64_t threads)
+static void append_member(struct bytes *out, const char *start, int64_t value)
 {
-    cJSON *object = json_object();
-    json_set(object, "format", json_text(bins_format_name(question->query->format)));
-    json_set(object, "source", json_text(source_names[plan->source]));
-    if (plan->source != SOURCE_REGIONS)
-        json_set(object, "method", json_text(method_of(question, plan)));
-    json_set(object, "start_ms", json_signed(plan->start_ms));
-    json_set(object, "next_ms", json_signed(plan->next_ms));
-    json_set(object, "now_ms", json_signed(question->now_ms));
-    json_set(object, "bin_ms", json_signed(plan->bin_ms));
-    json_set(object, "threads", json_unsigned(threads));
-    json_set(object, "late_s", json_seconds(plan->late_ns));
-    json_set(object, "ended", json_bool(plan->ended));
-    return object;
+    append_text(out, start);
+    append_signed(out, value);
+}
+
+/* Straight to text: for a poller's few bins, a tree would cost more than the rest of the route. */
+static void append_json(struct bytes *out, const struct question *question,
+                        const struct summary *plan, uint64_t threads, const struct bin *bins)
+{
+    bytes_reserve(out, JSON_HEAD_BYTES + (plan->count + 1) * DECIMAL_MAX_BYTES);
+    append_text(out, "{\"format\":\"");
+    append_text(out, bins_format_name(question->query->format));
+    append_text(out, "\",\"source\":\"");
+    append_text(out, source_names[plan->source]);
+    append_text(out, "\"");
+    if (plan->source != SOURCE_REGIONS) {
+        append_text(out, ",\"method\":");
+        json_print(out, json_text(method_of(question, plan)));
+    }
+    append_member(out, ",\"start_ms\":", plan->start_ms);
+    append_member(out, ",\"next_ms\":", plan->next_ms);
+    append_member(out, ",\"now_ms\":", question->now_ms);
+    append_member(out, ",\"bin_ms\":", plan->bin_ms);
+    append_text(out, ",\"threads\":");
+    append_unsigned(out, threads);
+    char late_s[DECIMAL_MAX_BYTES];
+    *decimal_seconds(late_s, plan->late_ns) = '\0';
+    append_text(out, ",\"late_s\":");
+    append_text(out, late_s);
+    append_text(out, plan->ended ? ",\"ended\":true,\"values\":" : ",\"ended\":false,\"values\":");
+    bins_append_json(out, bins, plan->count, question->query->format);
+    append_text(out, "}\n");
 }
 
 static void number_header(struct reply *reply, const char *name, int64_t value)
@@ -100,12 +117,7 @@ int answer_summary(const struct question *question, struct reply *reply)
     struct bin *bins = bins_read(plan.series, &plan);
     uint64_t threads = bins ? summary_threads(&plan, bins) : 0;
     if (query->encoding == ENCODING_JSON) {
-        /* The values are nearly all of it, and cJSON would copy them twice. */
-        json_print(&reply->body, describe(question, &plan, threads));
-        reply->body.size -= strlen("}");
-        append_text(&reply->body, ",\"values\":");
-        bins_append_json(&reply->body, bins, plan.count, query->format);
-        append_text(&reply->body, "}\n");
+        append_json(&reply->body, question, &plan, threads, bins);
         reply_body(reply, TYPE_JSON);
     } else {
         describe_in_headers(question, &plan, threads, reply);
