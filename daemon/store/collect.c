@@ -11,8 +11,9 @@ enum {
     LOG_LEAST_BYTES = 64 << 10,
     /* The log is trimmed from its start, so no job may hold on to an entry for longer. */
     LOG_MAX_AGE_MS = 600000,
-    /* Of whole saves that could wait, in one commit: jobs that start together fall due together. */
-    WHOLE_BUDGET_BYTES = 1 << 20,
+    /* Jobs that start together fall due together, so a commit has a budget for their whole saves:
+     * this, or half of what the log last grew by, which keeps up with any load. */
+    WHOLE_LEAST_BUDGET_BYTES = 256 << 10,
     /* An id can be shown before it is stored, so after a crash ids resume this far ahead. */
     JOB_ID_RESERVE = 10000,
     /* Up to this many running jobs, a commit for one takes the changes of all. */
@@ -29,7 +30,8 @@ struct collector {
     bool has_many_jobs;
     struct job **round; /* no job leaves memory while a task is under way */
     size_t round_count, next_job, next_process;
-    size_t whole_bytes;
+    int64_t first_log;                /* of this commit */
+    size_t logged_bytes, whole_bytes; /* the second counts saves that replace a log */
     struct bytes save;
     struct bytes entries; /* of the log, for its next row */
 };
@@ -118,7 +120,9 @@ static void save(struct collector *collector, struct job *job, enum save_scope s
     if (scope != SAVE_CHANGES) {
         batch_add(&store->batch, PUT_SAVE,
                   VALUES(id, integer_value(store->next_log), blob_value(&collector->save)));
-        collector->whole_bytes += keeper->save_bytes = collector->save.size;
+        keeper->save_bytes = collector->save.size;
+        collector->whole_bytes +=
+            keeper->log_bytes > 0 && scope == SAVE_WHOLE ? keeper->save_bytes : 0;
         keeper->log_bytes = 0;
         return;
     }
@@ -127,6 +131,7 @@ static void save(struct collector *collector, struct job *job, enum save_scope s
         keeper->first_log_ms = collector->now_ms;
     }
     keeper->log_bytes += collector->save.size;
+    collector->logged_bytes += collector->save.size;
     bytes_put(&collector->entries, (uint64_t)store->next_log++);
     bytes_put(&collector->entries, job->info.id);
     bytes_put_blob(&collector->entries, collector->save.data, collector->save.size);
@@ -134,10 +139,28 @@ static void save(struct collector *collector, struct job *job, enum save_scope s
         end_log_row(collector);
 }
 
+static bool is_over_budget(const struct collector *collector)
+{
+    return collector->whole_bytes > WHOLE_LEAST_BUDGET_BYTES &&
+           collector->whole_bytes > collector->store->logged_bytes / 2;
+}
+
+/* While jobs wait for the budget, none gets a second turn, or the last would never have a first. */
+static void pace_whole_saves(const struct collector *collector)
+{
+    struct store *store = collector->store;
+    if (!is_over_budget(collector))
+        store->backlog_since_log = 0;
+    else if (store->backlog_since_log == 0)
+        store->backlog_since_log = collector->first_log;
+    store->logged_bytes = collector->logged_bytes;
+}
+
 static bool log_is_due(const struct collector *collector, const struct keeper *keeper)
 {
-    if (!collector->store->is_full || keeper->log_bytes == 0 ||
-        collector->whole_bytes > WHOLE_BUDGET_BYTES)
+    const struct store *store = collector->store;
+    bool had_turn = store->backlog_since_log > 0 && keeper->first_log >= store->backlog_since_log;
+    if (!store->is_full || keeper->log_bytes == 0 || had_turn || is_over_budget(collector))
         return false;
     return keeper->log_bytes > LOG_LEAST_BYTES + 2 * keeper->save_bytes ||
            collector->now_ms - keeper->first_log_ms > LOG_MAX_AGE_MS;
@@ -186,6 +209,7 @@ static struct collector *collector_create(struct store *store)
     struct collector *collector = alloc_zeroed(1, sizeof *collector);
     collector->store = store;
     collector->now_ms = store_now_ms(store);
+    collector->first_log = store->next_log;
     collector->has_many_jobs = !are_few(store->model->running);
     for (struct job *job = store->model->running; store->is_full && job; job = job->next) {
         collector->round =
@@ -282,6 +306,8 @@ bool collect_changes(struct store *store)
         continue_round(collector);
     }
     finish(collector);
+    if (store->is_full)
+        pace_whole_saves(collector);
     bytes_free(&collector->save);
     bytes_free(&collector->entries);
     free(collector->round);

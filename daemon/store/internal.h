@@ -47,6 +47,8 @@ struct store {
     bool commit_queued, wants_urgent, wants_full, is_full, stopping, stopped;
     struct bytes batch; /* kept until it is on disk */
     int64_t next_log, trimmed_log;
+    int64_t backlog_since_log; /* jobs have waited for a whole save since this entry; 0: none do */
+    size_t logged_bytes;       /* by the last full commit */
     int64_t used_bytes, measured_bytes; /* the second belongs to the task under way */
     uint64_t commits;
     size_t recent_bytes, earlier_bytes; /* written since the last full commit, and up to it */

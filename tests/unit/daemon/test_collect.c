@@ -10,7 +10,15 @@
 #include "daemon/store/internal.h"
 #include "tests/unit/daemon/support.h"
 
-enum { FEW_JOBS = 4, MANY_JOBS = 24, RANKS = 3, COMMITS = 12, WORK_NS = 1000, TURN_US = 600 };
+enum {
+    FEW_JOBS = 4,
+    MANY_JOBS = 24,
+    BUSY_JOBS = 64,
+    RANKS = 3,
+    COMMITS = 12,
+    WORK_NS = 1000,
+    TURN_US = 600
+};
 
 static const char *const files[] = {"history.db", "history.db-wal", "history.db-shm"};
 
@@ -236,11 +244,56 @@ TEST(many_jobs_are_never_behind_their_sum)
     run_teams(MANY_JOBS);
 }
 
+/* Every job's every region changes before each commit, so all fall due far faster than the budget's
+ * floor would serve them. The batches are thrown away. */
+static void check_turns(size_t count)
+{
+    enum { REGIONS = 4000, ROUNDS = 24 };
+    struct stream *streams[BUSY_JOBS];
+    make_folder(&live);
+    open_history(&live, model, ignore, ignore);
+    for (size_t t = 0; t < count; t++) {
+        streams[t] = join(model, (struct joiner){.pid = ++last_pid});
+        for (size_t region = 1; region < REGIONS; region++)
+            record_region_name(streams[t], region, "a region", 0);
+    }
+    live.store->is_full = true;
+    for (size_t round = 0; round < ROUNDS; round++) {
+        for (size_t t = 0; t < count; t++)
+            for (uint32_t region = 1; region < REGIONS; region++)
+                record_spans(
+                    streams[t],
+                    &(struct frame_span){.region = region, .count = 1, .duration_ns = NS_PER_S});
+        while (!collect_changes(live.store))
+            continue;
+        bytes_free(&live.store->batch);
+        for (size_t t = 0; t < count; t++) {
+            const struct keeper *keeper = keeper_of(streams[t]->process->job);
+            assert_in_range(keeper->log_bytes, 0, 8 * keeper->save_bytes);
+        }
+    }
+    assert_true(live.store->trimmed_log > live.store->next_log / 2);
+    close_history(&live);
+    remove_folder(&live);
+}
+
+TEST(each_of_a_few_busy_jobs_gets_its_turn_to_be_saved_whole)
+{
+    check_turns(15);
+}
+
+TEST(each_of_many_busy_jobs_gets_its_turn_to_be_saved_whole)
+{
+    check_turns(BUSY_JOBS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_MODEL(a_few_jobs_are_stored_together_with_their_sum),
         WITH_MODEL(many_jobs_are_never_behind_their_sum),
+        WITH_MODEL(each_of_a_few_busy_jobs_gets_its_turn_to_be_saved_whole),
+        WITH_MODEL(each_of_many_busy_jobs_gets_its_turn_to_be_saved_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
