@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "daemon/log.h"
-#include "daemon/model/tally.h"
 #include "daemon/store/batch.h"
 #include "daemon/store/internal.h"
 
@@ -32,10 +31,8 @@ static bool prepare_commit(struct store *store, struct task *task)
 static int run_commit(struct database *database, struct task *task)
 {
     struct store *store = (struct store *)((char *)task - offsetof(struct store, commit));
-    if (store->batch.size == 0) {
-        sqlite3_db_release_memory(database->sqlite);
+    if (store->batch.size == 0)
         return 0;
-    }
     int status = batch_run(database, &store->batch);
     if (status == 0)
         database_integer(database, GET_USED_BYTES, NO_VALUES, &store->measured_bytes);
@@ -96,10 +93,7 @@ static void finish_commit(struct store *store, struct task *task, int status)
         commit_request(store, store->wants_full);
     } else if (size == 0 && store->is_full && !model->running && !model->ended &&
                !model->all->changed) {
-        uv_timer_stop(&store->timer);
-        tallies_expire(store->model, store_now_ms(store));
-        tallies_pack(store->model);
-        malloc_trim(0);
+        store_rest(store);
     }
 }
 

@@ -245,6 +245,15 @@ int database_accept(struct database *database)
                              "PRAGMA temp_store = MEMORY");
 }
 
+void database_shrink(struct database *database)
+{
+    for (size_t i = 0; i < STATEMENT_COUNT; i++) {
+        sqlite3_finalize(database->statements[i]);
+        database->statements[i] = NULL;
+    }
+    sqlite3_db_release_memory(database->sqlite);
+}
+
 void database_close(struct database *database)
 {
     for (size_t i = 0; i < STATEMENT_COUNT; i++)

@@ -43,6 +43,10 @@ int database_open(struct database *database, const char *path);
 /* The contents have been read and found good. Until this call, closing leaves the files as they
  * were. */
 int database_accept(struct database *database);
+
+/* Frees its cache and prepared statements, which come back as they are needed. */
+void database_shrink(struct database *database);
+
 void database_close(struct database *database);
 
 /* Called for each row. Anything but 0 ends the query and is returned. */

@@ -69,6 +69,9 @@ void store_enqueue(struct store *store, struct task *task);
 int64_t store_now_ms(const struct store *store);
 struct keeper *keeper_of(struct job *job);
 
+/* Stops the timer until the next store_wake, and gives up what only work needs. */
+void store_rest(struct store *store);
+
 /* Counts and logs a failed read. */
 void store_read_failed(struct store *store);
 

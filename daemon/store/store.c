@@ -1,11 +1,13 @@
 /* Opening and closing, and the rhythm of commits. */
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/log.h"
 #include "daemon/model/alloc.h"
+#include "daemon/model/tally.h"
 #include "daemon/store/internal.h"
 
 /* Under a second, so that a change is on disk within one. */
@@ -42,6 +44,15 @@ void store_wake(struct store *store, bool urgent)
         uv_timer_start(&store->timer, on_tick, COMMIT_MS, COMMIT_MS);
     if (urgent && !store->error[0])
         commit_request(store, false);
+}
+
+void store_rest(struct store *store)
+{
+    uv_timer_stop(&store->timer);
+    database_shrink(&store->database);
+    tallies_expire(store->model, store_now_ms(store));
+    tallies_pack(store->model);
+    malloc_trim(0);
 }
 
 struct store *store_open(uv_loop_t *loop, struct model *model, const struct store_options *options)
