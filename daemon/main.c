@@ -67,6 +67,15 @@ static void on_commit_ended(void *context)
     ingest_commit_ended(((struct daemon *)context)->ingest);
 }
 
+/* The allocator can give back only whole pages, so what was kept from amid the work goes first. */
+static void on_rested(void *context)
+{
+    struct daemon *daemon = context;
+    http_rest(daemon->http);
+    model_rest(daemon->model, model_timeline_ms(daemon->model, (int64_t)uv_hrtime()));
+    malloc_trim(0);
+}
+
 static void stop(struct daemon *daemon)
 {
     service_notify("STOPPING=1");
@@ -211,6 +220,7 @@ static bool run(struct daemon *daemon, const char *host)
         .context = daemon,
         .commit_began = on_commit_began,
         .commit_ended = on_commit_ended,
+        .rested = on_rested,
     };
     daemon->store = store_open(&daemon->loop, daemon->model, &options);
     if (!daemon->store)

@@ -79,6 +79,11 @@ size_t http_connections(const struct http *http)
            (http->local ? server_connections(http->local) : 0);
 }
 
+void http_rest(struct http *http)
+{
+    recent_free(&http->recent);
+}
+
 static void on_closed(uv_handle_t *handle)
 {
     free(handle->data);

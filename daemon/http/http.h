@@ -27,6 +27,9 @@ void http_wake(struct http *http);
 /* Open connections, on both sockets. */
 size_t http_connections(const struct http *http);
 
+/* Frees the replies that it keeps to share. */
+void http_rest(struct http *http);
+
 /* Ends every connection. The server frees itself once its handles have closed and the store has
  * answered all that it asked, so the loop must run on. */
 void http_stop(struct http *http);

@@ -37,6 +37,7 @@ static void clear(struct recent_slot *slot)
     free(slot->key.target);
     if (slot->response)
         MHD_destroy_response(slot->response);
+    *slot = (struct recent_slot){0};
 }
 
 void recent_put(struct recent *recent, struct recent_key *key, struct MHD_Response *response,

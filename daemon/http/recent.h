@@ -39,6 +39,7 @@ struct MHD_Response *recent_get(const struct recent *recent, const struct recent
 void recent_put(struct recent *recent, struct recent_key *key, struct MHD_Response *response,
                 size_t body_bytes);
 
+/* Leaves it empty, for further use. */
 void recent_free(struct recent *recent);
 
 #endif

@@ -138,7 +138,6 @@ void ingest_stop(struct ingest *ingest)
         job_refresh(job, REFRESH_HISTOGRAMS);
     while (ingest->client_count > 0)
         client_destroy(ingest->clients[0]);
-    free(ingest->clients);
     arrivals_stop(ingest, on_closed);
     uv_close((uv_handle_t *)&ingest->scan_timer, on_closed);
     uv_close((uv_handle_t *)&ingest->listener, on_closed);

@@ -1,5 +1,7 @@
 /* The round of all clients. Each lies in memory of its own that has left the cache since the last
  * round, so the work is to have the right lines on their way before they are needed. */
+#include <stdlib.h>
+
 #include "daemon/ingest/internal.h"
 #include "daemon/model/alloc.h"
 
@@ -22,6 +24,11 @@ void scan_remove(struct client *client)
     struct client *last = ingest->clients[--ingest->client_count];
     ingest->clients[client->place] = last;
     last->place = client->place;
+    if (ingest->client_count == 0) {
+        free(ingest->clients);
+        ingest->clients = NULL;
+        ingest->client_room = 0;
+    }
 }
 
 static inline __attribute__((always_inline)) void fetch(const void *start, size_t size)

@@ -45,7 +45,7 @@ void model_destroy(struct model *model)
     DL_CONCAT(model->ended, model->running);
     while (model->ended)
         model_forget(model, model->ended);
-    tallies_expire(model, INT64_MAX);
+    bytes_free(&model->tallies);
     struct account *account = model->accounts;
     HASH_CLEAR(hh, model->accounts);
     while (account) {
@@ -57,6 +57,31 @@ void model_destroy(struct model *model)
     bytes_free(&model->urgent_ids);
     free(model->host);
     free(model);
+}
+
+/* Its small pages were made amid jobs that have since been freed. Made anew, they lie together. */
+static void gather_sum(struct job *all)
+{
+    struct bytes saved = {0};
+    for (size_t source = 0; source <= SOURCE_AUTO; source++) {
+        series_save(all->busy[source], SAVE_FINAL, &(struct series_echo){0}, &saved);
+        series_destroy(all->busy[source]);
+        all->busy[source] = NULL;
+    }
+    struct reader in = reader_of(saved.data, saved.size);
+    for (size_t source = 0; source <= SOURCE_AUTO; source++) {
+        series_restore(&all->busy[source], SERIES_JOB, &(struct reader){0}, &in);
+        series_pack(all->busy[source]);
+    }
+    bytes_free(&saved);
+}
+
+void model_rest(struct model *model, int64_t now_ms)
+{
+    tallies_shrink(model, now_ms);
+    if (model->rested_advances != model->advances)
+        gather_sum(model->all);
+    model->rested_advances = model->advances;
 }
 
 struct job *model_find(const struct model *model, uint64_t id)

@@ -34,10 +34,11 @@ struct model {
 
     struct stream *awaited; /* those of running processes that have been open; a utlist list */
     int64_t advanced_ms;
-    uint64_t advances;
+    uint64_t advances, rested_advances; /* so far, and at the last model_rest */
 
-    struct tally *tallies; /* of jobs that have lately left memory; a utlist list */
-    size_t tally_count;
+    /* Of jobs that have lately left memory, oldest first, encoded by tally.c. */
+    struct bytes tallies;
+    size_t tallies_start, tally_count; /* the bytes before that start are spent */
 
     struct claim *claims;
     struct account *accounts;
@@ -53,6 +54,10 @@ struct introduction {
 
 struct model *model_create(const struct limits *limits, const char *host);
 void model_destroy(struct model *model);
+
+/* Brings what outlives the jobs into few pages. No job may run, and the sum must have been saved.
+ */
+void model_rest(struct model *model, int64_t now_ms);
 
 static inline int64_t model_timeline_ms(const struct model *model, int64_t monotonic_ns)
 {

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
 
 #include "daemon/model/alloc.h"
 #include "daemon/model/outlook.h"
@@ -18,11 +17,6 @@ struct candidate {
     struct tally *tally;
     struct job *job; /* NULL: the tally is a kept one */
     size_t turn;     /* how many jobs of its user come first */
-};
-
-struct tally_pack {
-    size_t users;
-    struct tally tallies[]; /* their texts follow */
 };
 
 struct candidates {
@@ -77,15 +71,24 @@ static void hold_counters(struct job *job, double *figure)
     }
 }
 
+static int64_t end_of(const struct job *job)
+{
+    return job->info.life.state == STATE_RUNNING ? INT64_MAX : job->info.life.end_ms;
+}
+
 static struct tally *tally_create(const struct job *job)
 {
+    const struct job_info *info = &job->info;
+    char id[sizeof "18446744073709551615"];
+    snprintf(id, sizeof id, "%" PRIu64, info->id);
     struct tally *tally = alloc_zeroed(1, sizeof *tally);
-    job_info_copy(&tally->info, &job->info);
-    if (!tally->info.key) {
-        char id[sizeof "18446744073709551615"];
-        snprintf(id, sizeof id, "%" PRIu64, job->info.id);
-        tally->info.key = alloc_text(id);
-    }
+    *tally = (struct tally){.id = info->id,
+                            .uid = info->uid,
+                            .state = info->life.state,
+                            .end_ms = end_of(job),
+                            .name = alloc_text(info->name),
+                            .key = alloc_text(info->key ? info->key : id),
+                            .user = alloc_text(info->user)};
     return tally;
 }
 
@@ -117,83 +120,130 @@ static void tally_measure(struct tally *tally, struct job *job)
 
 static void tally_destroy(struct tally *tally)
 {
-    if (tally->pack) {
-        if (--tally->pack->users == 0)
-            free(tally->pack);
-        return;
-    }
     for (size_t i = 0; i < TALLY_REGIONS; i++)
         free(tally->regions[i].name);
-    job_info_free(&tally->info);
+    free(tally->name);
+    free(tally->key);
+    free(tally->user);
     free(tally);
 }
 
-static bool is_recent(const struct job_info *info, int64_t now_ms)
+static bool is_recent(int64_t end_ms, int64_t now_ms)
 {
-    return info->life.state == STATE_RUNNING || info->life.end_ms >= now_ms - TALLY_KEEP_MS;
+    return end_ms >= now_ms - TALLY_KEEP_MS;
 }
 
-void tallies_expire(struct model *model, int64_t now_ms)
+/* Most figures are NaN or round. Their last bytes are zero, so reversed they are short numbers. */
+static void put_figure(struct bytes *out, double figure)
 {
-    while (model->tallies &&
-           (model->tally_count > TALLY_MAX_JOBS || !is_recent(&model->tallies->info, now_ms))) {
-        struct tally *oldest = model->tallies;
-        model->counters.tallies_dropped += is_recent(&oldest->info, now_ms);
-        DL_DELETE(model->tallies, oldest);
-        model->tally_count--;
-        tally_destroy(oldest);
+    uint64_t bits = 0;
+    memcpy(&bits, &figure, sizeof bits);
+    bytes_put(out, isnan(figure) ? 0 : __builtin_bswap64(bits) + 1);
+}
+
+static double read_figure(struct reader *in)
+{
+    uint64_t code = reader_get(in);
+    uint64_t bits = __builtin_bswap64(code - 1);
+    double figure = 0;
+    memcpy(&figure, &bits, sizeof figure);
+    return code == 0 ? NAN : figure;
+}
+
+/* Kept as a struct with its texts, a tally would take four times the room, in blocks that each
+ * hold a page among those of jobs that have been freed. */
+static void put_tally(struct bytes *out, const struct tally *tally)
+{
+    bytes_put_signed(out, tally->end_ms);
+    bytes_put(out, tally->state);
+    bytes_put(out, tally->id);
+    bytes_put(out, tally->uid);
+    bytes_put_text(out, tally->name);
+    bytes_put_text(out, tally->key);
+    bytes_put_text(out, tally->user);
+    for (size_t i = 0; i < TALLY_FIGURES; i++)
+        put_figure(out, tally->figure[i]);
+    for (size_t i = 0; i < TALLY_REGIONS && tally->regions[i].name; i++) {
+        bytes_put_text(out, tally->regions[i].name);
+        put_figure(out, tally->regions[i].self_s);
+        put_figure(out, tally->regions[i].calls);
     }
+}
+
+static struct tally *read_tally(struct reader in)
+{
+    struct tally *tally = alloc_zeroed(1, sizeof *tally);
+    tally->end_ms = reader_signed(&in);
+    tally->state = (enum state)reader_get(&in);
+    tally->id = reader_get(&in);
+    tally->uid = (uint32_t)reader_get(&in);
+    reader_text(&in, &tally->name);
+    reader_text(&in, &tally->key);
+    reader_text(&in, &tally->user);
+    for (size_t i = 0; i < TALLY_FIGURES; i++)
+        tally->figure[i] = read_figure(&in);
+    for (size_t i = 0; i < TALLY_REGIONS && reader_more(&in); i++) {
+        reader_text(&in, &tally->regions[i].name);
+        tally->regions[i].self_s = read_figure(&in);
+        tally->regions[i].calls = read_figure(&in);
+    }
+    return tally;
+}
+
+/* A blob for each. */
+static struct reader kept_tallies(const struct model *model)
+{
+    struct reader kept = reader_of(model->tallies.data, model->tallies.size);
+    kept.at += model->tallies_start;
+    return kept;
+}
+
+static void drop_spent_bytes(struct model *model)
+{
+    struct reader kept = kept_tallies(model);
+    size_t size = (size_t)(kept.end - kept.at);
+    struct bytes rest = {alloc_copy(kept.at, size), size, size};
+    bytes_free(&model->tallies);
+    model->tallies = rest;
+    model->tallies_start = 0;
+}
+
+/* Drops the first while they are too old or too many. Old ones may remain behind. */
+static void expire(struct model *model, int64_t now_ms)
+{
+    for (struct reader kept = kept_tallies(model); reader_more(&kept); model->tally_count--) {
+        struct reader oldest = reader_blob(&kept);
+        bool is_early = is_recent(reader_signed(&oldest), now_ms);
+        if (is_early && model->tally_count <= TALLY_MAX_JOBS)
+            break;
+        model->counters.tallies_dropped += is_early;
+        model->tallies_start = (size_t)(kept.at - model->tallies.data);
+    }
+    if (model->tallies_start > model->tallies.size / 2)
+        drop_spent_bytes(model);
 }
 
 void tallies_keep(struct job *job, int64_t now_ms)
 {
     struct model *model = job->model;
-    if (!is_recent(&job->info, now_ms))
+    if (!is_recent(end_of(job), now_ms))
         return;
     struct tally *tally = tally_create(job);
+    struct bytes encoded = {0};
     tally_measure(tally, job);
-    DL_APPEND(model->tallies, tally);
+    put_tally(&encoded, tally);
+    bytes_put_blob(&model->tallies, encoded.data, encoded.size);
+    bytes_free(&encoded);
+    tally_destroy(tally);
     model->tally_count++;
-    tallies_expire(model, now_ms);
+    expire(model, now_ms);
 }
 
-enum { TALLY_TEXTS = 4 + TALLY_REGIONS };
-
-/* The place of a text, which may be NULL. */
-static char **text_of(struct tally *tally, size_t index)
+void tallies_shrink(struct model *model, int64_t now_ms)
 {
-    char **const of_job[] = {&tally->info.name, &tally->info.user, &tally->info.host,
-                             &tally->info.key};
-    return index < TALLY_REGIONS ? &tally->regions[index].name : of_job[index - TALLY_REGIONS];
-}
-
-void tallies_pack(struct model *model)
-{
-    /* New ones are appended, so if the last is packed, all are. */
-    if (!model->tallies || model->tallies->prev->pack)
-        return;
-    size_t size = sizeof(struct tally_pack) + model->tally_count * sizeof(struct tally);
-    for (struct tally *tally = model->tallies; tally; tally = tally->next)
-        for (size_t i = 0; i < TALLY_TEXTS; i++)
-            size += *text_of(tally, i) ? strlen(*text_of(tally, i)) + 1 : 0;
-    struct tally_pack *pack = alloc_zeroed(1, size);
-    char *texts = (char *)(pack->tallies + model->tally_count);
-    struct tally *old = model->tallies;
-    model->tallies = NULL;
-    while (old) {
-        struct tally *next = old->next;
-        struct tally *moved = &pack->tallies[pack->users++];
-        *moved = *old;
-        moved->pack = pack;
-        for (size_t i = 0; i < TALLY_TEXTS; i++) {
-            const char *text = *text_of(old, i);
-            *text_of(moved, i) = text ? texts : NULL;
-            texts = text ? stpcpy(texts, text) + 1 : texts;
-        }
-        DL_APPEND(model->tallies, moved);
-        tally_destroy(old);
-        old = next;
-    }
+    expire(model, now_ms);
+    if (model->tallies.capacity > model->tallies.size - model->tallies_start)
+        drop_spent_bytes(model);
 }
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -201,16 +251,13 @@ void tallies_pack(struct model *model)
 /* Running jobs, oldest first, so that a newcomer displaces none. Then the latest to end. */
 static int compare_claims(const struct candidate *a, const struct candidate *b)
 {
-    const struct job_info *x = &a->tally->info;
-    const struct job_info *y = &b->tally->info;
-    int order = COMPARE(y->life.state == STATE_RUNNING ? INT64_MAX : y->life.end_ms,
-                        x->life.state == STATE_RUNNING ? INT64_MAX : x->life.end_ms);
-    order = order ? order : COMPARE(x->id, y->id);
+    int order = COMPARE(b->tally->end_ms, a->tally->end_ms);
+    order = order ? order : COMPARE(a->tally->id, b->tally->id);
     /* A job that was read back from disk has forgotten what scrapers were told. */
     return order ? order : COMPARE(a->job != NULL, b->job != NULL);
 }
 
-static int compare_labels(const struct job_info *a, const struct job_info *b)
+static int compare_labels(const struct tally *a, const struct tally *b)
 {
     int order = strcmp(a->user, b->user);
     order = order ? order : strcmp(a->name, b->name);
@@ -221,7 +268,7 @@ static int by_labels(const void *left, const void *right)
 {
     const struct candidate *a = left;
     const struct candidate *b = right;
-    int order = compare_labels(&a->tally->info, &b->tally->info);
+    int order = compare_labels(a->tally, b->tally);
     return order ? order : compare_claims(a, b);
 }
 
@@ -229,7 +276,7 @@ static int by_user(const void *left, const void *right)
 {
     const struct candidate *a = left;
     const struct candidate *b = right;
-    int order = COMPARE(a->tally->info.uid, b->tally->info.uid);
+    int order = COMPARE(a->tally->uid, b->tally->uid);
     return order ? order : compare_claims(a, b);
 }
 
@@ -240,20 +287,13 @@ static int by_turn(const void *left, const void *right)
     return a->turn != b->turn ? COMPARE(a->turn, b->turn) : compare_claims(a, b);
 }
 
-static void release(struct tally *tally)
-{
-    if (!tally->prev)
-        tally_destroy(tally);
-}
-
 static void offer(struct candidates *all, struct candidate candidate, const uint32_t *uid,
                   int64_t now_ms)
 {
-    const struct job_info *info = candidate.job ? &candidate.job->info : &candidate.tally->info;
-    if ((uid && info->uid != *uid) || !is_recent(info, now_ms))
+    if ((uid && candidate.tally->uid != *uid) || !is_recent(candidate.tally->end_ms, now_ms)) {
+        tally_destroy(candidate.tally);
         return;
-    if (candidate.job)
-        candidate.tally = tally_create(candidate.job);
+    }
     all->list = alloc_grow(all->list, all->count, sizeof *all->list);
     all->list[all->count++] = candidate;
 }
@@ -263,8 +303,8 @@ static void drop_repeats(struct candidates *all)
     size_t kept = 1;
     qsort(all->list, all->count, sizeof *all->list, by_labels);
     for (size_t i = 1; i < all->count; i++) {
-        if (compare_labels(&all->list[i].tally->info, &all->list[kept - 1].tally->info) == 0)
-            release(all->list[i].tally);
+        if (compare_labels(all->list[i].tally, all->list[kept - 1].tally) == 0)
+            tally_destroy(all->list[i].tally);
         else
             all->list[kept++] = all->list[i];
     }
@@ -276,7 +316,7 @@ static void order_fairly(struct candidates *all)
 {
     qsort(all->list, all->count, sizeof *all->list, by_user);
     for (size_t i = 1; i < all->count; i++)
-        if (all->list[i].tally->info.uid == all->list[i - 1].tally->info.uid)
+        if (all->list[i].tally->uid == all->list[i - 1].tally->uid)
             all->list[i].turn = all->list[i - 1].turn + 1;
     qsort(all->list, all->count, sizeof *all->list, by_turn);
 }
@@ -286,13 +326,13 @@ void tally_page_build(struct tally_page *page, struct model *model, const uint32
 {
     struct candidates all = {0};
     *page = (struct tally_page){0};
-    tallies_expire(model, now_ms);
+    expire(model, now_ms);
     for (struct job *job = model->running; job; job = job->next)
-        offer(&all, (struct candidate){.job = job}, uid, now_ms);
+        offer(&all, (struct candidate){.tally = tally_create(job), .job = job}, uid, now_ms);
     for (struct job *job = model->ended; job; job = job->next)
-        offer(&all, (struct candidate){.job = job}, uid, now_ms);
-    for (struct tally *tally = model->tallies; tally; tally = tally->next)
-        offer(&all, (struct candidate){.tally = tally}, uid, now_ms);
+        offer(&all, (struct candidate){.tally = tally_create(job), .job = job}, uid, now_ms);
+    for (struct reader kept = kept_tallies(model); reader_more(&kept);)
+        offer(&all, (struct candidate){.tally = read_tally(reader_blob(&kept))}, uid, now_ms);
     if (all.count == 0)
         return;
     drop_repeats(&all);
@@ -301,7 +341,7 @@ void tally_page_build(struct tally_page *page, struct model *model, const uint32
     page->tallies = alloc_zeroed(all.count, sizeof(struct tally *));
     for (size_t i = 0; i < all.count; i++) {
         if (i >= TALLY_MAX_JOBS) {
-            release(all.list[i].tally);
+            tally_destroy(all.list[i].tally);
             page->omitted++;
             continue;
         }
@@ -315,6 +355,6 @@ void tally_page_build(struct tally_page *page, struct model *model, const uint32
 void tally_page_free(struct tally_page *page)
 {
     for (size_t i = 0; i < page->count; i++)
-        release(page->tallies[i]);
+        tally_destroy(page->tallies[i]);
     free(page->tallies);
 }

@@ -30,14 +30,17 @@ enum tally_figure {
 };
 
 struct tally {
-    struct job_info info;         /* the key is never NULL: the id stands in for it */
+    uint64_t id;
+    uint32_t uid;
+    enum state state;
+    int64_t end_ms; /* INT64_MAX while it runs */
+    char *name, *user;
+    char *key;                    /* never NULL: the id stands in for it */
     double figure[TALLY_FIGURES]; /* NaN: not measured */
     struct {
         char *name; /* NULL past the last */
         double self_s, calls;
-    } regions[TALLY_REGIONS];  /* those with most self time */
-    struct tally *prev, *next; /* prev is NULL unless the model keeps it */
-    struct tally_pack *pack;   /* holds it and its texts; NULL: each is from malloc */
+    } regions[TALLY_REGIONS]; /* those with most self time */
 };
 
 /* What one scrape shows. No two tallies have the same name, key and user. */
@@ -46,8 +49,7 @@ struct tally_page {
     size_t count, omitted;
 };
 
-/* Of the running and lately ended jobs of one user, or of all if `uid` is NULL. Free the page
- * before the model changes. */
+/* Of the running and lately ended jobs of one user, or of all if `uid` is NULL. */
 void tally_page_build(struct tally_page *page, struct model *model, const uint32_t *uid,
                       int64_t now_ms);
 void tally_page_free(struct tally_page *page);
@@ -55,11 +57,7 @@ void tally_page_free(struct tally_page *page);
 /* Keeps the tally of a job that is about to leave memory, if it ended lately. */
 void tallies_keep(struct job *job, int64_t now_ms);
 
-/* Drops the first kept tallies while they are too old or too many. Old ones may remain behind. */
-void tallies_expire(struct model *model, int64_t now_ms);
-
-/* Moves the kept tallies into one block. Each was made amid jobs that have since been freed, where
- * it would keep a whole page from going back to the system. */
-void tallies_pack(struct model *model);
+/* Drops kept tallies that are too old, and frees the room that the rest do not need. */
+void tallies_shrink(struct model *model, int64_t now_ms);
 
 #endif

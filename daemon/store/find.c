@@ -185,7 +185,7 @@ static void finish_job(struct store *store, struct task *task, int status)
     struct search *search = (struct search *)task;
     if (search->loaded)
         model_adopt(store->model, search->loaded);
-    store_wake(store, false); /* to let go of what was read */
+    store_wake(store, false); /* it may have begun to rest since the search was queued */
     if (status == 0) {
         hand_over(store, newest_in_memory(store->model, &search->selector), search->on_job,
                   search->context);
@@ -261,7 +261,6 @@ static void finish_list(struct store *store, struct task *task, int status)
     search->on_list(search->context, merged.count > 0 ? 0 : status, merged.list,
                     merged.count < search->limit ? merged.count : search->limit);
     free(merged.list);
-    store_wake(store, false); /* to let go of what was read */
     search_destroy(search);
 }
 

@@ -11,8 +11,18 @@ struct task {
     /* On the loop thread, and again at each turn until it returns true. May be NULL. */
     bool (*prepare)(struct store *store, struct task *task);
     int (*run)(struct database *database, struct task *task); /* off it; must not touch the model */
-    void (*finish)(struct store *store, struct task *task, int status); /* on it again */
+    void (*finish)(struct store *store, struct task *task, int status); /* on it; may be NULL */
     struct task *prev, *next;
+};
+
+/* The thread that runs them. */
+struct worker {
+    bool exists;
+    uv_thread_t thread;
+    uv_sem_t due;  /* the current task is its to run; if there is none, it ends */
+    uv_sem_t done; /* the task is the loop's again */
+    uv_async_t news;
+    int status;
 };
 
 /* What the store knows of a job in memory. */
@@ -38,11 +48,10 @@ struct store {
     struct task *tasks; /* waiting */
     struct task *current;
     uv_idle_t starter;
-    uv_work_t work;
-    int work_status;
+    struct worker worker;
 
-    uv_timer_t timer;
-    struct task commit;
+    uv_timer_t timer; /* stopped: the store is at rest, or is after its last task */
+    struct task commit, rest;
     struct collector *collector; /* while a commit is being collected */
     bool commit_queued, wants_urgent, wants_full, is_full, stopping, stopped;
     struct bytes batch; /* kept until it is on disk */
@@ -64,6 +73,7 @@ static inline const char *copy_text(const char *text)
     return text ? alloc_text(text) : NULL;
 }
 
+void tasks_init(struct store *store);
 /* The task starts from the loop, never inside this call, so the model is at rest for `prepare`. */
 void store_enqueue(struct store *store, struct task *task);
 int64_t store_now_ms(const struct store *store);

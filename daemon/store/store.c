@@ -1,13 +1,11 @@
 /* Opening and closing, and the rhythm of commits. */
 #include <errno.h>
-#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/log.h"
 #include "daemon/model/alloc.h"
-#include "daemon/model/tally.h"
 #include "daemon/store/internal.h"
 
 /* Under a second, so that a change is on disk within one. */
@@ -46,13 +44,18 @@ void store_wake(struct store *store, bool urgent)
         commit_request(store, false);
 }
 
+static int run_rest(struct database *database, struct task *task)
+{
+    (void)task;
+    database_shrink(database);
+    return 0;
+}
+
 void store_rest(struct store *store)
 {
+    store->rest = (struct task){.run = run_rest};
+    store_enqueue(store, &store->rest);
     uv_timer_stop(&store->timer);
-    database_shrink(&store->database);
-    tallies_expire(store->model, store_now_ms(store));
-    tallies_pack(store->model);
-    malloc_trim(0);
 }
 
 struct store *store_open(uv_loop_t *loop, struct model *model, const struct store_options *options)
@@ -71,8 +74,8 @@ struct store *store_open(uv_loop_t *loop, struct model *model, const struct stor
     }
     store->newest_left = model->next_job_id - 1;
     uv_timer_init(loop, &store->timer);
-    uv_idle_init(loop, &store->starter);
-    store->work.data = store->timer.data = store->starter.data = store;
+    store->timer.data = store;
+    tasks_init(store);
     return store;
 }
 

@@ -85,6 +85,8 @@ struct store_options {
     /* A commit has taken every urgent job and every ended one; later, it is on disk. */
     void (*commit_began)(void *context);
     void (*commit_ended)(void *context);
+    /* No job is in memory, all is on disk, and the store has neither a timer nor a thread. */
+    void (*rested)(void *context);
 };
 
 /* Opens the history and restores the jobs that were running. It blocks. On failure it logs the

@@ -73,12 +73,12 @@ static void append_label(struct bytes *out, const char *name, const char *value)
     append_text(out, "\"");
 }
 
-static char *labels_of(const struct job_info *info)
+static char *labels_of(const struct tally *tally)
 {
     struct bytes text = {0};
-    append_label(&text, "job_name", info->name);
-    append_label(&text, ",job_key", info->key);
-    append_label(&text, ",user", info->user);
+    append_label(&text, "job_name", tally->name);
+    append_label(&text, ",job_key", tally->key);
+    append_label(&text, ",user", tally->user);
     bytes_append(&text, "", 1);
     return (char *)text.data;
 }
@@ -138,7 +138,7 @@ static void append_jobs(const struct scrape *scrape)
     append_heading(scrape->out, "job_state", "1, for the state that the job is in");
     for (size_t i = 0; i < scrape->page.count; i++)
         append_sample(scrape->out, "job_state", scrape->labels[i], "state",
-                      state_name(tallies[i]->info.life.state), 1);
+                      state_name(tallies[i]->state), 1);
     append_regions(scrape, "region_self_seconds_total",
                    "Self time of the five regions that have most", false);
     append_regions(scrape, "region_calls_total",
@@ -176,7 +176,7 @@ int answer_metrics(const struct question *question, struct reply *reply)
                      question->now_ms);
     scrape.labels = alloc_zeroed(scrape.page.count, sizeof *scrape.labels);
     for (size_t i = 0; i < scrape.page.count; i++)
-        scrape.labels[i] = labels_of(&scrape.page.tallies[i]->info);
+        scrape.labels[i] = labels_of(scrape.page.tallies[i]);
     append_jobs(&scrape);
     append_daemon(&scrape);
     for (size_t i = 0; i < scrape.page.count; i++)

@@ -57,7 +57,8 @@ static void open_history(struct history *history, struct model *into, void (*beg
 {
     uv_loop_init(&history->loop);
     into->offset_ms = START_MS - (int64_t)uv_hrtime() / NS_PER_MS;
-    struct store_options options = {history->folder, 30, &history->timeline, NULL, began, ended};
+    struct store_options options = {history->folder, 30,    &history->timeline, NULL, began,
+                                    ended,           ignore};
     history->store = store_open(&history->loop, into, &options);
     assert_non_null(history->store);
 }

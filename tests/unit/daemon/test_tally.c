@@ -89,7 +89,7 @@ TEST(a_crowd_of_one_users_jobs_does_not_displace_anothers)
     assert_int_equal(page.count, TALLY_MAX_JOBS);
     assert_int_equal(page.omitted, 11);
     for (size_t i = 0; i < page.count; i++)
-        others += page.tallies[i]->info.uid == other;
+        others += page.tallies[i]->uid == other;
     assert_int_equal(others, 1);
     tally_page_free(&page);
 
@@ -110,31 +110,61 @@ TEST(kept_tallies_are_bounded_and_the_loss_is_counted)
     assert_int_equal(model->counters.tallies_dropped, 3);
 }
 
-TEST(packing_changes_no_tally)
+static void assert_same_tally(const struct tally *kept, const struct tally *live)
+{
+    assert_int_equal(kept->id, live->id);
+    assert_int_equal(kept->uid, live->uid);
+    assert_int_equal(kept->state, live->state);
+    assert_int_equal(kept->end_ms, live->end_ms);
+    assert_string_equal(kept->name, live->name);
+    assert_string_equal(kept->key, live->key);
+    assert_string_equal(kept->user, live->user);
+    for (size_t i = 0; i < TALLY_FIGURES; i++)
+        assert_true(isnan(live->figure[i]) ? isnan(kept->figure[i])
+                                           : kept->figure[i] == live->figure[i]);
+    for (size_t i = 0; i < TALLY_REGIONS; i++) {
+        assert_string_equal(kept->regions[i].name ? kept->regions[i].name : "none",
+                            live->regions[i].name ? live->regions[i].name : "none");
+        assert_true(kept->regions[i].self_s == live->regions[i].self_s);
+        assert_true(kept->regions[i].calls == live->regions[i].calls);
+    }
+}
+
+TEST(a_kept_tally_is_the_one_that_its_job_last_showed)
 {
     random_seed(1);
     for (uint32_t pid = 1; pid <= 300; pid++) {
         int64_t now_ms = START_MS + pid * (TALLY_KEEP_MS / 100);
-        struct stream *stream = join(model, (struct joiner){.pid = pid});
-        struct region *region = stream_region(stream, 1);
-        region->name = alloc_text("step");
-        region->totals.count = pid % 2 ? pid : 0;
-        finish(stream, STATE_FINISHED, 0, now_ms);
-        evict(stream, now_ms);
-        if (random_below(5) == 0)
-            tallies_pack(model);
-
-        size_t count = 0;
-        for (const struct tally *tally = model->tallies; tally; tally = tally->next) {
-            uint64_t id = pid - model->tally_count + ++count;
-            assert_int_equal(strtoull(tally->info.key, NULL, 10), id);
-            assert_string_equal(tally->info.host, model->host);
-            assert_near(tally->regions[0].calls, id % 2 ? (double)id : 0, 1e-9);
-            assert_string_equal(tally->regions[0].name ? tally->regions[0].name : "",
-                                id % 2 ? "step" : "");
+        struct stream *stream =
+            join(model, (struct joiner){.pid = pid, .uid = pid, .key = pid == 7 ? "k" : NULL});
+        for (size_t i = random_below(TALLY_REGIONS + 3); i > 0; i--) {
+            struct region *region = stream_region(stream, i);
+            region->name = alloc_text((char[]){(char)('a' + i), '\0'});
+            region->totals.count = 1 + random_below(1000);
+            region->totals.self_ns = random_below(UINT64_C(1) << 50U);
         }
-        assert_int_equal(count, pid < 101 ? pid : 101);
+        work(stream, SOURCE_REGIONS, 0, random_below(1000));
+        finish(stream, pid % 3 ? STATE_FINISHED : STATE_KILLED, (int)random_below(3) - 1, now_ms);
+
+        struct tally_page live;
+        struct tally_page kept;
+        tally_page_build(&live, model, &pid, now_ms);
+        evict(stream, now_ms);
+        if (random_below(150) == 0)
+            tallies_shrink(model, now_ms);
+        tally_page_build(&kept, model, &pid, now_ms);
+        assert_int_equal(kept.count, 1);
+        assert_same_tally(kept.tallies[0], live.tallies[0]);
+        tally_page_free(&live);
+        tally_page_free(&kept);
+
+        tally_page_build(&kept, model, NULL, now_ms);
+        assert_int_equal(kept.count, pid < 101 ? pid : 101);
+        assert_int_equal(model->tally_count, kept.count);
+        tally_page_free(&kept);
     }
+    tallies_shrink(model, START_MS + 5 * (int64_t)TALLY_KEEP_MS);
+    assert_int_equal(model->tallies.capacity, 0);
 }
 
 int main(void)
@@ -145,7 +175,7 @@ int main(void)
         WITH_MODEL(a_key_that_is_used_again_shows_the_later_job),
         WITH_MODEL(a_crowd_of_one_users_jobs_does_not_displace_anothers),
         WITH_MODEL(kept_tallies_are_bounded_and_the_loss_is_counted),
-        WITH_MODEL(packing_changes_no_tally),
+        WITH_MODEL(a_kept_tally_is_the_one_that_its_job_last_showed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
