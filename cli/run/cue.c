@@ -34,8 +34,7 @@ static const char *converse(int fd, const uint8_t family[FRAME_ID_BYTES], const 
         return errno == ECONNREFUSED
                    ? "its millimon run has ended, or is on another machine or network namespace"
                    : "its millimon run does not answer";
-    pid_t pid;
-    if (!cue_peer_is_own(fd, &pid))
+    if (!cue_peer_is_own(fd))
         return "its millimon run belongs to another user";
     char answer;
     size_t size = offsetof(struct cue, name) + strnlen(cue->name, sizeof cue->name);

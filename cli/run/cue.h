@@ -31,14 +31,11 @@ static inline socklen_t cue_address(const uint8_t family[FRAME_ID_BYTES],
 }
 
 /* An abstract socket has no permissions, so each end checks the other. */
-static inline bool cue_peer_is_own(int fd, pid_t *pid)
+static inline bool cue_peer_is_own(int fd)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
-        return false;
-    *pid = peer.pid;
-    return peer.uid == geteuid();
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
 #endif

@@ -109,7 +109,7 @@ static void add_levels(struct gauge *gauge, struct sample *sample)
     sample_set(sample, USAGE_THREADS, 0);
     sample_set(sample, USAGE_PROCESSES, 0);
     for (struct process *process = gauge->tree->processes; process; process = process->hh.next) {
-        if (process->end_ns)
+        if (process->end_ns || process->is_cue)
             continue;
         struct sample own = process_sample(process, sample->time_ns);
         sample->values[USAGE_PROCESSES]++;

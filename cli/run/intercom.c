@@ -51,24 +51,11 @@ int intercom_open(struct intercom *intercom, const uint8_t *family, struct gauge
     return error;
 }
 
-/* The caller exists only to ask, so its memory is not the script's. */
-static struct sample snapshot(struct intercom *intercom, pid_t caller_pid)
+static struct sample snapshot(struct intercom *intercom)
 {
-    struct tree *tree = intercom->gauge->tree;
     int64_t now_ns = sample_now_ns();
-    tree_scan(tree, now_ns);
-    struct sample sample = gauge_sample(intercom->gauge, now_ns);
-    struct process *caller = tree->processes;
-    while (caller && (caller->pid != caller_pid || caller->end_ns))
-        caller = caller->hh.next;
-    struct sample own = caller ? process_sample(caller, now_ns) : (struct sample){0};
-    for (int field = 0; field < MEMORY_FIELDS; field++)
-        if (sample_has(&own, field))
-            sample.values[field] -= own.values[field];
-    /* A shell may become its last command, and then nothing of the script is left to measure. */
-    if (sample.values[USAGE_RSS_KB] <= 0)
-        sample.present &= ~((UINT64_C(1) << MEMORY_FIELDS) - 1);
-    return sample;
+    tree_scan(intercom->gauge->tree, now_ns);
+    return gauge_sample(intercom->gauge, now_ns);
 }
 
 static int64_t cpu_ns(const struct sample *sample)
@@ -102,7 +89,7 @@ static void send_phase(struct intercom *intercom, const char *name, size_t lengt
     uplink_queue(intercom->uplink, FRAME_PHASE, &frame, sizeof frame, name, length);
 }
 
-static bool act(struct intercom *intercom, const struct cue *cue, size_t name_length, pid_t caller)
+static bool act(struct intercom *intercom, const struct cue *cue, size_t name_length)
 {
     if (cue->type == FRAME_MARK) {
         struct frame_mark frame = {.time_ns = sample_now_ns()};
@@ -111,7 +98,7 @@ static bool act(struct intercom *intercom, const struct cue *cue, size_t name_le
     }
     if (cue->type != FRAME_EVENT && cue->type != FRAME_PHASE)
         return false;
-    struct sample sample = snapshot(intercom, caller);
+    struct sample sample = snapshot(intercom);
     if (cue->type == FRAME_EVENT)
         send_event(intercom, cue->number, &sample);
     else
@@ -125,20 +112,17 @@ static bool hear(struct intercom *intercom, int fd)
 {
     struct cue cue = {0};
     char more;
-    pid_t caller;
     ssize_t size = recv(fd, &cue, sizeof cue, 0);
     if (size < 0 && errno == EAGAIN)
         return false;
     if (size >= (ssize_t)offsetof(struct cue, name) && recv(fd, &more, 1, MSG_PEEK) != 0 &&
-        cue_peer_is_own(fd, &caller) &&
-        act(intercom, &cue, strnlen(cue.name, sizeof cue.name), caller))
+        act(intercom, &cue, strnlen(cue.name, sizeof cue.name)))
         send(fd, "", 1, MSG_NOSIGNAL);
     return true;
 }
 
 static void admit(struct intercom *intercom)
 {
-    pid_t caller;
     int fd = accept4(intercom->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0) {
         /* The listener would stay ready, and this program would spin. */
@@ -146,7 +130,7 @@ static void admit(struct intercom *intercom)
             close_sockets(intercom);
         return;
     }
-    if (!cue_peer_is_own(fd, &caller) || watch(intercom, fd) < 0) {
+    if (!cue_peer_is_own(fd) || watch(intercom, fd) < 0) {
         close(fd);
         return;
     }

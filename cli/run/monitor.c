@@ -13,6 +13,7 @@
 #include "proto/identity.h"
 
 #define FIRST_SAMPLE_NS (10 * NS_PER_MS)
+#define STARTING_NS (2 * NS_PER_MS)
 #define FLUSH_NS (3 * NS_PER_S)
 /* Enough for a daemon that is just restarting. */
 #define FLUSH_UNCONNECTED_NS (600 * NS_PER_MS)
@@ -33,10 +34,11 @@ static void send_process(struct monitor *monitor, struct process *process, int64
 {
     if (process->exit_sent)
         return;
-    if (!process->announced || process->renamed)
+    /* A shell may become its last command. */
+    if (!process->announced || (process->renamed && !process->is_cue))
         telemetry_process(&monitor->uplink, process);
     process->announced = true;
-    process->renamed = false;
+    process->renamed &= process->is_cue;
     telemetry_process_usage(&monitor->uplink, process, now_ns);
     /* The root's end is the stream's last word. */
     process->exit_sent = process->end_ns != 0;
@@ -73,13 +75,21 @@ static void complain_of_prmon(struct monitor *monitor, int error)
                   strerror(-error));
 }
 
+/* One that has hardly begun may be a shell's copy, on its way to an exec of `millimon event`. */
+static bool deserves_listing(const struct process *process)
+{
+    bool starting = process->read_cpu_ns < STARTING_NS &&
+                    (process->stat.state == 'R' || process->stat.state == 'D');
+    return !process->end_ns && !process->is_cue && !starting;
+}
+
 /* Call it after a scan. */
 static struct sample take_sample(struct monitor *monitor, int64_t now_ns, bool last)
 {
     struct sample sample = gauge_sample(&monitor->gauge, now_ns);
     send_missed_peak(monitor, &sample);
     for (struct process *process = monitor->tree.processes; process; process = process->hh.next)
-        if (process->announced || !process->end_ns)
+        if (process->announced || deserves_listing(process))
             send_process(monitor, process, now_ns);
     telemetry_usage(&monitor->uplink, NULL, &sample);
     cgroup_send(&monitor->cgroup, &monitor->uplink);

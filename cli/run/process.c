@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { TEXT_BYTES = 4096 };
+enum { TEXT_BYTES = 4096, NAME_BYTES = 15 /* that the kernel keeps */ };
 
 static int64_t ticks_to_ns(int64_t ticks)
 {
@@ -161,6 +161,19 @@ static void note_gone(struct process *process)
     process->read_cpu_ns = process->glance_cpu_ns;
 }
 
+static bool runs_cue(const struct process *process)
+{
+    if (strncmp(process->stat.name, program_invocation_short_name, NAME_BYTES) != 0)
+        return false;
+    char words[TEXT_BYTES];
+    ssize_t length = procfs_read(process->files[FILE_FOLDER], "cmdline", words, sizeof words);
+    /* Within an exec or an exit there are no words. The next reading will tell. */
+    if (length <= 0)
+        return true;
+    const char *word = words + smaller((int64_t)strlen(words) + 1, length);
+    return strcmp(word, "event") == 0 || strcmp(word, "phase") == 0 || strcmp(word, "mark") == 0;
+}
+
 void process_read(struct process *process, int64_t now_ns)
 {
     /* The clock goes by pid, so it is believed only if the process is still there afterwards. */
@@ -169,6 +182,7 @@ void process_read(struct process *process, int64_t now_ns)
         read_account(process, cpu_ns);
     else
         note_gone(process);
+    process->is_cue = runs_cue(process);
     bool zombie = !process->gone && process->stat.state == 'Z' && process->stat.threads == 1;
     if ((zombie || process->gone) && !process->end_ns)
         process->end_ns = process->left_ns ? process->left_ns : now_ns;
@@ -204,7 +218,8 @@ void process_read_levels(struct process *process)
     const char *next = text;
     int64_t size, resident, page_kb = sysconf(_SC_PAGESIZE) / 1024;
     process->levels = (struct sample){0};
-    if (parse_number(&next, &size) && parse_number(&next, &resident) && size > 0) {
+    if (parse_number(&next, &size) && parse_number(&next, &resident) && size > 0 &&
+        !process->is_cue) {
         sample_set(&process->levels, USAGE_VMEM_KB, size * page_kb);
         sample_set(&process->levels, USAGE_RSS_KB, resident * page_kb);
     }

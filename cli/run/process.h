@@ -28,6 +28,7 @@ struct process {
     int64_t pss_rss_kb; /* rss at that reading */
     int64_t pss_ns;     /* when; 0: there is no reading that still holds */
 
+    bool is_cue; /* it is `millimon event`, `phase` or `mark`, and so no part of the job */
     bool gone;
     bool reaped;     /* by this program */
     int wait_status; /* -1: not known */

@@ -89,6 +89,18 @@ def test_signals_are_forwarded(daemon):
     assert process.wait() == 5
 
 
+def test_a_signal_to_the_group_comes_from_the_sender_and_from_run(daemon):
+    process = daemon.spawn("/usr/bin/setsid", MILLIMON, "run", "--quiet", WORKLOAD, "signals")
+    process.read_line()
+    with process.paused():
+        os.killpg(process.pid, signal.SIGUSR1)
+        assert process.read_line() == f"{signal.SIGUSR1} {os.getpid()}"
+    assert {process.read_line(), process.read_line()} == {
+        f"{number} {process.pid}" for number in (signal.SIGUSR1, signal.SIGCONT)}
+    process.send_signal(signal.SIGTERM)
+    assert process.wait() == 5
+
+
 def test_ctrl_c_arrives_once(daemon):
     master, terminal = os.openpty()
     process = daemon.spawn("/usr/bin/setsid", "sh", "-c", 'exec "$@" <"$0"', os.ttyname(terminal),

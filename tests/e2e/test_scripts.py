@@ -21,6 +21,16 @@ def test_a_leaking_script_gets_its_slope(daemon: Daemon) -> None:
     assert [mark["name"] for mark in daemon.json("/usage")["marks"]] == ["--done"]
 
 
+@pytest.mark.parametrize("shell, interval_s", [("sh", 0.01), ("bash", 0.01), ("sh", 3600)])
+def test_the_commands_are_not_processes_of_the_job(daemon: Daemon, shell: str,
+                                                   interval_s: float) -> None:
+    script = """i=0; while [ $((i += 1)) -le 15 ]; do "$0" event $i; "$0" phase p; "$0" mark m; done
+        exec "$0" mark last"""
+    assert run(daemon, "--interval", interval_s, shell, "-c", script, MILLIMON).wait() == 0
+    root, = daemon.final_report()["processes"]
+    assert (root["name"], root["events"]["count"]) == (shell, 15)
+
+
 def test_callers_at_once_and_a_restart_lose_nothing(daemon: Daemon) -> None:
     script = 'for i in 1 2 3 4; do "$0" event $i & done; wait; echo; read x; "$0" event 5; true'
     process = run(daemon, "sh", "-c", script, MILLIMON)
