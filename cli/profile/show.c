@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/demangle.h"
 #include "cli/format.h"
+#include "cli/profile/demangler.h"
 #include "cli/text.h"
 #include "cli/usage.h"
 
@@ -89,25 +89,23 @@ static int widen(int width, uint64_t count)
     return needed > width ? needed : width;
 }
 
-static struct text readable(const char *function)
+static struct text readable(struct demangler *names, const char *function)
 {
-    char *label = demangle(function);
-    struct text text = text_safe(label ? label : function, NAME_COLUMNS);
-    free(label);
-    return text;
+    return text_safe(demangler_label(names, function), NAME_COLUMNS);
 }
 
-static void print_location(const char *function, struct profile_location location)
+static void print_location(struct demangler *names, const char *function,
+                           struct profile_location location)
 {
-    printf("%s+%" PRIu32, readable(function).text, location.offset);
+    printf("%s+%" PRIu32, readable(names, function).text, location.offset);
     if (location.discriminator)
         printf(".%" PRIu32, location.discriminator);
 }
 
-static void print_line(const struct row *row)
+static void print_line(struct demangler *names, const struct row *row)
 {
     const struct profile_function *function = row->function;
-    print_location(function->name, row->record->location);
+    print_location(names, function->name, row->record->location);
     for (int shown = 0; function->caller; function = function->caller, shown++) {
         /* Of a long chain, the nearest callers and the outermost say most. */
         if (shown >= MOST_CALLERS - 1 && function->caller->caller) {
@@ -115,11 +113,11 @@ static void print_line(const struct row *row)
             continue;
         }
         fputs(shown ? " in " : " inlined in ", stdout);
-        print_location(function->caller->name, function->location);
+        print_location(names, function->caller->name, function->location);
     }
 }
 
-static void print_table(const struct table *table, int kind)
+static void print_table(struct demangler *names, const struct table *table, int kind)
 {
     static const struct {
         const char *title, *count, *subject;
@@ -142,12 +140,12 @@ static void print_table(const struct table *table, int kind)
         printf("  %*s  %5.1f%%  ", width, exact_count(row->count).text,
                100 * (double)row->count / table->sum);
         if (row->target)
-            printf("%s from ", readable(row->target->name).text);
+            printf("%s from ", readable(names, row->target->name).text);
         if (row->record)
-            print_line(row);
+            print_line(names, row);
         else
             printf("%*s  %s", head_width, exact_count(row->function->head).text,
-                   readable(row->function->name).text);
+                   readable(names, row->function->name).text);
         putchar('\n');
     }
 }
@@ -166,11 +164,13 @@ static void print_profile(const struct profile *profile, struct table *tables)
            functions == 1 ? "" : "s");
     if (profile_has_checksums(profile))
         puts("This profile has checksums, so the numbers after + are probes, not lines.");
+    struct demangler names = {0};
     for (int kind = 0; kind < TABLE_COUNT; kind++) {
         trim(&tables[kind]);
         if (tables[kind].kept)
-            print_table(&tables[kind], kind);
+            print_table(&names, &tables[kind], kind);
     }
+    demangler_close(&names);
 }
 
 int show_profile(const char *path, size_t limit)
