@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/export/export.h"
+#include "cli/export/indent.h"
 #include "cli/output.h"
 
 /* Takes the text. */
@@ -32,15 +33,19 @@ static void note_other_processes(const struct source *source)
 
 int export_perfmonmt(struct source *source, const char *path)
 {
-    char *text = NULL;
-    int status = source_get_text(
+    cJSON *document = NULL;
+    int status = source_get(
         source, "/report",
         API_QUERY("job", source->job.text, "pid", source_pid(source), "format", "perfmonmt"),
-        &text);
+        &document);
     if (status != EXIT_SUCCESS)
         return status;
     note_other_processes(source);
-    return save(text, path);
+    FILE *out = output_next(path, "");
+    if (out && indent_write(out, document) < 0)
+        status = usage_failure("out of memory");
+    cJSON_Delete(document);
+    return output_finish(status);
 }
 
 static int explain_empty_profile(struct source *source)

@@ -3,6 +3,7 @@
 import csv
 import errno
 import io
+import json
 import os
 import random
 import resource
@@ -97,7 +98,9 @@ def contents(folder):
 
 
 def test_perfmonmt(known):
-    document = parse_json(export(known, "simulation", "perfmonmt", "-").stdout.encode())
+    text = export(known, "simulation", "perfmonmt", "-").stdout
+    document = parse_json(text.encode())
+    assert text == json.dumps(document, indent=4, sort_keys=True) + "\n"
     assert document == known.json("/report", job="simulation", format="perfmonmt")
     summary = document["summary"]
     assert summary["snapshotLevel"] == {
