@@ -39,6 +39,15 @@ export async function aStoppedWatchIsNoDeath(scene) {
   await shows(page, "#jobs .state.idle", "Unwatched");
 }
 
+export async function theLeakFitStartsWhereTheDaemonSays(scene) {
+  await scene.spawn("particles", ["--events", 40, "--leak", 64]).ended;
+  const page = await scene.open();
+  await page.route("**/report?*", (route) =>
+    route.continue({ url: `${route.request().url()}&leak_from=38` }));
+  await page.reload();
+  await shows(page, "#memory", "the fit starts at 38.");
+}
+
 export async function regionsSortAndFilter(scene) {
   const puppet = await scene.puppet();
   await puppet.call("span", "slow", 200e6);

@@ -70,6 +70,8 @@ def test_the_daemon_gives_the_verdict_on_the_events_asked_for(daemon):
     assert (growth["verdict"], growth["jump"]) == (
         "jump", {"from": 99, "event": 100, "rss_kb": 51202})
     assert growth["jump_share"] == pytest.approx(1, abs=0.02)
+    assert [daemon.json("/report", **query)["leak_from"] for query in ({}, {"leak_from": 100})] == [
+        25, 100]
     growth = daemon.only_process(leak_from=100)["growth"]
     assert (growth["verdict"], growth["jump_share"]) == ("steady", None)
     assert growth["rise_kb"] == pytest.approx(2 * 199)

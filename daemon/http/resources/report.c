@@ -289,6 +289,7 @@ int answer_report(const struct question *question, struct reply *reply)
     cJSON *notices = json_set(object, "notices", json_object());
     for (size_t i = 0; i < job->notices.count; i++)
         json_set_copy(notices, job->notices.list[i].topic, json_text(job->notices.list[i].message));
+    json_set(object, "leak_from", json_unsigned(question->query->leak_from));
     json_set(object, "processes", json_list_finish(&processes));
     return reply_json(reply, object);
 }

@@ -1,15 +1,14 @@
 // The daemon's verdict on whether a process leaks, in words.
 import { count, kilobytes } from "./format.js";
 
-export const FIRST_FITTED_EVENT = 25;
 const RISING = ["jump", "uneven", "steady"];
 
-/** @param {Process} process @returns {string} */
-export function describeGrowth({ growth: { verdict, jump }, leak }) {
+/** @param {Process} process @param {number} leakFrom @returns {string} */
+export function describeGrowth({ growth: { verdict, jump }, leak }, leakFrom) {
   const rate = `${kilobytes(leak.rss_kb.per_event)} per event`;
   switch (verdict) {
     case "unknown":
-      return `Too few events to fit a leak: the fit starts at ${FIRST_FITTED_EVENT}.`;
+      return `Too few events to fit a leak: the fit starts at ${leakFrom}.`;
     case "jump":
       return `One jump rather than a leak: ${kilobytes(jump?.rss_kb ?? null)} ` +
         `at event ${jump?.event}.`;

@@ -56,6 +56,7 @@ interface JobReport {
     slowest: { pid: number; rank: Maybe };
   } | null;
   cgroup: { limit_kb: Maybe; used_kb: Maybe; oom_kills: Maybe; limit_in_s: Maybe };
+  leak_from: number;
   notices: Record<string, string>;
   processes: Process[];
 }

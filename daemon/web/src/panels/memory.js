@@ -3,7 +3,7 @@ import { get } from "../api.js";
 import { axis, chart, key, line, sizeAxis } from "../chart.js";
 import { fill, make, note, panel } from "../dom.js";
 import { count, kilobytes, processLabel } from "../format.js";
-import { byGrowth, describeGrowth, FIRST_FITTED_EVENT } from "../growth.js";
+import { byGrowth, describeGrowth } from "../growth.js";
 import { colour } from "../theme.js";
 
 /** @import uPlot from "../packages/uplot.js" */
@@ -31,6 +31,7 @@ export function memoryPanel(session) {
   /** @type {number | undefined} */
   let chosen;
   const poll = session.every(8000, async () => {
+    const { leak_from } = session.report.value;
     const processes = byGrowth(session.report.value.processes);
     const process = processes.find(({ pid }) => pid === chosen) ?? processes[0];
     if (!process) return;
@@ -39,8 +40,8 @@ export function memoryPanel(session) {
     const largest = largestJumps(process);
     element.hidden = false;
     offer(chooser, processes, process);
-    show(events, process.leak.rss_kb.per_event, largest);
-    figure.ariaLabel = describeGrowth(process);
+    show(events, process.leak.rss_kb.per_event, leak_from, largest);
+    figure.ariaLabel = describeGrowth(process, leak_from);
     fill(caption, figure.ariaLabel);
     fill(jumps, largest.length > 0 && note("Largest jumps"), ...largest.map(({ rss_kb, event }) =>
       make("span", {}, make("b", {}, `+${kilobytes(rss_kb)}`), ` at event ${event}`)));
@@ -91,10 +92,10 @@ function makeChart(signal) {
       line("warning", { dash: [6, 5], auto: false }),
       line("bad", { paths: () => null, points: dots })],
   }, (index) => `event ${points[index]?.event}: ${kilobytes(points[index]?.rss_kb)}`, signal);
-  /** @param {Point[]} events @param {Maybe} slope @param {Process["jumps"]} jumps */
-  const show = (events, slope, jumps) => {
-    points = events;
-    plot.setData(columns(events, slope, jumps));
+  /** @param {Parameters<typeof columns>} data */
+  const show = (...data) => {
+    [points] = data;
+    plot.setData(columns(...data));
   };
   return { element, show };
 }
@@ -109,19 +110,20 @@ function memoryRange(min, max) {
  * Numbers count from the first, as 64-bit ones are too coarse for an axis.
  * @param {Point[]} events
  * @param {Maybe} slope
+ * @param {number} leakFrom
  * @param {Process["jumps"]} jumps
  * @returns {uPlot.AlignedData}
  */
-function columns(events, slope, jumps) {
+function columns(events, slope, leakFrom, jumps) {
   // The daemon gives the slope alone. A least-squares line passes through the mean.
-  const fitted = events.filter(({ event, rss_kb }) => event >= FIRST_FITTED_EVENT && rss_kb);
+  const fitted = events.filter(({ event, rss_kb }) => event >= leakFrom && rss_kb);
   const meanEvent = fitted.reduce((sum, { event }) => sum + event, 0) / fitted.length;
   const meanKb = fitted.reduce((sum, { rss_kb }) => sum + (rss_kb ?? 0), 0) / fitted.length;
   const jumped = new Set(jumps.map((jump) => events.find(({ event }) => event >= jump.event)));
   return [
     events.map(({ event }) => event - events[0].event),
     events.map(({ rss_kb }) => rss_kb),
-    events.map(({ event }) => (slope === null || fitted.length < 2 || event < FIRST_FITTED_EVENT
+    events.map(({ event }) => (slope === null || fitted.length < 2 || event < leakFrom
       ? null : meanKb + slope * (event - meanEvent))),
     events.map((point) => (jumped.has(point) ? point.rss_kb : null)),
   ];

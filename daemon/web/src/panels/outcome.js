@@ -106,10 +106,10 @@ function position({ job, processes }, usage) {
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
-function leak({ processes }) {
+function leak({ processes, leak_from }) {
   const process = byGrowth(processes).find(({ growth }) => growth.verdict === "steady");
   if (!process) return null;
-  return [warning(describeGrowth(process)),
+  return [warning(describeGrowth(process, leak_from)),
     processes.length > 1 && ` Fastest in ${format.processLabel(process)}.`];
 }
 
