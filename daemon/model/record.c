@@ -155,7 +155,9 @@ void record_events(struct stream *stream, struct run *run, int64_t now_ms)
     process->last_event_ms = reading.time_ns / NS_PER_MS;
     process_touch(process);
     job->whole_events += run->count;
-    if (job->whole_events > job->model->limits.events && events->inbox_count < run->count)
+    /* Once for each chunk's worth. A full inbox is no sign of that: any query empties it. */
+    if (job->whole_events > job->model->limits.events &&
+        (events->settled + events->inbox_count) % CHUNK_EVENTS < run->count)
         thin_events(job);
 }
 

@@ -2,6 +2,7 @@
 
 import errno
 
+import pytest
 from pytest import approx
 
 from tests.e2e import wire
@@ -57,6 +58,18 @@ def test_events_past_the_limit_are_thinned_but_count_and_peak_stay_exact(unstart
     assert (process["events"]["count"], process["peak"]["rss_kb"]) == (20_000, 9000)
     assert daemon.json("/events")["thinned"]
     assert daemon.counter("events_thinned") > 0
+
+
+@pytest.mark.parametrize("between_scrapes", [100, 300])
+def test_events_are_thinned_however_often_they_are_read(unstarted, between_scrapes):
+    daemon = unstarted.start("--max-events", 2000)
+    client = daemon.connect(wire.hello())
+    for first in range(0, 6000, between_scrapes):
+        client.flush(*map(wire.event, range(first, first + between_scrapes)))
+        assert daemon.get("/metrics").status == 200
+    reply = daemon.json("/events", limit=6000)
+    assert reply["count"] == len(reply["events"]) + reply["thinned"] == 6000
+    assert 1000 < len(reply["events"]) < 3000
 
 
 def test_a_process_past_the_limit_is_refused(unstarted):
