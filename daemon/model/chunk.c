@@ -1,5 +1,6 @@
 #include "daemon/model/chunk.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,6 +74,7 @@ struct chunk *chunk_create_encoded(struct events *events, const struct digest *d
 
 struct chunk *chunk_create(struct events *events, const struct event *const *sorted, size_t count)
 {
+    assert(count > 0);
     struct digest digest;
     struct bytes rows = {0};
     struct event previous = {0};

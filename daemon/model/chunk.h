@@ -15,7 +15,7 @@ struct event_rows {
 struct event_rows event_rows_decode(const struct bytes *encoded, size_t most);
 void event_rows_free(struct event_rows *rows);
 
-/* `sorted` has distinct numbers. */
+/* `sorted` has distinct numbers, and at least one. */
 struct chunk *chunk_create(struct events *events, const struct event *const *sorted, size_t count);
 /* Takes the rows. */
 struct chunk *chunk_create_encoded(struct events *events, const struct digest *digest,
