@@ -191,7 +191,9 @@ static void print_processes(FILE *out, const cJSON *document)
     }
     finish(out, &table, busiest.offered - (int)table.count, "processes");
     if (unlisted_s > UNLISTED_LEAST_SHARE * json_number(document, "report.cpu_s"))
-        page_say(out, "%s of CPU time went to processes that ended between two samples.",
+        page_say(out,
+                 "%s of CPU time went to processes that ended between two samples; a shorter "
+                 "--interval lists more of them.",
                  format_seconds(unlisted_s).text);
 }
 

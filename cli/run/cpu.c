@@ -173,10 +173,15 @@ int64_t cpu_period_ns(const struct cpu *cpu)
     return NS_PER_S / (HASH_COUNT(cpu->tree->processes) < LARGE_TREE_PROCESSES ? 25 : 16);
 }
 
-void cpu_advance(struct cpu *cpu, int64_t now_ns, bool scanned)
+void cpu_catch_up(struct cpu *cpu, int64_t now_ns)
 {
     if (!cpu->polling)
         merge_records(cpu, now_ns / NS_PER_MS - LAG_MS, now_ns);
+}
+
+void cpu_advance(struct cpu *cpu, int64_t now_ns, bool scanned)
+{
+    cpu_catch_up(cpu, now_ns);
     if (!cpu->polling) {
         if (scanned)
             cpu->unbinned_ns = tree_cpu_ns(cpu->tree) - cpu->spans.busy_ns;

@@ -30,6 +30,9 @@ void cpu_close(struct cpu *cpu);
 /* Hands over the bins up to a moment ago. `scanned`: the tree has just been. */
 void cpu_advance(struct cpu *cpu, int64_t now_ns, bool scanned);
 
+/* Before a scan, which would otherwise take the latest ends to be now. */
+void cpu_catch_up(struct cpu *cpu, int64_t now_ns);
+
 /* After the last scan: hands over the rest, up to the bin that holds `end_ns`. */
 void cpu_finish(struct cpu *cpu, int64_t end_ns);
 

@@ -13,7 +13,9 @@
 #include "proto/identity.h"
 
 #define FIRST_SAMPLE_NS (10 * NS_PER_MS)
+/* CPU time within which a process counts as starting. An exec first frees the old memory. */
 #define STARTING_NS (2 * NS_PER_MS)
+#define STARTING_COPY_NS (20 * NS_PER_MS)
 #define FLUSH_NS (3 * NS_PER_S)
 /* Enough for a daemon that is just restarting. */
 #define FLUSH_UNCONNECTED_NS (600 * NS_PER_MS)
@@ -78,8 +80,9 @@ static void complain_of_prmon(struct monitor *monitor, int error)
 /* One that has hardly begun may be a shell's copy, on its way to an exec of `millimon event`. */
 static bool deserves_listing(const struct process *process)
 {
-    bool starting = process->read_cpu_ns < STARTING_NS &&
-                    (process->stat.state == 'R' || process->stat.state == 'D');
+    bool starting =
+        process->read_cpu_ns < (process->stat.is_copy ? STARTING_COPY_NS : STARTING_NS) &&
+        (process->stat.state == 'R' || process->stat.state == 'D');
     return !process->end_ns && !process->is_cue && !starting;
 }
 
@@ -212,6 +215,7 @@ static void step(struct monitor *monitor, int64_t now_ns)
 {
     bool samples = now_ns >= monitor->sample_ns;
     if (samples) {
+        cpu_catch_up(&monitor->cpu, now_ns);
         tree_scan(&monitor->tree, now_ns);
         take_sample(monitor, now_ns, false);
         monitor->sample_ns = next_sample_ns(monitor, now_ns);
@@ -285,6 +289,7 @@ static void send_end(struct monitor *monitor)
 {
     struct tree *tree = &monitor->tree;
     int64_t now_ns = sample_now_ns();
+    cpu_catch_up(&monitor->cpu, now_ns);
     tree_scan(tree, now_ns);
     struct sample last = take_sample(monitor, now_ns, true);
     int64_t left = last.values[USAGE_PROCESSES];

@@ -221,4 +221,13 @@ def test_the_report_accounts_for_processes_too_short_to_list(daemon):
     assert run(daemon, "sh", "-c", script).wait() == 0
     page = subprocess.run([BUILD / "bin" / "millimon", "report"], env=daemon.environment(),
                           capture_output=True, text=True, check=True).stdout
-    assert "of CPU time went to processes that ended between two samples" in page
+    assert "of CPU time went to processes that ended between two samples" in " ".join(page.split())
+
+
+def test_a_child_that_ends_just_before_the_job_has_its_own_end(daemon):
+    process = run(daemon, "--interval", 0.2, "sh", "-c", "cat; exec sleep 0.02")
+    require_switches(daemon)
+    wait_for(lambda: len(live_report(daemon)["processes"]) == 2)
+    assert process.finish() == 0
+    root, child = daemon.final_report()["processes"]
+    assert root["end_ms"] - child["end_ms"] >= 15

@@ -27,8 +27,8 @@ def test_the_commands_are_not_processes_of_the_job(daemon: Daemon, shell: str,
     script = """i=0; while [ $((i += 1)) -le 15 ]; do "$0" event $i; "$0" phase p; "$0" mark m; done
         exec "$0" mark last"""
     assert run(daemon, "--interval", interval_s, shell, "-c", script, MILLIMON).wait() == 0
-    root, = daemon.final_report()["processes"]
-    assert (root["name"], root["events"]["count"]) == (shell, 15)
+    processes = daemon.final_report()["processes"]
+    assert [(p["name"], p["events"]["count"]) for p in processes] == [(shell, 15)], processes
 
 
 def test_callers_at_once_and_a_restart_lose_nothing(daemon: Daemon) -> None:
