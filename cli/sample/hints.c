@@ -11,9 +11,20 @@ static const char *const advice[FLAW_COUNT] = {
     [FLAW_NO_FRAMES] = "hides callers: build it with -fno-omit-frame-pointer",
 };
 
+/* Its debug files are a package of their own. */
+static bool is_packaged(const struct module *module)
+{
+    static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/"};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+        if (strncmp(module->path, folders[i], strlen(folders[i])) == 0)
+            return true;
+    return false;
+}
+
 void hints_write(const struct modules *modules, uint64_t weight, char *text, size_t size)
 {
     text[0] = '\0';
+    const struct module *told = NULL;
     uint32_t count = modules->count;
     for (int flaw = 0; flaw < FLAW_COUNT; flaw++) {
         const struct module *worst = NULL;
@@ -27,9 +38,16 @@ void hints_write(const struct modules *modules, uint64_t weight, char *text, siz
             if (!worst || module->flawed_weight[flaw] > worst->flawed_weight[flaw])
                 worst = module;
         }
+        if (!worst || sum < LEAST_WEIGHT || sum * 100 < weight * LEAST_PERCENT)
+            continue;
+        /* -g or a package mends both of the first two, and nobody rebuilds the system's code. */
+        bool packaged = is_packaged(worst);
+        if (flaw == FLAW_NO_LINES ? worst == told : packaged && flaw != FLAW_NO_SYMBOLS)
+            continue;
         size_t used = strlen(text);
-        if (worst && sum >= LEAST_WEIGHT && sum * 100 >= weight * LEAST_PERCENT)
-            snprintf(text + used, size - used, "%s%.36s %s", used ? "; " : "", worst->name,
-                     advice[flaw]);
+        snprintf(text + used, size - used, "%s%.36s %s", used ? "; " : "", worst->name,
+                 packaged ? "has no debug information: install its -dbgsym or -debuginfo package"
+                          : advice[flaw]);
+        told = worst;
     }
 }

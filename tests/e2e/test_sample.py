@@ -162,6 +162,14 @@ def test_code_built_with_less(daemon, method, flags, part, hint):
     assert hint in notices["sample_hint"] if hint else "sample_hint" not in notices
 
 
+def test_a_program_of_the_system_is_not_to_be_rebuilt(daemon):
+    notices = sample(daemon, "timer", "bash", "-c", "for ((i = 0; i < 50000; i++)); do :; done")
+    if "sample_hint" not in notices:
+        pytest.skip("bash has its debug symbols")
+    assert notices["sample_hint"] == (
+        "bash has no debug information: install its -dbgsym or -debuginfo package")
+
+
 def test_a_wild_frame_register_does_no_harm_and_earns_a_hint(daemon, method):
     notices = sample(daemon, method, build(daemon, "shapes", "-fomit-frame-pointer"), "wild")
     assert weight(daemon, "repeat;wild") >= 210
