@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/bench/session.h"
 #include "cli/commands.h"
@@ -198,6 +199,9 @@ int command_bench(int argc, char **argv)
     int status = check_request(&request, argc - optind);
     if (status)
         return status;
+    if (!request.command_count && strchr(argv[optind], ' ') && access(argv[optind], F_OK) < 0)
+        return usage_error("bench", "there is no suite file \"%s\"; a command needs --command",
+                           argv[optind]);
 
     struct suite suite;
     int error = request.command_count ? suite_of_commands(&suite, request.commands,

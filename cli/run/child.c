@@ -45,7 +45,9 @@ _Noreturn void child_exec(const struct child *child)
     execvp(child->command[0], child->command);
     int error = errno;
     signal(SIGPIPE, SIG_IGN);
-    usage_failure("cannot run %s: %s", child->command[0], strerror(error));
+    bool is_shell_text = error == ENOENT && !child->command[1] && strchr(child->command[0], ' ');
+    usage_failure("cannot run %s: %s%s", child->command[0], strerror(error),
+                  is_shell_text ? "; leave out the quotes, or put sh -c before them" : "");
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 

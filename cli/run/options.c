@@ -113,6 +113,11 @@ static int take_option(struct options *options, bool watches, int code, char **a
     }
 }
 
+static bool is_digits(const char *word)
+{
+    return *word && !word[strspn(word, "0123456789")];
+}
+
 bool options_parse(struct options *options, bool watches, int argc, char **argv, int *status)
 {
     *options = (struct options){.interval_ns = NS_PER_S};
@@ -123,7 +128,12 @@ bool options_parse(struct options *options, bool watches, int argc, char **argv,
             return false;
     options->command = argv + optind;
     *status = 0;
-    if (watches && optind < argc)
+    bool number_follows = optind < argc && is_digits(argv[optind]);
+    if (number_follows && strcmp(argv[optind - 1], "--sample") == 0)
+        *status = usage_error(argv[0], "a rate is written --sample=%s", argv[optind]);
+    else if (number_follows && watches && !options->pid)
+        *status = usage_error(argv[0], "a process is written --pid %s", argv[optind]);
+    else if (watches && optind < argc)
         *status = usage_error(argv[0], "unexpected argument \"%s\"", argv[optind]);
     else if (watches && !options->pid)
         *status = usage_error(argv[0], "--pid is required");

@@ -95,6 +95,7 @@ def test_any_damage_gets_a_place(unstarted):
 @pytest.mark.parametrize("arguments, expected", [
     ([], "either one suite file or --command"),
     (["a.json", "--command", "true"], "either one suite file or --command"),
+    (["xz -1 data"], "a command needs --command"),
     (["--command", ""], "--command is empty"),
     (["--command", "true"] * 65, "at most 64"),
     (["--command", "true", "--runs", "0"], "--runs takes a whole number"),

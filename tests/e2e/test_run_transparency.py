@@ -65,6 +65,14 @@ def test_the_process_behind_a_failure_is_named(daemon):
     assert process.wait() == 128 + signal.SIGTERM
 
 
+@pytest.mark.parametrize("arguments, status, advice", [
+    ("run 'echo hello'", 127, b"sh -c"), ("run --sample 99 true", 2, b"--sample=99"),
+    ("watch 4242", 2, b"--pid 4242")])
+def test_a_near_miss_is_told_what_to_type(daemon, arguments, status, advice):
+    result = shell(daemon, f"{MILLIMON} {arguments}")
+    assert result.returncode == status and advice in result.stderr
+
+
 def test_a_broken_standard_error_is_harmless(daemon):
     reader, writer = os.pipe()
     os.close(reader)
