@@ -295,7 +295,7 @@ static void send_end(struct monitor *monitor)
     int64_t left = last.values[USAGE_PROCESSES];
     intercom_close(&monitor->intercom, &last);
     cpu_finish(&monitor->cpu, now_ns);
-    sampler_finish(monitor->sampler, &monitor->notices);
+    sampler_finish(monitor->sampler, tree, &monitor->notices);
     if (tree->hidden_peak_kb && !monitor->peak_rss_kb)
         notices_post(&monitor->notices, TOPIC_RSS,
                      "the job ended before its first sample; its peak was %s at most",

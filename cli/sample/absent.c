@@ -24,7 +24,7 @@ void sampler_send(struct sampler *sampler, struct notices *notices)
     (void)sampler, (void)notices;
 }
 
-void sampler_finish(struct sampler *sampler, struct notices *notices)
+void sampler_finish(struct sampler *sampler, const struct tree *tree, struct notices *notices)
 {
-    (void)sampler, (void)notices;
+    (void)sampler, (void)tree, (void)notices;
 }

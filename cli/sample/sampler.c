@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "cli/format.h"
 #include "cli/run/probe.h"
 #include "cli/run/sample.h"
 #include "cli/sample/attach.h"
@@ -17,6 +18,7 @@
 enum {
     BATCH_BYTES = 4 << 20,
     MOST_UNSENT_BYTES = 256 << 10, /* so that bins do not queue up behind stacks */
+    LEAST_JUDGED_SAMPLES = 30,     /* fewer than this may go missing by chance */
     PERIODS_PER_READ = 20,         /* a fifth of what a ring holds */
 };
 #define LONGEST_READ_WAIT_NS (50 * NS_PER_MS)
@@ -33,6 +35,7 @@ struct sampler {
     int error;          /* of starting */
     char refusal[330];  /* that error in words, if it was the kernel's under `watch` */
     size_t missed_threads;
+    int64_t earlier_user_ns; /* the tree's, before sampling began */
     struct rings perf;
     struct timer timer;
     struct collector collector;
@@ -223,6 +226,7 @@ void sampler_attach(struct sampler *sampler, struct tree *tree)
     if (!sampler->error)
         sampler->error = attach_tree(&sampler->perf, &sampler->collector, tree, sampler->period_ns,
                                      &sampler->missed_threads);
+    sampler->earlier_user_ns = tree->ledger.reported.values[TOTAL_USER];
     if (sampler->error) {
         struct probe probe;
         probe_explain(&probe, sampler->error);
@@ -311,7 +315,23 @@ static bool drain(struct sampler *sampler, struct notices *notices)
     return false;
 }
 
-void sampler_finish(struct sampler *sampler, struct notices *notices)
+/* Each thread starts a whole period from its first sample, so brief ones never get any. */
+static void note_shortfall(struct sampler *sampler, const struct tree *tree,
+                           struct notices *notices)
+{
+    int64_t user_ns = tree->ledger.reported.values[TOTAL_USER] - sampler->earlier_user_ns;
+    int64_t due = user_ns / sampler->period_ns;
+    int64_t taken = (int64_t)(sampler->collector.weight + sampler->collector.lost_weight);
+    if (!sampler->error && !sampler->timer.mailbox && due >= LEAST_JUDGED_SAMPLES &&
+        2 * taken < due)
+        notices_post(
+            notices, TOPIC_SAMPLE_HINT,
+            "the samples cover only %d%% of user CPU time; a thread or process that ends within "
+            "%s gets none, so try a higher --sample=HZ",
+            (int)(100 * taken / due), format_seconds(1.0 / sampler->hz).text);
+}
+
+void sampler_finish(struct sampler *sampler, const struct tree *tree, struct notices *notices)
 {
     if (!sampler)
         return;
@@ -330,5 +350,6 @@ void sampler_finish(struct sampler *sampler, struct notices *notices)
                          "no program loaded the timer; static and setuid ones need perf events");
     }
     post_notices(sampler, notices);
+    note_shortfall(sampler, tree, notices);
     destroy(sampler);
 }

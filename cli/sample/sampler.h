@@ -29,7 +29,8 @@ void sampler_attach(struct sampler *sampler, struct tree *tree);
 /* Queues what is ready, as far as the uplink has room. It never waits. */
 void sampler_send(struct sampler *sampler, struct notices *notices);
 
-/* Waits for the remaining stacks, queues them and frees the sampler. */
-void sampler_finish(struct sampler *sampler, struct notices *notices);
+/* Waits for the remaining stacks, queues them and frees the sampler. Call it after the last scan.
+ */
+void sampler_finish(struct sampler *sampler, const struct tree *tree, struct notices *notices);
 
 #endif

@@ -170,6 +170,11 @@ def test_a_program_of_the_system_is_not_to_be_rebuilt(daemon):
         "bash has no debug information: install its -dbgsym or -debuginfo package")
 
 
+def test_threads_too_brief_for_a_sample_earn_a_hint(daemon):
+    notices = sample(daemon, "perf", "--sample=100", build(daemon, "shapes"), "brief")
+    assert "ends within 10.0 ms gets none" in notices["sample_hint"]
+
+
 def test_a_wild_frame_register_does_no_harm_and_earns_a_hint(daemon, method):
     notices = sample(daemon, method, build(daemon, "shapes", "-fomit-frame-pointer"), "wild")
     assert weight(daemon, "repeat;wild") >= 210

@@ -86,6 +86,21 @@ static void start_present(void)
         pthread_join(thread, NULL);
 }
 
+static void *run_briefly(void *unused)
+{
+    for (int i = 0; i < 3; i++)
+        in_thread();
+    return unused;
+}
+
+static void start_brief_threads(void)
+{
+    pthread_t thread;
+    while (clock() < CLOCKS_PER_SEC * 6 / 10 &&
+           pthread_create(&thread, NULL, run_briefly, NULL) == 0)
+        pthread_join(thread, NULL);
+}
+
 static void start_fork(void)
 {
     if (fork() == 0) {
@@ -143,6 +158,8 @@ int main(int argc, char **argv)
             start_thread();
         else if (strcmp(*word, "present") == 0)
             start_present();
+        else if (strcmp(*word, "brief") == 0)
+            start_brief_threads();
         else if (strcmp(*word, "fork") == 0)
             start_fork();
         else if (strcmp(*word, "wild") == 0)
