@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,8 @@
 #include "daemon/log.h"
 #include "daemon/service.h"
 #include "daemon/timeline.h"
+
+enum { SQLITE_CACHE_KB = 2000 }; /* its default */
 
 struct daemon {
     struct options options;
@@ -242,6 +245,8 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     /* Workers free what the loop allocates and the reverse; one arena can be trimmed as a whole. */
     mallopt(M_ARENA_MAX, 1);
+    /* In one block. Page by page, the cache would cut the heap into holes that slow each malloc. */
+    sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, -SQLITE_CACHE_KB);
 }
 
 int main(int argc, char **argv)
