@@ -9,7 +9,7 @@ add_library(millimond_model STATIC
   model/alloc.c model/benchmark.c model/bytes.c model/chunk.c model/claims.c model/digest.c
   model/column.c model/event.c model/run.c
   model/events.c model/events_query.c model/fold.c model/job.c model/join.c model/model.c
-  model/notes.c model/notices.c model/rollup.c
+  model/namesakes.c model/notes.c model/notices.c model/rollup.c
   model/phases.c model/record.c model/region.c model/region_table.c model/save.c model/series.c
   model/busy.c model/levels.c model/pace.c model/outlook.c model/summary.c
   model/intern.c model/memos.c model/stack_groups.c model/stacks.c model/stacks_save.c

@@ -128,6 +128,8 @@ struct job_info {
     struct life life;
 };
 
+enum job_label { LABEL_NAME, LABEL_KEY, JOB_LABELS };
+
 struct job {
     struct model *model;
     struct job_info info;
@@ -163,6 +165,9 @@ struct job {
     struct bytes removed_processes; /* indexes whose chunks the store should forget */
     void *keeper;                   /* the store's own, from malloc */
     struct job *prev, *next;
+    struct {
+        struct job *prev, *next;
+    } namesakes[JOB_LABELS];
 };
 
 const char *state_name(enum state state);

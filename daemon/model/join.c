@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
 
 #include "daemon/model/alloc.h"
 #include "daemon/model/claims.h"
@@ -33,7 +32,6 @@ static struct job *find_job(const struct model *model, const struct introduction
     return parent ? if_joinable(parent->job, now_ms) : NULL;
 }
 
-/* It stands among the ended until its first process runs. */
 static struct job *create_job(struct model *model, const struct introduction *who, int64_t start_ms)
 {
     struct job *job = job_create(model);
@@ -44,8 +42,7 @@ static struct job *create_job(struct model *model, const struct introduction *wh
     job->info.host = alloc_text(model->host);
     job->info.key = who->job_key[0] ? alloc_text(who->job_key) : NULL;
     job->info.life.start_ms = job->ready_ms = start_ms;
-    claim_job(job, true);
-    DL_APPEND(model->ended, job);
+    model_add_job(job, true);
     return job;
 }
 

@@ -13,4 +13,7 @@ void process_set_running(struct process *process);
 /* Whether another process of its job started it, as far as is known by now. */
 bool process_is_nested(const struct process *process);
 
+/* Makes a job one of those in memory, among the ended until a process of it runs. */
+void model_add_job(struct job *job, bool joinable);
+
 #endif

@@ -7,6 +7,7 @@
 #include "daemon/model/fold.h"
 #include "daemon/model/hash.h"
 #include "daemon/model/lifecycle.h"
+#include "daemon/model/namesakes.h"
 #include "daemon/model/pace.h"
 #include "daemon/model/tally.h"
 
@@ -96,9 +97,19 @@ void model_urge(struct job *job)
     job->urgent = true;
 }
 
+void model_add_job(struct job *job, bool joinable)
+{
+    claim_job(job, joinable);
+    namesakes_add(job);
+    DL_APPEND(job->model->ended, job);
+    job->model->job_count++;
+}
+
 void model_forget(struct model *model, struct job *job)
 {
     DL_DELETE(model->ended, job);
+    model->job_count--;
+    namesakes_remove(job);
     unclaim_job(job);
     job_destroy(job);
 }
@@ -122,6 +133,45 @@ void model_return_names(struct job *job, size_t count)
         account_of(job->model, job->info.uid)->names -= returned;
 }
 
+static void count_method(struct job *job, int change)
+{
+    const char *method = notices_get(&job->notices, NOTICE_CPU_METHOD);
+    if (method && strcmp(method, "switches") == 0)
+        job->model->by_switches += (size_t)change;
+    else if (method)
+        job->model->by_polling += (size_t)change;
+}
+
+bool model_set_notice(struct job *job, const char *topic, const char *message)
+{
+    int runs = job->running > 0;
+    count_method(job, -runs);
+    bool is_set = notices_set(&job->notices, topic, message);
+    count_method(job, runs);
+    return is_set;
+}
+
+static void list_as_running(struct job *job)
+{
+    struct model *model = job->model;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the job is in that list */
+    DL_DELETE(model->ended, job);
+    DL_APPEND(model->running, job);
+    model->running_jobs++;
+    count_method(job, 1);
+    account_of(model, job->info.uid)->names += job->names;
+}
+
+static void list_as_ended(struct job *job)
+{
+    struct model *model = job->model;
+    DL_DELETE(model->running, job);
+    DL_APPEND(model->ended, job);
+    model->running_jobs--;
+    count_method(job, -1);
+    account_of(model, job->info.uid)->names -= job->names;
+}
+
 static void count_running(struct job *job, int change)
 {
     job->running += (size_t)change;
@@ -139,14 +189,11 @@ static void extend_sum(struct model *model, int64_t start_ms)
 void model_adopt(struct model *model, struct job *job)
 {
     bool running = job->info.life.state == STATE_RUNNING;
-    claim_job(job, running);
-    if (!running) {
-        DL_APPEND(model->ended, job);
+    model_add_job(job, running);
+    if (!running)
         return;
-    }
     extend_sum(model, job->info.life.start_ms); /* the job may have been stored ahead of it */
-    DL_APPEND(model->running, job);
-    account_of(model, job->info.uid)->names += job->names;
+    list_as_running(job);
     for (size_t p = 0; p < job->process_count; p++) {
         struct process *process = job->processes[p];
         claim_process(process);
@@ -172,10 +219,8 @@ void process_set_running(struct process *process)
     int64_t start_ms = process->life.start_ms;
     process->life = (struct life){STATE_RUNNING, start_ms, 0, UNMEASURED, 0};
     if (job->running == 0) {
-        DL_DELETE(model->ended, job);
-        DL_APPEND(model->running, job);
+        list_as_running(job);
         job->info.life = (struct life){STATE_RUNNING, job->info.life.start_ms, 0, UNMEASURED, 0};
-        account_of(model, job->info.uid)->names += job->names;
     }
     count_running(job, 1);
     job->info.life.start_ms = min_i64(job->info.life.start_ms, start_ms);
@@ -197,7 +242,6 @@ bool process_is_nested(const struct process *process)
 
 static void end_job(struct job *job)
 {
-    struct model *model = job->model;
     struct life life = {STATE_FINISHED, 0, 0, UNMEASURED, 0};
     int64_t end_ms = job->info.life.start_ms;
     for (size_t i = 0; i < job->process_count; i++) {
@@ -209,9 +253,7 @@ static void end_job(struct job *job)
     life.start_ms = job->info.life.start_ms;
     life.end_ms = job->ready_ms = end_ms;
     job->info.life = life;
-    account_of(model, job->info.uid)->names -= job->names;
-    DL_DELETE(model->running, job);
-    DL_APPEND(model->ended, job);
+    list_as_ended(job);
 }
 
 void model_end_process(struct process *process, const struct life *ending)

@@ -25,8 +25,9 @@ struct model {
 
     struct job *running; /* utlist lists, by prev and next */
     struct job *ended;   /* those that are still in memory */
-    size_t running_processes;
-    struct bytes urgent_ids; /* of the jobs that are urgent, until the store takes them */
+    size_t job_count, running_jobs, running_processes;
+    size_t by_switches, by_polling; /* the running jobs whose cpu source is measured so */
+    struct bytes urgent_ids;        /* of the jobs that are urgent, until the store takes them */
 
     /* The sum over all jobs: id 0, no processes. Its start_ms is 0 until the first job. */
     struct job *all;
@@ -41,6 +42,7 @@ struct model {
     size_t tallies_start, tally_count; /* the bytes before that start are spent */
 
     struct claim *claims;
+    struct labelled *labelled[JOB_LABELS];
     struct account *accounts;
 };
 
@@ -88,6 +90,9 @@ enum { BYTES_PER_NAME = 128 };
 /* Counts regions, threads or parts of profiles against the job's user. False past the limit. */
 bool model_take_names(struct job *job, size_t count);
 void model_return_names(struct job *job, size_t count);
+
+/* As notices_set. */
+bool model_set_notice(struct job *job, const char *topic, const char *message);
 
 /* Has the next commit take the job. */
 void model_urge(struct job *job);

@@ -4,9 +4,16 @@
 #include <string.h>
 
 #include "daemon/model/alloc.h"
+#include "daemon/model/namesakes.h"
 #include "daemon/store/internal.h"
 
 enum { SPARE_TRIES = 32 };
+
+/* Copies, which borrow their texts unless they were read from the disk. */
+struct infos {
+    struct job_info *list;
+    size_t count;
+};
 
 struct search {
     struct task task;
@@ -20,8 +27,7 @@ struct search {
     struct job *loaded;
 
     store_list_callback *on_list;
-    struct job_info *found;
-    size_t found_count;
+    struct infos found;
 };
 
 static bool text_matches(const char *wanted, const char *text)
@@ -45,12 +51,6 @@ static bool has_pid(const struct job *job, const struct job_selector *selector)
     return !selector->by_pid;
 }
 
-/* Copies, which borrow their texts. */
-struct infos {
-    struct job_info *list;
-    size_t count;
-};
-
 static void infos_add(struct infos *infos, const struct job_info *info)
 {
     infos->list = alloc_grow(infos->list, infos->count, sizeof *infos->list);
@@ -64,23 +64,36 @@ static void add_if_matching(struct infos *infos, const struct job_selector *sele
         infos_add(infos, &job->info);
 }
 
+static void add_if_between(struct infos *infos, const struct job_selector *selector,
+                           const struct job *job, uint64_t after, uint64_t before)
+{
+    if (job->info.id > after && job->info.id < before)
+        add_if_matching(infos, selector, job);
+}
+
 /* Jobs between two ids, in any order, with the newest `limit` matches among them. Most requests
- * are for recent jobs, so trying the latest ids usually spares the walk over all. */
+ * are for recent jobs, so trying the latest ids usually spares a long walk. */
 static struct infos list_in_memory(const struct model *model, const struct job_selector *selector,
                                    uint64_t after, uint64_t before, size_t limit)
 {
+    enum job_label label = selector->key ? LABEL_KEY : LABEL_NAME;
+    const char *text = selector->key ? selector->key : selector->name;
+    struct namesakes namesakes = text ? namesakes_find(model, label, text) : (struct namesakes){0};
+    size_t tries = limit + SPARE_TRIES;
+    bool is_long = (text ? namesakes.count : model->job_count) > tries;
+
     struct infos infos = {0};
     before = before < model->next_job_id ? before : model->next_job_id;
-    for (size_t tries = limit + SPARE_TRIES; tries > 0 && before > after + 1; tries--) {
+    for (; is_long && tries > 0 && before > after + 1 && infos.count < limit; tries--)
         add_if_matching(&infos, selector, model_find(model, --before));
-        if (infos.count == limit)
-            return infos;
-    }
+    if (infos.count == limit || before <= after + 1)
+        return infos;
+    for (const struct job *job = namesakes.first; job; job = job->namesakes[label].next)
+        add_if_between(&infos, selector, job, after, before);
     struct job *const lists[] = {model->running, model->ended};
-    for (size_t i = 0; i < 2 && before > after + 1; i++)
+    for (size_t i = 0; i < 2 && !text; i++)
         for (const struct job *job = lists[i]; job; job = job->next)
-            if (job->info.id > after && job->info.id < before)
-                add_if_matching(&infos, selector, job);
+            add_if_between(&infos, selector, job, after, before);
     return infos;
 }
 
@@ -120,9 +133,9 @@ static struct search *search_create(struct store *store, const struct job_select
 
 static void search_destroy(struct search *search)
 {
-    for (size_t i = 0; i < search->found_count; i++)
-        job_info_free(&search->found[i]);
-    free(search->found);
+    for (size_t i = 0; i < search->found.count; i++)
+        job_info_free(&search->found.list[i]);
+    free(search->found.list);
     free((char *)search->selector.name);
     free((char *)search->selector.key);
     free((char *)search->selector.user);
@@ -224,8 +237,9 @@ static int list_row(void *context, struct database *database, sqlite3_stmt *row)
 {
     (void)database;
     struct search *search = context;
-    search->found = alloc_grow(search->found, search->found_count, sizeof *search->found);
-    read_job_info(row, &search->found[search->found_count++]);
+    struct job_info info;
+    read_job_info(row, &info);
+    infos_add(&search->found, &info);
     return 0;
 }
 
@@ -242,25 +256,41 @@ static int compare_newest_first(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-/* Memory is ahead of the disk. If the disk fails, what is live is still worth serving. */
+/* Both are newest first. Where they have the same job, memory is ahead of the disk. */
+static struct infos merge(struct infos held, struct infos stored, size_t limit)
+{
+    size_t most = held.count + stored.count < limit ? held.count + stored.count : limit;
+    struct infos merged = {alloc_resize(NULL, most, sizeof *merged.list), 0};
+    for (size_t h = 0, s = 0; merged.count < most;) {
+        if (h < held.count && (s == stored.count || held.list[h].id >= stored.list[s].id)) {
+            s += s < stored.count && stored.list[s].id == held.list[h].id;
+            merged.list[merged.count++] = held.list[h++];
+        } else if (s < stored.count) {
+            merged.list[merged.count++] = stored.list[s++];
+        } else {
+            break;
+        }
+    }
+    return merged;
+}
+
+/* If the disk fails, what is live is still worth serving. */
 static void finish_list(struct store *store, struct task *task, int status)
 {
     struct search *search = (struct search *)task;
     /* Nothing older than a full page from the disk can be on this one. */
-    bool is_full = search->found_count == search->limit;
-    uint64_t after = is_full ? search->found[search->limit - 1].id - 1 : search->after;
-    struct infos merged =
+    bool is_full = search->found.count == search->limit;
+    uint64_t after = is_full ? search->found.list[search->limit - 1].id - 1 : search->after;
+    struct infos held =
         list_in_memory(store->model, &search->selector, after, search->before, search->limit);
-    for (size_t i = 0; i < search->found_count; i++)
-        if (!model_find(store->model, search->found[i].id))
-            infos_add(&merged, &search->found[i]);
+    if (held.count > 0)
+        qsort(held.list, held.count, sizeof *held.list, compare_newest_first);
+    struct infos page = merge(held, search->found, search->limit);
     if (status != 0)
         store_read_failed(store);
-    if (merged.count > 0)
-        qsort(merged.list, merged.count, sizeof *merged.list, compare_newest_first);
-    search->on_list(search->context, merged.count > 0 ? 0 : status, merged.list,
-                    merged.count < search->limit ? merged.count : search->limit);
-    free(merged.list);
+    search->on_list(search->context, page.count > 0 ? 0 : status, page.list, page.count);
+    free(held.list);
+    free(page.list);
     search_destroy(search);
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import random
 
 import pytest
 
@@ -37,6 +38,34 @@ def test_a_job_is_picked_by_id_name_key_or_user(daemon):
         return daemon.json("/report", **query)["job"]["key"]
     assert [picked(), picked(job="twin"), picked(job=oldest["id"]), picked(key="a"),
             picked(user=oldest["user"])] == ["c", "b", "a", "a", "c"]
+
+
+def test_lists_and_picks_agree_with_a_plain_filter(daemon):
+    """Enough jobs for both ways to search memory, and a restart leaves the ended ones on disk."""
+    rng, made = random.Random(1), []
+
+    def add_jobs(count):
+        for _ in range(count):
+            name, key = rng.choice(["common"] * 9 + ["rare"]), f"key{len(made)}"
+            client = daemon.connect(wire.hello(name, key=key))
+            client.flush(*[wire.exited()] * rng.randrange(2))
+            made.insert(0, (name, key))
+
+    add_jobs(60)
+    daemon.restart()
+    add_jobs(60)
+    jobs = daemon.json("/jobs", limit=1000)["jobs"]
+    assert [(job["name"], job["key"]) for job in jobs] == made
+    for _ in range(100):
+        one, limit = rng.choice(jobs), rng.choice([1, 3, 50])
+        query = rng.choice([{}, {"job": one["name"]}, {"key": one["key"]},
+                            {"job": one["name"], "key": one["key"]}])
+        ids = [job["id"] for job in jobs if query.get("job", job["name"]) == job["name"]
+               and query.get("key", job["key"]) == job["key"]]
+        before = rng.choice(jobs)["id"]
+        page = daemon.json("/jobs", limit=limit, before=before, **query)["jobs"]
+        assert [job["id"] for job in page] == [id for id in ids if id < before][:limit]
+        assert daemon.json("/report", **query)["job"]["id"] == ids[0]
 
 
 @pytest.mark.parametrize("first, second, processes", [

@@ -55,16 +55,12 @@ static cJSON *counters_json(const struct counters *counters)
 int answer_status(const struct question *question, struct reply *reply)
 {
     const struct model *model = question->model;
-    size_t jobs_running = 0;
-    for (const struct job *job = model->running; job; job = job->next)
-        jobs_running++;
-
     cJSON *object = json_object();
     json_set(object, "version", json_text(MILLIMON_VERSION_STRING));
     json_set(object, "url", json_text(question->url));
     json_set(object, "now_ms", json_signed(question->now_ms));
     json_set(object, "timeline_offset_ms", json_signed(model->offset_ms));
-    json_set(object, "jobs_running", json_unsigned(jobs_running));
+    json_set(object, "jobs_running", json_unsigned(model->running_jobs));
     json_set(object, "processes_running", json_unsigned(model->running_processes));
     json_set(object, "store", store_json(question->store));
     json_set(object, "limits", limits_json(&model->limits));
