@@ -206,7 +206,7 @@ void record_cgroup(struct job *job, const struct frame_cgroup *seen)
 
 void record_notice(struct job *job, const char *topic, const char *message)
 {
-    job->model->counters.names_refused += !notices_set(&job->notices, topic, message);
+    job->model->counters.names_refused += !model_set_notice(job, topic, message);
     job->changed = true;
 }
 

@@ -36,14 +36,9 @@ static const char *method_of(const struct question *question, const struct summa
         return NULL;
     if (job != question->model->all)
         return notices_get(&job->notices, NOTICE_CPU_METHOD);
-    const char *method = NULL;
-    for (job = question->model->running; job; job = job->next) {
-        const char *own = notices_get(&job->notices, NOTICE_CPU_METHOD);
-        if (own && strcmp(own, "switches") != 0)
-            return "polling";
-        method = own ? own : method;
-    }
-    return method;
+    if (question->model->by_polling > 0)
+        return "polling";
+    return question->model->by_switches > 0 ? "switches" : NULL;
 }
 
 static void append_member(struct bytes *out, const char *start, int64_t value)
