@@ -82,6 +82,7 @@ size_t http_connections(const struct http *http)
 void http_rest(struct http *http)
 {
     recent_free(&http->recent);
+    bytes_free(&http->spare_body);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -96,6 +97,6 @@ void http_stop(struct http *http)
     if (http->local)
         server_stop(http->local);
     http->tcp = http->local = NULL;
-    recent_free(&http->recent);
+    http_rest(http);
     uv_close((uv_handle_t *)&http->tick, on_closed);
 }

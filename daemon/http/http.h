@@ -27,7 +27,7 @@ void http_wake(struct http *http);
 /* Open connections, on both sockets. */
 size_t http_connections(const struct http *http);
 
-/* Frees the replies that it keeps to share. */
+/* Frees the replies that it keeps to share or to reuse. */
 void http_rest(struct http *http);
 
 /* Ends every connection. The server frees itself once its handles have closed and the store has

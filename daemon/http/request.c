@@ -10,6 +10,7 @@
 enum {
     STREAM_SILENCE_MS = 15000, /* proxies drop a connection that is silent for long */
     STREAM_BLOCK_BYTES = 4096,
+    SPARE_MAX_BYTES = 64 << 10,
 };
 
 static const char *header(const struct request *request, const char *name)
@@ -159,12 +160,33 @@ static struct MHD_Response *begin_stream(struct request *request)
                                              request, NULL);
 }
 
-static struct MHD_Response *take_body(struct reply *reply)
+struct sent_body {
+    struct http *http;
+    struct bytes bytes;
+};
+
+static void on_body_sent(void *context)
 {
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_MUST_FREE);
+    struct sent_body *body = context;
+    struct bytes *spare = &body->http->spare_body;
+    if (body->bytes.capacity > spare->capacity && body->bytes.capacity <= SPARE_MAX_BYTES) {
+        bytes_free(spare);
+        *spare = (struct bytes){body->bytes.data, 0, body->bytes.capacity};
+    } else {
+        bytes_free(&body->bytes);
+    }
+    free(body);
+}
+
+static struct MHD_Response *take_body(struct http *http, struct reply *reply)
+{
+    struct sent_body *body = alloc_copy(&(struct sent_body){http, reply->body}, sizeof *body);
+    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
+        body->bytes.size, body->bytes.data, on_body_sent, body);
     if (response)
         reply->body = (struct bytes){0};
+    else
+        free(body);
     return response;
 }
 
@@ -174,7 +196,8 @@ static enum MHD_Result send_reply(struct request *request)
     const struct route *route = request->answer.route;
     bool streams = reply->status == STATUS_OK && route->streams;
     size_t body_bytes = reply->body.size;
-    struct MHD_Response *response = streams ? begin_stream(request) : take_body(reply);
+    struct MHD_Response *response =
+        streams ? begin_stream(request) : take_body(request->connection->http, reply);
     if (!response)
         return MHD_NO;
     if (reply->type)

@@ -14,6 +14,9 @@ struct http {
     const char *url;
     struct access access;
     struct recent recent;
+    /* Of a reply that has been sent, for the next poll. To find a large block, malloc searches the
+     * heap's holes, and there are more of those the more jobs have passed through it. */
+    struct bytes spare_body;
     struct server *tcp, *local; /* each may be NULL */
 
     struct request *waiting; /* for bins; a utlist list */
