@@ -60,9 +60,9 @@ static void on_publish(void *context, const struct benchmark *benchmark, benchma
     store_add_benchmark(((struct daemon *)context)->store, benchmark, callback, callback_context);
 }
 
-static void on_commit_began(void *context)
+static void on_commit_began(void *context, bool is_full)
 {
-    ingest_commit_began(((struct daemon *)context)->ingest);
+    ingest_commit_began(((struct daemon *)context)->ingest, is_full);
 }
 
 static void on_commit_ended(void *context)

@@ -7,7 +7,6 @@
 #include "daemon/ingest/internal.h"
 #include "daemon/log.h"
 #include "daemon/model/alloc.h"
-#include "daemon/model/pace.h"
 
 enum {
     READ_BYTES = 2 * FRAME_MAX_BYTES,
@@ -46,6 +45,7 @@ void connection_close(struct connection *connection)
     if (connection->fd < 0)
         return;
     arrivals_forget(connection);
+    ingest_stop_awaiting(connection);
     close(connection->fd);
     connection->fd = -1;
     while (connection->fd_count > 0)
@@ -97,14 +97,12 @@ static void take_segment(struct connection *connection)
 
 static void flush(struct connection *connection)
 {
-    struct ingest *ingest = connection->ingest;
     struct stream *stream = connection->decoder.stream;
     if (stream) {
         client_flush(stream->reader);
         model_urge(stream->process->job);
-        model_advance(ingest->model, ingest_now_ms(ingest));
     }
-    ingest->hooks.changed(ingest->hooks.context, true);
+    ingest_await_commit(connection);
 }
 
 static void decode(struct connection *connection, struct reader *in)

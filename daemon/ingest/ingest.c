@@ -149,32 +149,73 @@ size_t ingest_connections(const struct ingest *ingest)
     return ingest->connection_count;
 }
 
-void ingest_commit_began(struct ingest *ingest)
+void ingest_await_commit(struct connection *connection)
 {
-    struct connection *connection = NULL;
-    DL_FOREACH (ingest->connections, connection) {
-        const struct decoder *decoder = &connection->decoder;
-        const struct stream *stream = decoder->stream;
-        connection->committing.token = decoder->token;
-        if (!stream)
-            connection->committing.sequence = decoder->sequence;
-        else
-            connection->committing.sequence =
-                stream->process->changed ? stream->saved_sequence : stream->sequence;
+    struct ingest *ingest = connection->ingest;
+    if (!connection->prev_flushing)
+        DL_APPEND2(ingest->flushing, connection, prev_flushing, next_flushing);
+    connection->flush_is_taken = false;
+    /* The sum waits for all the others anyway, and it takes a walk over them to tell how far. */
+    if (ingest_is_crowded(ingest))
+        model_advance_jobs(ingest->model, ingest_now_ms(ingest));
+    else
+        model_advance(ingest->model, ingest_now_ms(ingest));
+    ingest->hooks.changed(ingest->hooks.context, true);
+}
+
+void ingest_stop_awaiting(struct connection *connection)
+{
+    if (connection->prev_flushing)
+        DL_DELETE2(connection->ingest->flushing, connection, prev_flushing, next_flushing);
+    connection->prev_flushing = NULL;
+}
+
+/* The visit may take its own connection off the list of those that are flushing. */
+static void visit_committing(struct ingest *ingest, void (*visit)(struct connection *connection))
+{
+    bool all = ingest->commit_is_for_all;
+    for (struct connection *next = all ? ingest->connections : ingest->flushing; next;) {
+        struct connection *connection = next;
+        next = all ? connection->next : connection->next_flushing;
+        visit(connection);
     }
 }
 
+static void note_committing(struct connection *connection)
+{
+    const struct decoder *decoder = &connection->decoder;
+    const struct stream *stream = decoder->stream;
+    connection->flush_is_taken = true;
+    connection->committing.token = decoder->token;
+    if (!stream)
+        connection->committing.sequence = decoder->sequence;
+    else
+        connection->committing.sequence =
+            stream->process->changed ? stream->saved_sequence : stream->sequence;
+}
+
+/* In a crowd, a commit for one flush costs the others nothing. They hear of the next full one. */
+void ingest_commit_began(struct ingest *ingest, bool is_full)
+{
+    ingest->commit_is_for_all = is_full || !ingest_is_crowded(ingest);
+    visit_committing(ingest, note_committing);
+}
+
 /* A thousand sends in a row would hold up replies. Where nobody waits, the news goes out when the
- * client is next heard, or failing that after the next commit. */
+ * client is next heard, or failing that after the next full commit. */
+static void note_stored(struct connection *connection)
+{
+    bool is_due = !ingest_is_crowded(connection->ingest) ||
+                  connection->stored.sequence != connection->acknowledged.sequence ||
+                  connection->committing.token != connection->acknowledged.token;
+    connection->stored = connection->committing;
+    if (is_due)
+        connection_acknowledge(connection);
+    if (connection->flush_is_taken)
+        ingest_stop_awaiting(connection);
+}
+
 void ingest_commit_ended(struct ingest *ingest)
 {
-    struct connection *connection = NULL;
-    DL_FOREACH (ingest->connections, connection) {
-        bool is_due = !ingest_is_crowded(ingest) ||
-                      connection->stored.sequence != connection->acknowledged.sequence ||
-                      connection->committing.token != connection->acknowledged.token;
-        connection->stored = connection->committing;
-        if (is_due)
-            connection_acknowledge(connection);
-    }
+    visit_committing(ingest, note_stored);
 }

@@ -32,8 +32,9 @@ void ingest_stop(struct ingest *ingest);
 
 size_t ingest_connections(const struct ingest *ingest);
 
-/* A commit has just taken every urgent job, every ended one, and maybe others. */
-void ingest_commit_began(struct ingest *ingest);
+/* A commit has just taken every urgent job, every ended one, and maybe others; or if it
+ * is full, all. */
+void ingest_commit_began(struct ingest *ingest, bool is_full);
 
 /* That commit is on disk: acknowledges what it held. */
 void ingest_commit_ended(struct ingest *ingest);

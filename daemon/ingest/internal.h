@@ -28,6 +28,8 @@ struct ingest {
     struct connection *connections;
     struct connection *closed; /* callers may still hold them */
     size_t connection_count;
+    struct connection *flushing; /* those that wait for a commit; a list of their own */
+    bool commit_is_for_all;      /* else only they hear of the one under way */
     struct client **clients;
     size_t client_count, client_room;
     struct user *users;
@@ -67,6 +69,8 @@ struct connection {
     size_t fd_count;
     struct position committing, stored, acknowledged;
     struct connection *prev, *next;
+    struct connection *prev_flushing, *next_flushing; /* the first is NULL outside that list */
+    bool flush_is_taken; /* by a commit, so that it leaves the list after that one */
 };
 
 /* A stream whose process runs. It outlives its connections. */
@@ -112,6 +116,9 @@ void scan_clients(struct ingest *ingest, int64_t now_ns, bool ask);
 void ingest_ensure_scanning(struct ingest *ingest);
 /* Serves them without waiting for the next scan, whose period would add to the sender's. */
 void ingest_bins_arrived(struct ingest *ingest);
+/* Has the next commit acknowledge a flush, and serves the bins that came before it. */
+void ingest_await_commit(struct connection *connection);
+void ingest_stop_awaiting(struct connection *connection);
 void ingest_release(struct ingest *ingest);
 
 /* Finds or adds a user, and has the name looked up off the loop thread. */

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "daemon/model/alloc.h"
+#include "daemon/model/busy.h"
 #include "daemon/model/claims.h"
 #include "daemon/model/fold.h"
 #include "daemon/model/hash.h"
@@ -88,6 +89,13 @@ void model_rest(struct model *model, int64_t now_ms)
 struct job *model_find(const struct model *model, uint64_t id)
 {
     return claimed_id(model, id);
+}
+
+void model_advance_jobs(struct model *model, int64_t now_ms)
+{
+    record_summed_levels(model->all);
+    model->advanced_ms = now_ms;
+    model->advances++;
 }
 
 void model_urge(struct job *job)

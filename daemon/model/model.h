@@ -94,6 +94,9 @@ void model_return_names(struct job *job, size_t count);
 /* As notices_set. */
 bool model_set_notice(struct job *job, const char *topic, const char *message);
 
+/* As model_advance, but no more bins of the sum over all jobs become ready. */
+void model_advance_jobs(struct model *model, int64_t now_ms);
+
 /* Has the next commit take the job. */
 void model_urge(struct job *job);
 

@@ -24,7 +24,7 @@ static bool prepare_commit(struct store *store, struct task *task)
     store->stopped = store->stopping;
     store->wants_urgent = false;
     if (!store->stopping)
-        store->options.commit_began(store->options.context);
+        store->options.commit_began(store->options.context, store->is_full);
     return true;
 }
 

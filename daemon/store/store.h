@@ -83,7 +83,7 @@ struct store_options {
 
     void *context;
     /* A commit has taken every urgent job and every ended one; later, it is on disk. */
-    void (*commit_began)(void *context);
+    void (*commit_began)(void *context, bool is_full);
     void (*commit_ended)(void *context);
     /* No job is in memory, all is on disk, and the store has neither a timer nor a thread. */
     void (*rested)(void *context);

@@ -40,6 +40,26 @@ def test_what_nobody_flushes_is_acknowledged_once_it_is_stored(daemon):
     assert [len(all_events(daemon, job=job)) for job in (1, 2)] == [20, 20]
 
 
+def test_flushes_that_overlap_are_each_answered_and_stored(daemon):
+    clients, rng = gather(daemon), random.Random(SEED)
+    sent = {client: 0 for client in clients}
+    for token in range(100, 120):
+        flushing = rng.sample(clients, 5)
+        flush = wire.frame(wire.Type.FLUSH, token.to_bytes(8, "little"))
+        for client in flushing:
+            client.send(wire.numbered(wire.event(sent[client])), flush)
+            sent[client] += 1
+        leaving = daemon.connect(wire.hello("leaving"), flush)
+        leaving.close()
+        for client in flushing:
+            while (ack := client.next_ack())[1] != token:
+                continue
+            assert ack[0] == sent[client]
+    daemon.kill()
+    daemon.start()
+    assert sum(len(all_events(daemon, job=job)) for job in range(1, 41)) == 100
+
+
 def test_a_process_is_folded_while_its_connection_waits_for_its_turn(unstarted):
     daemon = unstarted.start("--max-job-processes", 2)
     family = b"f" * 16

@@ -46,19 +46,28 @@ static void ignore(void *context)
     (void)context;
 }
 
+static void ignore_start(void *context, bool is_full)
+{
+    (void)context, (void)is_full;
+}
+
 static void make_folder(struct history *history)
 {
     *history = (struct history){.folder = "/tmp/mm-XXXXXX"};
     assert_non_null(mkdtemp(history->folder));
 }
 
-static void open_history(struct history *history, struct model *into, void (*began)(void *),
+static void open_history(struct history *history, struct model *into, void (*began)(void *, bool),
                          void (*ended)(void *))
 {
     uv_loop_init(&history->loop);
     into->offset_ms = START_MS - (int64_t)uv_hrtime() / NS_PER_MS;
-    struct store_options options = {history->folder, 30,    &history->timeline, NULL, began,
-                                    ended,           ignore};
+    struct store_options options = {.folder = history->folder,
+                                    .retain_days = 30,
+                                    .timeline = &history->timeline,
+                                    .commit_began = began,
+                                    .commit_ended = ended,
+                                    .rested = ignore};
     history->store = store_open(&history->loop, into, &options);
     assert_non_null(history->store);
 }
@@ -123,7 +132,7 @@ static void check_history(bool sum_is_whole)
     struct history copy;
     struct model *restored = make_model();
     copy_history(&copy);
-    open_history(&copy, restored, ignore, ignore);
+    open_history(&copy, restored, ignore_start, ignore);
     uint64_t stored = 0;
     for (struct team *team = teams; team < teams + team_count; team++) {
         team->stored = UINT64_MAX;
@@ -138,9 +147,9 @@ static void check_history(bool sum_is_whole)
     model_destroy(restored);
 }
 
-static void on_began(void *context)
+static void on_began(void *context, bool is_full)
 {
-    (void)context;
+    (void)context, (void)is_full;
     for (size_t t = 0; t < team_count; t++)
         teams[t].promised = teams[t].urged;
 }
@@ -252,7 +261,7 @@ static void check_turns(size_t count)
     enum { REGIONS = 4000, ROUNDS = 24 };
     struct stream *streams[BUSY_JOBS];
     make_folder(&live);
-    open_history(&live, model, ignore, ignore);
+    open_history(&live, model, ignore_start, ignore);
     for (size_t t = 0; t < count; t++) {
         streams[t] = join(model, (struct joiner){.pid = ++last_pid});
         for (size_t region = 1; region < REGIONS; region++)
