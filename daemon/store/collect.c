@@ -238,16 +238,13 @@ static void continue_round(struct collector *collector)
     collector->next_process = 0;
 }
 
-/* Returns the oldest entry of the log that the job needs. */
-static int64_t collect_last(struct collector *collector, struct job *job, bool takes_all)
+static void collect_last(struct collector *collector, struct job *job)
 {
     const struct store *store = collector->store;
-    const struct keeper *keeper = keeper_of(job);
     if (store->stopping)
         save(collector, job, SAVE_FINAL);
-    else if (takes_all || job->urgent)
-        collect_running(collector, job, store->is_full && keeper->save_bytes > 0);
-    return keeper->log_bytes > 0 ? keeper->first_log : INT64_MAX;
+    else
+        collect_running(collector, job, store->is_full && keeper_of(job)->save_bytes > 0);
 }
 
 /* Every job that has just ended is among them. */
@@ -261,7 +258,7 @@ static void collect_urgent(struct collector *collector)
         if (!job || !job->urgent)
             continue;
         if (job->running > 0)
-            collect_running(collector, job, false);
+            collect_last(collector, job);
         else if (job->changed)
             save(collector, job, SAVE_FINAL);
         job->urgent = false;
@@ -269,25 +266,39 @@ static void collect_urgent(struct collector *collector)
     bytes_free(&ids);
 }
 
+static int64_t log_needed_by(struct job *job)
+{
+    const struct keeper *keeper = keeper_of(job);
+    return keeper->log_bytes > 0 ? keeper->first_log : INT64_MAX;
+}
+
+static int64_t oldest_needed_log(const struct store *store)
+{
+    int64_t oldest = min_i64(store->next_log, log_needed_by(store->model->all));
+    for (struct job *job = store->model->running; job; job = job->next)
+        oldest = min_i64(oldest, log_needed_by(job));
+    return oldest;
+}
+
 static void finish(struct collector *collector)
 {
     struct store *store = collector->store;
-    bool takes_all = !collector->has_many_jobs;
+    bool takes_all = !collector->has_many_jobs || store->stopping;
     bool is_full = store->is_full || store->stopping;
-    /* Only a walk over all running jobs shows how far the log can be trimmed. */
-    int64_t oldest_log = is_full || takes_all ? INT64_MAX : store->trimmed_log;
-    for (struct job *job = store->model->running; (is_full || takes_all) && job; job = job->next)
-        oldest_log = min_i64(oldest_log, collect_last(collector, job, takes_all));
+    for (struct job *job = store->model->running; takes_all && job; job = job->next)
+        collect_last(collector, job);
     for (struct job *job = store->model->ended; is_full && job; job = job->next)
         if (job->changed)
             save(collector, job, SAVE_FINAL);
     collect_urgent(collector);
-    oldest_log = min_i64(oldest_log, collect_last(collector, store->model->all, takes_all));
+    if (takes_all)
+        collect_last(collector, store->model->all);
     end_log_row(collector);
     if (store->batch.size == 0)
         return;
 
-    oldest_log = min_i64(oldest_log, store->next_log);
+    /* That takes a walk over all running jobs, which a commit for one among many is spared. */
+    int64_t oldest_log = is_full || takes_all ? oldest_needed_log(store) : store->trimmed_log;
     if (oldest_log > store->trimmed_log)
         batch_add(&store->batch, TRIM_LOG, VALUES(integer_value(oldest_log)));
     store->trimmed_log = oldest_log;
