@@ -121,6 +121,23 @@ def test_a_pid_alone_finds_its_job(daemon):
     assert daemon.get("/report", pid=13).status == 404
 
 
+def test_the_sums_method_is_the_coarsest_among_running_jobs(daemon):
+    def method():
+        return daemon.json("/summary", source="cpu", since=-1)["method"]
+
+    fine, coarse = (daemon.connect(wire.hello(name)) for name in ("fine", "coarse"))
+    assert method() is None
+    for client in fine, coarse:
+        client.flush(wire.notice("cpu_method", "switches"))
+    assert method() == "switches"
+    coarse.flush(wire.notice("cpu_method", "polling"))
+    assert method() == "polling"
+    coarse.flush(wire.exited())
+    assert (method(), daemon.json("/status")["jobs_running"]) == ("switches", 1)
+    daemon.restart()
+    assert method() == "switches"
+
+
 def test_readings_at_phase_edges_count_towards_the_peak(daemon):
     daemon.connect(wire.hello()).flush(wire.phase(1, "load", memory_kb=(9, 7, -1, -1)))
     daemon.restart()
