@@ -256,6 +256,13 @@ static int compare_newest_first(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
+static struct infos sorted(struct infos infos)
+{
+    if (infos.count > 0)
+        qsort(infos.list, infos.count, sizeof *infos.list, compare_newest_first);
+    return infos;
+}
+
 /* Both are newest first. Where they have the same job, memory is ahead of the disk. */
 static struct infos merge(struct infos held, struct infos stored, size_t limit)
 {
@@ -283,9 +290,7 @@ static void finish_list(struct store *store, struct task *task, int status)
     uint64_t after = is_full ? search->found.list[search->limit - 1].id - 1 : search->after;
     struct infos held =
         list_in_memory(store->model, &search->selector, after, search->before, search->limit);
-    if (held.count > 0)
-        qsort(held.list, held.count, sizeof *held.list, compare_newest_first);
-    struct infos page = merge(held, search->found, search->limit);
+    struct infos page = merge(sorted(held), search->found, search->limit);
     if (status != 0)
         store_read_failed(store);
     search->on_list(search->context, page.count > 0 ? 0 : status, page.list, page.count);
@@ -294,9 +299,26 @@ static void finish_list(struct store *store, struct task *task, int status)
     search_destroy(search);
 }
 
+/* False, with no call, unless the jobs that are newer than any on disk only fill the page. */
+static bool list_without_disk(struct store *store, const struct job_selector *selector,
+                              uint64_t before, size_t limit, store_list_callback *callback,
+                              void *context)
+{
+    if (store->model->job_count < limit)
+        return false;
+    struct infos held = list_in_memory(store->model, selector, store->newest_left, before, limit);
+    bool is_full = held.count >= limit;
+    if (is_full)
+        callback(context, 0, sorted(held).list, limit);
+    free(held.list);
+    return is_full;
+}
+
 void store_list_jobs(struct store *store, const struct job_selector *selector, uint64_t before,
                      size_t limit, store_list_callback *callback, void *context)
 {
+    if (list_without_disk(store, selector, before, limit, callback, context))
+        return;
     struct search *search = search_create(store, selector, before, limit, context);
     search->task = (struct task){.run = list_stored, .finish = finish_list};
     search->on_list = callback;

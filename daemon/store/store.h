@@ -35,7 +35,7 @@ void store_with_job(struct store *store, const struct job_selector *selector,
 typedef void store_list_callback(void *context, int error, const struct job_info *jobs,
                                  size_t count);
 
-/* Calls back once, later, with up to `limit` jobs whose id is below `before`. */
+/* Calls back once, at once or later, with up to `limit` jobs whose id is below `before`. */
 void store_list_jobs(struct store *store, const struct job_selector *selector, uint64_t before,
                      size_t limit, store_list_callback *callback, void *context);
 
