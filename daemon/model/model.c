@@ -81,9 +81,9 @@ static void gather_sum(struct job *all)
 void model_rest(struct model *model, int64_t now_ms)
 {
     tallies_shrink(model, now_ms);
-    if (model->rested_advances != model->advances)
+    if (model->rested_job_id != model->next_job_id)
         gather_sum(model->all);
-    model->rested_advances = model->advances;
+    model->rested_job_id = model->next_job_id;
 }
 
 struct job *model_find(const struct model *model, uint64_t id)

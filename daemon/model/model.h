@@ -35,7 +35,8 @@ struct model {
 
     struct stream *awaited; /* those of running processes that have been open; a utlist list */
     int64_t advanced_ms;
-    uint64_t advances, rested_advances; /* so far, and at the last model_rest */
+    uint64_t advances;
+    uint64_t rested_job_id; /* next_job_id at the last model_rest */
 
     /* Of jobs that have lately left memory, oldest first, encoded by tally.c. */
     struct bytes tallies;
