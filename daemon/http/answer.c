@@ -31,6 +31,7 @@ static int call_route(struct answer *answer, struct question *question)
     question->own_only = access_is_limited(&answer->http->access, answer->peer);
     question->uid = answer->peer.uid;
     question->now_ms = http_now_ms(answer->http);
+    query_anchor(&answer->query, question->now_ms);
     /* cJSON counts in ints. */
     question->max_bytes = (limit_mb < 1024 ? limit_mb : 1024) << 20U;
 

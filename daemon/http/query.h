@@ -83,7 +83,7 @@ static inline bool query_has(const struct query *query, enum parameter parameter
 int query_parse(const struct target *target, uint64_t accepted, struct query *out,
                 struct bytes *error);
 
-/* Turns times that count back from now into times of the timeline. */
+/* Turns times that count back from now into times of the timeline. Later calls do nothing. */
 void query_anchor(struct query *query, int64_t now_ms);
 
 /* Appends a user's text for a message: quoted, cleaned and cut short. */

@@ -271,7 +271,6 @@ static bool prepare(struct request *request, const char *method)
     if (!route_parse(answer->route, &target, &answer->query, reply) || !read_headers(request) ||
         access_sign_in(&http->access, &answer->query, reply))
         return false;
-    query_anchor(&answer->query, http_now_ms(http));
     set_deadline(request);
     return true;
 }

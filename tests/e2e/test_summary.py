@@ -105,8 +105,9 @@ def test_negative_times_count_back_from_now(daemon):
     start = wire.now_ms() - 5000
     daemon.connect(wire.hello("live", start_ns=start * MS, sources=[Source.REGIONS])).flush(
         wire.busy(start, [(MS, MS)] * 4000), wire.busy(start + 4000, [(MS, MS)] * 1000))
-    reply = daemon.json("/summary", job="live", since=-4000, until=-3000)
-    assert (reply["start_ms"], len(reply["values"])) == (reply["now_ms"] - 4000, 1000)
+    for _ in range(300):  # so that a millisecond ends within some request
+        reply = daemon.json("/summary", job="live", since=-4000, until=-3000)
+        assert (reply["start_ms"], len(reply["values"])) == (reply["now_ms"] - 4000, 1000)
 
 
 def test_default_is_the_last_thousand_bins(daemon):
