@@ -63,25 +63,25 @@ def test_ending_the_watch_is_no_death(daemon, tmp_path):
     assert workload.running() and workload.finish() == 0
 
 
-def test_a_death_after_the_watch_is_one(daemon):
+def once_watched(daemon):
     puppet = daemon.puppet()
     puppet.flush()
     watcher = daemon.spawn("millimon", "watch", "--quiet", "--pid", puppet.pid)
     wait_for(lambda: "watch" in live_report(daemon)["notices"])
     watcher.send_signal(signal.SIGTERM)
     assert watcher.wait() == 0
+    return puppet
+
+
+def test_a_death_after_the_watch_is_one(daemon):
+    puppet = once_watched(daemon)
     puppet.send_signal(signal.SIGKILL)
     assert daemon.final_report()["job"]["state"] == "vanished"
     assert "It vanished" in prose(daemon, "report")
 
 
 def test_an_instrumented_program_is_recorded_after_the_watch(daemon):
-    puppet = daemon.puppet()
-    puppet.flush()
-    watcher = daemon.spawn("millimon", "watch", "--quiet", "--pid", puppet.pid)
-    wait_for(lambda: "watch" in live_report(daemon)["notices"])
-    watcher.send_signal(signal.SIGTERM)
-    assert watcher.wait() == 0
+    puppet = once_watched(daemon)
     puppet.call("event", 7)
     assert puppet.finish() == 0
     report = daemon.final_report()
