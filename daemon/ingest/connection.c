@@ -102,7 +102,8 @@ static void flush(struct connection *connection)
         client_flush(stream->reader);
         model_urge(stream->process->job);
     }
-    ingest_await_commit(connection);
+    if (connection->fd >= 0) /* reading its boards may have refused it */
+        ingest_await_commit(connection);
 }
 
 static void decode(struct connection *connection, struct reader *in)

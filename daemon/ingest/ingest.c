@@ -152,6 +152,7 @@ size_t ingest_connections(const struct ingest *ingest)
 void ingest_await_commit(struct connection *connection)
 {
     struct ingest *ingest = connection->ingest;
+    assert(connection->fd >= 0);
     if (!connection->prev_flushing)
         DL_APPEND2(ingest->flushing, connection, prev_flushing, next_flushing);
     connection->flush_is_taken = false;

@@ -113,3 +113,12 @@ def test_a_scribbled_segment_leaves_every_route_answering(daemon, seed):
             assert daemon.json(route, job=job)
         values = daemon.json("/summary", job=job, format="uchar")["values"]
         assert all(value <= 200 or value == 255 for value in values)
+
+
+def test_a_flush_that_finds_the_boards_broken_is_refused(daemon):
+    client, memory = attach(daemon, "bad")
+    # No scan reads a board's regions.
+    struct.pack_into("<I", memory, ARENA + BOARD_GROUPS, SEGMENT_BYTES // 64 - 1)
+    with pytest.raises(wire.Refused):
+        client.flush()
+    assert daemon.counter("boards_invalid") == 1
