@@ -126,6 +126,15 @@ static bool is_observed(const struct process *process)
     return process && process->observer && process->life.state == STATE_RUNNING;
 }
 
+/* Its totals so far are then among those of a tree, even if that observer has left. */
+static bool was_observed(const struct process *process)
+{
+    for (size_t i = 0; process && i < process->stream_count; i++)
+        if (process->streams[i]->is_observer)
+            return true;
+    return process && process->observer;
+}
+
 static struct stream *join_new_stream(struct model *model, const struct introduction *who,
                                       int64_t now_ms)
 {
@@ -141,8 +150,8 @@ static struct stream *join_new_stream(struct model *model, const struct introduc
     /* An observer inside another's tree would count the same work again, so it gets its own job. */
     bool apart =
         (hello->flags & HELLO_OBSERVER) &&
-        (is_observed(process) || is_observed(claimed_process(model, who->uid, identity.parent_pid,
-                                                             identity.parent_start_ticks)));
+        (was_observed(process) || is_observed(claimed_process(model, who->uid, identity.parent_pid,
+                                                              identity.parent_start_ticks)));
     /* An ended process comes back if it was gone before the daemon heard of its exec. */
     if (apart || (process && !if_joinable(process->job, now_ms)))
         process = NULL;

@@ -119,6 +119,20 @@ def test_an_unwatched_tree_outweighs_success_but_not_failure(daemon, codes, code
     assert (job["exit_code"], "unwatched" in job) == (code, code is None)
 
 
+@pytest.mark.parametrize("pid", [100, 101])
+def test_a_tree_that_is_watched_again_is_not_counted_twice(daemon, pid):
+    first = daemon.connect(wire.hello("first", pid=100, start_ticks=1, observer=True))
+    first.flush(wire.process(101, "child"), wire.about(101, wire.usage(user_ns=10**9)),
+                wire.usage(user_ns=10**9), wire.exited(-3))
+    second = daemon.connect(wire.hello("second", pid=pid, start_ticks=1, observer=True))
+    second.flush(wire.process(101, "child"), wire.about(101, wire.usage(user_ns=3 * 10**9)),
+                 wire.usage(user_ns=3 * 10**9))
+    reports = [daemon.json("/report", job=job["id"]) for job in daemon.jobs()]
+    assert [(report["job"]["name"], report["cpu_s"]) for report in reports] == [
+        ("second", 3), ("first", 1)]
+    assert {process["state"] for process in reports[0]["processes"]} == {"running"}
+
+
 @pytest.mark.parametrize("observer, frame", [
     (False, wire.process(1, "x")), (False, wire.about(1, wire.exited())),
     (True, wire.process(0, "x")), (True, wire.about(1, wire.event(1))),
