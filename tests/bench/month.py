@@ -1,6 +1,7 @@
 """A job of thirty days, sent as fast as the daemon takes it."""
 
 import array
+import operator
 import random
 import time
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ DAYS = 30
 # At ten a second, the default limit of ten million is reached on the twelfth day.
 EVENTS_PER_HOUR = 36000
 HOUR_NS = 3600 * wire.SECOND
+# Evenly spaced events would pack to almost nothing.
+LATE_NS = random.Random(1).choices(range(50 * wire.MS), k=EVENTS_PER_HOUR)
 
 
 def events(hour: int, start_ns: int) -> bytes:
@@ -24,7 +27,9 @@ def events(hour: int, start_ns: int) -> bytes:
     columns = {1: (first, 1), 3: (start_ns + hour * HOUR_NS, step_ns), 4: (hour * HOUR_NS, step_ns),
                5: (hour * HOUR_NS, step_ns), 6: (1000 + 2 * first, 2)}
     for column, (start, step) in columns.items():
-        words[column::stride] = array.array("q", range(start, start + step * EVENTS_PER_HOUR, step))
+        even = range(start, start + step * EVENTS_PER_HOUR, step)
+        words[column::stride] = array.array(
+            "q", map(operator.add, even, LATE_NS) if step == step_ns else even)
     return words.tobytes()
 
 
