@@ -24,6 +24,10 @@ TIMEOUT_S = 20.0
 
 T = TypeVar("T")
 
+# Some programs crash on purpose. They inherit this, because to change a child's limits while it
+# starts would race with a sanitizer's own change.
+resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
 
 def wait_for(condition: Callable[[], T | None], timeout_s: float = TIMEOUT_S) -> T:
     """Polls until the condition gives something true, and returns that."""
@@ -53,8 +57,6 @@ class Process:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
         self.pid = self._popen.pid
         self.may_print_errors = False
-        with contextlib.suppress(ProcessLookupError):
-            resource.prlimit(self.pid, resource.RLIMIT_CORE, (0, 0))
 
     def errors(self) -> str:
         """Standard error so far."""
