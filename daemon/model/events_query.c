@@ -120,9 +120,10 @@ struct outline {
     const struct event_range *range;
     uint64_t low, high; /* the first and last events; the shares divide their span */
     size_t shares;
-    bool keeps_ends, holding;
+    bool by_digest, keeps_ends, holding;
     uint64_t share_last; /* the last number in the share of `best` */
     struct event best;
+    struct rollup_part skimmed; /* chunks within that share that have yet to be offered */
 };
 
 static void finish_share(struct outline *outline)
@@ -196,18 +197,32 @@ static int has_more_than(struct events *events, const struct event_range *range,
                        &unused);
 }
 
-/* Of the chunks from a place on that end within the present share, only the largest can matter.
- * Returns the place after them, at most `end`. */
-static size_t skim_share(struct outline *outline, struct events *events, size_t from, size_t end)
+/* Of the chunks that end within the present share, only the largest can matter. The last chunk
+ * never does so, because no share goes past the last event. */
+static bool trace_part(void *context, const struct rollup_part *part)
 {
-    size_t beyond = outline->holding ? chunk_search(events, outline->share_last) : from;
-    beyond = beyond < end ? beyond : end;
-    if (beyond <= from)
-        return from;
-    struct digest digest;
-    chunk_digest(rollup_largest(events, from, beyond), &digest);
-    offer(outline, &digest.largest);
-    return beyond;
+    struct outline *outline = context;
+    const struct event_range *range = outline->range;
+    if (part->last < range->from || part->first > range->to)
+        return false;
+    if (outline->by_digest && outline->holding && part->last < outline->share_last) {
+        rollup_join(&outline->skimmed, part);
+        return false;
+    }
+    if (!part->is_chunk)
+        return true;
+    if (outline->skimmed.largest) {
+        struct digest digest;
+        chunk_digest(outline->skimmed.largest, &digest);
+        offer(outline, &digest.largest);
+        outline->skimmed.largest = NULL;
+    }
+    struct event_range traced = {range->from, range->to, trace, outline};
+    if (outline->by_digest && lies_inside(part->largest, range))
+        visit_landmarks(part->largest, &traced);
+    else
+        visit_chunk(part->largest, &traced);
+    return false;
 }
 
 static bool require_rows(struct events *events, const struct event_range *range, bool by_digest)
@@ -242,6 +257,7 @@ int events_outline(struct events *events, const struct event_range *range, size_
         .range = range,
         .low = UINT64_MAX,
         .shares = points >= 3 ? points - 2 : points,
+        .by_digest = by_digest,
         .keeps_ends = points >= 3,
     };
     /* A thinned chunk at either end may have nothing left in the range. */
@@ -250,16 +266,7 @@ int events_outline(struct events *events, const struct event_range *range, size_
         reach(&outline, events->chunks[first + i]);
         reach(&outline, events->chunks[tail + i]);
     }
-    struct event_range traced = {range->from, range->to, trace, &outline};
-    for (size_t i = first; i < end;) {
-        const struct chunk *chunk = events->chunks[i++];
-        if (by_digest && lies_inside(chunk, range)) {
-            visit_landmarks(chunk, &traced);
-            i = skim_share(&outline, events, i, tail);
-        } else {
-            visit_chunk(chunk, &traced);
-        }
-    }
+    rollup_walk(events, trace_part, &outline);
     finish_share(&outline);
     return 0;
 }

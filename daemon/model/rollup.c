@@ -16,7 +16,7 @@ struct rollup {
     struct rollup *halves[2]; /* NULL: a leaf */
     bool current;             /* otherwise the fields below mean nothing */
     size_t first_half_count;
-    const struct chunk *largest;
+    struct rollup_part part;
     struct bytes digest;
 };
 
@@ -77,28 +77,38 @@ static void merge_from(struct branch branch, size_t from, struct digest *digest)
     }
 }
 
-static const struct chunk *larger(const struct chunk *earlier, const struct chunk *later)
+void rollup_join(struct rollup_part *part, const struct rollup_part *later)
 {
-    return later->largest_kb > earlier->largest_kb ? later : earlier;
+    if (!part->largest) {
+        *part = *later;
+        return;
+    }
+    part->is_chunk = false;
+    part->last = later->last;
+    if (later->largest_kb > part->largest_kb) {
+        part->largest = later->largest;
+        part->largest_kb = later->largest_kb;
+    }
 }
 
-static const struct chunk *largest_in(struct branch branch, size_t from, size_t end)
+static void walk(struct branch branch, rollup_visitor *visit, void *context)
 {
     if (!branch.node) {
-        const struct chunk *largest = branch.chunks[from];
-        while (++from < end)
-            largest = larger(largest, branch.chunks[from]);
-        return largest;
+        for (size_t i = 0; i < branch.count; i++) {
+            const struct chunk *chunk = branch.chunks[i];
+            visit(context,
+                  &(struct rollup_part){chunk->first, chunk->last, chunk, chunk->largest_kb, true});
+        }
+    } else if (visit(context, &branch.node->part)) {
+        walk(first_half(branch), visit, context);
+        walk(second_half(branch), visit, context);
     }
-    size_t before = branch.node->first_half_count;
-    if (end - from == branch.count && branch.node->current)
-        return branch.node->largest;
-    if (end <= before)
-        return largest_in(first_half(branch), from, end);
-    if (from >= before)
-        return largest_in(second_half(branch), from - before, end - before);
-    return larger(largest_in(first_half(branch), from, before),
-                  largest_in(second_half(branch), 0, end - before));
+}
+
+static bool join_whole(void *context, const struct rollup_part *part)
+{
+    rollup_join(context, part);
+    return false;
 }
 
 /* The roundest number that is above `low` and not above `high`. But the warm-up goes apart first,
@@ -118,7 +128,9 @@ static void sum_halves(struct rollup *node, struct branch branch)
     node->digest.size = 0;
     digest_encode(&node->digest, &digest);
     bytes_trim(&node->digest);
-    node->largest = largest_in(branch, 0, branch.count);
+    node->part = (struct rollup_part){0};
+    walk(first_half(branch), join_whole, &node->part);
+    walk(second_half(branch), join_whole, &node->part);
     node->current = true;
 }
 
@@ -161,7 +173,7 @@ void rollup_merge(struct events *events, size_t from, struct digest *digest)
     merge_from(whole_tree(events), from, digest);
 }
 
-const struct chunk *rollup_largest(struct events *events, size_t from, size_t end)
+void rollup_walk(struct events *events, rollup_visitor *visit, void *context)
 {
-    return largest_in(whole_tree(events), from, end);
+    walk(whole_tree(events), visit, context);
 }

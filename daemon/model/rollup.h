@@ -16,8 +16,21 @@ void rollup_outdate(struct rollup *rollup, uint64_t first);
 /* Adds the digests of the chunks from a place in the list to its end. */
 void rollup_merge(struct events *events, size_t from, struct digest *digest);
 
-/* The earliest chunk with most rss among the places from `from` up to `end`, of which there are
- * some. */
-const struct chunk *rollup_largest(struct events *events, size_t from, size_t end);
+/* One chunk, or some that follow each other. */
+struct rollup_part {
+    uint64_t first, last;        /* the numbers of its events */
+    const struct chunk *largest; /* the earliest with most rss */
+    int64_t largest_kb;
+    bool is_chunk;
+};
+
+/* Returns whether to be given the part again, in smaller ones. */
+typedef bool rollup_visitor(void *context, const struct rollup_part *part);
+
+/* Goes through all chunks in order, in parts that are as large as the visitor allows. */
+void rollup_walk(struct events *events, rollup_visitor *visit, void *context);
+
+/* Adds a later part to one that may be all zeros. */
+void rollup_join(struct rollup_part *part, const struct rollup_part *later);
 
 #endif
