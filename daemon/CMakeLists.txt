@@ -27,7 +27,7 @@ target_link_libraries(millimond_ingest PUBLIC millimond_model millimond_log PkgC
 add_library(millimond_store STATIC
   store/batch.c store/benchmarks.c store/collect.c store/commit.c store/database.c store/evict.c
   store/fetch.c store/find.c store/load.c store/retention.c store/schema.c store/store.c
-  store/tasks.c)
+  store/tasks.c store/wal_writer.c)
 target_link_libraries(millimond_store
   PUBLIC millimond_model millimond_log PkgConfig::UV PkgConfig::SQLITE)
 

@@ -247,6 +247,7 @@ static void prepare_process(void)
     mallopt(M_ARENA_MAX, 1);
     /* In one block. Page by page, the cache would cut the heap into holes that slow each malloc. */
     sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, -SQLITE_CACHE_KB);
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
 
 int main(int argc, char **argv)

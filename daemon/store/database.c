@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "daemon/model/alloc.h"
+#include "daemon/store/wal_writer.h"
 
 /* Checking a larger file would hold up the start. Its blobs are still checked as they are read. */
 enum { FULL_CHECK_MAX_BYTES = 256 << 20 };
@@ -223,13 +224,15 @@ static off_t file_size(const char *path, const char *suffix)
 int database_open(struct database *database, const char *path)
 {
     int64_t version = 0;
-    if (sqlite3_open(path, &database->sqlite) != SQLITE_OK)
+    if (wal_writer_open(path, &database->sqlite) != SQLITE_OK)
         return sqlite_failure(database);
     /* Closing would fold a crashed daemon's log into a file that may yet be refused. */
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
                       file_size(path, "-wal") > 0, NULL);
     sqlite3_busy_timeout(database->sqlite, 1000);
-    if (inspect(database, file_size(path, ""), &version) != 0)
+    /* FULL makes an acknowledgement outlast a power cut. */
+    if (inspect(database, file_size(path, ""), &version) != 0 ||
+        execute(database, "PRAGMA synchronous = FULL") != 0)
         return -EIO;
     return version == (int64_t)schema_version ? 0 : begin_migration(database, (size_t)version);
 }
@@ -239,10 +242,8 @@ int database_accept(struct database *database)
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     if (!sqlite3_get_autocommit(database->sqlite) && execute(database, "COMMIT") != 0)
         return -EIO;
-    /* FULL makes an acknowledgement outlast a power cut. */
-    return execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                             "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 8388608;"
-                             "PRAGMA temp_store = MEMORY");
+    return execute(database, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608;"
+                             "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");
 }
 
 void database_shrink(struct database *database)
