@@ -14,6 +14,7 @@ add_library(millimond_model STATIC
   model/busy.c model/levels.c model/pace.c model/outlook.c model/summary.c
   model/intern.c model/memos.c model/stack_groups.c model/stacks.c model/stacks_save.c
   model/tally.c model/text.c model/tier.c model/usage.c)
+set_source_files_properties(model/column.c model/digest.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 target_include_directories(millimond_model SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(millimond_model PUBLIC millimon_growth PkgConfig::XXHASH m)
 

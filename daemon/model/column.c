@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "daemon/model/lanes.h"
 #include "daemon/model/numbers.h"
 
 typedef uint64_t pair __attribute__((vector_size(16)));
@@ -18,12 +19,20 @@ struct packing {
     unsigned width, shift;
 };
 
-static struct packing find_steps(const int64_t *values, size_t count, int64_t *steps)
+USES_LANES int64_t column_most(const int64_t *values, size_t count)
+{
+    int64_t most = INT64_MIN;
+    for (size_t i = 0; i < count; i++)
+        most = max_i64(most, values[i]);
+    return most;
+}
+
+USES_LANES static struct packing find_steps(const int64_t *values, size_t count,
+                                            int64_t *restrict steps)
 {
     int64_t least = INT64_MAX;
     int64_t most = INT64_MIN;
     uint64_t bits = 0;
-#pragma GCC unroll 4
     for (size_t i = 1; i < count; i++) {
         int64_t step = steps[i - 1] = wrapping_subtract(values[i], values[i - 1]);
         least = min_i64(least, step);
@@ -38,7 +47,7 @@ static struct packing find_steps(const int64_t *values, size_t count, int64_t *s
     return (struct packing){(uint64_t)least, spread - shift, shift};
 }
 
-void column_pack(struct bytes *out, const int64_t *values, size_t count)
+USES_LANES void column_pack(struct bytes *out, const int64_t *values, size_t count)
 {
     int64_t steps[COLUMN_MAX_VALUES];
     struct packing packing = find_steps(values, count, steps);

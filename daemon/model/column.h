@@ -13,4 +13,6 @@ void column_pack(struct bytes *out, const int64_t *values, size_t count);
 /* Fills in what follows values[0]. */
 void column_unpack(struct reader *in, int64_t *values, size_t count);
 
+int64_t column_most(const int64_t *values, size_t count);
+
 #endif

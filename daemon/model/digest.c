@@ -2,6 +2,12 @@
 
 #include <math.h>
 
+#include "daemon/model/lanes.h"
+
+/* Sums are kept four abreast on every machine, so that all of them round alike. */
+enum { LANES = 4 };
+typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
+
 /* Times only ever rise, so they have neither peak nor leak. */
 static uint64_t level_fields(uint64_t present)
 {
@@ -70,49 +76,80 @@ static void merge_field(struct digest *digest, unsigned field, int64_t peak,
     merge_trend(&digest->trend[field], later, (double)(origin - digest->first.number));
 }
 
-/* The x of each event of a run, less their mean. */
-struct abscissas {
-    double mean, squares;
-    double centred[RUN_EVENTS];
-};
-
-static void find_abscissas(struct abscissas *x, const struct run *run)
+/* A cast, but in steps that AVX2 has for all lanes: each half of the number becomes the fraction of
+ * a power of two, which is then taken away. */
+static inline double to_double(uint64_t value)
 {
-    double sum = 0;
-    for (size_t i = 0; i < run->count; i++)
-        sum += x->centred[i] = (double)(run->numbers[i] - run->numbers[0]);
-    double mean = sum / (double)run->count;
-    double squares = 0;
-    for (size_t i = 0; i < run->count; i++) {
-        x->centred[i] -= mean;
-        squares += x->centred[i] * x->centred[i];
-    }
-    x->mean = mean;
-    x->squares = squares;
+    union {
+        double real;
+        uint64_t bits;
+    } high = {0x1p84}, low = {0x1p52};
+    high.bits |= value >> 32U;
+    low.bits |= value & UINT32_MAX;
+    return high.real - (0x1p84 + 0x1p52) + low.real;
 }
 
-/* Sums are taken from the first value, which keeps them small enough to be centred afterwards. */
-static void extend_field(struct digest *digest, unsigned field, const struct run *run,
-                         const struct abscissas *x)
+/* How far each value of a column lies below its highest. That keeps the sums small enough to be
+ * centred afterwards. Zeros fill the last lanes. */
+union depths {
+    double each[RUN_EVENTS];
+    lanes sets[RUN_EVENTS / LANES];
+};
+
+USES_LANES static void find_depths(union depths *restrict out, const uint64_t *values, size_t count,
+                                   uint64_t highest)
 {
-    const int64_t *values = run->values[field];
-    int64_t peak = values[0];
-    double origin = (double)values[0];
-    double sum = 0;
-    double xy = 0;
-    double yy = 0;
-#pragma GCC unroll 4
-    for (size_t i = 1; i < run->count; i++) {
-        double y = (double)values[i] - origin;
-        peak = max_i64(peak, values[i]);
-        sum += y;
-        xy += x->centred[i] * y;
-        yy += y * y;
+    out->sets[(count - 1) / LANES] = (lanes){0};
+    for (size_t i = 0; i < count; i++)
+        out->each[i] = to_double(highest - values[i]);
+}
+
+struct sums {
+    double y, xy, yy;
+};
+
+USES_LANES static struct sums sum_depths(const union depths *x, const union depths *y, size_t count)
+{
+    lanes sum = {0};
+    lanes xy = {0};
+    lanes yy = {0};
+    for (size_t i = 0; i * LANES < count; i++) {
+        sum += y->sets[i];
+        xy += x->sets[i] * y->sets[i];
+        yy += y->sets[i] * y->sets[i];
     }
-    double mean = sum / (double)run->count;
-    struct trend trend = {(double)run->count, x->mean, origin + mean,
-                          x->squares,         xy,      yy - sum * mean};
-    merge_field(digest, field, peak, &trend, run->numbers[0]);
+    struct sums sums = {0};
+    for (size_t lane = 0; lane < LANES; lane++)
+        sums = (struct sums){sums.y + sum[lane], sums.xy + xy[lane], sums.yy + yy[lane]};
+    return sums;
+}
+
+static void extend_fields(struct digest *digest, const struct run *run)
+{
+    union depths x;
+    union depths y;
+    double points = (double)run->count;
+    uint64_t last = run->numbers[run->count - 1];
+    find_depths(&x, run->numbers, run->count, last);
+    struct sums of_x = sum_depths(&x, &x, run->count);
+    double mean_x = of_x.y / points;
+    for (uint64_t left = level_fields(run->present); left;) {
+        unsigned field = take_bit(&left);
+        const int64_t *values = run->values[field];
+        int64_t peak = column_most(values, run->count);
+        find_depths(&y, (const uint64_t *)values, run->count, (uint64_t)peak);
+        struct sums sums = sum_depths(&x, &y, run->count);
+        double mean_y = sums.y / points;
+        struct trend trend = {
+            .points = points,
+            .mean_x = -mean_x,
+            .mean_y = (double)peak - mean_y,
+            .xx = of_x.yy - of_x.y * mean_x,
+            .xy = sums.xy - sums.y * mean_x,
+            .yy = sums.yy - sums.y * mean_y,
+        };
+        merge_field(digest, field, peak, &trend, last);
+    }
 }
 
 static void extend_rss(struct digest *digest, const struct run *run)
@@ -146,10 +183,7 @@ void digest_extend(struct digest *digest, const struct run *run)
     } else {
         note_rise(digest, &digest->last, &first);
     }
-    struct abscissas x;
-    find_abscissas(&x, run);
-    for (uint64_t left = level_fields(run->present); left;)
-        extend_field(digest, take_bit(&left), run, &x);
+    extend_fields(digest, run);
     if (run->present & BIT(EVENT_RSS_KB))
         extend_rss(digest, run);
     run_event(run, run->count - 1, &digest->last);

@@ -111,20 +111,11 @@ static void note_latest(struct process *process, const struct reading *reading)
     memcpy(latest->memory_kb, reading->memory_kb, sizeof latest->memory_kb);
 }
 
-static int64_t most_of(const int64_t *values, size_t count)
-{
-    int64_t most = values[0];
-#pragma GCC unroll 4
-    for (size_t i = 1; i < count; i++)
-        most = max_i64(most, values[i]);
-    return most;
-}
-
 /* The newest event's time and memory, with the most CPU time of any. */
 static struct reading reading_of(const struct run *run, int64_t now_ms)
 {
     const int64_t *times_ms = run->values[EVENT_TIME_MS];
-    int64_t time_ms = clamp_i64(most_of(times_ms, run->count), 0, now_ms);
+    int64_t time_ms = clamp_i64(column_most(times_ms, run->count), 0, now_ms);
     size_t newest = run->count - 1;
     while (max_i64(times_ms[newest], 0) < time_ms)
         newest--;
@@ -132,7 +123,7 @@ static struct reading reading_of(const struct run *run, int64_t now_ms)
     run_event(run, newest, &event);
     struct reading reading = {.time_ns = time_ms * NS_PER_MS, .cpu_ns = UNMEASURED};
     if (event_has(&event, EVENT_CPU_NS))
-        reading.cpu_ns = most_of(run->values[EVENT_CPU_NS], run->count);
+        reading.cpu_ns = column_most(run->values[EVENT_CPU_NS], run->count);
     for (unsigned i = 0; i < MEMORY_FIELDS; i++)
         reading.memory_kb[i] =
             event_has(&event, EVENT_VMEM_KB + i) ? event.value[EVENT_VMEM_KB + i] : UNMEASURED;
