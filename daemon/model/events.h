@@ -98,7 +98,7 @@ int events_list(struct events *events, const struct event_range *range, size_t l
                 uint64_t *next);
 
 /* Visits at most `points` events that keep the shape of the range: the one with most rss in each
- * equal share of it, and from three points on the first and the last. */
+ * share of it, and from three points on the first and the last. The shares are about equal. */
 int events_outline(struct events *events, const struct event_range *range, size_t points);
 
 /* The digest of the events from a number on: 0 for peaks and jumps, later for a leak. */

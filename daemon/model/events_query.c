@@ -120,32 +120,55 @@ struct outline {
     const struct event_range *range;
     uint64_t low, high; /* the first and last events; the shares divide their span */
     size_t shares;
-    bool by_digest, keeps_ends, holding;
-    uint64_t share_last; /* the last number in the share of `best` */
+    uint64_t half_share, grain; /* the largest power of two within that */
+    bool by_digest, keeps_ends;
+
+    /* The present share. */
+    uint64_t share_last;
+    bool holding;
     struct event best;
-    struct rollup_part skimmed; /* chunks within that share that have yet to be offered */
+    struct rollup_part skimmed; /* chunks that follow `best`, and have yet to be compared with it */
 };
+
+static void consider(struct outline *outline, const struct event *event)
+{
+    if (!outline->holding || event_is_larger(event, &outline->best))
+        event_copy(&outline->best, event);
+    outline->holding = true;
+}
+
+static void consider_skimmed(struct outline *outline)
+{
+    if (!outline->skimmed.largest)
+        return;
+    struct digest digest;
+    chunk_digest(outline->skimmed.largest, &digest);
+    consider(outline, &digest.largest);
+    outline->skimmed.largest = NULL;
+}
 
 static void finish_share(struct outline *outline)
 {
+    consider_skimmed(outline);
     if (outline->holding)
         outline->range->visit(outline->range->context, &outline->best);
     outline->holding = false;
 }
 
+static void start_share(struct outline *outline, uint64_t number)
+{
+    finish_share(outline);
+    unsigned __int128 span = (unsigned __int128)(outline->high - outline->low) + 1;
+    unsigned __int128 share = (number - outline->low) * (unsigned __int128)outline->shares / span;
+    outline->share_last = outline->low + (uint64_t)(((share + 1) * span - 1) / outline->shares);
+}
+
 static void offer(struct outline *outline, const struct event *event)
 {
-    if (outline->holding && event->number > outline->share_last)
-        finish_share(outline);
-    if (!outline->holding) {
-        unsigned __int128 span = (unsigned __int128)(outline->high - outline->low) + 1;
-        unsigned __int128 share =
-            (event->number - outline->low) * (unsigned __int128)outline->shares / span;
-        outline->share_last = outline->low + (uint64_t)(((share + 1) * span - 1) / outline->shares);
-    }
-    if (!outline->holding || event_is_larger(event, &outline->best))
-        event_copy(&outline->best, event);
-    outline->holding = true;
+    if (event->number > outline->share_last)
+        start_share(outline, event->number);
+    consider_skimmed(outline);
+    consider(outline, event);
 }
 
 static void trace(void *context, const struct event *event)
@@ -197,26 +220,25 @@ static int has_more_than(struct events *events, const struct event_range *range,
                        &unused);
 }
 
-/* Of the chunks that end within the present share, only the largest can matter. The last chunk
- * never does so, because no share goes past the last event. */
+/* A narrow chunk goes whole to the share in which it starts, counted in whole grains. The tree is
+ * split at such round numbers, so a share takes a few steps however many chunks it has. */
 static bool trace_part(void *context, const struct rollup_part *part)
 {
     struct outline *outline = context;
     const struct event_range *range = outline->range;
     if (part->last < range->from || part->first > range->to)
         return false;
-    if (outline->by_digest && outline->holding && part->last < outline->share_last) {
+    uint64_t start = part->first & -outline->grain;
+    if (outline->by_digest && part->first > outline->low && part->last < outline->high &&
+        part->last - part->first < outline->half_share &&
+        part->last_start - start < outline->grain) {
+        if (start > outline->share_last)
+            start_share(outline, start);
         rollup_join(&outline->skimmed, part);
         return false;
     }
-    if (!part->is_chunk)
+    if (part->last_start != part->first)
         return true;
-    if (outline->skimmed.largest) {
-        struct digest digest;
-        chunk_digest(outline->skimmed.largest, &digest);
-        offer(outline, &digest.largest);
-        outline->skimmed.largest = NULL;
-    }
     struct event_range traced = {range->from, range->to, trace, outline};
     if (outline->by_digest && lies_inside(part->largest, range))
         visit_landmarks(part->largest, &traced);
@@ -266,6 +288,9 @@ int events_outline(struct events *events, const struct event_range *range, size_
         reach(&outline, events->chunks[first + i]);
         reach(&outline, events->chunks[tail + i]);
     }
+    outline.half_share = (outline.high - outline.low) / outline.shares / 2;
+    outline.grain = BIT(63 - __builtin_clzll(outline.half_share | 1U));
+    start_share(&outline, outline.low);
     rollup_walk(events, trace_part, &outline);
     finish_share(&outline);
     return 0;

@@ -16,7 +16,7 @@ struct rollup {
     struct rollup *halves[2]; /* NULL: a leaf */
     bool current;             /* otherwise the fields below mean nothing */
     size_t first_half_count;
-    struct rollup_part part;
+    struct rollup_part parts[2]; /* of the halves, so that a walk need not touch one to pass it */
     struct bytes digest;
 };
 
@@ -83,8 +83,8 @@ void rollup_join(struct rollup_part *part, const struct rollup_part *later)
         *part = *later;
         return;
     }
-    part->is_chunk = false;
     part->last = later->last;
+    part->last_start = later->last_start;
     if (later->largest_kb > part->largest_kb) {
         part->largest = later->largest;
         part->largest_kb = later->largest_kb;
@@ -96,13 +96,17 @@ static void walk(struct branch branch, rollup_visitor *visit, void *context)
     if (!branch.node) {
         for (size_t i = 0; i < branch.count; i++) {
             const struct chunk *chunk = branch.chunks[i];
-            visit(context,
-                  &(struct rollup_part){chunk->first, chunk->last, chunk, chunk->largest_kb, true});
+            visit(context, &(struct rollup_part){chunk->first, chunk->last, chunk->first, chunk,
+                                                 chunk->largest_kb});
         }
-    } else if (visit(context, &branch.node->part)) {
-        walk(first_half(branch), visit, context);
-        walk(second_half(branch), visit, context);
+        return;
     }
+    __builtin_prefetch(branch.node->halves[0]);
+    __builtin_prefetch(branch.node->halves[1]);
+    if (visit(context, &branch.node->parts[0]))
+        walk(first_half(branch), visit, context);
+    if (visit(context, &branch.node->parts[1]))
+        walk(second_half(branch), visit, context);
 }
 
 static bool join_whole(void *context, const struct rollup_part *part)
@@ -128,9 +132,9 @@ static void sum_halves(struct rollup *node, struct branch branch)
     node->digest.size = 0;
     digest_encode(&node->digest, &digest);
     bytes_trim(&node->digest);
-    node->part = (struct rollup_part){0};
-    walk(first_half(branch), join_whole, &node->part);
-    walk(second_half(branch), join_whole, &node->part);
+    node->parts[0] = node->parts[1] = (struct rollup_part){0};
+    walk(first_half(branch), join_whole, &node->parts[0]);
+    walk(second_half(branch), join_whole, &node->parts[1]);
     node->current = true;
 }
 

@@ -19,9 +19,9 @@ void rollup_merge(struct events *events, size_t from, struct digest *digest);
 /* One chunk, or some that follow each other. */
 struct rollup_part {
     uint64_t first, last;        /* the numbers of its events */
+    uint64_t last_start;         /* the first number of its last chunk */
     const struct chunk *largest; /* the earliest with most rss */
     int64_t largest_kb;
-    bool is_chunk;
 };
 
 /* Returns whether to be given the part again, in smaller ones. */

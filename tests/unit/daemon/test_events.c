@@ -218,6 +218,25 @@ TEST(a_short_range_gives_every_point_asked_for)
     assert_int_equal(seen.count, 5);
 }
 
+static void count_event(void *count, const struct event *event)
+{
+    (void)event;
+    ++*(size_t *)count;
+}
+
+TEST(a_long_range_gives_every_point_asked_for)
+{
+    enum { CHUNKS = 300 };
+    for (uint64_t i = 0; i < (uint64_t)CHUNKS * CHUNK_EVENTS; i++)
+        add(i, 1 + (int64_t)random_below(1000));
+    for (size_t points = 1; points < CHUNKS; points++) {
+        size_t count = 0;
+        struct event_range range = {0, UINT64_MAX, count_event, &count};
+        assert_int_equal(events_outline(&events, &range, points), 0);
+        assert_int_equal(count, points);
+    }
+}
+
 TEST(the_remains_of_thinning_are_bounded)
 {
     const uint64_t count = UINT64_C(3000) * CHUNK_EVENTS;
@@ -252,6 +271,7 @@ int main(void)
         cmocka_unit_test_teardown(any_order_with_repeats_reads_like_a_sorted_array, tear_down),
         cmocka_unit_test_teardown(thinning_keeps_count_peak_slope_and_jumps, tear_down),
         cmocka_unit_test_teardown(a_short_range_gives_every_point_asked_for, tear_down),
+        cmocka_unit_test_teardown(a_long_range_gives_every_point_asked_for, tear_down),
         cmocka_unit_test_teardown(the_remains_of_thinning_are_bounded, tear_down),
         cmocka_unit_test_teardown(a_fit_is_exact_at_huge_numbers_and_knows_its_error, tear_down),
     };

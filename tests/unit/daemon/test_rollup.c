@@ -61,18 +61,26 @@ static void note(void *context, const struct event *event)
     numbers->list[numbers->count++] = event->number;
 }
 
-/* The ends, and between them the largest landmark of each share. */
+/* The ends, and between them the largest landmark of each share. Those of a narrow chunk all count
+ * at its start, rounded down. */
 static struct numbers plain_outline(size_t from, size_t last, size_t points)
 {
     uint64_t low = events.chunks[from]->first, high = events.chunks[last]->last;
     struct event best[MAX_POINTS] = {0}; /* a share without one has no fields */
+    uint64_t half_share = (high - low) / (points - 2) / 2, grain = 1, place = low;
+    while (grain <= half_share / 2)
+        grain *= 2;
     for (size_t i = from; i <= last; i++) {
         struct digest digest;
         const struct event *marks[3];
-        chunk_digest(events.chunks[i], &digest);
+        const struct chunk *chunk = events.chunks[i];
+        bool is_narrow = i != from && i != last && chunk->last - chunk->first < half_share;
+        chunk_digest(chunk, &digest);
         for (size_t m = 0, count = digest_landmarks(&digest, marks); m < count; m++) {
             uint64_t number = marks[m]->number;
-            struct event *held = &best[(unsigned __int128)(number - low) * (points - 2) /
+            uint64_t own = is_narrow ? chunk->first / grain * grain : number;
+            place = own > place ? own : place;
+            struct event *held = &best[(unsigned __int128)(place - low) * (points - 2) /
                                        ((unsigned __int128)(high - low) + 1)];
             if (number != low && number != high &&
                 (!held->present || event_is_larger(marks[m], held)))
