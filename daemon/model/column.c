@@ -47,6 +47,30 @@ USES_LANES static struct packing find_steps(const int64_t *values, size_t count,
     return (struct packing){(uint64_t)least, spread - shift, shift};
 }
 
+static inline pair bits_of(const int64_t *steps, size_t index, struct packing packing)
+{
+    pair two;
+    memcpy(&two, &steps[2 * index], sizeof two);
+    return (two - packing.least) >> packing.shift;
+}
+
+struct packer {
+    pair words;
+    uint8_t *at; /* where they will go */
+    unsigned filled;
+};
+
+static inline void put(struct packer *packer, pair bits, unsigned width)
+{
+    packer->words |= bits << packer->filled;
+    packer->filled += width;
+    if (packer->filled < 64)
+        return;
+    packer->at = mempcpy(packer->at, &packer->words, sizeof packer->words);
+    packer->filled -= 64;
+    packer->words = packer->filled ? bits >> (width - packer->filled) : (pair){0};
+}
+
 USES_LANES void column_pack(struct bytes *out, const int64_t *values, size_t count)
 {
     int64_t steps[COLUMN_MAX_VALUES];
@@ -57,24 +81,18 @@ USES_LANES void column_pack(struct bytes *out, const int64_t *values, size_t cou
         return;
     bytes_put(out, packing.shift);
 
-    uint8_t *at = bytes_reserve(out, (count / 2 * packing.width / 64 + 1) * sizeof(pair));
-    pair words = {0};
-    unsigned filled = 0;
-    for (size_t i = 0; i < count / 2; i++) {
-        pair bits;
-        memcpy(&bits, &steps[2 * i], sizeof bits);
-        bits = (bits - packing.least) >> packing.shift;
-        words |= bits << filled;
-        filled += packing.width;
-        if (filled >= 64) {
-            at = mempcpy(at, &words, sizeof words);
-            filled -= 64;
-            words = filled ? bits >> (packing.width - filled) : (pair){0};
-        }
-    }
-    for (size_t side = 0; side < 2; side++, at += (filled + 7) / 8)
-        memcpy(at, &(uint64_t){words[side]}, sizeof(uint64_t));
-    out->size = (size_t)(at - out->data);
+    size_t pairs = count / 2;
+    struct packer packer = {
+        .at = bytes_reserve(out, (pairs * packing.width / 64 + 1) * sizeof(pair))};
+    size_t i = 0;
+    for (; packing.width <= 32 && i + 1 < pairs; i += 2) /* the same bits in half the turns */
+        put(&packer, bits_of(steps, i, packing) | bits_of(steps, i + 1, packing) << packing.width,
+            2 * packing.width);
+    for (; i < pairs; i++)
+        put(&packer, bits_of(steps, i, packing), packing.width);
+    for (size_t side = 0; side < 2; side++, packer.at += (packer.filled + 7) / 8)
+        memcpy(packer.at, &(uint64_t){packer.words[side]}, sizeof(uint64_t));
+    out->size = (size_t)(packer.at - out->data);
 }
 
 void column_unpack(struct reader *in, int64_t *values, size_t count)
