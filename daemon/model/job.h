@@ -97,6 +97,7 @@ struct process {
     /* The index, plus one, of the root of the observed tree that it is in; or 0. The tree's usage
      * then counts towards the job, and the process's own does not. */
     uint64_t observer;
+    bool left_tree; /* it was in one, whose observer has gone */
 
     struct stream **streams; /* oldest first */
     size_t stream_count;

@@ -12,6 +12,9 @@
 /* The earliest start that a client can claim. */
 #define HISTORY_MAX_MS (INT64_C(400) * 24 * 3600 * 1000)
 
+/* Clients name their own parents, and can name a circle. */
+enum { TREE_MAX_DEPTH = 64 };
+
 static struct job *if_joinable(struct job *job, int64_t now_ms)
 {
     return job && (job->running > 0 || now_ms - job->info.life.end_ms <= MODEL_REJOIN_MS) ? job
@@ -126,13 +129,22 @@ static bool is_observed(const struct process *process)
     return process && process->observer && process->life.state == STATE_RUNNING;
 }
 
-/* Its totals so far are then among those of a tree, even if that observer has left. */
-static bool was_observed(const struct process *process)
+static bool is_under(const struct process *process, const struct process *root)
 {
-    for (size_t i = 0; process && i < process->stream_count; i++)
-        if (process->streams[i]->is_observer)
+    for (int depth = 0; process && process != root && depth < TREE_MAX_DEPTH; depth++)
+        process = process_starter(process);
+    return process == root;
+}
+
+/* Whether some of a tree's work is among an observer's totals, even if that observer has left. */
+static bool was_observed(const struct process *root)
+{
+    for (size_t i = 0; root && i < root->job->process_count; i++) {
+        const struct process *process = root->job->processes[i];
+        if ((process->observer || process->left_tree) && is_under(process, root))
             return true;
-    return process && process->observer;
+    }
+    return false;
 }
 
 static struct stream *join_new_stream(struct model *model, const struct introduction *who,
@@ -147,7 +159,7 @@ static struct stream *join_new_stream(struct model *model, const struct introduc
         .parent_pid = hello->parent_pid,
     };
     struct process *process = claimed_process(model, who->uid, identity.pid, identity.start_ticks);
-    /* An observer inside another's tree would count the same work again, so it gets its own job. */
+    /* An observer whose tree overlaps another's counts the same work, so it gets its own job. */
     bool apart =
         (hello->flags & HELLO_OBSERVER) &&
         (was_observed(process) || is_observed(claimed_process(model, who->uid, identity.parent_pid,
@@ -245,6 +257,7 @@ void model_end_observer(struct stream *observer, const struct life *ending)
         }
         usage_shift(&job->usage, process->usage.now, USAGE_FIRST_TOTAL, 1);
         process->observer = 0;
+        process->left_tree = true;
         process_touch(process);
     }
 }

@@ -12,6 +12,8 @@ void process_set_running(struct process *process);
 
 /* Whether another process of its job started it, as far as is known by now. */
 bool process_is_nested(const struct process *process);
+/* Its parent, or else the founder of its family, if the job has either. */
+const struct process *process_starter(const struct process *process);
 
 /* Makes a job one of those in memory, among the ended until a process of it runs. */
 void model_add_job(struct job *job, bool joinable);

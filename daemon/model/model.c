@@ -235,17 +235,24 @@ void process_set_running(struct process *process)
     extend_sum(model, start_ms);
 }
 
-bool process_is_nested(const struct process *process)
+const struct process *process_starter(const struct process *process)
 {
     const struct job *job = process->job;
     const struct process *parent = claimed_process(job->model, job->info.uid, process->parent_pid,
                                                    process->parent_start_ticks);
+    if (parent && parent->job == job)
+        return parent;
     const struct stream *founder =
         process->stream_count
             ? claimed_stream(job->model, job->info.uid, process->streams[0]->family)
             : NULL;
-    return process->nested || (parent && parent->job == job) ||
-           (founder && founder->process != process && founder->process->job == job);
+    return founder && founder->process != process && founder->process->job == job ? founder->process
+                                                                                  : NULL;
+}
+
+bool process_is_nested(const struct process *process)
+{
+    return process->nested || process_starter(process);
 }
 
 static void end_job(struct job *job)

@@ -212,7 +212,7 @@ static void save_process(struct process *process, enum save_scope scope, struct 
         save_identity(process, out);
     save_life(&process->life, out);
     bytes_put(out, process->folded);
-    bytes_put(out, process->nested);
+    bytes_put(out, process->nested | (unsigned)process->left_tree << 1U);
     bytes_put(out, process->observer);
     bytes_put_signed(out, process->last_event_ms);
     reading_save(&process->latest, out);
@@ -235,7 +235,9 @@ static void restore_process(struct process *process, struct reader *echo, struct
         restore_identity(process, in);
     restore_life(&process->life, in);
     process->folded = reader_get(in);
-    process->nested = reader_get(in);
+    uint64_t flags = reader_get(in);
+    process->nested = flags & 1U;
+    process->left_tree = flags & 2U;
     process->observer = reader_get(in);
     process->last_event_ms = reader_signed(in);
     reading_restore(&process->latest, in);

@@ -133,6 +133,26 @@ def test_a_tree_that_is_watched_again_is_not_counted_twice(daemon, pid):
     assert {process["state"] for process in reports[0]["processes"]} == {"running"}
 
 
+@pytest.mark.parametrize("first, second, stopped, jobs", [
+    (100, 101, True, 2), (100, 102, True, 2), (101, 100, True, 2), (102, 100, True, 2),
+    (102, 100, False, 2), (101, 103, True, 1), (101, 103, False, 1)])
+def test_watches_of_instrumented_kin_share_a_job_only_if_no_work_is_in_both(
+        daemon, first, second, stopped, jobs):
+    def hello(pid, **more):
+        parent = {100: 1, 101: 100, 102: 101, 103: 100}[pid]
+        return wire.hello(pid=pid, start_ticks=1, parent_pid=parent, parent_start_ticks=1, **more)
+
+    for pid in range(100, 104):
+        daemon.connect(hello(pid)).flush()
+    below = {100: [101, 102, 103], 101: [102], 102: []}[first]
+    daemon.connect(hello(first, observer=True)).flush(
+        *(wire.process(pid, "kin") for pid in below), *[wire.exited(-3)] * stopped)
+    if stopped:
+        daemon.restart()
+    daemon.connect(hello(second, observer=True)).flush()
+    assert len(daemon.jobs()) == jobs
+
+
 @pytest.mark.parametrize("observer, frame", [
     (False, wire.process(1, "x")), (False, wire.about(1, wire.exited())),
     (True, wire.process(0, "x")), (True, wire.about(1, wire.event(1))),
