@@ -45,8 +45,10 @@ static int write_file(sqlite3_file *file, const void *data, int size, sqlite3_in
 
 static int read_file(sqlite3_file *file, void *data, int size, sqlite3_int64 offset)
 {
-    int code = release(file);
-    return code == SQLITE_OK ? writer_of(file)->inner->xRead(file, data, size, offset) : code;
+    /* Not SQLITE_FULL: from a read, that may undo one statement and leave the rest to commit. */
+    if (release(file) != SQLITE_OK)
+        return SQLITE_IOERR_WRITE;
+    return writer_of(file)->inner->xRead(file, data, size, offset);
 }
 
 static int truncate_file(sqlite3_file *file, sqlite3_int64 size)
@@ -79,6 +81,10 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
 {
     (void)vfs;
     int code = inner_vfs->xOpen(inner_vfs, name, file, flags, opened_flags);
+    /* The default, and too late to set once SQLite has the file. Without it a commit is padded,
+     * partly after its sync. */
+    if (code == SQLITE_OK && (unsigned)flags & SQLITE_OPEN_MAIN_DB)
+        file->pMethods->xFileControl(file, SQLITE_FCNTL_POWERSAFE_OVERWRITE, &(int){1});
     if (code != SQLITE_OK || !((unsigned)flags & SQLITE_OPEN_WAL))
         return code;
     struct writer *writer = writer_of(file);
@@ -115,9 +121,7 @@ int wal_writer_open(const char *path, sqlite3 **sqlite)
     }
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     int code = sqlite3_open_v2(path, sqlite, flags, vfs.zName);
-    if (code != SQLITE_OK)
-        return code;
-    sqlite3_rollback_hook(*sqlite, drop_held, *sqlite);
-    /* The default. Without it a commit is padded, partly after its sync. */
-    return sqlite3_file_control(*sqlite, "main", SQLITE_FCNTL_POWERSAFE_OVERWRITE, &(int){1});
+    if (code == SQLITE_OK)
+        sqlite3_rollback_hook(*sqlite, drop_held, *sqlite);
+    return code;
 }

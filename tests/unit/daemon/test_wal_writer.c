@@ -1,4 +1,5 @@
 /* A connection whose writes are joined, beside a plain one such as a backup's. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 
 static char folder[sizeof "/tmp/mm-XXXXXX"], path[sizeof folder + 8];
 static sqlite3 *joining, *plain;
+static size_t writes, failing_write;
 
 static int64_t ask(sqlite3 *sqlite, const char *sql)
 {
@@ -40,6 +42,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     (void)state;
+    writes = failing_write = 0;
     sqlite3_close(plain);
     sqlite3_close(joining);
     return unlink(path) || rmdir(folder);
@@ -99,21 +102,40 @@ TEST(what_was_given_up_is_not_written_over_a_later_commit)
     assert_int_equal(sound_bytes(plain), 70000);
 }
 
-static size_t writes;
+TEST(a_commit_is_whole_where_sqlite_would_pad_it)
+{
+    /* As with a library that was built without SQLITE_POWERSAFE_OVERWRITE. */
+    char uri[sizeof path + 16];
+    snprintf(uri, sizeof uri, "file:%s?psow=0", path);
+    sqlite3_close(joining);
+    assert_int_equal(wal_writer_open(uri, &joining), SQLITE_OK);
+    execute(joining, "PRAGMA synchronous = FULL");
+    add_row(joining, 100);
+    assert_int_equal(sound_bytes(plain), 100);
+}
 
 static ssize_t count_write(int fd, const void *data, size_t size, off_t offset)
 {
-    writes++;
-    return pwrite(fd, data, size, offset);
+    if (++writes != failing_write)
+        return pwrite(fd, data, size, offset);
+    errno = ENOSPC;
+    return -1;
+}
+
+/* `failing` counts from 1. Which call SQLite writes with depends on how it was built. */
+static void watch_writes(size_t failing)
+{
+    sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
+    vfs->xSetSystemCall(vfs, "pwrite", (sqlite3_syscall_ptr)count_write);
+    vfs->xSetSystemCall(vfs, "pwrite64", (sqlite3_syscall_ptr)count_write);
+    writes = 0;
+    failing_write = failing;
 }
 
 static size_t writes_for_100_pages(sqlite3 *sqlite)
 {
-    sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
-    assert_int_equal(vfs->xSetSystemCall(vfs, "pwrite64", (sqlite3_syscall_ptr)count_write), 0);
-    writes = 0;
+    watch_writes(0);
     add_row(sqlite, 409600);
-    vfs->xSetSystemCall(vfs, NULL, NULL);
     return writes;
 }
 
@@ -123,14 +145,35 @@ TEST(a_commit_takes_few_writes)
     assert_in_range(writes_for_100_pages(joining), 1, 8);
 }
 
+/* On a full disk SQLite may undo just one statement, and let the transaction go on. */
+TEST(a_full_disk_leaves_no_hole_in_a_transaction)
+{
+    execute(joining, "PRAGMA cache_size = 10");
+    for (size_t failing = 1; writes >= failing_write; failing++) {
+        watch_writes(0);
+        execute(joining, "DELETE FROM t; BEGIN");
+        int64_t pending = add_row(joining, 60000);
+        watch_writes(failing);
+        if (sqlite3_exec(joining, "INSERT INTO t SELECT n, lower(data) FROM t", NULL, NULL, NULL) ==
+            SQLITE_OK)
+            pending *= 2;
+        bool commits = sqlite3_exec(joining, "COMMIT", NULL, NULL, NULL) == SQLITE_OK;
+        assert_int_equal(sound_bytes(plain), commits ? pending : 0);
+    }
+    assert_true(failing_write > 2);
+}
+
 #define WITH_FILE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
+    sqlite3_config(SQLITE_CONFIG_URI, 1);
     const struct CMUnitTest tests[] = {
         WITH_FILE(both_see_just_what_either_has_committed),
         WITH_FILE(what_was_given_up_is_not_written_over_a_later_commit),
+        WITH_FILE(a_commit_is_whole_where_sqlite_would_pad_it),
         WITH_FILE(a_commit_takes_few_writes),
+        WITH_FILE(a_full_disk_leaves_no_hole_in_a_transaction),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
