@@ -4,7 +4,7 @@
 
 #include "daemon/model/lanes.h"
 
-/* Sums are kept four abreast on every machine, so that all of them round alike. */
+/* Sums are kept four abreast with or without AVX2, so that they round alike. */
 enum { LANES = 4 };
 typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
 
