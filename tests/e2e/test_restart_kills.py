@@ -99,6 +99,7 @@ def test_every_flushed_event_survives_once(daemon):
     for job, events, spans in ("sender", sender.stored, sender.stored), (1, batches * 20, batches):
         assert [event["event"] for event in all_events(daemon, job=job)] == list(range(events))
         assert daemon.regions(job=job)["step"]["count"] == spans
-    assert total(daemon.follow(1)) == approx(daemon.regions(job=1)["step"]["total_s"], abs=1e-3)
+    busy_s = sum(region["total_s"] for region in daemon.regions(job=1).values())
+    assert total(daemon.follow(1)) == approx(busy_s, abs=1e-3)
     print(f"{ROUNDS} kills: {sender.stored} flushed events, {batches * 20} through the library, "
           f"{next(short_numbers)} short jobs")
