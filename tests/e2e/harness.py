@@ -88,11 +88,11 @@ class Process:
         """Returns the exit code, or minus the signal."""
         return self._popen.wait(timeout_s)
 
-    def finish(self) -> int:
+    def finish(self, timeout_s: float = TIMEOUT_S) -> int:
         """Ends standard input, then waits."""
         assert self._popen.stdin
         self._popen.stdin.close()
-        return self.wait()
+        return self.wait(timeout_s)
 
     def kill(self) -> None:
         self._popen.kill()

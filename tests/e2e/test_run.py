@@ -44,8 +44,10 @@ def test_a_parallel_build_adds_up(daemon, tmp_path):
 
 @pytest.mark.parametrize("method", ["", "polling"])
 def test_a_thousand_short_children_add_up(daemon, method):
-    report, used_s = finish(daemon, run(
-        daemon, "--interval", 0.05, WORKLOAD, "short-children", 1000, MILLIMON_CPU_METHOD=method))
+    process = run(
+        daemon, "--interval", 0.05, WORKLOAD, "short-children", 1000, MILLIMON_CPU_METHOD=method)
+    process.finish(timeout_s=120)  # on a busy machine each child has to wait for a CPU
+    report, used_s = finish(daemon, process)
     assert report["cpu_s"] == pytest.approx(used_s, rel=0.02)
     assert_totals_never_fall(daemon)
     if method:
