@@ -4,7 +4,7 @@
 
 #include "cli/json.h"
 #include "cli/token.h"
-#include "proto/paths.h"
+#include "proto/sender/paths.h"
 
 enum { API_BASE_BYTES = 512 };
 

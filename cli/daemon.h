@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "proto/paths.h"
+#include "proto/sender/paths.h"
 
 struct daemon_address {
     char socket[PATHS_SOCKET_BYTES]; /* for frames; HTTP is beside it */

@@ -14,7 +14,7 @@
 
 #include "cli/clock.h"
 #include "cli/token.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 /* Long enough to open the printed address after a break. */
 #define IDLE_S "1800"

@@ -6,14 +6,14 @@ find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 add_library(millimond_log STATIC log.c)
 
 add_library(millimond_model STATIC
-  model/alloc.c model/benchmark.c model/bytes.c model/chunk.c model/claims.c model/digest.c
+  ../common/alloc.c model/benchmark.c ../common/bytes.c model/chunk.c model/claims.c model/digest.c
   model/column.c model/event.c model/run.c
   model/events.c model/events_query.c model/fold.c model/job.c model/join.c model/model.c
   model/namesakes.c model/notes.c model/notices.c model/rollup.c
   model/phases.c model/record.c model/region.c model/region_table.c model/save.c model/series.c
   model/busy.c model/levels.c model/pace.c model/outlook.c model/summary.c
-  model/intern.c model/memos.c model/stack_groups.c model/stacks.c model/stacks_save.c
-  model/tally.c model/text.c model/tier.c model/usage.c)
+  ../common/intern.c model/memos.c model/stack_groups.c model/stacks.c model/stacks_save.c
+  model/tally.c ../common/text.c model/tier.c model/usage.c)
 set_source_files_properties(model/column.c model/digest.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 target_include_directories(millimond_model SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(millimond_model PUBLIC millimon_growth PkgConfig::XXHASH m)

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "daemon/log.h"
-#include "daemon/model/alloc.h"
 
 enum { TEXT_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
 

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "daemon/options.h"
-#include "proto/paths.h"
+#include "proto/sender/paths.h"
 
 struct unix_listener {
     int fd;

@@ -13,7 +13,7 @@
 #include "cli/clock.h"
 #include "cli/format.h"
 #include "cli/usage.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 enum { VARIABLES_MOST = 16 };
 

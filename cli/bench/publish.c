@@ -10,7 +10,7 @@
 
 #include "cli/json.h"
 #include "cli/usage.h"
-#include "proto/benchmark.h"
+#include "proto/frames/benchmark.h"
 
 /* For each step: connecting, sending a frame, and the commit. */
 enum { PATIENCE_S = 10 };

@@ -5,7 +5,7 @@
 #include "cli/export/export.h"
 #include "cli/output.h"
 #include "cli/run/prmon_text.h"
-#include "proto/usage_keys.h"
+#include "proto/frames/usage_keys.h"
 
 /* 0 for what is unknown or negative. */
 static int64_t whole(double value)

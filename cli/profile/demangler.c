@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "cli/demangle.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 /* A child earns NAME_NS with each name, so that a long list of plain ones never uses it up. */
 enum { CHILD_NS = 100000000, NAME_NS = 200000, MOST_FAILURES = 10 };

@@ -3,7 +3,7 @@
 #ifndef CLI_PROFILE_PROFILE_H
 #define CLI_PROFILE_PROFILE_H
 
-#include "proto/profile/profile.h"
+#include "proto/llvm/profile.h"
 
 struct merge_input {
     const char *path;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 int backlog_init(struct backlog *backlog, size_t capacity)
 {

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 /* Takes consecutive bins. */
 struct bin_sink {

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "cli/usage.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 struct child {
     char **command;

@@ -8,7 +8,7 @@
 
 #include "cli/commands.h"
 #include "cli/usage.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 enum { PATIENCE_S = 2 };
 

@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 /* The packet ends where the name does. */
 struct cue {

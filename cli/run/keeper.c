@@ -14,7 +14,7 @@
 #include "cli/run/allowance.h"
 #include "cli/run/prmon.h"
 #include "cli/usage.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 enum {
     CPU_PER_MILLE = 10,

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 struct keeper;
 

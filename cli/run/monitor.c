@@ -10,7 +10,7 @@
 #include "cli/run/telemetry.h"
 #include "cli/text.h"
 #include "cli/usage.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 #define FIRST_SAMPLE_NS (10 * NS_PER_MS)
 /* CPU time within which a process counts as starting. An exec first frees the old memory. */

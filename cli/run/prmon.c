@@ -10,7 +10,7 @@
 
 #include "cli/draft.h"
 #include "cli/run/hardware.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 enum { SUFFIX_BYTES = 16 };
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 struct sample {
     int64_t time_ns;

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 static char *put_text(char *next, const char *text)
 {

@@ -3,7 +3,7 @@
 #define CLI_RUN_UPLINK_H
 
 #include "cli/run/backlog.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 enum { UPLINK_HELLO_BYTES = sizeof(struct frame_hello) + 3 * (FRAME_MAX_TEXT_BYTES + 1) };
 

@@ -3,7 +3,7 @@
 #define CLI_SAMPLE_CALLS_H
 
 #include "cli/sample/symbols.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 enum { CALLS_MAX_BYTES = FRAME_MAX_BYTES - sizeof(struct frame_sample) };
 

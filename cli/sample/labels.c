@@ -3,7 +3,7 @@
 #include <uthash.h>
 
 #include "cli/demangle.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 struct known_label {
     UT_hash_handle hh;

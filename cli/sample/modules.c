@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 /* A program that is rebuilt between two of its runs is another module, even in the same inode. */
 static struct module_key key_of(const char *path, const char *file)

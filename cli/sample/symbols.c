@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "cli/sample/ranges.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 /* DW_AT_GNU_discriminator, which dwarf.h lacks. */
 enum { AT_DISCRIMINATOR = 0x2136 };

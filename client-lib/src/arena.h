@@ -3,7 +3,7 @@
 #define CLIENT_ARENA_H
 
 #include "client-lib/src/descriptor.h"
-#include "proto/shared.h"
+#include "proto/shared/layout.h"
 
 struct arena {
     struct arena_segment {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "client-lib/src/descriptor.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 enum {
     MAX_BRACKET_TICKS = 1024, /* a wider one was interrupted, and does not place its reading */

@@ -3,7 +3,7 @@
 #define CLIENT_DEFINITIONS_H
 
 #include "client-lib/src/names.h"
-#include "proto/shared.h"
+#include "proto/shared/layout.h"
 
 enum { DEFINITIONS_MAX_PHASES = 256 };
 

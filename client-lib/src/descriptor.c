@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 static _Atomic int64_t bytes_read;
 

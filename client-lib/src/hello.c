@@ -8,7 +8,7 @@
 #include "client-lib/src/clock.h"
 #include "client-lib/src/proc.h"
 #include "client-lib/src/sampler.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 enum { ID_WORDS = FRAME_ID_BYTES / sizeof(uint64_t) };
 

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "client-lib/src/common.h"
-#include "proto/shared.h"
+#include "proto/shared/layout.h"
 
 /* A place between two frames, as in struct journal_tail. */
 struct journal_mark {

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "proto/memo.h"
+#include "proto/frames/memo.h"
 
 struct environment {
     uint64_t control, status;

@@ -3,7 +3,7 @@
 #define CLIENT_MEMO_TABLE_H
 
 #include "client-lib/src/common.h"
-#include "proto/memo.h"
+#include "proto/frames/memo.h"
 
 enum { MEMO_TABLE_MAX_ENTRIES = 16000000 };
 

@@ -6,7 +6,7 @@
 #define CLIENT_NAMES_H
 
 #include "client-lib/src/common.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 
 struct name_entry {
     uint32_t offset;

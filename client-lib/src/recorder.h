@@ -4,7 +4,7 @@
 #define CLIENT_RECORDER_H
 
 #include "client-lib/src/common.h"
-#include "proto/shared.h"
+#include "proto/shared/layout.h"
 
 /* Readings for regions with flags. -1: not measured. */
 struct recorder_extras {

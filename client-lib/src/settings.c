@@ -8,7 +8,7 @@
 
 #include "client-lib/src/log.h"
 #include "client-lib/src/sampler.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 
 enum { MAX_OPTIONS_BYTES = 4096 }; /* a larger size was never initialised */
 

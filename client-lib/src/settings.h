@@ -4,7 +4,7 @@
 
 #include "client-lib/include/millimon.h"
 #include "client-lib/src/names.h"
-#include "proto/paths.h"
+#include "proto/sender/paths.h"
 
 /* All zero is the defaults. */
 struct settings {

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "common/alloc.h"
 #include "daemon/ccs/handlers.h"
-#include "daemon/model/alloc.h"
 
 enum {
     MAX_CONNECTIONS = 32,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/summary.h"
 
 #define DOUBLES_HANDLER "CkPerfSummaryCcsClientCB"

@@ -2,7 +2,7 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 
 # Text in and out, with no server behind it: what the unit tests and fuzzers link.
-add_library(millimond_http_text STATIC csv.c decimal.c host.c query.c target.c)
+add_library(millimond_http_text STATIC ../../common/csv.c ../../common/decimal.c host.c query.c target.c)
 target_link_libraries(millimond_http_text PUBLIC millimond_model)
 
 add_library(millimond_http STATIC

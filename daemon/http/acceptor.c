@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 
 enum {
     ACCEPTS_PER_TURN = 64,

@@ -6,7 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 #include "daemon/http/host.h"
 
 #define EXPOSED_HEADERS                                                                            \

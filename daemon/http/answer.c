@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 #include "daemon/http/resources/fields.h"
 
 #define NO_SUCH_ID ((uint64_t)INT64_MAX)

@@ -4,8 +4,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "common/alloc.h"
 #include "daemon/http/request.h"
-#include "daemon/model/alloc.h"
 
 /* The sum over all jobs moves on with the clock, also while nothing calls http_wake. */
 enum { TICK_MS = 50 };

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 #include "daemon/log.h"
 
 enum { PRINT_FIRST_BYTES = 1024 };

@@ -5,7 +5,7 @@
 
 #include <cJSON.h>
 
-#include "daemon/model/bytes.h"
+#include "common/bytes.h"
 
 cJSON *json_object(void);
 cJSON *json_array(void);

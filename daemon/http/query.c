@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
+#include "common/text.h"
 #include "daemon/model/summary.h"
-#include "daemon/model/text.h"
 
 enum { QUOTE_MAX_BYTES = 80, MAX_CHOICES = 4 };
 

@@ -2,9 +2,9 @@
 #ifndef HTTP_QUERY_H
 #define HTTP_QUERY_H
 
+#include "common/bytes.h"
+#include "common/numbers.h"
 #include "daemon/http/target.h"
-#include "daemon/model/bytes.h"
-#include "daemon/model/numbers.h"
 
 /* Two may share a name, where routes accept different values for it. */
 enum parameter {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 
 enum { MESSAGE_MAX_BYTES = 1024 };
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/http/decimal.h"
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
+#include "common/decimal.h"
 #include "daemon/model/summary.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 
 #define WITH(name) BIT(PARAMETER_##name)
 #define SELECTORS (PARAMETERS_OF_JOB | PARAMETERS_OF_PROCESS)

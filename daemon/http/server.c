@@ -7,10 +7,10 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "common/alloc.h"
 #include "daemon/http/acceptor.h"
 #include "daemon/http/request.h"
 #include "daemon/log.h"
-#include "daemon/model/alloc.h"
 
 /* One user of the Unix socket gets this fraction of its connections. */
 enum { USER_SHARE = 4 };

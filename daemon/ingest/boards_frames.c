@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "daemon/ingest/boards.h"
 #include "daemon/ingest/decoder.h"
-#include "daemon/model/alloc.h"
 #include "daemon/model/record.h"
 
 enum { READ_TRIES = 4 };

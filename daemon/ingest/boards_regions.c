@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
+#include "common/text.h"
 #include "daemon/ingest/boards.h"
-#include "daemon/model/alloc.h"
 #include "daemon/model/record.h"
-#include "daemon/model/text.h"
 
 /* A writer that died or stopped in an update never finishes it, so the last try is taken as it is:
  * it is wrong by one span at most. */

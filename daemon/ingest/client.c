@@ -1,9 +1,9 @@
 /* The life of a stream: connected, away for a while, closed, and at last the end of its process. */
 #include <errno.h>
 
+#include "common/alloc.h"
 #include "daemon/ingest/internal.h"
 #include "daemon/log.h"
-#include "daemon/model/alloc.h"
 
 /* The library reconnects within a quarter of this. Longer means an exec, or a stopped process. */
 #define AWAY_NS NS_PER_S

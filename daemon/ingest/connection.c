@@ -4,9 +4,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "common/alloc.h"
 #include "daemon/ingest/internal.h"
 #include "daemon/log.h"
-#include "daemon/model/alloc.h"
 
 enum {
     READ_BYTES = 2 * FRAME_MAX_BYTES,

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "daemon/ingest/frames.h"
 #include "daemon/model/record.h"
-#include "daemon/model/text.h"
 
 int refuse(struct decoder *decoder, int code, const char *format, ...)
 {

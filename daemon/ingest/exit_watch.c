@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/model/alloc.h"
 
 enum { PIDFS_MAGIC = 0x50494446 };
 

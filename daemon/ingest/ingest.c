@@ -3,9 +3,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "common/alloc.h"
 #include "daemon/ingest/internal.h"
 #include "daemon/log.h"
-#include "daemon/model/alloc.h"
 #include "daemon/model/pace.h"
 
 enum {

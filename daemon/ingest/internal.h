@@ -2,10 +2,10 @@
 #ifndef INGEST_INTERNAL_H
 #define INGEST_INTERNAL_H
 
+#include "common/hash.h"
 #include "daemon/ingest/boards.h"
 #include "daemon/ingest/decoder.h"
 #include "daemon/ingest/ingest.h"
-#include "daemon/model/hash.h"
 
 struct arrivals {
     int epoll_fd;

@@ -2,9 +2,9 @@
 #ifndef INGEST_MAPPING_H
 #define INGEST_MAPPING_H
 
-#include "proto/shared.h"
+#include "proto/shared/layout.h"
 
-/* proto/shared.h names, at each field, the store that an acquire pairs with. */
+/* proto/shared/layout.h names, at each field, the store that an acquire pairs with. */
 #define LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
 #define ACQUIRE(object) atomic_load_explicit(&(object), memory_order_acquire)
 

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
+#include "common/text.h"
 #include "daemon/ingest/frames.h"
-#include "daemon/model/alloc.h"
 #include "daemon/model/busy.h"
 #include "daemon/model/record.h"
-#include "daemon/model/text.h"
 
 enum {
     FUTURE_MAX_MS = 1000,

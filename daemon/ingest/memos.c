@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "daemon/ingest/frames.h"
-#include "daemon/model/text.h"
 
 int decode_memo(struct decoder *decoder, const struct frame *frame)
 {

@@ -2,8 +2,8 @@
  * round, so the work is to have the right lines on their way before they are needed. */
 #include <stdlib.h>
 
+#include "common/alloc.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/model/alloc.h"
 
 /* How many clients ahead each step of the way from a client to its boards is fetched. */
 enum { AHEAD = 4, FETCHED_LANES = 4, LINE_BYTES = 64 };

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "common/alloc.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/model/alloc.h"
 
 struct upload {
     struct ingest *ingest;

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <utlist.h>
 
+#include "common/alloc.h"
+#include "common/text.h"
 #include "daemon/ingest/internal.h"
-#include "daemon/model/alloc.h"
-#include "daemon/model/text.h"
 
 struct lookup {
     uv_work_t work;

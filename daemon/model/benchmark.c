@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/text.h"
+#include "common/text.h"
 
 /* The end of the year 9999: any reader can show the date. */
 #define START_MAX_MS INT64_C(253402300799999)

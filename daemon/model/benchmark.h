@@ -3,8 +3,8 @@
 #ifndef MODEL_BENCHMARK_H
 #define MODEL_BENCHMARK_H
 
-#include "daemon/model/bytes.h"
-#include "proto/benchmark.h"
+#include "common/bytes.h"
+#include "proto/frames/benchmark.h"
 
 struct benchmark {
     uint64_t id; /* 0 until it is stored */

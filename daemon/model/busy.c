@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/pace.h"
 
 /* Such a job sums its levels as they come, so that serving it does not visit each thread. */

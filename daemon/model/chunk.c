@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/rollup.h"
 
 struct event_rows event_rows_decode(const struct bytes *encoded, size_t most)

@@ -1,7 +1,7 @@
 #include "daemon/model/claims.h"
 
-#include "daemon/model/alloc.h"
-#include "daemon/model/hash.h"
+#include "common/alloc.h"
+#include "common/hash.h"
 
 enum kind { BY_ID, BY_KEY, BY_FAMILY, BY_STREAM, BY_PROCESS };
 

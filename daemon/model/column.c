@@ -7,8 +7,8 @@
 
 #include <string.h>
 
+#include "common/numbers.h"
 #include "daemon/model/lanes.h"
-#include "daemon/model/numbers.h"
 
 typedef uint64_t pair __attribute__((vector_size(16)));
 

@@ -3,7 +3,7 @@
 #ifndef MODEL_COLUMN_H
 #define MODEL_COLUMN_H
 
-#include "daemon/model/bytes.h"
+#include "common/bytes.h"
 
 enum { COLUMN_MAX_VALUES = 256 };
 

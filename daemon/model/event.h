@@ -2,9 +2,9 @@
 #ifndef MODEL_EVENT_H
 #define MODEL_EVENT_H
 
-#include "daemon/model/bytes.h"
-#include "daemon/model/numbers.h"
-#include "proto/frame.h"
+#include "common/bytes.h"
+#include "common/numbers.h"
+#include "proto/frames/frame.h"
 
 /* In the model an event's time is in milliseconds of the timeline. */
 #define EVENT_TIME_MS EVENT_TIME_NS

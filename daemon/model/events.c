@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/chunk.h"
 #include "daemon/model/rollup.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/claims.h"
 #include "daemon/model/region_table.h"
 

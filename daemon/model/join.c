@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/claims.h"
 #include "daemon/model/fold.h"
 #include "daemon/model/lifecycle.h"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/model.h"
 
 static bool types_are_known(const uint8_t *types, size_t count)

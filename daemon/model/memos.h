@@ -4,7 +4,7 @@
 #define MODEL_MEMOS_H
 
 #include "daemon/model/series.h"
-#include "proto/memo.h"
+#include "proto/frames/memo.h"
 
 enum { MEMOS_MAX = 1024 };
 

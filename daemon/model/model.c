@@ -2,11 +2,11 @@
 
 #include <utlist.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
+#include "common/hash.h"
 #include "daemon/model/busy.h"
 #include "daemon/model/claims.h"
 #include "daemon/model/fold.h"
-#include "daemon/model/hash.h"
 #include "daemon/model/lifecycle.h"
 #include "daemon/model/namesakes.h"
 #include "daemon/model/pace.h"

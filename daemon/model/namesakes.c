@@ -2,8 +2,8 @@
 
 #include <utlist.h>
 
-#include "daemon/model/alloc.h"
-#include "daemon/model/hash.h"
+#include "common/alloc.h"
+#include "common/hash.h"
 
 struct labelled {
     struct namesakes jobs;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "daemon/model/alloc.h"
-#include "daemon/model/numbers.h"
+#include "common/alloc.h"
+#include "common/numbers.h"
 
 const struct note *notes_get(const struct notes *notes, size_t index)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 
 static size_t find(const struct notices *notices, const char *topic)
 {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "proto/growth.h"
 
 struct share {

@@ -2,7 +2,7 @@
 #ifndef MODEL_PHASES_H
 #define MODEL_PHASES_H
 
-#include "daemon/model/numbers.h"
+#include "common/numbers.h"
 #include "daemon/model/series.h"
 
 enum { PHASES_MAX = 256 }; /* the last takes every further name */

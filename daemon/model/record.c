@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
-#include "proto/histogram.h"
+#include "common/alloc.h"
+#include "proto/shared/histogram.h"
 
 static bool take_names(struct stream *stream, size_t held, size_t index)
 {

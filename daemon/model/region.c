@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
-#include "daemon/model/numbers.h"
-#include "proto/histogram.h"
+#include "common/alloc.h"
+#include "common/numbers.h"
+#include "proto/shared/histogram.h"
 
 enum { SAVED_NAME = 1, SAVED_TOTALS = 2, SAVED_HISTOGRAM = 4, SAVED_SHARES = 8, SAVED_ALL = 15 };
 

@@ -11,7 +11,7 @@ struct region_totals {
     int64_t cpu_ns, vmem_kb, rss_kb; /* summed differences, where the flags ask for them */
 };
 
-/* The buckets of proto/histogram.h, from `first` on. */
+/* The buckets of proto/shared/histogram.h, from `first` on. */
 struct histogram {
     uint64_t *counts;
     unsigned first, size;

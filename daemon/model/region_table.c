@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
-#include "daemon/model/hash.h"
+#include "common/alloc.h"
+#include "common/hash.h"
 
 struct entry {
     struct region_row row;

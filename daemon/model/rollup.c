@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/chunk.h"
 
 /* Up to this many get no node, which keeps the tree to a fraction of the chunks' own size. */

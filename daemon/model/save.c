@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "daemon/model/alloc.h"
-#include "proto/shared.h"
+#include "common/alloc.h"
+#include "proto/shared/layout.h"
 
 static void save_life(const struct life *life, struct bytes *out)
 {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
-#include "daemon/model/numbers.h"
+#include "common/alloc.h"
+#include "common/numbers.h"
 #include "daemon/model/tier.h"
 
 enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12, UNWATCHED_BINS = 256 };

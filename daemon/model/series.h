@@ -3,8 +3,8 @@
 #ifndef MODEL_SERIES_H
 #define MODEL_SERIES_H
 
-#include "daemon/model/bytes.h"
-#include "proto/frame.h"
+#include "common/bytes.h"
+#include "proto/frames/frame.h"
 
 enum series_kind {
     SERIES_JOB,     /* 1 ms for a minute, 100 ms for an hour */

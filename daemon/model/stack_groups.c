@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 
 struct key {
     uint32_t owner, function, detail[2];

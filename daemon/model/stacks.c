@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
+#include "common/text.h"
 #include "daemon/model/model.h"
-#include "daemon/model/text.h"
 
 uint32_t stacks_add_name(struct stacks *stacks, const void *name, size_t size)
 {

@@ -3,7 +3,7 @@
 #ifndef MODEL_STACKS_H
 #define MODEL_STACKS_H
 
-#include "daemon/model/intern.h"
+#include "common/intern.h"
 #include "daemon/model/series.h"
 
 #define STACKS_ROOT INTERN_NONE

@@ -1,6 +1,6 @@
 #include "daemon/model/summary.h"
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/pace.h"
 
 /* The time that may be served. Once it is final, a last bin may reach past its end. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/outlook.h"
 #include "daemon/model/region_table.h"
 

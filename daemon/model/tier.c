@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
-#include "daemon/model/numbers.h"
+#include "common/alloc.h"
+#include "common/numbers.h"
 
 enum {
     PAGE_BINS = 128,

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 
 enum { FIRST_SLOT_MS = 50 };
 

@@ -2,7 +2,7 @@
 #ifndef MODEL_USAGE_H
 #define MODEL_USAGE_H
 
-#include "daemon/model/numbers.h"
+#include "common/numbers.h"
 #include "daemon/model/series.h"
 
 enum { USAGE_JOB_SAMPLES = 512, USAGE_PROCESS_SAMPLES = 128 };

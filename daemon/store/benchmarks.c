@@ -1,8 +1,8 @@
 /* Benchmark results live on disk only. Each is written in a transaction of its own. */
 #include <stdlib.h>
 
+#include "common/alloc.h"
 #include "daemon/log.h"
-#include "daemon/model/alloc.h"
 #include "daemon/store/internal.h"
 
 /* A page ends with the result that takes it past this, so that serving it is brief. */

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/store/wal_writer.h"
 
 /* Checking a larger file would hold up the start. Its blobs are still checked as they are read. */

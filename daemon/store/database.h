@@ -4,7 +4,7 @@
 
 #include <sqlite3.h>
 
-#include "daemon/model/bytes.h"
+#include "common/bytes.h"
 #include "daemon/store/schema.h"
 
 struct database {

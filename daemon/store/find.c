@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/namesakes.h"
 #include "daemon/store/internal.h"
 

@@ -2,7 +2,7 @@
 #ifndef STORE_INTERNAL_H
 #define STORE_INTERNAL_H
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/store/database.h"
 #include "daemon/store/store.h"
 

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
+#include "common/text.h"
 #include "daemon/model/save.h"
-#include "daemon/model/text.h"
 #include "daemon/store/internal.h"
 
 static char *column_text(sqlite3_stmt *row, int column)

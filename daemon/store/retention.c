@@ -2,8 +2,8 @@
  * Benchmark results go by age alone, since the size is shared between users. */
 #include <stdlib.h>
 
+#include "common/alloc.h"
 #include "daemon/log.h"
-#include "daemon/model/alloc.h"
 #include "daemon/store/internal.h"
 
 enum {

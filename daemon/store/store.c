@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "daemon/log.h"
-#include "daemon/model/alloc.h"
 #include "daemon/store/internal.h"
 
 /* Under a second, so that a change is on disk within one. */

@@ -1,6 +1,6 @@
 #include "daemon/store/wal_writer.h"
 
-#include "daemon/model/bytes.h"
+#include "common/bytes.h"
 
 /* SQLite's largest page, and so the most that its own file system is made to write at once. */
 enum { MOST_BYTES = 65536 };

@@ -11,7 +11,7 @@ import pytest
 from tests.e2e import wire
 from tests.e2e.harness import wait_for
 
-# From proto/shared.h.
+# From proto/shared/layout.h.
 SEGMENT_BYTES = 11 << 20
 DEFINITIONS, JOURNAL, ARENA = 64 << 10, 2 << 20, 10 << 20
 BOARD_COUNT, DEFINITIONS_BYTES, JOURNAL_HEAD, BOARDS = 32, 36, 128, 192

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/profile/profile.h"
+#include "proto/llvm/profile.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct profile *parse(const void *data, size_t size)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "daemon/http/query.h"
 #include "daemon/model/summary.h"
-#include "daemon/model/text.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_message(const struct bytes *error)

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/http/decimal.h"
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
+#include "common/decimal.h"
 
 enum { UCHAR_NO_DATA = 255 };
 

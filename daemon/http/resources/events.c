@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/http/csv.h"
-#include "daemon/http/decimal.h"
+#include "common/csv.h"
+#include "common/decimal.h"
 #include "daemon/http/resources/fields.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 #include "daemon/model/outlook.h"
 
 #define STAT_PREFIX "stat:"

@@ -3,7 +3,7 @@
 #define HTTP_RESOURCES_FIELDS_H
 
 #include "daemon/http/routes.h"
-#include "proto/usage_keys.h"
+#include "proto/frames/usage_keys.h"
 
 /* "event" comes before these, as the key of the number. */
 extern const char *const event_keys[EVENT_FIRST_STAT];

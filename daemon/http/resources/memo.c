@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/http/decimal.h"
+#include "common/alloc.h"
+#include "common/decimal.h"
 #include "daemon/http/routes.h"
-#include "daemon/model/alloc.h"
 
 /* With as many digits as tell it from its neighbours, since they are different inputs. */
 static cJSON *exact_json(double value, bool is_float)

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/http/decimal.h"
+#include "common/alloc.h"
+#include "common/decimal.h"
+#include "common/hash.h"
 #include "daemon/http/routes.h"
-#include "daemon/model/alloc.h"
-#include "daemon/model/hash.h"
 #include "daemon/model/tally.h"
 
 #define TYPE_METRICS "text/plain; version=0.0.4; charset=utf-8"

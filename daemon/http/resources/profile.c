@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "daemon/http/routes.h"
-#include "daemon/model/alloc.h"
 #include "daemon/model/stack_groups.h"
 
 #define TYPE_TEXT "text/plain; charset=utf-8"

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "daemon/http/decimal.h"
+#include "common/alloc.h"
+#include "common/decimal.h"
 #include "daemon/http/resources/profile.h"
-#include "daemon/model/alloc.h"
 #include "daemon/model/stack_groups.h"
 
 /* Readers allow spaces in names, but take a number after one for a column of counts. */

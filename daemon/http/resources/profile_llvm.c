@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "common/alloc.h"
 #include "daemon/http/resources/profile.h"
-#include "daemon/model/alloc.h"
 #include "daemon/model/stack_groups.h"
-#include "proto/profile/profile.h"
+#include "proto/llvm/profile.h"
 
 /* A function, or an inlined copy of one. */
 struct body {

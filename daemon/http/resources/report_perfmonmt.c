@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 #include "daemon/http/resources/fields.h"
 #include "daemon/model/region_table.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 #include "daemon/http/resources/bins.h"
 #include "daemon/http/resources/fields.h"
 

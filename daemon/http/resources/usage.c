@@ -1,5 +1,5 @@
 /* /usage */
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 #include "daemon/http/resources/fields.h"
 
 /* Columns beside those of enum usage_field. */

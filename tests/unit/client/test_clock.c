@@ -1,5 +1,5 @@
 #include "client-lib/src/clock.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 #include "tests/unit/client/test.h"
 
 enum { TICKS_PER_NS = 4 };

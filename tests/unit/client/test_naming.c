@@ -4,7 +4,7 @@
 
 #include "client-lib/include/millimon.h"
 #include "client-lib/src/definitions.h"
-#include "proto/identity.h"
+#include "proto/sender/identity.h"
 #include "tests/unit/client/test.h"
 
 TEST(long_names_are_cut_and_stay_distinct)

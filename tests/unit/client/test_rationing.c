@@ -3,7 +3,7 @@
 #include "client-lib/include/millimon.h"
 #include "client-lib/src/budget.h"
 #include "client-lib/src/sampler.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 #include "tests/unit/client/test.h"
 
 TEST(fixed_sampling_keeps_the_first_of_each_run)

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/model/alloc.h"
+#include "common/alloc.h"
 #include "daemon/model/busy.h"
 #include "daemon/model/record.h"
 #include "daemon/model/tally.h"

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/http/decimal.h"
+#include "common/decimal.h"
 
 static void check_against_printf(uint64_t value)
 {

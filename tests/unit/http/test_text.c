@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "daemon/http/csv.h"
+#include "common/csv.h"
 #include "daemon/http/host.h"
 
 static void csv_fields_are_quoted_and_never_formulas(void **state)

@@ -1,4 +1,4 @@
-#include "proto/profile/profile.h"
+#include "proto/llvm/profile.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "cli/run/backlog.h"
-#include "proto/frame.h"
+#include "proto/frames/frame.h"
 #include "tests/unit/run/test.h"
 
 enum { FRAME_BYTES = 10, CAPACITY = 100 };

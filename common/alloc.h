@@ -1,0 +1,19 @@
+/* Allocation that does not return on failure. Every table has a limit, and a daemon that is
+ * restarted loses nothing that it acknowledged, so stopping is safer than limping on. */
+#ifndef COMMON_ALLOC_H
+#define COMMON_ALLOC_H
+
+#include <stddef.h>
+
+void *alloc_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+void *alloc_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+void *alloc_copy(const void *memory, size_t size) __attribute__((returns_nonnull));
+char *alloc_text(const char *text) __attribute__((returns_nonnull));
+
+/* Makes room for one more element in an array that has only ever grown by this call. */
+void *alloc_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* Lengthens an array to at least `wanted` elements; the new ones are zeroed. */
+void *alloc_extend(void *array, size_t *count, size_t wanted, size_t size);
+
+#endif

@@ -1,0 +1,29 @@
+/* Exact decimal text, without printf or the locale. */
+#ifndef COMMON_DECIMAL_H
+#define COMMON_DECIMAL_H
+
+#include "common/bytes.h"
+#include "daemon/model/tier.h"
+
+/* Room for any number here and a few bytes after it. */
+enum { DECIMAL_MAX_BYTES = 32 };
+
+/* Each needs DECIMAL_MAX_BYTES of room, adds no terminator and returns the end of its text. */
+char *decimal_unsigned(char *at, uint64_t value);
+char *decimal_signed(char *at, int64_t value);
+/* Nanoseconds as seconds, without trailing zeros. */
+char *decimal_seconds(char *at, uint64_t ns);
+char *decimal_signed_seconds(char *at, int64_t ns);
+/* Each bin's busy time and a comma. It needs that room for each. */
+char *decimal_busy_seconds(char *at, const struct bin *bins, size_t count);
+
+/* Single numbers, appended to a buffer. */
+void append_unsigned(struct bytes *out, uint64_t value);
+void append_signed(struct bytes *out, int64_t value);
+void append_seconds(struct bytes *out, int64_t ns);
+void append_text(struct bytes *out, const char *text);
+
+/* Reads nothing but digits. Returns 0, -EINVAL or -ERANGE. */
+int decimal_parse(const char *text, uint64_t *out);
+
+#endif

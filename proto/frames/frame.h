@@ -1,0 +1,348 @@
+/* The frames that travel over the ingest socket; docs/protocol.md is the full account.
+ *
+ * Fields are little-endian and frames are not padded, so copy a frame out before reading it.
+ * Times are CLOCK_MONOTONIC. Text runs to the end of its frame and has no terminator. */
+#ifndef PROTO_FRAMES_FRAME_H
+#define PROTO_FRAMES_FRAME_H
+
+#include <assert.h>
+#include <stdint.h>
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "frames are copied as they lie in memory");
+
+#define FRAME_MAGIC 0x4e4f4d4dU /* "MMON" */
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
+
+enum {
+    FRAME_VERSION = 1,
+    FRAME_MAX_BYTES = 65536,
+    FRAME_MAX_TEXT_BYTES = 1024, /* of one name or key */
+    FRAME_MAX_REGIONS = 4096,
+    FRAME_MAX_STATS = 32,
+    FRAME_MAX_THREADS = 4096,
+    FRAME_MAX_BUSY_SPAN_MS = 3600000,
+    FRAME_ID_BYTES = 16,
+};
+
+/* The daemon counts and skips types that it does not know, so new ones need no new version. */
+enum frame_type {
+    FRAME_HELLO = 1,
+    FRAME_SEGMENT = 2,
+    FRAME_RESUME = 3,
+    FRAME_FLUSH = 4,
+    /* Definitions may be repeated freely. */
+    FRAME_REGION = 16,
+    FRAME_STAT = 17,
+    FRAME_THREAD = 18,
+    /* Measurements. */
+    FRAME_EVENT = 32,
+    FRAME_USAGE = 33,
+    FRAME_PHASE = 34,
+    FRAME_MARK = 35,
+    FRAME_BUSY = 36,
+    FRAME_SPAN = 37,
+    FRAME_EXIT = 38,
+    FRAME_SAMPLE = 39,
+    FRAME_MEMO = 40,
+    /* From an observer. */
+    FRAME_PROCESS = 48,
+    FRAME_ABOUT = 49,
+    FRAME_NOTICE = 50,
+    FRAME_CGROUP = 51,
+    /* A benchmark result, on a connection of its own; see benchmark.h. */
+    FRAME_BENCHMARK = 64,
+    FRAME_INSTANCE = 65,
+    FRAME_VARIANT = 66,
+    /* From the daemon. */
+    FRAME_ACK = 128,
+    FRAME_ERROR = 129,
+};
+
+/* The frame takes the stream's next sequence number. It is applied once, however often it is sent.
+ */
+enum { FRAME_NUMBERED = 1 };
+
+struct frame_header {
+    uint32_t size; /* of the whole frame */
+    uint16_t type;
+    uint16_t flags;
+};
+
+enum frame_source { SOURCE_REGIONS, SOURCE_CPU, SOURCE_COUNT };
+
+/* Bits of frame_hello.flags. A client that announces a source has that source's bins wait for it.
+ */
+enum {
+    HELLO_SENDS_REGIONS = 1U << SOURCE_REGIONS,
+    HELLO_SENDS_CPU = 1U << SOURCE_CPU,
+    /* The client measures a tree of other processes, and HELLO describes the tree's root. Its USAGE
+     * and BUSY are then those of the whole tree, and its EXIT, the root's, is its last word. */
+    HELLO_OBSERVER = 1U << 8U,
+};
+
+/* First on every connection. Text: job name, NUL, job key, NUL, process name; any may be empty. */
+struct frame_hello {
+    struct frame_header header;
+    uint32_t magic;             /* here in every version */
+    uint32_t version;           /* likewise */
+    uint8_t id[FRAME_ID_BYTES]; /* random; the same again when this stream reconnects */
+    uint8_t
+        family[FRAME_ID_BYTES]; /* the id of the process that this one descends from, or its own */
+    int64_t start_ns;           /* when the process started */
+    uint64_t start_ticks;       /* field 22 of /proc/PID/stat; 0 if unknown */
+    uint64_t parent_start_ticks;
+    uint32_t pid; /* 0: the socket's peer */
+    uint32_t parent_pid;
+    int32_t rank; /* -1: none */
+    uint32_t flags;
+};
+
+/* Travels with one memfd as SCM_RIGHTS; see shared.h. A segment already held is ignored. */
+struct frame_segment {
+    struct frame_header header;
+    uint32_t index;
+    uint32_t reserved;
+};
+
+/* Says where the next numbered frame stands: on each connection, and after the client lost some. */
+struct frame_resume {
+    struct frame_header header;
+    uint64_t sequence; /* numbered frames before it */
+    uint64_t events;   /* how many of those were FRAME_EVENT */
+};
+
+/* Asks for an acknowledgement as soon as everything so far, boards included, is stored. */
+struct frame_flush {
+    struct frame_header header;
+    uint64_t token; /* rises with each request */
+};
+
+/* Bits of a region's flags; millimon.h has the same values. */
+enum { REGION_CPU = 1, REGION_MEMORY = 2 };
+
+/* Takes the time of whatever passes a limit. It is never defined. */
+enum { REGION_OVERFLOW = 0 };
+
+/* FRAME_REGION, FRAME_STAT and FRAME_THREAD. Text: the name. */
+struct frame_define {
+    struct frame_header header;
+    uint32_t index;
+    uint32_t detail; /* a region's flags, a thread's kernel id, 0 for a stat */
+};
+
+enum event_field {
+    EVENT_TIME_NS, /* required */
+    EVENT_WALL_NS, /* elapsed since the wall offset */
+    EVENT_CPU_NS,
+    EVENT_VMEM_KB,
+    EVENT_RSS_KB,
+    EVENT_PSS_KB,
+    EVENT_SWAP_KB,
+    EVENT_FIRST_STAT, /* plus the stat's index */
+    EVENT_FIELDS = EVENT_FIRST_STAT + FRAME_MAX_STATS,
+};
+
+/* Followed by an int64_t for each bit of `present`, lowest bit first. */
+struct frame_event {
+    struct frame_header header;
+    uint64_t number;
+    uint64_t present; /* bits of enum event_field */
+};
+
+enum usage_field {
+    /* Current levels. */
+    USAGE_VMEM_KB,
+    USAGE_RSS_KB,
+    USAGE_PSS_KB,
+    USAGE_SWAP_KB,
+    USAGE_THREADS,
+    USAGE_PROCESSES,
+    /* Totals since the process started. */
+    USAGE_USER_NS,
+    USAGE_SYSTEM_NS,
+    USAGE_RCHAR_BYTES,
+    USAGE_WCHAR_BYTES,
+    USAGE_READ_BYTES,
+    USAGE_WRITE_BYTES,
+    USAGE_RX_BYTES,
+    USAGE_TX_BYTES,
+    USAGE_RX_PACKETS,
+    USAGE_TX_PACKETS,
+    USAGE_FIELDS,
+    USAGE_FIRST_TOTAL = USAGE_USER_NS,
+};
+
+/* Followed by an int64_t for each bit of `present`, lowest bit first. */
+struct frame_usage {
+    struct frame_header header;
+    int64_t time_ns;
+    uint64_t present; /* bits of enum usage_field */
+};
+
+/* vmem, rss, pss and swap, in that order wherever they stand together. */
+enum { MEMORY_FIELDS = 4 };
+
+/* Starts a phase and ends the one before. Text: the name; empty text only ends. */
+struct frame_phase {
+    struct frame_header header;
+    uint64_t ordinal; /* from 1; one that does not rise is ignored, so a phase may be repeated */
+    int64_t time_ns;
+    int64_t cpu_ns;                   /* -1: not measured */
+    int64_t memory_kb[MEMORY_FIELDS]; /* likewise */
+};
+
+/* Text: the label. */
+struct frame_mark {
+    struct frame_header header;
+    int64_t time_ns;
+};
+
+struct bin {
+    uint64_t busy_ns;  /* summed over threads; at most alive_ns */
+    uint64_t alive_ns; /* thread time that could have been busy */
+};
+
+#define FRAME_NO_THREAD UINT32_MAX
+
+/* Followed by consecutive bins. It also says that the source has reported up to their end. */
+struct frame_busy {
+    struct frame_header header;
+    int64_t start_ms;
+    uint32_t bin_ms;
+    uint32_t source; /* enum frame_source */
+    uint32_t thread; /* an index below FRAME_MAX_THREADS, or FRAME_NO_THREAD for a sum */
+    uint32_t reserved;
+};
+
+/* Finished spans of a region, all of one length, from a client that has no boards. */
+struct frame_span {
+    struct frame_header header;
+    uint32_t region;
+    uint32_t count;
+    uint64_t duration_ns; /* of each */
+    uint64_t self_ns;     /* of each */
+};
+
+/* Bits of frame_call.flags. */
+enum {
+    CALL_INLINED = 1,  /* it was inlined into the one before */
+    CALL_NO_LINES = 2, /* nothing is known but the function's name, or its module's */
+};
+
+/* One level of a sampled stack: a function, and the place in it. Followed by the function's linkage
+ * name, its file's and its label, without terminators. */
+struct frame_call {
+    uint32_t line;        /* in the file; 0 if unknown */
+    uint32_t line_offset; /* from the function's own first line, at most 65535 */
+    uint32_t discriminator;
+    uint16_t function_bytes, file_bytes; /* each at most FRAME_MAX_TEXT_BYTES */
+    uint16_t flags;
+    uint16_t label_bytes; /* likewise; of the name that people read instead, or 0 */
+};
+
+enum {
+    FRAME_MAX_CALLS = 256,
+    /* The weight counts calls from the last level but one to the last, and is no time spent. */
+    SAMPLE_IS_CALL = 1,
+};
+
+/* The text of the notice that says how samples are taken: "perf" or "timer". */
+#define NOTICE_SAMPLE_METHOD "sample_method"
+
+/* Adds to the job's profile. Followed by `depth` calls, outermost first. */
+struct frame_sample {
+    struct frame_header header;
+    uint64_t weight;
+    uint32_t depth; /* 1 to FRAME_MAX_CALLS */
+    uint32_t flags;
+};
+
+enum {
+    EXIT_CODE_UNKNOWN = -1,
+    EXIT_CAUSE_UNKNOWN = -2, /* it is gone, and may as well have been killed */
+    EXIT_UNWATCHED = -3,     /* it runs on, and its observer leaves */
+};
+
+/* The process has ended. A client with shared memory says so in its header instead. */
+struct frame_exit {
+    struct frame_header header;
+    int64_t time_ns;
+    int32_t exit_code; /* or one of those */
+    int32_t signal;    /* 0: none */
+};
+
+/* A process of the observer's tree, the root included; again when its name changes. Text: the name.
+ */
+struct frame_process {
+    struct frame_header header;
+    int64_t start_ns;
+    uint64_t start_ticks;
+    uint64_t parent_start_ticks;
+    uint32_t pid;
+    uint32_t parent_pid;
+};
+
+/* Followed by one whole USAGE, BUSY or EXIT frame, which is about this process alone: without its
+ * children, and apart from the tree's sums. Ignored if the process is not known to be running. */
+struct frame_about {
+    struct frame_header header;
+    uint64_t start_ticks;
+    uint32_t pid;
+    uint32_t reserved;
+};
+
+/* The text of the notice that says how the cpu source is measured: "switches" or "polling". */
+#define NOTICE_CPU_METHOD "cpu_method"
+
+enum { FRAME_MAX_NOTICES = 16 };
+
+/* Tells how, or why not, something is measured. Text: a topic, NUL, the message. It replaces the
+ * job's earlier notice on that topic. */
+struct frame_notice {
+    struct frame_header header;
+};
+
+/* The memory controller that the job runs under. Each figure is -1 if it is not known. */
+struct frame_cgroup {
+    struct frame_header header;
+    int64_t limit_kb;
+    int64_t used_kb;   /* of the limit, less the cache that the kernel can take back */
+    int64_t oom_kills; /* since the observer started */
+};
+
+struct frame_ack {
+    struct frame_header header;
+    uint64_t sequence; /* this many numbered frames need never be sent again */
+    uint64_t token;    /* the newest flush on this connection that is complete, or 0 */
+};
+
+/* The daemon's last word on a connection. Text: the cause, for people. */
+struct frame_error {
+    struct frame_header header;
+    int32_t code; /* a positive errno: EPROTO, EPROTONOSUPPORT, EMSGSIZE, EPERM, EUSERS, EIO */
+    uint32_t reserved;
+};
+
+static_assert(sizeof(struct frame_header) == 8, "wire layout");
+static_assert(sizeof(struct frame_hello) == 88, "wire layout");
+static_assert(sizeof(struct frame_segment) == 16, "wire layout");
+static_assert(sizeof(struct frame_resume) == 24, "wire layout");
+static_assert(sizeof(struct frame_flush) == 16, "wire layout");
+static_assert(sizeof(struct frame_define) == 16, "wire layout");
+static_assert(sizeof(struct frame_event) == 24, "wire layout");
+static_assert(sizeof(struct frame_usage) == 24, "wire layout");
+static_assert(sizeof(struct frame_phase) == 64, "wire layout");
+static_assert(sizeof(struct frame_mark) == 16, "wire layout");
+static_assert(sizeof(struct frame_busy) == 32, "wire layout");
+static_assert(sizeof(struct frame_span) == 32, "wire layout");
+static_assert(sizeof(struct frame_exit) == 24, "wire layout");
+static_assert(sizeof(struct frame_process) == 40, "wire layout");
+static_assert(sizeof(struct frame_about) == 24, "wire layout");
+static_assert(sizeof(struct frame_cgroup) == 32, "wire layout");
+static_assert(sizeof(struct frame_call) == 20, "wire layout");
+static_assert(sizeof(struct frame_sample) == 24, "wire layout");
+static_assert(sizeof(struct frame_ack) == 24, "wire layout");
+static_assert(sizeof(struct frame_error) == 16, "wire layout");
+
+#endif

@@ -1,0 +1,112 @@
+/* A sample profile as LLVM models it: counts by function and source line, with call targets and
+ * inlined callees. docs/sampling.md describes the text form.
+ *
+ * A profile owns everything reached from it. Pointers stay valid until profile_free. Callers may
+ * read the fields, and change them only through these functions. One thread at a time.
+ * Functions return 0 or a negative errno; those that return a pointer give NULL without memory. */
+#ifndef PROTO_LLVM_PROFILE_H
+#define PROTO_LLVM_PROFILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum { PROFILE_MAX_OFFSET = 65535 }; /* LLVM refuses more, unless there is a discriminator */
+
+struct profile_location {
+    uint32_t offset;        /* the source line minus the line that declares the function */
+    uint32_t discriminator; /* separates the blocks of one line; usually 0 */
+};
+
+struct profile_target {
+    struct profile_target *next;
+    const char *name;
+    uint64_t count;
+};
+
+/* The samples of one source line, and the functions that it called. */
+struct profile_record {
+    struct profile_record *next;
+    struct profile_location location;
+    uint64_t count;
+    struct profile_target *targets;
+    size_t target_count;
+};
+
+/* A function, or a copy of one that is inlined into `caller` at `location`. */
+struct profile_function {
+    struct profile_function *next, *caller;
+    struct profile_location location;
+    const char *name;
+    uint64_t total; /* includes inlined callees; never derived from the records */
+    uint64_t head;  /* times entered; the text has it only where `caller` is NULL */
+    uint64_t checksum;
+    uint32_t attributes;
+    struct profile_record *records;
+    struct profile_function *inlined;
+    size_t record_count, inlined_count;
+};
+
+struct profile;
+
+struct profile *profile_create(void);
+void profile_free(struct profile *profile); /* takes NULL */
+
+/* Find or add. Names are copied, and changed where the text could not carry them: "_" replaces an
+ * empty name, a line break or the blank in ":12 ", and goes before a leading digit, blank, colon,
+ * '#', '!' or '['. So contexts come only from text. */
+struct profile_function *profile_function(struct profile *profile, const char *name);
+struct profile_function *profile_inlined(struct profile *profile, struct profile_function *caller,
+                                         struct profile_location location, const char *name);
+struct profile_record *profile_record(struct profile *profile, struct profile_function *function,
+                                      struct profile_location location);
+
+/* Each adds count x weight to one counter, and to no other. -EOVERFLOW: the counter saturated at
+ * 2^64-1, and the profile is still good. Only adding a target can give -ENOMEM. */
+int profile_add_total(struct profile_function *function, uint64_t count, uint64_t weight);
+int profile_add_head(struct profile_function *function, uint64_t count, uint64_t weight);
+int profile_add_samples(struct profile_record *record, uint64_t count, uint64_t weight);
+int profile_add_target(struct profile *profile, struct profile_record *record, const char *name,
+                       uint64_t count, uint64_t weight);
+
+/* Told of each function that saturated (-EOVERFLOW), or that was left out, whole or an inlined
+ * part, because its checksum differs from the earlier one (-ESTALE). */
+typedef void profile_warning(void *context, const char *function, int cause);
+
+/* Adds weight x `from` to another profile. `warn` may be NULL. -EOVERFLOW: all was merged, and a
+ * counter saturated. -EINVAL: nothing was, because only one of them has contexts, or checksums.
+ * -ENOMEM: a part was. */
+int profile_merge(struct profile *into, const struct profile *from, uint64_t weight,
+                  profile_warning *warn, void *context);
+
+/* Puts every list in the order of the text: functions by total, highest first; records and inlined
+ * callees by location; targets by count, highest first; and ties by name. Cannot fail. */
+void profile_sort(struct profile *profile);
+
+/* The first function that is not inlined, or NULL. The others follow by `next`. */
+struct profile_function *profile_functions(const struct profile *profile);
+
+/* Walks a function and all that is inlined into it, callers first, without recursion: gives the
+ * one after `function`, or NULL at the end. */
+struct profile_function *profile_walk(const struct profile_function *function);
+
+bool profile_has_contexts(const struct profile *profile);
+bool profile_has_checksums(const struct profile *profile);
+
+/* The memory held, for a caller that has to bound it. */
+size_t profile_size_bytes(const struct profile *profile);
+
+/* Sorts, and writes LLVM's text. Does not flush. */
+int profile_write(struct profile *profile, FILE *out);
+
+struct profile_error {
+    size_t line; /* from 1; 0 if no one line is at fault */
+    char cause[256];
+};
+
+/* Reads LLVM's text to the end of the stream, into a profile that the caller frees. On failure
+ * `error` says why: -EBADMSG is for bad text, which the cause may quote unescaped. */
+int profile_read(FILE *in, struct profile **out, struct profile_error *error);
+
+#endif

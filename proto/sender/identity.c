@@ -1,0 +1,160 @@
+#include "proto/sender/identity.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SLURM_FIRST_RESERVED_STEP 0xfffffff0U
+#define MAX_ANCESTORS 32
+
+static const char *variable(const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && value[0] ? value : NULL;
+}
+
+static const char *first_variable(const char *const *names)
+{
+    const char *value = NULL;
+    while (*names && !value)
+        value = variable(*names++);
+    return value;
+}
+
+const char *identity_job_name(const char *fallback)
+{
+    const char *name = variable("MILLIMON_JOB");
+    return name ? name : fallback;
+}
+
+/* Reads the start of a process's file as a string, and returns its length. */
+static size_t read_proc(pid_t pid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+    if (fd >= 0)
+        close(fd);
+    length = length < 0 ? 0 : length;
+    text[length] = '\0';
+    return (size_t)length;
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    char stat[256];
+    read_proc(pid, "stat", stat, sizeof stat);
+    const char *name_end = strrchr(stat, ')'); /* "PID (NAME) STATE PARENT ..." */
+    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+}
+
+/* MPICH's Hydra puts no name for the launch in the environment. But each node's proxy, an ancestor
+ * of its ranks, has the address of the one mpiexec on its command line. */
+static const char *hydra_address(char *line, size_t size)
+{
+    pid_t pid = getppid();
+    for (int i = 0; i < MAX_ANCESTORS && pid > 0; i++, pid = parent_of(pid)) {
+        const char *end = line + read_proc(pid, "cmdline", line, size);
+        if (!strstr(line, "hydra_pmi_proxy"))
+            continue;
+        for (const char *word = line, *next; (next = word + strlen(word) + 1) < end; word = next)
+            if (strcmp(word, "--control-port") == 0)
+                return next;
+    }
+    return NULL;
+}
+
+static bool under_hydra(void)
+{
+    return variable("MPI_LOCALRANKID") && !variable("OMPI_COMM_WORLD_RANK");
+}
+
+/* The name of a launch by mpirun or its like, as opposed to one by srun. It may point to `line`. */
+static const char *mpirun_launch(char *line, size_t size)
+{
+    static const char slurms[] = "slurm.pmix.";
+    if (under_hydra()) {
+        const char *intels = variable("I_MPI_HYDRA_UUID");
+        return intels ? intels : hydra_address(line, size);
+    }
+    const char *name = variable("PMIX_RANK") ? variable("PMIX_NAMESPACE") : NULL;
+    if (name && strncmp(name, slurms, sizeof slurms - 1) != 0)
+        return name;
+    return variable("OMPI_COMM_WORLD_RANK") ? variable("OMPI_MCA_ess_base_jobid") : NULL;
+}
+
+/* NULL in a batch script and in salloc's shell, which have no step or one of the reserved ids. */
+static const char *slurm_step(void)
+{
+    const char *step = variable("SLURM_STEP_ID");
+    return step && strtoull(step, NULL, 10) < SLURM_FIRST_RESERVED_STEP ? step : NULL;
+}
+
+static void write_key(char *key, size_t size, const char *job, const char *joint, const char *part)
+{
+    (void)snprintf(key, size, "%s%s%s", job ? job : "", job && part ? joint : "", part ? part : "");
+}
+
+void identity_job_key(char *key, size_t size)
+{
+    static const char *const namespaces[] = {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid",
+                                             "PMI_KVSNAME", "PMI_JOBID", NULL};
+    char line[1024];
+    const char *given = variable("MILLIMON_JOB_KEY");
+    const char *launch = given ? NULL : mpirun_launch(line, sizeof line);
+    const char *job = variable("SLURM_JOB_ID"); /* each task of an array has its own */
+    if (given)
+        write_key(key, size, given, "", NULL);
+    else if (launch) /* not the step: mpirun starts its own node's ranks outside it */
+        write_key(key, size, job, ":", launch);
+    else if (job)
+        write_key(key, size, job, ".", slurm_step());
+    else
+        write_key(key, size, first_variable(namespaces), "", NULL);
+}
+
+/* Ranks inherit the variables of whatever started their launcher, so the innermost comes first. */
+static const char *rank_text(void)
+{
+    static const char *const hydras[] = {"PMI_RANK", "PMI_ID", NULL};
+    static const char *const others[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                         "MV2_COMM_WORLD_RANK", NULL};
+    const char *text = under_hydra() ? first_variable(hydras) : NULL;
+    if (!text)
+        text = first_variable(others);
+    /* Slurm calls a batch script task 0, but it is no rank. */
+    if (!text && (slurm_step() || !variable("SLURM_JOB_ID")))
+        text = variable("SLURM_PROCID");
+    return text;
+}
+
+int32_t identity_rank(void)
+{
+    const char *text = rank_text();
+    if (!text)
+        return -1;
+    char *end;
+    long long rank = strtoll(text, &end, 10);
+    return *end == '\0' && rank >= 0 && rank <= INT32_MAX ? (int32_t)rank : -1;
+}
+
+bool identity_family(uint8_t family[FRAME_ID_BYTES])
+{
+    static const char digits[] = "0123456789abcdef";
+    const char *text = secure_getenv(IDENTITY_FAMILY_VARIABLE);
+    if (!text || strspn(text, digits) != 2 * FRAME_ID_BYTES || text[2 * FRAME_ID_BYTES])
+        return false;
+    for (size_t i = 0; i < FRAME_ID_BYTES; i++)
+        family[i] = (uint8_t)((strchr(digits, text[2 * i]) - digits) * 16 +
+                              (strchr(digits, text[2 * i + 1]) - digits));
+    return true;
+}
+
+bool identity_founds_family(void)
+{
+    const char *pid = variable("MILLIMON_FOUNDER");
+    return pid && strtol(pid, NULL, 10) == getpid();
+}

@@ -1,0 +1,215 @@
+/* The memory that a process shares with the daemon: sealed memfd segments that only it writes.
+ *
+ * Segment 0 starts with struct shared_header, the definitions and the journal. The rest of it, and
+ * all of each later segment, is an arena of boards and region groups, which never move and are
+ * never freed. Everything on a board is cumulative, so a missed read costs resolution, not totals.
+ *
+ * The writer may die or stop between any two stores, and the reader trusts nothing. Every field is
+ * atomic so that both sides may race; access is relaxed unless its comment names a pairing.
+ * Times are CLOCK_MONOTONIC. FRAME_VERSION covers this layout too. */
+#ifndef PROTO_SHARED_LAYOUT_H
+#define PROTO_SHARED_LAYOUT_H
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "proto/frames/frame.h"
+#include "proto/shared/histogram.h"
+
+enum {
+    SHARED_MAX_SEGMENTS = 16,
+    SHARED_MAX_SEGMENT_BYTES = 1 << 30,
+    SHARED_DEFINITIONS_OFFSET = 64 << 10,
+    SHARED_DEFINITIONS_BYTES = (2 << 20) - SHARED_DEFINITIONS_OFFSET,
+    SHARED_JOURNAL_OFFSET = 2 << 20,
+    SHARED_JOURNAL_BYTES = 8 << 20,
+    SHARED_ARENA_OFFSET = SHARED_JOURNAL_OFFSET + SHARED_JOURNAL_BYTES,
+    SHARED_ALIGNMENT = 64,
+
+    BOARD_MAX_DEPTH = 256,
+    BOARD_CHECKPOINTS = 2048,
+    BOARD_PENDING = 64,
+    BOARD_NAME_WORDS = 2,
+    GROUP_REGIONS = 16,
+    BOARD_GROUPS = FRAME_MAX_REGIONS / GROUP_REGIONS,
+};
+
+/* A place in an arena: the segment in the top 4 bits, then the offset in units of 64. 0: nowhere.
+ */
+typedef uint32_t shared_place;
+
+static inline shared_place shared_place_make(unsigned segment, size_t offset)
+{
+    return segment << 28U | (uint32_t)(offset / SHARED_ALIGNMENT);
+}
+
+static inline unsigned shared_place_segment(shared_place place)
+{
+    return place >> 28U;
+}
+
+static inline size_t shared_place_offset(shared_place place)
+{
+    return (size_t)(place & 0x0fffffffU) * SHARED_ALIGNMENT;
+}
+
+/* A stopwatch in one word, so that it cannot be read or left half updated. Bit 0 says that it runs.
+ * The rest is its reading while stopped, and the time minus its reading while it runs. */
+typedef uint64_t stopwatch;
+
+static inline bool stopwatch_running(stopwatch watch)
+{
+    return (watch & 1U) != 0;
+}
+
+/* Starts a stopped watch, or stops a running one. */
+static inline stopwatch stopwatch_toggle(stopwatch watch, int64_t now_ns)
+{
+    return ((uint64_t)now_ns - (watch >> 1U)) << 1U | (~watch & 1U);
+}
+
+static inline int64_t stopwatch_read_ns(stopwatch watch, int64_t at_ns)
+{
+    return (int64_t)(stopwatch_running(watch) ? (uint64_t)at_ns - (watch >> 1U) : watch >> 1U);
+}
+
+/* Written by a thread's first call in each millisecond, before that call changes either watch.
+ * Neither has changed since the millisecond of the checkpoint before, so this one gives their exact
+ * readings at every bin edge between the two. */
+struct board_checkpoint {
+    _Atomic int64_t time_ns;
+    _Atomic stopwatch busy;
+    _Atomic stopwatch alive;
+};
+
+struct board_frame {
+    _Atomic int64_t start_ns;
+    _Atomic uint32_t region;
+    uint32_t reserved;
+};
+
+struct board_region {
+    /* Twice the count of finished spans, plus one while the fields below and the region's extras
+     * change. A seqlock: the even store is a release, and pairs with the reader's first load. */
+    alignas(SHARED_ALIGNMENT) _Atomic uint64_t sequence;
+    _Atomic uint64_t total_ns; /* recursion counts once */
+    _Atomic uint64_t self_ns;
+    _Atomic uint64_t inverted_min_ns; /* ~minimum, so that zeroed memory means none yet */
+    _Atomic uint64_t max_ns;
+    uint64_t writer_only[3];
+};
+
+/* Summed differences between the end and the begin of spans, for regions with flags. */
+struct board_extras {
+    _Atomic int64_t cpu_ns;
+    _Atomic int64_t vmem_kb;
+    _Atomic int64_t rss_kb;
+};
+
+/* One thread's figures for 16 consecutive regions. Reading a page that was never written allocates
+ * it, so read a histogram only between the buckets of its region's extremes. */
+struct board_group {
+    struct board_region regions[GROUP_REGIONS];
+    struct board_extras extras[GROUP_REGIONS];
+    _Atomic uint64_t histograms[GROUP_REGIONS][HISTOGRAM_BUCKETS];
+};
+
+/* A span that is not in its histogram yet, or 0. Batches let the cache misses overlap. */
+static inline uint64_t board_pending_make(uint32_t region, uint64_t duration_ns)
+{
+    return (uint64_t)region << 52U |
+           (duration_ns < HISTOGRAM_MAX_NS ? duration_ns + 1 : HISTOGRAM_MAX_NS);
+}
+
+static inline uint32_t board_pending_region(uint64_t pending)
+{
+    return (uint32_t)(pending >> 52U);
+}
+
+static inline uint64_t board_pending_ns(uint64_t pending)
+{
+    return (pending & HISTOGRAM_MAX_NS) - 1;
+}
+
+/* One thread's slot. A later thread may take it over, and carries on with the same totals. */
+struct board {
+    /* Both are stored with release after the checkpoint of their millisecond; the reader loads them
+     * with acquire before checkpoint_count. */
+    alignas(SHARED_ALIGNMENT) _Atomic stopwatch busy; /* inside a region and not idle */
+    _Atomic stopwatch alive;                          /* a thread holds the board */
+    /* Release after the checkpoint is written; pairs with the reader's acquire before it copies.
+     * The reader loads it again afterwards to see whether it was lapped. */
+    _Atomic uint64_t checkpoint_count;
+    /* Release after the frame is written; pairs with the reader's acquire. A frame is valid once it
+     * is below the depth, so a dead writer's stack is exact. */
+    _Atomic uint32_t depth;
+    _Atomic uint32_t tid;
+    _Atomic uint64_t errors;                 /* stray and crossed ends */
+    _Atomic uint64_t name[BOARD_NAME_WORDS]; /* the thread's, NUL-padded */
+    _Atomic uint32_t group_count;            /* groups from this index on are all 0 */
+    uint32_t reserved;
+
+    _Atomic uint64_t pending[BOARD_PENDING]; /* each is cleared as it enters its histogram */
+    /* A new group is all zeros, so the reader needs no acquire to follow its place. */
+    _Atomic shared_place groups[BOARD_GROUPS];
+    struct board_frame stack[BOARD_MAX_DEPTH];
+    /* Number N is at N % BOARD_CHECKPOINTS. */
+    struct board_checkpoint checkpoints[BOARD_CHECKPOINTS];
+};
+
+/* The oldest frame that the journal still holds. */
+struct journal_tail {
+    _Atomic uint64_t position; /* bytes ever written before it */
+    _Atomic uint64_t sequence; /* as in struct frame_resume */
+    _Atomic uint64_t events;
+};
+
+enum shared_state {
+    SHARED_RUNNING,
+    SHARED_STOPPED, /* by millimon_stop: stop_ns is set */
+    SHARED_EXITED,  /* by exit: stop_ns and exit_code are set */
+};
+
+struct shared_header {
+    _Atomic uint32_t magic;
+    _Atomic uint32_t version;
+    /* Release after stop_ns and exit_code; pairs with the reader's acquire. */
+    _Atomic uint32_t state;
+    _Atomic int32_t exit_code;
+    _Atomic int64_t stop_ns;
+    _Atomic int64_t heartbeat_ns; /* when the helper thread last ran; at least twice a second */
+    _Atomic uint32_t board_count; /* release after boards[]; pairs with the reader's acquire */
+    /* Unnumbered frames, end to end. Release after each; pairs with the reader's acquire. */
+    _Atomic uint32_t definitions_bytes;
+    _Atomic uint32_t forked; /* not 0: a child may yet join the job */
+    uint32_t reserved;
+    _Atomic uint64_t refused; /* names, stats, threads and calls that a limit turned away */
+
+    /* Events that sampling left out: how many, and the highest number among them. */
+    alignas(SHARED_ALIGNMENT) _Atomic uint64_t skipped_events;
+    _Atomic uint64_t skipped_highest;
+
+    /* The journal is a ring of numbered frames, end to end, that wrap at any byte. The head is each
+     * frame's commit word: release after the frame is whole; pairs with the reader's acquire. */
+    alignas(SHARED_ALIGNMENT) _Atomic uint64_t journal_head;
+    /* tails[tail_turn % 2] is in force. The writer fills the other, then raises this with release,
+     * and only then reuses the bytes that it gave up; the reader loads it before and after copying.
+     */
+    _Atomic uint64_t tail_turn;
+    struct journal_tail tails[2];
+
+    _Atomic shared_place boards[FRAME_MAX_THREADS];
+};
+
+static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
+static_assert(sizeof(struct board_region) == 64, "shared layout");
+static_assert(sizeof(struct board_group) == 101760, "shared layout");
+static_assert(offsetof(struct board, pending) == 64, "shared layout");
+static_assert(sizeof(struct board) == 54848, "shared layout");
+static_assert(offsetof(struct shared_header, boards) == 192, "shared layout");
+static_assert(sizeof(struct shared_header) <= SHARED_DEFINITIONS_OFFSET, "shared layout");
+static_assert(FRAME_MAX_REGIONS <= 1 << 12, "a pending span has 12 bits for its region");
+
+#endif
