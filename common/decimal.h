@@ -3,7 +3,7 @@
 #define COMMON_DECIMAL_H
 
 #include "common/bytes.h"
-#include "daemon/model/tier.h"
+#include "daemon/model/timeline/tier.h"
 
 /* Room for any number here and a few bytes after it. */
 enum { DECIMAL_MAX_BYTES = 32 };

@@ -6,15 +6,15 @@ find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 add_library(millimond_log STATIC log.c)
 
 add_library(millimond_model STATIC
-  ../common/alloc.c model/benchmark.c ../common/bytes.c model/chunk.c model/claims.c model/digest.c
-  model/column.c model/event.c model/run.c
-  model/events.c model/events_query.c model/fold.c model/job.c model/join.c model/model.c
-  model/namesakes.c model/notes.c model/notices.c model/rollup.c
-  model/phases.c model/record.c model/region.c model/region_table.c model/save.c model/series.c
-  model/busy.c model/levels.c model/pace.c model/outlook.c model/summary.c
-  ../common/intern.c model/memos.c model/stack_groups.c model/stacks.c model/stacks_save.c
-  model/tally.c ../common/text.c model/tier.c model/usage.c)
-set_source_files_properties(model/column.c model/digest.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+  ../common/alloc.c model/format/benchmark.c ../common/bytes.c model/events/chunk.c model/jobs/by_identity.c model/events/digest.c
+  model/events/column.c model/events/event.c model/events/batch.c
+  model/events/events.c model/events/query.c model/jobs/fold.c model/jobs/job.c model/jobs/join.c model/jobs/model.c
+  model/jobs/by_name.c model/timeline/annotations.c model/jobs/diagnostics.c model/events/rollup.c
+  model/timeline/phases.c model/jobs/record.c model/calltree/region.c model/jobs/region_table.c model/format/save.c model/timeline/series.c
+  model/jobs/busy.c model/timeline/queued_bins.c model/jobs/watermark.c model/findings/forecast.c model/jobs/summary.c
+  ../common/intern.c model/jobs/memos.c model/calltree/stack_groups.c model/calltree/stacks.c model/calltree/stacks_save.c
+  model/findings/scrape.c ../common/text.c model/timeline/tier.c model/metrics/usage.c)
+set_source_files_properties(model/events/column.c model/events/digest.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 target_include_directories(millimond_model SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(millimond_model PUBLIC millimon_growth PkgConfig::XXHASH m)
 

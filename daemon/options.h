@@ -2,7 +2,7 @@
 #ifndef DAEMON_OPTIONS_H
 #define DAEMON_OPTIONS_H
 
-#include "daemon/model/counters.h"
+#include "daemon/model/jobs/counters.h"
 
 /* Text is NULL where not given. */
 struct options {

@@ -4,7 +4,7 @@ set_target_properties(millimon_proto PROPERTIES
 target_compile_options(millimon_proto PRIVATE -fno-lto) # the static library links these with ld -r
 
 if(MILLIMON_PROGRAMS)
-  add_library(millimon_growth STATIC growth.c)
+  add_library(millimon_growth STATIC ../daemon/model/findings/growth.c)
   target_link_libraries(millimon_growth PUBLIC m)
   add_subdirectory(llvm)
 endif()

@@ -3,7 +3,7 @@
 #define CLI_REPORT_GROWTH_H
 
 #include "cli/json.h"
-#include "proto/growth.h"
+#include "daemon/model/findings/growth.h"
 
 enum { GROWTH_LEAST_S = 10 };
 

@@ -5,7 +5,7 @@
 
 #include <uv.h>
 
-#include "daemon/model/model.h"
+#include "daemon/model/jobs/model.h"
 
 struct ccs;
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/jobs/summary.h"
 
 #define DOUBLES_HANDLER "CkPerfSummaryCcsClientCB"
 #define EMPTY_DOUBLE (-13.37)

@@ -2,7 +2,7 @@
 #ifndef CCS_HANDLERS_H
 #define CCS_HANDLERS_H
 
-#include "daemon/model/model.h"
+#include "daemon/model/jobs/model.h"
 
 /* As in Charm++, all clients and both formats drain the same bins. */
 struct handlers {

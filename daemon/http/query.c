@@ -6,7 +6,7 @@
 
 #include "common/decimal.h"
 #include "common/text.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/jobs/summary.h"
 
 enum { QUOTE_MAX_BYTES = 80, MAX_CHOICES = 4 };
 

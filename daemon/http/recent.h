@@ -6,7 +6,7 @@
 
 #include <microhttpd.h>
 
-#include "daemon/model/model.h"
+#include "daemon/model/jobs/model.h"
 
 #define RECENT_CACHE_CONTROL "max-age=1"
 

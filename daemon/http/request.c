@@ -5,7 +5,7 @@
 
 #include "common/alloc.h"
 #include "common/decimal.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/jobs/summary.h"
 
 enum {
     STREAM_SILENCE_MS = 15000, /* proxies drop a connection that is silent for long */

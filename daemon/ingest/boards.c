@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
-#include "daemon/model/record.h"
+#include "daemon/model/jobs/record.h"
 
 void boards_close(struct boards *boards)
 {

@@ -4,7 +4,7 @@
 #define INGEST_BOARDS_H
 
 #include "daemon/ingest/mapping.h"
-#include "daemon/model/model.h"
+#include "daemon/model/jobs/model.h"
 
 struct lane {
     const struct board *board; /* NULL while its segment has not arrived */

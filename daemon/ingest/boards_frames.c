@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "daemon/ingest/boards.h"
 #include "daemon/ingest/decoder.h"
-#include "daemon/model/record.h"
+#include "daemon/model/jobs/record.h"
 
 enum { READ_TRIES = 4 };
 

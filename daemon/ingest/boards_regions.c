@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "common/text.h"
 #include "daemon/ingest/boards.h"
-#include "daemon/model/record.h"
+#include "daemon/model/jobs/record.h"
 
 /* A writer that died or stopped in an update never finishes it, so the last try is taken as it is:
  * it is wrong by one span at most. */

@@ -8,7 +8,7 @@
 
 #include "common/text.h"
 #include "daemon/ingest/frames.h"
-#include "daemon/model/record.h"
+#include "daemon/model/jobs/record.h"
 
 int refuse(struct decoder *decoder, int code, const char *format, ...)
 {

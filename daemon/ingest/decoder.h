@@ -3,8 +3,8 @@
 #ifndef INGEST_DECODER_H
 #define INGEST_DECODER_H
 
-#include "daemon/model/benchmark.h"
-#include "daemon/model/model.h"
+#include "daemon/model/format/benchmark.h"
+#include "daemon/model/jobs/model.h"
 
 /* Why decoding stopped, if not for an error. */
 enum decoded {

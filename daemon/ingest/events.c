@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/ingest/frames.h"
-#include "daemon/model/record.h"
+#include "daemon/model/jobs/record.h"
 
 #define UNSIGNED_FIELDS (BIT(EVENT_FIRST_STAT) - BIT(EVENT_CPU_NS))
 

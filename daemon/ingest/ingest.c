@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "daemon/ingest/internal.h"
 #include "daemon/log.h"
-#include "daemon/model/pace.h"
+#include "daemon/model/jobs/watermark.h"
 
 enum {
     /* With the model's margin, a bin is served about 50 ms after it ends at worst. */

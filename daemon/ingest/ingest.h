@@ -4,8 +4,8 @@
 
 #include <uv.h>
 
-#include "daemon/model/benchmark.h"
-#include "daemon/model/model.h"
+#include "daemon/model/format/benchmark.h"
+#include "daemon/model/jobs/model.h"
 
 struct ingest;
 

@@ -6,8 +6,8 @@
 #include "common/alloc.h"
 #include "common/text.h"
 #include "daemon/ingest/frames.h"
-#include "daemon/model/busy.h"
-#include "daemon/model/record.h"
+#include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/record.h"
 
 enum {
     FUTURE_MAX_MS = 1000,

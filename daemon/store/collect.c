@@ -2,8 +2,8 @@
  * once they outweigh that, so the bytes written stay proportional to the news. */
 #include <stdlib.h>
 
-#include "daemon/model/chunk.h"
-#include "daemon/model/save.h"
+#include "daemon/model/events/chunk.h"
+#include "daemon/model/format/save.h"
 #include "daemon/store/batch.h"
 #include "daemon/store/internal.h"
 

@@ -1,6 +1,6 @@
 #include <utlist.h>
 
-#include "daemon/model/tally.h"
+#include "daemon/model/findings/scrape.h"
 #include "daemon/store/internal.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
-#include "daemon/model/chunk.h"
+#include "daemon/model/events/chunk.h"
 #include "daemon/store/internal.h"
 
 /* The job goes on changing meanwhile, so a chunk is named, not pointed to. */

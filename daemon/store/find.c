@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/namesakes.h"
+#include "daemon/model/jobs/by_name.h"
 #include "daemon/store/internal.h"
 
 enum { SPARE_TRIES = 32 };

@@ -6,7 +6,7 @@
 
 #include "common/alloc.h"
 #include "common/text.h"
-#include "daemon/model/save.h"
+#include "daemon/model/format/save.h"
 #include "daemon/store/internal.h"
 
 static char *column_text(sqlite3_stmt *row, int column)

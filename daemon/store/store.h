@@ -5,8 +5,8 @@
 
 #include <uv.h>
 
-#include "daemon/model/benchmark.h"
-#include "daemon/model/model.h"
+#include "daemon/model/format/benchmark.h"
+#include "daemon/model/jobs/model.h"
 
 struct store;
 

@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/pace.h"
-#include "daemon/model/region_table.h"
-#include "daemon/model/save.h"
-#include "daemon/model/stack_groups.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/calltree/stack_groups.h"
+#include "daemon/model/format/save.h"
+#include "daemon/model/jobs/region_table.h"
+#include "daemon/model/jobs/summary.h"
+#include "daemon/model/jobs/watermark.h"
 
 enum { POINTS = 7 };
 

@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 
-#include "daemon/model/model.h"
+#include "daemon/model/jobs/model.h"
 
 /* CLOCK_MONOTONIC as each input begins; seeds.py has the same value. */
 #define FUZZ_START_MS INT64_C(100000000)

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/ingest/boards.h"
-#include "daemon/model/pace.h"
+#include "daemon/model/jobs/watermark.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/ingest/decoder.h"
-#include "daemon/model/pace.h"
+#include "daemon/model/jobs/watermark.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { STEP_MAX_MS = 1 << 23 };

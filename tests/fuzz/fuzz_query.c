@@ -5,7 +5,7 @@
 
 #include "common/text.h"
 #include "daemon/http/query.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/jobs/summary.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_message(const struct bytes *error)

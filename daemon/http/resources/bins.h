@@ -3,7 +3,7 @@
 #define HTTP_RESOURCES_BINS_H
 
 #include "daemon/http/routes.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/jobs/summary.h"
 
 /* No value takes less in text, with what separates it from the next. */
 enum { BIN_LEAST_BYTES = 2 };

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/decimal.h"
-#include "daemon/model/outlook.h"
+#include "daemon/model/findings/forecast.h"
 
 #define STAT_PREFIX "stat:"
 

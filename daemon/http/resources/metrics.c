@@ -10,7 +10,7 @@
 #include "common/decimal.h"
 #include "common/hash.h"
 #include "daemon/http/routes.h"
-#include "daemon/model/tally.h"
+#include "daemon/model/findings/scrape.h"
 
 #define TYPE_METRICS "text/plain; version=0.0.4; charset=utf-8"
 

@@ -6,7 +6,7 @@
 
 #include "common/alloc.h"
 #include "daemon/http/routes.h"
-#include "daemon/model/stack_groups.h"
+#include "daemon/model/calltree/stack_groups.h"
 
 #define TYPE_TEXT "text/plain; charset=utf-8"
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -2,7 +2,7 @@
 #ifndef HTTP_RESOURCES_PROFILE_H
 #define HTTP_RESOURCES_PROFILE_H
 
-#include "daemon/model/stacks.h"
+#include "daemon/model/calltree/stacks.h"
 
 int write_folded(const struct stacks *stacks, size_t max_bytes, struct bytes *out);
 int write_llvm(const struct stacks *stacks, size_t max_bytes, struct bytes *out);

@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "common/decimal.h"
 #include "daemon/http/resources/profile.h"
-#include "daemon/model/stack_groups.h"
+#include "daemon/model/calltree/stack_groups.h"
 
 /* Readers allow spaces in names, but take a number after one for a column of counts. */
 static void append_name(struct bytes *out, const char *name)

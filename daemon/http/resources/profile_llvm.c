@@ -4,7 +4,7 @@
 
 #include "common/alloc.h"
 #include "daemon/http/resources/profile.h"
-#include "daemon/model/stack_groups.h"
+#include "daemon/model/calltree/stack_groups.h"
 #include "proto/llvm/profile.h"
 
 /* A function, or an inlined copy of one. */

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "daemon/http/resources/fields.h"
-#include "daemon/model/region_table.h"
+#include "daemon/model/jobs/region_table.h"
 
 static cJSON *quantile_json(const struct region *region, double share)
 {

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "daemon/http/resources/fields.h"
-#include "daemon/model/outlook.h"
-#include "proto/growth.h"
+#include "daemon/model/findings/forecast.h"
+#include "daemon/model/findings/growth.h"
 
 /* What is known of one process's events. Of an empty digest only the count is set. */
 struct digests {

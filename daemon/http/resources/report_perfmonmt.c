@@ -9,7 +9,7 @@
 
 #include "common/decimal.h"
 #include "daemon/http/resources/fields.h"
-#include "daemon/model/region_table.h"
+#include "daemon/model/jobs/region_table.h"
 
 /* PerfMonMT too lists checkpoints, and not every event. */
 enum { MOST_CHECKPOINTS = 10000 };

@@ -1,6 +1,6 @@
 /* /status and /healthz */
 #include "daemon/http/service.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/jobs/summary.h"
 
 static cJSON *store_json(const struct store *store)
 {

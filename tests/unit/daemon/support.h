@@ -1,7 +1,7 @@
 #ifndef TEST_DAEMON_SUPPORT_H
 #define TEST_DAEMON_SUPPORT_H
 
-#include "daemon/model/model.h"
+#include "daemon/model/jobs/model.h"
 #include "tests/unit/client/test.h"
 
 /* Not on a round number, so that nothing lines up by luck. */

@@ -10,8 +10,8 @@
 #include "client-lib/src/recorder.h"
 #undef LOAD
 #include "daemon/ingest/boards.h"
-#include "daemon/model/record.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/summary.h"
 #include "tests/unit/daemon/support.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/model/busy.h"
-#include "daemon/model/record.h"
+#include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/record.h"
 #include "daemon/store/internal.h"
 #include "tests/unit/daemon/support.h"
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/model/chunk.h"
+#include "daemon/model/events/chunk.h"
 #include "tests/unit/daemon/support.h"
 
 enum { NUMBERS = 6000, MAX_CHUNK_IDS = 20000 };

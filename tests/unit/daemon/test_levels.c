@@ -1,10 +1,10 @@
 /* Levels reach every series exactly, whenever they are asked for and however they are stored. */
 #include <string.h>
 
-#include "daemon/model/busy.h"
-#include "daemon/model/pace.h"
-#include "daemon/model/record.h"
-#include "daemon/model/save.h"
+#include "daemon/model/format/save.h"
+#include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/watermark.h"
 #include "tests/unit/daemon/support.h"
 
 enum { MOST_PROCESSES = 12, SPAN_MS = 20000, WIDE_MS = 100 };

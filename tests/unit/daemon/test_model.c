@@ -1,9 +1,9 @@
 #include <errno.h>
 
-#include "daemon/model/busy.h"
-#include "daemon/model/record.h"
-#include "daemon/model/region_table.h"
-#include "daemon/model/save.h"
+#include "daemon/model/format/save.h"
+#include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/region_table.h"
 #include "tests/unit/daemon/support.h"
 
 static struct job *job_of(struct joiner joiner)

@@ -1,8 +1,8 @@
 /* Queries that go through the tree of digests, against a plain walk over every chunk. */
 #include <math.h>
 
-#include "daemon/model/chunk.h"
-#include "daemon/model/rollup.h"
+#include "daemon/model/events/chunk.h"
+#include "daemon/model/events/rollup.h"
 #include "tests/unit/daemon/support.h"
 
 enum { MAX_POINTS = 40 };

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "daemon/model/run.h"
+#include "daemon/model/events/batch.h"
 #include "tests/unit/daemon/support.h"
 
 static struct run_room sent_room, read_room;

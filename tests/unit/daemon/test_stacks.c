@@ -1,7 +1,7 @@
 /* Random stacks against a plain count, with and without a limit, and through saves. */
 
-#include "daemon/model/save.h"
-#include "daemon/model/stack_groups.h"
+#include "daemon/model/calltree/stack_groups.h"
+#include "daemon/model/format/save.h"
 #include "tests/unit/daemon/support.h"
 
 enum { SEEDS = 30, SAMPLES = 400, MAX_DEPTH = 7, FUNCTIONS = 5 };

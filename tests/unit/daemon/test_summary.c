@@ -1,7 +1,7 @@
-#include "daemon/model/busy.h"
-#include "daemon/model/pace.h"
-#include "daemon/model/record.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/summary.h"
+#include "daemon/model/jobs/watermark.h"
 #include "tests/unit/daemon/support.h"
 
 static struct stream *stream;

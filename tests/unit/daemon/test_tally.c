@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
-#include "daemon/model/busy.h"
-#include "daemon/model/record.h"
-#include "daemon/model/tally.h"
+#include "daemon/model/findings/scrape.h"
+#include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/record.h"
 #include "tests/unit/daemon/support.h"
 
 /* A figure of the only job on the page, or -1 if the page is empty. */

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "daemon/http/query.h"
-#include "daemon/model/summary.h"
+#include "daemon/model/jobs/summary.h"
 
 #define EVERYTHING UINT64_MAX
 

@@ -1,0 +1,204 @@
+#include "daemon/model/calltree/region.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/numbers.h"
+#include "proto/shared/histogram.h"
+
+enum { SAVED_NAME = 1, SAVED_TOTALS = 2, SAVED_HISTOGRAM = 4, SAVED_SHARES = 8, SAVED_ALL = 15 };
+
+void region_free(struct region *region)
+{
+    free(region->name);
+    free(region->histogram.counts);
+    free(region->shares);
+    *region = (struct region){0};
+}
+
+void region_totals_add(struct region_totals *totals, const struct region_totals *more)
+{
+    if (more->count > 0 && (totals->count == 0 || more->min_ns < totals->min_ns))
+        totals->min_ns = more->min_ns;
+    if (more->count > 0 && more->max_ns > totals->max_ns)
+        totals->max_ns = more->max_ns;
+    totals->count += more->count;
+    totals->total_ns += more->total_ns;
+    totals->self_ns += more->self_ns;
+    totals->open_ns += more->open_ns;
+    totals->cpu_ns = wrapping_add(totals->cpu_ns, more->cpu_ns);
+    totals->vmem_kb = wrapping_add(totals->vmem_kb, more->vmem_kb);
+    totals->rss_kb = wrapping_add(totals->rss_kb, more->rss_kb);
+}
+
+void region_add_share(struct region *region, struct region_share share)
+{
+    if (region->share_count == 0 ||
+        region->shares[region->share_count - 1].thread != share.thread) {
+        region->shares = alloc_grow(region->shares, region->share_count, sizeof share);
+        region->shares[region->share_count++] = (struct region_share){.thread = share.thread};
+    }
+    struct region_share *last = &region->shares[region->share_count - 1];
+    last->count += share.count;
+    last->self_ns += share.self_ns;
+    last->max_ns = share.max_ns > last->max_ns ? share.max_ns : last->max_ns;
+}
+
+bool region_refuse_share(struct region *region)
+{
+    if (++region->refused <= region->most_refused)
+        return false;
+    region->most_refused = region->refused;
+    return true;
+}
+
+static int compare_thread(const void *key, const void *element)
+{
+    size_t wanted = *(const size_t *)key, thread = ((const struct region_share *)element)->thread;
+    return (wanted > thread) - (wanted < thread);
+}
+
+const struct region_share *region_find_share(const struct region *region, size_t thread)
+{
+    if (region->share_count == 0)
+        return NULL;
+    return bsearch(&thread, region->shares, region->share_count, sizeof *region->shares,
+                   compare_thread);
+}
+
+uint64_t *histogram_cover(struct histogram *histogram, unsigned first, unsigned last)
+{
+    unsigned from = histogram->size && histogram->first < first ? histogram->first : first;
+    unsigned end = histogram->size && histogram->first + histogram->size > last
+                       ? histogram->first + histogram->size
+                       : last + 1;
+    if (end - from != histogram->size) {
+        uint64_t *counts = alloc_zeroed(end - from, sizeof *counts);
+        if (histogram->size)
+            memcpy(counts + (histogram->first - from), histogram->counts,
+                   histogram->size * sizeof *counts);
+        free(histogram->counts);
+        *histogram = (struct histogram){counts, from, end - from};
+    }
+    return histogram->counts + (first - from);
+}
+
+void region_merge(struct region *region, const struct region *other)
+{
+    const struct histogram *more = &other->histogram;
+    region->flags |= other->flags;
+    region_totals_add(&region->totals, &other->totals);
+    if (more->size == 0)
+        return;
+    uint64_t *counts =
+        histogram_cover(&region->histogram, more->first, more->first + more->size - 1);
+    for (unsigned i = 0; i < more->size; i++)
+        counts[i] += more->counts[i];
+}
+
+double region_quantile_ns(const struct region *region, double share)
+{
+    const struct histogram *histogram = &region->histogram;
+    double spans = 0;
+    for (unsigned i = 0; i < histogram->size; i++)
+        spans += (double)histogram->counts[i];
+    if (spans == 0 || region->totals.count == 0)
+        return NAN;
+    /* The nudge keeps a product like 0.07 * 100 from rounding up to the next rank. */
+    double rank = fmax(ceil(share * spans * (1 - 1e-12)), 1);
+    unsigned i = 0;
+    for (; i + 1 < histogram->size && rank > (double)histogram->counts[i]; i++)
+        rank -= (double)histogram->counts[i];
+    double middle_ns = (double)histogram_middle_ns(histogram->first + i);
+    return fmin(fmax(middle_ns, (double)region->totals.min_ns), (double)region->totals.max_ns);
+}
+
+static void save_shares(const struct region *region, struct bytes *out)
+{
+    bytes_put(out, region->share_count);
+    for (size_t i = 0; i < region->share_count; i++) {
+        bytes_put(out, region->shares[i].thread);
+        bytes_put(out, region->shares[i].count);
+        bytes_put(out, region->shares[i].self_ns);
+        bytes_put(out, region->shares[i].max_ns);
+    }
+}
+
+static void restore_shares(struct region *region, struct reader *in)
+{
+    region->share_count = 0;
+    for (size_t left = reader_bounded(in, FRAME_MAX_THREADS); left > 0; left--) {
+        struct region_share share = {.thread = reader_bounded(in, FRAME_MAX_THREADS - 1)};
+        share.count = reader_get(in);
+        share.self_ns = reader_get(in);
+        share.max_ns = reader_get(in);
+        region_add_share(region, share);
+    }
+}
+
+void region_save(struct region *region, enum save_scope scope, struct bytes *out)
+{
+    const struct region_totals *totals = &region->totals;
+    unsigned parts = scope != SAVE_CHANGES
+                         ? SAVED_ALL
+                         : region->named * SAVED_NAME + region->changed * SAVED_TOTALS +
+                               region->histogram_changed * (SAVED_HISTOGRAM + SAVED_SHARES);
+    bytes_put(out, parts);
+    if (parts & SAVED_NAME) {
+        bytes_put_text(out, region->name);
+        bytes_put(out, region->flags);
+    }
+    if (parts & SAVED_TOTALS) {
+        bytes_put(out, totals->count);
+        bytes_put(out, totals->total_ns);
+        bytes_put(out, totals->total_ns - totals->self_ns);
+        bytes_put(out, totals->min_ns);
+        bytes_put(out, totals->max_ns);
+        bytes_put(out, totals->open_ns);
+        bytes_put_signed(out, totals->cpu_ns);
+        bytes_put_signed(out, totals->vmem_kb);
+        bytes_put_signed(out, totals->rss_kb);
+    }
+    if (parts & SAVED_HISTOGRAM) {
+        bytes_put(out, region->histogram.first);
+        bytes_put(out, region->histogram.size);
+        for (unsigned i = 0; i < region->histogram.size; i++)
+            bytes_put(out, region->histogram.counts[i]);
+    }
+    if (parts & SAVED_SHARES)
+        save_shares(region, out);
+    region->named = region->changed = region->histogram_changed = false;
+}
+
+void region_restore(struct region *region, struct reader *in)
+{
+    struct region_totals *totals = &region->totals;
+    size_t parts = reader_bounded(in, SAVED_ALL);
+    if (parts & SAVED_NAME) {
+        reader_text(in, &region->name);
+        region->flags = (unsigned)reader_get(in);
+    }
+    if (parts & SAVED_TOTALS) {
+        totals->count = reader_get(in);
+        totals->total_ns = reader_get(in);
+        totals->self_ns = totals->total_ns - reader_get(in);
+        totals->min_ns = reader_get(in);
+        totals->max_ns = reader_get(in);
+        totals->open_ns = reader_get(in);
+        totals->cpu_ns = reader_signed(in);
+        totals->vmem_kb = reader_signed(in);
+        totals->rss_kb = reader_signed(in);
+    }
+    if (parts & SAVED_HISTOGRAM) {
+        struct histogram *histogram = &region->histogram;
+        histogram->first = (unsigned)reader_bounded(in, HISTOGRAM_BUCKETS - 1);
+        histogram->size = (unsigned)reader_bounded(in, HISTOGRAM_BUCKETS - histogram->first);
+        histogram->counts = alloc_resize(histogram->counts, histogram->size, sizeof(uint64_t));
+        for (unsigned i = 0; i < histogram->size; i++)
+            histogram->counts[i] = reader_get(in);
+    }
+    if (parts & SAVED_SHARES)
+        restore_shares(region, in);
+}

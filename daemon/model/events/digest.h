@@ -1,0 +1,49 @@
+/* What a report needs of a run of events. Digests of neighbouring runs merge, so a report never has
+ * to read the events themselves, and stays whole after they are thinned. */
+#ifndef MODEL_EVENTS_DIGEST_H
+#define MODEL_EVENTS_DIGEST_H
+
+#include "daemon/model/events/batch.h"
+
+enum { DIGEST_JUMPS = 10 };
+
+/* Centred sums for a least-squares line. x counts from the digest's first event. */
+struct trend {
+    double points, mean_x, mean_y, xx, xy, yy;
+};
+
+struct jump {
+    uint64_t from, event; /* neighbouring recorded events */
+    int64_t rss_kb;       /* the rise between their snapshots */
+};
+
+/* Peaks and trends are kept for memory fields and stats: from EVENT_VMEM_KB on. */
+struct digest {
+    uint64_t count;                    /* 0: nothing else is set */
+    uint64_t present;                  /* fields that any event measured */
+    struct event first, last, largest; /* largest: by rss */
+    int64_t peak[EVENT_FIELDS];
+    struct trend trend[EVENT_FIELDS];
+    unsigned jump_count;
+    struct jump jumps[DIGEST_JUMPS]; /* largest first */
+};
+
+/* `events` are sorted by number, and there is at least one. */
+void digest_compute(struct digest *digest, const struct event *const *events, size_t count);
+
+/* Adds a run of such events, which follow the digest's own. */
+void digest_extend(struct digest *digest, const struct run *run);
+
+/* Adds the digest of later events. */
+void digest_merge(struct digest *digest, const struct digest *later);
+
+bool event_is_larger(const struct event *event, const struct event *than);
+
+/* NaN where there are too few points: two for the slope, three for its standard error. */
+double trend_slope(const struct trend *trend);
+double trend_stderr(const struct trend *trend);
+
+void digest_encode(struct bytes *out, const struct digest *digest);
+void digest_decode(struct reader *in, struct digest *digest);
+
+#endif

@@ -1,0 +1,107 @@
+/* A process's events, by number.
+ *
+ * Arrivals collect in an inbox and settle into sorted chunks. A chunk that is stored gives up its
+ * rows and keeps its digest. A call that needs such rows marks their chunks as wanted and returns
+ * -EAGAIN: the store brings them, and the call is made again. Discard what it visited till then. */
+#ifndef MODEL_EVENTS_EVENTS_H
+#define MODEL_EVENTS_EVENTS_H
+
+#include "daemon/model/events/digest.h"
+#include "daemon/model/findings/growth.h"
+
+enum {
+    CHUNK_EVENTS = 512,
+    CHUNK_ROW_BYTES = 20, /* about */
+    /* Earlier events are warm-up. No chunk spans this, so the default fit needs only digests. */
+    EVENTS_LEAK_FROM = GROWTH_FIRST_EVENT,
+};
+
+struct chunk {
+    uint64_t id; /* unique in its process; a changed chunk gets a new one */
+    uint64_t first, last, count;
+    int64_t largest_kb;  /* the most rss; INT64_MIN if none was measured */
+    struct bytes digest; /* lies behind this struct, in the same block */
+    struct bytes rows;   /* empty when thinned or left to the store */
+    bool thinned;        /* only the digest's three events remain */
+    bool saved;          /* handed to the store */
+    bool wanted;
+};
+
+struct events {
+    struct chunk **chunks; /* in order, without overlap; the thinned ones first */
+    size_t chunk_count, thinned_chunks;
+    uint64_t next_chunk_id;
+    struct rollup *rollup; /* must hear of each chunk that comes or goes */
+
+    uint64_t settled; /* distinct numbers in the chunks */
+    uint64_t thinned; /* of those, how many can no longer be listed */
+    uint64_t whole;   /* of those, how many are in chunks that keep their rows */
+    uint64_t dropped; /* lost on the way */
+    uint64_t skipped; /* left out by the client's sampling */
+    uint64_t highest; /* of all that arrived or were skipped */
+
+    struct bytes inbox; /* in order of arrival */
+    struct event inbox_last;
+    size_t inbox_count, inbox_saved_bytes;
+    uint64_t inbox_lowest;
+    /* Kept while a fast client fills the inbox in order, which then becomes a chunk as it is. */
+    struct digest *inbox_digest;
+
+    struct bytes removed;  /* ids of saved chunks that the store should forget */
+    uint64_t unsaved_from; /* no earlier chunk is unsaved */
+    uint64_t loaded_from;  /* no earlier chunk has rows */
+    bool unsaved;          /* some chunk is not saved */
+    bool loaded;           /* some chunk may have rows to give up */
+    bool in_use;           /* rows were needed since the store last cleared this */
+    bool waiting;          /* some chunk is wanted */
+
+    uint64_t wanted_from, wanted_to; /* while waiting: the wanted chunks start within these */
+};
+
+/* The program's own count. It leaves out the inbox, so call events_settle or a query first. */
+static inline uint64_t events_count(const struct events *events)
+{
+    return events->settled + events->skipped;
+}
+
+void events_free(struct events *events);
+void events_add(struct events *events, const struct run *run);
+
+/* Empties the inbox. Returns 0 or -EAGAIN. */
+int events_settle(struct events *events);
+
+/* Reduces the oldest whole chunk to its digest. False if only the newest is left. */
+bool events_thin(struct events *events);
+
+/* Gives up the rows of saved chunks, but for the newest; unless they are few and still being read.
+ * Call it only when saves are committed. */
+void events_unload(struct events *events);
+
+/* Adds a chunk as the store kept it; in order of `first`. Returns 0 or -EBADMSG. */
+int events_adopt(struct events *events, uint64_t id, bool thinned, struct reader digest);
+
+/* Queries. Each settles first, and may return -EAGAIN. Ranges include both ends. */
+
+typedef void event_visitor(void *context, const struct event *event);
+
+struct event_range {
+    uint64_t from, to;
+    event_visitor *visit; /* called in order of number */
+    void *context;
+};
+
+/* Returns 0 or -ENOENT. */
+int events_find(struct events *events, uint64_t number, struct event *out);
+
+/* Visits up to `limit` events. Returns 1 and sets *next to the following one's number, or 0. */
+int events_list(struct events *events, const struct event_range *range, size_t limit,
+                uint64_t *next);
+
+/* Visits at most `points` events that keep the shape of the range: the one with most rss in each
+ * share of it, and from three points on the first and the last. The shares are about equal. */
+int events_outline(struct events *events, const struct event_range *range, size_t points);
+
+/* The digest of the events from a number on: 0 for peaks and jumps, later for a leak. */
+int events_digest(struct events *events, uint64_t from, struct digest *out);
+
+#endif

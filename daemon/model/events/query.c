@@ -1,0 +1,320 @@
+/* Reading events out. */
+#include <errno.h>
+
+#include "daemon/model/events/chunk.h"
+#include "daemon/model/events/rollup.h"
+
+enum { FEW_CHUNKS = 256 };
+
+static bool is_within(const struct event_range *range, uint64_t number)
+{
+    return number >= range->from && number <= range->to;
+}
+
+static void visit_landmarks(const struct chunk *chunk, const struct event_range *range)
+{
+    struct digest digest;
+    const struct event *landmarks[3];
+    chunk_digest(chunk, &digest);
+    size_t count = digest_landmarks(&digest, landmarks);
+    for (size_t i = 0; i < count; i++)
+        if (is_within(range, landmarks[i]->number))
+            range->visit(range->context, landmarks[i]);
+}
+
+static void visit_chunk(const struct chunk *chunk, const struct event_range *range)
+{
+    struct reader in = reader_of(chunk->rows.data, chunk->rows.size);
+    struct event previous = {0};
+    struct run run;
+    struct run_room room;
+    if (chunk->thinned)
+        visit_landmarks(chunk, range);
+    while (previous.number <= range->to && run_decode(&in, &previous, &run, &room)) {
+        for (size_t i = 0; i < run.count; i++) {
+            if (!is_within(range, run.numbers[i]))
+                continue;
+            struct event event;
+            run_event(&run, i, &event);
+            range->visit(range->context, &event);
+        }
+    }
+}
+
+/* The chunks that reach into a range are those from *first up to the one returned. */
+static size_t chunks_in(const struct events *events, const struct event_range *range, size_t *first)
+{
+    *first = chunk_search(events, range->from);
+    size_t end = chunk_search(events, range->to);
+    end += end < events->chunk_count && events->chunks[end]->first <= range->to;
+    return end > *first ? end : *first;
+}
+
+static bool lies_inside(const struct chunk *chunk, const struct event_range *range)
+{
+    return chunk->first >= range->from && chunk->last <= range->to;
+}
+
+struct page {
+    const struct event_range *range;
+    size_t room;
+    bool more;
+    uint64_t next;
+};
+
+static void fill_page(void *context, const struct event *event)
+{
+    struct page *page = context;
+    if (page->room > 0) {
+        page->room--;
+        page->range->visit(page->range->context, event);
+    } else if (!page->more) {
+        page->more = true;
+        page->next = event->number;
+    }
+}
+
+int events_list(struct events *events, const struct event_range *range, size_t limit,
+                uint64_t *next)
+{
+    if (events_settle(events) != 0)
+        return -EAGAIN;
+    size_t first = 0;
+    size_t end = chunks_in(events, range, &first);
+    size_t needed = first;
+    bool ready = true;
+    for (uint64_t sure = 0; needed < end && sure <= limit; needed++) {
+        struct chunk *chunk = events->chunks[needed];
+        ready &= chunk_require(events, chunk);
+        if (lies_inside(chunk, range))
+            sure += chunk->thinned ? 1 : chunk->count;
+    }
+    if (!ready)
+        return -EAGAIN;
+
+    struct page page = {.range = range, .room = limit};
+    struct event_range paged = {range->from, range->to, fill_page, &page};
+    for (size_t i = first; i < needed && !page.more; i++)
+        visit_chunk(events->chunks[i], &paged);
+    *next = page.next;
+    return page.more;
+}
+
+static void copy_out(void *context, const struct event *event)
+{
+    event_copy(context, event);
+}
+
+int events_find(struct events *events, uint64_t number, struct event *out)
+{
+    uint64_t unused = 0;
+    out->number = ~number;
+    int status =
+        events_list(events, &(struct event_range){number, number, copy_out, out}, 1, &unused);
+    if (status < 0)
+        return status;
+    return out->number == number ? 0 : -ENOENT;
+}
+
+struct outline {
+    const struct event_range *range;
+    uint64_t low, high; /* the first and last events; the shares divide their span */
+    size_t shares;
+    uint64_t half_share, grain; /* the largest power of two within that */
+    bool by_digest, keeps_ends;
+
+    /* The present share. */
+    uint64_t share_last;
+    bool holding;
+    struct event best;
+    struct rollup_part skimmed; /* chunks that follow `best`, and have yet to be compared with it */
+};
+
+static void consider(struct outline *outline, const struct event *event)
+{
+    if (!outline->holding || event_is_larger(event, &outline->best))
+        event_copy(&outline->best, event);
+    outline->holding = true;
+}
+
+static void consider_skimmed(struct outline *outline)
+{
+    if (!outline->skimmed.largest)
+        return;
+    struct digest digest;
+    chunk_digest(outline->skimmed.largest, &digest);
+    consider(outline, &digest.largest);
+    outline->skimmed.largest = NULL;
+}
+
+static void finish_share(struct outline *outline)
+{
+    consider_skimmed(outline);
+    if (outline->holding)
+        outline->range->visit(outline->range->context, &outline->best);
+    outline->holding = false;
+}
+
+static void start_share(struct outline *outline, uint64_t number)
+{
+    finish_share(outline);
+    unsigned __int128 span = (unsigned __int128)(outline->high - outline->low) + 1;
+    unsigned __int128 share = (number - outline->low) * (unsigned __int128)outline->shares / span;
+    outline->share_last = outline->low + (uint64_t)(((share + 1) * span - 1) / outline->shares);
+}
+
+static void offer(struct outline *outline, const struct event *event)
+{
+    if (event->number > outline->share_last)
+        start_share(outline, event->number);
+    consider_skimmed(outline);
+    consider(outline, event);
+}
+
+static void trace(void *context, const struct event *event)
+{
+    struct outline *outline = context;
+    if (outline->keeps_ends && (event->number == outline->low || event->number == outline->high)) {
+        finish_share(outline);
+        outline->range->visit(outline->range->context, event);
+    } else {
+        offer(outline, event);
+    }
+}
+
+static void stretch(void *context, const struct event *event)
+{
+    struct outline *outline = context;
+    outline->low = event->number < outline->low ? event->number : outline->low;
+    outline->high = event->number > outline->high ? event->number : outline->high;
+}
+
+/* Widens the outline to what a chunk has of the range. */
+static void reach(struct outline *outline, const struct chunk *chunk)
+{
+    struct event_range edges = {outline->range->from, outline->range->to, stretch, outline};
+    if (lies_inside(chunk, outline->range))
+        visit_landmarks(chunk, &edges);
+    else
+        visit_chunk(chunk, &edges);
+}
+
+static void ignore(void *context, const struct event *event)
+{
+    (void)context;
+    (void)event;
+}
+
+/* Returns 1 if the range has more events than that, 0 if not, or -EAGAIN. */
+static int has_more_than(struct events *events, const struct event_range *range, size_t count)
+{
+    if (events_settle(events) != 0)
+        return -EAGAIN;
+    size_t first = 0;
+    size_t chunks = chunks_in(events, range, &first) - first;
+    /* All but the two at the ends lie inside it, and have an event to show. */
+    if (chunks > 2 && chunks - 2 > count)
+        return 1;
+    uint64_t unused = 0;
+    return events_list(events, &(struct event_range){range->from, range->to, ignore, NULL}, count,
+                       &unused);
+}
+
+/* A narrow chunk goes whole to the share in which it starts, counted in whole grains. The tree is
+ * split at such round numbers, so a share takes a few steps however many chunks it has. */
+static bool trace_part(void *context, const struct rollup_part *part)
+{
+    struct outline *outline = context;
+    const struct event_range *range = outline->range;
+    if (part->last < range->from || part->first > range->to)
+        return false;
+    uint64_t start = part->first & -outline->grain;
+    if (outline->by_digest && part->first > outline->low && part->last < outline->high &&
+        part->last - part->first < outline->half_share &&
+        part->last_start - start < outline->grain) {
+        if (start > outline->share_last)
+            start_share(outline, start);
+        rollup_join(&outline->skimmed, part);
+        return false;
+    }
+    if (part->last_start != part->first)
+        return true;
+    struct event_range traced = {range->from, range->to, trace, outline};
+    if (outline->by_digest && lies_inside(part->largest, range))
+        visit_landmarks(part->largest, &traced);
+    else
+        visit_chunk(part->largest, &traced);
+    return false;
+}
+
+static bool require_rows(struct events *events, const struct event_range *range, bool by_digest)
+{
+    size_t first = 0;
+    size_t end = chunks_in(events, range, &first);
+    size_t step = by_digest && end - first > 1 ? end - first - 1 : 1; /* only the ends can be cut */
+    bool ready = true;
+    for (size_t i = first; i < end; i += step)
+        if (!by_digest || !lies_inside(events->chunks[i], range))
+            ready &= chunk_require(events, events->chunks[i]);
+    return ready;
+}
+
+int events_outline(struct events *events, const struct event_range *range, size_t points)
+{
+    assert(points > 0);
+    uint64_t unused = 0;
+    int more = has_more_than(events, range, points);
+    if (more <= 0)
+        return more < 0 ? more : events_list(events, range, points, &unused);
+
+    size_t first = 0;
+    size_t end = chunks_in(events, range, &first);
+    /* Digests give the shape without reading rows, but may hold only two points for each chunk. */
+    bool by_digest =
+        end - first >= points || (end - first > FEW_CHUNKS && (end - first) * 3 >= points);
+    if (!require_rows(events, range, by_digest))
+        return -EAGAIN;
+
+    struct outline outline = {
+        .range = range,
+        .low = UINT64_MAX,
+        .shares = points >= 3 ? points - 2 : points,
+        .by_digest = by_digest,
+        .keeps_ends = points >= 3,
+    };
+    /* A thinned chunk at either end may have nothing left in the range. */
+    size_t tail = end - first > 2 ? end - 2 : first;
+    for (size_t i = 0; i < end - tail; i++) {
+        reach(&outline, events->chunks[first + i]);
+        reach(&outline, events->chunks[tail + i]);
+    }
+    outline.half_share = (outline.high - outline.low) / outline.shares / 2;
+    outline.grain = BIT(63 - __builtin_clzll(outline.half_share | 1U));
+    start_share(&outline, outline.low);
+    rollup_walk(events, trace_part, &outline);
+    finish_share(&outline);
+    return 0;
+}
+
+int events_digest(struct events *events, uint64_t from, struct digest *out)
+{
+    if (events_settle(events) != 0)
+        return -EAGAIN;
+    *out = (struct digest){0};
+    size_t i = chunk_search(events, from);
+    if (i < events->chunk_count && events->chunks[i]->first < from) {
+        struct chunk *cut = events->chunks[i++];
+        if (!chunk_require(events, cut))
+            return -EAGAIN;
+        /* The few events left of a thinned chunk would bias a fit, so it starts after them. */
+        struct event_rows rows = event_rows_decode(&cut->rows, cut->thinned ? 0 : cut->count);
+        size_t skipped = 0;
+        while (skipped < rows.count && rows.list[skipped]->number < from)
+            skipped++;
+        if (skipped < rows.count)
+            digest_compute(out, rows.list + skipped, rows.count - skipped);
+        event_rows_free(&rows);
+    }
+    rollup_merge(events, i, out);
+    return 0;
+}

@@ -1,0 +1,36 @@
+/* What busy time does to the model: it goes to the series of a thread, its process, its job and the
+ * sum over all jobs. Arguments have been checked by the caller. */
+#ifndef MODEL_JOBS_BUSY_H
+#define MODEL_JOBS_BUSY_H
+
+#include "daemon/model/jobs/model.h"
+
+/* From a frame; `thread` may be NULL. The source has then reported up to the run's end. */
+void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
+                 struct bin_run run);
+
+/* From an observer, about one process alone. */
+void record_process_busy(struct process *process, enum frame_source source,
+                         const struct bin_run *run);
+
+/* The rest come from boards, and lie within the process's life. */
+
+/* The level reaches the series with the calls below. */
+void record_level(struct stream *stream, struct thread *thread, struct level_queue *queue,
+                  int64_t start_ms, struct level level);
+void record_queued_levels(struct stream *stream, struct thread *thread, struct level_queue *queue);
+/* Of a job, or of the sum over all. */
+void record_summed_levels(struct job *job);
+/* Once each of a stream's queues is recorded: completes its job and the sum. */
+void record_stream_levels(struct stream *stream);
+
+/* Time whose detail is lost, or that is too long for levels. */
+void record_wide_bin(struct stream *stream, struct thread *thread, int64_t start_ms,
+                     int64_t width_ms, struct bin bin);
+
+/* Turns the last `change_ns` before an edge from idle to busy, or if negative from busy to idle.
+ * With `revives`, the thread was not yet known to be alive in that time. */
+void record_amendment(struct stream *stream, struct thread *thread, int64_t until_ms,
+                      int64_t change_ns, bool revives);
+
+#endif

@@ -1,0 +1,28 @@
+/* Finds jobs, processes and streams by the identities that clients claim. Every identity includes
+ * the socket's peer uid, so one user's claims never reach another's job. */
+#ifndef MODEL_JOBS_BY_IDENTITY_H
+#define MODEL_JOBS_BY_IDENTITY_H
+
+#include "daemon/model/jobs/model.h"
+
+/* Each of these registers the identities of one object; a newer holder takes them over. */
+void claim_job(struct job *job, bool joinable);
+void claim_process(struct process *process);
+void claim_stream(struct stream *stream);
+
+/* Each releases the object's identities and those of everything in it. */
+void unclaim_job(struct job *job);
+void unclaim_process(struct process *process);
+
+struct job *claimed_id(const struct model *model, uint64_t id);
+struct job *claimed_key(const struct model *model, uint32_t uid, const char *key);
+struct job *claimed_family(const struct model *model, uint32_t uid,
+                           const uint8_t family[FRAME_ID_BYTES]);
+struct stream *claimed_stream(const struct model *model, uint32_t uid,
+                              const uint8_t id[FRAME_ID_BYTES]);
+
+/* A pid alone identifies nothing: NULL if start_ticks is 0. */
+struct process *claimed_process(const struct model *model, uint32_t uid, uint32_t pid,
+                                uint64_t start_ticks);
+
+#endif

@@ -1,0 +1,254 @@
+#include "daemon/model/jobs/record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "proto/shared/histogram.h"
+
+static bool take_names(struct stream *stream, size_t held, size_t index)
+{
+    struct job *job = stream->process->job;
+    if (index < held || model_take_names(job, index + 1 - held))
+        return true;
+    job->model->counters.names_refused++;
+    return false;
+}
+
+void record_region_name(struct stream *stream, size_t index, const char *name, unsigned flags)
+{
+    stream->process->job->has_regions = true;
+    if (!take_names(stream, stream->region_count, index))
+        return;
+    struct region *region = stream_region(stream, index);
+    if (!region->name)
+        region->name = alloc_text(name);
+    region->flags |= flags;
+    region->named = true;
+    process_touch(stream->process);
+}
+
+void record_stat_name(struct stream *stream, size_t index, const char *name)
+{
+    struct process *process = stream->process;
+    size_t stat = 0;
+    while (stat < process->stat_count && strcmp(process->stat_names[stat], name) != 0)
+        stat++;
+    if (stream->stat_fields[index])
+        return;
+    if (stat == FRAME_MAX_STATS) {
+        process->job->model->counters.names_refused++;
+        return;
+    }
+    if (stat == process->stat_count)
+        process->stat_names[process->stat_count++] = alloc_text(name);
+    stream->stat_fields[index] = (uint8_t)(EVENT_FIRST_STAT + stat);
+    stream->renamed = true;
+    process_touch(process);
+}
+
+struct thread *record_thread(struct stream *stream, size_t index)
+{
+    return take_names(stream, stream->thread_count, index) ? stream_thread(stream, index) : NULL;
+}
+
+void record_thread_name(struct stream *stream, struct thread *thread, uint32_t tid,
+                        const char *name)
+{
+    if (thread->name && thread->tid == tid && strcmp(thread->name, name) == 0)
+        return;
+    free(thread->name);
+    thread->name = alloc_text(name);
+    thread->tid = tid;
+    stream->renamed = true;
+    process_touch(stream->process);
+}
+
+/* After an exec the same stats may have been defined in another order. */
+static void move_stats(const struct stream *stream, struct run *run)
+{
+    struct run sent;
+    run_slice(&sent, run, 0, run->count);
+    run->present &= BIT(EVENT_FIRST_STAT) - 1;
+    for (uint64_t stats = sent.present >> EVENT_FIRST_STAT; stats;) {
+        unsigned stat = take_bit(&stats);
+        unsigned field = stream->stat_fields[stat];
+        if (field) {
+            run->present |= BIT(field);
+            run->values[field] = sent.values[EVENT_FIRST_STAT + stat];
+        }
+    }
+}
+
+/* Thins the process that has most, so that a quiet one keeps its few events. */
+static void thin_events(struct job *job)
+{
+    struct model *model = job->model;
+    for (;;) {
+        struct process *fullest = job->processes[0];
+        job->whole_events = 0;
+        for (size_t i = 0; i < job->process_count; i++) {
+            job->whole_events += job->processes[i]->events.whole;
+            if (job->processes[i]->events.whole > fullest->events.whole)
+                fullest = job->processes[i];
+        }
+        struct events *events = &fullest->events;
+        uint64_t thinned = events->thinned;
+        if (job->whole_events <= model->limits.events || !events_thin(events))
+            return;
+        model->counters.events_thinned += events->thinned - thinned;
+        process_touch(fullest);
+    }
+}
+
+static void note_latest(struct process *process, const struct reading *reading)
+{
+    struct reading *latest = &process->latest;
+    latest->cpu_ns = max_i64(latest->cpu_ns, reading->cpu_ns);
+    if (reading->time_ns / NS_PER_MS < latest->time_ns / NS_PER_MS)
+        return;
+    latest->time_ns = reading->time_ns;
+    memcpy(latest->memory_kb, reading->memory_kb, sizeof latest->memory_kb);
+}
+
+/* The newest event's time and memory, with the most CPU time of any. */
+static struct reading reading_of(const struct run *run, int64_t now_ms)
+{
+    const int64_t *times_ms = run->values[EVENT_TIME_MS];
+    int64_t time_ms = clamp_i64(column_most(times_ms, run->count), 0, now_ms);
+    size_t newest = run->count - 1;
+    while (max_i64(times_ms[newest], 0) < time_ms)
+        newest--;
+    struct event event;
+    run_event(run, newest, &event);
+    struct reading reading = {.time_ns = time_ms * NS_PER_MS, .cpu_ns = UNMEASURED};
+    if (event_has(&event, EVENT_CPU_NS))
+        reading.cpu_ns = column_most(run->values[EVENT_CPU_NS], run->count);
+    for (unsigned i = 0; i < MEMORY_FIELDS; i++)
+        reading.memory_kb[i] =
+            event_has(&event, EVENT_VMEM_KB + i) ? event.value[EVENT_VMEM_KB + i] : UNMEASURED;
+    return reading;
+}
+
+void record_events(struct stream *stream, struct run *run, int64_t now_ms)
+{
+    struct process *process = stream->process;
+    struct job *job = process->job;
+    struct events *events = &process->events;
+    if (run->present >> EVENT_FIRST_STAT)
+        move_stats(stream, run);
+    struct reading reading = reading_of(run, now_ms);
+    note_latest(process, &reading);
+
+    uint64_t dropped = events->dropped;
+    events_add(events, run);
+    job->model->counters.events_dropped += events->dropped - dropped;
+    process->last_event_ms = reading.time_ns / NS_PER_MS;
+    process_touch(process);
+    job->whole_events += run->count;
+    /* Once for each chunk's worth. A full inbox is no sign of that: any query empties it. */
+    if (job->whole_events > job->model->limits.events &&
+        (events->settled + events->inbox_count) % CHUNK_EVENTS < run->count)
+        thin_events(job);
+}
+
+void record_gap(struct stream *stream, uint64_t sequence, uint64_t events)
+{
+    if (sequence <= stream->sequence)
+        return;
+    struct process *process = stream->process;
+    struct counters *counters = &process->job->model->counters;
+    uint64_t lost_frames = sequence - stream->sequence;
+    uint64_t lost_events = events > stream->events ? events - stream->events : 0;
+    counters->frames_dropped += lost_frames;
+    counters->events_dropped += lost_events;
+    process->events.dropped += lost_events;
+    stream->sequence = sequence;
+    stream->events += lost_events;
+    process_touch(process);
+}
+
+void record_usage(struct process *process, const struct usage_sample *sample)
+{
+    if (!process->observer)
+        usage_add_part(&process->job->usage, process->usage.now, sample);
+    usage_add(&process->usage, sample);
+    struct reading reading = {sample->time_ms * NS_PER_MS, usage_cpu_ns(process->usage.now), {0}};
+    memcpy(reading.memory_kb, &sample->value[USAGE_VMEM_KB], sizeof reading.memory_kb);
+    note_latest(process, &reading);
+    process_touch(process);
+}
+
+void record_tree_usage(struct stream *observer, const struct usage_sample *sample)
+{
+    usage_add_part(&observer->process->job->usage, observer->tree, sample);
+    usage_remember(observer->tree, sample);
+    process_touch(observer->process);
+}
+
+void record_cgroup(struct job *job, const struct frame_cgroup *seen)
+{
+    /* Each rank may have its own observer, and they need not have started together. */
+    job->cgroup =
+        (struct cgroup){max_i64(seen->limit_kb, UNMEASURED), max_i64(seen->used_kb, UNMEASURED),
+                        max_i64(seen->oom_kills, job->cgroup.oom_kills)};
+    job->changed = true;
+}
+
+void record_notice(struct job *job, const char *topic, const char *message)
+{
+    job->model->counters.names_refused += !model_set_notice(job, topic, message);
+    job->changed = true;
+}
+
+static void add_note(struct process *process, const char *name, int64_t start_ms, int64_t end_ms,
+                     bool is_phase)
+{
+    struct job *job = process->job;
+    job->model->counters.notes_dropped += job->notes.total >= NOTES_MAX;
+    notes_add(&job->notes,
+              (struct note){alloc_text(name), start_ms, end_ms, process->pid, is_phase});
+    process_touch(process);
+}
+
+void record_mark(struct process *process, const char *name, int64_t time_ms)
+{
+    add_note(process, name, time_ms, time_ms, false);
+}
+
+void record_phase(struct stream *stream, uint64_t ordinal, const char *name,
+                  const struct reading *at)
+{
+    struct process *process = stream->process;
+    struct phases *phases = &process->phases;
+    if (ordinal <= stream->phase_ordinal)
+        return;
+    stream->phase_ordinal = ordinal;
+    note_latest(process, at);
+    usage_raise_memory_peaks(&process->usage, at->memory_kb);
+    usage_raise_memory_peaks(&process->job->usage, at->memory_kb);
+    if (phases->open)
+        add_note(process, phases->list[phases->current].name, phases->start.time_ns / NS_PER_MS,
+                 max_i64(at->time_ns, phases->start.time_ns) / NS_PER_MS, true);
+    phases_end(phases, at);
+    if (name[0] && !phases_begin(phases, name, at))
+        process->job->model->counters.names_refused++;
+    process_touch(process);
+}
+
+void record_spans(struct stream *stream, const struct frame_span *spans)
+{
+    size_t index = spans->region < stream->region_count ? spans->region : REGION_OVERFLOW;
+    struct region *region = stream_region(stream, index);
+    unsigned bucket = histogram_bucket(spans->duration_ns);
+    region_totals_add(&region->totals, &(struct region_totals){
+                                           .count = spans->count,
+                                           .total_ns = spans->count * spans->duration_ns,
+                                           .self_ns = spans->count * spans->self_ns,
+                                           .min_ns = spans->duration_ns,
+                                           .max_ns = spans->duration_ns,
+                                       });
+    *histogram_cover(&region->histogram, bucket, bucket) += spans->count;
+    region->changed = region->histogram_changed = true;
+    process_touch(stream->process);
+}

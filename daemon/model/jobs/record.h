@@ -1,0 +1,36 @@
+/* What a stream's measurements do to the model. Arguments have been checked by the caller. */
+#ifndef MODEL_JOBS_RECORD_H
+#define MODEL_JOBS_RECORD_H
+
+#include "daemon/model/jobs/model.h"
+
+/* Definitions. Names are clean text, and are copied. A region or stat keeps its first name. */
+void record_region_name(struct stream *stream, size_t index, const char *name, unsigned flags);
+void record_stat_name(struct stream *stream, size_t index, const char *name);
+void record_thread_name(struct stream *stream, struct thread *thread, uint32_t tid,
+                        const char *name);
+
+/* The thread at an index, or NULL past the user's limit. It may move the stream's other threads. */
+struct thread *record_thread(struct stream *stream, size_t index);
+
+/* The run is not empty. Times are already in milliseconds, and stats have the stream's indexes. */
+void record_events(struct stream *stream, struct run *run, int64_t now_ms);
+
+/* The client's position; whatever lies between the stream's and it was lost. */
+void record_gap(struct stream *stream, uint64_t sequence, uint64_t events);
+
+void record_usage(struct process *process, const struct usage_sample *sample);
+
+/* From an observer: its whole tree's usage, its cgroup and a notice. */
+void record_tree_usage(struct stream *observer, const struct usage_sample *sample);
+void record_cgroup(struct job *job, const struct frame_cgroup *seen);
+void record_notice(struct job *job, const char *topic, const char *message);
+
+/* An empty name only ends the open phase. */
+void record_phase(struct stream *stream, uint64_t ordinal, const char *name,
+                  const struct reading *at);
+void record_mark(struct process *process, const char *name, int64_t time_ms);
+
+void record_spans(struct stream *stream, const struct frame_span *spans);
+
+#endif

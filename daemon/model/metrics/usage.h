@@ -1,0 +1,54 @@
+/* CPU, memory and I/O over time, in a bounded number of samples. */
+#ifndef MODEL_METRICS_USAGE_H
+#define MODEL_METRICS_USAGE_H
+
+#include "common/numbers.h"
+#include "daemon/model/timeline/series.h"
+
+enum { USAGE_JOB_SAMPLES = 512, USAGE_PROCESS_SAMPLES = 128 };
+
+struct usage_sample {
+    int64_t time_ms;
+    int64_t value[USAGE_FIELDS]; /* or UNMEASURED */
+};
+
+/* Readings in one slot of `slot_ms` merge into one sample with the last time and the highest
+ * values, which keeps both peaks and totals. When the samples run out, the slots double. */
+struct usage {
+    int64_t now[USAGE_FIELDS];  /* the last reading of each field, or UNMEASURED */
+    int64_t peak[USAGE_FIELDS]; /* likewise the highest */
+    struct usage_sample *samples;
+    size_t count, capacity, saved;
+    int64_t slot_ms;
+    bool changed; /* since the last save */
+};
+
+void usage_init(struct usage *usage, size_t capacity);
+void usage_free(struct usage *usage);
+
+/* A total lower than the one before counts as unchanged. */
+void usage_add(struct usage *usage, const struct usage_sample *sample);
+
+/* Adds a reading of one part to the sum of several. `before` is that part's previous `now`. */
+void usage_add_part(struct usage *sum, const int64_t before[USAGE_FIELDS],
+                    const struct usage_sample *sample);
+
+/* Adds (`sign` 1) or removes (-1) a part's last reading of the fields below `end`. */
+void usage_shift(struct usage *sum, const int64_t part[USAGE_FIELDS], size_t end, int sign);
+
+/* For readings that are no samples of their own. */
+void usage_raise_memory_peaks(struct usage *usage, const int64_t memory_kb[MEMORY_FIELDS]);
+
+/* What has ended has no levels. Totals stay. */
+void usage_end(struct usage *usage);
+
+/* Updates the last reading of each field, as usage_add does for `now`. */
+void usage_remember(int64_t now[USAGE_FIELDS], const struct usage_sample *sample);
+
+/* User plus system time, or UNMEASURED. */
+int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS]);
+
+void usage_save(struct usage *usage, enum save_scope scope, struct bytes *out);
+void usage_restore(struct usage *usage, struct reader *in);
+
+#endif

@@ -1,0 +1,48 @@
+/* A process's phases, summed by name in order of first use. */
+#ifndef MODEL_TIMELINE_PHASES_H
+#define MODEL_TIMELINE_PHASES_H
+
+#include "common/numbers.h"
+#include "daemon/model/timeline/series.h"
+
+enum { PHASES_MAX = 256 }; /* the last takes every further name */
+
+#define OVERFLOW_NAME "(overflow)"
+
+/* Where a process stood at one instant. */
+struct reading {
+    int64_t time_ns;                          /* of the timeline */
+    int64_t cpu_ns, memory_kb[MEMORY_FIELDS]; /* or UNMEASURED */
+};
+
+struct phase {
+    char *name;
+    uint64_t count;                                    /* times entered */
+    int64_t wall_ns, cpu_ns, memory_kb[MEMORY_FIELDS]; /* summed differences */
+    bool cpu_measured, memory_measured[MEMORY_FIELDS]; /* at both ends, every time */
+};
+
+struct phases {
+    struct phase *list;
+    size_t count;
+    bool open;
+    size_t current;
+    struct reading start; /* of the open one */
+    bool changed;
+};
+
+void phases_free(struct phases *phases);
+void phases_end(struct phases *phases, const struct reading *at);
+
+/* The previous phase must have ended. Returns false if the name was past the limit. */
+bool phases_begin(struct phases *phases, const char *name, const struct reading *at);
+
+/* A phase as it would stand if the open one ended at `now`. The name stays the list's. */
+struct phase phases_get(const struct phases *phases, size_t index, const struct reading *now);
+
+void reading_save(const struct reading *reading, struct bytes *out);
+void reading_restore(struct reading *reading, struct reader *in);
+void phases_save(struct phases *phases, enum save_scope scope, struct bytes *out);
+void phases_restore(struct phases *phases, struct reader *in);
+
+#endif

@@ -1,0 +1,289 @@
+#include "daemon/model/timeline/series.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/numbers.h"
+#include "daemon/model/timeline/tier.h"
+
+enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12, UNWATCHED_BINS = 256 };
+
+/* The last tier covers the whole life, in at most `life_bins`. */
+static const struct shape {
+    size_t tiers;
+    int64_t width_ms[MAX_TIERS], keep_ms[MAX_TIERS - 1], life_bins;
+} shapes[] = {
+    /* A little over a minute, as a source may run ahead of the bins that are served. */
+    [SERIES_JOB] = {3, {1, 100, 1000}, {63000, 3603000}, 8192},
+    [SERIES_PROCESS] = {2, {100, 1000}, {600000}, 1024},
+    [SERIES_THREAD] = {2, {100, 1000}, {60000}, 512},
+};
+
+struct series {
+    const struct shape *shape;
+    int64_t start_ms, end_ms; /* of all data; start_ms is the larger while there is none */
+    bool start_saved;
+    bool is_unwatched; /* its bins come many at once, so nobody polls it */
+    /* The newest second or so, not yet in the tiers of 100 ms and wider. With many jobs their pages
+     * are never in the cache, so it pays to visit them once a second and not on every scan. */
+    int64_t stage_ms;
+    size_t staged;
+    struct bin stage[STAGE_BINS];
+    struct tier tiers[MAX_TIERS]; /* finest first */
+};
+
+enum saved { SAVED_NOTHING, SAVED_NEWS, SAVED_ECHO, SAVED_COARSE, SAVED_ALL };
+
+struct bin bin_run_sum_from(const struct bin_run *run, int64_t from_ms)
+{
+    struct bin sum = {0};
+    for (size_t i = 0; i < run->count; i++) {
+        int64_t before_ms = from_ms - run->start_ms - run->bin_ms * (int64_t)i;
+        struct bin before = bin_share(run->bins[i], before_ms, run->bin_ms);
+        sum.busy_ns += run->bins[i].busy_ns - before.busy_ns;
+        sum.alive_ns += run->bins[i].alive_ns - before.alive_ns;
+    }
+    return sum;
+}
+
+struct series *series_create(enum series_kind kind)
+{
+    struct series *series = alloc_zeroed(1, sizeof *series);
+    series->shape = &shapes[kind];
+    series->start_ms = INT64_MAX;
+    series->end_ms = INT64_MIN;
+    for (size_t i = 0; i < series->shape->tiers; i++)
+        tier_init(&series->tiers[i], series->shape->width_ms[i]);
+    return series;
+}
+
+void series_destroy(struct series *series)
+{
+    for (size_t i = 0; series && i < series->shape->tiers; i++)
+        tier_clear(&series->tiers[i]);
+    free(series);
+}
+
+static bool has_fine_tier(const struct series *series)
+{
+    return series->shape->width_ms[0] == 1;
+}
+
+static void add_coarse(struct series *series, const struct bin_run *run)
+{
+    for (size_t i = has_fine_tier(series); i < series->shape->tiers; i++)
+        tier_add(&series->tiers[i], run);
+}
+
+static void unstage(struct series *series)
+{
+    if (!series || series->staged == 0)
+        return;
+    add_coarse(series,
+               &(struct bin_run){series->stage_ms, STAGE_BIN_MS, series->staged, series->stage});
+    memset(series->stage, 0, sizeof series->stage);
+    series->staged = 0;
+}
+
+/* Takes a run of 1 ms bins, unless it is too long. */
+static bool stage(struct series *series, const struct bin_run *run)
+{
+    const int64_t room_ms = STAGE_BINS * STAGE_BIN_MS;
+    if (run->start_ms < series->stage_ms || bin_run_end_ms(run) > series->stage_ms + room_ms) {
+        unstage(series);
+        series->stage_ms = floor_to(run->start_ms, STAGE_BIN_MS);
+    }
+    if (bin_run_end_ms(run) > series->stage_ms + room_ms)
+        return false;
+    size_t first = (size_t)(run->start_ms - series->stage_ms);
+    for (size_t at = first, end = first + run->count; at < end;) {
+        size_t place = at / STAGE_BIN_MS;
+        size_t next = (size_t)min_i64((int64_t)end, (int64_t)(place + 1) * STAGE_BIN_MS);
+        bins_accumulate(&series->stage[place], run->bins + (at - first), next - at);
+        series->staged = place < series->staged ? series->staged : place + 1;
+        at = next;
+    }
+    return true;
+}
+
+void series_pack(struct series *series)
+{
+    unstage(series);
+    for (size_t i = 0; series && i < series->shape->tiers; i++)
+        tier_pack(&series->tiers[i], 0);
+}
+
+static void cover(struct series *series, int64_t start_ms, int64_t end_ms)
+{
+    const struct shape *shape = series->shape;
+    series->start_saved &= start_ms >= series->start_ms;
+    series->start_ms = min_i64(series->start_ms, start_ms);
+    series->end_ms = max_i64(series->end_ms, end_ms);
+
+    struct tier *life = &series->tiers[shape->tiers - 1];
+    int64_t width_ms = life->width_ms;
+    while (series->end_ms - series->start_ms > width_ms * shape->life_bins)
+        width_ms *= 2;
+    if (width_ms != life->width_ms)
+        tier_widen(life, width_ms);
+
+    /* A tier starts on an edge of the next, so that a reader passes from one to the other. */
+    for (size_t i = 0; i + 1 < shape->tiers; i++)
+        tier_forget_before(&series->tiers[i], floor_to(series->end_ms - shape->keep_ms[i],
+                                                       series->tiers[i + 1].width_ms));
+}
+
+void series_add(struct series *series, const struct bin_run *run)
+{
+    int64_t end_ms = bin_run_end_ms(run);
+    if (run->count == 0)
+        return;
+    if (run->start_ms < series->start_ms || end_ms > series->end_ms)
+        cover(series, run->start_ms, end_ms);
+    series->is_unwatched = run->count >= UNWATCHED_BINS;
+    if (has_fine_tier(series))
+        tier_add(&series->tiers[0], run);
+    if (run->bin_ms != 1 || !stage(series, run))
+        add_coarse(series, run);
+}
+
+int64_t series_end_ms(const struct series *series)
+{
+    return series->end_ms;
+}
+
+int64_t series_width_ms(const struct series *series, int64_t at_ms, int64_t *until_ms)
+{
+    size_t i = 0;
+    while (i + 1 < series->shape->tiers && at_ms < series->tiers[i].floor_ms)
+        i++;
+    int64_t width_ms = series->tiers[i].width_ms;
+    *until_ms = i == 0 ? INT64_MAX : ceil_to(series->tiers[i - 1].floor_ms, width_ms);
+    return width_ms;
+}
+
+void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, size_t count,
+                 struct bin *out)
+{
+    if (!series) {
+        for (size_t i = 0; i < count; i++)
+            out[i] = (struct bin){0};
+        return;
+    }
+    /* The coarsest tier that fits has the least to add up, and reaches back furthest. */
+    size_t i = series->shape->tiers - 1;
+    while (i > 0 && bin_ms % series->tiers[i].width_ms != 0)
+        i--;
+    tier_read(&series->tiers[i], start_ms, bin_ms, count, out);
+    for (size_t k = 0; series->tiers[i].width_ms > 1 && k < series->staged; k++) {
+        int64_t after_ms = series->stage_ms + (int64_t)k * STAGE_BIN_MS - start_ms;
+        if (after_ms >= 0 && (size_t)(after_ms / bin_ms) < count)
+            bins_accumulate(&out[after_ms / bin_ms], &series->stage[k], 1);
+    }
+}
+
+/* 1 ms bins would be most of what is written, for the sake of one minute after a crash. */
+static size_t first_saved_tier(const struct series *series, enum saved saved)
+{
+    return saved != SAVED_ALL && has_fine_tier(series);
+}
+
+static struct tier *life_tier(struct series *series)
+{
+    return &series->tiers[series->shape->tiers - 1];
+}
+
+/* The usual change lies within the 100 ms tier, from which the rest then follows. */
+static bool has_only_news(struct series *series)
+{
+    const struct tier *tier = &series->tiers[has_fine_tier(series)];
+    return series->start_saved && tier->changed_from_ms >= tier->floor_ms &&
+           tier->changed_from_ms == life_tier(series)->changed_from_ms;
+}
+
+static void save_news(struct series *series, struct series_echo *echo, struct bytes *out)
+{
+    size_t at = out->size;
+    bytes_put(out, SAVED_NEWS);
+    bytes_put_signed(out, series->end_ms);
+    tier_save_news(&series->tiers[has_fine_tier(series)], series->end_ms, out);
+    life_tier(series)->changed_from_ms = INT64_MAX;
+    size_t size = out->size - at;
+    if (size == echo->size && memcmp(out->data + at, out->data + echo->at, size) == 0) {
+        out->size = at;
+        bytes_put(out, SAVED_ECHO);
+    } else {
+        *echo = (struct series_echo){at, size};
+    }
+}
+
+void series_save(struct series *series, enum save_scope scope, struct series_echo *echo,
+                 struct bytes *out)
+{
+    unstage(series);
+    if (series && series->is_unwatched && has_fine_tier(series))
+        tier_pack(&series->tiers[0], 1); /* while its pages are still in the cache */
+    if (!series || series->start_ms > series->end_ms ||
+        (scope == SAVE_CHANGES && life_tier(series)->changed_from_ms == INT64_MAX)) {
+        bytes_put(out, SAVED_NOTHING);
+        return;
+    }
+    if (scope == SAVE_CHANGES && has_only_news(series)) {
+        save_news(series, echo, out);
+        return;
+    }
+    enum saved saved = scope == SAVE_FINAL ? SAVED_ALL : SAVED_COARSE;
+    bytes_put(out, saved);
+    bytes_put_signed(out, series->end_ms);
+    bytes_put(out, (uint64_t)(series->end_ms - series->start_ms));
+    for (size_t i = first_saved_tier(series, saved); i < series->shape->tiers; i++)
+        tier_save(&series->tiers[i], scope, series->end_ms, out);
+    series->start_saved = true;
+}
+
+static void restore_news(struct series *series, struct reader *in)
+{
+    int64_t end_ms = reader_signed(in);
+    struct bin_run change = tier_compare_news(&series->tiers[has_fine_tier(series)], end_ms, in);
+    cover(series, series->start_ms, end_ms);
+    add_coarse(series, &change);
+    free((void *)change.bins);
+}
+
+static void restore_tiers(struct series *series, enum saved saved, struct reader *in)
+{
+    series->end_ms = reader_signed(in);
+    series->start_ms = wrapping_subtract(series->end_ms, (int64_t)reader_get(in));
+    series->start_saved = true;
+    for (size_t i = first_saved_tier(series, saved); i < series->shape->tiers; i++)
+        tier_restore(&series->tiers[i], in);
+}
+
+void series_restore(struct series **series, enum series_kind kind, struct reader *echo,
+                    struct reader *in)
+{
+    enum saved saved = (enum saved)reader_bounded(in, SAVED_ALL);
+    if (saved == SAVED_NOTHING)
+        return;
+    if (!*series)
+        *series = series_create(kind);
+    struct series *into = *series;
+    if (saved == SAVED_NEWS)
+        *echo = *in;
+    struct reader again = *echo;
+    if (saved >= SAVED_COARSE)
+        restore_tiers(into, saved, in);
+    else if (into->start_saved && reader_more(echo))
+        restore_news(into, saved == SAVED_NEWS ? in : &again);
+    else
+        reader_fail(in);
+    if (in->failed)
+        return;
+    for (size_t i = 0; i < into->shape->tiers; i++)
+        into->tiers[i].changed_from_ms = INT64_MAX;
+    if (first_saved_tier(into, saved) > 0) {
+        tier_clear(&into->tiers[0]);
+        tier_forget_before(&into->tiers[0], ceil_to(into->end_ms, into->tiers[1].width_ms));
+    }
+}

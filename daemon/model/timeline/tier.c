@@ -1,0 +1,409 @@
+#include "daemon/model/timeline/tier.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/numbers.h"
+
+enum {
+    PAGE_BINS = 128,
+    /* Pollers read the last second again and again, so that much stays unpacked. */
+    HOT_MS = 1280,
+    INSIDE_BYTES = 30,
+    SAVED_MAX_BINS = 1 << 24,
+    PACKED_BIN_MOST_BYTES = 2 * VARINT_MAX_BYTES + 1,
+};
+
+#define TIME_MAX_MS (INT64_C(1) << 52)
+
+/* A quiet job's packed pages fit in `inside`, so that a crowd of them does not churn the heap. */
+struct page {
+    uint16_t packed_size; /* 0: it is open */
+    uint8_t inside[INSIDE_BYTES];
+    void *outside; /* an open page's bins, or NULL while all are zero; or a longer packing */
+};
+
+/* Each code gives the next bins from the one before. Any other code is a change of busy time. */
+enum { CODE_REPEAT, CODE_BOTH };
+
+/* Returns how many bytes it wrote. */
+static size_t pack_bins(uint8_t *start, const struct bin *bins, size_t count)
+{
+    uint8_t *at = start;
+    struct bin last = {0};
+    for (size_t i = 0; i < count;) {
+        uint64_t busy = zigzag(bins[i].busy_ns - last.busy_ns);
+        uint64_t alive = zigzag(bins[i].alive_ns - last.alive_ns);
+        size_t from = i;
+        last = bins[i++];
+        if (alive != 0 || busy == UINT64_MAX) {
+            at = varint_write(varint_write(varint_write(at, CODE_BOTH), busy), alive);
+        } else if (busy != 0) {
+            at = varint_write(at, busy + CODE_BOTH);
+        } else {
+            while (i < count && bins[i].busy_ns == last.busy_ns &&
+                   bins[i].alive_ns == last.alive_ns)
+                i++;
+            at = varint_write(varint_write(at, CODE_REPEAT), i - from - 1);
+        }
+    }
+    return (size_t)(at - start);
+}
+
+static void unpack_bins(struct reader *in, struct bin *bins, size_t count)
+{
+    struct bin last = {0};
+    for (size_t i = 0; i < count;) {
+        uint64_t code = reader_get(in);
+        size_t end = i + 1;
+        if (code == CODE_REPEAT) {
+            end += reader_bounded(in, count - end);
+        } else if (code == CODE_BOTH) {
+            last.busy_ns += unzigzag(reader_get(in));
+            last.alive_ns += unzigzag(reader_get(in));
+        } else {
+            last.busy_ns += unzigzag(code - CODE_BOTH);
+        }
+        while (i < end)
+            bins[i++] = last;
+    }
+}
+
+static bool has_open_bins(const struct page *page)
+{
+    return page->packed_size == 0 && page->outside;
+}
+
+static struct page page_pack(const struct bin bins[PAGE_BINS])
+{
+    uint8_t packed[PAGE_BINS * PACKED_BIN_MOST_BYTES];
+    size_t size = pack_bins(packed, bins, PAGE_BINS);
+    struct page page = {.packed_size = (uint16_t)size};
+    if (size <= INSIDE_BYTES)
+        memcpy(page.inside, packed, size);
+    else
+        page.outside = alloc_copy(packed, size);
+    return page;
+}
+
+static void page_unpack(const struct page *page, struct bin bins[PAGE_BINS])
+{
+    struct reader in = reader_of(page->outside ? page->outside : page->inside, page->packed_size);
+    unpack_bins(&in, bins, PAGE_BINS);
+}
+
+static int64_t divide_down(int64_t value, int64_t divisor)
+{
+    return value / divisor - (value % divisor < 0);
+}
+
+void tier_pack(struct tier *tier, size_t hot)
+{
+    for (; tier->packed_pages + hot < tier->page_count; tier->packed_pages++) {
+        struct page *page = &tier->pages[tier->packed_pages];
+        if (!has_open_bins(page))
+            continue;
+        struct bin *bins = page->outside;
+        *page = page_pack(bins);
+        free(bins);
+    }
+}
+
+static void pack_cold_pages(struct tier *tier)
+{
+    tier_pack(tier, tier->width_ms == 1 ? HOT_MS / PAGE_BINS : 2);
+}
+
+static void cover_page(struct tier *tier, int64_t number)
+{
+    if (tier->page_count == 0)
+        tier->first_page = number;
+    size_t held = tier->page_count;
+    size_t earlier = (size_t)max_i64(tier->first_page - number, 0);
+    size_t wanted = earlier ? held + earlier : (size_t)(number - tier->first_page) + 1;
+    tier->pages = alloc_extend(tier->pages, &tier->page_count, wanted, sizeof *tier->pages);
+    if (earlier) {
+        memmove(tier->pages + earlier, tier->pages, held * sizeof *tier->pages);
+        memset(tier->pages, 0, earlier * sizeof *tier->pages);
+        tier->first_page = number;
+        tier->packed_pages = 0;
+    }
+}
+
+/* A bin to write to, and in *room how many follow it in the same page, itself included. */
+static struct bin *open_bin(struct tier *tier, int64_t index, size_t *room)
+{
+    int64_t number = divide_down(index, PAGE_BINS);
+    if ((uint64_t)(number - tier->first_page) >= tier->page_count)
+        cover_page(tier, number);
+    size_t place = (size_t)(number - tier->first_page);
+    struct page *page = &tier->pages[place];
+    if (!has_open_bins(page)) {
+        struct bin *bins = alloc_zeroed(PAGE_BINS, sizeof *bins);
+        if (page->packed_size > 0)
+            page_unpack(page, bins);
+        free(page->outside);
+        *page = (struct page){.outside = bins};
+        if (place < tier->packed_pages)
+            tier->packed_pages = place;
+    }
+    *room = (size_t)((number + 1) * PAGE_BINS - index);
+    return (struct bin *)page->outside + PAGE_BINS - *room;
+}
+
+/* Adds a page of bins, if it is the next new one. */
+static bool append_packed(struct tier *tier, int64_t index, const struct bin bins[PAGE_BINS])
+{
+    int64_t number = tier->first_page + (int64_t)tier->page_count;
+    if (tier->page_count == 0 || index != number * PAGE_BINS)
+        return false;
+    cover_page(tier, number);
+    tier->pages[tier->page_count - 1] = page_pack(bins);
+    return true;
+}
+
+/* For a run whose bins each lie inside one of the tier's. */
+static void add_gathered(struct tier *tier, const struct bin_run *run, int64_t from_ms)
+{
+    size_t done = (size_t)((from_ms - run->start_ms) / run->bin_ms);
+    size_t per_bin = (size_t)(tier->width_ms / run->bin_ms);
+    int64_t index = divide_down(from_ms, tier->width_ms);
+    size_t take = (size_t)(((index + 1) * tier->width_ms - from_ms) / run->bin_ms);
+    while (done < run->count) {
+        /* Bins come a page at a time only when nobody polls them, so they need never lie open. */
+        if (per_bin == 1 && run->count - done >= PAGE_BINS &&
+            append_packed(tier, index, run->bins + done)) {
+            index += PAGE_BINS;
+            done += PAGE_BINS;
+            continue;
+        }
+        size_t room = 0;
+        struct bin *bin = open_bin(tier, index, &room);
+        index += (int64_t)room;
+        for (; per_bin == 1 && room > 0 && done < run->count; room--)
+            bins_accumulate(bin++, run->bins + done++, 1);
+        for (; room > 0 && done < run->count; room--, take = per_bin) {
+            take = take < run->count - done ? take : run->count - done;
+            bins_accumulate(bin++, run->bins + done, take);
+            done += take;
+        }
+    }
+}
+
+struct bin bin_share(struct bin bin, int64_t part_ms, int64_t bin_ms)
+{
+    if (part_ms >= bin_ms)
+        return bin;
+    if (part_ms <= 0 || bin.alive_ns == 0)
+        return (struct bin){0};
+    uint64_t alive_ns =
+        (uint64_t)((unsigned __int128)bin.alive_ns * (uint64_t)part_ms / (uint64_t)bin_ms);
+    return (struct bin){(uint64_t)((unsigned __int128)bin.busy_ns * alive_ns / bin.alive_ns),
+                        alive_ns};
+}
+
+static void add_spread(struct tier *tier, const struct bin_run *run, int64_t from_ms)
+{
+    int64_t end_ms = bin_run_end_ms(run);
+    for (int64_t at_ms = from_ms; at_ms < end_ms;) {
+        int64_t source = (at_ms - run->start_ms) / run->bin_ms;
+        int64_t start_ms = run->start_ms + source * run->bin_ms;
+        int64_t index = divide_down(at_ms, tier->width_ms);
+        int64_t next_ms = min_i64((index + 1) * tier->width_ms, start_ms + run->bin_ms);
+        struct bin before = bin_share(run->bins[source], at_ms - start_ms, run->bin_ms);
+        struct bin after = bin_share(run->bins[source], next_ms - start_ms, run->bin_ms);
+        struct bin share = {after.busy_ns - before.busy_ns, after.alive_ns - before.alive_ns};
+        size_t room = 0;
+        bins_accumulate(open_bin(tier, index, &room), &share, 1);
+        at_ms = next_ms;
+    }
+}
+
+void tier_add(struct tier *tier, const struct bin_run *run)
+{
+    int64_t from_ms = max_i64(run->start_ms, tier->floor_ms);
+    if (from_ms >= bin_run_end_ms(run))
+        return;
+    bool nests =
+        run->bin_ms == 1 || (tier->width_ms % run->bin_ms == 0 &&
+                             run->start_ms % run->bin_ms == 0 && from_ms % run->bin_ms == 0);
+    if (nests)
+        add_gathered(tier, run, from_ms);
+    else
+        add_spread(tier, run, from_ms);
+    tier->changed_from_ms = min_i64(tier->changed_from_ms, from_ms);
+    pack_cold_pages(tier);
+}
+
+void tier_init(struct tier *tier, int64_t width_ms)
+{
+    memset(tier, 0, sizeof *tier);
+    tier->width_ms = width_ms;
+    tier->floor_ms = -TIME_MAX_MS;
+    tier->changed_from_ms = INT64_MAX;
+}
+
+static void drop_pages(struct tier *tier, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(tier->pages[i].outside);
+    tier->page_count -= count;
+    memmove(tier->pages, tier->pages + count, tier->page_count * sizeof *tier->pages);
+    tier->first_page += (int64_t)count;
+    tier->packed_pages = tier->packed_pages > count ? tier->packed_pages - count : 0;
+}
+
+void tier_clear(struct tier *tier)
+{
+    if (tier->page_count)
+        drop_pages(tier, tier->page_count);
+    free(tier->pages);
+    tier->pages = NULL;
+}
+
+void tier_forget_before(struct tier *tier, int64_t floor_ms)
+{
+    if (floor_ms <= tier->floor_ms)
+        return;
+    tier->floor_ms = floor_ms;
+    int64_t old = divide_down(floor_ms, tier->width_ms * PAGE_BINS) - tier->first_page;
+    /* Dropping moves the whole list, so it waits for a share of that. */
+    if (old > (int64_t)tier->page_count / 16 && tier->page_count)
+        drop_pages(tier, (size_t)min_i64(old, (int64_t)tier->page_count));
+}
+
+/* NULL if they are all zero. */
+static const struct bin *page_bins(const struct page *page, struct bin room[PAGE_BINS])
+{
+    if (page->packed_size == 0)
+        return page->outside;
+    page_unpack(page, room);
+    return room;
+}
+
+void tier_read(const struct tier *tier, int64_t start_ms, int64_t bin_ms, size_t count,
+               struct bin *out)
+{
+    int64_t per_bin = bin_ms / tier->width_ms;
+    int64_t first = start_ms / tier->width_ms;
+    int64_t index = max_i64(first, tier->first_page * PAGE_BINS);
+    int64_t end = min_i64(first + per_bin * (int64_t)count,
+                          (tier->first_page + (int64_t)tier->page_count) * PAGE_BINS);
+    bool copies_all = per_bin == 1 && end - index == (int64_t)count;
+    if (!copies_all)
+        memset(out, 0, count * sizeof *out);
+    while (index < end) {
+        int64_t number = divide_down(index, PAGE_BINS);
+        int64_t stop = min_i64(end, (number + 1) * PAGE_BINS);
+        struct bin room[PAGE_BINS];
+        const struct bin *bins = page_bins(&tier->pages[number - tier->first_page], room);
+        size_t size = (size_t)(stop - index) * sizeof *out;
+        if (bins && per_bin == 1)
+            memcpy(out + (index - first), bins + (index - number * PAGE_BINS), size);
+        else if (copies_all)
+            memset(out + (index - first), 0, size);
+        while (bins && per_bin > 1 && index < stop) {
+            int64_t target = (index - first) / per_bin;
+            int64_t next = min_i64(stop, first + (target + 1) * per_bin);
+            bins_accumulate(out + target, bins + (index - number * PAGE_BINS),
+                            (size_t)(next - index));
+            index = next;
+        }
+        index = stop;
+    }
+}
+
+static int64_t page_start_ms(const struct tier *tier, size_t place)
+{
+    return (tier->first_page + (int64_t)place) * PAGE_BINS * tier->width_ms;
+}
+
+void tier_widen(struct tier *tier, int64_t width_ms)
+{
+    struct bin_run run = {.start_ms = floor_to(page_start_ms(tier, 0), width_ms),
+                          .bin_ms = width_ms};
+    if (tier->page_count)
+        run.count =
+            (size_t)((ceil_to(page_start_ms(tier, tier->page_count), width_ms) - run.start_ms) /
+                     width_ms);
+    struct bin *bins = alloc_resize(NULL, run.count, sizeof *bins);
+    tier_read(tier, run.start_ms, width_ms, run.count, bins);
+    run.bins = bins;
+    tier_clear(tier);
+    tier_init(tier, width_ms);
+    tier_add(tier, &run);
+    free(bins);
+}
+
+static void save_bins(struct tier *tier, int64_t first, int64_t end, struct bytes *out)
+{
+    size_t count = (size_t)(end - first);
+    struct bin *bins = alloc_resize(NULL, count, sizeof *bins);
+    tier_read(tier, first * tier->width_ms, tier->width_ms, count, bins);
+    bytes_put(out, count);
+    uint8_t *room = bytes_reserve(out, count * PACKED_BIN_MOST_BYTES);
+    out->size += pack_bins(room, bins, count);
+    free(bins);
+    tier->changed_from_ms = INT64_MAX;
+}
+
+void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct bytes *out)
+{
+    int64_t width_ms = tier->width_ms;
+    int64_t from_ms = max_i64(page_start_ms(tier, 0), tier->floor_ms);
+    if (scope == SAVE_CHANGES)
+        from_ms = max_i64(from_ms, tier->changed_from_ms);
+    int64_t end = divide_down(end_ms - 1, width_ms) + 1;
+    int64_t first = tier->page_count ? min_i64(divide_down(from_ms, width_ms), end) : end;
+    bytes_put(out, (uint64_t)width_ms);
+    bytes_put_signed(out, tier->floor_ms);
+    bytes_put_signed(out, first);
+    save_bins(tier, first, end, out);
+}
+
+void tier_save_news(struct tier *tier, int64_t end_ms, struct bytes *out)
+{
+    save_bins(tier, divide_down(tier->changed_from_ms, tier->width_ms),
+              divide_down(end_ms - 1, tier->width_ms) + 1, out);
+}
+
+struct bin_run tier_compare_news(const struct tier *tier, int64_t end_ms, struct reader *in)
+{
+    size_t count = reader_bounded(in, SAVED_MAX_BINS);
+    int64_t start_ms = ceil_to(end_ms, tier->width_ms) - (int64_t)count * tier->width_ms;
+    struct bin *bins = alloc_resize(NULL, 2 * count, sizeof *bins);
+    struct bin *held = bins + count;
+    unpack_bins(in, bins, count);
+    tier_read(tier, start_ms, tier->width_ms, count, held);
+    for (size_t i = 0; i < count; i++)
+        bins[i] =
+            (struct bin){bins[i].busy_ns - held[i].busy_ns, bins[i].alive_ns - held[i].alive_ns};
+    return (struct bin_run){start_ms, tier->width_ms, count, bins};
+}
+
+void tier_restore(struct tier *tier, struct reader *in)
+{
+    int64_t width_ms = (int64_t)reader_bounded(in, (size_t)TIME_MAX_MS / PAGE_BINS);
+    int64_t floor_ms = reader_signed(in);
+    int64_t first = reader_signed(in);
+    size_t count = reader_bounded(in, SAVED_MAX_BINS);
+    if (in->failed || width_ms == 0) {
+        reader_fail(in);
+        return;
+    }
+    /* Widening changes every bin, so a save with another width holds them all. */
+    if (width_ms != tier->width_ms) {
+        tier_clear(tier);
+        tier_init(tier, width_ms);
+    }
+    tier_forget_before(tier, floor_ms);
+    struct bin *bins = alloc_resize(NULL, count, sizeof *bins);
+    unpack_bins(in, bins, count);
+    for (size_t i = 0; i < count; i++) {
+        size_t room = 0;
+        *open_bin(tier, first + (int64_t)i, &room) = bins[i];
+    }
+    free(bins);
+    pack_cold_pages(tier);
+}

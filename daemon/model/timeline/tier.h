@@ -1,0 +1,54 @@
+/* Bins of one width, in pages. Pages behind the newest are packed, which makes idle and steady
+ * stretches almost free. */
+#ifndef MODEL_TIMELINE_TIER_H
+#define MODEL_TIMELINE_TIER_H
+
+#include "daemon/model/timeline/series.h"
+
+struct tier {
+    int64_t width_ms;
+    int64_t floor_ms;        /* earlier time is forgotten */
+    int64_t changed_from_ms; /* since the last save; INT64_MAX: nothing */
+    struct page *pages;
+    int64_t first_page; /* pages are numbered from the epoch */
+    size_t page_count;
+    size_t packed_pages; /* this many at the front are known to be packed */
+};
+
+void tier_init(struct tier *tier, int64_t width_ms);
+void tier_clear(struct tier *tier);
+/* Packs all but the newest `hot` pages. */
+void tier_pack(struct tier *tier, size_t hot);
+void tier_add(struct tier *tier, const struct bin_run *run);
+void tier_forget_before(struct tier *tier, int64_t floor_ms);
+
+/* Merges bins up to a multiple of the present width. */
+void tier_widen(struct tier *tier, int64_t width_ms);
+
+/* As series_read. */
+void tier_read(const struct tier *tier, int64_t start_ms, int64_t bin_ms, size_t count,
+               struct bin *out);
+
+void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct bytes *out);
+void tier_restore(struct tier *tier, struct reader *in);
+
+/* The bins that have changed since the last save, alone. All lie before `end_ms`. */
+void tier_save_news(struct tier *tier, int64_t end_ms, struct bytes *out);
+/* Returns what adding would turn this tier's bins into those, with the bins from malloc. */
+struct bin_run tier_compare_news(const struct tier *tier, int64_t end_ms, struct reader *in);
+
+static inline void bins_accumulate(struct bin *sum, const struct bin *bins, size_t count)
+{
+    struct bin total = *sum;
+    for (size_t i = 0; i < count; i++) {
+        total.busy_ns += bins[i].busy_ns;
+        total.alive_ns += bins[i].alive_ns;
+    }
+    *sum = total;
+}
+
+/* The part of a bin's time that lies in its first `part_ms`. It rises with part_ms, so differences
+ * of it spread a bin without losing a nanosecond, and none has more busy than alive time. */
+struct bin bin_share(struct bin bin, int64_t part_ms, int64_t bin_ms);
+
+#endif
