@@ -19,10 +19,10 @@ target_include_directories(millimond_model SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(millimond_model PUBLIC millimon_growth PkgConfig::XXHASH m)
 
 add_library(millimond_ingest STATIC
-  ingest/boards.c ingest/boards_busy.c ingest/boards_frames.c ingest/boards_regions.c
-  ingest/client.c ingest/connection.c ingest/decoder.c ingest/exit_watch.c ingest/ingest.c
-  ingest/mapping.c ingest/measurements.c ingest/memos.c ingest/samples.c ingest/uploads.c
-  ingest/arrivals.c ingest/events.c ingest/scan.c ingest/users.c)
+  ingest/boards/boards.c ingest/boards/busy.c ingest/boards/journal.c ingest/boards/regions.c
+  ingest/socket/client.c ingest/socket/connection.c ingest/frames/decoder.c ingest/socket/exit_watch.c ingest/socket/ingest.c
+  ingest/boards/mapping.c ingest/frames/measurements.c ingest/frames/memos.c ingest/frames/samples.c ingest/socket/uploads.c
+  ingest/socket/arrivals.c ingest/frames/events.c ingest/socket/scan.c ingest/socket/users.c)
 target_link_libraries(millimond_ingest PUBLIC millimond_model millimond_log PkgConfig::UV)
 
 add_library(millimond_store STATIC

@@ -13,8 +13,8 @@
 
 #include "daemon/ccs/ccs.h"
 #include "daemon/files.h"
-#include "daemon/http/http.h"
-#include "daemon/ingest/ingest.h"
+#include "daemon/http/server/http.h"
+#include "daemon/ingest/socket/ingest.h"
 #include "daemon/listeners.h"
 #include "daemon/log.h"
 #include "daemon/service.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "daemon/ingest/boards.h"
+#include "daemon/ingest/boards/boards.h"
 #include "daemon/model/jobs/watermark.h"
 #include "tests/fuzz/fuzz.h"
 

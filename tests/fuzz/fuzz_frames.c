@@ -2,7 +2,7 @@
  * there, so an input can hold several processes. A FLUSH moves the clock on by its token. */
 #include <string.h>
 
-#include "daemon/ingest/decoder.h"
+#include "daemon/ingest/frames/decoder.h"
 #include "daemon/model/jobs/watermark.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "daemon/http/query.h"
+#include "daemon/http/encode/query.h"
 #include "daemon/model/jobs/summary.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -9,7 +9,7 @@
 
 #include "client-lib/src/recorder.h"
 #undef LOAD
-#include "daemon/ingest/boards.h"
+#include "daemon/ingest/boards/boards.h"
 #include "daemon/model/jobs/record.h"
 #include "daemon/model/jobs/summary.h"
 #include "tests/unit/daemon/support.h"

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/http/query.h"
+#include "daemon/http/encode/query.h"
 #include "daemon/model/jobs/summary.h"
 
 #define EVERYTHING UINT64_MAX

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "common/csv.h"
-#include "daemon/http/host.h"
+#include "daemon/http/server/host.h"
 
 static void csv_fields_are_quoted_and_never_formulas(void **state)
 {

@@ -1,0 +1,64 @@
+#include "daemon/http/encode/reply.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/decimal.h"
+
+enum { MESSAGE_MAX_BYTES = 1024 };
+
+void reply_free(struct reply *reply)
+{
+    bytes_free(&reply->body);
+    bytes_free(&reply->headers);
+    *reply = (struct reply){0};
+}
+
+void reply_header(struct reply *reply, const char *name, const char *value)
+{
+    bytes_append(&reply->headers, name, strlen(name) + 1);
+    bytes_append(&reply->headers, value, strlen(value) + 1);
+}
+
+int reply_body(struct reply *reply, const char *type)
+{
+    reply->status = STATUS_OK;
+    reply->type = type;
+    return 0;
+}
+
+int reply_json(struct reply *reply, cJSON *item)
+{
+    json_print(&reply->body, item);
+    append_text(&reply->body, "\n");
+    return reply_body(reply, TYPE_JSON);
+}
+
+static int set_error(struct reply *reply, enum status status, const char *message)
+{
+    cJSON *object = json_object();
+    json_set(object, "error", json_text(message));
+    reply_free(reply);
+    reply_json(reply, object);
+    reply->status = status;
+    return 0;
+}
+
+int reply_error(struct reply *reply, enum status status, const char *format, ...)
+{
+    char message[MESSAGE_MAX_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    return set_error(reply, status, message);
+}
+
+int reply_error_text(struct reply *reply, enum status status, struct bytes *message)
+{
+    bytes_append(message, "", 1);
+    set_error(reply, status, (const char *)message->data);
+    bytes_free(message);
+    return 0;
+}

@@ -1,0 +1,82 @@
+#include "daemon/http/routes/fields.h"
+
+#include <string.h>
+
+#include "common/decimal.h"
+#include "daemon/model/findings/forecast.h"
+
+#define STAT_PREFIX "stat:"
+
+const char *const event_keys[EVENT_FIRST_STAT] = {
+    [EVENT_TIME_MS] = "time_ms", [EVENT_WALL_NS] = "wall_s", [EVENT_CPU_NS] = "cpu_s",
+    [EVENT_VMEM_KB] = "vmem_kb", [EVENT_RSS_KB] = "rss_kb",  [EVENT_PSS_KB] = "pss_kb",
+    [EVENT_SWAP_KB] = "swap_kb",
+};
+
+const char *const source_names[SOURCE_AUTO + 1] = {
+    [SOURCE_REGIONS] = "regions", [SOURCE_CPU] = "cpu", [SOURCE_AUTO] = "auto"};
+
+char *stat_key(const char *name)
+{
+    bool taken = strcmp(name, "event") == 0 || strncmp(name, STAT_PREFIX, strlen(STAT_PREFIX)) == 0;
+    for (unsigned field = 0; field < EVENT_FIRST_STAT; field++)
+        taken = taken || strcmp(name, event_keys[field]) == 0;
+    struct bytes key = {0};
+    if (taken)
+        append_text(&key, STAT_PREFIX);
+    bytes_append(&key, name, strlen(name) + 1);
+    return (char *)key.data;
+}
+
+void set_life(cJSON *object, const struct life *life)
+{
+    bool ended = life->state != STATE_RUNNING;
+    json_set(object, "state", json_text(state_name(life->state)));
+    json_set(object, "start_ms", json_signed(life->start_ms));
+    json_set(object, "end_ms", ended ? json_signed(life->end_ms) : json_null());
+    json_set(object, "exit_code", ended ? json_measured(life->exit_code) : json_null());
+    json_set(object, "signal", ended && life->signal ? json_signed(life->signal) : json_null());
+    if (ended && life->exit_code == EXIT_UNWATCHED)
+        json_set(object, "unwatched", json_bool(true));
+}
+
+void set_process(cJSON *object, const struct process *process)
+{
+    json_set(object, "pid", json_unsigned(process->pid));
+    json_set(object, "rank", json_measured(process->rank));
+}
+
+cJSON *job_json(const struct job_info *info)
+{
+    cJSON *object = json_object();
+    json_set(object, "id", json_unsigned(info->id));
+    json_set(object, "name", json_text(info->name));
+    json_set(object, "key", json_text(info->key));
+    json_set(object, "host", json_text(info->host));
+    json_set(object, "user", json_text(info->user));
+    set_life(object, &info->life);
+    return object;
+}
+
+cJSON *stack_json(const struct stream *stream, const struct thread *thread)
+{
+    cJSON *stack = json_array();
+    for (size_t i = 0; i < thread->depth; i++)
+        json_push(stack, json_text(stream_region_name(stream, thread->stack[i])));
+    return stack;
+}
+
+cJSON *imbalance_json(const struct job *job)
+{
+    struct balance balance = job_balance(job);
+    if (balance.ranks < 2)
+        return json_null();
+    cJSON *object = json_object();
+    json_set(object, "ranks", json_unsigned(balance.ranks));
+    json_set(object, "least_s", json_seconds(balance.least_ns));
+    json_set(object, "mean_s", json_seconds(balance.mean_ns));
+    json_set(object, "most_s", json_seconds(balance.most_ns));
+    json_set(object, "ratio", json_real((double)balance.most_ns / (double)balance.mean_ns));
+    set_process(json_set(object, "slowest", json_object()), balance.slowest);
+    return object;
+}

@@ -1,0 +1,187 @@
+/* /metrics: Prometheus text. No label holds a pid, a thread or a rank, so a job has a few dozen
+ * series however large it is. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/decimal.h"
+#include "common/hash.h"
+#include "daemon/http/routes/routes.h"
+#include "daemon/model/findings/scrape.h"
+
+#define TYPE_METRICS "text/plain; version=0.0.4; charset=utf-8"
+
+/* Labels repeat on every line. At this size the fullest page is within the default reply limit. */
+enum { LABEL_MAX_BYTES = 128 };
+
+/* A name that ends in _total is a counter; the others are gauges. */
+static const struct {
+    const char *name, *help;
+} figures[TALLY_FIGURES] = {
+    [TALLY_BUSY_S] = {"busy_seconds_total",
+                      "Thread time in regions, or on a processor if the job has none"},
+    [TALLY_CPU_S] = {"cpu_seconds_total", "User and system CPU time"},
+    [TALLY_EVENTS] = {"events_total", "Events, including those that sampling left out"},
+    [TALLY_EVENTS_DROPPED] = {"events_dropped_total", "Events that were lost on the way"},
+    [TALLY_LAST_EVENT_S] = {"last_event_timestamp_seconds", "When the newest event began"},
+    [TALLY_START_S] = {"start_timestamp_seconds", "When the job began"},
+    [TALLY_PROCESSES] = {"processes", "Running processes"},
+    [TALLY_RESIDENT_BYTES] = {"resident_memory_bytes", "Resident memory, summed over processes"},
+    [TALLY_PEAK_RESIDENT_BYTES] = {"peak_resident_memory_bytes", "The most resident memory seen"},
+    [TALLY_LEAK_BYTES] = {"leak_per_event_bytes",
+                          "The steepest rise of a process's resident memory"},
+    [TALLY_LEAK_ERROR_BYTES] = {"leak_error_per_event_bytes", "The standard error of the leak"},
+    [TALLY_LIMIT_BYTES] = {"memory_limit_bytes", "The memory limit of the job's cgroup"},
+    [TALLY_TO_LIMIT_S] = {"time_to_memory_limit_seconds",
+                          "Until the leak reaches the memory limit"},
+    [TALLY_OOM_KILLS] = {"oom_kills_total", "Processes that the cgroup's OOM killer ended"},
+    [TALLY_RANKS] = {"ranks", "Ranks on this node"},
+    [TALLY_SLOWEST_BUSY_S] = {"slowest_rank_busy_seconds", "Busy time of the rank that has most"},
+    [TALLY_EXIT_CODE] = {"exit_code", "The exit code of a job that has finished"},
+};
+
+struct scrape {
+    const struct question *question;
+    struct bytes *out;
+    struct tally_page page;
+    char **labels; /* for each tally */
+};
+
+/* A long value is cut between characters. A hash of the whole then keeps it apart from others, and
+ * makes it longer than any that was not cut. */
+static void append_label(struct bytes *out, const char *name, const char *value)
+{
+    size_t size = strlen(value);
+    size_t shown = size < LABEL_MAX_BYTES ? size : LABEL_MAX_BYTES;
+    while (((unsigned char)value[shown] & 0xc0U) == 0x80)
+        shown--;
+    append_text(out, name);
+    append_text(out, "=\"");
+    for (size_t i = 0; i < shown; i++) {
+        if (strchr("\\\"\n", value[i]))
+            append_text(out, "\\");
+        bytes_append(out, value[i] == '\n' ? "n" : value + i, 1);
+    }
+    if (shown < size) {
+        char hash[sizeof "~0123456789abcdef"];
+        snprintf(hash, sizeof hash, "~%016" PRIx64, (uint64_t)XXH3_64bits(value, size));
+        append_text(out, hash);
+    }
+    append_text(out, "\"");
+}
+
+static char *labels_of(const struct tally *tally)
+{
+    struct bytes text = {0};
+    append_label(&text, "job_name", tally->name);
+    append_label(&text, ",job_key", tally->key);
+    append_label(&text, ",user", tally->user);
+    bytes_append(&text, "", 1);
+    return (char *)text.data;
+}
+
+static void append_heading(struct bytes *out, const char *name, const char *help)
+{
+    const char *suffix = strrchr(name, '_');
+    const char *type = suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge";
+    const char *const parts[] = {
+        "# HELP millimon_", name, " ", help, ".\n# TYPE millimon_", name, " ", type, "\n"};
+    for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
+        append_text(out, parts[i]);
+}
+
+/* `labels` may be empty, and `label` NULL. What was not measured has no sample. */
+static void append_sample(struct bytes *out, const char *name, const char *labels,
+                          const char *label, const char *text, double value)
+{
+    char number[sizeof " -1.23456789012345e+308\n"];
+    if (!isfinite(value))
+        return;
+    snprintf(number, sizeof number, " %.15g\n", value);
+    append_text(out, "millimon_");
+    append_text(out, name);
+    if (labels[0] || label) {
+        append_text(out, "{");
+        append_text(out, labels);
+        append_text(out, labels[0] && label ? "," : "");
+        if (label)
+            append_label(out, label, text);
+        append_text(out, "}");
+    }
+    append_text(out, number);
+}
+
+static void append_regions(const struct scrape *scrape, const char *name, const char *help,
+                           bool calls)
+{
+    append_heading(scrape->out, name, help);
+    for (size_t i = 0; i < scrape->page.count; i++) {
+        const struct tally *tally = scrape->page.tallies[i];
+        for (size_t r = 0; r < TALLY_REGIONS && tally->regions[r].name; r++)
+            append_sample(scrape->out, name, scrape->labels[i], "region", tally->regions[r].name,
+                          calls ? tally->regions[r].calls : tally->regions[r].self_s);
+    }
+}
+
+static void append_jobs(const struct scrape *scrape)
+{
+    struct tally *const *tallies = scrape->page.tallies;
+    for (size_t figure = 0; figure < TALLY_FIGURES; figure++) {
+        append_heading(scrape->out, figures[figure].name, figures[figure].help);
+        for (size_t i = 0; i < scrape->page.count; i++)
+            append_sample(scrape->out, figures[figure].name, scrape->labels[i], NULL, NULL,
+                          tallies[i]->figure[figure]);
+    }
+    append_heading(scrape->out, "job_state", "1, for the state that the job is in");
+    for (size_t i = 0; i < scrape->page.count; i++)
+        append_sample(scrape->out, "job_state", scrape->labels[i], "state",
+                      state_name(tallies[i]->state), 1);
+    append_regions(scrape, "region_self_seconds_total",
+                   "Self time of the five regions that have most", false);
+    append_regions(scrape, "region_calls_total",
+                   "Finished spans of the five regions that have most self time", true);
+}
+
+static void append_single(struct bytes *out, const char *name, const char *help, double value)
+{
+    append_heading(out, name, help);
+    append_sample(out, name, "", NULL, NULL, value);
+}
+
+static void append_daemon(const struct scrape *scrape)
+{
+    struct bytes *out = scrape->out;
+    const struct counters *counters = &scrape->question->model->counters;
+    struct store_status store = store_status(scrape->question->store);
+    append_heading(out, "build_info", "1, for the daemon's version");
+    append_sample(out, "build_info", "", "version", MILLIMON_VERSION_STRING, 1);
+    append_single(out, "store_ok", "0 while the history cannot be written", !store.error);
+    append_single(out, "store_size_bytes", "The size of the history", (double)store.size_bytes);
+    append_single(out, "jobs_omitted", "Jobs left out of this page by its limit",
+                  (double)scrape->page.omitted);
+    append_heading(out, "losses_total",
+                   "What the daemon refused or lost, by the counters of /status");
+#define APPEND_COUNTER(name, meaning)                                                              \
+    append_sample(out, "losses_total", "", "kind", #name, (double)counters->name);
+    COUNTERS(APPEND_COUNTER)
+}
+
+int answer_metrics(const struct question *question, struct reply *reply)
+{
+    struct scrape scrape = {.question = question, .out = &reply->body};
+    tally_page_build(&scrape.page, question->model, question->own_only ? &question->uid : NULL,
+                     question->now_ms);
+    scrape.labels = alloc_zeroed(scrape.page.count, sizeof *scrape.labels);
+    for (size_t i = 0; i < scrape.page.count; i++)
+        scrape.labels[i] = labels_of(scrape.page.tallies[i]);
+    append_jobs(&scrape);
+    append_daemon(&scrape);
+    for (size_t i = 0; i < scrape.page.count; i++)
+        free(scrape.labels[i]);
+    free(scrape.labels);
+    tally_page_free(&scrape.page);
+    return reply_body(reply, TYPE_METRICS);
+}

@@ -1,0 +1,216 @@
+/* /profile */
+#include "daemon/http/routes/profile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "daemon/http/routes/routes.h"
+#include "daemon/model/calltree/stack_groups.h"
+
+#define TYPE_TEXT "text/plain; charset=utf-8"
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+enum { DEFAULT_LIMIT = 100, TREE_MAX_NODES = 4000 };
+
+/* On a tie a caller comes before its callees, so any prefix of this order is a tree. */
+static int by_total_then_age(const void *left, const void *right)
+{
+    const struct stack_group *a = left, *b = right;
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->number, b->number);
+}
+
+static int by_total(const void *left, const void *right)
+{
+    const struct stack_group *a = left, *b = right;
+    int order = a->total == b->total ? strcmp(a->function, b->function) : 0;
+    return order ? order : by_total_then_age(a, b);
+}
+
+static int by_self(const void *left, const void *right)
+{
+    const struct stack_group *a = left, *b = right;
+    return a->self != b->self ? COMPARE(b->self, a->self) : by_total(a, b);
+}
+
+/* Cuts the list down to its first `limit` groups in an order, without sorting all the rest. */
+static void keep_first(struct stack_groups *groups, size_t limit,
+                       int (*compare)(const void *, const void *))
+{
+    struct stack_group *list = groups->list;
+    size_t kept = 0;
+    bool is_cut = false;
+    for (size_t i = 0; i < groups->count; i++) {
+        if (is_cut && compare(&list[i], &list[limit - 1]) > 0)
+            continue;
+        list[kept++] = list[i];
+        if (kept / 2 == limit) {
+            qsort(list, kept, sizeof *list, compare);
+            kept = limit;
+            is_cut = true;
+        }
+    }
+    qsort(list, kept, sizeof *list, compare);
+    groups->count = kept < limit ? kept : limit;
+}
+
+static cJSON *node_json(const char *name, uint64_t total, uint64_t self)
+{
+    cJSON *object = json_object();
+    json_set(object, "name", json_text(name));
+    json_set(object, "total", json_unsigned(total));
+    json_set(object, "self", json_unsigned(self));
+    json_set(object, "children", json_array());
+    return object;
+}
+
+static cJSON *tree_json(const struct stacks *stacks)
+{
+    struct stack_groups paths;
+    stack_groups_build(&paths, stacks, GROUP_PATHS, NULL);
+    cJSON **objects = alloc_zeroed(paths.count, sizeof(cJSON *));
+    keep_first(&paths, TREE_MAX_NODES, by_total_then_age);
+    size_t kept = 0;
+    for (; kept < paths.count && paths.list[kept].total > 0; kept++) {
+        const struct stack_group *path = &paths.list[kept];
+        objects[path->number] = node_json(path->function, path->total, path->self);
+    }
+    qsort(paths.list, kept, sizeof *paths.list, by_total);
+    cJSON *root = node_json("all", stacks->total, stacks->unplaced);
+    for (const struct stack_group *path = paths.list; path < paths.list + kept; path++) {
+        const cJSON *caller = path->owner == INTERN_NONE ? root : objects[path->owner];
+        json_push(cJSON_GetObjectItemCaseSensitive(caller, "children"), objects[path->number]);
+    }
+    free(objects);
+    stack_groups_free(&paths);
+    return root;
+}
+
+static const char *file_of(const struct stacks *stacks, uint32_t node)
+{
+    const char *file = intern_text(&stacks->names, stacks->nodes[node].place.file);
+    return file[0] ? file : NULL;
+}
+
+static void list_functions(const struct stacks *stacks, size_t limit, size_t max_bytes,
+                           struct bytes *list)
+{
+    struct stack_groups functions;
+    stack_groups_build(&functions, stacks, GROUP_FUNCTIONS, NULL);
+    /* The callee of a counted call has no file, so take the first node that has one. */
+    for (uint32_t node = stacks->places.count; node-- > 0;)
+        if (file_of(stacks, node))
+            functions.list[functions.of_node[node]].node = node;
+    keep_first(&functions, limit, by_self);
+    for (size_t i = 0; i < functions.count && list->size <= max_bytes; i++) {
+        const struct stack_group *function = &functions.list[i];
+        cJSON *object = json_object();
+        json_set(object, "name", json_text(function->function));
+        json_set(object, "file", json_text(file_of(stacks, function->node)));
+        json_set(object, "self", json_unsigned(function->self));
+        json_set(object, "total", json_unsigned(function->total));
+        json_list_push(list, object);
+    }
+    stack_groups_free(&functions);
+}
+
+/* The targets of each line by its number, in order. */
+struct target_lists {
+    struct stack_groups targets;
+    uint32_t *first, *next; /* places in targets.list, plus one; 0 ends a list */
+};
+
+/* Returns true if a count saturated. */
+static bool link_targets(struct target_lists *lists, const struct stacks *stacks,
+                         const struct stack_groups *lines)
+{
+    struct stack_groups *targets = &lists->targets;
+    bool saturated = false;
+    stack_groups_build(targets, stacks, GROUP_TARGETS, lines);
+    for (size_t i = 0; i < targets->count; i++)
+        saturated |= count_add(&targets->list[i].total, targets->list[i].calls);
+    qsort(targets->list, targets->count, sizeof *targets->list, by_total);
+    lists->first = alloc_zeroed(lines->count, sizeof *lists->first);
+    lists->next = alloc_zeroed(targets->count, sizeof *lists->next);
+    for (uint32_t place = (uint32_t)targets->count; place > 0; place--) {
+        uint32_t *first = &lists->first[targets->list[place - 1].owner];
+        lists->next[place - 1] = *first;
+        *first = place;
+    }
+    return saturated;
+}
+
+static cJSON *targets_json(const struct target_lists *lists, uint32_t line, size_t limit)
+{
+    cJSON *array = json_array();
+    for (uint32_t place = lists->first[line]; place && limit > 0; limit--) {
+        const struct stack_group *target = &lists->targets.list[place - 1];
+        cJSON *object = json_push(array, json_object());
+        json_set(object, "name", json_text(target->function));
+        json_set(object, "count", json_unsigned(target->total));
+        place = lists->next[place - 1];
+    }
+    return array;
+}
+
+/* Returns true if a count saturated. */
+static bool list_lines(const struct stacks *stacks, size_t limit, size_t max_bytes,
+                       struct bytes *list)
+{
+    struct stack_groups lines;
+    struct target_lists lists;
+    stack_groups_build(&lines, stacks, GROUP_LINES, NULL);
+    keep_first(&lines, limit, by_self);
+    stack_groups_narrow(&lines, stacks);
+    bool saturated = link_targets(&lists, stacks, &lines);
+    for (size_t i = 0; i < lines.count && list->size <= max_bytes; i++) {
+        const struct stack_group *line = &lines.list[i];
+        cJSON *object = json_object();
+        json_set(object, "function", json_text(line->function));
+        json_set(object, "file", json_text(file_of(stacks, line->node)));
+        json_set(object, "line", json_unsigned(stacks->nodes[line->node].place.line));
+        json_set(object, "self", json_unsigned(line->self));
+        json_set(object, "total", json_unsigned(line->total));
+        json_set(object, "targets", targets_json(&lists, line->number, limit));
+        json_list_push(list, object);
+    }
+    free(lists.first);
+    free(lists.next);
+    stack_groups_free(&lists.targets);
+    stack_groups_free(&lines);
+    return saturated;
+}
+
+static int reply_as_json(const struct question *question, struct reply *reply)
+{
+    const struct job *job = question->job;
+    const struct stacks *stacks = &job->stacks;
+    size_t limit = question->query->limit ? question->query->limit : DEFAULT_LIMIT;
+    struct bytes functions = {0}, lines = {0};
+    list_functions(stacks, limit, question->max_bytes, &functions);
+    bool saturated = list_lines(stacks, limit, question->max_bytes, &lines);
+    if (functions.size + lines.size > question->max_bytes) {
+        bytes_free(&functions);
+        return json_list_abandon(&lines);
+    }
+    cJSON *object = json_object();
+    json_set(object, "total", json_unsigned(stacks->total));
+    json_set(object, "method", json_text(notices_get(&job->notices, NOTICE_SAMPLE_METHOD)));
+    json_set(object, "saturated", json_bool(stacks->saturated || saturated));
+    json_set(object, "truncated", json_unsigned(stacks->truncated));
+    json_set(object, "tree", tree_json(stacks));
+    json_set(object, "functions", json_list_finish(&functions));
+    json_set(object, "lines", json_list_finish(&lines));
+    return reply_json(reply, object);
+}
+
+int answer_profile(const struct question *question, struct reply *reply)
+{
+    unsigned format = question->query->format;
+    if (format == FORMAT_JSON)
+        return reply_as_json(question, reply);
+    const struct stacks *stacks = &question->job->stacks;
+    int error = format == FORMAT_LLVM ? write_llvm(stacks, question->max_bytes, &reply->body)
+                                      : write_folded(stacks, question->max_bytes, &reply->body);
+    return error < 0 ? error : reply_body(reply, TYPE_TEXT);
+}

@@ -1,0 +1,10 @@
+/* The text formats of /profile. Each appends to `out`, and returns 0 or -EMSGSIZE. */
+#ifndef HTTP_ROUTES_PROFILE_H
+#define HTTP_ROUTES_PROFILE_H
+
+#include "daemon/model/calltree/stacks.h"
+
+int write_folded(const struct stacks *stacks, size_t max_bytes, struct bytes *out);
+int write_llvm(const struct stacks *stacks, size_t max_bytes, struct bytes *out);
+
+#endif

@@ -1,0 +1,160 @@
+/* /profile?format=llvm */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "common/alloc.h"
+#include "daemon/http/routes/profile.h"
+#include "daemon/model/calltree/stack_groups.h"
+#include "proto/llvm/profile.h"
+
+/* A function, or an inlined copy of one. */
+struct body {
+    struct profile_function *function;
+    struct body *outermost;
+    struct profile_location entry; /* where it lies in that one, if it is inlined */
+    /* Of an outermost body: */
+    uint64_t calls;
+    uint64_t first_line_samples;
+    uint32_t first_offset;
+};
+
+struct draft {
+    const struct stacks *stacks;
+    struct stack_groups groups, offsets, targets;
+    struct body *bodies; /* one for each of the groups */
+    uint64_t *called;    /* for each of the offsets, the sum of its targets */
+    struct profile *profile;
+};
+
+static struct profile_location location_of(const struct draft *draft, uint32_t node)
+{
+    const struct stack_place *place = &draft->stacks->nodes[node].place;
+    return (struct profile_location){place->line_offset, place->discriminator};
+}
+
+static int add_body(struct draft *draft, const struct stack_group *group)
+{
+    struct body *body = &draft->bodies[group->number];
+    if (group->owner == INTERN_NONE) {
+        *body = (struct body){.function = profile_function(draft->profile, group->function),
+                              .outermost = body,
+                              .calls = group->calls,
+                              .first_offset = UINT32_MAX};
+    } else {
+        const struct body *around = &draft->bodies[group->owner];
+        struct profile_location site =
+            location_of(draft, draft->stacks->nodes[group->node].place.parent);
+        body->function = profile_inlined(draft->profile, around->function, site, group->function);
+        body->outermost = around->outermost;
+        body->entry = around == around->outermost ? site : around->entry;
+    }
+    return body->function ? 0 : -ENOMEM;
+}
+
+static void note_first_line(struct body *outermost, uint32_t offset, uint64_t samples)
+{
+    if (offset < outermost->first_offset) {
+        outermost->first_offset = offset;
+        outermost->first_line_samples = 0;
+    }
+    if (offset == outermost->first_offset)
+        count_add(&outermost->first_line_samples, samples);
+}
+
+/* Clang takes a line without a count for cold, and then ignores its targets. */
+static int add_samples(struct draft *draft, const struct stack_group *offset)
+{
+    uint64_t called = draft->called[offset->number];
+    uint64_t count = offset->self > called ? offset->self : called;
+    if (count == 0)
+        return 0;
+    struct body *body = &draft->bodies[offset->owner];
+    struct profile_location location = location_of(draft, offset->node);
+    struct profile_record *record = profile_record(draft->profile, body->function, location);
+    if (!record)
+        return -ENOMEM;
+    profile_add_samples(record, count, 1);
+    for (struct profile_function *around = body->function; around; around = around->caller)
+        profile_add_total(around, count, 1);
+    note_first_line(body->outermost, (body == body->outermost ? location : body->entry).offset,
+                    count);
+    return 0;
+}
+
+static int add_target(struct draft *draft, const struct stack_group *target)
+{
+    uint64_t count = target->total;
+    count_add(&count, target->calls);
+    if (count == 0 || draft->stacks->nodes[target->node].place.flags & CALL_NO_LINES)
+        return 0;
+    const struct stack_group *offset = &draft->offsets.list[target->owner];
+    struct profile_record *record = profile_record(
+        draft->profile, draft->bodies[offset->owner].function, location_of(draft, offset->node));
+    if (!record)
+        return -ENOMEM;
+    count_add(&draft->called[offset->number], count);
+    int error = profile_add_target(draft->profile, record, target->function, count, 1);
+    return error == -EOVERFLOW ? 0 : error;
+}
+
+static int fill(struct draft *draft)
+{
+    int error = draft->profile ? 0 : -ENOMEM;
+    for (size_t i = 0; i < draft->groups.count && !error; i++)
+        error = add_body(draft, &draft->groups.list[i]);
+    for (size_t i = 0; i < draft->targets.count && !error; i++)
+        error = add_target(draft, &draft->targets.list[i]);
+    for (size_t i = 0; i < draft->offsets.count && !error; i++)
+        error = add_samples(draft, &draft->offsets.list[i]);
+    /* Stacks do not show entries. The first line is LLVM's own estimate where it has no count. */
+    for (size_t i = 0; i < draft->groups.count && !error; i++) {
+        const struct body *body = &draft->bodies[i];
+        if (body == body->outermost)
+            profile_add_head(body->function, body->calls ? body->calls : body->first_line_samples,
+                             1);
+    }
+    return error;
+}
+
+struct sink {
+    struct bytes *out;
+    size_t max_bytes;
+};
+
+static ssize_t write_to_sink(void *cookie, const char *text, size_t size)
+{
+    const struct sink *sink = cookie;
+    if (sink->out->size <= sink->max_bytes)
+        bytes_append(sink->out, text, size);
+    return (ssize_t)size;
+}
+
+static int print(struct profile *profile, struct sink sink)
+{
+    FILE *file = fopencookie(&sink, "w", (cookie_io_functions_t){.write = write_to_sink});
+    if (!file)
+        return -ENOMEM;
+    int error = profile_write(profile, file);
+    fclose(file);
+    return sink.out->size > sink.max_bytes ? -EMSGSIZE : error;
+}
+
+int write_llvm(const struct stacks *stacks, size_t max_bytes, struct bytes *out)
+{
+    struct draft draft = {.stacks = stacks, .profile = profile_create()};
+    stack_groups_build(&draft.groups, stacks, GROUP_BODIES, NULL);
+    stack_groups_build(&draft.offsets, stacks, GROUP_OFFSETS, &draft.groups);
+    stack_groups_build(&draft.targets, stacks, GROUP_TARGETS, &draft.offsets);
+    draft.bodies = alloc_zeroed(draft.groups.count, sizeof *draft.bodies);
+    draft.called = alloc_zeroed(draft.offsets.count, sizeof *draft.called);
+    int error = fill(&draft);
+    if (!error)
+        error = print(draft.profile, (struct sink){out, max_bytes});
+    profile_free(draft.profile);
+    free(draft.called);
+    free(draft.bodies);
+    stack_groups_free(&draft.targets);
+    stack_groups_free(&draft.offsets);
+    stack_groups_free(&draft.groups);
+    return error;
+}

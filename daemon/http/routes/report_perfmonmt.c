@@ -1,0 +1,261 @@
+/* /report?format=perfmonmt: the JSON of Athena's PerfMonMT, in milliseconds and kB.
+ * Its readers expect numbers, so what was not measured is 0 here and not null. */
+#include "daemon/http/routes/report.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/decimal.h"
+#include "daemon/http/routes/fields.h"
+#include "daemon/model/jobs/region_table.h"
+
+/* PerfMonMT too lists checkpoints, and not every event. */
+enum { MOST_CHECKPOINTS = 10000 };
+
+#define MAIN_STEP "Execute"
+#define UNKNOWN "unknown"
+
+static const struct memory_keys {
+    const char *level, *change, *peak;
+} memory_keys[MEMORY_FIELDS] = {
+    {"vmem", "dVmem", "vmemPeak"},
+    {"rss", "dRss", "rssPeak"},
+    {"pss", "dPss", "pssPeak"},
+    {"swap", "dSwap", "swapPeak"},
+};
+
+/* The layout has room for one run of events. While a job has only one, it is described whole. */
+struct scope {
+    struct job *job;
+    struct process *lead; /* whose events and phases */
+    bool whole_job;       /* the rest is the job's, else the lead's too */
+    int64_t now_ms;
+};
+
+static struct scope scope_of(const struct question *question)
+{
+    struct scope scope = {question->job, question->process, !question->process, question->now_ms};
+    for (size_t i = 0; scope.whole_job && i < scope.job->process_count; i++) {
+        struct process *process = scope.job->processes[i];
+        bool settled = scope.lead && process_has_events(scope.lead);
+        if (settled)
+            scope.whole_job = !process_has_events(process);
+        else if (!scope.lead || process_has_events(process) ||
+                 (process->phases.count > 0 && scope.lead->phases.count == 0))
+            scope.lead = process;
+    }
+    return scope;
+}
+
+static cJSON *milliseconds_json(double ns)
+{
+    return json_real(ns / NS_PER_MS);
+}
+
+/* Toward zero; but 63.999999999999 from an exact 64 is the arithmetic's doing. */
+static cJSON *truncated_json(double value)
+{
+    return json_real(isfinite(value) ? trunc(value * (1 + 1e-12)) + 0.0 : 0);
+}
+
+static cJSON *step_json(const struct phase *phase)
+{
+    double cpu_ns = phase->cpu_measured ? (double)phase->cpu_ns : 0;
+    cJSON *step = json_object();
+    json_set(step, "dCPU", milliseconds_json(cpu_ns));
+    json_set(step, "dWall", milliseconds_json((double)phase->wall_ns));
+    json_set(step, "cpuUtil",
+             json_real(phase->cpu_measured ? cpu_ns / (double)phase->wall_ns : NAN));
+    for (unsigned i = 0; i < MEMORY_FIELDS; i++)
+        json_set(step, memory_keys[i].change,
+                 json_signed(phase->memory_measured[i] ? phase->memory_kb[i] : 0));
+    return step;
+}
+
+/* Stands in for phases: from nothing to the last memory that was seen. */
+static struct phase whole_life(const struct scope *scope)
+{
+    const struct life *life = scope->whole_job ? &scope->job->info.life : &scope->lead->life;
+    const struct usage *usage = scope->whole_job ? &scope->job->usage : &scope->lead->usage;
+    struct phase phase = {
+        .name = MAIN_STEP,
+        .wall_ns = max_i64(life_until_ms(life, scope->now_ms) - life->start_ms, 0) * NS_PER_MS,
+        .cpu_ns = scope->whole_job ? job_cpu_ns(scope->job) : process_cpu_ns(scope->lead),
+    };
+    phase.cpu_measured = phase.cpu_ns >= 0;
+    for (size_t at = 0; at < usage->count; at++) {
+        const int64_t *value = usage->samples[at].value;
+        for (unsigned i = 0; i < MEMORY_FIELDS && value[USAGE_PROCESSES] != 0; i++) {
+            if (value[USAGE_VMEM_KB + i] < 0)
+                continue;
+            phase.memory_kb[i] = value[USAGE_VMEM_KB + i];
+            phase.memory_measured[i] = true;
+        }
+    }
+    return phase;
+}
+
+static void set_steps(cJSON *summary, const struct scope *scope)
+{
+    const struct phases *phases = &scope->lead->phases;
+    struct reading now = process_reading(scope->lead, scope->now_ms);
+    cJSON *steps = json_set(summary, "snapshotLevel", json_object());
+    double cpu_ns = 0, wall_ns = 0;
+    for (size_t i = 0; i == 0 || i < phases->count; i++) {
+        struct phase phase = phases->count ? phases_get(phases, i, &now) : whole_life(scope);
+        json_set_copy(steps, phase.name, step_json(&phase));
+        if (phase.cpu_measured) {
+            cpu_ns += (double)phase.cpu_ns;
+            wall_ns += (double)phase.wall_ns;
+        }
+    }
+    json_set(json_set(summary, "misc", json_object()), "cpuUtilEff",
+             truncated_json(100 * cpu_ns / wall_ns));
+}
+
+static cJSON *peaks_json(const struct scope *scope, const struct digest *digest)
+{
+    const struct usage *usage = scope->whole_job ? &scope->job->usage : &scope->lead->usage;
+    cJSON *peaks = json_object();
+    for (unsigned i = 0; i < MEMORY_FIELDS; i++) {
+        int64_t peak_kb = digest_measured(digest, EVENT_VMEM_KB + i)
+                              ? digest->peak[EVENT_VMEM_KB + i]
+                              : usage->peak[USAGE_VMEM_KB + i];
+        json_set(peaks, memory_keys[i].peak, json_signed(max_i64(peak_kb, 0)));
+    }
+    return peaks;
+}
+
+static cJSON *leaks_json(const struct digest *digest)
+{
+    struct trend vmem = digest_trend(digest, EVENT_VMEM_KB);
+    struct trend pss = digest_trend(digest, EVENT_PSS_KB);
+    cJSON *leaks = json_object();
+    json_set(leaks, "vmemLeak", truncated_json(trend_slope(&vmem)));
+    json_set(leaks, "pssLeak", truncated_json(trend_slope(&pss)));
+    json_set(leaks, "nPoints", json_unsigned((uint64_t)vmem.points));
+    return leaks;
+}
+
+static cJSON *cpu_model_json(void)
+{
+    char text[4096] = "", model[128] = UNKNOWN;
+    FILE *in = fopen("/proc/cpuinfo", "re");
+    if (in) {
+        text[fread(text, 1, sizeof text - 1, in)] = '\0';
+        fclose(in);
+    }
+    const char *line = strstr(text, "model name");
+    if (line)
+        sscanf(line, "model name : %127[ -~]", model);
+    return json_text(model);
+}
+
+/* A daemon's jobs run on its own machine. Their libraries are not known to it. */
+static void set_surroundings(cJSON *summary)
+{
+    cJSON *system = json_set(summary, "sysInfo", json_object());
+    json_set(system, "cpuModel", cpu_model_json());
+    json_set(system, "coreNum", json_signed(sysconf(_SC_NPROCESSORS_ONLN)));
+    json_set(system, "totMem", json_signed(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 1024));
+    cJSON *environment = json_set(summary, "envInfo", json_object());
+    json_set(environment, "mallocLib", json_text(UNKNOWN));
+    json_set(environment, "mathLib", json_text(UNKNOWN));
+}
+
+struct checkpoints {
+    cJSON *object;
+    int64_t last[EVENT_FIRST_STAT]; /* a field that was not measured repeats the one before */
+};
+
+static void add_checkpoint(void *context, const struct event *event)
+{
+    struct checkpoints *checkpoints = context;
+    int64_t *last = checkpoints->last;
+    for (unsigned field = 0; field < EVENT_FIRST_STAT; field++)
+        if (event_has(event, field))
+            last[field] = event->value[field];
+    char number[DECIMAL_MAX_BYTES];
+    *decimal_unsigned(number, event->number) = '\0';
+    cJSON *object = json_set_copy(checkpoints->object, number, json_object());
+    json_set(object, "cpuTime", milliseconds_json((double)last[EVENT_CPU_NS]));
+    json_set(object, "wallTime", milliseconds_json((double)last[EVENT_WALL_NS]));
+    for (unsigned i = 0; i < MEMORY_FIELDS; i++)
+        json_set(object, memory_keys[i].level, json_signed(last[EVENT_VMEM_KB + i]));
+}
+
+static int set_events(cJSON *document, struct events *events)
+{
+    if (events->settled == 0)
+        return 0;
+    struct checkpoints checkpoints = {.object = json_set(document, "eventLevel", json_object())};
+    struct event_range range = {0, UINT64_MAX, add_checkpoint, &checkpoints};
+    return events_outline(events, &range, MOST_CHECKPOINTS);
+}
+
+static cJSON *component_json(const struct region_totals *totals)
+{
+    cJSON *component = json_object();
+    json_set(component, "count", json_unsigned(totals->count));
+    json_set(component, "cpuTime", milliseconds_json((double)totals->cpu_ns));
+    json_set(component, "wallTime", milliseconds_json((double)totals->total_ns));
+    json_set(component, "vmem", json_signed(totals->vmem_kb));
+    json_set(component, "malloc", json_signed(0));
+    return component;
+}
+
+/* Regions are not kept by phase, so all go under one step. */
+static int set_components(cJSON *document, const struct scope *scope, size_t max_bytes)
+{
+    struct region_table table;
+    region_table_build(&table, scope->job, scope->whole_job ? NULL : scope->lead);
+    struct bytes text = {0};
+    for (size_t i = 0; i < table.count && text.size <= max_bytes; i++) {
+        append_text(&text, i == 0 ? "{" : ",");
+        json_print(&text, json_text(table.rows[i].region.name));
+        append_text(&text, ":");
+        json_print(&text, component_json(&table.rows[i].region.totals));
+    }
+    region_table_free(&table);
+    if (text.size > max_bytes)
+        return json_list_abandon(&text);
+    if (text.size > 0) {
+        append_text(&text, "}");
+        json_set(json_set(document, "componentLevel", json_object()), MAIN_STEP, json_raw(&text));
+    }
+    return 0;
+}
+
+static int fill(cJSON *document, const struct scope *scope, const struct question *question)
+{
+    struct events *events = &scope->lead->events;
+    struct digest all, leak;
+    int error = events_digest(events, 0, &all);
+    if (error == 0)
+        error = events_digest(events, question->query->leak_from, &leak);
+    if (error < 0)
+        return error;
+    cJSON *summary = json_set(document, "summary", json_object());
+    set_steps(summary, scope);
+    json_set(summary, "nEvents", json_unsigned(events_count(events)));
+    json_set(summary, "peaks", peaks_json(scope, &all));
+    json_set(summary, "leakEstimates", leaks_json(&leak));
+    set_surroundings(summary);
+    error = set_events(document, events);
+    return error < 0 ? error : set_components(document, scope, question->max_bytes);
+}
+
+int report_as_perfmonmt(const struct question *question, struct reply *reply)
+{
+    struct scope scope = scope_of(question);
+    if (!scope.lead)
+        return reply_error(reply, STATUS_NOT_FOUND, "the job has no process");
+    cJSON *document = json_object();
+    int error = fill(document, &scope, question);
+    if (error == 0)
+        return reply_json(reply, document);
+    cJSON_Delete(document);
+    return error;
+}

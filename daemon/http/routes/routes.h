@@ -1,0 +1,66 @@
+/* The routes. To add one: a function in resources/, declared here, and a row in routes.c. */
+#ifndef HTTP_ROUTES_ROUTES_H
+#define HTTP_ROUTES_ROUTES_H
+
+#include "daemon/http/encode/query.h"
+#include "daemon/http/encode/reply.h"
+#include "daemon/store/store.h"
+
+enum { JOBS_DEFAULT_LIMIT = 100 };
+
+/* All that a route may look at. */
+struct question {
+    const struct query *query;
+    struct model *model;
+    const struct store *store;
+    const char *url;
+    bool own_only; /* the caller may see only the jobs of `uid` */
+    uint32_t uid;
+    int64_t now_ms;
+    size_t max_bytes; /* of the reply */
+
+    struct job *job;         /* as the route's subject says */
+    struct process *process; /* picked by pid= or rank=; NULL for the whole job */
+    const struct job_info *jobs;
+    size_t job_count;
+    const struct benchmark_page *benchmarks;
+};
+
+/* Completes the reply and returns 0. Or returns -EAGAIN, as passed up from model/events.h, to be
+ * called again; or -EMSGSIZE as soon as it is clear that the reply will pass max_bytes. */
+typedef int route_function(const struct question *question, struct reply *reply);
+
+/* What is looked up before a route is called. */
+enum subject {
+    SUBJECT_NONE,
+    SUBJECT_JOB,  /* one job, by default the newest */
+    SUBJECT_BINS, /* one job, by default the sum; NULL if the caller has none yet. Sets progress. */
+    SUBJECT_JOBS, /* a page of jobs, and one more if there is one */
+    SUBJECT_BENCHMARKS,
+};
+
+struct route {
+    const char *path;
+    route_function *answer;
+    enum subject subject;
+    uint64_t parameters; /* bits of enum parameter */
+    bool numbered;       /* the path goes on with query.number */
+    bool streams;        /* each reply is one Server-Sent Event */
+    bool is_public;      /* needs no token */
+};
+
+/* NULL if there is none. */
+const struct route *route_find(struct piece path);
+
+/* Fills the query for a route, which may be NULL. False if it filled the reply with an error. */
+bool route_parse(const struct route *route, const struct target *target, struct query *query,
+                 struct reply *reply);
+
+/* The embedded file that is served at a path, or NULL. */
+const struct asset *asset_find(const char *path);
+
+route_function answer_asset, answer_benchmarks, answer_event, answer_events, answer_health,
+    answer_jobs, answer_memo, answer_metrics, answer_profile, answer_regions, answer_report,
+    answer_status, answer_summary, answer_threads, answer_usage;
+
+#endif

@@ -1,0 +1,85 @@
+/* /usage */
+#include "common/decimal.h"
+#include "daemon/http/routes/fields.h"
+
+/* Columns beside those of enum usage_field. */
+enum { COLUMN_TIME = USAGE_FIELDS, COLUMN_CPU };
+
+static int64_t value_of(const struct usage_sample *sample, unsigned column)
+{
+    if (column == COLUMN_TIME)
+        return sample->time_ms;
+    return column == COLUMN_CPU ? usage_cpu_ns(sample->value) : sample->value[column];
+}
+
+static cJSON *column_json(const struct usage *usage, unsigned column)
+{
+    struct bytes list = {0};
+    for (size_t i = 0; i < usage->count; i++) {
+        int64_t value = value_of(&usage->samples[i], column);
+        json_list_next(&list);
+        if (value < 0)
+            append_text(&list, "null");
+        else if (column == COLUMN_CPU || usage_is_time(column))
+            append_seconds(&list, value);
+        else
+            append_signed(&list, value);
+    }
+    return json_list_finish(&list);
+}
+
+static cJSON *named_json(const char *name, uint32_t pid)
+{
+    cJSON *object = json_object();
+    json_set(object, "name", json_text(name));
+    json_set(object, "pid", json_unsigned(pid));
+    return object;
+}
+
+static void list_notes(const struct question *question, struct bytes *phases, struct bytes *marks)
+{
+    const struct notes *notes = &question->job->notes;
+    for (size_t i = 0; i < notes_count(notes); i++) {
+        const struct note *note = notes_get(notes, i);
+        if (question->process && note->pid != question->process->pid)
+            continue;
+        cJSON *object = named_json(note->name, note->pid);
+        json_set(object, note->is_phase ? "start_ms" : "time_ms", json_signed(note->start_ms));
+        if (note->is_phase)
+            json_set(object, "end_ms", json_signed(note->end_ms));
+        json_list_push(note->is_phase ? phases : marks, object);
+    }
+}
+
+static void list_open_phases(const struct question *question, struct bytes *list)
+{
+    for (size_t i = 0; i < question->job->process_count; i++) {
+        const struct process *process = question->job->processes[i];
+        const struct phases *phases = &process->phases;
+        if (!phases->open || !question_covers(question, process))
+            continue;
+        bool running = process->life.state == STATE_RUNNING;
+        cJSON *object = named_json(phases->list[phases->current].name, process->pid);
+        json_set(object, "start_ms", json_signed(phases->start.time_ns / NS_PER_MS));
+        json_set(object, "end_ms", running ? json_null() : json_signed(process->life.end_ms));
+        json_list_push(list, object);
+    }
+}
+
+int answer_usage(const struct question *question, struct reply *reply)
+{
+    const struct usage *usage =
+        question->process ? &question->process->usage : &question->job->usage;
+    cJSON *object = json_object();
+    json_set(object, "time_ms", column_json(usage, COLUMN_TIME));
+    json_set(object, "cpu_s", column_json(usage, COLUMN_CPU));
+    for (unsigned field = 0; field < USAGE_FIELDS; field++)
+        json_set(object, usage_keys[field], column_json(usage, field));
+
+    struct bytes phases = {0}, marks = {0};
+    list_notes(question, &phases, &marks);
+    list_open_phases(question, &phases);
+    json_set(object, "phases", json_list_finish(&phases));
+    json_set(object, "marks", json_list_finish(&marks));
+    return reply_json(reply, object);
+}

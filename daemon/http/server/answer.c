@@ -1,0 +1,216 @@
+#include "daemon/http/server/answer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "common/decimal.h"
+#include "daemon/http/routes/fields.h"
+
+#define NO_SUCH_ID ((uint64_t)INT64_MAX)
+
+enum { LARGE_REPLY_BYTES = 64 << 10 };
+
+static void finish(struct answer *answer)
+{
+    /* An idle daemon would keep the memory: it is returned when the store comes to rest. */
+    if (answer->http && answer->reply.body.size > LARGE_REPLY_BYTES)
+        store_wake(answer->http->store, false);
+    answer->pending = false;
+    answer->done(answer->context);
+}
+
+/* Returns 0 with the reply complete, or -EAGAIN. */
+static int call_route(struct answer *answer, struct question *question)
+{
+    struct model *model = answer->http->model;
+    uint64_t limit_mb = model->limits.reply_mb;
+    question->query = &answer->query;
+    question->model = model;
+    question->store = answer->http->store;
+    question->url = answer->http->url;
+    question->own_only = access_is_limited(&answer->http->access, answer->peer);
+    question->uid = answer->peer.uid;
+    question->now_ms = http_now_ms(answer->http);
+    query_anchor(&answer->query, question->now_ms);
+    /* cJSON counts in ints. */
+    question->max_bytes = (limit_mb < 1024 ? limit_mb : 1024) << 20U;
+
+    reply_free(&answer->reply);
+    if (answer->route->subject == SUBJECT_BINS) {
+        answer->reply.body = answer->http->spare_body;
+        answer->http->spare_body = (struct bytes){0};
+    }
+    int error = answer->route->answer(question, &answer->reply);
+    if (error == -EAGAIN)
+        return error;
+    if (error == -EMSGSIZE || answer->reply.body.size > question->max_bytes) {
+        model->counters.http_replies_refused++;
+        return reply_error(&answer->reply, STATUS_BAD_REQUEST,
+                           "the reply would pass the limit of %zu MB (--max-reply-mb); ask for "
+                           "less with limit=, points=, a shorter range or pid=",
+                           question->max_bytes >> 20U);
+    }
+    return error < 0 ? reply_error(&answer->reply, STATUS_UNAVAILABLE, "cannot answer: %s",
+                                   uv_strerror(error))
+                     : 0;
+}
+
+static bool process_matches(const struct process *process, const struct query *query)
+{
+    return (!query_has(query, PARAMETER_PID) || process->pid == query->pid) &&
+           (!query_has(query, PARAMETER_RANK) || process->rank == (int32_t)query->rank);
+}
+
+/* A pid may have been used again: the newest counts. A rank is shared with wrappers and children:
+ * the first with events counts, else the first. */
+static struct process *find_process(const struct job *job, const struct query *query)
+{
+    struct process *found = NULL;
+    for (size_t i = 0; i < job->process_count; i++) {
+        struct process *process = job->processes[i];
+        if (process_matches(process, query) &&
+            (!found || query_has(query, PARAMETER_PID) ||
+             (process_has_events(process) && !process_has_events(found))))
+            found = process;
+    }
+    return found;
+}
+
+static int answer_job(struct answer *answer, struct job *job)
+{
+    struct question question = {.job = job};
+    answer->job_id = job->info.id;
+    if (answer->query.given & PARAMETERS_OF_PROCESS) {
+        question.process = find_process(job, &answer->query);
+        if (!question.process)
+            return reply_error(&answer->reply, STATUS_NOT_FOUND,
+                               "job %" PRIu64
+                               " has no process with that pid or rank; /report lists its processes",
+                               job->info.id);
+    }
+    return call_route(answer, &question);
+}
+
+static bool selects(const struct answer *answer)
+{
+    return answer->job_id != 0 ||
+           (answer->query.given & (PARAMETERS_OF_JOB | PARAMETERS_OF_PROCESS));
+}
+
+static int answer_failure(struct answer *answer, int error)
+{
+    if (error != -ENOENT)
+        return reply_error(&answer->reply, STATUS_UNAVAILABLE,
+                           "the history cannot be read; see /status");
+    if (selects(answer))
+        return reply_error(&answer->reply, STATUS_NOT_FOUND,
+                           "no job matches; /jobs lists their ids, names, keys and users");
+    if (answer->route->subject == SUBJECT_BINS)
+        return call_route(answer, &(struct question){0});
+    return reply_error(&answer->reply, STATUS_NOT_FOUND,
+                       "there is no job yet; start a program that uses libmillimon");
+}
+
+static struct job_selector selector_of(const struct answer *answer)
+{
+    const struct query *query = &answer->query;
+    struct job_selector selector = {
+        .key = query->key,
+        .user = query->user,
+        .by_uid = answer->own_first || access_is_limited(&answer->http->access, answer->peer),
+        .uid = answer->peer.uid,
+        .by_pid = query_has(query, PARAMETER_PID),
+        .pid = (uint32_t)query->pid,
+    };
+    if (answer->job_id != 0)
+        selector.id = answer->job_id;
+    else if (query->job && decimal_parse(query->job, &selector.id) == -EINVAL)
+        selector.name = query->job;
+    else if (query->job && (selector.id == 0 || selector.id > NO_SUCH_ID))
+        selector.id = NO_SUCH_ID;
+    return selector;
+}
+
+static int on_job(void *context, int error, struct job *job)
+{
+    struct answer *answer = context;
+    if (answer->http && error == -ENOENT && answer->own_first) {
+        answer->own_first = false;
+        struct job_selector anyone = selector_of(answer);
+        store_with_job(answer->http->store, &anyone, on_job, answer);
+        return 0;
+    }
+    if (answer->http && (job ? answer_job(answer, job) : answer_failure(answer, error)) == -EAGAIN)
+        return -EAGAIN;
+    finish(answer);
+    return 0;
+}
+
+static void on_jobs(void *context, int error, const struct job_info *jobs, size_t count)
+{
+    struct answer *answer = context;
+    if (answer->http && error < 0)
+        answer_failure(answer, error);
+    else if (answer->http)
+        call_route(answer, &(struct question){.jobs = jobs, .job_count = count});
+    finish(answer);
+}
+
+static void ask_for_jobs(struct answer *answer)
+{
+    struct query *query = &answer->query;
+    struct job_selector selector = selector_of(answer);
+    if (query->limit == 0)
+        query->limit = JOBS_DEFAULT_LIMIT;
+    store_list_jobs(answer->http->store, &selector, query->before, query->limit + 1, on_jobs,
+                    answer);
+}
+
+static void on_benchmarks(void *context, int error, const struct benchmark_page *page)
+{
+    struct answer *answer = context;
+    if (answer->http && error < 0)
+        answer_failure(answer, error);
+    else if (answer->http)
+        call_route(answer, &(struct question){.benchmarks = page});
+    finish(answer);
+}
+
+static void ask_for_benchmarks(struct answer *answer)
+{
+    const struct query *query = &answer->query;
+    struct benchmark_selector selector = {
+        .suite = query->suite,
+        .host = query->host,
+        .label = query->label,
+        .user = query->user,
+        .by_uid = access_is_limited(&answer->http->access, answer->peer),
+        .uid = answer->peer.uid,
+        .before = query->before,
+        .limit = query->limit ? query->limit : JOBS_DEFAULT_LIMIT,
+    };
+    store_list_benchmarks(answer->http->store, &selector, on_benchmarks, answer);
+}
+
+void answer_ask(struct answer *answer)
+{
+    struct http *http = answer->http;
+    enum subject subject = answer->route->subject;
+    bool limited = access_is_limited(&http->access, answer->peer);
+    answer->pending = true;
+    if (subject == SUBJECT_JOBS) {
+        ask_for_jobs(answer);
+    } else if (subject == SUBJECT_BENCHMARKS) {
+        ask_for_benchmarks(answer);
+    } else if (subject == SUBJECT_NONE ||
+               (subject == SUBJECT_BINS && !selects(answer) && !limited)) {
+        call_route(answer,
+                   &(struct question){.job = subject == SUBJECT_BINS ? http->model->all : NULL});
+        finish(answer);
+    } else {
+        answer->own_first = answer->peer.local && !limited && answer->job_id == 0 &&
+                            !(answer->query.given & PARAMETERS_OF_JOB);
+        struct job_selector selector = selector_of(answer);
+        store_with_job(http->store, &selector, on_job, answer);
+    }
+}

@@ -1,0 +1,354 @@
+#include "daemon/http/server/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/decimal.h"
+#include "daemon/model/jobs/summary.h"
+
+enum {
+    STREAM_SILENCE_MS = 15000, /* proxies drop a connection that is silent for long */
+    STREAM_BLOCK_BYTES = 4096,
+    SPARE_MAX_BYTES = 64 << 10,
+};
+
+static const char *header(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection->handle, MHD_HEADER_KIND, name);
+}
+
+static void destroy(struct request *request)
+{
+    reply_free(&request->answer.reply);
+    bytes_free(&request->message);
+    free(request->target);
+    free(request->shared.target);
+    free(request);
+}
+
+static void on_hang_up(uv_poll_t *watcher, int status, int events)
+{
+    (void)status;
+    (void)events;
+    struct request *request = watcher->data;
+    uv_poll_stop(watcher);
+    request->hung_up = true;
+    if (request->waiting) {
+        http_remove_waiting(request->connection->http, request);
+        request_retry(request);
+    }
+}
+
+/* libmicrohttpd does not watch a suspended connection, which would hold its place till it wrote. */
+static void watch_for_hang_up(struct request *request)
+{
+    if (request->watcher)
+        return;
+    uv_poll_t *watcher = alloc_zeroed(1, sizeof *watcher);
+    if (uv_poll_init(request->connection->http->loop, watcher, request->connection->fd) < 0) {
+        free(watcher);
+        return;
+    }
+    watcher->data = request;
+    uv_poll_start(watcher, UV_DISCONNECT, on_hang_up);
+    request->watcher = watcher;
+}
+
+static bool should_wait(const struct request *request)
+{
+    const struct answer *answer = &request->answer;
+    const struct reply *reply = &answer->reply;
+    /* A stream's headers go out at once. */
+    if (answer->route->subject != SUBJECT_BINS || answer->route->streams != request->streaming)
+        return false;
+    return reply->status == STATUS_OK && !reply->progress.has_bins && !reply->progress.finished &&
+           !request->hung_up && http_now_ms(answer->http) < request->deadline_ms;
+}
+
+static void on_answered(void *context)
+{
+    struct request *request = context;
+    if (!request->connection) {
+        destroy(request);
+    } else if (should_wait(request)) {
+        watch_for_hang_up(request);
+        http_add_waiting(request->connection->http, request);
+    } else {
+        request->ready = true;
+        connection_resume(request->connection);
+    }
+}
+
+void request_retry(struct request *request)
+{
+    answer_ask(&request->answer);
+}
+
+static void set_deadline(struct request *request)
+{
+    const struct answer *answer = &request->answer;
+    int64_t wait_ms = (int64_t)answer->query.wait_ms;
+    if (answer->route->streams && wait_ms == 0)
+        wait_ms = STREAM_SILENCE_MS;
+    /* The clock is read in whole milliseconds, and a wait must not fall short. */
+    request->deadline_ms = http_now_ms(answer->http) + wait_ms + (wait_ms > 0);
+}
+
+/* Turns the reply into a Server-Sent Event, and moves the query past it. */
+static void take_message(struct request *request)
+{
+    struct query *query = &request->answer.query;
+    struct reply *reply = &request->answer.reply;
+    struct bytes *message = &request->message;
+    if (reply->status != STATUS_OK) {
+        append_text(message, "event: error\n");
+    } else if (reply->progress.has_bins) {
+        query->since_ms = reply->progress.next_ms;
+        query->source = reply->progress.source;
+        /* A width chosen afresh would round `since` down, and send some time twice. */
+        query->bin_ms = query->points ? (uint64_t)reply->progress.bin_ms : query->bin_ms;
+        query->points = 0;
+        append_text(message, "id: ");
+        append_signed(message, reply->progress.next_ms);
+        append_text(message, "\n");
+    }
+    append_text(message, "data: ");
+    bytes_append(message, reply->body.data, reply->body.size); /* one line, with its end */
+    append_text(message, "\n");
+    request->is_last_message = reply->status != STATUS_OK || reply->progress.finished;
+    request->ready = false;
+    reply_free(reply);
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *buffer, size_t room)
+{
+    (void)position;
+    struct request *request = context;
+    struct bytes *message = &request->message;
+    if (request->message_sent == message->size) {
+        bytes_free(message);
+        request->message_sent = 0;
+        if (request->is_last_message || (request->hung_up && !request->answer.pending))
+            return MHD_CONTENT_READER_END_OF_STREAM;
+        if (!request->ready && !request->waiting && !request->answer.pending) {
+            set_deadline(request);
+            answer_ask(&request->answer);
+        }
+        if (!request->ready) {
+            connection_suspend(request->connection);
+            return 0;
+        }
+        take_message(request);
+    }
+    size_t left = message->size - request->message_sent;
+    size_t size = left < room ? left : room;
+    memcpy(buffer, message->data + request->message_sent, size);
+    request->message_sent += size;
+    return (ssize_t)size;
+}
+
+static struct MHD_Response *begin_stream(struct request *request)
+{
+    struct reply *reply = &request->answer.reply;
+    /* For HEAD, libmicrohttpd would send a chunked response's last chunk. */
+    if (request->is_head)
+        return MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
+    request->streaming = true;
+    request->ready = reply->progress.has_bins || reply->progress.finished;
+    return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream,
+                                             request, NULL);
+}
+
+struct sent_body {
+    struct http *http;
+    struct bytes bytes;
+};
+
+static void on_body_sent(void *context)
+{
+    struct sent_body *body = context;
+    struct bytes *spare = &body->http->spare_body;
+    if (body->bytes.capacity > spare->capacity && body->bytes.capacity <= SPARE_MAX_BYTES) {
+        bytes_free(spare);
+        *spare = (struct bytes){body->bytes.data, 0, body->bytes.capacity};
+    } else {
+        bytes_free(&body->bytes);
+    }
+    free(body);
+}
+
+static struct MHD_Response *take_body(struct http *http, struct reply *reply)
+{
+    struct sent_body *body = alloc_copy(&(struct sent_body){http, reply->body}, sizeof *body);
+    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
+        body->bytes.size, body->bytes.data, on_body_sent, body);
+    if (response)
+        reply->body = (struct bytes){0};
+    else
+        free(body);
+    return response;
+}
+
+static enum MHD_Result send_reply(struct request *request)
+{
+    struct reply *reply = &request->answer.reply;
+    const struct route *route = request->answer.route;
+    bool streams = reply->status == STATUS_OK && route->streams;
+    size_t body_bytes = reply->body.size;
+    struct MHD_Response *response =
+        streams ? begin_stream(request) : take_body(request->connection->http, reply);
+    if (!response)
+        return MHD_NO;
+    if (reply->type)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                                streams ? TYPE_EVENT_STREAM : reply->type);
+    for (size_t at = 0; at < reply->headers.size;) {
+        const char *name = (const char *)reply->headers.data + at;
+        const char *value = name + strlen(name) + 1;
+        MHD_add_response_header(response, name, value);
+        at += strlen(name) + strlen(value) + 2;
+    }
+    struct connection *connection = request->connection;
+    access_add_headers(&connection->http->access, connection->handle, response);
+    enum MHD_Result result = MHD_queue_response(connection->handle, reply->status, response);
+    if (request->shared.target && reply->status == STATUS_OK)
+        recent_put(&connection->http->recent, &request->shared, response, body_bytes);
+    else
+        MHD_destroy_response(response);
+    return result;
+}
+
+/* Applies the headers that stand for parameters. False if it filled the reply with an error. */
+static bool read_headers(struct request *request)
+{
+    struct answer *answer = &request->answer;
+    struct query *query = &answer->query;
+    if ((answer->route->parameters & ~query->given) & BIT(PARAMETER_BIN_ENCODING)) {
+        const char *accept = header(request, MHD_HTTP_HEADER_ACCEPT);
+        if (accept && strcasestr(accept, TYPE_RAW) && !strcasestr(accept, TYPE_JSON))
+            query->encoding = ENCODING_RAW;
+    }
+    const char *last_id = answer->route->streams ? header(request, "Last-Event-ID") : NULL;
+    if (!last_id || *last_id == '\0')
+        return true;
+    uint64_t since_ms;
+    if (decimal_parse(last_id, &since_ms) < 0 || since_ms > SUMMARY_MAX_MS) {
+        reply_error(&answer->reply, STATUS_BAD_REQUEST,
+                    "Last-Event-ID must be an id that a stream sent: Unix milliseconds");
+        return false;
+    }
+    query->since_ms = (int64_t)since_ms;
+    return true;
+}
+
+/* False if the reply is complete already, with no route to ask. */
+static bool prepare(struct request *request, const char *method)
+{
+    struct connection *connection = request->connection;
+    struct http *http = connection->http;
+    struct answer *answer = &request->answer;
+    struct reply *reply = &answer->reply;
+    /* A preflight never carries the token. */
+    if (access_preflight(&http->access, connection->handle, method, reply))
+        return false;
+
+    request->shared.target = alloc_text(request->target);
+    struct target target;
+    target_split(request->target, &target);
+    answer->route = route_find(target.path);
+    if (!access_admit(&http->access, connection->peer, connection->handle, &target, answer->route,
+                      reply)) {
+        http->model->counters.http_requests_denied++;
+        return false;
+    }
+    request->is_head = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
+    if (!request->is_head && strcmp(method, MHD_HTTP_METHOD_GET) != 0) {
+        reply_error(reply, STATUS_METHOD_NOT_ALLOWED, "only GET and HEAD are accepted");
+        reply_header(reply, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+        return false;
+    }
+    if (!route_parse(answer->route, &target, &answer->query, reply) || !read_headers(request) ||
+        access_sign_in(&http->access, &answer->query, reply))
+        return false;
+    set_deadline(request);
+    return true;
+}
+
+static bool may_share(const struct request *request)
+{
+    const struct connection *connection = request->connection;
+    const struct answer *answer = &request->answer;
+    enum subject subject = answer->route->subject;
+    /* Everyone on TCP sees the same, which is not so on the Unix socket. */
+    if (connection->peer.local ||
+        access_is_named_origin(&connection->http->access, connection->handle))
+        return false;
+    if (subject == SUBJECT_BINS)
+        return !answer->route->streams && answer->query.wait_ms == 0;
+    const char *caching = header(request, MHD_HTTP_HEADER_CACHE_CONTROL);
+    return (subject == SUBJECT_JOB || subject == SUBJECT_JOBS) && caching &&
+           strcmp(caching, RECENT_CACHE_CONTROL) == 0;
+}
+
+/* NULL if the route has to be asked. */
+static struct MHD_Response *find_recent(struct request *request)
+{
+    struct http *http = request->connection->http;
+    struct recent_key *key = &request->shared;
+    if (!may_share(request)) {
+        free(key->target);
+        key->target = NULL;
+        return NULL;
+    }
+    key->encoding = request->answer.query.encoding;
+    key->is_for_bins = request->answer.route->subject == SUBJECT_BINS;
+    recent_stamp(key, http->model, http_now_ms(http));
+    return recent_get(&http->recent, key);
+}
+
+struct request *request_create(struct connection *connection)
+{
+    struct request *request = alloc_zeroed(1, sizeof *request);
+    request->connection = connection;
+    request->target = connection->target;
+    connection->target = NULL;
+    request->answer.http = connection->http;
+    request->answer.peer = connection->peer;
+    request->answer.done = on_answered;
+    request->answer.context = request;
+    return request;
+}
+
+enum MHD_Result request_serve(struct request *request, const char *method)
+{
+    if (!request->begun) {
+        request->begun = true;
+        request->ready = !prepare(request, method);
+        struct MHD_Response *recent = request->ready ? NULL : find_recent(request);
+        if (recent)
+            return MHD_queue_response(request->connection->handle, STATUS_OK, recent);
+        if (!request->ready)
+            answer_ask(&request->answer);
+    }
+    if (request->ready)
+        return send_reply(request);
+    connection_suspend(request->connection);
+    return MHD_YES;
+}
+
+static void on_watcher_closed(uv_handle_t *watcher)
+{
+    free(watcher);
+}
+
+void request_end(struct request *request)
+{
+    http_remove_waiting(request->connection->http, request);
+    if (request->watcher)
+        uv_close((uv_handle_t *)request->watcher, on_watcher_closed);
+    request->connection = NULL;
+    request->answer.http = NULL;
+    if (!request->answer.pending)
+        destroy(request);
+}

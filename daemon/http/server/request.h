@@ -1,0 +1,40 @@
+/* One request, from its headers to the end of its reply: at once, after the store has answered,
+ * as a long poll, or as a stream. Its connection is suspended whenever it has nothing to send. */
+#ifndef HTTP_SERVER_REQUEST_H
+#define HTTP_SERVER_REQUEST_H
+
+#include "daemon/http/server/answer.h"
+#include "daemon/http/server/server.h"
+
+struct request {
+    struct connection *connection; /* NULL once that has ended and only the store is awaited */
+    char *target;                  /* which the query points into */
+    struct recent_key shared;
+    struct answer answer;
+    bool begun, is_head;
+    bool ready; /* the answer's reply is to be sent */
+
+    bool waiting;        /* for bins, in the service's list */
+    int64_t deadline_ms; /* when a reply without bins will do */
+    uv_poll_t *watcher;  /* for the client hanging up; may be NULL */
+    bool hung_up;
+    struct request *prev, *next;
+
+    /* A stream makes its next message only when the last is sent, which bounds its memory. */
+    bool streaming, is_last_message;
+    struct bytes message;
+    size_t message_sent;
+};
+
+struct request *request_create(struct connection *connection);
+
+/* Queues the response, or suspends the connection to be called again. */
+enum MHD_Result request_serve(struct request *request, const char *method);
+
+/* Asks again for a request that has left the waiting list. */
+void request_retry(struct request *request);
+
+/* Frees the request, now or when the store has answered it. */
+void request_end(struct request *request);
+
+#endif

@@ -1,0 +1,51 @@
+/* Reads one stream's shared memory into the model.
+ * Each call returns 0, or -EBADMSG if the memory makes no sense; none can crash or loop on it. */
+#ifndef INGEST_BOARDS_BOARDS_H
+#define INGEST_BOARDS_BOARDS_H
+
+#include "daemon/ingest/boards/mapping.h"
+#include "daemon/model/jobs/model.h"
+
+struct lane {
+    const struct board *board; /* NULL while its segment has not arrived */
+    uint64_t next_checkpoint;
+    /* How much of the newest bins could be turned over, counting back from their end. */
+    int64_t busy_row_ns, idle_row_ns;
+    bool row_is_empty;          /* no thread was alive in it */
+    struct board_cursor cursor; /* ahead of its thread's by the queue */
+    struct level_queue queue;
+};
+
+struct boards {
+    struct stream *stream;
+    struct lane *lanes; /* one for each of the stream's threads */
+    size_t lane_count;
+    struct mapping mapping;
+    size_t definitions_read;
+};
+
+void boards_close(struct boards *boards);
+
+/* Finds boards that are new. Call it before the readers below. */
+int boards_discover(struct boards *boards);
+
+/* The last time at which the process is known to have run, in CLOCK_MONOTONIC. Not yet checked. */
+int64_t boards_last_sign_ns(const struct boards *boards);
+
+/* Reads busy time up to an instant, as if nothing changed since each thread's last call. */
+int boards_read_busy(struct boards *boards, int64_t until_ns);
+
+/* Likewise, for bins that are too young to be served: a thread may still have to amend them. */
+int boards_read_ahead(struct boards *boards, int64_t until_ns);
+
+/* Completes the model's series with what they have read. It does not touch the shared memory. */
+void boards_record_busy(struct boards *boards);
+
+/* Reads regions, stacks, thread names and the header's counters, as of `at_ns`. */
+int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t at_ns);
+
+/* Applies definitions, and journal frames, that the socket has not delivered. */
+int boards_read_definitions(struct boards *boards, int64_t now_ms);
+int boards_read_journal(struct boards *boards, int64_t now_ms);
+
+#endif

@@ -1,0 +1,254 @@
+/* Sums the regions of a stream's boards, and reads what each thread has open. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/text.h"
+#include "daemon/ingest/boards/boards.h"
+#include "daemon/model/jobs/record.h"
+
+/* A writer that died or stopped in an update never finishes it, so the last try is taken as it is:
+ * it is wrong by one span at most. */
+enum { READ_TRIES = 16 };
+
+struct sums {
+    struct boards *boards;
+    struct region_totals *totals; /* by the client's index */
+    size_t count;
+    bool *stale; /* by the stream's index: the histogram and shares are being rebuilt */
+    size_t shares;
+    size_t lane; /* the one that a region_reader is called for */
+};
+
+typedef void region_reader(struct sums *sums, const struct board_group *group, size_t index);
+
+static struct region_totals *totals_of(struct sums *sums, size_t index)
+{
+    sums->totals = alloc_extend(sums->totals, &sums->count, index + 1, sizeof *sums->totals);
+    return &sums->totals[index];
+}
+
+/* A region whose name was refused, or never defined, adds to the overflow region. */
+static size_t kept_index(const struct stream *stream, size_t index)
+{
+    return index < stream->region_count ? index : REGION_OVERFLOW;
+}
+
+static void add_totals(struct sums *sums, const struct board_group *group, size_t index)
+{
+    const struct board_region *region = &group->regions[index % GROUP_REGIONS];
+    const struct board_extras *extras = &group->extras[index % GROUP_REGIONS];
+    struct region_totals totals = {0};
+    for (int tries = 0; tries < READ_TRIES; tries++) {
+        uint64_t sequence = ACQUIRE(region->sequence);
+        totals = (struct region_totals){
+            .count = sequence / 2,
+            .total_ns = LOAD(region->total_ns),
+            .self_ns = LOAD(region->self_ns),
+            .min_ns = ~LOAD(region->inverted_min_ns),
+            .max_ns = LOAD(region->max_ns),
+            .cpu_ns = LOAD(extras->cpu_ns),
+            .vmem_kb = LOAD(extras->vmem_kb),
+            .rss_kb = LOAD(extras->rss_kb),
+        };
+        /* The fields before the sequence again; pairs with the writer's release of each. */
+        atomic_thread_fence(memory_order_acquire);
+        if (sequence % 2 == 0 && LOAD(region->sequence) == sequence)
+            break;
+    }
+    region_totals_add(totals_of(sums, index), &totals);
+}
+
+static void add_share(struct sums *sums, struct region *kept, const struct board_region *region)
+{
+    if (sums->shares >= STREAM_MAX_SHARES) {
+        sums->boards->stream->model->counters.shares_refused += region_refuse_share(kept);
+        return;
+    }
+    sums->shares++;
+    region_add_share(kept, (struct region_share){sums->lane, LOAD(region->sequence) / 2,
+                                                 LOAD(region->self_ns), LOAD(region->max_ns)});
+}
+
+static void add_histogram(struct sums *sums, const struct board_group *group, size_t index)
+{
+    const struct board_region *region = &group->regions[index % GROUP_REGIONS];
+    struct stream *stream = sums->boards->stream;
+    unsigned first = histogram_bucket(~LOAD(region->inverted_min_ns));
+    unsigned last = histogram_bucket(LOAD(region->max_ns));
+    if (!sums->stale[kept_index(stream, index)] || first > last)
+        return;
+    uint64_t *counts =
+        histogram_cover(&stream->regions[kept_index(stream, index)].histogram, first, last);
+    for (unsigned bucket = first; bucket <= last; bucket++)
+        counts[bucket - first] += LOAD(group->histograms[index % GROUP_REGIONS][bucket]);
+    add_share(sums, &stream->regions[kept_index(stream, index)], region);
+}
+
+static int each_used_region(struct sums *sums, region_reader *read)
+{
+    const struct boards *boards = sums->boards;
+    /* Places that overlap could make a small segment cost as much as a huge one. */
+    size_t groups_left = boards->mapping.total_bytes / sizeof(struct board_group);
+    for (size_t lane = 0; lane < boards->lane_count; lane++) {
+        const struct board *board = boards->lanes[lane].board;
+        size_t count = board ? LOAD(board->group_count) : 0;
+        if (count > BOARD_GROUPS)
+            return -EBADMSG;
+        sums->lane = lane;
+        for (size_t g = 0; g < count; g++) {
+            const void *place = NULL;
+            if (!mapping_resolve(&boards->mapping, LOAD(board->groups[g]),
+                                 sizeof(struct board_group), &place) ||
+                (place && groups_left-- == 0))
+                return -EBADMSG;
+            const struct board_group *group = place;
+            for (size_t i = 0; group && i < GROUP_REGIONS; i++)
+                if (LOAD(group->regions[i].sequence) > 1)
+                    read(sums, group, g * GROUP_REGIONS + i);
+        }
+    }
+    return 0;
+}
+
+static void add_pending(struct sums *sums, const struct board *board)
+{
+    struct stream *stream = sums->boards->stream;
+    for (size_t i = 0; i < BOARD_PENDING; i++) {
+        uint64_t pending = LOAD(board->pending[i]);
+        size_t index = kept_index(stream, board_pending_region(pending));
+        unsigned bucket = histogram_bucket(board_pending_ns(pending));
+        if (pending && sums->stale[index])
+            ++*histogram_cover(&stream->regions[index].histogram, bucket, bucket);
+    }
+}
+
+static int read_histograms(struct sums *sums)
+{
+    struct boards *boards = sums->boards;
+    struct stream *stream = boards->stream;
+    sums->stale = alloc_zeroed(stream->region_count, sizeof(bool));
+    for (size_t i = 0; i < stream->region_count; i++) {
+        struct region *region = &stream->regions[i];
+        uint64_t spans = 0;
+        for (unsigned bucket = 0; bucket < region->histogram.size; bucket++)
+            spans += region->histogram.counts[bucket];
+        if (spans == region->totals.count) {
+            sums->shares += region->share_count;
+            continue;
+        }
+        region->histogram.size = 0;
+        region->share_count = region->refused = 0;
+        sums->stale[i] = region->histogram_changed = true;
+        process_touch(stream->process);
+    }
+    for (size_t lane = 0; lane < boards->lane_count; lane++)
+        if (boards->lanes[lane].board)
+            add_pending(sums, boards->lanes[lane].board);
+    int status = each_used_region(sums, add_histogram);
+    free(sums->stale);
+    return status;
+}
+
+static int read_stack(struct sums *sums, const struct board *board, struct thread *thread,
+                      int64_t at_ns)
+{
+    uint16_t stack[BOARD_MAX_DEPTH];
+    size_t depth = ACQUIRE(board->depth);
+    if (depth > BOARD_MAX_DEPTH)
+        return -EBADMSG;
+    for (size_t i = 0; i < depth; i++) {
+        uint32_t region = LOAD(board->stack[i].region);
+        if (region >= FRAME_MAX_REGIONS)
+            return -EBADMSG;
+        stack[i] = (uint16_t)region;
+        size_t outermost = 0;
+        while (stack[outermost] != region)
+            outermost++;
+        if (outermost == i)
+            totals_of(sums, region)->open_ns +=
+                (uint64_t)(at_ns - clamp_i64(LOAD(board->stack[i].start_ns), 0, at_ns));
+    }
+    free(thread->stack);
+    thread->stack = alloc_copy(stack, depth * sizeof *stack);
+    thread->depth = depth;
+    return 0;
+}
+
+static int read_thread(struct sums *sums, const struct board *board, struct thread *thread,
+                       int64_t at_ns)
+{
+    uint64_t words[BOARD_NAME_WORDS];
+    for (size_t i = 0; i < BOARD_NAME_WORDS; i++)
+        words[i] = LOAD(board->name[i]);
+    char *name = text_clean((const char *)words, strnlen((const char *)words, sizeof words));
+    record_thread_name(sums->boards->stream, thread, LOAD(board->tid), name);
+    free(name);
+    thread->alive = stopwatch_running(LOAD(board->alive));
+    return read_stack(sums, board, thread, at_ns);
+}
+
+static void keep_totals(struct sums *sums)
+{
+    struct stream *stream = sums->boards->stream;
+    stream_region(stream, REGION_OVERFLOW);
+    totals_of(sums, stream->region_count - 1);
+    for (size_t i = stream->region_count; i < sums->count; i++)
+        region_totals_add(&sums->totals[REGION_OVERFLOW], &sums->totals[i]);
+    for (size_t i = 0; i < stream->region_count; i++) {
+        struct region *region = &stream->regions[i];
+        if (memcmp(&region->totals, &sums->totals[i], sizeof region->totals) != 0) {
+            region->totals = sums->totals[i];
+            region->changed = true;
+            process_touch(stream->process);
+        }
+    }
+}
+
+/* Raises what a stream was last known to have counted; returns the rise. */
+static uint64_t catch_up(struct stream *stream, uint64_t *known, uint64_t count)
+{
+    uint64_t rise = count > *known ? count - *known : 0;
+    *known += rise;
+    if (rise)
+        process_touch(stream->process);
+    return rise;
+}
+
+static void read_counters(const struct shared_header *header, struct stream *stream)
+{
+    struct process *process = stream->process;
+    process->events.skipped +=
+        catch_up(stream, &stream->skipped_events, LOAD(header->skipped_events));
+    catch_up(stream, &process->events.highest, LOAD(header->skipped_highest));
+    process->job->model->counters.calls_refused +=
+        catch_up(stream, &stream->refused, LOAD(header->refused));
+    process->job->forked |= LOAD(header->forked) != 0;
+}
+
+int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t at_ns)
+{
+    struct stream *stream = boards->stream;
+    struct sums sums = {.boards = boards};
+    uint64_t errors = 0;
+    int status = each_used_region(&sums, add_totals);
+    for (size_t i = 0; status == 0 && i < boards->lane_count; i++) {
+        const struct board *board = boards->lanes[i].board;
+        errors += board ? LOAD(board->errors) : 0;
+        status = board ? read_thread(&sums, board, &stream->threads[i], at_ns) : 0;
+    }
+    /* After the totals, so that every region among them has its name. */
+    if (status == 0)
+        status =
+            boards_read_definitions(boards, model_timeline_ms(stream->process->job->model, at_ns));
+    if (status == 0) {
+        catch_up(stream, &stream->errors, errors);
+        read_counters(mapping_header(&boards->mapping), stream);
+        keep_totals(&sums);
+    }
+    if (status == 0 && depth == REFRESH_HISTOGRAMS)
+        status = read_histograms(&sums);
+    free(sums.totals);
+    return status;
+}

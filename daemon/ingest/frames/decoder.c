@@ -1,0 +1,244 @@
+#include "daemon/ingest/frames/decoder.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "daemon/ingest/frames/frames.h"
+#include "daemon/model/jobs/record.h"
+
+int refuse(struct decoder *decoder, int code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(decoder->error, sizeof decoder->error, format, arguments);
+    va_end(arguments);
+    struct counters *counters = &decoder->model->counters;
+    counters->frames_malformed += code == EPROTO;
+    counters->frames_oversized += code == EMSGSIZE;
+    counters->versions_refused += code == EPROTONOSUPPORT;
+    return -code;
+}
+
+static int join(struct decoder *decoder, const struct frame *frame, char *const texts[3])
+{
+    struct introduction who = {
+        .uid = decoder->uid,
+        .peer_pid = decoder->peer_pid,
+        .user = decoder->user,
+        .hello = &frame->hello,
+        .job_name = texts[0],
+        .job_key = texts[1],
+        .process_name = texts[2],
+    };
+    int status = model_join(decoder->model, &who, frame->now_ms, &decoder->stream);
+    if (status == -ESRCH)
+        return refuse(decoder, EPERM, "the process of this stream has ended");
+    if (status < 0)
+        return refuse(decoder, EUSERS,
+                      "too many processes; see --max-processes and --max-processes-per-user");
+    decoder->greeted = true;
+    decoder->sequence = decoder->stream->sequence;
+    return DECODED_HELLO;
+}
+
+static int decode_hello(struct decoder *decoder, const struct frame *frame)
+{
+    if (decoder->greeted)
+        return refuse(decoder, EPROTO, "a second HELLO");
+    char *texts[3];
+    const char *at = frame->rest;
+    const char *end = at + frame->rest_size;
+    size_t longest = 0;
+    for (size_t i = 0; i < 3; i++) {
+        size_t left = (size_t)(end - at);
+        size_t size = i < 2 ? strnlen(at, left) : left;
+        texts[i] = text_clean(at, size);
+        longest = size > longest ? size : longest;
+        at += size + (size < left);
+    }
+    int status = longest <= FRAME_MAX_TEXT_BYTES
+                     ? join(decoder, frame, texts)
+                     : refuse(decoder, EPROTO, "a name of %zu bytes in HELLO; the limit is %d",
+                              longest, FRAME_MAX_TEXT_BYTES);
+    for (size_t i = 0; i < 3; i++)
+        free(texts[i]);
+    return status;
+}
+
+static int decode_segment(struct decoder *decoder, const struct frame *frame)
+{
+    decoder->segment = frame->segment.index;
+    return DECODED_SEGMENT;
+}
+
+static int decode_resume(struct decoder *decoder, const struct frame *frame)
+{
+    if (frame->resume.events > frame->resume.sequence || frame->resume.sequence > INT64_MAX)
+        return refuse(decoder, EPROTO, "RESUME with an impossible position");
+    record_gap(decoder->stream, frame->resume.sequence, frame->resume.events);
+    decoder->sequence = frame->resume.sequence;
+    return 0;
+}
+
+static int decode_flush(struct decoder *decoder, const struct frame *frame)
+{
+    decoder->token = frame->flush.token;
+    return DECODED_FLUSH;
+}
+
+static frame_decoder decode_about;
+
+enum { TEXT = FRAME_MAX_TEXT_BYTES, ANY = FRAME_MAX_BYTES };
+
+static const struct kind {
+    const char *name;
+    size_t fixed_size, most_rest;
+    frame_decoder *decode;
+} kinds[] = {
+    [FRAME_HELLO] = {"HELLO", sizeof(struct frame_hello), ANY, decode_hello},
+    [FRAME_SEGMENT] = {"SEGMENT", sizeof(struct frame_segment), 0, decode_segment},
+    [FRAME_RESUME] = {"RESUME", sizeof(struct frame_resume), 0, decode_resume},
+    [FRAME_FLUSH] = {"FLUSH", sizeof(struct frame_flush), 0, decode_flush},
+    [FRAME_REGION] = {"REGION", sizeof(struct frame_define), TEXT, decode_definition},
+    [FRAME_STAT] = {"STAT", sizeof(struct frame_define), TEXT, decode_definition},
+    [FRAME_THREAD] = {"THREAD", sizeof(struct frame_define), TEXT, decode_definition},
+    [FRAME_EVENT] = {"EVENT", sizeof(struct frame_event), ANY, decode_event},
+    [FRAME_USAGE] = {"USAGE", sizeof(struct frame_usage), ANY, decode_usage},
+    [FRAME_PHASE] = {"PHASE", sizeof(struct frame_phase), TEXT, decode_phase},
+    [FRAME_MARK] = {"MARK", sizeof(struct frame_mark), TEXT, decode_mark},
+    [FRAME_BUSY] = {"BUSY", sizeof(struct frame_busy), ANY, decode_busy},
+    [FRAME_SPAN] = {"SPAN", sizeof(struct frame_span), 0, decode_span},
+    [FRAME_EXIT] = {"EXIT", sizeof(struct frame_exit), 0, decode_exit},
+    [FRAME_SAMPLE] = {"SAMPLE", sizeof(struct frame_sample), ANY, decode_sample},
+    [FRAME_MEMO] = {"MEMO", sizeof(struct frame_memo), ANY, decode_memo},
+    [FRAME_PROCESS] = {"PROCESS", sizeof(struct frame_process), TEXT, decode_process},
+    [FRAME_ABOUT] = {"ABOUT", sizeof(struct frame_about), ANY, decode_about},
+    [FRAME_NOTICE] = {"NOTICE", sizeof(struct frame_notice), TEXT, decode_notice},
+    [FRAME_CGROUP] = {"CGROUP", sizeof(struct frame_cgroup), 0, decode_cgroup},
+};
+
+/* Only the magic and the version are sure to stand where this daemon expects them. */
+static int check_greeting(struct decoder *decoder, const struct frame_header *header,
+                          const uint8_t *data)
+{
+    uint32_t words[2] = {0};
+    if (header->size >= sizeof *header + sizeof words)
+        memcpy(words, data + sizeof *header, sizeof words);
+    if ((header->type != FRAME_HELLO && header->type != FRAME_BENCHMARK) ||
+        words[0] != FRAME_MAGIC || words[1] == 0)
+        return refuse(decoder, EPROTO,
+                      "the first frame must be a HELLO with Millimon's magic number and a version");
+    if (words[1] > FRAME_VERSION)
+        return refuse(decoder, EPROTONOSUPPORT,
+                      "protocol version %u is newer than this daemon's, %d; upgrade millimond",
+                      words[1], FRAME_VERSION);
+    return 0;
+}
+
+static const struct kind *kind_of(uint16_t type)
+{
+    return type < sizeof kinds / sizeof kinds[0] && kinds[type].decode ? &kinds[type] : NULL;
+}
+
+static int decode_frame(struct decoder *decoder, const struct frame_header *header,
+                        const uint8_t *data, struct process *subject, int64_t now_ms)
+{
+    const struct kind *kind = kind_of(header->type);
+    if (!kind) {
+        decoder->model->counters.frames_unknown++;
+        return 0;
+    }
+    if (header->size < kind->fixed_size || header->size - kind->fixed_size > kind->most_rest)
+        return refuse(
+            decoder, EPROTO, "a %s frame of %u bytes; %zu to %zu are accepted", kind->name,
+            header->size, kind->fixed_size,
+            (size_t)min_i64((int64_t)(kind->fixed_size + kind->most_rest), FRAME_MAX_BYTES));
+    struct frame frame = {.rest = (const char *)data + kind->fixed_size,
+                          .rest_size = header->size - kind->fixed_size,
+                          .now_ms = now_ms,
+                          .subject = subject};
+    memcpy(&frame, data, kind->fixed_size);
+    return kind->decode(decoder, &frame);
+}
+
+static int decode_about(struct decoder *decoder, const struct frame *frame)
+{
+    struct frame_header inner = {0};
+    if (frame->rest_size >= sizeof inner)
+        memcpy(&inner, frame->rest, sizeof inner);
+    if (!decoder->stream->is_observer || inner.size != frame->rest_size ||
+        (inner.type != FRAME_USAGE && inner.type != FRAME_BUSY && inner.type != FRAME_EXIT))
+        return refuse(decoder, EPROTO,
+                      "ABOUT needs an observer, and one whole USAGE, BUSY or EXIT frame");
+    struct process *subject =
+        model_observed(decoder->stream, frame->about.pid, frame->about.start_ticks);
+    /* An EXIT can still tell why a process that its own library saw vanish did so. */
+    if (!subject || (inner.type == FRAME_EXIT ? subject == decoder->stream->process
+                                              : subject->life.state != STATE_RUNNING))
+        return 0;
+    return decode_frame(decoder, &inner, (const uint8_t *)frame->rest, subject, frame->now_ms);
+}
+
+static int decode_part(struct decoder *decoder, const struct frame_header *header,
+                       const uint8_t *data)
+{
+    if (!kind_of(header->type) &&
+        (header->type < FRAME_BENCHMARK || header->type > FRAME_VARIANT)) {
+        decoder->model->counters.frames_unknown++;
+        return 0;
+    }
+    struct reader in = decoder->part = reader_of(data, header->size);
+    struct benchmark_part part;
+    const char *fault = benchmark_read(&decoder->benchmark, &in, &part);
+    return fault ? refuse(decoder, EPROTO, "a bad benchmark result: %s", fault) : DECODED_PART;
+}
+
+static int decode_once(struct decoder *decoder, const struct frame_header *header,
+                       const uint8_t *data, int64_t now_ms)
+{
+    struct stream *stream = decoder->stream;
+    if (!decoder->greeted) {
+        if (decoder->benchmark.begun)
+            return decode_part(decoder, header, data);
+        int status = check_greeting(decoder, header, data);
+        if (status == 0 && header->type == FRAME_BENCHMARK)
+            return decode_part(decoder, header, data);
+        return status < 0 ? status : decode_frame(decoder, header, data, NULL, now_ms);
+    }
+    if (!stream)
+        return header->type == FRAME_FLUSH ? decode_frame(decoder, header, data, NULL, now_ms) : 0;
+    if (!(header->flags & FRAME_NUMBERED))
+        return decode_frame(decoder, header, data, NULL, now_ms);
+    if (decoder->sequence++ < stream->sequence)
+        return 0;
+    /* A bad frame takes its number too, or a client that resends would never get past it. */
+    stream->sequence++;
+    stream->events += header->type == FRAME_EVENT;
+    process_touch(stream->process);
+    return decode_frame(decoder, header, data, NULL, now_ms);
+}
+
+int decode_frames(struct decoder *decoder, struct reader *in, int64_t now_ms)
+{
+    struct frame_header header;
+    int status = DECODED_ALL;
+    decoder->input = in;
+    while (status == DECODED_ALL && (size_t)(in->end - in->at) >= sizeof header) {
+        memcpy(&header, in->at, sizeof header);
+        if (header.size < sizeof header)
+            return refuse(decoder, EPROTO, "a frame of %u bytes is shorter than its header",
+                          header.size);
+        if (header.size > FRAME_MAX_BYTES)
+            return refuse(decoder, EMSGSIZE, "a frame of %u bytes; the limit is %d", header.size,
+                          FRAME_MAX_BYTES);
+        if (header.size > (size_t)(in->end - in->at))
+            break;
+        in->at += header.size;
+        status = decode_once(decoder, &header, in->at - header.size, now_ms);
+    }
+    return status;
+}

@@ -1,0 +1,74 @@
+/* What the decoder shares with the functions that each take one kind of measurement. */
+#ifndef INGEST_FRAMES_FRAMES_H
+#define INGEST_FRAMES_FRAMES_H
+
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/ingest/frames/decoder.h"
+
+/* An aligned copy of a frame's fixed part, and where the rest lies. */
+struct frame {
+    union {
+        struct frame_header header;
+        struct frame_hello hello;
+        struct frame_segment segment;
+        struct frame_resume resume;
+        struct frame_flush flush;
+        struct frame_define define;
+        struct frame_event event;
+        struct frame_usage usage;
+        struct frame_phase phase;
+        struct frame_mark mark;
+        struct frame_busy busy;
+        struct frame_span span;
+        struct frame_exit exit;
+        struct frame_process process;
+        struct frame_about about;
+        struct frame_cgroup cgroup;
+        struct frame_sample sample;
+        struct frame_memo memo;
+    };
+    const char *rest;
+    size_t rest_size;
+    int64_t now_ms;
+    struct process *subject; /* set inside FRAME_ABOUT; otherwise it is about the stream's own */
+};
+
+/* Sets the decoder's error, counts it, and returns -code. */
+int refuse(struct decoder *decoder, int code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Spreads the values over their fields. Those in `unsigned_fields` must not be negative. */
+static inline int unpack_values(struct decoder *decoder, const struct frame *frame,
+                                uint64_t present, unsigned fields, uint64_t unsigned_fields,
+                                int64_t *values)
+{
+    const char *rest = frame->rest;
+    size_t left = present >> fields ? 0 : frame->rest_size;
+    uint64_t negative = 0;
+    for (; present && left >= sizeof *values; left -= sizeof *values) {
+        unsigned field = take_bit(&present);
+        int64_t value;
+        memcpy(&value, rest, sizeof value);
+        rest += sizeof value;
+        values[field] = value;
+        negative |= (uint64_t)value >> 63U << field;
+    }
+    if (present || left)
+        return refuse(decoder, EPROTO, "the values of a frame of type %u do not match its mask",
+                      frame->header.type);
+    if (negative & unsigned_fields)
+        return refuse(decoder, EPROTO, "field %d of a frame of type %u is negative",
+                      __builtin_ctzll(negative & unsigned_fields), frame->header.type);
+    return 0;
+}
+
+/* Returns as decode_frames does. The frame's size has been checked. */
+typedef int frame_decoder(struct decoder *decoder, const struct frame *frame);
+
+frame_decoder decode_busy, decode_cgroup, decode_definition, decode_event, decode_exit, decode_mark,
+    decode_notice, decode_phase, decode_process, decode_span, decode_usage;
+frame_decoder decode_memo, decode_sample;
+
+#endif

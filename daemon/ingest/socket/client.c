@@ -1,0 +1,326 @@
+/* The life of a stream: connected, away for a while, closed, and at last the end of its process. */
+#include <errno.h>
+
+#include "common/alloc.h"
+#include "daemon/ingest/socket/internal.h"
+#include "daemon/log.h"
+
+/* The library reconnects within a quarter of this. Longer means an exec, or a stopped process. */
+#define AWAY_NS NS_PER_S
+/* A connection that waited out a restart in the socket's queue is read well within this. */
+#define QUEUED_NS (200 * NS_PER_MS)
+/* A death is taken to be now if the process was known to live this recently. */
+#define PROMPT_NS (100 * NS_PER_MS)
+
+static const struct shared_header *header_of(const struct client *client)
+{
+    return client->boards_invalid ? NULL : mapping_header(&client->boards.mapping);
+}
+
+/* Passes on whether a read went well. If not, only the frames count from now on. */
+static bool check(struct client *client, int status)
+{
+    static const char cause[] =
+        "its shared memory has been overwritten, so regions are no longer read";
+    if (status == 0)
+        return true;
+    client->boards_invalid = true;
+    client->stream->sources &= ~HELLO_SENDS_REGIONS;
+    client->ingest->model->counters.boards_invalid++;
+    if (client->connection)
+        connection_refuse(client->connection, EPROTO, cause);
+    else
+        log_line(LOG_WARNING, "pid %u: %s", client->stream->peer_pid, cause);
+    return false;
+}
+
+static bool has_boards(struct client *client)
+{
+    return client->stream->open && header_of(client) &&
+           check(client, boards_discover(&client->boards));
+}
+
+static void refresh(struct stream *stream, enum refresh_depth depth)
+{
+    struct client *client = stream->reader;
+    boards_record_busy(&client->boards);
+    if (depth > REFRESH_BINS && has_boards(client))
+        check(client, boards_read_regions(&client->boards, depth, monotonic_ns()));
+}
+
+/* A FLUSH can be read long after its sender's death, so bins go only to its last sign of life. */
+void client_flush(struct client *client)
+{
+    if (has_boards(client) && ACQUIRE(header_of(client)->state) == SHARED_RUNNING) {
+        int64_t now_ns = monotonic_ns();
+        int64_t sign_ns = clamp_i64(boards_last_sign_ns(&client->boards), 0, now_ns - NS_PER_MS);
+        check(client, boards_read_ahead(&client->boards, ceil_to(sign_ns + 1, NS_PER_MS)));
+    }
+    refresh(client->stream, REFRESH_HISTOGRAMS);
+}
+
+static void watch(struct client *client)
+{
+    if (!client->watch && exit_watch_start(client) == -ESRCH)
+        client->gone = true;
+}
+
+struct client *client_create(struct ingest *ingest, struct stream *stream, bool pid_is_valid)
+{
+    struct client *client = alloc_zeroed(1, sizeof *client);
+    client->ingest = ingest;
+    client->stream = client->boards.stream = stream;
+    client->detached_ns = monotonic_ns();
+    client->gone = !pid_is_valid;
+    stream->reader = client;
+    stream->refresh = refresh;
+    if (pid_is_valid)
+        watch(client);
+    scan_add(client);
+    return client;
+}
+
+void client_destroy(struct client *client)
+{
+    struct connection *connection = client->connection;
+    if (connection) {
+        connection->decoder.sequence = client->stream->sequence;
+        connection->decoder.stream = NULL;
+        connection->client = NULL;
+    }
+    client->stream->reader = NULL;
+    client->stream->refresh = NULL;
+    exit_watch_stop(client);
+    boards_close(&client->boards);
+    scan_remove(client);
+    free(client);
+}
+
+void client_detach(struct client *client)
+{
+    client->connection->client = NULL;
+    client->stream->detached = true;
+    client->connection = NULL;
+    client->detached_ns = monotonic_ns();
+}
+
+/* When a stream fell silent. The daemon may have been away, so "now" is only an upper bound. */
+static int64_t silent_since_ns(const struct client *client)
+{
+    const struct shared_header *header = header_of(client);
+    int64_t latest_ns = client->connection ? monotonic_ns() : client->detached_ns;
+    if (!header)
+        return latest_ns;
+    if (ACQUIRE(header->state) != SHARED_RUNNING)
+        return clamp_i64(LOAD(header->stop_ns), 0, monotonic_ns());
+    int64_t sign_ns =
+        clamp_i64(max_i64(boards_last_sign_ns(&client->boards), client->alive_ns), 0, latest_ns);
+    return latest_ns - sign_ns <= PROMPT_NS ? latest_ns
+                                            : min_i64(ceil_to(sign_ns + 1, NS_PER_MS), latest_ns);
+}
+
+/* Takes what the shared memory still holds. Drain the socket first: it has older frames. */
+static void close_stream(struct client *client)
+{
+    struct stream *stream = client->stream;
+    struct boards *boards = &client->boards;
+    if (has_boards(client)) {
+        int64_t end_ns = silent_since_ns(client);
+        if (check(client, boards_read_journal(boards, ingest_now_ms(client->ingest))) &&
+            check(client, boards_read_busy(boards, end_ns)))
+            check(client, boards_read_regions(boards, REFRESH_HISTOGRAMS, end_ns));
+    }
+    boards_record_busy(boards);
+    for (size_t i = 0; i < stream->thread_count; i++)
+        stream->threads[i].alive = false;
+    stream->open = false;
+    process_touch(stream->process);
+}
+
+/* The stream's client once its socket is read out, or NULL if it has none by then. */
+static struct client *drained(struct stream *stream)
+{
+    struct client *client = stream->reader;
+    if (client && client->connection)
+        connection_drain(client->connection);
+    return stream->reader;
+}
+
+static struct life infer_ending(const struct client *client)
+{
+    const struct stream *stream = client->stream;
+    const struct shared_header *header = header_of(client);
+    const struct model *model = client->ingest->model;
+    struct life ending = {.state = STATE_VANISHED, .exit_code = UNMEASURED};
+    if (header && ACQUIRE(header->state) == SHARED_EXITED) {
+        ending.state = STATE_FINISHED;
+        ending.exit_code = (int)((unsigned)LOAD(header->exit_code) & 0xffU);
+    }
+    /* A process from before a restart that never came back ends where its data does. */
+    ending.end_ms = max_i64(stream->process->latest.time_ns / NS_PER_MS + 1,
+                            stream->reported_ms[SOURCE_REGIONS]);
+    if (header || client->alive_ns) {
+        int64_t end_ns = max_i64(silent_since_ns(client), client->alive_ns);
+        ending.end_ms = max_i64(ending.end_ms, model_timeline_ms(model, end_ns + NS_PER_MS - 1));
+    }
+    return ending;
+}
+
+/* The process's observer, or its own newest client; NULL if there is none. */
+static struct client *client_of(const struct process *process, bool observer)
+{
+    for (size_t i = process->stream_count; i-- > 0;)
+        if (process->streams[i]->reader && process->streams[i]->is_observer == observer)
+            return process->streams[i]->reader;
+    return NULL;
+}
+
+static void retire(struct client *client)
+{
+    close_stream(client);
+    if (client->stream->is_observer)
+        model_end_observer(client->stream, &(struct life){.state = STATE_VANISHED,
+                                                          .end_ms = infer_ending(client).end_ms,
+                                                          .exit_code = UNMEASURED});
+    client_destroy(client);
+}
+
+/* `told` is NULL only if the process has a client. Its own knows more than "vanished". */
+static void end_process(struct ingest *ingest, struct process *process, const struct life *told)
+{
+    struct client *witness = client_of(process, false);
+    if (!witness && !told)
+        witness = client_of(process, true);
+    struct life life = told ? *told : (struct life){0};
+    if (witness && (!told || told->state == STATE_VANISHED)) {
+        close_stream(witness);
+        life = infer_ending(witness);
+    }
+    for (size_t i = 0; i < process->stream_count; i++)
+        if (process->streams[i]->reader)
+            retire(process->streams[i]->reader);
+    model_end_process(process, &life);
+    ingest->hooks.changed(ingest->hooks.context, process->job->running == 0);
+    if (process->job->running == 0)
+        ingest->hooks.advanced(ingest->hooks.context);
+}
+
+/* False if an EXIT among those frames has ended the process. */
+static bool drain_process(struct process *process)
+{
+    for (size_t i = 0; i < process->stream_count; i++)
+        drained(process->streams[i]);
+    return process->life.state == STATE_RUNNING;
+}
+
+/* The tree runs on. Whatever reports by itself goes on doing so, and the rest finishes here. */
+static void stop_watching(struct client *observer, const struct life *ending)
+{
+    struct ingest *ingest = observer->ingest;
+    struct process *root = observer->stream->process;
+    close_stream(observer);
+    model_end_observer(observer->stream, ending);
+    client_destroy(observer);
+    struct client *own = client_of(root, false);
+    if (!own || own->gone)
+        end_process(ingest, root, own ? NULL : ending);
+}
+
+void client_end(struct client *client, const struct life *ending)
+{
+    struct ingest *ingest = client->ingest;
+    struct process *process = client->stream->process;
+    if (!drain_process(process))
+        return;
+    struct client *other = client_of(process, !client->stream->is_observer);
+    if (ending && ending->exit_code == EXIT_UNWATCHED)
+        stop_watching(client, ending);
+    else if (ending || !other || other->gone)
+        end_process(ingest, process, ending);
+    else if (client->stream->is_observer)
+        retire(client); /* the program outlives it */
+    else if (client->stream->open)
+        close_stream(client); /* the observer will tell how it ended */
+}
+
+void observed_process_ended(struct ingest *ingest, struct process *process,
+                            const struct life *ending)
+{
+    struct life *life = &process->life;
+    if (drain_process(process)) {
+        end_process(ingest, process, ending);
+    } else if (life->state == STATE_VANISHED) {
+        *life = (struct life){ending->state, life->start_ms, life->end_ms, ending->exit_code,
+                              ending->signal};
+        process_touch(process);
+    }
+}
+
+void client_attach(struct connection *connection)
+{
+    struct stream *stream = connection->decoder.stream;
+    struct process *process = stream->process;
+    for (size_t i = 0; i < process->stream_count; i++) {
+        struct client *earlier = drained(process->streams[i]);
+        if (earlier && earlier->stream == stream && earlier->connection) {
+            connection_close(earlier->connection);
+        } else if (earlier && earlier->stream != stream && !earlier->connection &&
+                   !earlier->stream->is_observer && !stream->is_observer) {
+            retire(earlier); /* the image before an exec */
+        }
+    }
+    if (process->life.state != STATE_RUNNING) {
+        connection->decoder.stream = NULL;
+        return;
+    }
+    struct client *client =
+        stream->reader ? stream->reader : client_create(connection->ingest, stream, true);
+    client->connection = connection;
+    stream->detached = false;
+    connection->client = client;
+    connection->decoder.sequence = stream->sequence;
+    if (client->boards_invalid)
+        stream->sources &= ~HELLO_SENDS_REGIONS;
+    client->alive_ns = max_i64(client->alive_ns, 1);
+    client->gone = false;
+    if (!client->watch)
+        stream->peer_serial = 0; /* whoever has connected is its process now */
+    watch(client);
+    /* A job that is stored at once keeps its id through a crash. */
+    if (process->job->process_count == 1)
+        model_urge(process->job);
+    client->ingest->hooks.changed(client->ingest->hooks.context, process->job->urgent);
+}
+
+bool client_survives(struct client *client, bool ask)
+{
+    if (ask && client->watch)
+        client->gone = exit_watch_fired(client->watch);
+    else if (ask && !client->gone)
+        watch(client);
+    /* One that was never heard by this daemon may have a connection waiting with its last words. */
+    if (!client->gone ||
+        (client->alive_ns == 0 && monotonic_ns() - client->detached_ns < QUEUED_NS))
+        return true;
+    client_end(client, NULL);
+    return false;
+}
+
+void client_scan(struct client *client, int64_t now_ns)
+{
+    struct stream *stream = client->stream;
+    const struct shared_header *header = header_of(client);
+    bool away = !client->connection && now_ns - client->detached_ns > AWAY_NS;
+    if (client->connection || (client->watch && client->alive_ns))
+        client->alive_ns = now_ns;
+
+    if (away && !client->watch) {
+        client_end(client, NULL); /* in another pid namespace, a socket is all there is to go by */
+    } else if (stream->open && (away || (header && ACQUIRE(header->state) != SHARED_RUNNING))) {
+        if (drained(stream))
+            close_stream(client);
+    } else if (client->connection && has_boards(client)) {
+        check(client, boards_read_busy(&client->boards,
+                                       floor_to(now_ns, NS_PER_MS) - MODEL_MARGIN_MS * NS_PER_MS));
+    }
+}

@@ -1,0 +1,79 @@
+/* The round of all clients. Each lies in memory of its own that has left the cache since the last
+ * round, so the work is to have the right lines on their way before they are needed. */
+#include <stdlib.h>
+
+#include "common/alloc.h"
+#include "daemon/ingest/socket/internal.h"
+
+/* How many clients ahead each step of the way from a client to its boards is fetched. */
+enum { AHEAD = 4, FETCHED_LANES = 4, LINE_BYTES = 64 };
+
+void scan_add(struct client *client)
+{
+    struct ingest *ingest = client->ingest;
+    client->place = ingest->client_count++;
+    ingest->clients = alloc_extend(ingest->clients, &ingest->client_room, ingest->client_count,
+                                   sizeof(struct client *));
+    ingest->clients[client->place] = client;
+    ingest_ensure_scanning(ingest);
+}
+
+void scan_remove(struct client *client)
+{
+    struct ingest *ingest = client->ingest;
+    struct client *last = ingest->clients[--ingest->client_count];
+    ingest->clients[client->place] = last;
+    last->place = client->place;
+    if (ingest->client_count == 0) {
+        free(ingest->clients);
+        ingest->clients = NULL;
+        ingest->client_room = 0;
+    }
+}
+
+static inline __attribute__((always_inline)) void fetch(const void *start, size_t size)
+{
+    for (size_t at = 0; at < size; at += LINE_BYTES)
+        __builtin_prefetch((const char *)start + at);
+    __builtin_prefetch((const char *)start + size - 1);
+}
+
+/* Inlined, or the compiler would drop it as having no effect. */
+static inline __attribute__((always_inline)) void fetch_ahead(struct client *const *clients,
+                                                              size_t place)
+{
+    if (place < 4 * AHEAD)
+        return;
+    fetch(clients[place - 4 * AHEAD], offsetof(struct client, boards.mapping.segments[1]));
+
+    const struct boards *boards = &clients[place - 3 * AHEAD]->boards;
+    fetch(boards->stream, offsetof(struct stream, process));
+    __builtin_prefetch(mapping_header(&boards->mapping));
+    for (size_t i = 0; i < boards->lane_count && i < FETCHED_LANES; i++)
+        fetch(&boards->lanes[i], offsetof(struct lane, queue.earlier));
+
+    boards = &clients[place - 2 * AHEAD]->boards;
+    for (size_t i = 0; i < boards->lane_count && i < FETCHED_LANES; i++)
+        __builtin_prefetch(boards->lanes[i].board);
+
+    boards = &clients[place - AHEAD]->boards;
+    for (size_t i = 0; i < boards->lane_count && i < FETCHED_LANES; i++) {
+        const struct lane *lane = &boards->lanes[i];
+        if (lane->board && LOAD(lane->board->checkpoint_count) != lane->next_checkpoint)
+            __builtin_prefetch(
+                &lane->board->checkpoints[lane->next_checkpoint % BOARD_CHECKPOINTS]);
+    }
+}
+
+/* A visit can end any client. Backwards, what takes its place has been seen, and none is missed. */
+void scan_clients(struct ingest *ingest, int64_t now_ns, bool ask)
+{
+    for (size_t place = ingest->client_count; place-- > 0;) {
+        if (place >= ingest->client_count)
+            continue;
+        struct client *client = ingest->clients[place];
+        fetch_ahead(ingest->clients, place);
+        if (client_survives(client, ask))
+            client_scan(client, now_ns);
+    }
+}

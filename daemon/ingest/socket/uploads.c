@@ -1,0 +1,84 @@
+/* Gathers the frames of a benchmark result, has the whole stored, and tells the client. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "common/alloc.h"
+#include "daemon/ingest/socket/internal.h"
+
+struct upload {
+    struct ingest *ingest;
+    struct user *user;
+    struct connection *connection; /* NULL once closed */
+    struct benchmark benchmark;
+    size_t weight; /* its part of the user's uploading_bytes */
+    bool storing;
+};
+
+static void upload_free(struct upload *upload)
+{
+    if (upload->connection)
+        upload->connection->upload = NULL;
+    upload->user->uploading_bytes -= upload->weight;
+    benchmark_free(&upload->benchmark);
+    free(upload);
+}
+
+static void on_stored(void *context, const char *error)
+{
+    struct upload *upload = context;
+    struct ingest *ingest = upload->ingest;
+    struct connection *connection = upload->connection;
+    upload_free(upload);
+    if (connection && error) {
+        char cause[320];
+        snprintf(cause, sizeof cause, "the history cannot be written: %s", error);
+        connection_refuse(connection, EIO, cause);
+    } else if (connection) {
+        connection->decoder.sequence = connection->committing.sequence =
+            connection->stored.sequence = 1;
+        connection_acknowledge(connection);
+    }
+    ingest_release(ingest);
+}
+
+static struct upload *upload_create(struct connection *connection)
+{
+    struct user *user = connection->user;
+    struct upload *upload = alloc_zeroed(1, sizeof *upload);
+    *upload = (struct upload){.ingest = connection->ingest,
+                              .user = user,
+                              .connection = connection,
+                              .benchmark = {.uid = user->uid, .user = alloc_text(user->name)}};
+    return upload;
+}
+
+void upload_take_part(struct connection *connection)
+{
+    struct ingest *ingest = connection->ingest;
+    const struct reader *part = &connection->decoder.part;
+    if (!connection->upload)
+        connection->upload = upload_create(connection);
+    struct upload *upload = connection->upload;
+    bytes_append(&upload->benchmark.frames, part->at, (size_t)(part->end - part->at));
+    size_t weight = benchmark_weight(upload->benchmark.frames.size);
+    upload->user->uploading_bytes += weight - upload->weight;
+    upload->weight = weight;
+    if (upload->user->uploading_bytes > ingest->model->limits.benchmark_mb_per_user << 20U) {
+        connection_refuse(connection, EUSERS,
+                          "too much of benchmark results at once; see --max-benchmark-mb-per-user");
+    } else if (benchmark_is_whole(&connection->decoder.benchmark)) {
+        upload->storing = true;
+        ingest->busy++;
+        ingest->hooks.publish(ingest->hooks.context, &upload->benchmark, on_stored, upload);
+    }
+}
+
+void upload_detach(struct upload *upload)
+{
+    upload->connection->upload = NULL;
+    upload->connection = NULL;
+    if (upload->storing)
+        return;
+    upload->ingest->model->counters.benchmarks_refused++;
+    upload_free(upload);
+}
