@@ -1,13 +1,6 @@
 include(CMakePackageConfigHelpers)
 
-set(sources
-  arena.c budget.c clock.c definitions.c descriptor.c event.c guard.c hello.c helper.c host.c
-  journal.c link.c log.c names.c outbox.c phase.c pool.c proc.c recorder.c sampler.c session.c
-  settings.c sample.c snapshot.c thread.c usage.c)
-list(APPEND sources
-  memo.c memo_files.c memo_float.c memo_frame.c memo_profile.c memo_settings.c memo_table.c
-  memo_tally.c memo_writer.c)
-list(TRANSFORM sources PREPEND src/)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 
 add_library(millimon_shared SHARED ${sources} $<TARGET_OBJECTS:millimon_proto>)
 target_compile_definitions(millimon_shared PRIVATE MILLIMON_SHARED)

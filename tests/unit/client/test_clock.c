@@ -1,4 +1,4 @@
-#include "client-lib/src/clock.h"
+#include "client-lib/src/host/clock.h"
 #include "proto/frames/frame.h"
 #include "tests/unit/client/test.h"
 

@@ -9,7 +9,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "client-lib/src/clock.h"
+#include "client-lib/src/host/clock.h"
 #include "tests/unit/client/child.h"
 
 static void use_everything(void)

@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client-lib/src/arena.h"
-#include "client-lib/src/journal.h"
+#include "client-lib/src/boards/arena.h"
+#include "client-lib/src/boards/journal.h"
 #include "tests/unit/client/test.h"
 
 /* Its size does not divide the ring's, so frames wrap at many different bytes. */

@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "client-lib/src/memo.h"
-#include "client-lib/src/memo_frame.h"
+#include "client-lib/src/memo/frame.h"
+#include "client-lib/src/memo/memo.h"
 #include "tests/unit/client/child.h"
 
 enum { THREADS = 4, THREAD_CALLS = 20000 };

@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "client-lib/src/clock.h"
+#include "client-lib/src/host/clock.h"
 #include "tests/unit/client/child.h"
 
 static struct sockaddr_un address = {.sun_family = AF_UNIX};

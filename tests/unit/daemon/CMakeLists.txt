@@ -5,6 +5,6 @@ foreach(name boards collect events levels model rollup run series stacks summary
 endforeach()
 
 # The library's own recorder writes the boards that this test reads.
-target_sources(test_daemon_boards PRIVATE ${PROJECT_SOURCE_DIR}/client-lib/src/recorder.c)
+target_sources(test_daemon_boards PRIVATE ${PROJECT_SOURCE_DIR}/client-lib/src/boards/recorder.c)
 target_link_libraries(test_daemon_collect PRIVATE millimond_store)
 target_link_libraries(test_daemon_wal_writer PRIVATE millimond_store)

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client-lib/src/recorder.h"
+#include "client-lib/src/boards/recorder.h"
 #undef LOAD
 #include "daemon/ingest/boards/boards.h"
 #include "daemon/model/jobs/record.h"

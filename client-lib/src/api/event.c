@@ -1,0 +1,134 @@
+#include "client-lib/src/api/event.h"
+
+#include "client-lib/src/api/definitions.h"
+#include "client-lib/src/api/session.h"
+#include "client-lib/src/api/snapshot.h"
+#include "client-lib/src/host/clock.h"
+
+/* The flag and the bits are released after their values; they pair with the acquires below. */
+static _Atomic int64_t wall_offset_ns;
+static _Atomic bool wall_offset_given;
+static _Atomic int64_t stat_values[FRAME_MAX_STATS];
+static _Atomic uint32_t stats_given;
+
+static_assert(FRAME_MAX_STATS <= 32, "a bit for each");
+
+struct event {
+    struct frame_event fixed;
+    int64_t values[EVENT_FIELDS];
+    size_t count;
+};
+
+static void put(struct event *event, unsigned field, int64_t value)
+{
+    event->fixed.present |= UINT64_C(1) << field;
+    event->values[event->count++] = value;
+}
+
+static void put_measured(struct event *event, unsigned field, int64_t value)
+{
+    if (value >= 0)
+        put(event, field, value);
+}
+
+static void put_times(struct event *event, int64_t wall_ns)
+{
+    int64_t unix_offset_ns = clock_unix_offset_ns();
+    int64_t offset_ns = LOAD_ACQUIRE(wall_offset_given)
+                            ? LOAD(wall_offset_ns)
+                            : session.hello.fixed.start_ns + unix_offset_ns;
+    /* The monotonic clock has no place for a time before boot. */
+    int64_t time_ns;
+    if (wall_ns < 0 || __builtin_sub_overflow(wall_ns, unix_offset_ns, &time_ns) || time_ns < 0)
+        time_ns = clock_now_ns();
+    put(event, EVENT_TIME_NS, time_ns);
+    int64_t elapsed_ns;
+    if (wall_ns >= 0 && !__builtin_sub_overflow(wall_ns, offset_ns, &elapsed_ns))
+        put(event, EVENT_WALL_NS, elapsed_ns);
+}
+
+static void record(uint64_t number, const millimon_snapshot *snapshot)
+{
+    struct event event;
+    event.fixed = (struct frame_event){.number = number};
+    event.count = 0;
+    put_times(&event, snapshot->wall_ns);
+    put_measured(&event, EVENT_CPU_NS, snapshot->cpu_ns);
+    put_measured(&event, EVENT_VMEM_KB, snapshot->vmem_kb);
+    put_measured(&event, EVENT_RSS_KB, snapshot->rss_kb);
+    put_measured(&event, EVENT_PSS_KB, snapshot->pss_kb);
+    put_measured(&event, EVENT_SWAP_KB, snapshot->swap_kb);
+    for (uint32_t given = LOAD_ACQUIRE(stats_given); given; given &= given - 1) {
+        unsigned index = (unsigned)__builtin_ctz(given);
+        put(&event, EVENT_FIRST_STAT + index, LOAD(stat_values[index]));
+    }
+    session_record(&event, FRAME_EVENT, sizeof event.fixed + event.count * sizeof(int64_t));
+}
+
+/* Counts the event as skipped if it is not to be recorded. */
+static bool chosen(uint64_t number)
+{
+    if (sampler_keeps(&session.sampler))
+        return true;
+    struct shared_header *header = session.header;
+    uint64_t highest = LOAD(header->skipped_highest);
+    while (number > highest)
+        if (atomic_compare_exchange_weak(&header->skipped_highest, &highest, number))
+            break;
+    atomic_fetch_add(&header->skipped_events, 1);
+    return false;
+}
+
+void millimon_event(uint64_t number)
+{
+    struct guard guard;
+    if (!session_enter(&guard))
+        return;
+    if (chosen(number)) {
+        millimon_snapshot snapshot;
+        snapshot_take(&snapshot);
+        snapshot_complete(&snapshot, SNAPSHOT_EVENT, INT64_MAX);
+        record(number, &snapshot);
+    }
+    guard_leave(&guard);
+}
+
+void millimon_event_record(uint64_t number, const millimon_snapshot *snapshot)
+{
+    static const millimon_snapshot nothing = {-1, -1, -1, -1, -1, -1};
+    struct guard guard;
+    if (!session_enter(&guard))
+        return;
+    if (chosen(number))
+        record(number, snapshot ? snapshot : &nothing);
+    guard_leave(&guard);
+}
+
+void millimon_wall_offset_set(int64_t wall_ns)
+{
+    STORE(wall_offset_ns, wall_ns);
+    STORE_RELEASE(wall_offset_given, true);
+}
+
+void millimon_stat_set(const char *name, int64_t value)
+{
+    struct guard guard;
+    if (!session_enter(&guard))
+        return;
+    struct name key;
+    name_from_string(&key, name);
+    int index = key.length ? definitions_stat(&key) : -1;
+    if (index >= 0) {
+        STORE(stat_values[index], value);
+        atomic_fetch_or_explicit(&stats_given, 1U << (unsigned)index, memory_order_release);
+    } else {
+        session_refuse();
+    }
+    guard_leave(&guard);
+}
+
+void event_after_fork(void)
+{
+    STORE(wall_offset_given, false);
+    STORE(stats_given, 0);
+}

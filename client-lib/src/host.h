@@ -1,8 +1,0 @@
-/* Follows the host program through loading, fork and exit. */
-#ifndef CLIENT_HOST_H
-#define CLIENT_HOST_H
-
-/* Installs the handlers on the first call. Returns 0, or a negative errno if that failed. */
-int host_prepare(void);
-
-#endif

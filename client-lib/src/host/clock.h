@@ -1,0 +1,60 @@
+/* CLOCK_MONOTONIC, and a thread's cheap extrapolation of it to the next millisecond's edge. */
+#ifndef CLIENT_HOST_CLOCK_H
+#define CLIENT_HOST_CLOCK_H
+
+#include <time.h>
+
+#include "client-lib/src/host/common.h"
+
+struct thread_clock {
+    uint64_t base_tick;
+    uint64_t ticks_to_edge; /* 0: do not extrapolate */
+    uint64_t scale;         /* nanoseconds a tick, times 2^32 */
+    int64_t base_ns;
+    int64_t last_ns;
+    uint64_t anchor_tick; /* where the current calibration interval began */
+    int64_t anchor_ns;
+    bool calibrated;
+    bool use_ticks;
+};
+
+/* Returns -1 if the clock cannot be read. */
+int64_t clock_read_ns(clockid_t id);
+int64_t clock_now_ns(void);
+
+/* Unix time minus monotonic time, fixed at first use so that a step of the clock has no effect. */
+int64_t clock_unix_offset_ns(void);
+
+/* Whether the kernel itself keeps time by the counter that clock_tick reads. */
+bool clock_ticks_trusted(void);
+
+/* Takes a reading of CLOCK_MONOTONIC made between two ticks, and returns the thread's time. */
+int64_t clock_rebase(struct thread_clock *clock, uint64_t before, int64_t now_ns, uint64_t after);
+
+/* The thread's time, which never goes back. */
+int64_t clock_read(struct thread_clock *clock);
+
+static ALWAYS_INLINE uint64_t clock_tick(void)
+{
+#ifdef __x86_64__
+    return __builtin_ia32_rdtsc();
+#else
+    return 0;
+#endif
+}
+
+/* Succeeds only within the millisecond of the last clock_rebase. */
+static ALWAYS_INLINE bool clock_extrapolate(struct thread_clock *clock, uint64_t tick,
+                                            int64_t *now_ns)
+{
+    uint64_t ticks = tick - clock->base_tick;
+    if (UNLIKELY(ticks >= clock->ticks_to_edge))
+        return false;
+    *now_ns = clock->base_ns + (int64_t)(ticks * clock->scale >> 32U);
+    if (UNLIKELY(*now_ns < clock->last_ns))
+        return false;
+    clock->last_ns = *now_ns;
+    return true;
+}
+
+#endif

@@ -1,0 +1,207 @@
+#include "client-lib/src/host/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "client-lib/src/host/descriptor.h"
+
+/* Memory is read through thread-self, because /proc/self has none once the main thread has ended.
+ */
+static struct descriptor statm;
+static pthread_mutex_t statm_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Returns what follows the number, or NULL if there is none. */
+static const char *parse_number(const char *text, int64_t *value)
+{
+    while (*text == ' ' || *text == '\t')
+        text++;
+    const char *start = text;
+    uint64_t number = 0;
+    for (; *text >= '0' && *text <= '9' && text - start < 18; text++)
+        number = number * 10 + (uint64_t)(*text - '0');
+    *value = (int64_t)number;
+    return text > start ? text : NULL;
+}
+
+static bool parse_labelled(const char *text, const char *label, int64_t *value)
+{
+    const char *found = strstr(text, label);
+    return found && parse_number(found + strlen(label), value);
+}
+
+/* Checking the descriptor would cost another system call, so the text has to prove itself. */
+static int read_held_statm(int64_t *vmem_kb, int64_t *rss_kb)
+{
+    enum { SIZE, RESIDENT, SHARED, TEXT, ALWAYS_ZERO, DATA, ALSO_ZERO, FIELDS };
+    char text[160];
+    int fd = LOAD(statm.fd);
+    if (!fd || descriptor_read(fd, text, sizeof text) <= 0)
+        return -EBADF;
+    int64_t pages[FIELDS];
+    const char *next = text;
+    for (int i = 0; i < FIELDS && next; i++)
+        next = parse_number(next, &pages[i]);
+    if (!next || next[0] != '\n' || next[1] || pages[ALWAYS_ZERO] || pages[ALSO_ZERO] ||
+        !pages[SIZE] || (pages[SIZE] | pages[RESIDENT]) >> 48)
+        return -ENODATA;
+    int64_t page_kb = getpagesize() / 1024;
+    *vmem_kb = pages[SIZE] * page_kb;
+    *rss_kb = pages[RESIDENT] * page_kb;
+    return 0;
+}
+
+int proc_read_statm(int64_t *vmem_kb, int64_t *rss_kb)
+{
+    if (read_held_statm(vmem_kb, rss_kb) == 0)
+        return 0;
+    /* The thread that opened it has ended, or the host has closed it. */
+    pthread_mutex_lock(&statm_lock);
+    int error = read_held_statm(vmem_kb, rss_kb);
+    if (error) {
+        descriptor_close(&statm);
+        error = descriptor_adopt(&statm, open("/proc/thread-self/statm", O_RDONLY | O_CLOEXEC));
+        if (!error)
+            error = read_held_statm(vmem_kb, rss_kb);
+    }
+    pthread_mutex_unlock(&statm_lock);
+    return error;
+}
+
+int proc_read_rollup(int64_t *pss_kb, int64_t *swap_kb)
+{
+    char text[1536];
+    int length = descriptor_read_file("/proc/thread-self/smaps_rollup", text, sizeof text);
+    if (length < 0)
+        return length;
+    int64_t pss;
+    int64_t swap;
+    if (!parse_labelled(text, "\nPss:", &pss) || !parse_labelled(text, "\nSwap:", &swap))
+        return -ENODATA;
+    *pss_kb = pss;
+    *swap_kb = swap;
+    return 0;
+}
+
+int proc_read_io(struct proc_io *io)
+{
+    char text[512];
+    int64_t own_bytes = descriptor_bytes_read();
+    int length = descriptor_read_file("/proc/self/io", text, sizeof text);
+    if (length < 0)
+        return length;
+    struct proc_io found;
+    if (!parse_labelled(text, "rchar:", &found.rchar_bytes) ||
+        !parse_labelled(text, "\nwchar:", &found.wchar_bytes) ||
+        !parse_labelled(text, "\nread_bytes:", &found.read_bytes) ||
+        !parse_labelled(text, "\nwrite_bytes:", &found.write_bytes))
+        return -ENODATA;
+    found.rchar_bytes = found.rchar_bytes > own_bytes ? found.rchar_bytes - own_bytes : 0;
+    *io = found;
+    return 0;
+}
+
+/* `text` is at the space before field 3. */
+static bool parse_stat_field(const char *text, int field, int64_t *value)
+{
+    for (int i = 3; i < field && text; i++)
+        text = strchr(text + 1, ' ');
+    return text && parse_number(text, value);
+}
+
+int proc_read_stat(int pid, struct proc_stat *stat)
+{
+    char path[32] = "/proc/self/stat";
+    if (pid)
+        (void)snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    char text[768];
+    int length = descriptor_read_file(path, text, sizeof text);
+    if (length < 0)
+        return length;
+    const char *name_end = strrchr(text, ')'); /* the name may hold anything */
+    int64_t threads;
+    int64_t start_ticks;
+    if (!name_end || !name_end[1] || !parse_stat_field(name_end + 1, 20, &threads) ||
+        !parse_stat_field(name_end + 1, 22, &start_ticks))
+        return -ENODATA;
+    *stat = (struct proc_stat){name_end[2], threads, (uint64_t)start_ticks};
+    return 0;
+}
+
+int proc_read_thread_name(unsigned tid, char name[16])
+{
+    char path[48];
+    char text[17];
+    (void)snprintf(path, sizeof path, "/proc/self/task/%u/comm", tid);
+    int length = descriptor_read_file(path, text, sizeof text);
+    if (length <= 0)
+        return length ? length : -ENODATA;
+    memset(name, 0, 16);
+    memcpy(name, text, (size_t)length - 1); /* without the newline */
+    return 0;
+}
+
+/* Each plugin that links the static library has a helper of its own. */
+static int64_t count_helpers(void)
+{
+    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return 1;
+    alignas(struct dirent64) char entries[4096];
+    long size =
+        syscall(SYS_getdents64, (long)folder, entries, sizeof entries - sizeof(struct dirent64));
+    close(folder);
+    int64_t count = 0;
+    for (long offset = 0; offset < size;) {
+        const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
+        int64_t tid;
+        char name[16];
+        count += parse_number(entry->d_name, &tid) &&
+                 proc_read_thread_name((unsigned)tid, name) == 0 &&
+                 strcmp(name, PROC_HELPER_NAME) == 0;
+        offset += entry->d_reclen;
+    }
+    return count;
+}
+
+/* glibc gives each thread a list of robust mutexes, and the kernel forgets it when the thread ends.
+ * 0 is the caller. */
+static bool has_robust_list(pid_t thread)
+{
+    void *list = NULL;
+    size_t size;
+    return syscall(SYS_get_robust_list, (long)thread, &list, &size) == 0 && list;
+}
+
+/* With no descriptor to spare, the folder still has a link for each thread, and two more. With no
+ * /proc at all, assume so: a helper that outstays the program would keep it from ever ending. The
+ * caller's own list shows that the main thread once had one. */
+static bool may_be_last_after_main(void)
+{
+    struct stat tasks;
+    return (stat("/proc/self/task", &tasks) < 0 || tasks.st_nlink <= 2 + 2) && has_robust_list(0);
+}
+
+bool proc_only_helpers_remain(void)
+{
+    if (has_robust_list(getpid()))
+        return false;
+    struct proc_stat stat;
+    if (proc_read_stat(0, &stat) < 0)
+        return may_be_last_after_main();
+    /* An ended main thread stays in the count, as a zombie. */
+    return stat.state == 'Z' && (stat.threads <= 2 || stat.threads <= 1 + count_helpers());
+}
+
+void proc_after_fork(void)
+{
+    pthread_mutex_init(&statm_lock, NULL);
+    descriptor_close(&statm);
+}

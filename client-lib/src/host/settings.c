@@ -1,0 +1,84 @@
+#include "client-lib/src/host/settings.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client-lib/src/api/sampler.h"
+#include "client-lib/src/host/log.h"
+#include "proto/sender/identity.h"
+
+enum { MAX_OPTIONS_BYTES = 4096 }; /* a larger size was never initialised */
+
+static const char *variable(const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && value[0] ? value : NULL;
+}
+
+bool settings_flag(const char *variable_name)
+{
+    const char *value = variable(variable_name);
+    return value && strcmp(value, "0") != 0;
+}
+
+/* The caller's header may be older or newer: missing fields are zero, and extra ones ignored. */
+static millimon_options widen(const millimon_options *options)
+{
+    millimon_options known = {0};
+    if (options)
+        memcpy(&known, options, options->size < sizeof known ? options->size : sizeof known);
+    return known;
+}
+
+bool settings_options_valid(const millimon_options *options)
+{
+    return !options ||
+           (options->size >= sizeof options->size && options->size <= MAX_OPTIONS_BYTES &&
+            options->size % sizeof(uint32_t) == 0 &&
+            widen(options).sampling <= MILLIMON_SAMPLING_RANDOM);
+}
+
+/* The program may change its directory before the next connection. */
+static int make_absolute(char absolute[PATHS_SOCKET_BYTES], const char *path)
+{
+    char folder[PATHS_SOCKET_BYTES] = "";
+    if (path[0] != '/' && !getcwd(folder, sizeof folder))
+        return errno == ERANGE ? -ENAMETOOLONG : -errno;
+    int length =
+        snprintf(absolute, PATHS_SOCKET_BYTES, "%s%s%s", folder, folder[0] ? "/" : "", path);
+    return length < PATHS_SOCKET_BYTES ? 0 : -ENAMETOOLONG;
+}
+
+static int load_sockets(struct settings *settings, const char *option)
+{
+    if (paths_user_socket(settings->user_socket) < 0)
+        settings->user_socket[0] = '\0';
+    const char *path = variable("MILLIMON_SOCKET");
+    if (!path)
+        path = option;
+    int error = path && path[0] ? make_absolute(settings->socket, path) : 0;
+    if (error)
+        log_line(error, "cannot use the socket %s", path);
+    return error;
+}
+
+int settings_load(struct settings *settings, const millimon_options *options)
+{
+    millimon_options given = widen(options);
+    if (options)
+        *settings =
+            (struct settings){.sampling = given.sampling, .sampling_one_in = given.sampling_one_in};
+    const char *job = identity_job_name(given.job_name);
+    if (job && job[0])
+        name_from_string(&settings->job, job);
+    if (!settings->job.length)
+        name_from_string(&settings->job, program_invocation_short_name);
+
+    const char *sampling = variable("MILLIMON_SAMPLING");
+    if (sampling && sampler_parse(sampling, &settings->sampling, &settings->sampling_one_in) < 0)
+        log_line(0, "ignoring MILLIMON_SAMPLING=%s: use off, fixed:X or random:X", sampling);
+    return load_sockets(settings, given.socket_path);
+}

@@ -1,0 +1,234 @@
+#include "client-lib/src/memo/profile.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "client-lib/src/api/session.h"
+#include "client-lib/src/host/clock.h"
+
+#define REPORT_INTERVAL_NS NS_PER_S
+/* In one interval. More would crowd events out of the journal, and the next report covers them. */
+enum { MAX_PERIOD_REPORTS = 100 };
+
+static uint64_t draw_seed(const millimon_memo *memo)
+{
+    uint64_t seed;
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed)
+        return seed;
+    return sampler_random((uint64_t)clock_read_ns(CLOCK_REALTIME) ^ (uintptr_t)memo,
+                          (uint64_t)getpid());
+}
+
+static void begin(millimon_memo *memo, pid_t child)
+{
+    memo->sampler = (struct sampler){.mode = memo->settings.sampling,
+                                     .one_in = memo->settings.sampling_one_in,
+                                     .seed = draw_seed(memo)};
+    memo_files_init(&memo->files, &memo->settings, draw_seed(memo), child);
+    /* A function that was never called is worth a report, but not one from every child. */
+    memo->unwritten = memo->unsent = !child;
+    memo->sent_calls = 0;
+    memo->due_ns = 0;
+    memo->period_reports = 0;
+    memo->calls_in_period = 0;
+    memo->batch.count = 0;
+}
+
+static int open_tables(millimon_memo *memo)
+{
+    const struct memo_settings *settings = &memo->settings;
+    uint32_t capacity = settings->max_distinct;
+    int error = memo_table_open(&memo->tally.table, &settings->shape, capacity);
+    if (error || !settings->period_calls || !*settings->path)
+        return error;
+    if (settings->period_calls < capacity)
+        capacity = (uint32_t)settings->period_calls;
+    return memo_table_open(&memo->part, &settings->shape, capacity);
+}
+
+int memo_profile_open(const millimon_memo_options *options, millimon_memo **out)
+{
+    millimon_memo *memo =
+        mmap(NULL, sizeof *memo, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memo == MAP_FAILED)
+        return -ENOMEM;
+    pthread_mutex_init(&memo->lock, NULL);
+    int error = memo_settings_load(&memo->settings, options);
+    if (!error)
+        error = open_tables(memo);
+    if (error) {
+        memo_profile_close(memo);
+        return error;
+    }
+    uint32_t bits = memo->settings.approximation_bits;
+    memo->input_mask = bits < 64 ? UINT64_MAX << bits : 0;
+    begin(memo, 0);
+    *out = memo;
+    return 0;
+}
+
+void memo_profile_close(millimon_memo *memo)
+{
+    memo_table_close(&memo->part);
+    memo_table_close(&memo->tally.table);
+    pthread_mutex_destroy(&memo->lock);
+    munmap(memo, sizeof *memo);
+}
+
+static void count_batch(millimon_memo *memo)
+{
+    struct memo_batch *batch = &memo->batch;
+    memo_tally_add(&memo->tally, &memo->settings.shape, batch);
+    for (unsigned i = 0; memo->part.slots && i < batch->count; i++)
+        memo_table_add(&memo->part, batch->hashes[i], &batch->values[i * memo->part.values]);
+    batch->count = 0;
+}
+
+static void send_report(millimon_memo *memo, uint32_t flags)
+{
+    count_batch(memo);
+    bool sampling = memo->settings.sampling != MILLIMON_SAMPLING_OFF;
+    uint64_t calls = sampling ? LOAD(memo->sampler.calls) : memo->tally.table.calls;
+    bool news = memo->unsent || calls != memo->sent_calls || (flags && calls);
+    if (!news)
+        return;
+    size_t size = memo_frame_build(&memo->frame, &memo->settings, &memo->tally);
+    memo->frame.fixed.index = memo->index;
+    memo->frame.fixed.flags = flags;
+    memo->frame.fixed.calls = calls;
+    session_record(&memo->frame, FRAME_MEMO, size);
+    memo->sent_calls = calls;
+    memo->unsent = false;
+}
+
+static void send_if_due(millimon_memo *memo)
+{
+    int64_t now_ns = clock_now_ns();
+    if (now_ns < memo->due_ns)
+        return;
+    uint64_t sent_before = memo->sent_calls;
+    send_report(memo, 0);
+    memo->period_reports = 0;
+    if (memo->sent_calls != sent_before)
+        memo->due_ns = now_ns + REPORT_INTERVAL_NS;
+}
+
+static void start_period(millimon_memo *memo)
+{
+    memo->calls_in_period = 0;
+    if (!memo->part.slots)
+        return;
+    count_batch(memo);
+    memo_files_write_part(&memo->files, &memo->part);
+    memo_table_clear(&memo->part);
+}
+
+static void end_period(millimon_memo *memo)
+{
+    send_if_due(memo);
+    if (memo->period_reports < MAX_PERIOD_REPORTS) {
+        memo->period_reports++;
+        send_report(memo, 0);
+    }
+}
+
+static uint64_t raw_bits(const void *value, unsigned type)
+{
+    uint64_t wide = 0;
+    uint32_t narrow = 0;
+    if (UNLIKELY(!value))
+        return 0;
+    if (type == MEMO_DOUBLE || type == MEMO_INT64)
+        memcpy(&wide, value, sizeof wide);
+    else
+        memcpy(&narrow, value, sizeof narrow);
+    return wide | narrow;
+}
+
+static void add_locked(millimon_memo *memo, const void *const *values)
+{
+    /* As in MemoiProf, a part waits for the next call, so the last period goes to PATH itself. */
+    uint64_t period_calls = memo->settings.period_calls;
+    if (UNLIKELY(period_calls && memo->calls_in_period == period_calls))
+        start_period(memo);
+
+    const struct memo_shape *shape = &memo->settings.shape;
+    unsigned count = shape->inputs + shape->outputs;
+    uint64_t *bits = &memo->batch.values[memo->batch.count++ * count];
+    for (unsigned i = 0; i < count; i++)
+        bits[i] = raw_bits(values ? values[i] : NULL, shape->types[i]) &
+                  (i < shape->inputs ? memo->input_mask : UINT64_MAX);
+    memo->unwritten = memo->unsent = true;
+
+    if (UNLIKELY(memo->batch.count == MEMO_BATCH_CALLS)) {
+        count_batch(memo);
+        send_if_due(memo);
+    }
+    if (UNLIKELY(++memo->calls_in_period == period_calls))
+        end_period(memo);
+}
+
+void memo_profile_add(millimon_memo *memo, const void *const *values)
+{
+    pthread_mutex_lock(&memo->lock);
+    if (LIKELY(!memo->finished))
+        add_locked(memo, values);
+    pthread_mutex_unlock(&memo->lock);
+}
+
+void memo_profile_send(millimon_memo *memo)
+{
+    pthread_mutex_lock(&memo->lock);
+    if (!memo->finished)
+        send_report(memo, 0);
+    pthread_mutex_unlock(&memo->lock);
+}
+
+void memo_profile_finish(millimon_memo *memo)
+{
+    pthread_mutex_lock(&memo->lock);
+    if (!memo->finished)
+        send_report(memo, MEMO_FINAL);
+    memo->finished = true;
+    pthread_mutex_unlock(&memo->lock);
+}
+
+/* The helper must not wait for a file to be written. A busy profile sends its own reports. */
+void memo_profile_tick(millimon_memo *memo)
+{
+    if (pthread_mutex_trylock(&memo->lock) != 0)
+        return;
+    if (!memo->finished)
+        send_if_due(memo);
+    pthread_mutex_unlock(&memo->lock);
+}
+
+int memo_profile_write(millimon_memo *memo)
+{
+    pthread_mutex_lock(&memo->lock);
+    if (memo->unwritten) {
+        count_batch(memo);
+        memo_files_write_report(&memo->files, memo->part.slots ? &memo->part : &memo->tally.table);
+    }
+    int error = memo->files.error;
+    memo->files.error = 0;
+    memo->unwritten = memo->unwritten && error;
+    pthread_mutex_unlock(&memo->lock);
+    return error;
+}
+
+void memo_profile_after_fork(millimon_memo *memo, bool usable)
+{
+    pthread_mutex_init(&memo->lock, NULL);
+    if (!usable) {
+        memo->finished = true;
+        memo->unwritten = false;
+        return;
+    }
+    memo_tally_reset(&memo->tally);
+    memo_table_release(&memo->part);
+    begin(memo, getpid());
+}
