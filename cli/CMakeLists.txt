@@ -4,8 +4,8 @@ find_package(Threads REQUIRED)
 
 # What the subcommands share.
 add_library(millimon_cli STATIC
-  api.c daemon.c dashboard.c demangle.c draft.c format.c job.c json.c launch.c output.c page.c
-  ranking.c summary.c text.c token.c usage.c)
+  client/api.c client/daemon.c client/dashboard.c ../common/demangle.c files/atomic_file.c terminal/format.c client/job.c client/json.c client/launch.c files/output.c terminal/page.c
+  terminal/ranking.c report/summary.c terminal/text.c client/token.c terminal/usage.c)
 target_link_libraries(millimon_cli
   PUBLIC PkgConfig::CLI_CJSON m PRIVATE PkgConfig::CURL millimon_proto Threads::Threads
   ${CMAKE_DL_LIBS})
@@ -13,18 +13,18 @@ target_link_libraries(millimon_cli
 add_library(millimon_cli_report STATIC
   report/activity.c report/costs.c report/ending.c report/growth.c report/leaks.c report/report.c
   report/balance.c report/merge.c report/merge_regions.c report/samples.c report/saved.c
-  report/shelf.c)
+  report/folders.c)
 target_link_libraries(millimon_cli_report PUBLIC millimon_cli millimon_growth)
 
 add_subdirectory(bench)
 add_subdirectory(export)
 add_subdirectory(profile)
-add_subdirectory(run)
-add_subdirectory(sample)
+add_subdirectory(observe)
+add_subdirectory(observe/sampler)
 
 # The target `millimon` is the library.
-add_executable(millimon_command main.c doctor.c jobs.c url.c report/command.c
-  top/command.c top/refresh.c top/strip.c top/view.c)
+add_executable(millimon_command commands/main.c commands/doctor.c commands/jobs.c commands/url.c commands/report.c
+  commands/top.c top/refresh.c top/strip.c top/view.c)
 set_target_properties(millimon_command PROPERTIES OUTPUT_NAME millimon)
 target_link_libraries(millimon_command PRIVATE millimon_cli_run millimon_cli_report)
 target_link_libraries(millimon_command PRIVATE millimon_cli_profile millimon_cli_bench

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/text.h"
-#include "cli/usage.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/usage.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SPACES " \t\r\n"

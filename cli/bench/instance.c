@@ -10,9 +10,9 @@
 #include "cli/bench/copy.h"
 #include "cli/bench/progress.h"
 #include "cli/bench/script.h"
-#include "cli/clock.h"
-#include "cli/format.h"
-#include "cli/usage.h"
+#include "cli/client/clock.h"
+#include "cli/terminal/format.h"
+#include "cli/terminal/usage.h"
 #include "proto/sender/identity.h"
 
 enum { VARIABLES_MOST = 16 };

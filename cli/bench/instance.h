@@ -2,7 +2,7 @@
 #ifndef CLI_BENCH_INSTANCE_H
 #define CLI_BENCH_INSTANCE_H
 
-#include "cli/bench/kernel.h"
+#include "cli/bench/region_timing.h"
 #include "cli/bench/suite.h"
 #include "cli/bench/verdict.h"
 

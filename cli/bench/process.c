@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "cli/bench/interrupt.h"
-#include "cli/format.h"
+#include "cli/terminal/format.h"
 
 enum { PIPE_BYTES = 65536 };
 

@@ -7,8 +7,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "cli/bench/failed_step.h"
 #include "cli/bench/stopwatch.h"
-#include "cli/bench/trouble.h"
 
 enum { PROCESS_WORDS_MOST = 2100 };
 

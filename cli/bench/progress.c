@@ -8,8 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cli/format.h"
-#include "cli/text.h"
+#include "cli/terminal/format.h"
+#include "cli/terminal/text.h"
 
 #define ERASE_LINE "\r\x1b[K"
 

@@ -8,8 +8,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "cli/json.h"
-#include "cli/usage.h"
+#include "cli/client/json.h"
+#include "cli/terminal/usage.h"
 #include "proto/frames/benchmark.h"
 
 /* For each step: connecting, sending a frame, and the commit. */

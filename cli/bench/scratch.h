@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "cli/bench/trouble.h"
+#include "cli/bench/failed_step.h"
 
 #define SCRATCH_PREFIX "millimon-bench-"
 

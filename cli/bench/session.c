@@ -8,8 +8,8 @@
 #include "cli/bench/publish.h"
 #include "cli/bench/result.h"
 #include "cli/bench/show.h"
-#include "cli/daemon.h"
-#include "cli/usage.h"
+#include "cli/client/daemon.h"
+#include "cli/terminal/usage.h"
 
 static int run_instances(struct bench *bench, bool json, cJSON *result)
 {

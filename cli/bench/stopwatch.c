@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/run/procfs.h"
+#include "cli/observe/tree/procfs.h"
 
 /* From SIGTERM to SIGKILL: a launcher may have work on other machines to end. */
 #define GRACE_S 1.0

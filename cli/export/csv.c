@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/export/export.h"
-#include "cli/output.h"
+#include "cli/files/output.h"
 
 static const char *const region_keys[] = {"count",   "total_s", "self_s",    "open_s", "min_s",
                                           "max_s",   "p50_s",   "p90_s",     "p99_s",  "cpu_s",

@@ -6,7 +6,7 @@
 
 #include "cli/export/csv.h"
 #include "cli/export/export.h"
-#include "cli/output.h"
+#include "cli/files/output.h"
 #include "proto/frames/frame.h"
 
 #define FIXED_HEADING "event,time_ms,cpu_s,wall_s,vmem_kb,rss_kb,pss_kb,swap_kb"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "cli/export/export.h"
-#include "cli/output.h"
-#include "cli/run/prmon_text.h"
+#include "cli/export/prmon_text.h"
+#include "cli/files/output.h"
 #include "proto/frames/usage_keys.h"
 
 /* 0 for what is unknown or negative. */

@@ -12,8 +12,8 @@
 
 #include "cli/export/export.h"
 #include "cli/export/remainder.h"
-#include "cli/output.h"
-#include "cli/page.h"
+#include "cli/files/output.h"
+#include "cli/terminal/page.h"
 
 enum {
     MOST_BINS = 10000,

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cli/text.h"
+#include "cli/terminal/text.h"
 
 /* There is no escaping. So out goes whatever a reader might take for a quote, an escape or
  * the end of a line. */

@@ -4,7 +4,7 @@
 
 #include "cli/export/export.h"
 #include "cli/export/indent.h"
-#include "cli/output.h"
+#include "cli/files/output.h"
 
 /* Takes the text. */
 static int save(char *text, const char *path)

@@ -3,7 +3,7 @@
 #ifndef CLI_EXPORT_SOURCE_H
 #define CLI_EXPORT_SOURCE_H
 
-#include "cli/job.h"
+#include "cli/client/job.h"
 
 struct source {
     struct api api;

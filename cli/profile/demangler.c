@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/demangle.h"
+#include "common/demangle.h"
 #include "proto/frames/frame.h"
 
 /* A child earns NAME_NS with each name, so that a long list of plain ones never uses it up. */

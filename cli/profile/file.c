@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/output.h"
-#include "cli/usage.h"
+#include "cli/files/output.h"
+#include "cli/terminal/usage.h"
 
 struct profile *profile_file_load(const char *path)
 {

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/format.h"
 #include "cli/profile/demangler.h"
-#include "cli/text.h"
-#include "cli/usage.h"
+#include "cli/terminal/format.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/usage.h"
 
 enum { NAME_COLUMNS = 100, MOST_CALLERS = 3 };
 

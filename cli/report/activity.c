@@ -1,10 +1,10 @@
 /* What was it doing last? */
 #include <math.h>
 
-#include "cli/job.h"
-#include "cli/page.h"
-#include "cli/ranking.h"
+#include "cli/client/job.h"
 #include "cli/report/report.h"
+#include "cli/terminal/page.h"
+#include "cli/terminal/ranking.h"
 
 #define LEAD "    "
 

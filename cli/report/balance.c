@@ -2,10 +2,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/job.h"
-#include "cli/page.h"
-#include "cli/ranking.h"
+#include "cli/client/job.h"
 #include "cli/report/report.h"
+#include "cli/terminal/page.h"
+#include "cli/terminal/ranking.h"
 
 /* Below this, a region's imbalance is not worth a row. */
 #define NOTABLE_RATIO 1.05

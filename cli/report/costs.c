@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/job.h"
-#include "cli/page.h"
-#include "cli/ranking.h"
+#include "cli/client/job.h"
 #include "cli/report/edit.h"
 #include "cli/report/report.h"
+#include "cli/terminal/page.h"
+#include "cli/terminal/ranking.h"
 
 enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3 };
 

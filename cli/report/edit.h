@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "cli/json.h"
+#include "cli/client/json.h"
 
 /* json_at, for a tree that the caller owns. */
 static inline cJSON *edit_at(cJSON *item, const char *path)

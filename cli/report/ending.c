@@ -2,11 +2,11 @@
 #include <signal.h>
 #include <string.h>
 
-#include "cli/job.h"
-#include "cli/page.h"
-#include "cli/ranking.h"
+#include "cli/client/job.h"
 #include "cli/report/merge.h"
 #include "cli/report/report.h"
+#include "cli/terminal/page.h"
+#include "cli/terminal/ranking.h"
 
 static void print_verdict(FILE *out, const cJSON *document)
 {

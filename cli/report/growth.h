@@ -2,7 +2,7 @@
 #ifndef CLI_REPORT_GROWTH_H
 #define CLI_REPORT_GROWTH_H
 
-#include "cli/json.h"
+#include "cli/client/json.h"
 #include "daemon/model/findings/growth.h"
 
 enum { GROWTH_LEAST_S = 10 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/job.h"
+#include "cli/client/job.h"
 #include "cli/report/edit.h"
 
 int merge_severity(const cJSON *job)

@@ -2,7 +2,7 @@
 #ifndef CLI_REPORT_MERGE_H
 #define CLI_REPORT_MERGE_H
 
-#include "cli/report/shelf.h"
+#include "cli/report/folders.h"
 
 /* The result has the form that job_fetch gives, with "nodes" in its report, and the caller deletes
  * it. The parts' documents lose their lists to it. */

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/job.h"
-#include "cli/page.h"
+#include "cli/client/job.h"
+#include "cli/terminal/page.h"
 
 double report_until_ms(const cJSON *document, const cJSON *process)
 {

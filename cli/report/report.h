@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "cli/json.h"
+#include "cli/client/json.h"
 
 enum { REPORT_COLUMNS = 100, REPORT_ROWS = 10, REPORT_PARAGRAPHS = 5 };
 

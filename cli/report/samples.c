@@ -1,9 +1,9 @@
 /* Which code is hot? */
 #include <string.h>
 
-#include "cli/job.h"
-#include "cli/page.h"
+#include "cli/client/job.h"
 #include "cli/report/report.h"
+#include "cli/terminal/page.h"
 
 enum { WHOLE_NAME_BYTES = 60 };
 

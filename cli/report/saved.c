@@ -10,10 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/draft.h"
-#include "cli/job.h"
-#include "cli/ranking.h"
+#include "cli/client/job.h"
+#include "cli/files/atomic_file.h"
 #include "cli/report/edit.h"
+#include "cli/terminal/ranking.h"
 
 #define FORMAT "millimon-report"
 

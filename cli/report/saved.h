@@ -6,8 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "cli/format.h"
-#include "cli/json.h"
+#include "cli/client/json.h"
+#include "cli/terminal/format.h"
 
 #define SAVED_PREFIX "millimon-"
 #define SAVED_SUFFIX ".json"

@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "cli/job.h"
+#include "cli/client/job.h"
 #include "cli/top/top.h"
 
 enum { WINDOW_MS = 60000 };

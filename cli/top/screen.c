@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/clock.h"
-#include "cli/text.h"
+#include "cli/client/clock.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/usage.h"
 #include "cli/top/top.h"
-#include "cli/usage.h"
 
 enum { CONTROL_L = 12, KEY_WAIT_MS = 250 };
 

@@ -2,7 +2,7 @@
 #ifndef CLI_TOP_STRIP_H
 #define CLI_TOP_STRIP_H
 
-#include "cli/json.h"
+#include "cli/client/json.h"
 
 enum { STRIP_MOST_COLUMNS = 300, STRIP_BYTES = 3 * STRIP_MOST_COLUMNS + 1 };
 

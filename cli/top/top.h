@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "cli/api.h"
+#include "cli/client/api.h"
 
 struct top {
     struct api api;

@@ -1,10 +1,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/job.h"
-#include "cli/page.h"
-#include "cli/ranking.h"
-#include "cli/text.h"
+#include "cli/client/job.h"
+#include "cli/terminal/page.h"
+#include "cli/terminal/ranking.h"
+#include "cli/terminal/text.h"
 #include "cli/top/strip.h"
 #include "cli/top/top.h"
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/json.h"
+#include "cli/client/json.h"
 
 static void large_integers_keep_their_digits(void **state)
 {

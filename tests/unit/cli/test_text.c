@@ -8,8 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/format.h"
-#include "cli/text.h"
+#include "cli/terminal/format.h"
+#include "cli/terminal/text.h"
 
 static void expect(const char *text, int columns, const char *clean, int width)
 {

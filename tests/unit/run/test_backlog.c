@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "cli/run/backlog.h"
+#include "cli/observe/backlog.h"
 #include "proto/frames/frame.h"
 #include "tests/unit/run/test.h"
 

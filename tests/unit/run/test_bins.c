@@ -1,5 +1,5 @@
-#include "cli/run/allowance.h"
-#include "cli/run/bins.h"
+#include "cli/observe/allowance.h"
+#include "cli/observe/cpu/bins.h"
 #include "tests/unit/run/test.h"
 
 enum { MAX_MS = 1000, CPUS = 3, STEPS_PER_MS = 10, STEP_NS = NS_PER_MS / STEPS_PER_MS };

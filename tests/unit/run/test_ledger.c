@@ -1,4 +1,4 @@
-#include "cli/run/ledger.h"
+#include "cli/observe/tree/totals.h"
 #include "tests/unit/run/test.h"
 
 static int64_t report(struct ledger *ledger, const struct account *account)

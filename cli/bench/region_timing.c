@@ -1,0 +1,167 @@
+#include "cli/bench/region_timing.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/bench/interrupt.h"
+#include "cli/client/clock.h"
+#include "cli/client/job.h"
+#include "cli/client/token.h"
+
+#define SOCKET_NAME "socket"
+
+enum { PAUSE_MS = 5, PATIENCE_MS = 15000, SILENCE_MS = 1000 };
+
+/* Not under the suite's base, which may be on a network or too deep for a socket's address. */
+static int make_folder(struct kernel_daemon *daemon, struct trouble *trouble)
+{
+    const size_t most = PATHS_SOCKET_BYTES - sizeof "/" SOCKET_NAME PATHS_HTTP_SUFFIX;
+    int error = scratch_open(&daemon->scratch, scratch_default_base(), trouble);
+    if (!error && strlen(daemon->scratch.path) <= most)
+        return 0;
+    scratch_close(&daemon->scratch, trouble);
+    return scratch_open(&daemon->scratch, P_tmpdir, trouble);
+}
+
+static int await_service(struct kernel_daemon *daemon, struct trouble *trouble)
+{
+    int64_t deadline_ms = clock_now_ms() + PATIENCE_MS;
+    while (!process_has_ended(&daemon->process) && !interrupt_pending() &&
+           clock_now_ms() < deadline_ms) {
+        cJSON *reply = NULL;
+        int error = api_get(&daemon->api, "/status", NULL, &reply);
+        cJSON_Delete(reply);
+        if (!error)
+            return 0;
+        clock_pause_ms(PAUSE_MS);
+    }
+    process_stop(&daemon->process);
+    process_finish(&daemon->process, &(struct reading){0}, trouble);
+    daemon->socket[0] = '\0';
+    return trouble_set(trouble, -ECHILD, "cannot start a daemon for the comparison: %.*s",
+                       (int)strcspn(trouble->output, "\n"),
+                       trouble->output[0] ? trouble->output : "it does not answer");
+}
+
+int kernel_daemon_start(struct kernel_daemon *daemon, struct trouble *trouble)
+{
+    int error = make_folder(daemon, trouble);
+    if (error)
+        return error;
+    struct scratch_path socket = scratch_path(&daemon->scratch, SOCKET_NAME);
+    struct scratch_path token = scratch_path(&daemon->scratch, SOCKET_NAME TOKEN_SUFFIX);
+    struct scratch_path state = scratch_path(&daemon->scratch, "state");
+    if ((error = token_provide(token.text)))
+        return trouble_set(trouble, error, "cannot write a token in %s: %s", daemon->scratch.path,
+                           strerror(-error));
+    if ((error = api_open_socket(&daemon->api, socket.text)))
+        return trouble_set(trouble, error, "%s", daemon->api.error);
+    char path[PATH_MAX];
+    const char *program = process_beside("millimond", path) ? path : "millimond";
+    struct process_plan plan = {
+        .words = (const char *[]){program, "--socket", socket.text, "--state-dir", state.text,
+                                  "--token-file", token.text, "--listen=127.0.0.1:0", NULL},
+        .output = "/dev/null",
+        .forget = "MILLIMON_",
+        .variables = (const char *[]){"NOTIFY_SOCKET", NULL, NULL},
+    };
+    if ((error = process_start(&daemon->process, &plan, trouble)))
+        return error;
+    memcpy(daemon->socket, daemon->api.socket, sizeof daemon->socket);
+    return await_service(daemon, trouble);
+}
+
+int kernel_daemon_stop(struct kernel_daemon *daemon, struct trouble *trouble)
+{
+    api_close(&daemon->api);
+    if (daemon->socket[0]) {
+        process_stop(&daemon->process);
+        process_finish(&daemon->process, &(struct reading){0}, &(struct trouble){0});
+    }
+    return scratch_close(&daemon->scratch, trouble);
+}
+
+struct total {
+    int jobs, running;
+    double calls, wall_s, cpu_s;
+};
+
+static int add_job(struct api *api, const cJSON *job, const char *region, struct total *total)
+{
+    cJSON *reply = NULL;
+    int error = api_get(api, "/regions", API_QUERY("job", json_digits(job, "id").text), &reply);
+    const cJSON *row;
+    cJSON_ArrayForEach (row, json_at(reply, "regions")) {
+        if (strcmp(json_text(row, "name"), region) != 0)
+            continue;
+        total->calls += json_number(row, "count");
+        total->wall_s += json_number(row, "total_s");
+        total->cpu_s += json_number(row, "cpu_s");
+    }
+    cJSON_Delete(reply);
+    total->jobs++;
+    total->running += job_is(job, "running");
+    return error;
+}
+
+/* Programs that a script runs one after another can be several jobs with one key. */
+static int add_up(struct api *api, const char *key, const char *region, struct total *total)
+{
+    *total = (struct total){0};
+    struct json_digits before = {""};
+    int error = 0;
+    do {
+        cJSON *page = NULL;
+        error =
+            api_get(api, "/jobs",
+                    API_QUERY("key", key, "before", before.text[0] ? before.text : NULL), &page);
+        const cJSON *job;
+        cJSON_ArrayForEach (job, json_at(page, "jobs"))
+            error = error ? error : add_job(api, job, region, total);
+        before = json_digits(page, "next");
+        cJSON_Delete(page);
+    } while (!error && before.text[0]);
+    return error;
+}
+
+/* Every process has connected and exited by now, but the daemon may be a turn behind: so the
+ * answer counts once it has been given twice. */
+static int await_total(struct api *api, const char *key, const char *region, struct total *total,
+                       struct trouble *trouble)
+{
+    int64_t start_ms = clock_now_ms();
+    for (struct total last = {0}; !interrupt_pending(); last = *total) {
+        int error = add_up(api, key, region, total);
+        if (error)
+            return trouble_set(trouble, error, "%s", api->error);
+        if (total->jobs && !total->running && !last.running && total->jobs == last.jobs &&
+            total->calls == last.calls)
+            return 0;
+        if (!total->jobs && clock_now_ms() - start_ms > SILENCE_MS)
+            return trouble_set(trouble, -ENOENT,
+                               "no process reported the kernel \"%s\"; is the program "
+                               "instrumented with libmillimon?",
+                               region);
+        if (clock_now_ms() - start_ms > PATIENCE_MS)
+            return trouble_set(trouble, -ETIMEDOUT, "the daemon does not see the program's end");
+        clock_pause_ms(PAUSE_MS);
+    }
+    return trouble_set(trouble, -EINTR, "interrupted");
+}
+
+int kernel_read(struct kernel_daemon *daemon, const char *key, const char *region,
+                struct reading *reading, struct trouble *trouble)
+{
+    struct total total = {0};
+    int error = await_total(&daemon->api, key, region, &total, trouble);
+    if (error)
+        return error;
+    if (!(total.calls > 0))
+        return trouble_set(trouble, -ENOENT, "the program completed no region \"%s\"", region);
+    reading->wall_s = total.wall_s;
+    reading->cpu_s = total.cpu_s;
+    reading->peak_rss_kb = NAN;
+    return 0;
+}

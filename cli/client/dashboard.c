@@ -1,0 +1,62 @@
+#include "cli/client/dashboard.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/client/api.h"
+#include "cli/client/daemon.h"
+#include "cli/terminal/text.h"
+
+static void find_local_token(const char *socket, char token[TOKEN_BYTES])
+{
+    pid_t pid = 0;
+    uid_t uid = 0;
+    if (daemon_identify(socket, &pid, &uid) == 0 && uid == geteuid() &&
+        token_of_daemon(pid, token) == 0)
+        return;
+    /* The daemon is another user's, or in another container. */
+    char beside[PATHS_SOCKET_BYTES + sizeof TOKEN_SUFFIX];
+    snprintf(beside, sizeof beside, "%s" TOKEN_SUFFIX, socket);
+    const char *given = getenv("MILLIMON_TOKEN_FILE");
+    if (given && given[0])
+        token_read(given, token);
+    else if (uid == geteuid())
+        token_read(beside, token);
+}
+
+static int find_base(struct api *api, char base[API_BASE_BYTES])
+{
+    cJSON *status = NULL;
+    int error = api->socket[0] ? api_get(api, "/status", NULL, &status) : 0;
+    text_clean(base, API_BASE_BYTES, api->socket[0] ? json_text(status, "url") : api->base,
+               API_BASE_BYTES);
+    cJSON_Delete(status);
+    if (error || base[0])
+        return error;
+    snprintf(api->error, sizeof api->error, "the daemon does not say where its dashboard is");
+    return -EPROTO;
+}
+
+int dashboard_address(struct api *api, const char *job, char address[DASHBOARD_ADDRESS_BYTES])
+{
+    _Static_assert(API_BASE_BYTES + 3 * TOKEN_BYTES + 64 < DASHBOARD_ADDRESS_BYTES, "it all fits");
+    int error = find_base(api, address);
+    if (error)
+        return error;
+    char token[TOKEN_BYTES];
+    memcpy(token, api->token, sizeof token);
+    if (api->socket[0])
+        find_local_token(api->socket, token);
+    char *end = address + strlen(address);
+    end = stpcpy(end - (end[-1] == '/'), token[0] ? "/?token=" : "/");
+    for (const char *at = token; *at; at++)
+        end +=
+            sprintf(end, isalnum((unsigned char)*at) || strchr("-._~", *at) ? "%c" : "%%%02X", *at);
+    if (job)
+        sprintf(end, "#job=%.*s", JSON_DIGITS_BYTES, job);
+    return 0;
+}

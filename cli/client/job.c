@@ -1,0 +1,137 @@
+#include "cli/client/job.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+int job_find(struct api *api, const char *filter, const char *value, struct json_digits *id)
+{
+    cJSON *reply = NULL;
+    int error = api_get(api, "/jobs", API_QUERY(filter, value, "limit", "1"), &reply);
+    *id = json_digits(cJSON_GetArrayItem(json_at(reply, "jobs"), 0), "id");
+    cJSON_Delete(reply);
+    if (error || id->text[0])
+        return error;
+    snprintf(api->error, sizeof api->error, "there is no such job; millimon jobs lists them");
+    return -ENOENT;
+}
+
+int job_fetch_more(struct api *api, const char *route, const char *const *query, cJSON *document)
+{
+    cJSON *reply = NULL;
+    int error = api_get(api, route, query, &reply);
+    if (error || cJSON_AddItemToObject(document, route + 1, reply))
+        return error;
+    cJSON_Delete(reply);
+    snprintf(api->error, sizeof api->error, "out of memory");
+    return -ENOMEM;
+}
+
+int job_fetch(struct api *api, const char *job, cJSON **document)
+{
+    *document = cJSON_CreateObject();
+    int error = job_fetch_more(api, "/report", API_QUERY("job", job), *document);
+    /* By id from here on: a newer job may appear at any moment. */
+    struct json_digits id = json_digits(*document, "report.job.id");
+    if (!error)
+        error = job_fetch_more(api, "/regions", API_QUERY("job", id.text), *document);
+    if (!error)
+        error = job_fetch_more(api, "/usage", API_QUERY("job", id.text), *document);
+    if (error == -ENOENT && job)
+        snprintf(api->error, sizeof api->error,
+                 "there is no job \"%.200s\"; millimon jobs lists them", job);
+    else if (error == -ENOENT)
+        snprintf(api->error, sizeof api->error, "there is no job yet; try millimon run -- COMMAND");
+    if (error) {
+        cJSON_Delete(*document);
+        *document = NULL;
+    }
+    return error;
+}
+
+double job_until_ms(const cJSON *document)
+{
+    return json_number(document, "report.job.start_ms") +
+           1000 * json_number(document, "report.wall_s");
+}
+
+const char *job_last_phase(const cJSON *document, const cJSON *process)
+{
+    const cJSON *last = NULL;
+    const cJSON *phase = NULL;
+    if (json_count(process, "phases") == 0)
+        return NULL;
+    cJSON_ArrayForEach (phase, json_at(document, "usage.phases"))
+        if (json_number(phase, "pid") == json_number(process, "pid") &&
+            strcmp(json_text(phase, "host"), json_text(process, "host")) == 0 &&
+            !(json_number(phase, "start_ms") < json_number(last, "start_ms")))
+            last = phase;
+    return last ? json_text(last, "name") : NULL;
+}
+
+bool job_is(const cJSON *item, const char *state)
+{
+    return strcmp(json_text(item, "state"), state) == 0;
+}
+
+static const char *signal_name(double number)
+{
+    /* clang-format off */
+#define NAME(signal) [signal] = #signal
+    static const char *const names[NSIG] = {
+        NAME(SIGHUP), NAME(SIGINT), NAME(SIGQUIT), NAME(SIGILL), NAME(SIGTRAP), NAME(SIGABRT),
+        NAME(SIGBUS), NAME(SIGFPE), NAME(SIGKILL), NAME(SIGUSR1), NAME(SIGSEGV), NAME(SIGUSR2),
+        NAME(SIGPIPE), NAME(SIGALRM), NAME(SIGTERM), NAME(SIGXCPU), NAME(SIGXFSZ), NAME(SIGSYS)};
+#undef NAME
+    /* clang-format on */
+    return number > 0 && number < NSIG ? names[(int)number] : NULL;
+}
+
+struct figure job_outcome(const cJSON *item)
+{
+    double number = json_number(item, "signal");
+    if (job_is(item, "killed") && signal_name(number))
+        return format_figure("killed by %s", signal_name(number));
+    if (job_is(item, "killed") && number > 0)
+        return format_figure("killed by signal %.0f", number);
+    if (job_is(item, "finished") && json_at(item, "exit_code"))
+        return format_figure("exit %s", json_digits(item, "exit_code").text);
+    return format_figure("%s", json_at(item, "unwatched") ? "unwatched" : json_text(item, "state"));
+}
+
+struct label job_process_label(const cJSON *process)
+{
+    struct label label;
+    struct json_digits rank = json_digits(process, "rank");
+    if (json_at(process, "folded"))
+        snprintf(label.text, sizeof label.text, "(%s others)", json_digits(process, "folded").text);
+    else
+        snprintf(label.text, sizeof label.text, "%.255s[%s]%s%s", json_text(process, "name"),
+                 json_digits(process, "pid").text, rank.text[0] ? " rank " : "", rank.text);
+    size_t used = strlen(label.text);
+    if (json_at(process, "host"))
+        snprintf(label.text + used, sizeof label.text - used, " on %s", json_text(process, "host"));
+    return label;
+}
+
+struct label job_stack_label(const cJSON *names)
+{
+    static const char separator[] = " > ";
+    struct label label = {""};
+    size_t needed = sizeof "...";
+    const cJSON *name = NULL;
+    cJSON_ArrayForEach (name, names)
+        needed += strlen(json_text(name, "")) + strlen(separator);
+    cJSON_ArrayForEach (name, names) {
+        size_t used = strlen(label.text);
+        if (needed > sizeof label.text && name->next) {
+            needed -= strlen(json_text(name, "")) + strlen(separator);
+            snprintf(label.text, sizeof label.text, "...");
+        } else {
+            snprintf(label.text + used, sizeof label.text - used, "%s%s", used ? separator : "",
+                     json_text(name, ""));
+        }
+    }
+    return label;
+}

@@ -1,0 +1,43 @@
+/* Jobs and processes as the daemon describes them. */
+#ifndef CLI_CLIENT_JOB_H
+#define CLI_CLIENT_JOB_H
+
+#include <stdbool.h>
+
+#include "cli/client/api.h"
+#include "cli/terminal/format.h"
+
+/* The id of the newest job that a filter of /jobs lets through; -ENOENT if there is none. */
+int job_find(struct api *api, const char *filter, const char *value, struct json_digits *id);
+
+/* Fetches {"report", "regions", "usage"}: the replies of those routes for one job, by default the
+ * newest. The caller deletes it. */
+int job_fetch(struct api *api, const char *job, cJSON **document);
+
+/* Adds a route's reply to such a document, under the route's name. */
+int job_fetch_more(struct api *api, const char *route, const char *const *query, cJSON *document);
+
+/* The job's end; while it runs, the time at which the document was fetched. */
+double job_until_ms(const cJSON *document);
+
+/* The name of the phase that a process was in last, or NULL. */
+const char *job_last_phase(const cJSON *document, const cJSON *process);
+
+/* The notice `watch`, from a watch that was ended before its process was. */
+#define JOB_WATCH_STOPPED "stopped while the job still ran"
+
+/* These take a job or a process. */
+bool job_is(const cJSON *item, const char *state);
+/* "running", "exit 3", "killed by SIGKILL", ... It may hold a server's text. */
+struct figure job_outcome(const cJSON *item);
+
+/* "name[pid]" or "name[pid] rank 3" of a process, not yet safe for a terminal. */
+struct label {
+    char text[320];
+};
+struct label job_process_label(const cJSON *process);
+
+/* "outer > inner" of an array of names, likewise. The inner names are kept if not all fit. */
+struct label job_stack_label(const cJSON *names);
+
+#endif

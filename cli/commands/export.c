@@ -1,0 +1,144 @@
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands/commands.h"
+#include "cli/export/export.h"
+#include "cli/files/output.h"
+
+static const char help[] =
+    "usage: millimon export [JOB] --format FORMAT --output PATH [OPTION]...\n\n"
+    "Writes a job, running or stored, in another tool's format. JOB is an id, or a\n"
+    "name for the newest job of that name; by default it is your newest job.\n\n"
+    "  perfmonmt     Athena's PerfMonMT JSON: phases, events, regions, peaks, leaks\n"
+    "  projections   Charm++ summaries: PATH.sum.sts, and PATH.N.sum for each thread\n"
+    "  prmon         prmon's table and summary: PATH.txt and PATH.json\n"
+    "  llvm          the sample profile, for clang -fprofile-sample-use\n"
+    "  folded        the sample profile, for flame graphs\n"
+    "  csv           one table\n\n"
+    "  --format FORMAT\n"
+    "                one of those\n"
+    "  -o, --output PATH\n"
+    "                where to; - is standard output, for a format of one file\n"
+    "  --table TABLE for csv: events, regions or usage. The default is events, or\n"
+    "                usage for a job that has none\n"
+    "  --pid PID     only this process\n"
+    "  --rank N      only this rank's process\n" USAGE_URL_HELP "\nExamples:\n"
+    "  millimon export simulation --format projections --output simulation\n"
+    "  millimon export 42 --format csv --table regions --output regions.csv\n"
+    "  millimon export --format folded --output - | flamegraph.pl > flame.svg\n";
+
+#define FORMAT_NAMES "perfmonmt, projections, prmon, llvm, folded or csv"
+
+enum { OPTION_FORMAT = USAGE_OWN, OPTION_TABLE, OPTION_PID, OPTION_RANK };
+
+struct choice {
+    const char *name;
+    exporter *write;
+    bool several_files, whole_job;
+};
+
+static const struct choice formats[] = {
+    {.name = "perfmonmt", .write = export_perfmonmt},
+    {.name = "projections", .write = export_projections, .several_files = true},
+    {.name = "prmon", .write = export_prmon, .several_files = true},
+    {.name = "llvm", .write = export_llvm, .whole_job = true},
+    {.name = "folded", .write = export_folded, .whole_job = true},
+    {.name = "csv", .write = export_csv},
+    {0},
+};
+
+static const struct choice tables[] = {
+    {.name = "events", .write = export_csv_events},
+    {.name = "regions", .write = export_csv_regions},
+    {.name = "usage", .write = export_csv_usage},
+    {0},
+};
+
+struct request {
+    const struct choice *format, *table;
+    const char *path, *pid, *rank;
+};
+
+static bool choose(const struct choice *choices, const char *accepted, const struct choice **chosen)
+{
+    for (*chosen = choices; (*chosen)->name; ++*chosen)
+        if (strcmp((*chosen)->name, optarg) == 0)
+            return true;
+    usage_error("export", "%s, not \"%s\"", accepted, optarg);
+    return false;
+}
+
+static bool take_option(int code, struct request *request)
+{
+    double number = 0;
+    switch (code) {
+    case OPTION_FORMAT:
+        return choose(formats, "--format takes " FORMAT_NAMES, &request->format);
+    case OPTION_TABLE:
+        return choose(tables, "--table takes events, regions or usage", &request->table);
+    case OPTION_PID:
+        request->pid = optarg;
+        return usage_number("export", "--pid", 1, INT32_MAX, true, &number);
+    case OPTION_RANK:
+        request->rank = optarg;
+        return usage_number("export", "--rank", 0, INT32_MAX, true, &number);
+    default:
+        request->path = optarg;
+        return true;
+    }
+}
+
+static bool names_a_folder(const char *path)
+{
+    const char *name = basename(path);
+    return !name[0] || strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+/* What is wrong with the options as a whole, or NULL. */
+static const char *objection(const struct request *request)
+{
+    const char *path = request->path;
+    if (!path || !path[0])
+        return "--output needs a path";
+    if (request->format->several_files && output_is_standard(path))
+        return "this format has several files, so it cannot go to standard output";
+    if (request->format->several_files && names_a_folder(path))
+        return "--output is the start of the files' names, so add a name after the folder";
+    if (request->table && request->format->write != export_csv)
+        return "--table goes only with --format csv";
+    if (request->format->whole_job && (request->pid || request->rank))
+        return "a profile covers the whole job, so it takes no --pid or --rank";
+    return NULL;
+}
+
+int command_export(int argc, char **argv)
+{
+    static const struct option options[] = {{"format", required_argument, NULL, OPTION_FORMAT},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"table", required_argument, NULL, OPTION_TABLE},
+                                            {"pid", required_argument, NULL, OPTION_PID},
+                                            {"rank", required_argument, NULL, OPTION_RANK},
+                                            USAGE_URL_OPTION,
+                                            USAGE_LAST_OPTIONS};
+    struct usage usage = {.help = help, .options = options, .letters = ":ho:", .takes_job = true};
+    struct request request = {0};
+    for (int code; (code = usage_next(&usage, argc, argv)) != USAGE_DONE;) {
+        if (code == USAGE_EXIT)
+            return usage.status;
+        if (!take_option(code, &request))
+            return EXIT_USAGE;
+    }
+    if (!request.format)
+        return usage_error("export", "--format is missing; it takes " FORMAT_NAMES);
+    const char *mistake = objection(&request);
+    if (mistake)
+        return usage_error("export", "%s", mistake);
+
+    struct source source;
+    int status = source_open(&source, usage.url, usage.job, request.pid, request.rank);
+    if (status == EXIT_SUCCESS)
+        status = (request.table ? request.table : request.format)->write(&source, request.path);
+    source_close(&source);
+    return status;
+}

@@ -1,0 +1,154 @@
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/client/job.h"
+#include "cli/commands/commands.h"
+#include "cli/terminal/page.h"
+#include "cli/terminal/usage.h"
+
+static const char help[] =
+    "usage: millimon jobs [OPTION]...\n\n"
+    "Lists jobs, newest first.\n\n"
+    "  --name NAME   only those of this name\n"
+    "  --key KEY     only those with this key\n"
+    "  --user USER   only this user's\n"
+    "  --limit N     at most so many (20)\n"
+    "  --all         every one\n"
+    "  --before ID   the page after the one that ended with this job\n"
+    "  --json        print {\"jobs\": [...], \"next\": the ID for --before, or "
+    "null}\n" USAGE_URL_HELP "\nExamples:\n"
+    "  millimon jobs --name simulation --limit 5\n"
+    "  millimon jobs --all --json | jq '.jobs[] | select(.state == \"killed\")'\n";
+
+enum { DEFAULT_LIMIT = 20, PAGE_JOBS = 1000 };
+enum { OPTION_NAME = USAGE_OWN, OPTION_KEY, OPTION_USER, OPTION_LIMIT, OPTION_ALL, OPTION_BEFORE };
+
+struct selection {
+    const char *name, *key, *user;
+    struct json_digits before;
+    double limit;
+};
+
+static bool take_option(int code, struct selection *selection)
+{
+    double before = 0;
+    if (code == OPTION_LIMIT)
+        return usage_number("jobs", "--limit", 1, 1e9, true, &selection->limit);
+    if (code == OPTION_ALL) {
+        selection->limit = INFINITY;
+    } else if (code == OPTION_BEFORE) {
+        if (!usage_number("jobs", "--before", 1, 1e14, true, &before))
+            return false;
+        snprintf(selection->before.text, sizeof selection->before.text, "%.0f", before);
+    } else if (!optarg[0]) {
+        usage_error("jobs", "--name, --key and --user need a value");
+        return false;
+    } else if (code == OPTION_NAME) {
+        selection->name = optarg;
+    } else if (code == OPTION_KEY) {
+        selection->key = optarg;
+    } else {
+        selection->user = optarg;
+    }
+    return true;
+}
+
+/* Adds a page to `jobs`, and moves the selection past it. */
+static int fetch_page(struct api *api, struct selection *selection, cJSON *jobs)
+{
+    cJSON *reply = NULL;
+    struct figure limit = format_figure("%.0f", fmin(selection->limit, PAGE_JOBS));
+    const char *before = selection->before.text[0] ? selection->before.text : NULL;
+    int error = api_get(api, "/jobs",
+                        API_QUERY("job", selection->name, "key", selection->key, "user",
+                                  selection->user, "limit", limit.text, "before", before),
+                        &reply);
+    cJSON *page = cJSON_GetObjectItemCaseSensitive(reply, "jobs");
+    selection->before = json_digits(cJSON_GetArraySize(page) > 0 ? reply : NULL, "next");
+    selection->limit -= cJSON_GetArraySize(page);
+    for (cJSON *job; (job = cJSON_DetachItemFromArray(page, 0));)
+        cJSON_AddItemToArray(jobs, job);
+    cJSON_Delete(reply);
+    return error;
+}
+
+static int fetch(struct api *api, struct selection *selection, cJSON *document)
+{
+    cJSON *jobs = cJSON_AddArrayToObject(document, "jobs");
+    int error = 0;
+    do
+        error = fetch_page(api, selection, jobs);
+    while (!error && selection->before.text[0] && selection->limit > 0);
+    if (selection->before.text[0])
+        cJSON_AddRawToObject(document, "next", selection->before.text);
+    else
+        cJSON_AddNullToObject(document, "next");
+    return error;
+}
+
+static void print_table(const cJSON *jobs, double now_ms)
+{
+    struct table table = {.titles = {"ID", "<NAME", "<STATE", "<STARTED", "TIME", "<USER", "<KEY"}};
+    const cJSON *job = NULL;
+    cJSON_ArrayForEach (job, jobs) {
+        double start_ms = json_number(job, "start_ms");
+        double end_ms = job_is(job, "running") ? now_ms : json_number(job, "end_ms");
+        TABLE_ADD(&table, json_digits(job, "id").text, json_text(job, "name"),
+                  job_outcome(job).text, format_date(start_ms).text,
+                  format_seconds((end_ms - start_ms) / 1000).text, json_text(job, "user"),
+                  json_text(job, "key"));
+    }
+    table_finish(&table, stdout, 0, INT_MAX / 2);
+}
+
+static void print_list(struct api *api, const cJSON *document, bool filtered)
+{
+    cJSON *status = NULL;
+    api_get(api, "/status", NULL, &status); /* the daemon's clock may differ from ours */
+    print_table(json_at(document, "jobs"), json_number(status, "now_ms"));
+    cJSON_Delete(status);
+    fflush(stdout);
+    if (json_count(document, "jobs") == 0)
+        fputs(filtered ? "No job matches.\n" : "No jobs yet. Try: millimon run -- COMMAND\n",
+              stderr);
+    else if (json_at(document, "next"))
+        fprintf(stderr, "There are more: add --before %s, or --all.\n",
+                json_digits(document, "next").text);
+}
+
+int command_jobs(int argc, char **argv)
+{
+    static const struct option options[] = {{"name", required_argument, NULL, OPTION_NAME},
+                                            {"key", required_argument, NULL, OPTION_KEY},
+                                            {"user", required_argument, NULL, OPTION_USER},
+                                            {"limit", required_argument, NULL, OPTION_LIMIT},
+                                            {"all", no_argument, NULL, OPTION_ALL},
+                                            {"before", required_argument, NULL, OPTION_BEFORE},
+                                            USAGE_JSON_OPTION,
+                                            USAGE_URL_OPTION,
+                                            USAGE_LAST_OPTIONS};
+    struct usage usage = {.help = help, .options = options};
+    struct selection selection = {.limit = DEFAULT_LIMIT};
+    for (int code; (code = usage_next(&usage, argc, argv)) != USAGE_DONE;) {
+        if (code == USAGE_EXIT)
+            return usage.status;
+        if (!take_option(code, &selection))
+            return EXIT_USAGE;
+    }
+    bool filtered = selection.name || selection.key || selection.user || selection.before.text[0];
+
+    struct api api;
+    cJSON *document = cJSON_CreateObject();
+    int status = EXIT_SUCCESS;
+    if (api_open(&api, usage.url) != 0 || fetch(&api, &selection, document) != 0)
+        status = usage_failure("%s", api.error);
+    else if (!usage.json)
+        print_list(&api, document, filtered);
+    else if (json_print(document) != 0)
+        status = usage_failure("out of memory");
+    cJSON_Delete(document);
+    api_close(&api);
+    return status;
+}

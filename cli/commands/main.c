@@ -1,0 +1,87 @@
+/* millimon: hands the arguments to a subcommand. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands/commands.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/usage.h"
+
+static const struct command {
+    const char *name;
+    int (*main)(int argc, char **argv);
+    bool wraps; /* it sits beside a job, so it does nothing needless and passes on the status */
+    const char *purpose;
+} commands[] = {
+    {"run", command_run, true, "run a command and measure its whole process tree"},
+    {"watch", command_watch, true, "measure a process tree that is already running"},
+    {"event", command_cue, true, "from a script under run: unit of work N starts"},
+    {"phase", command_cue, true, "from a script under run: a phase starts"},
+    {"mark", command_cue, true, "from a script under run: label this instant"},
+    {"jobs", command_jobs, false, "list jobs, newest first"},
+    {"report", command_report, false, "say how a job ended, what it used and whether it leaks"},
+    {"top", command_top, false, "show a job live in the terminal"},
+    {"profile", command_profile, false, "merge or show sample profiles"},
+    {"export", command_export, false, "write a job in the format of another tool"},
+    {"bench", command_bench, false, "compare commands or builds, and say whether one is slower"},
+    {"doctor", command_doctor, false, "check the daemon and this machine, and say what to do"},
+    {"url", command_url, false, "print the dashboard's address"},
+};
+
+enum { COMMAND_COUNT = sizeof commands / sizeof commands[0] };
+
+static void print_help(FILE *out)
+{
+    fputs("usage: millimon COMMAND [ARGUMENT]...\n\n"
+          "Shows a long job live, and afterwards says where its time and memory went.\n\n",
+          out);
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].purpose);
+    fputs("\nEach command takes --help and --version.\n\n"
+          "Examples:\n"
+          "  millimon run -- make -j8     measure a command, with no change to it\n"
+          "  millimon top                 follow it from another terminal\n"
+          "  millimon report              afterwards\n",
+          out);
+}
+
+/* A full disk must not pass for success. */
+static int finish_output(int status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    return usage_failure("cannot write to standard output: %s", strerror(errno));
+}
+
+static int dispatch(int argc, char **argv)
+{
+    for (const struct command *command = commands; command < commands + COMMAND_COUNT; command++) {
+        if (strcmp(argv[0], command->name) != 0)
+            continue;
+        if (command->wraps)
+            return command->main(argc, argv);
+        text_use_locale();
+        return finish_output(command->main(argc, argv));
+    }
+    return usage_error(NULL, "unknown %s \"%s\"", argv[0][0] == '-' ? "option" : "command",
+                       argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "help") == 0 && argc > 2)
+        return dispatch(2, (char *[]){argv[2], "--help", NULL});
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+        strcmp(argv[1], "help") == 0)
+        print_help(stdout);
+    else if (strcmp(argv[1], "--version") == 0)
+        puts("millimon " MILLIMON_VERSION_STRING);
+    else
+        return dispatch(argc - 1, argv + 1);
+    return finish_output(EXIT_SUCCESS);
+}

@@ -1,0 +1,116 @@
+/* The arguments of millimon profile. */
+#include "cli/profile/profile.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands/commands.h"
+#include "cli/terminal/usage.h"
+
+static const char help[] =
+    "usage: millimon profile merge [--weighted-input=W,FILE]... [FILE]... [-o OUT]\n"
+    "       millimon profile show [--limit N] FILE\n\n"
+    "Works on sample profiles in LLVM's text format. A FILE of - is standard input.\n\n"
+    "merge adds profiles up:\n"
+    "  --weighted-input W,FILE   an input whose counts are multiplied by W, a whole number\n"
+    "  -o, --output OUT          replace OUT, which may be an input (default: standard output)\n\n"
+    "show lists the hottest functions, lines and call targets:\n"
+    "  --limit N                 rows in each list (15)\n\n"
+    "Examples:\n"
+    "  millimon profile merge all.prof --weighted-input=3,today.prof -o all.prof\n"
+    "  millimon profile show all.prof\n";
+
+enum { OUTPUT = 'o', WEIGHTED_INPUT = USAGE_OWN, LIMIT };
+enum { DEFAULT_LIMIT = 15, MOST_LIMIT = 1000000 };
+
+static const struct option options[] = {
+    {"weighted-input", required_argument, NULL, WEIGHTED_INPUT},
+    {"output", required_argument, NULL, OUTPUT},
+    {"limit", required_argument, NULL, LIMIT},
+    USAGE_LAST_OPTIONS,
+};
+
+struct request {
+    struct merge_input *inputs; /* with room for every argument */
+    size_t input_count;
+    const char *output;
+    double limit;
+};
+
+static bool add_weighted(struct request *request, const char *argument)
+{
+    char *end;
+    errno = 0;
+    uint64_t weight = strtoull(argument, &end, 10);
+    if (errno || !weight || end != argument + strspn(argument, "0123456789") || end[0] != ',' ||
+        !end[1]) {
+        usage_error("profile",
+                    "--weighted-input takes W,FILE with a whole W from 1 to 2^64-1, not \"%s\"",
+                    argument);
+        return false;
+    }
+    request->inputs[request->input_count++] = (struct merge_input){end + 1, weight};
+    return true;
+}
+
+static int merge(struct request *request, char **paths, size_t path_count)
+{
+    if (request->limit)
+        return usage_error("profile", "--limit belongs to show");
+    if (request->output && !request->output[0])
+        return usage_error("profile", "OUT is empty");
+    if (!request->input_count && !path_count)
+        return usage_error("profile", "merge needs at least one FILE");
+    /* Where inputs conflict the first wins, and llvm-profdata takes the weighted ones last. */
+    memmove(request->inputs + path_count, request->inputs,
+            request->input_count * sizeof *request->inputs);
+    for (size_t i = 0; i < path_count; i++)
+        request->inputs[i] = (struct merge_input){paths[i], 1};
+    return merge_profiles(request->inputs, request->input_count + path_count,
+                          request->output ? request->output : "-");
+}
+
+static int show(const struct request *request, char **paths, size_t path_count)
+{
+    if (request->output || request->input_count)
+        return usage_error("profile", "--output and --weighted-input belong to merge");
+    if (path_count != 1)
+        return usage_error("profile", "show takes one FILE");
+    return show_profile(paths[0], request->limit ? (size_t)request->limit : DEFAULT_LIMIT);
+}
+
+static int carry_out(struct request *request, int argc, char **argv)
+{
+    struct usage usage = {
+        .help = help, .options = options, .letters = ":ho:", .leaves_operands = true};
+    for (int code; (code = usage_next(&usage, argc, argv)) != USAGE_DONE;) {
+        if (code == USAGE_EXIT)
+            return usage.status;
+        if (code == OUTPUT)
+            request->output = optarg;
+        if (code == WEIGHTED_INPUT && !add_weighted(request, optarg))
+            return EXIT_USAGE;
+        if (code == LIMIT &&
+            !usage_number("profile", "--limit", 1, MOST_LIMIT, true, &request->limit))
+            return EXIT_USAGE;
+    }
+    if (optind == argc)
+        return usage_error("profile", "profile needs merge or show");
+    const char *action = argv[optind++];
+    if (strcmp(action, "merge") == 0)
+        return merge(request, argv + optind, (size_t)(argc - optind));
+    if (strcmp(action, "show") == 0)
+        return show(request, argv + optind, (size_t)(argc - optind));
+    return usage_error("profile", "profile takes merge or show, not \"%s\"", action);
+}
+
+int command_profile(int argc, char **argv)
+{
+    struct request request = {.inputs = calloc((size_t)argc, sizeof *request.inputs)};
+    if (!request.inputs)
+        return usage_failure("out of memory");
+    int status = carry_out(&request, argc, argv);
+    free(request.inputs);
+    return status;
+}

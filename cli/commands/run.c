@@ -1,0 +1,79 @@
+/* millimon run */
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "cli/observe/child.h"
+#include "cli/observe/monitor.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/usage.h"
+
+/* After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. */
+static void die_of_interrupt(void)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, SIGINT);
+    signal(SIGINT, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    raise(SIGINT);
+}
+
+static int exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static int wait_unmeasured(struct child *child)
+{
+    for (;;) {
+        poll(&(struct pollfd){.fd = child->signals, .events = POLLIN}, 1, -1);
+        child_relay(child);
+        int status;
+        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+            if (pid == child->pid)
+                return status;
+    }
+}
+
+static int wait_measured(struct child *child, struct monitor *monitor)
+{
+    while (!monitor->tree.root_end_ns) {
+        monitor_wait(monitor, &(struct pollfd){.fd = child->signals, .events = POLLIN}, 1);
+        child_relay(child);
+        tree_reap(&monitor->tree, sample_now_ns());
+    }
+    int status = monitor->tree.root_status;
+    monitor_close(monitor);
+    return status;
+}
+
+int command_run(int argc, char **argv)
+{
+    struct options options;
+    int status;
+    text_use_locale();
+    if (!options_parse(&options, false, argc, argv, &status))
+        return status;
+    struct child child;
+    struct monitor monitor;
+    child_prepare(&child, options.command);
+    monitor_prepare(&monitor, &options);
+    monitor.sampler = sampler_prepare(&options);
+    int error = child_start(&child, monitor.id);
+    if (error) {
+        usage_failure("running the command unmeasured: %s", strerror(-error));
+        child_exec(&child);
+    }
+    sampler_start(monitor.sampler, child.pid);
+    if ((error = monitor_open(&monitor, child.pid, options.command[0])))
+        usage_failure("running the command unmeasured: /proc: %s", strerror(-error));
+    monitor.tree.root_image_kb = child.image_kb;
+    child_release(&child);
+    status = error ? wait_unmeasured(&child) : wait_measured(&child, &monitor);
+    close(child.signals);
+    if (child.caller_interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+        die_of_interrupt();
+    return exit_status(status);
+}

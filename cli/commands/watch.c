@@ -1,0 +1,76 @@
+/* millimon watch */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "cli/observe/child.h"
+#include "cli/observe/monitor.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/usage.h"
+
+/* /proc answers for a thread's id too. */
+static int check_target(pid_t pid)
+{
+    char path[48], text[4096];
+    int64_t leader;
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    ssize_t length = procfs_read(AT_FDCWD, path, text, sizeof text);
+    if (length == -ENOENT || pid == getpid())
+        return usage_failure("there is no process %d", pid);
+    if (length < 0)
+        return usage_failure("cannot watch process %d: %s", pid, strerror((int)-length));
+    if (parse_keyed(text, "Tgid:", &leader) && leader != pid)
+        return usage_failure("%d is a thread of process %d", pid, (int)leader);
+    return 0;
+}
+
+/* A signal that is ignored, as under nohup, stays so. */
+static int catch_endings(void)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+    sigset_t caught;
+    sigemptyset(&caught);
+    for (size_t i = 0; i < sizeof endings / sizeof endings[0]; i++) {
+        struct sigaction action;
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&caught, endings[i]);
+    }
+    int fd = signalfd(-1, &caught, SFD_CLOEXEC);
+    if (fd >= 0)
+        sigprocmask(SIG_BLOCK, &caught, NULL);
+    return fd;
+}
+
+int command_watch(int argc, char **argv)
+{
+    struct options options;
+    int status;
+    text_use_locale();
+    if (!options_parse(&options, true, argc, argv, &status) || (status = check_target(options.pid)))
+        return status;
+    child_fill_streams();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct monitor monitor;
+    monitor_prepare(&monitor, &options);
+    if (!monitor.has_daemon && !options.prmon)
+        return usage_failure("nothing to report to: there is no daemon, and no --prmon");
+    monitor.sampler = sampler_prepare(&options);
+    struct pollfd fds[] = {{catch_endings(), POLLIN, 0}, {-1, POLLIN, 0}};
+    int error = monitor_open(&monitor, options.pid, NULL);
+    if (error)
+        return usage_failure("cannot watch process %d: %s", options.pid, strerror(-error));
+    notices_post(&monitor.notices, TOPIC_WATCH,
+                 "misses a process that is orphaned before its first sample; run does not");
+    /* Without a pidfd, a scan finds the end. */
+    if (monitor.tree.root)
+        fds[1].fd = monitor.tree.root->files[FILE_PIDFD];
+    monitor_wait(&monitor, fds, 2);
+    if (monitor.tree.root)
+        monitor.tree.root->full_read_ns = 0;
+    monitor_close(&monitor);
+    return monitor.prmon_failed || monitor.output_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

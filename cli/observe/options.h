@@ -1,0 +1,21 @@
+/* The command lines of `run` and `watch`. */
+#ifndef CLI_OBSERVE_OPTIONS_H
+#define CLI_OBSERVE_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct options {
+    const char *name, *prmon, *output; /* may be NULL */
+    int64_t interval_ns;
+    int sample_hz; /* 0: no stacks are sampled */
+    bool quiet;
+    char **command; /* of run */
+    pid_t pid;      /* of watch */
+};
+
+/* False means to exit with `status`, after help or a complaint. */
+bool options_parse(struct options *options, bool watches, int argc, char **argv, int *status);
+
+#endif

@@ -1,0 +1,134 @@
+#include "cli/observe/sampler/spaces.h"
+
+enum { MAX_SPACES = 4096, MAX_MAPPINGS = 4096, UNCOUNTED_THREADS = 1 << 30 };
+
+static struct space *find(struct spaces *spaces, uint32_t process)
+{
+    struct space *space;
+    HASH_FIND(hh, spaces->by_process, &process, sizeof process, space);
+    if (space && space->hh.next) {
+        HASH_DEL(spaces->by_process, space);
+        HASH_ADD(hh, spaces->by_process, process, sizeof process, space);
+    }
+    return space;
+}
+
+const struct space *spaces_find(struct spaces *spaces, uint32_t process)
+{
+    return find(spaces, process);
+}
+
+void spaces_forget(struct spaces *spaces, uint32_t process)
+{
+    struct space *space;
+    HASH_FIND(hh, spaces->by_process, &process, sizeof process, space);
+    if (!space)
+        return;
+    HASH_DEL(spaces->by_process, space);
+    free(space->mappings);
+    free(space);
+}
+
+void spaces_close(struct spaces *spaces)
+{
+    struct space *space = spaces->by_process;
+    HASH_CLEAR(hh, spaces->by_process);
+    for (struct space *next; space; space = next) {
+        next = space->hh.next;
+        free(space->mappings);
+        free(space);
+    }
+}
+
+static struct space *find_or_add(struct spaces *spaces, uint32_t process)
+{
+    struct space *space = find(spaces, process);
+    if (space || !(space = malloc(sizeof *space)))
+        return space;
+    *space = (struct space){.process = process, .threads = 1};
+    HASH_ADD(hh, spaces->by_process, process, sizeof process, space);
+    if (spaces->by_process != space && HASH_COUNT(spaces->by_process) > MAX_SPACES)
+        spaces_forget(spaces, spaces->by_process->process);
+    return space;
+}
+
+static int compare_address(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct mapping *mapping = element;
+    return address < mapping->start ? -1 : address >= mapping->end;
+}
+
+const struct mapping *spaces_mapping(const struct space *space, uint64_t address)
+{
+    if (!space || !space->count)
+        return NULL;
+    return bsearch(&address, space->mappings, space->count, sizeof *space->mappings,
+                   compare_address);
+}
+
+void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping)
+{
+    struct space *space = find_or_add(spaces, process);
+    if (!space || mapping.start >= mapping.end || space->count >= MAX_MAPPINGS)
+        return;
+    /* The new one may split an old one in two. */
+    struct mapping *kept = malloc((space->count + 2) * sizeof *kept);
+    if (!kept)
+        return;
+    size_t count = 0;
+    for (size_t i = 0; i < space->count && space->mappings[i].start < mapping.start; i++) {
+        kept[count] = space->mappings[i];
+        if (kept[count].end > mapping.start)
+            kept[count].end = mapping.start;
+        count++;
+    }
+    kept[count++] = mapping;
+    for (size_t i = 0; i < space->count; i++) {
+        struct mapping old = space->mappings[i];
+        uint64_t covered = old.start < mapping.end ? mapping.end - old.start : 0;
+        if (old.end > mapping.end)
+            kept[count++] = (struct mapping){old.start + covered, old.end,
+                                             old.file_offset + covered, old.module};
+    }
+    free(space->mappings);
+    space->mappings = kept;
+    space->count = count;
+}
+
+void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child)
+{
+    if (parent != child)
+        spaces_forget(spaces, child);
+    struct space *from = find(spaces, parent);
+    if (from && parent == child)
+        from->threads++;
+    if (!from || parent == child || !from->count)
+        return;
+    size_t count = from->count;
+    struct mapping *copy = malloc(count * sizeof *copy);
+    if (!copy)
+        return;
+    memcpy(copy, from->mappings, count * sizeof *copy);
+    struct space *to = find_or_add(spaces, child);
+    if (!to) {
+        free(copy);
+        return;
+    }
+    to->mappings = copy;
+    to->count = count;
+}
+
+void spaces_exit_thread(struct spaces *spaces, uint32_t process)
+{
+    struct space *space = find(spaces, process);
+    if (space && --space->threads == 0)
+        spaces_forget(spaces, process);
+}
+
+void spaces_keep(struct spaces *spaces, uint32_t process)
+{
+    struct space *space = find(spaces, process);
+    if (space)
+        space->threads = UNCOUNTED_THREADS;
+}

@@ -1,0 +1,43 @@
+/* Which module each sampled process has mapped where. */
+#ifndef CLI_OBSERVE_SAMPLER_SPACES_H
+#define CLI_OBSERVE_SAMPLER_SPACES_H
+
+#include "cli/observe/sampler/modules.h"
+
+struct mapping {
+    uint64_t start, end, file_offset;
+    struct module *module;
+};
+
+struct space {
+    UT_hash_handle hh;
+    uint32_t process;
+    int threads;
+    struct mapping *mappings; /* in order, and apart */
+    size_t count;
+};
+
+struct spaces {
+    struct space *by_process; /* the longest unused first, which goes when there are too many */
+};
+
+void spaces_close(struct spaces *spaces);
+
+/* NULL if the process is not known. Valid until the next call that changes anything. */
+const struct space *spaces_find(struct spaces *spaces, uint32_t process);
+
+/* NULL if nothing is mapped there. `space` may be NULL. */
+const struct mapping *spaces_mapping(const struct space *space, uint64_t address);
+
+/* Replaces whatever lay at these addresses. */
+void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping);
+
+/* A new thread if the two are the same. */
+void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child);
+void spaces_exit_thread(struct spaces *spaces, uint32_t process);
+
+/* For a process whose threads were not counted from its start: their exits do not forget it. */
+void spaces_keep(struct spaces *spaces, uint32_t process);
+void spaces_forget(struct spaces *spaces, uint32_t process);
+
+#endif

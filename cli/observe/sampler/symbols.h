@@ -1,0 +1,32 @@
+/* The functions, inlined ones included, and the lines at an address of one module. */
+#ifndef CLI_OBSERVE_SAMPLER_SYMBOLS_H
+#define CLI_OBSERVE_SAMPLER_SYMBOLS_H
+
+#include "cli/observe/sampler/modules.h"
+
+enum { SYMBOLS_MAX_LEVELS = 64 };
+
+/* As struct frame_call. The names last until symbols_close. */
+struct level {
+    const char *function, *file;
+    const char *folder; /* in which a relative `file` lies; either may be NULL */
+    const char *label;  /* left for the resolver to set */
+    uint32_t line, line_offset, discriminator, flags;
+};
+
+struct source {
+    enum flaw flaw;                          /* FLAW_COUNT: none */
+    uint32_t count;                          /* 0 if not even the function is known */
+    struct level levels[SYMBOLS_MAX_LEVELS]; /* outermost first */
+};
+
+struct symbols;
+
+/* NULL if the module has no file that can be read. */
+struct symbols *symbols_open(const struct module *module);
+void symbols_close(struct symbols *symbols);
+
+/* `symbols` may be NULL. */
+void symbols_find(struct symbols *symbols, uint64_t address, struct source *out);
+
+#endif

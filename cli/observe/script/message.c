@@ -1,0 +1,97 @@
+/* millimon event, phase and mark */
+#include "cli/observe/script/message.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+
+#include "cli/commands/commands.h"
+#include "cli/terminal/usage.h"
+#include "proto/sender/identity.h"
+
+enum { PATIENCE_S = 2 };
+
+static const char help[] =
+    "For a script under millimon run. event records the CPU time and memory of the\n"
+    "whole process tree as unit of work N starts. phase ends the phase before and\n"
+    "starts another, or none if NAME is empty. mark labels this instant.\n\n"
+    "Outside millimon run they say so and exit with 0, so that set -e does not stop\n"
+    "the script. MILLIMON_DISABLE=1 makes them do and say nothing.\n\n"
+    "Examples:\n"
+    "  millimon phase convert\n"
+    "  for i in $(seq 100); do millimon event \"$i\"; ./convert \"$i\"; done\n";
+
+/* Returns why it failed, or NULL. */
+static const char *converse(int fd, const uint8_t family[FRAME_ID_BYTES], const struct cue *cue)
+{
+    struct sockaddr_un address;
+    socklen_t length = cue_address(family, &address);
+    struct timeval patience = {.tv_sec = PATIENCE_S};
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    if (connect(fd, (struct sockaddr *)&address, length) < 0)
+        return errno == ECONNREFUSED
+                   ? "its millimon run has ended, or is on another machine or network namespace"
+                   : "its millimon run does not answer";
+    if (!cue_peer_is_own(fd))
+        return "its millimon run belongs to another user";
+    char answer;
+    size_t size = offsetof(struct cue, name) + strnlen(cue->name, sizeof cue->name);
+    if (send(fd, cue, size, MSG_NOSIGNAL) < 0 || recv(fd, &answer, 1, 0) != 1)
+        return "its millimon run does not answer";
+    return NULL;
+}
+
+static const char *tell(const struct cue *cue)
+{
+    uint8_t family[FRAME_ID_BYTES];
+    if (!identity_family(family))
+        return "this script is not under millimon run";
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return strerror(errno);
+    const char *cause = converse(fd, family, cue);
+    close(fd);
+    return cause;
+}
+
+/* Returns 0 or EXIT_USAGE. */
+static int fill(struct cue *cue, const char *command, const char *word)
+{
+    if (strcmp(command, "event") == 0) {
+        errno = 0;
+        *cue = (struct cue){.type = FRAME_EVENT, .number = strtoull(word, NULL, 10)};
+        if (!*word || word[strspn(word, "0123456789")] || errno)
+            return usage_error(command, "N is a whole number below 2^64, not \"%s\"", word);
+        return 0;
+    }
+    *cue = (struct cue){.type = strcmp(command, "phase") == 0 ? FRAME_PHASE : FRAME_MARK};
+    /* A name comes from data, so a long one is cut rather than left to fail the script. */
+    memcpy(cue->name, word, strnlen(word, sizeof cue->name));
+    return 0;
+}
+
+int command_cue(int argc, char **argv)
+{
+    const char *first = argc > 1 ? argv[1] : "";
+    if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0)
+        return printf("usage: millimon %s %s\n\n%s", argv[0],
+                      strcmp(argv[0], "event") == 0 ? "N" : "[--] NAME", help) < 0 ||
+               fflush(stdout);
+    if (strcmp(first, "--version") == 0)
+        return puts("millimon " MILLIMON_VERSION_STRING) < 0 || fflush(stdout);
+    int operand = strcmp(first, "--") == 0 ? 2 : 1;
+    if (operand == 1 && strncmp(first, "--", 2) == 0)
+        return usage_error(argv[0], "unknown option %s", first);
+    if (argc != operand + 1)
+        return usage_error(argv[0], "%s takes one argument", argv[0]);
+    struct cue cue;
+    if (fill(&cue, argv[0], argv[operand]) != 0)
+        return EXIT_USAGE;
+    const char *disable = getenv("MILLIMON_DISABLE");
+    const char *cause = disable && *disable && strcmp(disable, "0") != 0 ? NULL : tell(&cue);
+    if (cause)
+        usage_failure("%s not recorded: %s", argv[0], cause);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,195 @@
+#include "cli/observe/tree/cgroup.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/observe/tree/parse.h"
+#include "cli/observe/tree/procfs.h"
+#include "cli/observe/tree/sample.h"
+
+/* Version 1 spells "no limit" as nearly 2^63. */
+#define UNLIMITED_BYTES (INT64_C(1) << 62)
+
+struct cgroup_files {
+    const char *type, *controller;
+    const char *limit, *usage, *events;
+    const char *active_cache, *inactive_cache; /* keys of memory.stat */
+};
+
+/* Where both are mounted, a controller that version 1 has is missing from version 2. */
+static const struct cgroup_files versions[] = {
+    {"cgroup", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control",
+     "total_active_file ", "total_inactive_file "},
+    {"cgroup2", "", "memory.max", "memory.current", "memory.events", "active_file ",
+     "inactive_file "},
+};
+
+static bool lists(const char *list, const char *word)
+{
+    for (;; list++) {
+        size_t length = strcspn(list, ",");
+        if (length == strlen(word) && strncmp(list, word, length) == 0)
+            return true;
+        if (!*(list += length))
+            return false;
+    }
+}
+
+/* Lines are "ID:CONTROLLERS:PATH". */
+static bool find_group(const char *path, const char *controller, char group[PATH_MAX])
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    bool found = false;
+    for (char line[PATH_MAX]; !found && fgets(line, sizeof line, file);) {
+        char *rest = line;
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":");
+        found = rest && lists(controllers, controller);
+        if (found)
+            snprintf(group, PATH_MAX, "%s", strsep(&rest, "\n"));
+    }
+    fclose(file);
+    return found;
+}
+
+/* mountinfo spells a space as \040. */
+static char *unescape(char *text)
+{
+    char *out = text;
+    for (const char *in = text; *in; out++) {
+        bool coded = *in == '\\' && strspn(in + 1, "01234567") >= 3;
+        *out = (char)(coded ? (in[1] - '0') * 64 + (in[2] - '0') * 8 + (in[3] - '0') : *in);
+        in += coded ? 4 : 1;
+    }
+    *out = '\0';
+    return text;
+}
+
+/* A line is "ID PARENT DEVICE ROOT MOUNT ... - TYPE SOURCE OPTIONS". In a container, ROOT is the
+ * part of the group's path that lies above the mount. */
+static bool take_mount(struct cgroup *cgroup, const struct cgroup_files *files, char *line,
+                       const char *prefix, const char *group)
+{
+    char type[16], options[256], root[1024], mount[1024];
+    const char *tail = strstr(line, " - ");
+    if (!tail || sscanf(tail, " - %15s %*s %255s", type, options) != 2 ||
+        strcmp(type, files->type) != 0 || (*files->controller && !lists(options, "memory")) ||
+        sscanf(line, "%*s %*s %*s %1023s %1023s", root, mount) != 2)
+        return false;
+    size_t above = strcmp(unescape(root), "/") == 0 ? 0 : strlen(root);
+    if (strncmp(group, root, above) != 0 || (group[above] && group[above] != '/') ||
+        strncmp(group, "/..", 3) == 0)
+        return false;
+    cgroup->mount_length = strlen(prefix) + strlen(unescape(mount));
+    return snprintf(cgroup->folder, PATH_MAX, "%s%s%s", prefix, mount, group + above) < PATH_MAX;
+}
+
+static bool find_folder(struct cgroup *cgroup, const struct cgroup_files *files, const char *prefix,
+                        const char *group)
+{
+    char line[PATH_MAX];
+    snprintf(line, sizeof line, "%s/proc/self/mountinfo", prefix);
+    FILE *file = fopen(line, "re");
+    if (!file)
+        return false;
+    bool found = false;
+    while (!found && fgets(line, sizeof line, file))
+        found = take_mount(cgroup, files, line, prefix, group);
+    fclose(file);
+    return found;
+}
+
+/* A level is the group or an ancestor, given as the length of its part of `folder`; 0 is none. */
+static size_t level_above(const struct cgroup *cgroup, size_t level)
+{
+    while (level > cgroup->mount_length)
+        if (cgroup->folder[--level] == '/')
+            return level;
+    return 0;
+}
+
+enum { TEXT_BYTES = 8192 };
+
+static const char *read_text(const struct cgroup *cgroup, size_t level, const char *name,
+                             char text[TEXT_BYTES])
+{
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%.*s/%s", (int)level, cgroup->folder, name);
+    return procfs_read(AT_FDCWD, path, text, TEXT_BYTES) > 0 ? text : "";
+}
+
+/* -1 if there is none, as for "max". Without a key it is the file's first word. */
+static int64_t number_in(const char *text, const char *key)
+{
+    int64_t value;
+    return (key ? parse_keyed(text, key, &value) : parse_number(&text, &value)) ? value : -1;
+}
+
+/* In version 2, a group without the controller is counted in the nearest ancestor that has it. */
+static int64_t read_oom_kills(const struct cgroup *cgroup)
+{
+    char text[TEXT_BYTES];
+    int64_t kills = -1;
+    for (size_t level = strlen(cgroup->folder); level && kills < 0;
+         level = level_above(cgroup, level))
+        kills = number_in(read_text(cgroup, level, cgroup->files->events, text), "oom_kill ");
+    return kills;
+}
+
+static int64_t read_used_kb(const struct cgroup *cgroup, size_t level)
+{
+    char text[TEXT_BYTES];
+    int64_t bytes = number_in(read_text(cgroup, level, cgroup->files->usage, text), NULL);
+    const char *stat = read_text(cgroup, level, "memory.stat", text);
+    int64_t active = number_in(stat, cgroup->files->active_cache);
+    int64_t inactive = number_in(stat, cgroup->files->inactive_cache);
+    if (bytes < 0 || active < 0 || inactive < 0)
+        return -1;
+    return larger(bytes / 1024 - active / 1024 - inactive / 1024, 0);
+}
+
+void cgroup_find(struct cgroup *cgroup, pid_t pid)
+{
+    char path[PATH_MAX], group[PATH_MAX];
+    const char *prefix = getenv("MILLIMON_CGROUP_ROOT");
+    if (prefix && *prefix)
+        snprintf(path, sizeof path, "%s/proc/self/cgroup", prefix);
+    else
+        snprintf(path, sizeof path, "/proc/%d/cgroup", pid);
+    cgroup->files = NULL;
+    for (size_t i = 0; i < sizeof versions / sizeof versions[0] && !cgroup->files; i++)
+        if (find_group(path, versions[i].controller, group) &&
+            find_folder(cgroup, &versions[i], prefix ? prefix : "", group))
+            cgroup->files = &versions[i];
+    if (cgroup->files)
+        cgroup->first_oom_kills = read_oom_kills(cgroup);
+}
+
+void cgroup_send(const struct cgroup *cgroup, struct uplink *uplink)
+{
+    if (!cgroup->files)
+        return;
+    char text[TEXT_BYTES];
+    int64_t least_bytes = UNLIMITED_BYTES;
+    size_t tightest = 0;
+    for (size_t level = strlen(cgroup->folder); level; level = level_above(cgroup, level)) {
+        int64_t bytes = number_in(read_text(cgroup, level, cgroup->files->limit, text), NULL);
+        /* Of equal limits the higher is reached first, since more counts against it. */
+        if (bytes >= 0 && bytes <= least_bytes) {
+            least_bytes = bytes;
+            tightest = level;
+        }
+    }
+    int64_t kills = cgroup->first_oom_kills < 0 ? -1 : read_oom_kills(cgroup);
+    struct frame_cgroup frame = {
+        .limit_kb = tightest ? least_bytes / 1024 : -1,
+        .used_kb = tightest ? read_used_kb(cgroup, tightest) : -1,
+        .oom_kills = kills < 0 ? -1 : larger(kills - cgroup->first_oom_kills, 0),
+    };
+    if (tightest || kills >= 0)
+        uplink_queue(uplink, FRAME_CGROUP, &frame, sizeof frame, NULL, 0);
+}

@@ -1,0 +1,24 @@
+/* The memory controller that a process runs under, in cgroup v1 or v2. */
+#ifndef CLI_OBSERVE_TREE_CGROUP_H
+#define CLI_OBSERVE_TREE_CGROUP_H
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "cli/observe/uplink.h"
+
+struct cgroup {
+    const struct cgroup_files *files; /* NULL: there is none to be seen */
+    char folder[PATH_MAX];
+    size_t mount_length; /* of the start of `folder` that is the mount point */
+    int64_t first_oom_kills;
+};
+
+/* It holds nothing that needs closing. MILLIMON_CGROUP_ROOT names a folder that stands in for "/",
+ * with proc/self/cgroup and proc/self/mountinfo in it. */
+void cgroup_find(struct cgroup *cgroup, pid_t pid);
+
+/* Queues a CGROUP frame, unless nothing can be read. */
+void cgroup_send(const struct cgroup *cgroup, struct uplink *uplink);
+
+#endif

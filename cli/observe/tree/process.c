@@ -1,0 +1,276 @@
+#include "cli/observe/tree/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { TEXT_BYTES = 4096, NAME_BYTES = 15 /* that the kernel keeps */ };
+
+static int64_t ticks_to_ns(int64_t ticks)
+{
+    return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
+/* /proc counts from boot, which unlike the monotonic clock includes the time spent suspended. */
+static int64_t start_time_ns(uint64_t start_ticks)
+{
+    int64_t now_ns = sample_now_ns();
+    int64_t age_ns = sample_clock_ns(CLOCK_BOOTTIME) - ticks_to_ns((int64_t)start_ticks);
+    return age_ns >= 0 && age_ns <= now_ns ? now_ns - age_ns : now_ns;
+}
+
+static bool read_stat(struct process *process)
+{
+    char text[TEXT_BYTES];
+    struct stat_line line;
+    if (procfs_reread(process->files[FILE_STAT], text, sizeof text) <= 0 ||
+        !parse_stat(text, &line) || line.state == 'X' || line.threads < 1)
+        return false;
+    process->renamed |= strcmp(line.name, process->stat.name) != 0;
+    process->stat = line;
+    return true;
+}
+
+static int open_files(struct process *process)
+{
+    int *files = process->files;
+    char path[48];
+    for (int i = 0; i < PROCESS_FILES; i++)
+        files[i] = -1;
+    snprintf(path, sizeof path, "/proc/%d", process->pid);
+    int folder = files[FILE_FOLDER] = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || (files[FILE_STAT] = openat(folder, "stat", O_RDONLY | O_CLOEXEC)) < 0)
+        return -errno;
+    files[FILE_STATM] = openat(folder, "statm", O_RDONLY | O_CLOEXEC);
+    files[FILE_IO] = openat(folder, "io", O_RDONLY | O_CLOEXEC);
+    process->io_error = files[FILE_IO] < 0 ? errno : 0;
+    snprintf(path, sizeof path, "task/%d/children", process->pid);
+    files[FILE_CHILDREN] = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    files[FILE_PIDFD] = (int)syscall(SYS_pidfd_open, process->pid, 0);
+    /* Reading last shows that all of them belong to one process. */
+    return clock_getcpuclockid(process->pid, &process->clock) == 0 && read_stat(process) ? 0
+                                                                                         : -ESRCH;
+}
+
+int process_open(pid_t pid, struct process **process)
+{
+    struct process *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return -ENOMEM;
+    fresh->pid = pid;
+    fresh->wait_status = -1;
+    fresh->read_cpu_ns = fresh->sampled_cpu_ns = -1;
+    int error = open_files(fresh);
+    if (error) {
+        process_close(fresh);
+        return error;
+    }
+    fresh->start_ns = start_time_ns(fresh->stat.start_ticks);
+    fresh->binned_ms = fresh->start_ns / NS_PER_MS;
+    *process = fresh;
+    return 0;
+}
+
+void process_close(struct process *process)
+{
+    for (int i = 0; i < PROCESS_FILES; i++)
+        if (process->files[i] >= 0)
+            close(process->files[i]);
+    free(process);
+}
+
+/* From Linux 6.15 a pidfd keeps the status of a process that another has waited for. Older headers
+ * lack these definitions, which are the first version of struct pidfd_info. */
+static int kept_status(int pidfd)
+{
+    enum { INFO_EXIT = 8 };
+    struct info {
+        uint64_t mask, cgroup;
+        uint32_t ids[11];
+        int32_t exit_code;
+    } info = {.mask = INFO_EXIT};
+    bool known = ioctl(pidfd, _IOWR(0xFF, 11, struct info), &info) == 0 && (info.mask & INFO_EXIT);
+    return known ? info.exit_code : -1;
+}
+
+/* The file of the whole process includes the children it waited for; that of a thread does not. */
+static void read_io(struct process *process, struct totals *own, struct totals *whole)
+{
+    char text[TEXT_BYTES], path[48];
+    if (process->files[FILE_IO] < 0)
+        return;
+    ssize_t length = procfs_reread(process->files[FILE_IO], text, sizeof text);
+    if (length < 0 || !parse_io(text, whole->values + TOTAL_IO)) {
+        if (length != -ESRCH)
+            process->io_error = length < 0 ? (int)-length : EINVAL;
+        return;
+    }
+    process->io_error = 0;
+    if (!process->stat.has_waited) {
+        memcpy(own->values + TOTAL_IO, whole->values + TOTAL_IO, IO_FIELDS * sizeof(int64_t));
+        return;
+    }
+    process->io_mixed |= process->stat.threads > 1;
+    snprintf(path, sizeof path, "task/%d/io", process->pid);
+    if (procfs_read(process->files[FILE_FOLDER], path, text, sizeof text) > 0)
+        parse_io(text, own->values + TOTAL_IO);
+}
+
+static void read_account(struct process *process, int64_t cpu_ns)
+{
+    struct totals own = {0}, whole = {0};
+    read_io(process, &own, &whole);
+    /* A child that was waited for since `stat` was read must not pass for the process's own I/O. */
+    if (!process->stat.has_waited &&
+        memcmp(own.values + TOTAL_IO, process->account.own.values + TOTAL_IO,
+               IO_FIELDS * sizeof(int64_t)) != 0 &&
+        read_stat(process) && process->stat.has_waited)
+        own = (struct totals){0};
+
+    /* The clock is exact, and the ticks say how to divide it. */
+    const struct stat_line *stat = &process->stat;
+    int64_t ticks = stat->user_ticks + stat->system_ticks;
+    double system_share = ticks ? (double)stat->system_ticks / (double)ticks : 0;
+    own.values[TOTAL_SYSTEM] = (int64_t)((double)cpu_ns * system_share);
+    own.values[TOTAL_USER] = cpu_ns - own.values[TOTAL_SYSTEM];
+    totals_raise(&process->account.own, &own);
+
+    const int64_t *kept = process->account.own.values;
+    whole.values[TOTAL_USER] = kept[TOTAL_USER] + ticks_to_ns(stat->children_user_ticks);
+    whole.values[TOTAL_SYSTEM] = kept[TOTAL_SYSTEM] + ticks_to_ns(stat->children_system_ticks);
+    account_settle(&process->account, &whole);
+    process->account.discards = stat->ignores_children;
+    process->read_cpu_ns = cpu_ns;
+}
+
+/* What it used after its last reading is known only as far as a glance saw. */
+static void note_gone(struct process *process)
+{
+    process->gone = true;
+    if (process->glance_cpu_ns <= larger(process->read_cpu_ns, 0))
+        return;
+    struct totals own = process->account.own;
+    int64_t read_ns = own.values[TOTAL_USER] + own.values[TOTAL_SYSTEM];
+    double system_share = read_ns ? (double)own.values[TOTAL_SYSTEM] / (double)read_ns : 0;
+    own.values[TOTAL_SYSTEM] = (int64_t)((double)process->glance_cpu_ns * system_share);
+    own.values[TOTAL_USER] = process->glance_cpu_ns - own.values[TOTAL_SYSTEM];
+    totals_raise(&process->account.own, &own);
+    process->read_cpu_ns = process->glance_cpu_ns;
+}
+
+static bool runs_cue(const struct process *process)
+{
+    if (strncmp(process->stat.name, program_invocation_short_name, NAME_BYTES) != 0)
+        return false;
+    char words[TEXT_BYTES];
+    ssize_t length = procfs_read(process->files[FILE_FOLDER], "cmdline", words, sizeof words);
+    /* Within an exec or an exit there are no words. The next reading will tell. */
+    if (length <= 0)
+        return true;
+    const char *word = words + smaller((int64_t)strlen(words) + 1, length);
+    return strcmp(word, "event") == 0 || strcmp(word, "phase") == 0 || strcmp(word, "mark") == 0;
+}
+
+void process_read(struct process *process, int64_t now_ns)
+{
+    /* The clock goes by pid, so it is believed only if the process is still there afterwards. */
+    int64_t cpu_ns = sample_clock_ns(process->clock);
+    if (cpu_ns >= 0 && read_stat(process))
+        read_account(process, cpu_ns);
+    else
+        note_gone(process);
+    process->is_cue = runs_cue(process);
+    bool zombie = !process->gone && process->stat.state == 'Z' && process->stat.threads == 1;
+    if ((zombie || process->gone) && !process->end_ns)
+        process->end_ns = process->left_ns ? process->left_ns : now_ns;
+    /* The kernel shows the status to those who may read `io`, and 0 to others. */
+    if (zombie && (process->stat.wait_status || !process->io_error))
+        process->wait_status = process->stat.wait_status;
+    if (process->gone && process->wait_status < 0)
+        process->wait_status = kept_status(process->files[FILE_PIDFD]);
+}
+
+/* Once the main thread has left, only the other threads' files describe the memory. */
+static ssize_t read_memory_file(const struct process *process, const char *name, char *text)
+{
+    int folder = process->files[FILE_FOLDER];
+    if (process->stat.state != 'Z')
+        return procfs_read(folder, name, text, TEXT_BYTES);
+    struct pids threads = {0};
+    char path[64];
+    procfs_threads(folder, &threads);
+    pid_t tid = threads.count ? threads.items[threads.count - 1] : process->pid;
+    free(threads.items);
+    snprintf(path, sizeof path, "task/%d/%s", tid, name);
+    return procfs_read(folder, path, text, TEXT_BYTES);
+}
+
+void process_read_levels(struct process *process)
+{
+    char text[TEXT_BYTES];
+    if (process->stat.state == 'Z')
+        read_memory_file(process, "statm", text);
+    else
+        procfs_reread(process->files[FILE_STATM], text, sizeof text);
+    const char *next = text;
+    int64_t size, resident, page_kb = sysconf(_SC_PAGESIZE) / 1024;
+    process->levels = (struct sample){0};
+    if (parse_number(&next, &size) && parse_number(&next, &resident) && size > 0 &&
+        !process->is_cue) {
+        sample_set(&process->levels, USAGE_VMEM_KB, size * page_kb);
+        sample_set(&process->levels, USAGE_RSS_KB, resident * page_kb);
+    }
+    process->sampled_cpu_ns = process->read_cpu_ns;
+}
+
+int64_t process_read_pss(struct process *process, int64_t now_ns)
+{
+    char text[TEXT_BYTES];
+    ssize_t length = read_memory_file(process, "smaps_rollup", text);
+    bool read = parse_keyed(text, "Pss:", &process->pss_kb) &&
+                parse_keyed(text, "Swap:", &process->swap_kb);
+    process->pss_error = read ? 0 : length < 0 ? (int)-length : ESRCH;
+    process->pss_ns = read ? now_ns : 0;
+    process->pss_rss_kb = process->levels.values[USAGE_RSS_KB];
+    int64_t peak_kb;
+    read_memory_file(process, "status", text);
+    if (parse_keyed(text, "VmHWM:", &peak_kb))
+        return peak_kb;
+    if (!read)
+        process->pss_error = ESRCH; /* it has no memory any more */
+    return 0;
+}
+
+void process_children(const struct process *process, struct pids *children, struct pids *threads)
+{
+    int folder = process->files[FILE_FOLDER];
+    if (process->files[FILE_CHILDREN] < 0) {
+        procfs_search_children(process->pid, children);
+    } else if (process->stat.threads == 1) {
+        procfs_children(process->files[FILE_CHILDREN], children);
+    } else {
+        threads->count = 0;
+        procfs_threads(folder, threads);
+        for (size_t i = 0; i < threads->count; i++)
+            procfs_children_of(folder, threads->items[i], children);
+    }
+}
+
+struct sample process_sample(const struct process *process, int64_t now_ns)
+{
+    struct sample sample = process->end_ns ? (struct sample){0} : process->levels;
+    sample.time_ns = now_ns;
+    if (!process->end_ns)
+        sample_set(&sample, USAGE_THREADS, process->stat.threads - (process->stat.state == 'Z'));
+    if (!process->end_ns && process->pss_ns) {
+        sample_set(&sample, USAGE_PSS_KB, process->pss_kb);
+        sample_set(&sample, USAGE_SWAP_KB, process->swap_kb);
+    }
+    int fields = process->io_error || process->io_mixed ? TOTAL_IO : TOTAL_FIELDS;
+    for (int i = 0; i < fields; i++)
+        sample_set(&sample, USAGE_FIRST_TOTAL + i, process->account.own.values[i]);
+    return sample;
+}

@@ -1,0 +1,71 @@
+/* One process of the tree. Its descriptors stay with it whoever gets its pid next. */
+#ifndef CLI_OBSERVE_TREE_PROCESS_H
+#define CLI_OBSERVE_TREE_PROCESS_H
+
+#include <uthash.h>
+
+#include "cli/observe/tree/parse.h"
+#include "cli/observe/tree/procfs.h"
+#include "cli/observe/tree/sample.h"
+#include "cli/observe/tree/totals.h"
+
+enum { FILE_FOLDER, FILE_STAT, FILE_STATM, FILE_IO, FILE_CHILDREN, FILE_PIDFD, PROCESS_FILES };
+
+struct process {
+    pid_t pid;
+    int files[PROCESS_FILES];
+    clockid_t clock;
+    int64_t start_ns;
+    struct stat_line stat;
+    struct account account;
+    int64_t read_cpu_ns;    /* its clock when `account` was read */
+    int64_t sampled_cpu_ns; /* and when `levels` were */
+    struct sample levels;   /* vmem and rss */
+    int io_error, pss_error;
+    bool io_mixed; /* its own I/O cannot be told from its children's */
+
+    int64_t pss_kb, swap_kb;
+    int64_t pss_rss_kb; /* rss at that reading */
+    int64_t pss_ns;     /* when; 0: there is no reading that still holds */
+
+    bool is_cue; /* it is `millimon event`, `phase` or `mark`, and so no part of the job */
+    bool gone;
+    bool reaped;     /* by this program */
+    int wait_status; /* -1: not known */
+    int64_t end_ns;  /* 0 while it runs */
+    int64_t left_ns; /* when it seemed to end, since the last scan; else 0 */
+    /* By switch records: when it got the CPU, or 0; how long it has run since the last glance. */
+    int64_t on_cpu_ns, unseen_ns;
+
+    /* The tree's. */
+    struct process *parent; /* NULL: not in the tree */
+    pid_t first_parent_pid;
+    uint64_t first_parent_ticks;
+    int64_t full_read_ns;
+    int64_t glance_cpu_ns; /* its clock at the last glance that read it */
+    int64_t glance_ns;
+    int64_t busy_until_ns; /* it has lately used much CPU, so every glance reads it */
+    UT_hash_handle hh;
+
+    /* What has been sent of it. */
+    bool announced, renamed, exit_sent;
+    int64_t binned_ms, binned_cpu_ns;
+};
+
+/* Returns 0 or a negative errno. */
+int process_open(pid_t pid, struct process **process);
+void process_close(struct process *process);
+
+/* Reads its state and account, or finds it gone. */
+void process_read(struct process *process, int64_t now_ns);
+void process_read_levels(struct process *process);
+/* Reads pss and swap, at a cost that grows with rss. Returns its highest rss so far, or 0. */
+int64_t process_read_pss(struct process *process, int64_t now_ns);
+
+/* Appends the children of all its threads. `threads` is scratch space. */
+void process_children(const struct process *process, struct pids *children, struct pids *threads);
+
+/* Its own figures, as last read. */
+struct sample process_sample(const struct process *process, int64_t now_ns);
+
+#endif

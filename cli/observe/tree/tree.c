@@ -1,0 +1,357 @@
+#include "cli/observe/tree/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MAX_PROCESSES = 4096,
+    GLANCE_QUIET_PROCESSES = 8, /* read in one glance */
+    GLANCE_MAX_TURNS = 8,
+    QUIET_SHARE = 20,   /* a quiet process uses less than this fraction of a CPU */
+    EXEC_MOST_KB = 512, /* what execvp touches, and the kernel's counters lag by */
+};
+
+/* Less work than this is not worth a reading of the clock; the next scan has it. */
+#define UNSEEN_MOST_NS (2 * NS_PER_MS)
+
+static struct process *find(const struct tree *tree, pid_t pid)
+{
+    struct process *process;
+    HASH_FIND_INT(tree->processes, &pid, process);
+    return process;
+}
+
+static void insert(struct tree *tree, struct process *process, struct process *parent)
+{
+    process->parent = parent;
+    process->first_parent_pid = process->stat.parent_pid;
+    /* An orphan was started by the job too, so its end must not decide the job's state. */
+    const struct process *origin = parent ? parent : tree->root;
+    if (origin) {
+        process->first_parent_pid = origin->pid;
+        process->first_parent_ticks = origin->stat.start_ticks;
+    }
+    HASH_ADD_INT(tree->processes, pid, process);
+    tree->generation++;
+}
+
+/* Half of the descriptors are left for perf events. */
+static size_t process_limit(void)
+{
+    struct rlimit files = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &files);
+    rlim_t limit = files.rlim_cur / 2 / PROCESS_FILES;
+    return limit < MAX_PROCESSES ? limit : MAX_PROCESSES;
+}
+
+static void list_own_children(const struct tree *tree, struct pids *pids)
+{
+    if (tree->own_children_fd >= 0)
+        procfs_children(tree->own_children_fd, pids);
+    else
+        procfs_search_children(getpid(), pids);
+}
+
+int tree_open(struct tree *tree, pid_t root, bool adopts)
+{
+    *tree = (struct tree){
+        .limit = process_limit(),
+        .root_status = -1,
+        .adopts = adopts,
+        .own_children_fd = -1,
+        .own_io_fd = -1,
+    };
+    if (adopts) {
+        tree->own_children_fd = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
+        tree->own_io_fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
+        list_own_children(tree, &tree->strangers);
+        for (size_t i = 0; i < tree->strangers.count; i++)
+            if (tree->strangers.items[i] == root)
+                tree->strangers.items[i] = 0;
+    }
+    struct process *process;
+    int error = process_open(root, &process);
+    if (error)
+        return error;
+    insert(tree, process, NULL);
+    tree->root = process;
+    return 0;
+}
+
+void tree_close(struct tree *tree)
+{
+    struct process *process = tree->processes;
+    HASH_CLEAR(hh, tree->processes);
+    for (struct process *next; process; process = next) {
+        next = process->hh.next;
+        process_close(process);
+    }
+    if (tree->own_children_fd >= 0)
+        close(tree->own_children_fd);
+    if (tree->own_io_fd >= 0)
+        close(tree->own_io_fd);
+    free(tree->children.items);
+    free(tree->threads.items);
+    free(tree->strangers.items);
+}
+
+static pid_t *find_stranger(const struct tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < tree->strangers.count; i++)
+        if (tree->strangers.items[i] == pid)
+            return &tree->strangers.items[i];
+    return NULL;
+}
+
+/* Takes in those of tree->children that are new. `parent` is NULL for this program's own. */
+static void admit_children(struct tree *tree, struct process *parent)
+{
+    for (size_t i = 0; i < tree->children.count; i++) {
+        pid_t pid = tree->children.items[i];
+        struct process *child = find(tree, pid);
+        if (child) {
+            /* An orphan moves; or the pid is in use again, and the next scan admits it. */
+            if (child->parent != parent || child->gone)
+                child->full_read_ns = 0;
+            continue;
+        }
+        if (pid == getpid() || (!parent && find_stranger(tree, pid)))
+            continue;
+        if (HASH_COUNT(tree->processes) >= tree->limit) {
+            tree->overflowed = true;
+            return;
+        }
+        if (process_open(pid, &child) < 0)
+            continue;
+        if (child->stat.parent_pid == (parent ? parent->pid : getpid()))
+            insert(tree, child, parent);
+        else
+            process_close(child);
+    }
+}
+
+static void visit(struct tree *tree, struct process *process, int64_t now_ns)
+{
+    bool due = now_ns - process->full_read_ns >= TREE_REREAD_NS || !process->full_read_ns ||
+               (process->parent && process->parent->end_ns);
+    if (process->gone || (!due && sample_clock_ns(process->clock) == process->read_cpu_ns &&
+                          process->stat.state != 'R'))
+        return;
+    bool ran_before = !process->end_ns;
+    process_read(process, now_ns);
+    process->full_read_ns = now_ns;
+    tree->generation += ran_before && process->end_ns;
+    if (process->gone)
+        return;
+    if (process != tree->root)
+        process->parent = find(tree, process->stat.parent_pid);
+    tree->children.count = 0;
+    process_children(process, &tree->children, &tree->threads);
+    tree->discarded |= process->account.discards && tree->children.count;
+    admit_children(tree, process);
+}
+
+static void drop(struct tree *tree, struct process *process)
+{
+    struct process *parent = process->reaped ? NULL : process->parent;
+    ledger_close(&tree->ledger, &process->account, parent ? &parent->account : NULL);
+    if (tree->on_end)
+        tree->on_end(tree->context, process);
+    if (process == tree->root)
+        tree->root = NULL;
+    HASH_DEL(tree->processes, process);
+    for (struct process *other = tree->processes; other; other = other->hh.next)
+        if (other->parent == process)
+            other->parent = NULL;
+    process_close(process);
+}
+
+/* Newest first, so that children go before their parents. */
+static void drop_gone(struct tree *tree)
+{
+    struct process *process = tree->processes;
+    while (process && process->hh.next)
+        process = process->hh.next;
+    for (struct process *previous; process; process = previous) {
+        previous = process->hh.prev;
+        if (process->gone)
+            drop(tree, process);
+    }
+}
+
+static void note_root(struct tree *tree)
+{
+    if (tree->root && tree->root->end_ns) {
+        tree->root_end_ns = tree->root->end_ns;
+        tree->root_status = tree->root->wait_status;
+    }
+}
+
+void tree_scan(struct tree *tree, int64_t now_ns)
+{
+    if (tree->adopts) {
+        tree->children.count = 0;
+        list_own_children(tree, &tree->children);
+        admit_children(tree, NULL);
+    }
+    /* New processes join the end of the list, so this reaches them too. */
+    for (struct process *process = tree->processes; process; process = process->hh.next) {
+        visit(tree, process, now_ns);
+        /* A setuid exec, or the exit of the main thread alone, also looks like an end. */
+        process->left_ns = 0;
+    }
+    if (!tree->adopts)
+        note_root(tree);
+    drop_gone(tree);
+    struct totals open = {0};
+    for (const struct process *process = tree->processes; process; process = process->hh.next)
+        account_add_to(&process->account, &open);
+    ledger_report(&tree->ledger, &open);
+}
+
+void tree_threads(const struct tree *tree, struct pids *tids)
+{
+    tids->count = 0;
+    for (const struct process *process = tree->processes; process; process = process->hh.next)
+        if (!process->end_ns)
+            procfs_threads(process->files[FILE_FOLDER], tids);
+}
+
+static int64_t timeval_ns(struct timeval time)
+{
+    return time.tv_sec * NS_PER_S + time.tv_usec * 1000;
+}
+
+/* A zombie's `io` is closed to all but root. Waiting adds it to this program's, which is not. */
+static int wait_for(struct tree *tree, pid_t pid, struct totals *final, int64_t *peak_rss_kb)
+{
+    char text[512];
+    int64_t before[IO_FIELDS], after[IO_FIELDS];
+    ssize_t length = procfs_reread(tree->own_io_fd, text, sizeof text);
+    bool has_io = parse_io(text, before);
+    int status = -1;
+    struct rusage usage = {0};
+    wait4(pid, &status, __WALL, &usage);
+    procfs_reread(tree->own_io_fd, text, sizeof text);
+    *final = (struct totals){{timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime)}};
+    if (has_io && parse_io(text, after)) {
+        before[0] += length; /* the first reading counts in rchar itself */
+        for (int i = 0; i < IO_FIELDS; i++)
+            final->values[TOTAL_IO + i] = larger(after[i] - before[i], 0);
+    }
+    *peak_rss_kb = usage.ru_maxrss;
+    return status;
+}
+
+/* The kernel's mark outlasts an exec, so the root's may be that of this program's image. */
+static void note_peak(struct tree *tree, bool of_root, int64_t peak_rss_kb)
+{
+    if (of_root && tree->root_image_kb && peak_rss_kb <= *tree->root_image_kb + EXEC_MOST_KB)
+        tree->hidden_peak_kb = peak_rss_kb;
+    else
+        tree->peak_rss_kb = larger(tree->peak_rss_kb, peak_rss_kb);
+}
+
+static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
+{
+    struct process *process = find(tree, pid);
+    if (process && !process->gone)
+        process_read(process, now_ns);
+    if (process && process->gone)
+        process = NULL; /* an earlier holder of the pid */
+    struct account unseen = {0};
+    int64_t peak_rss_kb;
+    int status = wait_for(tree, pid, &unseen.own, &peak_rss_kb);
+    pid_t *stranger = find_stranger(tree, pid);
+    if (stranger) {
+        *stranger = 0;
+        return;
+    }
+    note_peak(tree, process && process == tree->root, peak_rss_kb);
+    if (!process) {
+        ledger_close(&tree->ledger, &unseen, NULL);
+        return;
+    }
+    /* It stays until the next scan, which may find children that it waited for. */
+    account_settle(&process->account, &unseen.own);
+    process->gone = process->reaped = true;
+    process->wait_status = status;
+    process->end_ns = now_ns;
+    tree->generation++;
+    note_root(tree);
+}
+
+void tree_reap(struct tree *tree, int64_t now_ns)
+{
+    for (;;) {
+        siginfo_t ended = {0};
+        if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !ended.si_pid)
+            return;
+        reap(tree, ended.si_pid, now_ns);
+    }
+}
+
+/* False if it is gone. */
+static bool glance_at(struct process *process, int64_t now_ns)
+{
+    int64_t cpu_ns = sample_clock_ns(process->clock);
+    if (cpu_ns < larger(process->read_cpu_ns, process->glance_cpu_ns)) {
+        if (!process->left_ns)
+            process->left_ns = now_ns;
+        return false;
+    }
+    int64_t since_ns = larger(process->glance_ns, process->start_ns);
+    if ((cpu_ns - process->glance_cpu_ns) * QUIET_SHARE > now_ns - since_ns)
+        process->busy_until_ns = now_ns + NS_PER_S;
+    process->glance_cpu_ns = cpu_ns;
+    process->unseen_ns = 0;
+    process->glance_ns = now_ns;
+    return true;
+}
+
+struct tree_glance tree_glance(struct tree *tree, int64_t now_ns)
+{
+    const int64_t *reported = tree->ledger.reported.values;
+    struct tree_glance glance = {.cpu_ns = reported[TOTAL_USER] + reported[TOTAL_SYSTEM]};
+    int64_t turns =
+        smaller(HASH_COUNT(tree->processes) / (GLANCE_QUIET_PROCESSES + 1) + 1, GLANCE_MAX_TURNS);
+    int64_t turn = tree->glances++;
+    for (struct process *process = tree->processes; process; process = process->hh.next) {
+        bool due = turn++ % turns == 0 || now_ns < process->busy_until_ns || !process->glance_ns;
+        if (process->gone || (due && !glance_at(process, now_ns))) {
+            glance.stale = true;
+            continue;
+        }
+        int64_t gain_ns = larger(process->glance_cpu_ns - larger(process->read_cpu_ns, 0), 0);
+        glance.ran |= gain_ns > 0;
+        glance.cpu_ns += gain_ns;
+        glance.threads += process->end_ns ? 0 : process->stat.threads;
+    }
+    return glance;
+}
+
+void tree_note_activity(struct tree *tree, const struct change *change)
+{
+    struct process *process = find(tree, (pid_t)change->pid);
+    if (!process || change->kind == CHANGE_BIRTH)
+        return;
+    /* Where threads overlap, a span has no known start, and is taken to be long. */
+    if (change->kind != CHANGE_ON)
+        process->unseen_ns +=
+            process->on_cpu_ns ? change->time_ns - process->on_cpu_ns : UNSEEN_MOST_NS;
+    process->on_cpu_ns = change->kind == CHANGE_ON ? change->time_ns : 0;
+    if (change->kind == CHANGE_DEATH && change->tid == change->pid)
+        process->left_ns = larger(change->time_ns, process->full_read_ns);
+}
+
+void tree_glance_at_busy(struct tree *tree, int64_t now_ns)
+{
+    for (struct process *process = tree->processes; process; process = process->hh.next)
+        if (!process->gone && (now_ns < process->busy_until_ns || !process->glance_ns ||
+                               process->on_cpu_ns || process->unseen_ns >= UNSEEN_MOST_NS))
+            glance_at(process, now_ns);
+}

@@ -1,0 +1,66 @@
+/* A process and its descendants: finding them, and keeping their totals. */
+#ifndef CLI_OBSERVE_TREE_TREE_H
+#define CLI_OBSERVE_TREE_TREE_H
+
+#include "cli/observe/cpu/bins.h"
+#include "cli/observe/tree/process.h"
+
+/* Even a process that has not run is read this often, since others can change its memory. */
+#define TREE_REREAD_NS (30 * NS_PER_S)
+
+struct tree {
+    struct process *processes; /* by pid, and parents before their children */
+    struct process *root;      /* NULL once it is gone */
+    struct ledger ledger;
+    size_t limit;
+    unsigned generation; /* rises when a process comes or goes */
+    unsigned glances;
+    int64_t peak_rss_kb; /* of any one process, by the kernel's own marks */
+    int root_status;     /* as from wait; -1: not known */
+    int64_t root_end_ns; /* 0 while it runs */
+    bool overflowed, discarded;
+    struct pids children, threads; /* scratch space */
+
+    /* Only as a subreaper. */
+    bool adopts;
+    int own_children_fd, own_io_fd;
+    struct pids strangers; /* children that this program had before the root */
+    /* May be NULL. The root's peak rss before its exec, while it was a copy of this program. */
+    const int64_t *root_image_kb;
+    int64_t hidden_peak_kb; /* if that hid the root's own peak: the most that it can have been */
+
+    /* Called for a process just before it is dropped. */
+    void (*on_end)(void *context, struct process *process);
+    void *context;
+};
+
+/* Returns 0 or a negative errno; the tree needs tree_close either way. With `adopts`, the root is a
+ * child of this program, which is a subreaper. */
+int tree_open(struct tree *tree, pid_t root, bool adopts);
+void tree_close(struct tree *tree);
+
+/* Reads the processes that have run since they were last read, finds new ones, drops those that are
+ * gone, and updates the ledger. */
+void tree_scan(struct tree *tree, int64_t now_ns);
+
+/* Replaces the list with the present threads of the known processes. */
+void tree_threads(const struct tree *tree, struct pids *tids);
+
+/* Waits for each child of this program that has ended. */
+void tree_reap(struct tree *tree, int64_t now_ns);
+
+/* The tree's CPU time by the known processes' clocks alone, which is far cheaper than a scan. In a
+ * large tree the quiet processes take turns, so what they use shows a few glances late. */
+struct tree_glance {
+    int64_t cpu_ns, threads;
+    bool ran;   /* something did, since the last scan */
+    bool stale; /* a process is gone */
+};
+struct tree_glance tree_glance(struct tree *tree, int64_t now_ns);
+
+/* With switch records, these keep the last work and the end of a process that goes between scans.
+ */
+void tree_note_activity(struct tree *tree, const struct change *change);
+void tree_glance_at_busy(struct tree *tree, int64_t now_ns);
+
+#endif

@@ -1,0 +1,157 @@
+#include "cli/report/summary.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/client/clock.h"
+#include "cli/client/job.h"
+#include "cli/terminal/ranking.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/usage.h"
+
+enum { ADDRESS_MS = 500, APPEAR_MS = 100, REPORT_MS = 1500, RETRY_MS = 2, NAME_COLUMNS = 40 };
+enum { RANKS_MS = 500, RANKS_RETRY_MS = 50 };
+
+/* The frames travel on another socket, so a request can overtake them. */
+static int find(struct summary *summary, struct api *api, int64_t deadline_ms)
+{
+    int64_t give_up_ms = clock_now_ms() + APPEAR_MS;
+    while (!summary->job[0]) {
+        struct json_digits id;
+        api->timeout_ms = deadline_ms - clock_now_ms();
+        int error = job_find(api, "pid", format_figure("%d", (int)summary->root_pid).text, &id);
+        if (!error)
+            snprintf(summary->job, sizeof summary->job, "%s", id.text);
+        else if (error != -ENOENT || clock_now_ms() > give_up_ms)
+            return error;
+        else
+            clock_pause_ms(RETRY_MS);
+    }
+    api->timeout_ms = deadline_ms - clock_now_ms();
+    return 0;
+}
+
+int summary_address(struct summary *summary, char address[DASHBOARD_ADDRESS_BYTES])
+{
+    struct api api;
+    address[0] = '\0';
+    int error = api_open_socket(&api, summary->socket);
+    if (!error)
+        error = find(summary, &api, clock_now_ms() + ADDRESS_MS);
+    if (!error || error == -ENOENT || error == -EINVAL)
+        error = dashboard_address(&api, summary->job[0] ? summary->job : NULL, address);
+    api_close(&api);
+    return error;
+}
+
+static void print_resources(FILE *out, const cJSON *report)
+{
+    double cpu_s = json_number(report, "cpu_s");
+    double wall_s = json_number(report, "wall_s");
+    double processes = 0;
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(report, "processes"))
+        processes += fmax(1, json_number(process, "folded"));
+    fprintf(out, "millimon: cpu %s", format_seconds(cpu_s).text);
+    if (cpu_s > 0 && wall_s > 0)
+        fprintf(out, " (%.2f cores)", cpu_s / wall_s);
+    if (json_at(report, "peak.rss_kb"))
+        fprintf(out, ", peak rss %s", format_kb(json_number(report, "peak.rss_kb")).text);
+    if (json_at(report, "cgroup.limit_kb"))
+        fprintf(out, ", memory limit %s", format_kb(json_number(report, "cgroup.limit_kb")).text);
+    if (json_at(report, "io.rchar_bytes"))
+        fprintf(out, ", read %s, wrote %s",
+                format_bytes(json_number(report, "io.rchar_bytes")).text,
+                format_bytes(json_number(report, "io.wchar_bytes")).text);
+    if (processes > 1)
+        fprintf(out, ", %s processes seen", format_count(processes).text);
+    fputc('\n', out);
+}
+
+static void print_warnings(FILE *out, const cJSON *report)
+{
+    const cJSON *cgroup = json_at(report, "cgroup");
+    if (json_at(report, "imbalance.ratio"))
+        fprintf(out, "millimon: slowest of %s ranks on this node: rank %s, %.2f times the mean\n",
+                json_digits(report, "imbalance.ranks").text,
+                json_digits(report, "imbalance.slowest.rank").text,
+                json_number(report, "imbalance.ratio"));
+    if (json_number(cgroup, "oom_kills") > 0)
+        fprintf(out, "millimon: the OOM killer struck; processes killed in the job's cgroup: %s\n",
+                json_digits(cgroup, "oom_kills").text);
+    if (json_at(cgroup, "limit_in_s"))
+        fprintf(out, "millimon: at this rate memory reaches the limit in about %s\n",
+                format_seconds(json_number(cgroup, "limit_in_s")).text);
+}
+
+/* A script or make passes on only an exit code. The first death is the likeliest cause, and a
+ * broken pipe is mostly the result of another end. */
+static void print_first_killed(FILE *out, const cJSON *report)
+{
+    if (json_count(report, "processes") < 2 || json_number(report, "job.exit_code") == 0)
+        return;
+    struct ranking first = {.limit = 1};
+    const cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(report, "processes"))
+        if (job_is(process, "killed") && json_number(process, "signal") != SIGPIPE)
+            ranking_offer(&first, process, -json_number(process, "end_ms"));
+    if (first.count > 0)
+        fprintf(out, "millimon: %s was %s\n",
+                text_safe(job_process_label(first.best[0].item).text, NAME_COLUMNS).text,
+                text_safe(job_outcome(first.best[0].item).text, NAME_COLUMNS).text);
+}
+
+/* In one write, so that jobs that share a terminal do not mix their lines. */
+static void print_report(const cJSON *report)
+{
+    char lines[2048] = "";
+    FILE *out = fmemopen(lines, sizeof lines - 1, "w");
+    if (!out)
+        return;
+    const cJSON *job = json_at(report, "job");
+    text_use_locale();
+    fprintf(out, "millimon: job %s (%s): %s after %s\n", json_digits(job, "id").text,
+            text_safe(json_text(job, "name"), NAME_COLUMNS).text,
+            job_is(job, "running") ? "still running"
+                                   : text_safe(job_outcome(job).text, NAME_COLUMNS).text,
+            format_seconds(json_number(report, "wall_s")).text);
+    print_first_killed(out, report);
+    print_resources(out, report);
+    print_warnings(out, report);
+    fprintf(out, "millimon: for more: millimon report %s\n", json_digits(job, "id").text);
+    fclose(out);
+    fputs(lines, stderr);
+}
+
+static int fetch_report(const struct summary *summary, struct api *api, cJSON **report)
+{
+    int64_t give_up_ms = clock_now_ms() + (summary->awaits_ranks ? RANKS_MS : 0);
+    for (;;) {
+        int error = api_get(api, "/report", API_QUERY("job", summary->job), report);
+        if (error || !job_is(json_at(*report, "job"), "running") || clock_now_ms() >= give_up_ms)
+            return error;
+        cJSON_Delete(*report);
+        *report = NULL;
+        clock_pause_ms(RANKS_RETRY_MS);
+    }
+}
+
+void summary_print(struct summary *summary)
+{
+    struct api api;
+    cJSON *report = NULL;
+    int error = api_open_socket(&api, summary->socket);
+    if (!error)
+        error = find(summary, &api, clock_now_ms() + REPORT_MS);
+    if (!error)
+        error = fetch_report(summary, &api, &report);
+    api_close(&api);
+    if (error)
+        usage_failure("no report: %s", api.error);
+    else
+        print_report(report);
+    cJSON_Delete(report);
+}

@@ -1,0 +1,51 @@
+/* The memory that `run` shares with every preloaded sampler: a ring with many writers.
+ *
+ * It is a System V segment, whose id passes through the environment. Unlike a descriptor, that
+ * survives programs that close what they inherit; unlike a file, it leaves nothing behind. */
+#ifndef PROTO_SHARED_MAILBOX_H
+#define PROTO_SHARED_MAILBOX_H
+
+#include <stdatomic.h>
+
+#include "proto/shared/capture.h"
+
+/* Holds "ID:COOKIE". The cookie tells the segment from another that has the id later or elsewhere.
+ */
+#define MAILBOX_VARIABLE "MILLIMON_SAMPLE_MAILBOX"
+
+enum { MAILBOX_VERSION = 1 };
+
+enum letter_kind {
+    LETTER_CAPTURE,
+    LETTER_MAPS, /* whole lines of /proc/self/maps, executable ones only */
+};
+
+struct letter {
+    uint32_t process; /* from mailbox.processes; a pid could repeat, or be in another namespace */
+    uint16_t kind, text_bytes;
+    union {
+        struct capture capture;
+        char text[sizeof(struct capture)];
+    };
+};
+
+struct slot {
+    /* The ticket plus one, stored with release once the letter is whole; the reader acquires it. */
+    _Atomic uint64_t stamp;
+    struct letter letter;
+};
+
+struct mailbox {
+    uint64_t cookie;
+    uint32_t version, slot_count;
+    int64_t period_ns;
+    /* These three are plain counters, which order nothing. */
+    _Atomic uint32_t processes; /* each fork and exec draws the next number */
+    _Atomic uint64_t lost;      /* weight that found the ring full */
+    _Atomic uint64_t head;      /* the next ticket */
+    /* The reader releases it after copying a letter out; writers acquire it before reusing one. */
+    _Atomic uint64_t tail;
+    struct slot slots[];
+};
+
+#endif
