@@ -19,10 +19,19 @@ add_compile_definitions(_GNU_SOURCE MILLIMON_VERSION_STRING="${PROJECT_VERSION}"
 add_compile_options(-Wall -Wextra -Wshadow)
 include_directories(${PROJECT_SOURCE_DIR})
 
+# A static library of every source under a folder, but for those that follow it.
+function(folder_library name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE except)
+  list(REMOVE_ITEM sources "" ${except})
+  add_library(${name} STATIC ${sources})
+endfunction()
+
 add_subdirectory(proto)
 add_subdirectory(client-lib)
 if(MILLIMON_PROGRAMS)
   find_package(PkgConfig REQUIRED)
+  add_subdirectory(common)
   add_subdirectory(daemon)
   add_subdirectory(cli)
   add_subdirectory(man)

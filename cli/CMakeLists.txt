@@ -1,45 +1,53 @@
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET GLOBAL libcurl)
-pkg_check_modules(CLI_CJSON REQUIRED IMPORTED_TARGET GLOBAL libcjson)
+pkg_check_modules(CURSES ncursesw)
+pkg_check_modules(DW IMPORTED_TARGET GLOBAL libdw libelf)
 find_package(Threads REQUIRED)
 
-# What the subcommands share.
-add_library(millimon_cli STATIC
-  client/api.c client/daemon.c client/dashboard.c ../common/demangle.c files/atomic_file.c terminal/format.c client/job.c client/json.c client/launch.c files/output.c terminal/page.c
-  terminal/ranking.c report/summary.c terminal/text.c client/token.c terminal/usage.c)
+set(left_out commands/main.c bench/stopwatch.c)
+if(DW_FOUND)
+  list(APPEND left_out observe/sampler/absent.c)
+else()
+  message(STATUS "No libdw: leaving out millimon run --sample")
+  file(GLOB sampler RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} observe/sampler/*.c)
+  list(REMOVE_ITEM sampler observe/sampler/absent.c)
+  list(APPEND left_out ${sampler})
+endif()
+if(NOT CURSES_FOUND)
+  message(STATUS "No ncursesw: leaving out millimon top")
+  list(APPEND left_out top/screen.c)
+endif()
+
+folder_library(millimon_cli ${CMAKE_CURRENT_SOURCE_DIR} ${left_out})
 target_link_libraries(millimon_cli
-  PUBLIC PkgConfig::CLI_CJSON m PRIVATE PkgConfig::CURL millimon_proto Threads::Threads
-  ${CMAKE_DL_LIBS})
+  PUBLIC millimond_model PRIVATE millimon_profile millimon_proto PkgConfig::CURL Threads::Threads)
+file(RELATIVE_PATH to_private ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/millimon)
+target_compile_definitions(millimon_cli
+  PRIVATE PRELOAD_FOLDER="${to_private}" STOPWATCH_FOLDER="${to_private}")
+if(DW_FOUND)
+  target_link_libraries(millimon_cli PRIVATE PkgConfig::DW)
+endif()
+if(CURSES_FOUND)
+  target_compile_definitions(millimon_cli PUBLIC HAVE_CURSES)
+  # Not its compiler flags, whose feature macros would apply to every file.
+  target_include_directories(millimon_cli SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
+  target_link_libraries(millimon_cli PRIVATE ${CURSES_LINK_LIBRARIES})
+endif()
 
-add_library(millimon_cli_report STATIC
-  report/activity.c report/costs.c report/ending.c report/growth.c report/leaks.c report/report.c
-  report/balance.c report/merge.c report/merge_regions.c report/samples.c report/saved.c
-  report/folders.c)
-target_link_libraries(millimon_cli_report PUBLIC millimon_cli millimon_growth)
-
-add_subdirectory(bench)
-add_subdirectory(export)
-add_subdirectory(profile)
-add_subdirectory(observe)
-add_subdirectory(observe/sampler)
+# Its size is the least peak memory that a command can show, so it has no sanitizer's runtime.
+add_executable(millimon_stopwatch bench/stopwatch.c observe/tree/parse.c observe/tree/procfs.c)
+set_target_properties(millimon_stopwatch PROPERTIES OUTPUT_NAME millimon-stopwatch)
+target_compile_options(millimon_stopwatch PRIVATE -fno-sanitize=all)
+target_link_options(millimon_stopwatch PRIVATE -fno-sanitize=all)
+install(TARGETS millimon_stopwatch RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR}/millimon)
 
 # The target `millimon` is the library.
-add_executable(millimon_command commands/main.c commands/doctor.c commands/jobs.c commands/url.c commands/report.c
-  commands/top.c top/refresh.c top/strip.c top/view.c)
+add_executable(millimon_command commands/main.c)
 set_target_properties(millimon_command PROPERTIES OUTPUT_NAME millimon)
-target_link_libraries(millimon_command PRIVATE millimon_cli_run millimon_cli_report)
-target_link_libraries(millimon_command PRIVATE millimon_cli_profile millimon_cli_bench
-  millimon_cli_export)
+target_link_libraries(millimon_command PRIVATE millimon_cli)
+add_dependencies(millimon_command millimon_stopwatch)
+if(TARGET millimon_sampler)
+  add_dependencies(millimon_command millimon_sampler)
+endif()
 install(TARGETS millimon_command)
 install(FILES completion.sh RENAME millimon
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-
-pkg_check_modules(CURSES ncursesw)
-if(CURSES_FOUND)
-  target_sources(millimon_command PRIVATE top/screen.c)
-  target_compile_definitions(millimon_command PRIVATE HAVE_CURSES)
-  # Not its compiler flags, whose feature macros would apply to every file.
-  target_include_directories(millimon_command SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
-  target_link_libraries(millimon_command PRIVATE ${CURSES_LINK_LIBRARIES})
-else()
-  message(STATUS "No ncursesw: leaving out millimon top")
-endif()

@@ -59,5 +59,6 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/millimon.pc DESTINATION ${CMAKE_INSTAL
 add_subdirectory(memoiprof)
 if(MILLIMON_PROGRAMS)
   add_subdirectory(mpi)
+  add_subdirectory(preload)
   add_subdirectory(examples)
 endif()

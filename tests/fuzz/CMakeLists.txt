@@ -17,5 +17,5 @@ endfunction()
 
 add_fuzzer(fuzz_frames millimond_ingest)
 add_fuzzer(fuzz_boards millimond_ingest)
-add_fuzzer(fuzz_query millimond_http_text)
+add_fuzzer(fuzz_query millimond_http)
 add_fuzzer(fuzz_profile millimon_profile)

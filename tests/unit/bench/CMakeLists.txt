@@ -1,5 +1,5 @@
 foreach(name simulations statistics)
   add_executable(test_bench_${name} test_${name}.c)
-  target_link_libraries(test_bench_${name} PRIVATE millimon_cli_bench_logic PkgConfig::CMOCKA)
+  target_link_libraries(test_bench_${name} PRIVATE millimon_cli PkgConfig::CMOCKA)
   add_test(NAME bench_${name} COMMAND test_bench_${name})
 endforeach()

@@ -1,5 +1,5 @@
 foreach(name growth json text)
   add_executable(test_cli_${name} test_${name}.c)
-  target_link_libraries(test_cli_${name} PRIVATE millimon_cli_report PkgConfig::CMOCKA)
+  target_link_libraries(test_cli_${name} PRIVATE millimon_cli PkgConfig::CMOCKA)
   add_test(NAME cli_${name} COMMAND test_cli_${name})
 endforeach()

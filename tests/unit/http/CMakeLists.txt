@@ -1,5 +1,5 @@
 foreach(name decimal query text)
   add_executable(test_http_${name} test_${name}.c)
-  target_link_libraries(test_http_${name} PRIVATE millimond_http_text PkgConfig::CMOCKA)
+  target_link_libraries(test_http_${name} PRIVATE millimond_http PkgConfig::CMOCKA)
   add_test(NAME http_${name} COMMAND test_http_${name})
 endforeach()
