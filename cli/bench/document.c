@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/text.h"
-#include "cli/terminal/usage.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SPACES " \t\r\n"

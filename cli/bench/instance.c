@@ -11,8 +11,8 @@
 #include "cli/bench/progress.h"
 #include "cli/bench/script.h"
 #include "cli/client/clock.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/format.h"
-#include "cli/terminal/usage.h"
 #include "proto/sender/identity.h"
 
 enum { VARIABLES_MOST = 16 };

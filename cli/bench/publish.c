@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "cli/client/json.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 #include "proto/frames/benchmark.h"
 
 /* For each step: connecting, sending a frame, and the commit. */

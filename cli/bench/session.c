@@ -9,7 +9,7 @@
 #include "cli/bench/result.h"
 #include "cli/bench/show.h"
 #include "cli/client/daemon.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 static int run_instances(struct bench *bench, bool json, cJSON *result)
 {

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/format.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/text.h"
-#include "cli/terminal/usage.h"
 
 enum { NAME_COLUMNS = 60, PAGE_COLUMNS = 120, PIECE_BYTES = 160 };
 

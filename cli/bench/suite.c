@@ -8,7 +8,7 @@
 
 #include "cli/bench/script.h"
 #include "cli/bench/verdict.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 /* An instance has these, and a variant may replace them. */
 #define RECIPE_KEYS "sources, worker, compile, execute, check"

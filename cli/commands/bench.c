@@ -9,7 +9,7 @@
 
 #include "cli/bench/session.h"
 #include "cli/commands/commands.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 static const char help[] =
     "usage: millimon bench [OPTION]... SUITE.json\n"

@@ -7,9 +7,9 @@
 #include "cli/client/daemon.h"
 #include "cli/commands/commands.h"
 #include "cli/observe/cpu/probe.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/format.h"
 #include "cli/terminal/page.h"
-#include "cli/terminal/usage.h"
 
 #define GOOD "ok    "
 #define WARNING "warn  "

@@ -5,8 +5,8 @@
 
 #include "cli/client/job.h"
 #include "cli/commands/commands.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/page.h"
-#include "cli/terminal/usage.h"
 
 static const char help[] =
     "usage: millimon jobs [OPTION]...\n\n"

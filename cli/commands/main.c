@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "cli/commands/commands.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/text.h"
-#include "cli/terminal/usage.h"
 
 static const struct command {
     const char *name;

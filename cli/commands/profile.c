@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/commands/commands.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 static const char help[] =
     "usage: millimon profile merge [--weighted-input=W,FILE]... [FILE]... [-o OUT]\n"

@@ -7,7 +7,7 @@
 #include "cli/report/edit.h"
 #include "cli/report/merge.h"
 #include "cli/report/report.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 static const char help[] =
     "usage: millimon report [JOB] [--json] [--url URL]\n"

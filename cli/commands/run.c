@@ -6,8 +6,8 @@
 #include "cli/commands/commands.h"
 #include "cli/observe/child.h"
 #include "cli/observe/monitor.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/text.h"
-#include "cli/terminal/usage.h"
 
 /* After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. */
 static void die_of_interrupt(void)

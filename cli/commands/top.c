@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 #include "cli/top/top.h"
 
 static const char help[] =

@@ -5,7 +5,7 @@
 #include "cli/client/dashboard.h"
 #include "cli/client/job.h"
 #include "cli/commands/commands.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 static const char help[] =
     "usage: millimon url [JOB] [--url URL]\n\n"

@@ -8,8 +8,8 @@
 #include "cli/commands/commands.h"
 #include "cli/observe/child.h"
 #include "cli/observe/monitor.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/text.h"
-#include "cli/terminal/usage.h"
 
 /* /proc answers for a thread's id too. */
 static int check_target(pid_t pid)

@@ -4,7 +4,7 @@
 #define CLI_EXPORT_EXPORT_H
 
 #include "cli/export/source.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 typedef int exporter(struct source *source, const char *path);
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 #define NAME "(short processes)"
 #define LEAST_SHARE 0.01

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 static int narrow(struct source *source, const char *pid, const char *rank)
 {

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "cli/files/atomic_file.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 struct member {
     struct member *next;

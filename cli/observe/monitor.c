@@ -8,8 +8,8 @@
 
 #include "cli/client/job.h"
 #include "cli/observe/telemetry.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/text.h"
-#include "cli/terminal/usage.h"
 #include "proto/sender/identity.h"
 
 #define FIRST_SAMPLE_NS (10 * NS_PER_MS)

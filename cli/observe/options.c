@@ -7,7 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/observe/prmon.h"
 #include "cli/observe/sampler/sampler.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 #define SHARED_HELP                                                                                \
     "  --sample[=HZ]   profile it: sample its stacks HZ times a CPU-second (default: 199)\n"       \

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/files/output.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 struct profile *profile_file_load(const char *path)
 {

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "cli/profile/demangler.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/format.h"
 #include "cli/terminal/text.h"
-#include "cli/terminal/usage.h"
 
 enum { NAME_COLUMNS = 100, MOST_CALLERS = 3 };
 

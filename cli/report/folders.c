@@ -9,7 +9,7 @@
 #include "cli/client/job.h"
 #include "cli/report/merge.h"
 #include "cli/report/saved.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 enum {
     MOST_LEVELS = 3, /* enough for DIR/%h/%r/FILE */

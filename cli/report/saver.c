@@ -13,7 +13,7 @@
 #include "cli/observe/allowance.h"
 #include "cli/observe/prmon.h"
 #include "cli/report/saved.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 #include "proto/sender/identity.h"
 
 enum {

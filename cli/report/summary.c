@@ -8,9 +8,9 @@
 
 #include "cli/client/clock.h"
 #include "cli/client/job.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/ranking.h"
 #include "cli/terminal/text.h"
-#include "cli/terminal/usage.h"
 
 enum { ADDRESS_MS = 500, APPEAR_MS = 100, REPORT_MS = 1500, RETRY_MS = 2, NAME_COLUMNS = 40 };
 enum { RANKS_MS = 500, RANKS_RETRY_MS = 50 };

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "cli/client/clock.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/text.h"
-#include "cli/terminal/usage.h"
 #include "cli/top/top.h"
 
 enum { CONTROL_L = 12, KEY_WAIT_MS = 250 };

@@ -1,6 +1,6 @@
 /* Stands in for the sampler in a build without libdw. */
 #include "cli/observe/sampler/sampler.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 struct sampler *sampler_prepare(const struct options *options)
 {

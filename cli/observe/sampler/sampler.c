@@ -12,8 +12,8 @@
 #include "cli/observe/sampler/resolver.h"
 #include "cli/observe/sampler/timer.h"
 #include "cli/observe/tree/sample.h"
+#include "cli/terminal/arguments.h"
 #include "cli/terminal/format.h"
-#include "cli/terminal/usage.h"
 
 enum {
     BATCH_BYTES = 4 << 20,

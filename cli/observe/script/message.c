@@ -7,7 +7,7 @@
 #include <sys/time.h>
 
 #include "cli/commands/commands.h"
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 #include "proto/sender/identity.h"
 
 enum { PATIENCE_S = 2 };

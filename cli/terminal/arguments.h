@@ -1,6 +1,6 @@
 /* Options and messages that the subcommands share. */
-#ifndef CLI_TERMINAL_USAGE_H
-#define CLI_TERMINAL_USAGE_H
+#ifndef CLI_TERMINAL_ARGUMENTS_H
+#define CLI_TERMINAL_ARGUMENTS_H
 
 #include <getopt.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "cli/terminal/usage.h"
+#include "cli/terminal/arguments.h"
 
 #include <limits.h>
 #include <stdarg.h>
