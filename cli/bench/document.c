@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -111,7 +111,7 @@ static int parse(struct document *document, size_t size)
     if (!flaw)
         return 0;
     struct place place = place_of(document, at);
-    usage_failure("%s:%d:%d: %s", document->path, place.line, place.column, flaw);
+    complain("%s:%d:%d: %s", document->path, place.line, place.column, flaw);
     return -EINVAL;
 }
 
@@ -125,12 +125,12 @@ int document_read(struct document *document, const char *path)
     if (file)
         fclose(file);
     if (!file || error) {
-        usage_failure("cannot read %s: %s", path, strerror(error));
+        complain("cannot read %s: %s", path, strerror(error));
         return -EIO;
     }
     if (size <= most)
         return parse(document, size);
-    usage_failure("%s: a suite file has at most %d MiB", path, FILE_MOST_MIB);
+    complain("%s: a suite file has at most %d MiB", path, FILE_MOST_MIB);
     return -EINVAL;
 }
 
@@ -191,7 +191,7 @@ bool document_complain(const struct document *document, const cJSON *item, const
     while ((unsigned char)*at <= ' ' || strncmp(at, BYTE_ORDER_MARK, 3) == 0)
         at += (unsigned char)*at <= ' ' ? 1 : 3;
     locate(document->root, item, &at, path);
-    usage_failure("%s:%d: %s: %s", document->path, place_of(document, at).line,
-                  path[0] ? path : "the suite", message);
+    complain("%s:%d: %s: %s", document->path, place_of(document, at).line,
+             path[0] ? path : "the suite", message);
     return false;
 }

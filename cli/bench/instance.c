@@ -11,7 +11,7 @@
 #include "cli/bench/progress.h"
 #include "cli/bench/script.h"
 #include "cli/client/clock.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
 #include "proto/sender/identity.h"
 
@@ -248,7 +248,7 @@ void instance_run(struct bench *bench, const struct instance *instance, struct o
     struct trouble closing = {0};
     int close_error = scratch_close(&trial.scratch, &closing);
     if (close_error && error)
-        usage_failure("%s", closing.cause);
+        complain("%s", closing.cause);
     else if (close_error)
         *outcome = (struct outcome){.step = STEP_CLOSE, .trouble = closing};
     outcome->state = error || close_error ? OUTCOME_FAILED

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -9,7 +10,7 @@
 #include <unistd.h>
 
 #include "cli/client/json.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "proto/frames/benchmark.h"
 
 /* For each step: connecting, sending a frame, and the commit. */
@@ -192,6 +193,6 @@ int publish_result(const char *socket, const cJSON *result)
     if (delivery.fd >= 0)
         close(delivery.fd);
     if (delivery.error)
-        usage_failure("cannot store the result with the daemon at %s: %s", socket, delivery.cause);
+        complain("cannot store the result with the daemon at %s: %s", socket, delivery.cause);
     return delivery.error;
 }

@@ -9,7 +9,7 @@
 #include "cli/bench/result.h"
 #include "cli/bench/show.h"
 #include "cli/client/daemon.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 static int run_instances(struct bench *bench, bool json, cJSON *result)
 {
@@ -33,7 +33,7 @@ static void store(const cJSON *result)
 {
     struct daemon_address address;
     if (daemon_ensure(&address) != 0)
-        usage_failure("warning: the result is not stored: %s", address.error);
+        complain("warning: the result is not stored: %s", address.error);
     else
         publish_result(address.socket, result);
 }
@@ -41,7 +41,7 @@ static void store(const cJSON *result)
 static int deliver(const struct delivery *delivery, const cJSON *result, int status)
 {
     if (delivery->json && json_print(result) != 0)
-        return usage_failure("out of memory");
+        return complain("out of memory");
     fflush(stdout);
     if (delivery->store)
         store(result);
@@ -52,7 +52,7 @@ int session_run(struct bench *bench, const struct delivery *delivery)
 {
     int error = interrupt_hold();
     if (error)
-        return usage_failure("cannot watch for signals: %s", strerror(-error));
+        return complain("cannot watch for signals: %s", strerror(-error));
     cJSON *result = result_begin(bench, delivery->label);
     struct trouble trouble = {0};
     /* Plain commands run as they would in the shell, unless a kernel is wanted. */
@@ -60,9 +60,9 @@ int session_run(struct bench *bench, const struct delivery *delivery)
         error = kernel_daemon_start(&bench->daemon, &trouble);
     int status = error ? EXIT_FAILURE : run_instances(bench, delivery->json, result);
     if (error && !interrupt_pending())
-        usage_failure("%s", trouble.cause);
+        complain("%s", trouble.cause);
     if (kernel_daemon_stop(&bench->daemon, &trouble) != 0)
-        status = usage_failure("%s", trouble.cause);
+        status = complain("%s", trouble.cause);
     bool interrupted = interrupt_pending();
     interrupt_release();
     if (interrupted) /* a container's first process outlives the signal */

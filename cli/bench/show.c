@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/text.h"
@@ -109,9 +109,9 @@ static void show_line(const char *line, size_t length)
 static void show_failure(const struct instance *instance, const struct outcome *outcome)
 {
     const struct trouble *trouble = &outcome->trouble;
-    usage_failure("%.100s: %s failed%s%.100s%s: %s", instance->name, step_names[outcome->step],
-                  outcome->variant ? " for \"" : "", outcome->variant ? outcome->variant->name : "",
-                  outcome->variant ? "\"" : "", trouble->cause);
+    complain("%.100s: %s failed%s%.100s%s: %s", instance->name, step_names[outcome->step],
+             outcome->variant ? " for \"" : "", outcome->variant ? outcome->variant->name : "",
+             outcome->variant ? "\"" : "", trouble->cause);
     if (trouble->output_is_cut)
         show_line("...", 3);
     for (const char *line = trouble->output; *line;) {
@@ -127,14 +127,14 @@ static void show_judgement(const struct gate *gate, const struct instance *insta
 {
     const char *name = instance->variants[variant].name;
     if (estimate->regressed)
-        usage_failure("%.100s: \"%.100s\" regressed by more than %g%%: its %s is %s times that of "
-                      "\"%.100s\" (%s)",
-                      instance->name, name, gate->percent, metric_names[metric].title,
-                      format_ratio(estimate->ratio.estimate).text, instance->variants[0].name,
-                      format_interval(&estimate->ratio).text);
+        complain("%.100s: \"%.100s\" regressed by more than %g%%: its %s is %s times that of "
+                 "\"%.100s\" (%s)",
+                 instance->name, name, gate->percent, metric_names[metric].title,
+                 format_ratio(estimate->ratio.estimate).text, instance->variants[0].name,
+                 format_interval(&estimate->ratio).text);
     else if (gate->judges[metric] && !isnan(gate->percent) && isnan(estimate->ratio.low))
-        usage_failure("warning: %.100s: the %s of \"%.100s\" was not measured, so it is not judged",
-                      instance->name, metric_names[metric].title, name);
+        complain("warning: %.100s: the %s of \"%.100s\" was not measured, so it is not judged",
+                 instance->name, metric_names[metric].title, name);
 }
 
 bool show_problems(const struct bench *bench, const struct instance *instance,

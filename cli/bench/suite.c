@@ -8,7 +8,7 @@
 
 #include "cli/bench/script.h"
 #include "cli/bench/verdict.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 /* An instance has these, and a variant may replace them. */
 #define RECIPE_KEYS "sources, worker, compile, execute, check"
@@ -254,7 +254,7 @@ static bool allocate_variants(struct instance *instance, int count, const struct
 {
     instance->variants = calloc((size_t)count, sizeof *instance->variants);
     if (!instance->variants) {
-        usage_failure("out of memory");
+        complain("out of memory");
         return false;
     }
     while (instance->variant_count < count)
@@ -317,7 +317,7 @@ int suite_read(struct suite *suite, const char *path)
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
     if (!realpath(folder, suite->folder)) {
-        usage_failure("cannot find the folder of %s: %s", path, strerror(errno));
+        complain("cannot find the folder of %s: %s", path, strerror(errno));
         return -EIO;
     }
     return read_root(suite) ? 0 : -EINVAL;
@@ -353,7 +353,7 @@ int suite_of_commands(struct suite *suite, const char *const *commands, int coun
         variant->steps[STEP_EXECUTE] = (struct step){.present = true, .command = commands[i]};
         variant->name = name_command(suite->document.root, commands[i]);
         if (!variant->name) {
-            usage_failure("out of memory");
+            complain("out of memory");
             return -ENOMEM;
         }
     }

@@ -113,7 +113,8 @@ static int start(struct daemon_address *address, int64_t deadline_ms)
 {
     bool any_port = false;
     for (;;) {
-        int error = launch_daemon(address, any_port, deadline_ms);
+        struct text cause;
+        int error = launch_daemon(address->socket, any_port, deadline_ms, &cause);
         if (!error || probe(address->socket, !given_socket()) == 0)
             return 0;
         if (error == -EADDRINUSE && !any_port)
@@ -121,7 +122,7 @@ static int start(struct daemon_address *address, int64_t deadline_ms)
         else if (error == -EBUSY && clock_now_ms() + 4 * LAUNCH_RETRY_MS < deadline_ms)
             clock_pause_ms(LAUNCH_RETRY_MS); /* one that is exiting has yet to let go */
         else
-            return error;
+            return fail(address, error, "cannot start a daemon: %s", cause.text);
     }
 }
 

@@ -15,6 +15,7 @@
 #include "cli/client/clock.h"
 #include "cli/client/token.h"
 #include "proto/sender/identity.h"
+#include "proto/sender/paths.h"
 
 /* Long enough to open the printed address after a break. */
 #define IDLE_S "1800"
@@ -182,47 +183,46 @@ static int run(struct launch *launch, int64_t deadline_ms)
 }
 
 /* The daemon's exit status is lost by detaching, and its own words are the better cause. */
-static int explain_exit(const struct launch *launch, struct daemon_address *address)
+static int explain_exit(const struct launch *launch, struct text *cause)
 {
     char log[384] = "";
     if (pread(launch->log_fd, log, sizeof log - 1, 0) <= 0)
         snprintf(log, sizeof log, "it exited without a word");
     log[strcspn(log, "\n")] = '\0';
-    snprintf(address->error, sizeof address->error, "cannot start a daemon: %s", log);
+    snprintf(cause->text, sizeof cause->text, "%s", log);
     if (strstr(log, "in use by another millimond"))
         return -EBUSY;
     return strstr(log, "--listen chooses") && !is_set("MILLIMON_LISTEN") ? -EADDRINUSE : -ECHILD;
 }
 
-static int fail(struct daemon_address *address, const char *subject, int error)
+static int fail(struct text *cause, const char *subject, int error)
 {
-    snprintf(address->error, sizeof address->error, "cannot start a daemon: %s: %s", subject,
-             strerror(-error));
+    snprintf(cause->text, sizeof cause->text, "%s: %s", subject, strerror(-error));
     return error;
 }
 
-int launch_daemon(struct daemon_address *address, bool any_port, int64_t deadline_ms)
+int launch_daemon(const char *socket, bool any_port, int64_t deadline_ms, struct text *cause)
 {
-    struct launch launch = {.socket = address->socket, .any_port = any_port};
-    snprintf(launch.token, sizeof launch.token, "%s" TOKEN_SUFFIX, address->socket);
+    struct launch launch = {.socket = socket, .any_port = any_port};
+    snprintf(launch.token, sizeof launch.token, "%s" TOKEN_SUFFIX, socket);
     if (is_set("MILLIMON_TOKEN_FILE")) {
         unlink(launch.token); /* it would end up in printed addresses */
         launch.token[0] = '\0';
     }
     int error = launch.token[0] ? token_provide(launch.token) : 0;
     if (error)
-        return fail(address, launch.token, error);
+        return fail(cause, launch.token, error);
 
-    snprintf(launch.log, sizeof launch.log, "%s" LAUNCH_LOG_SUFFIX, address->socket);
+    snprintf(launch.log, sizeof launch.log, "%s" LAUNCH_LOG_SUFFIX, socket);
     unlink(launch.log);
     launch.log_fd = open(launch.log, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
     if (launch.log_fd < 0)
-        return fail(address, launch.log, -errno);
+        return fail(cause, launch.log, -errno);
     error = run(&launch, deadline_ms);
     if (error == -ECHILD)
-        error = explain_exit(&launch, address);
+        error = explain_exit(&launch, cause);
     else if (error)
-        fail(address, "millimond", error);
+        fail(cause, "millimond", error);
     close(launch.log_fd);
     return error;
 }

@@ -34,7 +34,7 @@ static const char help[] =
     "  millimon bench suite.json --fail-above 5 --label \"$(git rev-parse --short HEAD)\"\n";
 
 enum {
-    COMMAND = USAGE_OWN,
+    COMMAND = ARGUMENTS_OWN,
     KERNEL,
     RUNS,
     WARMUP,
@@ -62,8 +62,8 @@ static const struct option options[] = {
     {"name", required_argument, NULL, NAME},
     {"label", required_argument, NULL, LABEL},
     {"no-store", no_argument, NULL, NO_STORE},
-    USAGE_JSON_OPTION,
-    USAGE_LAST_OPTIONS,
+    ARGUMENTS_JSON_OPTION,
+    ARGUMENTS_LAST_OPTIONS,
 };
 
 struct request {
@@ -80,9 +80,9 @@ static bool take_text(const char *option, size_t most_bytes, const char **text)
 {
     *text = optarg;
     if (!optarg[0])
-        usage_error("bench", "%s is empty", option);
+        arguments_error("bench", "%s is empty", option);
     else if (strlen(optarg) > most_bytes)
-        usage_error("bench", "%s takes at most %zu bytes", option, most_bytes);
+        arguments_error("bench", "%s takes at most %zu bytes", option, most_bytes);
     else
         return true;
     return false;
@@ -98,7 +98,7 @@ static bool take_metrics(struct gate *gate)
                                          metric_names[metric].option[length]))
             metric++;
         if (metric == METRIC_COUNT) {
-            usage_error("bench", "--fail-on takes any of wall,cpu,memory, not \"%s\"", optarg);
+            arguments_error("bench", "--fail-on takes any of wall,cpu,memory, not \"%s\"", optarg);
             return false;
         }
         gate->judges[metric] = true;
@@ -114,18 +114,20 @@ static bool take_option(struct request *request, int code)
     case COMMAND:
         if (request->command_count < VARIANTS_MOST)
             return take_text("--command", SIZE_MAX, &request->commands[request->command_count++]);
-        usage_error("bench", "at most %d commands can be compared", VARIANTS_MOST);
+        arguments_error("bench", "at most %d commands can be compared", VARIANTS_MOST);
         return false;
     case KERNEL:
         return take_text("--kernel", NAME_MOST_BYTES, &request->kernel);
     case RUNS:
-        return usage_number("bench", "--runs", 1, RUNS_MOST, true, &request->runs);
+        return arguments_number("bench", "--runs", 1, RUNS_MOST, true, &request->runs);
     case WARMUP:
-        return usage_number("bench", "--warmup", 0, RUNS_MOST, true, &request->warmup);
+        return arguments_number("bench", "--warmup", 0, RUNS_MOST, true, &request->warmup);
     case TIMEOUT:
-        return usage_number("bench", "--timeout", 0.001, TIMEOUT_MOST_S, false, &bench->timeout_s);
+        return arguments_number("bench", "--timeout", 0.001, TIMEOUT_MOST_S, false,
+                                &bench->timeout_s);
     case FAIL_ABOVE:
-        return usage_number("bench", "--fail-above", 0, PERCENT_MOST, false, &bench->gate.percent);
+        return arguments_number("bench", "--fail-above", 0, PERCENT_MOST, false,
+                                &bench->gate.percent);
     case FAIL_ON:
         return take_metrics(&bench->gate);
     case BASE:
@@ -146,12 +148,13 @@ static bool take_option(struct request *request, int code)
 static int check_request(const struct request *request, int operand_count)
 {
     if (operand_count + (request->command_count > 0) != 1)
-        return usage_error("bench", "bench takes either one suite file or --command, with each "
-                                    "command in quotes");
+        return arguments_error("bench", "bench takes either one suite file or --command, with each "
+                                        "command in quotes");
     if (operand_count && request->kernel)
-        return usage_error("bench", "--kernel belongs to --command; a suite names its own kernels");
+        return arguments_error("bench",
+                               "--kernel belongs to --command; a suite names its own kernels");
     if (!operand_count && (request->bench.compile_only || request->bench.base))
-        return usage_error("bench", "--compile-only and --base belong to a suite file");
+        return arguments_error("bench", "--compile-only and --base belong to a suite file");
     return EXIT_SUCCESS;
 }
 
@@ -176,9 +179,9 @@ static int compare(struct request *request, struct suite *suite)
     /* A gate that cannot close must not pass for one. */
     bool gates = !isnan(bench->gate.percent) && !bench->compile_only;
     if (gates && !bench->gate.comparisons)
-        return usage_error("bench", "--fail-above needs two variants or commands to compare");
+        return arguments_error("bench", "--fail-above needs two variants or commands to compare");
     if (gates && suite->runs < 2)
-        return usage_error("bench", "--fail-above needs at least 2 runs for an interval");
+        return arguments_error("bench", "--fail-above needs at least 2 runs for an interval");
     return session_run(bench, &request->delivery);
 }
 
@@ -188,20 +191,20 @@ int command_bench(int argc, char **argv)
                               .warmup = NAN,
                               .bench.gate = {.percent = NAN, .judges[METRIC_WALL] = true},
                               .delivery.store = true};
-    struct usage usage = {.help = help, .options = options, .leaves_operands = true};
-    for (int code; (code = usage_next(&usage, argc, argv)) != USAGE_DONE;) {
-        if (code == USAGE_EXIT)
-            return usage.status;
+    struct arguments arguments = {.help = help, .options = options, .leaves_operands = true};
+    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
+        if (code == ARGUMENTS_EXIT)
+            return arguments.status;
         if (!take_option(&request, code))
             return EXIT_USAGE;
     }
-    request.delivery.json = usage.json;
+    request.delivery.json = arguments.json;
     int status = check_request(&request, argc - optind);
     if (status)
         return status;
     if (!request.command_count && strchr(argv[optind], ' ') && access(argv[optind], F_OK) < 0)
-        return usage_error("bench", "there is no suite file \"%s\"; a command needs --command",
-                           argv[optind]);
+        return arguments_error("bench", "there is no suite file \"%s\"; a command needs --command",
+                               argv[optind]);
 
     struct suite suite;
     int error = request.command_count ? suite_of_commands(&suite, request.commands,

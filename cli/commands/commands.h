@@ -2,11 +2,8 @@
 #ifndef CLI_COMMANDS_COMMANDS_H
 #define CLI_COMMANDS_COMMANDS_H
 
-enum { EXIT_USAGE = 2 };
-
 int command_run(int argc, char **argv);
 int command_watch(int argc, char **argv);
-int command_cue(int argc, char **argv); /* event, phase and mark */
 int command_jobs(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_top(int argc, char **argv);

@@ -20,7 +20,7 @@ static const char help[] =
     "usage: millimon doctor [--url URL]\n\n"
     "Checks the daemon, its history and its loss counters, and how this machine lets\n"
     "CPU time be measured. Says what to do about each problem. The exit status is 1\n"
-    "if a check fails; warnings do not count.\n\n" USAGE_URL_HELP "\n"
+    "if a check fails; warnings do not count.\n\n" ARGUMENTS_URL_HELP "\n"
     "Examples:\n"
     "  millimon doctor\n"
     "  MILLIMON_SOCKET=/run/millimon/millimon.sock millimon doctor\n";
@@ -221,13 +221,13 @@ static void check_environment(void)
 
 int command_doctor(int argc, char **argv)
 {
-    static const struct option options[] = {USAGE_URL_OPTION, USAGE_LAST_OPTIONS};
-    struct usage usage = {.help = help, .options = options};
-    if (usage_next(&usage, argc, argv) == USAGE_EXIT)
-        return usage.status;
+    static const struct option options[] = {ARGUMENTS_URL_OPTION, ARGUMENTS_LAST_OPTIONS};
+    struct arguments arguments = {.help = help, .options = options};
+    if (arguments_next(&arguments, argc, argv) == ARGUMENTS_EXIT)
+        return arguments.status;
     /* This machine's kernel says nothing about another's. */
-    if (usage.url)
-        return check_remote(usage.url) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (arguments.url)
+        return check_remote(arguments.url) ? EXIT_SUCCESS : EXIT_FAILURE;
     bool good = check_local();
     check_cpu_method();
     check_clock();

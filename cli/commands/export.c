@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/export/export.h"
 #include "cli/files/output.h"
+#include "cli/terminal/arguments.h"
 
 static const char help[] =
     "usage: millimon export [JOB] --format FORMAT --output PATH [OPTION]...\n\n"
@@ -23,14 +24,14 @@ static const char help[] =
     "  --table TABLE for csv: events, regions or usage. The default is events, or\n"
     "                usage for a job that has none\n"
     "  --pid PID     only this process\n"
-    "  --rank N      only this rank's process\n" USAGE_URL_HELP "\nExamples:\n"
+    "  --rank N      only this rank's process\n" ARGUMENTS_URL_HELP "\nExamples:\n"
     "  millimon export simulation --format projections --output simulation\n"
     "  millimon export 42 --format csv --table regions --output regions.csv\n"
     "  millimon export --format folded --output - | flamegraph.pl > flame.svg\n";
 
 #define FORMAT_NAMES "perfmonmt, projections, prmon, llvm, folded or csv"
 
-enum { OPTION_FORMAT = USAGE_OWN, OPTION_TABLE, OPTION_PID, OPTION_RANK };
+enum { OPTION_FORMAT = ARGUMENTS_OWN, OPTION_TABLE, OPTION_PID, OPTION_RANK };
 
 struct choice {
     const char *name;
@@ -65,7 +66,7 @@ static bool choose(const struct choice *choices, const char *accepted, const str
     for (*chosen = choices; (*chosen)->name; ++*chosen)
         if (strcmp((*chosen)->name, optarg) == 0)
             return true;
-    usage_error("export", "%s, not \"%s\"", accepted, optarg);
+    arguments_error("export", "%s, not \"%s\"", accepted, optarg);
     return false;
 }
 
@@ -79,10 +80,10 @@ static bool take_option(int code, struct request *request)
         return choose(tables, "--table takes events, regions or usage", &request->table);
     case OPTION_PID:
         request->pid = optarg;
-        return usage_number("export", "--pid", 1, INT32_MAX, true, &number);
+        return arguments_number("export", "--pid", 1, INT32_MAX, true, &number);
     case OPTION_RANK:
         request->rank = optarg;
-        return usage_number("export", "--rank", 0, INT32_MAX, true, &number);
+        return arguments_number("export", "--rank", 0, INT32_MAX, true, &number);
     default:
         request->path = optarg;
         return true;
@@ -119,24 +120,25 @@ int command_export(int argc, char **argv)
                                             {"table", required_argument, NULL, OPTION_TABLE},
                                             {"pid", required_argument, NULL, OPTION_PID},
                                             {"rank", required_argument, NULL, OPTION_RANK},
-                                            USAGE_URL_OPTION,
-                                            USAGE_LAST_OPTIONS};
-    struct usage usage = {.help = help, .options = options, .letters = ":ho:", .takes_job = true};
+                                            ARGUMENTS_URL_OPTION,
+                                            ARGUMENTS_LAST_OPTIONS};
+    struct arguments arguments = {
+        .help = help, .options = options, .letters = ":ho:", .takes_job = true};
     struct request request = {0};
-    for (int code; (code = usage_next(&usage, argc, argv)) != USAGE_DONE;) {
-        if (code == USAGE_EXIT)
-            return usage.status;
+    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
+        if (code == ARGUMENTS_EXIT)
+            return arguments.status;
         if (!take_option(code, &request))
             return EXIT_USAGE;
     }
     if (!request.format)
-        return usage_error("export", "--format is missing; it takes " FORMAT_NAMES);
+        return arguments_error("export", "--format is missing; it takes " FORMAT_NAMES);
     const char *mistake = objection(&request);
     if (mistake)
-        return usage_error("export", "%s", mistake);
+        return arguments_error("export", "%s", mistake);
 
     struct source source;
-    int status = source_open(&source, usage.url, usage.job, request.pid, request.rank);
+    int status = source_open(&source, arguments.url, arguments.job, request.pid, request.rank);
     if (status == EXIT_SUCCESS)
         status = (request.table ? request.table : request.format)->write(&source, request.path);
     source_close(&source);

@@ -6,6 +6,7 @@
 #include "cli/client/job.h"
 #include "cli/commands/commands.h"
 #include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/page.h"
 
 static const char help[] =
@@ -18,12 +19,19 @@ static const char help[] =
     "  --all         every one\n"
     "  --before ID   the page after the one that ended with this job\n"
     "  --json        print {\"jobs\": [...], \"next\": the ID for --before, or "
-    "null}\n" USAGE_URL_HELP "\nExamples:\n"
+    "null}\n" ARGUMENTS_URL_HELP "\nExamples:\n"
     "  millimon jobs --name simulation --limit 5\n"
     "  millimon jobs --all --json | jq '.jobs[] | select(.state == \"killed\")'\n";
 
 enum { DEFAULT_LIMIT = 20, PAGE_JOBS = 1000 };
-enum { OPTION_NAME = USAGE_OWN, OPTION_KEY, OPTION_USER, OPTION_LIMIT, OPTION_ALL, OPTION_BEFORE };
+enum {
+    OPTION_NAME = ARGUMENTS_OWN,
+    OPTION_KEY,
+    OPTION_USER,
+    OPTION_LIMIT,
+    OPTION_ALL,
+    OPTION_BEFORE
+};
 
 struct selection {
     const char *name, *key, *user;
@@ -35,15 +43,15 @@ static bool take_option(int code, struct selection *selection)
 {
     double before = 0;
     if (code == OPTION_LIMIT)
-        return usage_number("jobs", "--limit", 1, 1e9, true, &selection->limit);
+        return arguments_number("jobs", "--limit", 1, 1e9, true, &selection->limit);
     if (code == OPTION_ALL) {
         selection->limit = INFINITY;
     } else if (code == OPTION_BEFORE) {
-        if (!usage_number("jobs", "--before", 1, 1e14, true, &before))
+        if (!arguments_number("jobs", "--before", 1, 1e14, true, &before))
             return false;
         snprintf(selection->before.text, sizeof selection->before.text, "%.0f", before);
     } else if (!optarg[0]) {
-        usage_error("jobs", "--name, --key and --user need a value");
+        arguments_error("jobs", "--name, --key and --user need a value");
         return false;
     } else if (code == OPTION_NAME) {
         selection->name = optarg;
@@ -126,14 +134,14 @@ int command_jobs(int argc, char **argv)
                                             {"limit", required_argument, NULL, OPTION_LIMIT},
                                             {"all", no_argument, NULL, OPTION_ALL},
                                             {"before", required_argument, NULL, OPTION_BEFORE},
-                                            USAGE_JSON_OPTION,
-                                            USAGE_URL_OPTION,
-                                            USAGE_LAST_OPTIONS};
-    struct usage usage = {.help = help, .options = options};
+                                            ARGUMENTS_JSON_OPTION,
+                                            ARGUMENTS_URL_OPTION,
+                                            ARGUMENTS_LAST_OPTIONS};
+    struct arguments arguments = {.help = help, .options = options};
     struct selection selection = {.limit = DEFAULT_LIMIT};
-    for (int code; (code = usage_next(&usage, argc, argv)) != USAGE_DONE;) {
-        if (code == USAGE_EXIT)
-            return usage.status;
+    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
+        if (code == ARGUMENTS_EXIT)
+            return arguments.status;
         if (!take_option(code, &selection))
             return EXIT_USAGE;
     }
@@ -142,12 +150,12 @@ int command_jobs(int argc, char **argv)
     struct api api;
     cJSON *document = cJSON_CreateObject();
     int status = EXIT_SUCCESS;
-    if (api_open(&api, usage.url) != 0 || fetch(&api, &selection, document) != 0)
-        status = usage_failure("%s", api.error);
-    else if (!usage.json)
+    if (api_open(&api, arguments.url) != 0 || fetch(&api, &selection, document) != 0)
+        status = complain("%s", api.error);
+    else if (!arguments.json)
         print_list(&api, document, filtered);
     else if (json_print(document) != 0)
-        status = usage_failure("out of memory");
+        status = complain("out of memory");
     cJSON_Delete(document);
     api_close(&api);
     return status;

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "cli/commands/commands.h"
+#include "cli/observe/script/message.h"
 #include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 
 static const struct command {
@@ -16,9 +18,9 @@ static const struct command {
 } commands[] = {
     {"run", command_run, true, "run a command and measure its whole process tree"},
     {"watch", command_watch, true, "measure a process tree that is already running"},
-    {"event", command_cue, true, "from a script under run: unit of work N starts"},
-    {"phase", command_cue, true, "from a script under run: a phase starts"},
-    {"mark", command_cue, true, "from a script under run: label this instant"},
+    {"event", message_command, true, "from a script under run: unit of work N starts"},
+    {"phase", message_command, true, "from a script under run: a phase starts"},
+    {"mark", message_command, true, "from a script under run: label this instant"},
     {"jobs", command_jobs, false, "list jobs, newest first"},
     {"report", command_report, false, "say how a job ended, what it used and whether it leaks"},
     {"top", command_top, false, "show a job live in the terminal"},
@@ -51,7 +53,7 @@ static int finish_output(int status)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
-    return usage_failure("cannot write to standard output: %s", strerror(errno));
+    return complain("cannot write to standard output: %s", strerror(errno));
 }
 
 static int dispatch(int argc, char **argv)
@@ -64,8 +66,8 @@ static int dispatch(int argc, char **argv)
         text_use_locale();
         return finish_output(command->main(argc, argv));
     }
-    return usage_error(NULL, "unknown %s \"%s\"", argv[0][0] == '-' ? "option" : "command",
-                       argv[0]);
+    return arguments_error(NULL, "unknown %s \"%s\"", argv[0][0] == '-' ? "option" : "command",
+                           argv[0]);
 }
 
 int main(int argc, char **argv)

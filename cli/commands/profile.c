@@ -7,6 +7,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 static const char help[] =
     "usage: millimon profile merge [--weighted-input=W,FILE]... [FILE]... [-o OUT]\n"
@@ -21,14 +22,14 @@ static const char help[] =
     "  millimon profile merge all.prof --weighted-input=3,today.prof -o all.prof\n"
     "  millimon profile show all.prof\n";
 
-enum { OUTPUT = 'o', WEIGHTED_INPUT = USAGE_OWN, LIMIT };
+enum { OUTPUT = 'o', WEIGHTED_INPUT = ARGUMENTS_OWN, LIMIT };
 enum { DEFAULT_LIMIT = 15, MOST_LIMIT = 1000000 };
 
 static const struct option options[] = {
     {"weighted-input", required_argument, NULL, WEIGHTED_INPUT},
     {"output", required_argument, NULL, OUTPUT},
     {"limit", required_argument, NULL, LIMIT},
-    USAGE_LAST_OPTIONS,
+    ARGUMENTS_LAST_OPTIONS,
 };
 
 struct request {
@@ -45,9 +46,9 @@ static bool add_weighted(struct request *request, const char *argument)
     uint64_t weight = strtoull(argument, &end, 10);
     if (errno || !weight || end != argument + strspn(argument, "0123456789") || end[0] != ',' ||
         !end[1]) {
-        usage_error("profile",
-                    "--weighted-input takes W,FILE with a whole W from 1 to 2^64-1, not \"%s\"",
-                    argument);
+        arguments_error("profile",
+                        "--weighted-input takes W,FILE with a whole W from 1 to 2^64-1, not \"%s\"",
+                        argument);
         return false;
     }
     request->inputs[request->input_count++] = (struct merge_input){end + 1, weight};
@@ -57,11 +58,11 @@ static bool add_weighted(struct request *request, const char *argument)
 static int merge(struct request *request, char **paths, size_t path_count)
 {
     if (request->limit)
-        return usage_error("profile", "--limit belongs to show");
+        return arguments_error("profile", "--limit belongs to show");
     if (request->output && !request->output[0])
-        return usage_error("profile", "OUT is empty");
+        return arguments_error("profile", "OUT is empty");
     if (!request->input_count && !path_count)
-        return usage_error("profile", "merge needs at least one FILE");
+        return arguments_error("profile", "merge needs at least one FILE");
     /* Where inputs conflict the first wins, and llvm-profdata takes the weighted ones last. */
     memmove(request->inputs + path_count, request->inputs,
             request->input_count * sizeof *request->inputs);
@@ -74,42 +75,42 @@ static int merge(struct request *request, char **paths, size_t path_count)
 static int show(const struct request *request, char **paths, size_t path_count)
 {
     if (request->output || request->input_count)
-        return usage_error("profile", "--output and --weighted-input belong to merge");
+        return arguments_error("profile", "--output and --weighted-input belong to merge");
     if (path_count != 1)
-        return usage_error("profile", "show takes one FILE");
+        return arguments_error("profile", "show takes one FILE");
     return show_profile(paths[0], request->limit ? (size_t)request->limit : DEFAULT_LIMIT);
 }
 
 static int carry_out(struct request *request, int argc, char **argv)
 {
-    struct usage usage = {
+    struct arguments arguments = {
         .help = help, .options = options, .letters = ":ho:", .leaves_operands = true};
-    for (int code; (code = usage_next(&usage, argc, argv)) != USAGE_DONE;) {
-        if (code == USAGE_EXIT)
-            return usage.status;
+    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
+        if (code == ARGUMENTS_EXIT)
+            return arguments.status;
         if (code == OUTPUT)
             request->output = optarg;
         if (code == WEIGHTED_INPUT && !add_weighted(request, optarg))
             return EXIT_USAGE;
         if (code == LIMIT &&
-            !usage_number("profile", "--limit", 1, MOST_LIMIT, true, &request->limit))
+            !arguments_number("profile", "--limit", 1, MOST_LIMIT, true, &request->limit))
             return EXIT_USAGE;
     }
     if (optind == argc)
-        return usage_error("profile", "profile needs merge or show");
+        return arguments_error("profile", "profile needs merge or show");
     const char *action = argv[optind++];
     if (strcmp(action, "merge") == 0)
         return merge(request, argv + optind, (size_t)(argc - optind));
     if (strcmp(action, "show") == 0)
         return show(request, argv + optind, (size_t)(argc - optind));
-    return usage_error("profile", "profile takes merge or show, not \"%s\"", action);
+    return arguments_error("profile", "profile takes merge or show, not \"%s\"", action);
 }
 
 int command_profile(int argc, char **argv)
 {
     struct request request = {.inputs = calloc((size_t)argc, sizeof *request.inputs)};
     if (!request.inputs)
-        return usage_failure("out of memory");
+        return complain("out of memory");
     int status = carry_out(&request, argc, argv);
     free(request.inputs);
     return status;

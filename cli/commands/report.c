@@ -8,6 +8,7 @@
 #include "cli/report/merge.h"
 #include "cli/report/report.h"
 #include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 static const char help[] =
     "usage: millimon report [JOB] [--json] [--url URL]\n"
@@ -20,7 +21,8 @@ static const char help[] =
     "that holds such reports.\n\n"
     "  --job JOB     a job, whatever it looks like; with DIR, a name or a key\n"
     "  --json        print the daemon's /report, with its /regions and /usage under\n"
-    "                the keys \"regions\" and \"usage\"; a line for each job\n" USAGE_URL_HELP "\n"
+    "                the keys \"regions\" and \"usage\"; a line for each job\n" ARGUMENTS_URL_HELP
+    "\n"
     "Examples:\n"
     "  millimon report\n"
     "  millimon report simulation --json | jq .peak.rss_kb\n"
@@ -36,20 +38,21 @@ static int print(cJSON *document, bool json)
     cJSON *report = edit_at(document, "report");
     edit_set(report, "regions", cJSON_DetachItemFromObject(document, "regions"));
     edit_set(report, "usage", cJSON_DetachItemFromObject(document, "usage"));
-    return json_print(report) == 0 ? EXIT_SUCCESS : usage_failure("out of memory");
+    return json_print(report) == 0 ? EXIT_SUCCESS : complain("out of memory");
 }
 
-static int report_from_daemon(const struct usage *usage)
+static int report_from_daemon(const struct arguments *arguments)
 {
     struct api api;
     cJSON *document = NULL;
-    bool fetched = api_open(&api, usage->url) == 0 && job_fetch(&api, usage->job, &document) == 0;
-    if (fetched && !usage->json &&
+    bool fetched =
+        api_open(&api, arguments->url) == 0 && job_fetch(&api, arguments->job, &document) == 0;
+    if (fetched && !arguments->json &&
         job_fetch_more(&api, "/profile",
                        API_QUERY("job", json_digits(document, "report.job.id").text),
                        document) != 0)
-        usage_failure("leaving out the profile: %s", api.error);
-    int status = fetched ? print(document, usage->json) : usage_failure("%s", api.error);
+        complain("leaving out the profile: %s", api.error);
+    int status = fetched ? print(document, arguments->json) : complain("%s", api.error);
     cJSON_Delete(document);
     api_close(&api);
     return status;
@@ -64,38 +67,38 @@ static bool is_wanted(const struct part *parts, size_t count, const char *job)
     return !job;
 }
 
-static int print_shelf(const struct shelf *shelf, const struct usage *usage)
+static int print_shelf(const struct shelf *shelf, const struct arguments *arguments)
 {
     int printed = 0;
     for (size_t first = 0, count; first < shelf->count; first += count) {
         count = shelf_job_length(shelf, first);
-        if (!is_wanted(shelf->parts + first, count, usage->job))
+        if (!is_wanted(shelf->parts + first, count, arguments->job))
             continue;
-        if (printed++ && !usage->json)
+        if (printed++ && !arguments->json)
             fputs("\n========================================\n\n", stdout);
         cJSON *document = merge_parts(shelf->parts + first, count);
         edit_number(edit_at(document, "report"), "skipped_files", (double)shelf->skipped);
-        int status = document ? print(document, usage->json) : usage_failure("out of memory");
+        int status = document ? print(document, arguments->json) : complain("out of memory");
         cJSON_Delete(document);
         if (status != EXIT_SUCCESS)
             return status;
     }
-    if (printed > 1 && !usage->json)
+    if (printed > 1 && !arguments->json)
         printf("\nThese are %d different jobs; --job NAME or --job KEY picks among them.\n",
                printed);
     if (printed)
         return EXIT_SUCCESS;
-    return shelf->count ? usage_failure("no job there has the name or key \"%s\"", usage->job)
-                        : usage_failure("found no report; millimon run --output DIR keeps one");
+    return shelf->count ? complain("no job there has the name or key \"%s\"", arguments->job)
+                        : complain("found no report; millimon run --output DIR keeps one");
 }
 
-static int report_from_files(const struct usage *usage, char **paths)
+static int report_from_files(const struct arguments *arguments, char **paths)
 {
     struct shelf shelf = {0};
     for (; *paths; paths++)
         shelf_read(&shelf, *paths);
     shelf_sort(&shelf);
-    int status = print_shelf(&shelf, usage);
+    int status = print_shelf(&shelf, arguments);
     shelf_free(&shelf);
     return status;
 }
@@ -107,27 +110,29 @@ static bool is_path(const char *word)
 
 int command_report(int argc, char **argv)
 {
-    static const struct option options[] = {{"job", required_argument, NULL, USAGE_OWN},
-                                            USAGE_JSON_OPTION,
-                                            USAGE_URL_OPTION,
-                                            USAGE_LAST_OPTIONS};
-    struct usage usage = {.help = help, .options = options, .leaves_operands = true};
+    static const struct option options[] = {{"job", required_argument, NULL, ARGUMENTS_OWN},
+                                            ARGUMENTS_JSON_OPTION,
+                                            ARGUMENTS_URL_OPTION,
+                                            ARGUMENTS_LAST_OPTIONS};
+    struct arguments arguments = {.help = help, .options = options, .leaves_operands = true};
     int code;
-    while ((code = usage_next(&usage, argc, argv)) == USAGE_OWN)
-        usage.job = optarg;
-    if (code == USAGE_EXIT)
-        return usage.status;
+    while ((code = arguments_next(&arguments, argc, argv)) == ARGUMENTS_OWN)
+        arguments.job = optarg;
+    if (code == ARGUMENTS_EXIT)
+        return arguments.status;
     char **words = argv + optind;
     if (!words[0])
-        return report_from_daemon(&usage);
+        return report_from_daemon(&arguments);
     if (!words[0][0])
-        return usage_error(argv[0], "JOB is empty; it is an id or a name");
+        return arguments_error(argv[0], "JOB is empty; it is an id or a name");
     for (char **word = words + 1; *word; word++)
         if (!is_path(*word) && access(*word, F_OK) != 0)
-            return usage_error(argv[0], "unexpected argument \"%s\": it is no folder", *word);
-    if (words[1] || usage.job || is_path(words[0]) || (!usage.url && shelf_has_reports(words[0])))
-        return usage.url ? usage_error(argv[0], "--url does not go with DIR; name a job by --job")
-                         : report_from_files(&usage, words);
-    usage.job = words[0];
-    return report_from_daemon(&usage);
+            return arguments_error(argv[0], "unexpected argument \"%s\": it is no folder", *word);
+    if (words[1] || arguments.job || is_path(words[0]) ||
+        (!arguments.url && shelf_has_reports(words[0])))
+        return arguments.url
+                   ? arguments_error(argv[0], "--url does not go with DIR; name a job by --job")
+                   : report_from_files(&arguments, words);
+    arguments.job = words[0];
+    return report_from_daemon(&arguments);
 }

@@ -6,7 +6,7 @@
 #include "cli/commands/commands.h"
 #include "cli/observe/child.h"
 #include "cli/observe/monitor.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 
 /* After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. */
@@ -63,12 +63,12 @@ int command_run(int argc, char **argv)
     monitor.sampler = sampler_prepare(&options);
     int error = child_start(&child, monitor.id);
     if (error) {
-        usage_failure("running the command unmeasured: %s", strerror(-error));
+        complain("running the command unmeasured: %s", strerror(-error));
         child_exec(&child);
     }
     sampler_start(monitor.sampler, child.pid);
     if ((error = monitor_open(&monitor, child.pid, options.command[0])))
-        usage_failure("running the command unmeasured: /proc: %s", strerror(-error));
+        complain("running the command unmeasured: /proc: %s", strerror(-error));
     monitor.tree.root_image_kb = child.image_kb;
     child_release(&child);
     status = error ? wait_unmeasured(&child) : wait_measured(&child, &monitor);

@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/top/top.h"
 
 static const char help[] =
@@ -11,7 +12,7 @@ static const char help[] =
     "Shows a job live: its utilization over the last minute, its threads and regions,\n"
     "and the time since its last event. JOB is an id or a name; by default it is your\n"
     "newest job, and when that has ended, the next. Press q to quit.\n\n"
-    "  --interval S  seconds between updates (1)\n" USAGE_URL_HELP "\n"
+    "  --interval S  seconds between updates (1)\n" ARGUMENTS_URL_HELP "\n"
     "Examples:\n"
     "  millimon top\n"
     "  millimon top simulation --url 'http://node7:6455/?token=...'\n";
@@ -22,36 +23,37 @@ enum { REQUEST_TIMEOUT_MS = 2000 };
 static int show(struct top *top, const char *url)
 {
     if (api_open(&top->api, url) != 0)
-        return usage_failure("%s", top->api.error);
+        return complain("%s", top->api.error);
     top->api.timeout_ms = REQUEST_TIMEOUT_MS;
     top_refresh(top);
     /* With no job named, wait for the first. */
     if (top->error && (top->job || top->error != -ENOENT))
-        return usage_failure("%s", top->api.error);
+        return complain("%s", top->api.error);
 #ifdef HAVE_CURSES
     return top_show(top);
 #else
-    return usage_failure("top needs ncurses, which this build lacks; try millimon report");
+    return complain("top needs ncurses, which this build lacks; try millimon report");
 #endif
 }
 
 int command_top(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"interval", required_argument, NULL, USAGE_OWN}, USAGE_URL_OPTION, USAGE_LAST_OPTIONS};
-    struct usage usage = {.help = help, .options = options, .takes_job = true};
+    static const struct option options[] = {{"interval", required_argument, NULL, ARGUMENTS_OWN},
+                                            ARGUMENTS_URL_OPTION,
+                                            ARGUMENTS_LAST_OPTIONS};
+    struct arguments arguments = {.help = help, .options = options, .takes_job = true};
     double interval_s = 1;
-    for (int code; (code = usage_next(&usage, argc, argv)) != USAGE_DONE;) {
-        if (code == USAGE_EXIT)
-            return usage.status;
-        if (!usage_number("top", "--interval", 0.05, 3600, false, &interval_s))
+    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
+        if (code == ARGUMENTS_EXIT)
+            return arguments.status;
+        if (!arguments_number("top", "--interval", 0.05, 3600, false, &interval_s))
             return EXIT_USAGE;
     }
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-        return usage_failure("top needs a terminal; millimon report works without one");
+        return complain("top needs a terminal; millimon report works without one");
 
-    struct top top = {.job = usage.job, .interval_ms = (int)(interval_s * 1000)};
-    int status = show(&top, usage.url);
+    struct top top = {.job = arguments.job, .interval_ms = (int)(interval_s * 1000)};
+    int status = show(&top, arguments.url);
     cJSON_Delete(top.document);
     api_close(&top.api);
     return status;

@@ -8,7 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/observe/child.h"
 #include "cli/observe/monitor.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 
 /* /proc answers for a thread's id too. */
@@ -19,11 +19,11 @@ static int check_target(pid_t pid)
     snprintf(path, sizeof path, "/proc/%d/status", pid);
     ssize_t length = procfs_read(AT_FDCWD, path, text, sizeof text);
     if (length == -ENOENT || pid == getpid())
-        return usage_failure("there is no process %d", pid);
+        return complain("there is no process %d", pid);
     if (length < 0)
-        return usage_failure("cannot watch process %d: %s", pid, strerror((int)-length));
+        return complain("cannot watch process %d: %s", pid, strerror((int)-length));
     if (parse_keyed(text, "Tgid:", &leader) && leader != pid)
-        return usage_failure("%d is a thread of process %d", pid, (int)leader);
+        return complain("%d is a thread of process %d", pid, (int)leader);
     return 0;
 }
 
@@ -57,12 +57,12 @@ int command_watch(int argc, char **argv)
     struct monitor monitor;
     monitor_prepare(&monitor, &options);
     if (!monitor.has_daemon && !options.prmon)
-        return usage_failure("nothing to report to: there is no daemon, and no --prmon");
+        return complain("nothing to report to: there is no daemon, and no --prmon");
     monitor.sampler = sampler_prepare(&options);
     struct pollfd fds[] = {{catch_endings(), POLLIN, 0}, {-1, POLLIN, 0}};
     int error = monitor_open(&monitor, options.pid, NULL);
     if (error)
-        return usage_failure("cannot watch process %d: %s", options.pid, strerror(-error));
+        return complain("cannot watch process %d: %s", options.pid, strerror(-error));
     notices_post(&monitor.notices, TOPIC_WATCH,
                  "misses a process that is orphaned before its first sample; run does not");
     /* Without a pidfd, a scan finds the end. */

@@ -7,6 +7,7 @@
 
 #include "cli/export/export.h"
 #include "cli/files/output.h"
+#include "cli/terminal/complain.h"
 
 static const char *const region_keys[] = {"count",   "total_s", "self_s",    "open_s", "min_s",
                                           "max_s",   "p50_s",   "p90_s",     "p99_s",  "cpu_s",
@@ -64,7 +65,7 @@ static void write_regions(FILE *out, const cJSON *regions)
 int export_csv_regions(struct source *source, const char *path)
 {
     if (json_count(source->document, "regions.regions") == 0)
-        return usage_failure("%s has no regions", source->title.text);
+        return complain("%s has no regions", source->title.text);
     FILE *out = output_next(path, "");
     if (out)
         write_regions(out, json_at(source->document, "regions.regions"));
@@ -97,7 +98,7 @@ static void write_usage(FILE *out, const cJSON *usage)
 int export_csv_usage(struct source *source, const char *path)
 {
     if (json_count(source->document, "usage.time_ms") == 0)
-        return usage_failure("%s has no samples of CPU time and memory", source->title.text);
+        return complain("%s has no samples of CPU time and memory", source->title.text);
     FILE *out = output_next(path, "");
     if (out)
         write_usage(out, json_at(source->document, "usage"));
@@ -111,8 +112,8 @@ int export_csv(struct source *source, const char *path)
         if (source_lists_events(process))
             return export_csv_events(source, path);
     if (json_count(source->document, "usage.time_ms") == 0)
-        return usage_failure("%s has no events, and no samples of CPU time and memory",
-                             source->title.text);
+        return complain("%s has no events, and no samples of CPU time and memory",
+                        source->title.text);
     export_note("%s has no events, so this is --table usage", source->title.text);
     return export_csv_usage(source, path);
 }

@@ -7,6 +7,7 @@
 #include "cli/export/csv.h"
 #include "cli/export/export.h"
 #include "cli/files/output.h"
+#include "cli/terminal/complain.h"
 #include "proto/frames/frame.h"
 
 #define FIXED_HEADING "event,time_ms,cpu_s,wall_s,vmem_kb,rss_kb,pss_kb,swap_kb"
@@ -174,12 +175,12 @@ int export_csv_events(struct source *source, const char *path)
             continue;
         any = true;
         if (!add_stats(&layout, process))
-            return usage_failure("the processes of %s have over %d different stats; pick one with "
-                                 "--pid or --rank",
-                                 source->title.text, MOST_STATS);
+            return complain("the processes of %s have over %d different stats; pick one with "
+                            "--pid or --rank",
+                            source->title.text, MOST_STATS);
     }
     if (!any)
-        return usage_failure("%s has no events", source->title.text);
+        return complain("%s has no events", source->title.text);
     FILE *out = output_next(path, "");
     return output_finish(out ? write_table(out, source, &layout) : EXIT_FAILURE);
 }

@@ -4,7 +4,7 @@
 #define CLI_EXPORT_EXPORT_H
 
 #include "cli/export/source.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 typedef int exporter(struct source *source, const char *path);
 
@@ -14,6 +14,6 @@ exporter export_perfmonmt, export_projections, export_prmon, export_llvm, export
 exporter export_csv, export_csv_events, export_csv_regions, export_csv_usage;
 
 /* A line on standard error that does not fail the export. */
-#define export_note(...) ((void)usage_failure(__VA_ARGS__))
+#define export_note(...) ((void)complain(__VA_ARGS__))
 
 #endif

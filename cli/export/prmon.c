@@ -5,6 +5,7 @@
 #include "cli/export/export.h"
 #include "cli/export/prmon_text.h"
 #include "cli/files/output.h"
+#include "cli/terminal/complain.h"
 #include "proto/frames/usage_keys.h"
 
 /* 0 for what is unknown or negative. */
@@ -49,7 +50,7 @@ static void write_table(FILE *out, const cJSON *usage, const cJSON *subject,
 int export_prmon(struct source *source, const char *path)
 {
     if (json_count(source->document, "usage.time_ms") == 0)
-        return usage_failure("%s has no samples of CPU time and memory", source->title.text);
+        return complain("%s has no samples of CPU time and memory", source->title.text);
     const cJSON *report = json_at(source->document, "report");
     const cJSON *process =
         source_pid(source) ? cJSON_GetArrayItem(json_at(report, "processes"), 0) : NULL;
@@ -65,7 +66,7 @@ int export_prmon(struct source *source, const char *path)
                     process ? process : json_at(report, "job"), &tally);
     char *summary = prmon_summary(&tally, NULL);
     if (!summary)
-        return output_finish(usage_failure("out of memory"));
+        return output_finish(complain("out of memory"));
     out = output_next(path, ".json");
     if (out)
         fprintf(out, "%s\n", summary);

@@ -13,6 +13,7 @@
 #include "cli/export/export.h"
 #include "cli/export/remainder.h"
 #include "cli/files/output.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/page.h"
 
 enum {
@@ -91,9 +92,9 @@ static int get_threads(struct conversion *conversion, size_t bins)
         &conversion->threads);
     conversion->row_count = (size_t)json_count(conversion->threads, "threads");
     if (status == EXIT_SUCCESS && conversion->row_count == 0)
-        return usage_failure("%s has no threads: it entered no region, and millimon run did not "
-                             "measure it",
-                             source->title.text);
+        return complain("%s has no threads: it entered no region, and millimon run did not "
+                        "measure it",
+                        source->title.text);
     return status;
 }
 
@@ -109,7 +110,7 @@ static int fetch(struct conversion *conversion)
     conversion->set.bin_count = (size_t)json_count(first, "values");
     conversion->set.bin_s = json_number(conversion->threads, "bin_ms") / 1000;
     if (conversion->set.bin_count == 0)
-        return usage_failure("%s has not run for a whole bin", conversion->source->title.text);
+        return complain("%s has not run for a whole bin", conversion->source->title.text);
     int status = remainder_add_row(conversion->source, conversion->threads);
     conversion->row_count = (size_t)json_count(conversion->threads, "threads");
     return status;
@@ -155,7 +156,7 @@ static int lay_out(struct conversion *conversion)
     conversion->totals = calloc(most_entries, sizeof *conversion->totals);
     conversion->busy = calloc(conversion->set.bin_count, 1);
     if (!conversion->rows || !conversion->set.entries || !conversion->totals || !conversion->busy) {
-        usage_failure("out of memory");
+        complain("out of memory");
         return EXIT_FAILURE;
     }
     list_rows(conversion);

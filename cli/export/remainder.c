@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 #define NAME "(short processes)"
 #define LEAST_SHARE 0.01
@@ -84,7 +84,7 @@ static int append_row(const struct timeline *timeline, double total_s, cJSON *th
     if (good && cJSON_AddItemToArray(cJSON_GetObjectItem(threads, "threads"), row))
         return EXIT_SUCCESS;
     cJSON_Delete(row);
-    return usage_failure("out of memory");
+    return complain("out of memory");
 }
 
 int remainder_add_row(struct source *source, cJSON *threads)
@@ -103,7 +103,7 @@ int remainder_add_row(struct source *source, cJSON *threads)
     };
     timeline.busy_s = calloc((size_t)timeline.count, sizeof *timeline.busy_s);
     if (!timeline.busy_s)
-        return usage_failure("out of memory");
+        return complain("out of memory");
     int status = subtract_rows(&timeline, source, threads);
     if (status == EXIT_SUCCESS)
         status = append_row(&timeline, rest_s, threads);

@@ -5,6 +5,7 @@
 #include "cli/export/export.h"
 #include "cli/export/indent.h"
 #include "cli/files/output.h"
+#include "cli/terminal/complain.h"
 
 /* Takes the text. */
 static int save(char *text, const char *path)
@@ -43,7 +44,7 @@ int export_perfmonmt(struct source *source, const char *path)
     note_other_processes(source);
     FILE *out = output_next(path, "");
     if (out && indent_write(out, document) < 0)
-        status = usage_failure("out of memory");
+        status = complain("out of memory");
     cJSON_Delete(document);
     return output_finish(status);
 }
@@ -57,10 +58,10 @@ static int explain_empty_profile(struct source *source)
     cJSON_Delete(profile);
     if (status != EXIT_SUCCESS)
         return status;
-    return usage_failure(sampled ? "no sample of %s has a line number, which LLVM's format needs; "
-                                   "build with -g, or use --format folded"
-                                 : "%s has no profile; millimon run --sample takes one",
-                         source->title.text);
+    return complain(sampled ? "no sample of %s has a line number, which LLVM's format needs; "
+                              "build with -g, or use --format folded"
+                            : "%s has no profile; millimon run --sample takes one",
+                    source->title.text);
 }
 
 static int export_profile(struct source *source, const char *format, const char *path)

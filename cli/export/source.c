@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 static int narrow(struct source *source, const char *pid, const char *rank)
 {
@@ -13,15 +13,15 @@ static int narrow(struct source *source, const char *pid, const char *rank)
     int error = job_fetch_more(&source->api, "/report",
                                API_QUERY("job", job, "pid", pid, "rank", rank), document);
     if (error == -ENOENT)
-        return usage_failure("job %s has no process with that pid or rank; millimon report %s "
-                             "lists its processes",
-                             job, job);
+        return complain("job %s has no process with that pid or rank; millimon report %s "
+                        "lists its processes",
+                        job, job);
     source->pid = json_digits(cJSON_GetArrayItem(json_at(document, "report.processes"), 0), "pid");
     source->title = format_figure("process %s of job %s", source->pid.text, job);
     const char *const *query = API_QUERY("job", job, "pid", source->pid.text);
     if (error || job_fetch_more(&source->api, "/regions", query, document) != 0 ||
         job_fetch_more(&source->api, "/usage", query, document) != 0)
-        return usage_failure("%s", source->api.error);
+        return complain("%s", source->api.error);
     return EXIT_SUCCESS;
 }
 
@@ -30,7 +30,7 @@ int source_open(struct source *source, const char *url, const char *job, const c
 {
     *source = (struct source){0};
     if (api_open(&source->api, url) != 0 || job_fetch(&source->api, job, &source->document) != 0)
-        return usage_failure("%s", source->api.error);
+        return complain("%s", source->api.error);
     source->job = json_digits(source->document, "report.job.id");
     source->title = format_figure("job %s", source->job.text);
     return pid || rank ? narrow(source, pid, rank) : EXIT_SUCCESS;
@@ -50,14 +50,13 @@ const char *source_pid(const struct source *source)
 int source_get(struct source *source, const char *route, const char *const *query, cJSON **reply)
 {
     return api_get(&source->api, route, query, reply) == 0 ? EXIT_SUCCESS
-                                                           : usage_failure("%s", source->api.error);
+                                                           : complain("%s", source->api.error);
 }
 
 int source_get_text(struct source *source, const char *route, const char *const *query, char **text)
 {
-    return api_get_text(&source->api, route, query, text) == 0
-               ? EXIT_SUCCESS
-               : usage_failure("%s", source->api.error);
+    return api_get_text(&source->api, route, query, text) == 0 ? EXIT_SUCCESS
+                                                               : complain("%s", source->api.error);
 }
 
 bool source_lists_events(const cJSON *process)

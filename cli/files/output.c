@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "cli/files/atomic_file.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 struct member {
     struct member *next;
@@ -166,7 +166,7 @@ int output_finish(int status)
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (!current.error)
         return status;
-    return usage_failure("cannot write to %.800s: %s",
-                         strcmp(current.name, "-") ? current.name : "standard output",
-                         strerror(-current.error));
+    return complain("cannot write to %.800s: %s",
+                    strcmp(current.name, "-") ? current.name : "standard output",
+                    strerror(-current.error));
 }

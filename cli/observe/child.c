@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "proto/sender/identity.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -46,8 +46,8 @@ _Noreturn void child_exec(const struct child *child)
     int error = errno;
     signal(SIGPIPE, SIG_IGN);
     bool is_shell_text = error == ENOENT && !child->command[1] && strchr(child->command[0], ' ');
-    usage_failure("cannot run %s: %s%s", child->command[0], strerror(error),
-                  is_shell_text ? "; leave out the quotes, or put sh -c before them" : "");
+    complain("cannot run %s: %s%s", child->command[0], strerror(error),
+             is_shell_text ? "; leave out the quotes, or put sh -c before them" : "");
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 

@@ -8,7 +8,7 @@
 
 #include "cli/client/job.h"
 #include "cli/observe/telemetry.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "proto/sender/identity.h"
 
@@ -29,7 +29,7 @@ void monitor_prepare(struct monitor *monitor, const struct options *options)
     }
     monitor->has_daemon = daemon_ensure(&monitor->daemon) == 0;
     if (!monitor->has_daemon && !options->quiet)
-        usage_failure("going on without a daemon: %s", monitor->daemon.error);
+        complain("going on without a daemon: %s", monitor->daemon.error);
 }
 
 static void send_process(struct monitor *monitor, struct process *process, int64_t now_ns)
@@ -73,8 +73,7 @@ static void complain_of_prmon(struct monitor *monitor, int error)
     if (!error || monitor->prmon_failed)
         return;
     monitor->prmon_failed = true;
-    usage_failure("cannot write the files of --prmon %s: %s", monitor->options->prmon,
-                  strerror(-error));
+    complain("cannot write the files of --prmon %s: %s", monitor->options->prmon, strerror(-error));
 }
 
 /* One that has hardly begun may be a shell's copy, on its way to an exec of `millimon event`. */
@@ -280,9 +279,9 @@ static void print_report(struct monitor *monitor, bool delivered)
     if (delivered)
         summary_print(&monitor->summary);
     else if (monitor->uplink.refusal[0])
-        usage_failure("no report, since the daemon refused the job: %s", monitor->uplink.refusal);
+        complain("no report, since the daemon refused the job: %s", monitor->uplink.refusal);
     else if (monitor->has_daemon)
-        usage_failure("no report, since the daemon at %s does not answer", monitor->daemon.socket);
+        complain("no report, since the daemon at %s does not answer", monitor->daemon.socket);
 }
 
 static void send_end(struct monitor *monitor)

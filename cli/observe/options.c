@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/commands/commands.h"
 #include "cli/observe/prmon.h"
 #include "cli/observe/sampler/sampler.h"
 #include "cli/terminal/arguments.h"
@@ -39,7 +38,7 @@ static const char watch_help[] =
     "  millimon watch --pid \"$(pgrep -o simulate)\" --prmon usage\n";
 
 enum {
-    OPTION_PID = USAGE_OWN,
+    OPTION_PID = ARGUMENTS_OWN,
     OPTION_SAMPLE,
     OPTION_NAME,
     OPTION_INTERVAL,
@@ -57,7 +56,7 @@ static const struct option known[] = {
     {"prmon", required_argument, NULL, OPTION_PRMON},
     {"output", required_argument, NULL, OPTION_OUTPUT},
     {"quiet", no_argument, NULL, OPTION_QUIET},
-    USAGE_LAST_OPTIONS,
+    ARGUMENTS_LAST_OPTIONS,
 };
 
 static bool take_value(struct options *options, const char *command, int code)
@@ -65,46 +64,47 @@ static bool take_value(struct options *options, const char *command, int code)
     double number = 0;
     char path[PATH_MAX];
     if (code == OPTION_PID) {
-        bool valid = usage_number(command, "--pid", 1, INT_MAX, true, &number);
+        bool valid = arguments_number(command, "--pid", 1, INT_MAX, true, &number);
         options->pid = valid ? (pid_t)number : 0;
         return valid;
     }
     if (code == OPTION_SAMPLE) {
         number = SAMPLER_DEFAULT_HZ;
-        bool valid = !optarg || usage_number(command, "--sample", 1, SAMPLER_MAX_HZ, true, &number);
+        bool valid =
+            !optarg || arguments_number(command, "--sample", 1, SAMPLER_MAX_HZ, true, &number);
         options->sample_hz = valid ? (int)number : 0;
         return valid;
     }
     if (code == OPTION_INTERVAL) {
-        bool valid = usage_number(command, "--interval", 0.01, 3600, false, &number);
+        bool valid = arguments_number(command, "--interval", 0.01, 3600, false, &number);
         options->interval_ns = valid ? (int64_t)(number * (double)NS_PER_S) : 0;
         return valid;
     }
     if (code == OPTION_NAME) {
         options->name = optarg;
         return (*optarg && strlen(optarg) <= FRAME_MAX_TEXT_BYTES) ||
-               !usage_error(command, "--name takes 1 to %d bytes", FRAME_MAX_TEXT_BYTES);
+               !arguments_error(command, "--name takes 1 to %d bytes", FRAME_MAX_TEXT_BYTES);
     }
     *(code == OPTION_PRMON ? &options->prmon : &options->output) = optarg;
     return (*optarg && prmon_expand(optarg, "", 0, path) != -EINVAL) ||
-           !usage_error(command,
-                        "%s takes a path, in which only %%h, %%r and %%%% stand for something",
-                        code == OPTION_PRMON ? "--prmon" : "--output");
+           !arguments_error(command,
+                            "%s takes a path, in which only %%h, %%r and %%%% stand for something",
+                            code == OPTION_PRMON ? "--prmon" : "--output");
 }
 
 static int take_option(struct options *options, bool watches, int code, char **argv)
 {
     switch (code) {
-    case USAGE_HELP:
+    case ARGUMENTS_HELP:
         return fputs(watches ? watch_help : run_help, stdout) < 0 || fflush(stdout);
-    case USAGE_VERSION:
+    case ARGUMENTS_VERSION:
         return puts("millimon " MILLIMON_VERSION_STRING) < 0 || fflush(stdout);
     case ':':
-        return usage_error(argv[0], "%s needs a value", argv[optind - 1]);
+        return arguments_error(argv[0], "%s needs a value", argv[optind - 1]);
     case '?':
-        if (optopt > 0 && optopt < USAGE_VERSION && optopt != USAGE_HELP)
-            return usage_error(argv[0], "unknown option \"-%c\"", optopt);
-        return usage_error(argv[0], "unknown option \"%s\"", argv[optind - 1]);
+        if (optopt > 0 && optopt < ARGUMENTS_VERSION && optopt != ARGUMENTS_HELP)
+            return arguments_error(argv[0], "unknown option \"-%c\"", optopt);
+        return arguments_error(argv[0], "unknown option \"%s\"", argv[optind - 1]);
     case OPTION_QUIET:
         options->quiet = true;
         return -1;
@@ -130,14 +130,14 @@ bool options_parse(struct options *options, bool watches, int argc, char **argv,
     *status = 0;
     bool number_follows = optind < argc && is_digits(argv[optind]);
     if (number_follows && strcmp(argv[optind - 1], "--sample") == 0)
-        *status = usage_error(argv[0], "a rate is written --sample=%s", argv[optind]);
+        *status = arguments_error(argv[0], "a rate is written --sample=%s", argv[optind]);
     else if (number_follows && watches && !options->pid)
-        *status = usage_error(argv[0], "a process is written --pid %s", argv[optind]);
+        *status = arguments_error(argv[0], "a process is written --pid %s", argv[optind]);
     else if (watches && optind < argc)
-        *status = usage_error(argv[0], "unexpected argument \"%s\"", argv[optind]);
+        *status = arguments_error(argv[0], "unexpected argument \"%s\"", argv[optind]);
     else if (watches && !options->pid)
-        *status = usage_error(argv[0], "--pid is required");
+        *status = arguments_error(argv[0], "--pid is required");
     else if (!watches && optind == argc)
-        *status = usage_error(argv[0], "no command to run");
+        *status = arguments_error(argv[0], "no command to run");
     return *status == 0;
 }

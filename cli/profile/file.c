@@ -6,14 +6,14 @@
 #include <string.h>
 
 #include "cli/files/output.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 struct profile *profile_file_load(const char *path)
 {
     bool standard = strcmp(path, "-") == 0;
     FILE *in = standard ? stdin : fopen(path, "re");
     if (!in) {
-        usage_failure("cannot read %s: %s", path, strerror(errno));
+        complain("cannot read %s: %s", path, strerror(errno));
         return NULL;
     }
     struct profile *profile = NULL;
@@ -24,9 +24,9 @@ struct profile *profile_file_load(const char *path)
     else
         fclose(in);
     if (status < 0 && error.line)
-        usage_failure("%s:%zu: %s", path, error.line, error.cause);
+        complain("%s:%zu: %s", path, error.line, error.cause);
     else if (status < 0)
-        usage_failure("cannot read %s: %s", path, error.cause);
+        complain("cannot read %s: %s", path, error.cause);
     return profile;
 }
 
@@ -36,6 +36,6 @@ int profile_file_save(struct profile *profile, const char *path)
     int error = out ? profile_write(profile, out) : 0;
     /* output_finish explains a failure of the file. */
     return output_finish(error && !ferror(out)
-                             ? usage_failure("cannot write the profile: %s", strerror(-error))
+                             ? complain("cannot write the profile: %s", strerror(-error))
                              : EXIT_SUCCESS);
 }

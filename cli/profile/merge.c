@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 
 enum { MOST_WARNINGS = 20, NAME_COLUMNS = 200 };
@@ -19,18 +19,18 @@ static void warn(void *context, const char *function, int cause)
 {
     struct warnings *warnings = context;
     if (++warnings->count <= MOST_WARNINGS)
-        usage_failure("warning: %s: %s: %s", warnings->path, text_safe(function, NAME_COLUMNS).text,
-                      cause == -EOVERFLOW
-                          ? "a count saturated at 2^64-1"
-                          : "a checksum differs from an earlier input's, so that code is left out");
+        complain("warning: %s: %s: %s", warnings->path, text_safe(function, NAME_COLUMNS).text,
+                 cause == -EOVERFLOW
+                     ? "a count saturated at 2^64-1"
+                     : "a checksum differs from an earlier input's, so that code is left out");
 }
 
 static int refuse_kind(const struct profile *sum, const struct profile *part, const char *path)
 {
     bool contexts = profile_has_contexts(sum) != profile_has_contexts(part);
     bool has = contexts ? profile_has_contexts(part) : profile_has_checksums(part);
-    return usage_failure("cannot merge %s: it has %s%s, unlike the other inputs so far", path,
-                         has ? "" : "no ", contexts ? "contexts" : "checksums");
+    return complain("cannot merge %s: it has %s%s, unlike the other inputs so far", path,
+                    has ? "" : "no ", contexts ? "contexts" : "checksums");
 }
 
 static int add_input(struct profile **sum, const struct merge_input *input)
@@ -47,12 +47,12 @@ static int add_input(struct profile **sum, const struct merge_input *input)
     struct warnings warnings = {.path = input->path};
     int result = *sum ? profile_merge(*sum, part, input->weight, warn, &warnings) : -ENOMEM;
     if (warnings.count > MOST_WARNINGS)
-        usage_failure("warning: %s: and %zu more", input->path, warnings.count - MOST_WARNINGS);
+        complain("warning: %s: and %zu more", input->path, warnings.count - MOST_WARNINGS);
     int status = EXIT_SUCCESS;
     if (result == -EINVAL)
         status = refuse_kind(*sum, part, input->path);
     else if (result < 0 && result != -EOVERFLOW)
-        status = usage_failure("cannot merge %s: %s", input->path, strerror(-result));
+        status = complain("cannot merge %s: %s", input->path, strerror(-result));
     profile_free(part);
     return status;
 }

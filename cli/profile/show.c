@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/profile/demangler.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
 #include "cli/terminal/text.h"
 
@@ -177,7 +177,7 @@ int show_profile(const char *path, size_t limit)
 {
     struct row *rows = calloc(TABLE_COUNT * 2 * limit, sizeof *rows);
     if (!rows)
-        return usage_failure("out of memory");
+        return complain("out of memory");
     struct table tables[TABLE_COUNT];
     for (size_t kind = 0; kind < TABLE_COUNT; kind++)
         tables[kind] = (struct table){.rows = rows + kind * 2 * limit, .limit = limit};

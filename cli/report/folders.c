@@ -9,7 +9,7 @@
 #include "cli/client/job.h"
 #include "cli/report/merge.h"
 #include "cli/report/saved.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 enum {
     MOST_LEVELS = 3, /* enough for DIR/%h/%r/FILE */
@@ -19,7 +19,7 @@ enum {
 
 static void skip(struct shelf *shelf, const char *path, const char *cause)
 {
-    usage_failure("skipping %s: %s", path, cause);
+    complain("skipping %s: %s", path, cause);
     shelf->skipped++;
 }
 

@@ -13,7 +13,7 @@
 #include "cli/observe/allowance.h"
 #include "cli/observe/prmon.h"
 #include "cli/report/saved.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "proto/sender/identity.h"
 
 enum {
@@ -176,7 +176,7 @@ static void destroy(struct keeper *keeper)
 
 static void complain(const char *folder, const char *cause)
 {
-    usage_failure("cannot keep the report of --output in %s: %s", folder, cause);
+    complain("cannot keep the report of --output in %s: %s", folder, cause);
 }
 
 struct keeper *keeper_start(const char *pattern, const char *socket, pid_t root,

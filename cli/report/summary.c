@@ -8,7 +8,7 @@
 
 #include "cli/client/clock.h"
 #include "cli/client/job.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/ranking.h"
 #include "cli/terminal/text.h"
 
@@ -150,7 +150,7 @@ void summary_print(struct summary *summary)
         error = fetch_report(summary, &api, &report);
     api_close(&api);
     if (error)
-        usage_failure("no report: %s", api.error);
+        complain("no report: %s", api.error);
     else
         print_report(report);
     cJSON_Delete(report);

@@ -1,25 +1,33 @@
-/* Options and messages that the subcommands share. */
+/* Reading a subcommand's arguments, and the options that all of them share. */
 #ifndef CLI_TERMINAL_ARGUMENTS_H
 #define CLI_TERMINAL_ARGUMENTS_H
 
 #include <getopt.h>
 #include <stdbool.h>
 
-/* Codes from USAGE_OWN on are free for a subcommand's options. */
-enum { USAGE_HELP = 'h', USAGE_VERSION = 256, USAGE_URL, USAGE_JSON, USAGE_OWN };
+enum { EXIT_USAGE = 2 };
+
+/* Codes from ARGUMENTS_OWN on are free for a subcommand's options. */
+enum {
+    ARGUMENTS_HELP = 'h',
+    ARGUMENTS_VERSION = 256,
+    ARGUMENTS_URL,
+    ARGUMENTS_JSON,
+    ARGUMENTS_OWN
+};
 
 /* clang-format off */
-#define USAGE_URL_OPTION {"url", required_argument, NULL, USAGE_URL}
-#define USAGE_JSON_OPTION {"json", no_argument, NULL, USAGE_JSON}
-#define USAGE_LAST_OPTIONS \
-    {"help", no_argument, NULL, USAGE_HELP}, {"version", no_argument, NULL, USAGE_VERSION}, {0}
+#define ARGUMENTS_URL_OPTION {"url", required_argument, NULL, ARGUMENTS_URL}
+#define ARGUMENTS_JSON_OPTION {"json", no_argument, NULL, ARGUMENTS_JSON}
+#define ARGUMENTS_LAST_OPTIONS \
+    {"help", no_argument, NULL, ARGUMENTS_HELP}, {"version", no_argument, NULL, ARGUMENTS_VERSION}, {0}
 /* clang-format on */
 
-#define USAGE_URL_HELP                                                                             \
+#define ARGUMENTS_URL_HELP                                                                         \
     "  --url URL     ask the daemon at this address; its token is the URL's token=,\n"             \
     "                else in the file that MILLIMON_TOKEN_FILE names\n"
 
-struct usage {
+struct arguments {
     const char *help;
     const struct option *options;
     const char *letters; /* for getopt, starting with ":h"; NULL if -h is the only one */
@@ -31,19 +39,18 @@ struct usage {
     int status;
 };
 
-enum { USAGE_DONE = 0, USAGE_EXIT = -1 };
+enum { ARGUMENTS_DONE = 0, ARGUMENTS_EXIT = -1 };
 
 /* Handles the shared options, and returns the code of the next other one, with its value in
- * optarg. At the end: USAGE_DONE to go on, or USAGE_EXIT to exit with usage->status. */
-int usage_next(struct usage *usage, int argc, char **argv);
+ * optarg. At the end: ARGUMENTS_DONE to go on, or ARGUMENTS_EXIT to exit with arguments->status. */
+int arguments_next(struct arguments *arguments, int argc, char **argv);
 
 /* Reads optarg as a number in a range. Complains and returns false if it is not. */
-bool usage_number(const char *command, const char *option, double least, double most, bool whole,
-                  double *number);
+bool arguments_number(const char *command, const char *option, double least, double most,
+                      bool whole, double *number);
 
-/* Each prints a line on standard error, safe for a terminal. They return EXIT_USAGE and
- * EXIT_FAILURE. `command` may be NULL. */
-__attribute__((format(printf, 2, 3))) int usage_error(const char *command, const char *format, ...);
-__attribute__((format(printf, 1, 2))) int usage_failure(const char *format, ...);
+/* Complains, points to --help and returns EXIT_USAGE. `command` may be NULL. */
+__attribute__((format(printf, 2, 3))) int arguments_error(const char *command, const char *format,
+                                                          ...);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef CLI_TERMINAL_RANKING_H
 #define CLI_TERMINAL_RANKING_H
 
-#include "cli/client/json.h"
+#include <cJSON.h>
 
 enum { RANKING_MOST = 128 };
 

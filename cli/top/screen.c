@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/client/clock.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "cli/top/top.h"
 
@@ -81,7 +81,7 @@ int top_show(struct top *top)
             endwin();
             delscreen(screen);
         }
-        return usage_failure("top cannot draw on this terminal; set TERM, for example to xterm");
+        return complain("top cannot draw on this terminal; set TERM, for example to xterm");
     }
     cbreak();
     noecho();

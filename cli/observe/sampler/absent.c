@@ -1,11 +1,11 @@
 /* Stands in for the sampler in a build without libdw. */
 #include "cli/observe/sampler/sampler.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 
 struct sampler *sampler_prepare(const struct options *options)
 {
     if (options->sample_hz)
-        usage_failure("going on without samples: this millimon was built without libdw");
+        complain("going on without samples: this millimon was built without libdw");
     return NULL;
 }
 

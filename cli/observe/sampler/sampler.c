@@ -12,7 +12,7 @@
 #include "cli/observe/sampler/resolver.h"
 #include "cli/observe/sampler/timer.h"
 #include "cli/observe/tree/sample.h"
-#include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
 
 enum {
@@ -91,7 +91,7 @@ struct sampler *sampler_prepare(const struct options *options)
         return NULL;
     struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler) {
-        usage_failure("going on without samples: %s", strerror(ENOMEM));
+        complain("going on without samples: %s", strerror(ENOMEM));
         return NULL;
     }
     sampler->hz = options->sample_hz;
@@ -108,7 +108,7 @@ struct sampler *sampler_prepare(const struct options *options)
     if (!(sampler->error = collector_open(&sampler->collector)) && !options->pid)
         sampler->error = choose_method(sampler);
     if (!sampler->error && sampler->fallback[0])
-        usage_failure("sampling with a preloaded CPU timer, since %s", sampler->fallback);
+        complain("sampling with a preloaded CPU timer, since %s", sampler->fallback);
     return sampler;
 }
 
@@ -206,7 +206,7 @@ static void begin(struct sampler *sampler)
         sampler->error = start_threads(sampler);
     if (sampler->error) {
         rings_close(&sampler->perf);
-        usage_failure("going on without samples: %s", explain_error(sampler));
+        complain("going on without samples: %s", explain_error(sampler));
     }
 }
 

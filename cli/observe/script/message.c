@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/time.h>
 
-#include "cli/commands/commands.h"
 #include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
 #include "proto/sender/identity.h"
 
 enum { PATIENCE_S = 2 };
@@ -63,7 +63,7 @@ static int fill(struct cue *cue, const char *command, const char *word)
         errno = 0;
         *cue = (struct cue){.type = FRAME_EVENT, .number = strtoull(word, NULL, 10)};
         if (!*word || word[strspn(word, "0123456789")] || errno)
-            return usage_error(command, "N is a whole number below 2^64, not \"%s\"", word);
+            return arguments_error(command, "N is a whole number below 2^64, not \"%s\"", word);
         return 0;
     }
     *cue = (struct cue){.type = strcmp(command, "phase") == 0 ? FRAME_PHASE : FRAME_MARK};
@@ -72,7 +72,7 @@ static int fill(struct cue *cue, const char *command, const char *word)
     return 0;
 }
 
-int command_cue(int argc, char **argv)
+int message_command(int argc, char **argv)
 {
     const char *first = argc > 1 ? argv[1] : "";
     if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0)
@@ -83,15 +83,15 @@ int command_cue(int argc, char **argv)
         return puts("millimon " MILLIMON_VERSION_STRING) < 0 || fflush(stdout);
     int operand = strcmp(first, "--") == 0 ? 2 : 1;
     if (operand == 1 && strncmp(first, "--", 2) == 0)
-        return usage_error(argv[0], "unknown option %s", first);
+        return arguments_error(argv[0], "unknown option %s", first);
     if (argc != operand + 1)
-        return usage_error(argv[0], "%s takes one argument", argv[0]);
+        return arguments_error(argv[0], "%s takes one argument", argv[0]);
     struct cue cue;
     if (fill(&cue, argv[0], argv[operand]) != 0)
         return EXIT_USAGE;
     const char *disable = getenv("MILLIMON_DISABLE");
     const char *cause = disable && *disable && strcmp(disable, "0") != 0 ? NULL : tell(&cue);
     if (cause)
-        usage_failure("%s not recorded: %s", argv[0], cause);
+        complain("%s not recorded: %s", argv[0], cause);
     return EXIT_SUCCESS;
 }

@@ -38,4 +38,7 @@ static inline bool cue_peer_is_own(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
+/* The subcommands event, phase and mark. Returns the exit status. */
+int message_command(int argc, char **argv);
+
 #endif
