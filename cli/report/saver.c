@@ -174,7 +174,7 @@ static void destroy(struct keeper *keeper)
     free(keeper);
 }
 
-static void complain(const char *folder, const char *cause)
+static void complain_of_folder(const char *folder, const char *cause)
 {
     complain("cannot keep the report of --output in %s: %s", folder, cause);
 }
@@ -186,7 +186,7 @@ struct keeper *keeper_start(const char *pattern, const char *socket, pid_t root,
         return NULL;
     struct keeper *keeper = socket ? calloc(1, sizeof *keeper) : NULL;
     if (!keeper) {
-        complain(pattern, socket ? strerror(ENOMEM) : "there is no daemon");
+        complain_of_folder(pattern, socket ? strerror(ENOMEM) : "there is no daemon");
         return NULL;
     }
     int error = api_open_socket(&keeper->api, socket);
@@ -195,7 +195,7 @@ struct keeper *keeper_start(const char *pattern, const char *socket, pid_t root,
     keeper->allowance = allowance_make(CPU_PER_MILLE, CPU_BURST_NS, sample_now_ns());
     if (!error && !(error = choose_place(keeper, pattern, id)) && !(error = launch(keeper)))
         return keeper;
-    complain(pattern, strerror(-error));
+    complain_of_folder(pattern, strerror(-error));
     destroy(keeper);
     return NULL;
 }
@@ -207,7 +207,7 @@ static void unlock_and_complain(struct keeper *keeper)
     keeper->complained |= is_news;
     pthread_mutex_unlock(&keeper->lock);
     if (is_news)
-        complain(keeper->folder, keeper->failure);
+        complain_of_folder(keeper->folder, keeper->failure);
 }
 
 void keeper_nudge(struct keeper *keeper, bool urgent)
