@@ -62,7 +62,7 @@ need_build() {
 # Likewise for the tests.
 need_tests() {
     need_build libopenmpi-dev openmpi-bin python3-pip python3-setuptools python3-wheel \
-        g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-jsonschema "$@"
+        git g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-jsonschema "$@"
 }
 
 # need_unpacked PACKAGE [COMPANION...]

@@ -129,8 +129,8 @@ class Call(NamedTuple):
 class Puppet(Process):
     """Makes library calls on request; programs/puppet.c lists them."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
-        super().__init__(["puppet"], env)
+    def __init__(self, env: Mapping[str, str], program: object = "puppet") -> None:
+        super().__init__([program], env)
         self.read_line()
 
     def call(self, command: str, *arguments: wire.Text | int) -> Call:
@@ -163,6 +163,7 @@ class Daemon:
         # Not pytest's tmp_path, which can be too long for a socket's address.
         self.folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mm-")))
         self.socket = self.folder / "ingest.sock"
+        self.program: object = "millimond"
         self.flags = flags
         self.env = dict(env or {})
         self.port = 0
@@ -197,7 +198,7 @@ class Daemon:
 
     def start(self, *flags: object) -> "Daemon":
         self._process = self.spawn(
-            "millimond", "--listen", "127.0.0.1:0", *self.flags, *flags, **self.env)
+            self.program, "--listen", "127.0.0.1:0", *self.flags, *flags, **self.env)
         self._process.may_print_errors = True
         address, _, port = self._process.read_line().rpartition(":")
         assert address == "listening on http://127.0.0.1"
@@ -226,8 +227,8 @@ class Daemon:
         self._cleanup.callback(process.close)
         return process
 
-    def puppet(self, **env: str) -> Puppet:
-        puppet = Puppet(self.environment(**env))
+    def puppet(self, program: object = "puppet", /, **env: str) -> Puppet:
+        puppet = Puppet(self.environment(**env), program)
         self._cleanup.callback(puppet.close)
         return puppet
 
