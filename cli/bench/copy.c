@@ -24,13 +24,14 @@ struct level {
 
 struct copy {
     const struct scratch *scratch;
-    struct trouble *trouble;
+    struct failed_step *failure;
 };
 
 static int refuse(const struct copy *copy, const char *from)
 {
-    return trouble_set(copy->trouble, -errno, "cannot copy %s: %s", from,
-                       errno == EEXIST ? "an earlier source has that name too" : strerror(errno));
+    return failed_step_set(copy->failure, -errno, "cannot copy %s: %s", from,
+                           errno == EEXIST ? "an earlier source has that name too"
+                                           : strerror(errno));
 }
 
 /* The rest of `path` if it is `folder` or lies in it, else NULL. */
@@ -118,8 +119,8 @@ static int copy_item(const struct copy *copy, const struct level *level, const s
     if (!S_ISDIR(file->st_mode))
         return 0;
     if (level->depth > DEPTH_MOST)
-        return trouble_set(copy->trouble, -ELOOP, "folders are nested more than %d deep at %s",
-                           DEPTH_MOST, level->from);
+        return failed_step_set(copy->failure, -ELOOP, "folders are nested more than %d deep at %s",
+                               DEPTH_MOST, level->from);
     struct stat there;
     if (mkdir(level->to, 0777) != 0 &&
         (errno != EEXIST || lstat(level->to, &there) != 0 || !S_ISDIR(there.st_mode)))
@@ -139,10 +140,10 @@ static int copy_link(const struct copy *copy, const struct level *level, const c
         return link_within(copy, level, from, to, from_root);
     for (const struct level *outer = level; outer; outer = outer->parent)
         if (within(outer->from, target))
-            return trouble_set(copy->trouble, -ELOOP,
-                               "the link %s leads to %s, which holds the sources; name that "
-                               "folder as the source, or the files one by one",
-                               from, target);
+            return failed_step_set(copy->failure, -ELOOP,
+                                   "the link %s leads to %s, which holds the sources; name that "
+                                   "folder as the source, or the files one by one",
+                                   from, target);
     return copy_item(copy, &(struct level){level, target, to, target, 0, level->depth + 1}, &file);
 }
 
@@ -180,7 +181,7 @@ static int copy_contents(const struct copy *copy, const struct level *level)
     int error = 0;
     for (const struct dirent *entry; !error && (errno = 0, entry = readdir(folder));) {
         if (interrupt_pending())
-            error = trouble_set(copy->trouble, -EINTR, "interrupted");
+            error = failed_step_set(copy->failure, -EINTR, "interrupted");
         else if (!is_left_out(entry->d_name))
             error = copy_entry(copy, level, entry->d_name);
     }
@@ -192,9 +193,9 @@ static int copy_contents(const struct copy *copy, const struct level *level)
 /* NOLINTEND(misc-no-recursion) */
 
 int copy_source(const char *source, const char *folder, const struct scratch *scratch,
-                struct trouble *trouble)
+                struct failed_step *failure)
 {
-    struct copy copy = {scratch, trouble};
+    struct copy copy = {scratch, failure};
     char from[PATH_MAX];
     char to[2 * PATH_MAX];
     struct stat file;
@@ -203,7 +204,7 @@ int copy_source(const char *source, const char *folder, const struct scratch *sc
     if (S_ISDIR(file.st_mode))
         return copy_contents(&copy, &(struct level){.from = from, .to = folder, .root = from});
     if (!S_ISREG(file.st_mode))
-        return trouble_set(trouble, -EINVAL, "%s is neither a file nor a folder", source);
+        return failed_step_set(failure, -EINVAL, "%s is neither a file nor a folder", source);
     snprintf(to, sizeof to, "%s/%s", folder, basename(source));
     return copy_file(&copy, &(struct level){.from = from, .to = to}, &file);
 }

@@ -8,6 +8,6 @@
  * within the source leads to the copy, and one that leads out is replaced by what it leads to.
  * Returns 0, or a negative errno with its cause; -EINTR after an interrupt. */
 int copy_source(const char *source, const char *folder, const struct scratch *scratch,
-                struct trouble *trouble);
+                struct failed_step *failure);
 
 #endif

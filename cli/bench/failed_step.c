@@ -8,36 +8,36 @@
 
 enum { FILE_END_BYTES = 1024 };
 
-int trouble_set(struct trouble *trouble, int error, const char *format, ...)
+int failed_step_set(struct failed_step *failure, int error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(trouble->cause, sizeof trouble->cause, format, arguments);
+    vsnprintf(failure->cause, sizeof failure->cause, format, arguments);
     va_end(arguments);
     return error;
 }
 
-void trouble_clear(struct trouble *trouble)
+void failed_step_clear(struct failed_step *failure)
 {
-    trouble->cause[0] = trouble->output[0] = '\0';
-    trouble->output_is_cut = false;
+    failure->cause[0] = failure->output[0] = '\0';
+    failure->output_is_cut = false;
 }
 
-void trouble_add_output(struct trouble *trouble, const char *bytes, size_t size)
+void failed_step_add_output(struct failed_step *failure, const char *bytes, size_t size)
 {
-    size_t had = strlen(trouble->output);
-    size_t added = size < TROUBLE_OUTPUT_BYTES ? size : TROUBLE_OUTPUT_BYTES;
-    size_t kept = had + added > TROUBLE_OUTPUT_BYTES ? TROUBLE_OUTPUT_BYTES - added : had;
-    char *end = trouble->output + kept;
-    memmove(trouble->output, trouble->output + had - kept, kept);
+    size_t had = strlen(failure->output);
+    size_t added = size < FAILED_STEP_OUTPUT_BYTES ? size : FAILED_STEP_OUTPUT_BYTES;
+    size_t kept = had + added > FAILED_STEP_OUTPUT_BYTES ? FAILED_STEP_OUTPUT_BYTES - added : had;
+    char *end = failure->output + kept;
+    memmove(failure->output, failure->output + had - kept, kept);
     memcpy(end, bytes + size - added, added);
     for (char *at = end; (at = memchr(at, '\0', (size_t)(end + added - at)));)
         *at = ' ';
     end[added] = '\0';
-    trouble->output_is_cut = trouble->output_is_cut || kept + added < had + size;
+    failure->output_is_cut = failure->output_is_cut || kept + added < had + size;
 }
 
-void trouble_add_file(struct trouble *trouble, const char *heading, const char *path)
+void failed_step_add_file(struct failed_step *failure, const char *heading, const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -48,10 +48,10 @@ void trouble_add_file(struct trouble *trouble, const char *heading, const char *
     close(fd);
     if (size <= 0)
         return;
-    size_t had = strlen(trouble->output);
+    size_t had = strlen(failure->output);
     char lead[128];
-    snprintf(lead, sizeof lead, "%s%s\n%s", had && trouble->output[had - 1] != '\n' ? "\n" : "",
+    snprintf(lead, sizeof lead, "%s%s\n%s", had && failure->output[had - 1] != '\n' ? "\n" : "",
              heading, is_cut ? "..." : "");
-    trouble_add_output(trouble, lead, strlen(lead));
-    trouble_add_output(trouble, end, (size_t)size);
+    failed_step_add_output(failure, lead, strlen(lead));
+    failed_step_add_output(failure, end, (size_t)size);
 }

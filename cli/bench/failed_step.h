@@ -5,22 +5,22 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { TROUBLE_OUTPUT_BYTES = 8192 };
+enum { FAILED_STEP_OUTPUT_BYTES = 8192 };
 
-struct trouble {
+struct failed_step {
     char cause[768];
-    char output[TROUBLE_OUTPUT_BYTES + 1]; /* any bytes but NUL */
+    char output[FAILED_STEP_OUTPUT_BYTES + 1]; /* any bytes but NUL */
     bool output_is_cut;
 };
 
 /* Sets the cause, and returns `error`. */
-__attribute__((format(printf, 3, 4))) int trouble_set(struct trouble *trouble, int error,
-                                                      const char *format, ...);
+__attribute__((format(printf, 3, 4))) int failed_step_set(struct failed_step *failure, int error,
+                                                          const char *format, ...);
 
-void trouble_clear(struct trouble *trouble);
-void trouble_add_output(struct trouble *trouble, const char *bytes, size_t size);
+void failed_step_clear(struct failed_step *failure);
+void failed_step_add_output(struct failed_step *failure, const char *bytes, size_t size);
 
 /* Adds a heading and the last part of a file, unless that is empty. */
-void trouble_add_file(struct trouble *trouble, const char *heading, const char *path);
+void failed_step_add_file(struct failed_step *failure, const char *heading, const char *path);
 
 #endif

@@ -46,7 +46,7 @@ static void enter(struct trial *trial, const struct variant *variant, enum step_
                    trial->done < trial->bench->suite->warmup * trial->instance->variant_count;
     trial->outcome->step = kind;
     trial->outcome->variant = variant;
-    trouble_clear(&trial->outcome->trouble);
+    failed_step_clear(&trial->outcome->failure);
     progress_show(trial->done, trial->total, trial->left_s, warming ? "warm up" : step_names[kind],
                   trial->instance->name, variant->name);
 }
@@ -70,8 +70,8 @@ static void list_variables(const struct trial *trial, const struct variant *vari
                            enum step_kind kind, const char *temporary, const char **next)
 {
     const struct bench *bench = trial->bench;
-    if (bench->daemon.socket[0]) {
-        next = add_variable(next, "MILLIMON_SOCKET", bench->daemon.socket);
+    if (bench->timing.socket[0]) {
+        next = add_variable(next, "MILLIMON_SOCKET", bench->timing.socket);
         next = add_variable(next, IDENTITY_FAMILY_VARIABLE, NULL);
     }
     if (kind == STEP_EXECUTE && trial->instance->kernel) {
@@ -98,7 +98,7 @@ static int run_step(struct trial *trial, const struct variant *variant, enum ste
                     struct reading *reading)
 {
     const struct step *step = &variant->steps[kind];
-    struct trouble *trouble = &trial->outcome->trouble;
+    struct failed_step *failure = &trial->outcome->failure;
     if (!step->present)
         return 0;
     enter(trial, variant, kind);
@@ -109,7 +109,7 @@ static int run_step(struct trial *trial, const struct variant *variant, enum ste
               kind == STEP_EXECUTE ? variant->args : NULL);
     char *script = script_write(step->command, words[SHELL_WORDS]);
     if (!script)
-        return trouble_set(trouble, -ENOMEM, "out of memory");
+        return failed_step_set(failure, -ENOMEM, "out of memory");
     words[SCRIPT] = script;
 
     struct scratch_path folder = folder_of(trial, variant);
@@ -127,43 +127,43 @@ static int run_step(struct trial *trial, const struct variant *variant, enum ste
         .environments = {step->env, variant->env},
     };
     struct process process;
-    int error = process_start(&process, &plan, trouble);
+    int error = process_start(&process, &plan, failure);
     free(script);
     if (!error)
-        error = process_finish(&process, reading, trouble);
+        error = process_finish(&process, reading, failure);
     if (error && (plan.input || plan.output))
-        trouble_add_file(trouble, "standard output of execute:", output.text);
+        failed_step_add_file(failure, "standard output of execute:", output.text);
     return error;
 }
 
-static int make_folder(const char *path, struct trouble *trouble)
+static int make_folder(const char *path, struct failed_step *failure)
 {
     if (mkdir(path, 0700) == 0)
         return 0;
-    return trouble_set(trouble, -errno, "cannot make %s: %s", path, strerror(errno));
+    return failed_step_set(failure, -errno, "cannot make %s: %s", path, strerror(errno));
 }
 
 static int load(struct trial *trial, const struct variant *variant)
 {
-    struct trouble *trouble = &trial->outcome->trouble;
+    struct failed_step *failure = &trial->outcome->failure;
     struct scratch_path folder = folder_of(trial, variant);
     enter(trial, variant, STEP_LOAD);
-    int error = make_folder(folder.text, trouble);
+    int error = make_folder(folder.text, failure);
     bool is_list = cJSON_IsArray(variant->sources);
     for (const cJSON *source = is_list ? variant->sources->child : variant->sources;
          source && !error; source = is_list ? source->next : NULL)
         error = copy_source(suite_path(trial->bench->suite, source->valuestring).text, folder.text,
-                            &trial->scratch, trouble);
+                            &trial->scratch, failure);
     return error;
 }
 
 static int build(struct trial *trial)
 {
     const struct instance *instance = trial->instance;
-    struct trouble *trouble = &trial->outcome->trouble;
-    int error = scratch_open(&trial->scratch, trial->bench->base, trouble);
+    struct failed_step *failure = &trial->outcome->failure;
+    int error = scratch_open(&trial->scratch, trial->bench->base, failure);
     if (!error)
-        error = make_folder(scratch_path(&trial->scratch, "tmp").text, trouble);
+        error = make_folder(scratch_path(&trial->scratch, "tmp").text, failure);
     trial->total = instance->variant_count;
     for (trial->done = 0; !error && trial->done < trial->total; trial->done++) {
         const struct variant *variant = &instance->variants[trial->done];
@@ -181,8 +181,8 @@ static int run_once(struct trial *trial, int index, bool counts)
     trial->key = format_figure("bench-%010lu", trial->bench->keys_used++);
     int error = run_step(trial, variant, STEP_EXECUTE, &reading);
     if (!error && trial->instance->kernel)
-        error = kernel_read(&trial->bench->daemon, trial->key.text, trial->instance->kernel,
-                            &reading, &trial->outcome->trouble);
+        error = region_timing_read(&trial->bench->timing, trial->key.text, trial->instance->kernel,
+                                   &reading, &trial->outcome->failure);
     if (!error)
         error = run_step(trial, variant, STEP_CHECK, &(struct reading){0});
     if (error || !counts)
@@ -224,7 +224,7 @@ static int measure(struct trial *trial)
     size_t rounds = (size_t)trial->bench->suite->runs;
     double *values = calloc((size_t)count * METRIC_COUNT * rounds, sizeof *values);
     if (!values)
-        return trouble_set(&trial->outcome->trouble, -ENOMEM, "out of memory");
+        return failed_step_set(&trial->outcome->failure, -ENOMEM, "out of memory");
     for (int i = 0; i < count * METRIC_COUNT; i++)
         trial->runs[i / METRIC_COUNT].values[i % METRIC_COUNT] = values + (size_t)i * rounds;
     int error = run_rounds(trial);
@@ -245,12 +245,12 @@ void instance_run(struct bench *bench, const struct instance *instance, struct o
         error = measure(&trial);
     progress_clear();
 
-    struct trouble closing = {0};
+    struct failed_step closing = {0};
     int close_error = scratch_close(&trial.scratch, &closing);
     if (close_error && error)
         complain("%s", closing.cause);
     else if (close_error)
-        *outcome = (struct outcome){.step = STEP_CLOSE, .trouble = closing};
+        *outcome = (struct outcome){.step = STEP_CLOSE, .failure = closing};
     outcome->state = error || close_error ? OUTCOME_FAILED
                      : executes           ? OUTCOME_MEASURED
                                           : OUTCOME_COMPILED;

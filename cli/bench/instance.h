@@ -13,7 +13,7 @@ struct bench {
     const char *base; /* for scratch folders */
     double timeout_s; /* for steps that have none of their own; 0 for none */
     bool compile_only;
-    struct kernel_daemon daemon;
+    struct region_timing timing;
     unsigned long keys_used;
 };
 
@@ -25,7 +25,7 @@ struct outcome {
     /* When failed. */
     enum step_kind step;
     const struct variant *variant; /* NULL if the failure is the whole instance's */
-    struct trouble trouble;
+    struct failed_step failure;
 };
 
 bool instance_executes(const struct bench *bench, const struct instance *instance);

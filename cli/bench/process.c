@@ -94,14 +94,15 @@ static _Noreturn void become_stopwatch(const char *path, const struct process_pl
     give_up("cannot start the command");
 }
 
-int process_start(struct process *process, const struct process_plan *plan, struct trouble *trouble)
+int process_start(struct process *process, const struct process_plan *plan,
+                  struct failed_step *failure)
 {
     char path[PATH_MAX];
     if (!process_beside(STOPWATCH_NAME, path) &&
         !process_beside(STOPWATCH_FOLDER "/" STOPWATCH_NAME, path))
-        return trouble_set(trouble, -ENOENT,
-                           "cannot find " STOPWATCH_NAME
-                           " beside millimon, nor in " STOPWATCH_FOLDER " from there");
+        return failed_step_set(failure, -ENOENT,
+                               "cannot find " STOPWATCH_NAME
+                               " beside millimon, nor in " STOPWATCH_FOLDER " from there");
     int sockets[2] = {-1, -1};
     int pipe[2] = {-1, -1};
     pid_t pid = -1;
@@ -116,7 +117,7 @@ int process_start(struct process *process, const struct process_plan *plan, stru
     if (error) {
         close(sockets[0]);
         close(pipe[0]);
-        return trouble_set(trouble, error, "cannot start a process: %s", strerror(-error));
+        return failed_step_set(failure, error, "cannot start a process: %s", strerror(-error));
     }
     *process = (struct process){pid, sockets[0], pipe[0], plan->timeout_s};
     return 0;
@@ -133,37 +134,37 @@ void process_stop(const struct process *process)
 }
 
 /* Reads a pipeful. Returns false once no writer is left. */
-static bool take_output(int fd, struct trouble *trouble)
+static bool take_output(int fd, struct failed_step *failure)
 {
     char piece[PIPE_BYTES];
     ssize_t got = read(fd, piece, sizeof piece);
     if (got > 0)
-        trouble_add_output(trouble, piece, (size_t)got);
+        failed_step_add_output(failure, piece, (size_t)got);
     return got != 0;
 }
 
 static int judge(const struct process *process, const struct reading *reading,
-                 struct trouble *trouble)
+                 struct failed_step *failure)
 {
     int status = reading->wait_status;
     if (reading->end == STOPWATCH_TIMED_OUT)
-        return trouble_set(trouble, -ETIMEDOUT, "timed out after %g s", process->timeout_s);
+        return failed_step_set(failure, -ETIMEDOUT, "timed out after %g s", process->timeout_s);
     if (reading->end == STOPWATCH_STOPPED)
-        return trouble_set(trouble, -EINTR, "stopped by a signal");
+        return failed_step_set(failure, -EINTR, "stopped by a signal");
     if (WIFSIGNALED(status))
-        return trouble_set(trouble, -ECHILD, "killed by signal %d (%s)", WTERMSIG(status),
-                           strsignal(WTERMSIG(status)));
-    return status ? trouble_set(trouble, -ECHILD, "exit %d", WEXITSTATUS(status)) : 0;
+        return failed_step_set(failure, -ECHILD, "killed by signal %d (%s)", WTERMSIG(status),
+                               strsignal(WTERMSIG(status)));
+    return status ? failed_step_set(failure, -ECHILD, "exit %d", WEXITSTATUS(status)) : 0;
 }
 
-int process_finish(struct process *process, struct reading *reading, struct trouble *trouble)
+int process_finish(struct process *process, struct reading *reading, struct failed_step *failure)
 {
     enum { READING, OUTPUT, INTERRUPT, COUNT };
     struct pollfd watched[COUNT] = {
         {process->socket, POLLIN, 0}, {process->output, POLLIN, 0}, {interrupt_fd(), POLLIN, 0}};
     while (!watched[READING].revents) {
         poll(watched, COUNT, -1);
-        if (watched[OUTPUT].revents && !take_output(process->output, trouble))
+        if (watched[OUTPUT].revents && !take_output(process->output, failure))
             watched[OUTPUT].fd = -1;
         if (watched[INTERRUPT].revents) {
             process_stop(process);
@@ -172,11 +173,11 @@ int process_finish(struct process *process, struct reading *reading, struct trou
     }
     bool has_reading = read(process->socket, reading, sizeof *reading) == sizeof *reading;
     waitpid(process->pid, NULL, 0);
-    take_output(process->output, trouble);
+    take_output(process->output, failure);
     close(process->socket);
     close(process->output);
     if (interrupt_pending())
-        return trouble_set(trouble, -EINTR, "interrupted");
-    return has_reading ? judge(process, reading, trouble)
-                       : trouble_set(trouble, -ECHILD, "the command could not be timed");
+        return failed_step_set(failure, -EINTR, "interrupted");
+    return has_reading ? judge(process, reading, failure)
+                       : failed_step_set(failure, -ECHILD, "the command could not be timed");
 }

@@ -16,7 +16,7 @@ struct process_plan {
     const char *const *words; /* up to a NULL */
     const char *folder;       /* NULL for the working folder */
     const char *input;        /* a file for standard input; NULL for none */
-    const char *output;       /* a file for standard output; NULL for the trouble's `output` */
+    const char *output;       /* a file for standard output; NULL for the failure's `output` */
     double timeout_s;         /* 0 for none */
     /* Changes to the environment, in this order. */
     const char *forget;           /* a prefix of names, or NULL */
@@ -34,7 +34,7 @@ struct process {
 bool process_beside(const char *name, char path[PATH_MAX]);
 
 int process_start(struct process *process, const struct process_plan *plan,
-                  struct trouble *trouble);
+                  struct failed_step *failure);
 
 /* Whether process_finish would return at once. */
 bool process_has_ended(const struct process *process);
@@ -44,6 +44,6 @@ void process_stop(const struct process *process);
 
 /* Waits until the program and all its descendants are gone; an interrupt stops them (-EINTR).
  * Anything but an exit with 0 is a failure. */
-int process_finish(struct process *process, struct reading *reading, struct trouble *trouble);
+int process_finish(struct process *process, struct reading *reading, struct failed_step *failure);
 
 #endif

@@ -15,49 +15,49 @@
 enum { PAUSE_MS = 5, PATIENCE_MS = 15000, SILENCE_MS = 1000 };
 
 /* Not under the suite's base, which may be on a network or too deep for a socket's address. */
-static int make_folder(struct kernel_daemon *daemon, struct trouble *trouble)
+static int make_folder(struct region_timing *timing, struct failed_step *failure)
 {
     const size_t most = PATHS_SOCKET_BYTES - sizeof "/" SOCKET_NAME PATHS_HTTP_SUFFIX;
-    int error = scratch_open(&daemon->scratch, scratch_default_base(), trouble);
-    if (!error && strlen(daemon->scratch.path) <= most)
+    int error = scratch_open(&timing->scratch, scratch_default_base(), failure);
+    if (!error && strlen(timing->scratch.path) <= most)
         return 0;
-    scratch_close(&daemon->scratch, trouble);
-    return scratch_open(&daemon->scratch, P_tmpdir, trouble);
+    scratch_close(&timing->scratch, failure);
+    return scratch_open(&timing->scratch, P_tmpdir, failure);
 }
 
-static int await_service(struct kernel_daemon *daemon, struct trouble *trouble)
+static int await_service(struct region_timing *timing, struct failed_step *failure)
 {
     int64_t deadline_ms = clock_now_ms() + PATIENCE_MS;
-    while (!process_has_ended(&daemon->process) && !interrupt_pending() &&
+    while (!process_has_ended(&timing->process) && !interrupt_pending() &&
            clock_now_ms() < deadline_ms) {
         cJSON *reply = NULL;
-        int error = api_get(&daemon->api, "/status", NULL, &reply);
+        int error = api_get(&timing->api, "/status", NULL, &reply);
         cJSON_Delete(reply);
         if (!error)
             return 0;
         clock_pause_ms(PAUSE_MS);
     }
-    process_stop(&daemon->process);
-    process_finish(&daemon->process, &(struct reading){0}, trouble);
-    daemon->socket[0] = '\0';
-    return trouble_set(trouble, -ECHILD, "cannot start a daemon for the comparison: %.*s",
-                       (int)strcspn(trouble->output, "\n"),
-                       trouble->output[0] ? trouble->output : "it does not answer");
+    process_stop(&timing->process);
+    process_finish(&timing->process, &(struct reading){0}, failure);
+    timing->socket[0] = '\0';
+    return failed_step_set(failure, -ECHILD, "cannot start a daemon for the comparison: %.*s",
+                           (int)strcspn(failure->output, "\n"),
+                           failure->output[0] ? failure->output : "it does not answer");
 }
 
-int kernel_daemon_start(struct kernel_daemon *daemon, struct trouble *trouble)
+int region_timing_start(struct region_timing *timing, struct failed_step *failure)
 {
-    int error = make_folder(daemon, trouble);
+    int error = make_folder(timing, failure);
     if (error)
         return error;
-    struct scratch_path socket = scratch_path(&daemon->scratch, SOCKET_NAME);
-    struct scratch_path token = scratch_path(&daemon->scratch, SOCKET_NAME TOKEN_SUFFIX);
-    struct scratch_path state = scratch_path(&daemon->scratch, "state");
+    struct scratch_path socket = scratch_path(&timing->scratch, SOCKET_NAME);
+    struct scratch_path token = scratch_path(&timing->scratch, SOCKET_NAME TOKEN_SUFFIX);
+    struct scratch_path state = scratch_path(&timing->scratch, "state");
     if ((error = token_provide(token.text)))
-        return trouble_set(trouble, error, "cannot write a token in %s: %s", daemon->scratch.path,
-                           strerror(-error));
-    if ((error = api_open_socket(&daemon->api, socket.text)))
-        return trouble_set(trouble, error, "%s", daemon->api.error);
+        return failed_step_set(failure, error, "cannot write a token in %s: %s",
+                               timing->scratch.path, strerror(-error));
+    if ((error = api_open_socket(&timing->api, socket.text)))
+        return failed_step_set(failure, error, "%s", timing->api.error);
     char path[PATH_MAX];
     const char *program = process_beside("millimond", path) ? path : "millimond";
     struct process_plan plan = {
@@ -67,20 +67,20 @@ int kernel_daemon_start(struct kernel_daemon *daemon, struct trouble *trouble)
         .forget = "MILLIMON_",
         .variables = (const char *[]){"NOTIFY_SOCKET", NULL, NULL},
     };
-    if ((error = process_start(&daemon->process, &plan, trouble)))
+    if ((error = process_start(&timing->process, &plan, failure)))
         return error;
-    memcpy(daemon->socket, daemon->api.socket, sizeof daemon->socket);
-    return await_service(daemon, trouble);
+    memcpy(timing->socket, timing->api.socket, sizeof timing->socket);
+    return await_service(timing, failure);
 }
 
-int kernel_daemon_stop(struct kernel_daemon *daemon, struct trouble *trouble)
+int region_timing_stop(struct region_timing *timing, struct failed_step *failure)
 {
-    api_close(&daemon->api);
-    if (daemon->socket[0]) {
-        process_stop(&daemon->process);
-        process_finish(&daemon->process, &(struct reading){0}, &(struct trouble){0});
+    api_close(&timing->api);
+    if (timing->socket[0]) {
+        process_stop(&timing->process);
+        process_finish(&timing->process, &(struct reading){0}, &(struct failed_step){0});
     }
-    return scratch_close(&daemon->scratch, trouble);
+    return scratch_close(&timing->scratch, failure);
 }
 
 struct total {
@@ -129,37 +129,38 @@ static int add_up(struct api *api, const char *key, const char *region, struct t
 /* Every process has connected and exited by now, but the daemon may be a turn behind: so the
  * answer counts once it has been given twice. */
 static int await_total(struct api *api, const char *key, const char *region, struct total *total,
-                       struct trouble *trouble)
+                       struct failed_step *failure)
 {
     int64_t start_ms = clock_now_ms();
     for (struct total last = {0}; !interrupt_pending(); last = *total) {
         int error = add_up(api, key, region, total);
         if (error)
-            return trouble_set(trouble, error, "%s", api->error);
+            return failed_step_set(failure, error, "%s", api->error);
         if (total->jobs && !total->running && !last.running && total->jobs == last.jobs &&
             total->calls == last.calls)
             return 0;
         if (!total->jobs && clock_now_ms() - start_ms > SILENCE_MS)
-            return trouble_set(trouble, -ENOENT,
-                               "no process reported the kernel \"%s\"; is the program "
-                               "instrumented with libmillimon?",
-                               region);
+            return failed_step_set(failure, -ENOENT,
+                                   "no process reported the kernel \"%s\"; is the program "
+                                   "instrumented with libmillimon?",
+                                   region);
         if (clock_now_ms() - start_ms > PATIENCE_MS)
-            return trouble_set(trouble, -ETIMEDOUT, "the daemon does not see the program's end");
+            return failed_step_set(failure, -ETIMEDOUT,
+                                   "the daemon does not see the program's end");
         clock_pause_ms(PAUSE_MS);
     }
-    return trouble_set(trouble, -EINTR, "interrupted");
+    return failed_step_set(failure, -EINTR, "interrupted");
 }
 
-int kernel_read(struct kernel_daemon *daemon, const char *key, const char *region,
-                struct reading *reading, struct trouble *trouble)
+int region_timing_read(struct region_timing *timing, const char *key, const char *region,
+                       struct reading *reading, struct failed_step *failure)
 {
     struct total total = {0};
-    int error = await_total(&daemon->api, key, region, &total, trouble);
+    int error = await_total(&timing->api, key, region, &total, failure);
     if (error)
         return error;
     if (!(total.calls > 0))
-        return trouble_set(trouble, -ENOENT, "the program completed no region \"%s\"", region);
+        return failed_step_set(failure, -ENOENT, "the program completed no region \"%s\"", region);
     reading->wall_s = total.wall_s;
     reading->cpu_s = total.cpu_s;
     reading->peak_rss_kb = NAN;

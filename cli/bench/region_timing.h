@@ -8,20 +8,20 @@
 #include "cli/client/api.h"
 
 /* Zero it first. */
-struct kernel_daemon {
+struct region_timing {
     char socket[PATHS_SOCKET_BYTES]; /* empty unless it was started */
     struct scratch scratch;
     struct process process;
     struct api api;
 };
 
-/* Needs kernel_daemon_stop, even after a failure. */
-int kernel_daemon_start(struct kernel_daemon *daemon, struct trouble *trouble);
-int kernel_daemon_stop(struct kernel_daemon *daemon, struct trouble *trouble);
+/* Needs region_timing_stop, even after a failure. */
+int region_timing_start(struct region_timing *timing, struct failed_step *failure);
+int region_timing_stop(struct region_timing *timing, struct failed_step *failure);
 
 /* Replaces the figures of `reading` with the region's, summed over the threads and processes that
  * ran with this MILLIMON_JOB_KEY and have exited. What the region does not measure becomes NAN. */
-int kernel_read(struct kernel_daemon *daemon, const char *key, const char *region,
-                struct reading *reading, struct trouble *trouble);
+int region_timing_read(struct region_timing *timing, const char *key, const char *region,
+                       struct reading *reading, struct failed_step *failure);
 
 #endif

@@ -76,8 +76,8 @@ void result_add(cJSON *result, const struct bench *bench, const struct instance 
     add_text(object, "state", states[outcome->state]);
     add_text(object, "failed_step", failed ? step_names[outcome->step] : NULL);
     add_text(object, "failed_variant", failed && outcome->variant ? outcome->variant->name : NULL);
-    add_text(object, "error", failed ? outcome->trouble.cause : NULL);
-    add_text(object, "output", failed ? outcome->trouble.output : NULL);
+    add_text(object, "error", failed ? outcome->failure.cause : NULL);
+    add_text(object, "output", failed ? outcome->failure.output : NULL);
     cJSON *variants = cJSON_AddArrayToObject(object, "variants");
     for (int i = 0; outcome->state == OUTCOME_MEASURED && i < instance->variant_count; i++) {
         cJSON *variant = append(variants, cJSON_CreateObject());

@@ -20,7 +20,7 @@ struct scratch {
 const char *scratch_default_base(void);
 
 /* Makes a private folder in `base`, and `base` too if only that is missing. */
-int scratch_open(struct scratch *scratch, const char *base, struct trouble *trouble);
+int scratch_open(struct scratch *scratch, const char *base, struct failed_step *failure);
 
 struct scratch_path {
     char text[PATH_MAX + 32];
@@ -29,6 +29,6 @@ struct scratch_path scratch_path(const struct scratch *scratch, const char *name
 
 /* Removes what was made and all that is in it, following no link and entering no mount. Call it
  * after a failed open too. */
-int scratch_close(struct scratch *scratch, struct trouble *trouble);
+int scratch_close(struct scratch *scratch, struct failed_step *failure);
 
 #endif

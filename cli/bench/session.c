@@ -54,15 +54,15 @@ int session_run(struct bench *bench, const struct delivery *delivery)
     if (error)
         return complain("cannot watch for signals: %s", strerror(-error));
     cJSON *result = result_begin(bench, delivery->label);
-    struct trouble trouble = {0};
+    struct failed_step failure = {0};
     /* Plain commands run as they would in the shell, unless a kernel is wanted. */
     if (bench->suite->folder[0] || bench->suite->instances[0].kernel)
-        error = kernel_daemon_start(&bench->daemon, &trouble);
+        error = region_timing_start(&bench->timing, &failure);
     int status = error ? EXIT_FAILURE : run_instances(bench, delivery->json, result);
     if (error && !interrupt_pending())
-        complain("%s", trouble.cause);
-    if (kernel_daemon_stop(&bench->daemon, &trouble) != 0)
-        status = complain("%s", trouble.cause);
+        complain("%s", failure.cause);
+    if (region_timing_stop(&bench->timing, &failure) != 0)
+        status = complain("%s", failure.cause);
     bool interrupted = interrupt_pending();
     interrupt_release();
     if (interrupted) /* a container's first process outlives the signal */

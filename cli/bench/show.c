@@ -108,13 +108,13 @@ static void show_line(const char *line, size_t length)
 
 static void show_failure(const struct instance *instance, const struct outcome *outcome)
 {
-    const struct trouble *trouble = &outcome->trouble;
+    const struct failed_step *failure = &outcome->failure;
     complain("%.100s: %s failed%s%.100s%s: %s", instance->name, step_names[outcome->step],
              outcome->variant ? " for \"" : "", outcome->variant ? outcome->variant->name : "",
-             outcome->variant ? "\"" : "", trouble->cause);
-    if (trouble->output_is_cut)
+             outcome->variant ? "\"" : "", failure->cause);
+    if (failure->output_is_cut)
         show_line("...", 3);
-    for (const char *line = trouble->output; *line;) {
+    for (const char *line = failure->output; *line;) {
         size_t length = strcspn(line, "\r\n");
         show_line(line, length);
         line += length;

@@ -23,9 +23,10 @@ static char *choose_path(const char *target)
     return path;
 }
 
-int draft_open(struct draft *draft, int folder, const char *target, const struct stat *old)
+int atomic_file_open(struct atomic_file *file, int folder, const char *target,
+                     const struct stat *old)
 {
-    *draft = (struct draft){.fd = -1};
+    *file = (struct atomic_file){.fd = -1};
     char *path = choose_path(target);
     if (!path)
         return -errno;
@@ -39,58 +40,58 @@ int draft_open(struct draft *draft, int folder, const char *target, const struct
     }
     if (old)
         fchmod(fd, mode); /* past the umask; some file systems have no modes */
-    *draft = (struct draft){folder, fd, path, path + strlen(path) + 1};
+    *file = (struct atomic_file){folder, fd, path, path + strlen(path) + 1};
     return 0;
 }
 
-int draft_close(struct draft *draft, bool durable)
+int atomic_file_close(struct atomic_file *file, bool durable)
 {
     /* EINVAL: this file system has no such thing. */
-    int error = durable && fsync(draft->fd) != 0 && errno != EINVAL ? -errno : 0;
-    if (close(draft->fd) != 0 && !error)
+    int error = durable && fsync(file->fd) != 0 && errno != EINVAL ? -errno : 0;
+    if (close(file->fd) != 0 && !error)
         error = -errno;
-    draft->fd = -1;
+    file->fd = -1;
     return error;
 }
 
-int draft_keep(const struct draft *draft)
+int atomic_file_keep(const struct atomic_file *file)
 {
-    if (renameat(draft->folder, draft->path, draft->folder, draft->target) == 0)
+    if (renameat(file->folder, file->path, file->folder, file->target) == 0)
         return 0;
     int error = -errno;
-    draft_remove(draft);
+    atomic_file_remove(file);
     return error;
 }
 
-void draft_remove(const struct draft *draft)
+void atomic_file_remove(const struct atomic_file *file)
 {
-    unlinkat(draft->folder, draft->path, 0);
+    unlinkat(file->folder, file->path, 0);
 }
 
-void draft_free(struct draft *draft)
+void atomic_file_free(struct atomic_file *file)
 {
-    if (draft->fd >= 0)
-        close(draft->fd);
-    free(draft->path);
-    *draft = (struct draft){.fd = -1};
+    if (file->fd >= 0)
+        close(file->fd);
+    free(file->path);
+    *file = (struct atomic_file){.fd = -1};
 }
 
-int draft_replace(int folder, const char *target, const char *text, bool durable)
+int atomic_file_replace(int folder, const char *target, const char *text, bool durable)
 {
-    struct draft draft;
-    int error = draft_open(&draft, folder, target, NULL);
-    if (!draft.path)
+    struct atomic_file file;
+    int error = atomic_file_open(&file, folder, target, NULL);
+    if (!file.path)
         return error;
-    if ((error = draft_write(draft.fd, text, strlen(text))) ||
-        (error = draft_close(&draft, durable)))
-        draft_remove(&draft);
+    if ((error = atomic_file_write(file.fd, text, strlen(text))) ||
+        (error = atomic_file_close(&file, durable)))
+        atomic_file_remove(&file);
     else
-        error = draft_keep(&draft);
-    draft_free(&draft);
+        error = atomic_file_keep(&file);
+    atomic_file_free(&file);
     return error;
 }
 
-int draft_write(int fd, const char *data, size_t size)
+int atomic_file_write(int fd, const char *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t put = write(fd, data + done, size - done);

@@ -7,32 +7,33 @@
 #include <stddef.h>
 #include <sys/stat.h>
 
-struct draft {
+struct atomic_file {
     int folder;
     int fd;       /* -1 once closed */
     char *path;   /* hidden, beside the target */
     char *target; /* in the same allocation */
 };
 
-/* The draft gets the mode of `old`, or a new file's if that is NULL. After a success it needs
- * draft_free, and draft_keep or draft_remove before that. */
-int draft_open(struct draft *draft, int folder, const char *target, const struct stat *old);
+/* It gets the mode of `old`, or a new file's if that is NULL. After a success it needs
+ * atomic_file_free, and atomic_file_keep or atomic_file_remove before that. */
+int atomic_file_open(struct atomic_file *file, int folder, const char *target,
+                     const struct stat *old);
 
 /* `durable` waits for the disk. */
-int draft_close(struct draft *draft, bool durable);
+int atomic_file_close(struct atomic_file *file, bool durable);
 
-/* Of a closed draft. On a failure it is removed. */
-int draft_keep(const struct draft *draft);
+/* Of a closed file. On a failure it is removed. */
+int atomic_file_keep(const struct atomic_file *file);
 
 /* Safe in a signal handler. */
-void draft_remove(const struct draft *draft);
+void atomic_file_remove(const struct atomic_file *file);
 
-void draft_free(struct draft *draft);
+void atomic_file_free(struct atomic_file *file);
 
 /* All of those steps, for a text. */
-int draft_replace(int folder, const char *target, const char *text, bool durable);
+int atomic_file_replace(int folder, const char *target, const char *text, bool durable);
 
 /* Writes every byte, to any descriptor. */
-int draft_write(int fd, const char *data, size_t size);
+int atomic_file_write(int fd, const char *data, size_t size);
 
 #endif

@@ -13,7 +13,7 @@
 
 struct member {
     struct member *next;
-    struct draft draft;
+    struct atomic_file file;
 };
 
 /* The signal handler reads this list, so it changes only while those signals are held. */
@@ -22,17 +22,17 @@ static struct member *members;
 static struct {
     FILE *stream;
     int fd;
-    struct draft *draft; /* NULL for what is written to as it is */
-    int error;           /* the first negative errno; `name` then stays */
+    struct atomic_file *file; /* NULL for what is written to as it is */
+    int error;                /* the first negative errno; `name` then stays */
     char name[PATH_MAX];
 } current;
 
 static const int fatal_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
 
-static void remove_drafts_and_die(int number)
+static void remove_files_and_die(int number)
 {
     for (const struct member *member = members; member; member = member->next)
-        draft_remove(&member->draft); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+        atomic_file_remove(&member->file); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -51,7 +51,7 @@ static sigset_t hold_signals(void)
 static void catch_signals(void)
 {
     for (size_t i = 0; i < sizeof fatal_signals / sizeof fatal_signals[0]; i++)
-        if (signal(fatal_signals[i], remove_drafts_and_die) == SIG_IGN)
+        if (signal(fatal_signals[i], remove_files_and_die) == SIG_IGN)
             signal(fatal_signals[i], SIG_IGN);
 }
 
@@ -61,7 +61,7 @@ static void note(int error)
         current.error = error;
 }
 
-static int open_draft(const char *target, const struct stat *old)
+static int open_atomic(const char *target, const struct stat *old)
 {
     struct member *member = malloc(sizeof *member);
     if (!member)
@@ -69,14 +69,14 @@ static int open_draft(const char *target, const struct stat *old)
     sigset_t before = hold_signals();
     if (!members)
         catch_signals();
-    int error = draft_open(&member->draft, AT_FDCWD, target, old);
+    int error = atomic_file_open(&member->file, AT_FDCWD, target, old);
     if (error) {
         free(member);
     } else {
         member->next = members;
         members = member;
-        current.draft = &member->draft;
-        current.fd = member->draft.fd;
+        current.file = &member->file;
+        current.fd = member->file.fd;
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
     return error;
@@ -91,7 +91,7 @@ bool output_is_standard(const char *path)
 static int take_descriptor(int fd)
 {
     current.fd = fd;
-    current.draft = NULL;
+    current.file = NULL;
     return fd < 0 ? -errno : 0;
 }
 
@@ -101,14 +101,14 @@ static int open_target(const char *path)
         return take_descriptor(dup(STDOUT_FILENO));
     struct stat old;
     if (stat(path, &old) != 0)
-        return errno == ENOENT ? open_draft(path, NULL) : -errno;
+        return errno == ENOENT ? open_atomic(path, NULL) : -errno;
     if (!S_ISREG(old.st_mode))
         return take_descriptor(open(path, O_WRONLY | O_CLOEXEC));
     /* Renaming would replace a link and not its file, and would ignore a read-only mode. */
     char real[PATH_MAX];
     if (!realpath(path, real) || access(real, W_OK) != 0)
         return -errno;
-    return open_draft(real, &old);
+    return open_atomic(real, &old);
 }
 
 /* stdio would remember that a write failed, but not why. */
@@ -116,7 +116,7 @@ static ssize_t write_through(void *cookie, const char *data, size_t size)
 {
     (void)cookie;
     if (!current.error)
-        current.error = draft_write(current.fd, data, size);
+        current.error = atomic_file_write(current.fd, data, size);
     return current.error ? 0 : (ssize_t)size;
 }
 
@@ -126,8 +126,8 @@ static void end_file(void)
         return;
     fclose(current.stream); /* write_through has noted any failure */
     current.stream = NULL;
-    if (current.draft)
-        note(draft_close(current.draft, !current.error));
+    if (current.file)
+        note(atomic_file_close(current.file, !current.error));
     else if (close(current.fd) != 0)
         note(-errno);
 }
@@ -156,11 +156,11 @@ int output_finish(int status)
     while (members) {
         struct member *member = members;
         if (status != EXIT_SUCCESS || current.error)
-            draft_remove(&member->draft);
-        else if ((current.error = draft_keep(&member->draft)))
-            snprintf(current.name, sizeof current.name, "%s", member->draft.target);
+            atomic_file_remove(&member->file);
+        else if ((current.error = atomic_file_keep(&member->file)))
+            snprintf(current.name, sizeof current.name, "%s", member->file.target);
         members = member->next;
-        draft_free(&member->draft);
+        atomic_file_free(&member->file);
         free(member);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);

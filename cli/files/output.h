@@ -1,5 +1,5 @@
 /* A set of files that appear whole and together, or not at all. A process has one such set: until
- * output_finish they are drafts, which a signal also removes. */
+ * output_finish they have hidden names, and a signal removes them. */
 #ifndef CLI_FILES_OUTPUT_H
 #define CLI_FILES_OUTPUT_H
 
@@ -13,7 +13,7 @@ bool output_is_standard(const char *path);
  * to as it is. NULL means a failure, which output_finish explains; so does ferror. */
 FILE *output_next(const char *path, const char *suffix);
 
-/* Puts the files in place if `status` is success and all were written; else removes the drafts.
+/* Puts the files in place if `status` is success and all were written; else removes them.
  * Returns the exit status, and has said what could not be written. */
 int output_finish(int status);
 

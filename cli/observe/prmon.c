@@ -36,7 +36,7 @@ int prmon_expand(const char *pattern, const char *host, int rank, char path[PATH
 static int append_row(struct prmon *prmon, const char *row)
 {
     size_t size = strlen(row);
-    int error = draft_write(prmon->table, row, size);
+    int error = atomic_file_write(prmon->table, row, size);
     if (!error)
         prmon->table_size += (off_t)size;
     else if (ftruncate(prmon->table, prmon->table_size) < 0)
@@ -72,7 +72,7 @@ static int write_summary(const struct prmon *prmon)
     char name[sizeof prmon->name + SUFFIX_BYTES];
     snprintf(name, sizeof name, "%s.json", prmon->name);
     char *text = prmon_summary(&prmon->tally, prmon->hardware);
-    int error = text ? draft_replace(prmon->folder, name, text, false) : -ENOMEM;
+    int error = text ? atomic_file_replace(prmon->folder, name, text, false) : -ENOMEM;
     free(text);
     return error;
 }

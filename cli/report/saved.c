@@ -143,7 +143,7 @@ int saved_write(const char *folder, const char *name, const cJSON *document)
     if (fd < 0)
         return fd;
     char *text = cJSON_PrintUnformatted(document);
-    int error = text ? draft_replace(fd, name, text, true) : -ENOMEM;
+    int error = text ? atomic_file_replace(fd, name, text, true) : -ENOMEM;
     free(text);
     close(fd);
     return error;

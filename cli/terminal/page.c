@@ -37,7 +37,7 @@ void page_paragraph(FILE *out, const char *lead, const char *format, ...)
     int column = indent;
     for (char *rest = text, *word; (word = next_word(&rest));) {
         struct text safe;
-        int width = text_clean(safe.text, sizeof safe.text, word, INT_MAX);
+        int width = text_fit(safe.text, sizeof safe.text, word, INT_MAX);
         if (column > indent && column + 1 + width > PARAGRAPH_COLUMNS)
             column = fprintf(out, "\n%*s", indent, "") - 1;
         else if (column > indent)
@@ -83,7 +83,7 @@ static int natural_width(const struct table *table, int column)
     for (size_t row = 0; row <= table->count; row++) {
         struct text safe;
         const char *text = cell(table, row, column);
-        int width = text_clean(safe.text, sizeof safe.text, text, NAME_MOST_COLUMNS);
+        int width = text_fit(safe.text, sizeof safe.text, text, NAME_MOST_COLUMNS);
         most = width > most ? width : most;
         filled = filled || (row > 0 && strcmp(text, "-") != 0);
     }
@@ -121,7 +121,7 @@ static void print_row(const struct table *table, size_t row, const int *widths, 
             continue;
         struct text safe;
         int spare =
-            widths[i] - text_clean(safe.text, sizeof safe.text, cell(table, row, i), widths[i]);
+            widths[i] - text_fit(safe.text, sizeof safe.text, cell(table, row, i), widths[i]);
         fprintf(out, "%*s%s", spaces + (holds_names(table, i) ? 0 : spare), "", safe.text);
         spaces = GAP + (holds_names(table, i) ? spare : 0);
     }

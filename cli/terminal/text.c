@@ -61,7 +61,7 @@ static int spell(const char **text, char piece[PIECE_BYTES])
     return width;
 }
 
-int text_clean(char *out, size_t size, const char *text, int columns)
+int text_fit(char *out, size_t size, const char *text, int columns)
 {
     size_t used = 0;
     size_t cut = 0; /* the last place that leaves room for the dots */
@@ -93,6 +93,6 @@ int text_clean(char *out, size_t size, const char *text, int columns)
 struct text text_safe(const char *text, int columns)
 {
     struct text safe;
-    text_clean(safe.text, sizeof safe.text, text, columns);
+    text_fit(safe.text, sizeof safe.text, text, columns);
     return safe;
 }

@@ -11,7 +11,7 @@ void text_use_locale(void);
 /* Copies UTF-8 text. Control codes, bidirectional controls, invalid bytes and what the locale
  * cannot show are spelled as \x1b or \u202e. Text that needs more than `columns` or `size` ends in
  * "...". Returns the width in columns. */
-int text_clean(char *out, size_t size, const char *text, int columns);
+int text_fit(char *out, size_t size, const char *text, int columns);
 
 /* The same as a value, for use as an argument: printf("%s", text_safe(name, 40).text). */
 struct text {

@@ -473,7 +473,7 @@ def test_a_set_appears_together_or_not_at_all(known, tmp_path):
     assert "x.1.sum: Is a directory" in result.stderr and os.listdir(tmp_path) == ["x.1.sum"]
 
 
-def test_a_signal_leaves_no_draft(known, tmp_path):
+def test_a_signal_leaves_no_file(known, tmp_path):
     os.mkfifo(tmp_path / "x.json")  # with no reader, it holds the export at its second file
     process = known.spawn("millimon", "export", "simulation", "--format", "prmon",
                           "--output", tmp_path / "x")

@@ -14,7 +14,7 @@
 static void expect(const char *text, int columns, const char *clean, int width)
 {
     char out[64];
-    assert_int_equal(text_clean(out, sizeof out, text, columns), width);
+    assert_int_equal(text_fit(out, sizeof out, text, columns), width);
     assert_string_equal(out, clean);
 }
 
@@ -49,7 +49,7 @@ static void long_text_is_cut(void **state)
     expect("abc", 0, "", 0);
     for (size_t size = 1; size < 12; size++) {
         char out[12];
-        assert_int_equal(text_clean(out, size, "0123456789abc", 80), size - 1);
+        assert_int_equal(text_fit(out, size, "0123456789abc", 80), size - 1);
         assert_int_equal(strlen(out), size - 1);
     }
 }
