@@ -9,6 +9,7 @@
 
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
+#include "common/utf8.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SPACES " \t\r\n"
@@ -43,7 +44,7 @@ static const char *find_flaw(const char **at, const char *end)
     bool quoted = false;
     for (size_t size = 0; *at < end; *at += size) {
         uint32_t code = 0;
-        size = text_decode(*at, &code);
+        size = utf8_decode(*at, SIZE_MAX, &code);
         if (size == 0 || code == 0)
             return "this is not UTF-8 text; save the file as UTF-8";
         if (quoted && (code == '\n' || code == '\r'))
@@ -80,7 +81,7 @@ static const char *explain(const char *start, const char *at)
 {
     char before = last_before(start, at);
     uint32_t code = 0;
-    text_decode(at, &code);
+    utf8_decode(at, SIZE_MAX, &code);
     if (!*at)
         return before ? "the file ends too early; a } or ] is missing" : "the file is empty";
     if (before == ',' && (*at == '}' || *at == ']'))

@@ -8,6 +8,7 @@
 #include "cli/terminal/format.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/text.h"
+#include "common/utf8.h"
 
 enum { NAME_COLUMNS = 60, PAGE_COLUMNS = 120, PIECE_BYTES = 160 };
 
@@ -94,7 +95,7 @@ static void show_line(const char *line, size_t length)
         char piece[PIECE_BYTES + 4] = "";
         size_t size = 0;
         while (size < length && size < PIECE_BYTES) {
-            size_t step = text_decode(line + size, &(uint32_t){0});
+            size_t step = utf8_decode(line + size, SIZE_MAX, &(uint32_t){0});
             size += step ? step : 1;
         }
         for (size_t i = 0; i < size; i++)

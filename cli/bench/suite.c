@@ -9,6 +9,7 @@
 #include "cli/bench/script.h"
 #include "cli/bench/verdict.h"
 #include "cli/terminal/complain.h"
+#include "common/utf8.h"
 
 /* An instance has these, and a variant may replace them. */
 #define RECIPE_KEYS "sources, worker, compile, execute, check"
@@ -327,12 +328,8 @@ int suite_read(struct suite *suite, const char *path)
 static const char *name_command(cJSON *names, const char *command)
 {
     char name[NAME_MOST_BYTES + 1];
-    if (snprintf(name, sizeof name, "%s", command) > NAME_MOST_BYTES) {
-        size_t cut = sizeof name - sizeof "...";
-        while (cut > 0 && ((unsigned char)name[cut] & 0xc0U) == 0x80)
-            cut--;
-        memcpy(name + cut, "...", sizeof "...");
-    }
+    if (snprintf(name, sizeof name, "%s", command) > NAME_MOST_BYTES)
+        memcpy(name + utf8_cut(name, sizeof name - sizeof "..."), "...", sizeof "...");
     return cJSON_GetStringValue(cJSON_AddStringToObject(names, "name", name));
 }
 

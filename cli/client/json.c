@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cli/terminal/text.h"
+#include "common/utf8.h"
 
 /* cJSON prints 15 significant digits if that comes close enough. */
 enum { SAFE_DIGITS = 15 };
@@ -111,7 +112,7 @@ int json_print(const cJSON *item)
         return -ENOMEM;
     for (const char *at = text; *at;) {
         uint32_t code = 0;
-        size_t size = text_decode(at, &code);
+        size_t size = utf8_decode(at, SIZE_MAX, &code);
         if (size == 0 || text_is_control(code))
             printf("\\u%04x", size ? code : 0xfffd);
         else

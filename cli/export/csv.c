@@ -8,6 +8,7 @@
 #include "cli/export/export.h"
 #include "cli/files/output.h"
 #include "cli/terminal/complain.h"
+#include "common/csv.h"
 
 static const char *const region_keys[] = {"count",   "total_s", "self_s",    "open_s", "min_s",
                                           "max_s",   "p50_s",   "p90_s",     "p99_s",  "cpu_s",
@@ -17,17 +18,11 @@ enum { USAGE_MOST_COLUMNS = 64 };
 
 void csv_put_text(FILE *out, const char *text)
 {
-    /* In some locales a spreadsheet also splits at semicolons and tabs. */
-    const char *quote = strpbrk(text, "\",;\t\r\n") ? "\"" : "";
-    fputs(quote, out);
-    if (strspn(text + strspn(text, " "), "=+-@\t\r\n") > 0)
-        fputc('\'', out);
-    for (; *text; text++) {
-        if (*text == '"')
-            fputc('"', out);
-        fputc(*text, out);
-    }
-    fputs(quote, out);
+    struct bytes cell = {0};
+    csv_append_text(&cell, text);
+    if (cell.size)
+        fwrite(cell.data, 1, cell.size, out);
+    bytes_free(&cell);
 }
 
 /* To the nanosecond, without an exponent. What was not measured is empty. */

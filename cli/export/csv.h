@@ -4,8 +4,7 @@
 
 #include <stdio.h>
 
-/* One cell, by the daemon's rule: quoted if need be, and with a ' before what a spreadsheet would
- * run as a formula. */
+/* csv_append_text, for a stream. */
 void csv_put_text(FILE *out, const char *text);
 
 #endif

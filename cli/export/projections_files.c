@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "cli/terminal/text.h"
+#include "common/utf8.h"
 
 /* There is no escaping. So out goes whatever a reader might take for a quote, an escape or
  * the end of a line. */
@@ -11,7 +12,7 @@ static void put_name(FILE *out, const char *name)
     fputs(*name ? "\"" : "\"_", out);
     while (*name) {
         uint32_t code = 0;
-        size_t size = text_decode(name, &code);
+        size_t size = utf8_decode(name, SIZE_MAX, &code);
         if (code == '"')
             fputc('\'', out);
         else if (size == 0 || code == '\\' || code == 0x2028 || code == 0x2029 ||

@@ -6,31 +6,13 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "common/utf8.h"
+
 enum { DOTS = 3, PIECE_BYTES = 12 };
 
 void text_use_locale(void)
 {
     setlocale(LC_CTYPE, "");
-}
-
-size_t text_decode(const char *text, uint32_t *code)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    *code = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return 0;
-    size_t size = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    *code &= 0x7fU >> size;
-    for (size_t i = 1; i < size; i++) {
-        if ((bytes[i] & 0xc0U) != 0x80)
-            return 0;
-        *code = *code << 6U | (bytes[i] & 0x3fU);
-    }
-    return *code < least[size] || *code > 0x10ffff || (*code >= 0xd800 && *code < 0xe000) ? 0
-                                                                                          : size;
 }
 
 int text_is_control(uint32_t code)
@@ -45,7 +27,7 @@ static int spell(const char **text, char piece[PIECE_BYTES])
 {
     uint32_t code = 0;
     const char *start = *text;
-    size_t size = text_decode(start, &code);
+    size_t size = utf8_decode(start, SIZE_MAX, &code);
     *text += size ? size : 1;
     if (size == 0 || (size == 1 && text_is_control(code)))
         return snprintf(piece, PIECE_BYTES, "\\x%02x", (unsigned char)*start);

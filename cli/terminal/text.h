@@ -19,9 +19,6 @@ struct text {
 };
 struct text text_safe(const char *text, int columns);
 
-/* Reads one character. Returns its length in bytes, or 0 if it is not valid UTF-8. */
-size_t text_decode(const char *text, uint32_t *code);
-
 /* Whether a terminal would act on the character, or reorder the text around it. */
 int text_is_control(uint32_t code);
 

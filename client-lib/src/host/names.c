@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/utf8.h"
+
 enum { HASH_DIGITS = 16 };
 
 static uint64_t fnv1a(const char *text, size_t length)
@@ -23,9 +25,7 @@ void name_from_string(struct name *name, const char *string)
         memcpy(name->text, string, name->length);
         return;
     }
-    size_t kept = sizeof name->text - HASH_DIGITS - 1;
-    for (int i = 0; i < 3 && ((uint8_t)string[kept] & 0xc0U) == 0x80U; i++)
-        kept--; /* not within a UTF-8 character */
+    size_t kept = utf8_cut(string, sizeof name->text - HASH_DIGITS - 1);
     memcpy(name->text, string, kept);
     name->text[kept++] = '~';
     for (unsigned digit = HASH_DIGITS; digit-- > 0;)

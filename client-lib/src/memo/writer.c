@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/utf8.h"
+
 static const char hex_digits[] = "0123456789abcdef";
 
 /* A pipe could block the program, or kill it with SIGPIPE. */
@@ -92,31 +94,12 @@ void memo_writer_hex(struct memo_writer *writer, uint64_t bits)
     put(writer, digits, sizeof digits);
 }
 
-/* The length of the UTF-8 character at `text`, or 0 if there is none. */
-static size_t character_bytes(const uint8_t *text, size_t left)
-{
-    if (text[0] < 0x80)
-        return 1;
-    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    if (text[0] < 0xc2 || text[0] > 0xf4 || length > left)
-        return 0;
-    uint32_t point = text[0] & 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0U) != 0x80)
-            return 0;
-        point = point << 6U | (text[i] & 0x3fU);
-    }
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    bool surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point < least[length] || point > 0x10ffff || surrogate ? 0 : length;
-}
-
 void memo_writer_string(struct memo_writer *writer, const char *text, size_t length)
 {
     memo_writer_raw(writer, "\"");
     for (size_t at = 0; at < length;) {
         uint8_t byte = (uint8_t)text[at];
-        size_t bytes = character_bytes((const uint8_t *)text + at, length - at);
+        size_t bytes = utf8_decode(text + at, length - at, &(uint32_t){0});
         if (!bytes) {
             memo_writer_raw(writer, "\\ufffd");
         } else if (byte < ' ') {

@@ -9,6 +9,7 @@
 #include "common/alloc.h"
 #include "common/decimal.h"
 #include "common/hash.h"
+#include "common/utf8.h"
 #include "daemon/http/routes/routes.h"
 #include "daemon/model/findings/scrape.h"
 
@@ -55,9 +56,7 @@ struct scrape {
 static void append_label(struct bytes *out, const char *name, const char *value)
 {
     size_t size = strlen(value);
-    size_t shown = size < LABEL_MAX_BYTES ? size : LABEL_MAX_BYTES;
-    while (((unsigned char)value[shown] & 0xc0U) == 0x80)
-        shown--;
+    size_t shown = utf8_cut(value, size < LABEL_MAX_BYTES ? size : LABEL_MAX_BYTES);
     append_text(out, name);
     append_text(out, "=\"");
     for (size_t i = 0; i < shown; i++) {
