@@ -1,5 +1,6 @@
 #include "common/alloc.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +8,7 @@
 static void *checked(void *memory)
 {
     if (!memory) {
-        fputs("millimond: out of memory\n", stderr);
+        fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
         abort();
     }
     return memory;

@@ -13,6 +13,11 @@ struct intern_entry {
     uint32_t size, hash;
 };
 
+static uint32_t hash_of(const struct intern *table, const void *key, size_t size)
+{
+    return (uint32_t)XXH3_64bits_withSeed(key, size, table->seed);
+}
+
 /* The slot that holds the key, or the empty one where it belongs. */
 static uint32_t *probe(const struct intern *table, const void *key, size_t size, uint32_t hash)
 {
@@ -32,6 +37,8 @@ static void double_slots(struct intern *table)
     free(table->slots);
     table->slot_count = table->slot_count ? 2 * table->slot_count : FIRST_SLOT_COUNT;
     table->slots = alloc_zeroed(table->slot_count, sizeof *table->slots);
+    if (table->count == 0)
+        table->seed = (uintptr_t)table->slots;
     uint32_t mask = table->slot_count - 1;
     for (uint32_t number = 0; number < table->count; number++) {
         uint32_t at = table->entries[number].hash & mask;
@@ -43,7 +50,7 @@ static void double_slots(struct intern *table)
 
 uint32_t intern_find(const struct intern *table, const void *key, size_t size)
 {
-    uint32_t held = table->count ? *probe(table, key, size, (uint32_t)XXH3_64bits(key, size)) : 0;
+    uint32_t held = table->count ? *probe(table, key, size, hash_of(table, key, size)) : 0;
     return held ? held - 1 : INTERN_NONE;
 }
 
@@ -51,7 +58,7 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 {
     if (table->count >= table->slot_count / 2)
         double_slots(table);
-    uint32_t hash = (uint32_t)XXH3_64bits(key, size);
+    uint32_t hash = hash_of(table, key, size);
     uint32_t *slot = probe(table, key, size, hash);
     if (*slot == 0) {
         table->entries = alloc_grow(table->entries, table->count, sizeof *table->entries);

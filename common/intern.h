@@ -1,5 +1,6 @@
 /* Numbers distinct keys from 0, in the order that they are added. A table starts zeroed.
- * It is flat, unlike uthash, because each reply of /profile fills several on the loop thread. */
+ * It is for tables that only grow, to millions of small keys. There uthash, with an allocation and
+ * 56 bytes to an entry, is several times slower. */
 #ifndef COMMON_INTERN_H
 #define COMMON_INTERN_H
 
@@ -12,6 +13,7 @@ struct intern {
     struct intern_entry *entries; /* by number */
     uint32_t *slots;              /* a number plus one, or 0 */
     uint32_t count, slot_count;
+    uintptr_t seed; /* an address, so that input cannot be made to collide */
 };
 
 /* The key's number, or INTERN_NONE. */

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
@@ -27,8 +26,8 @@ static void warn(void *context, const char *function, int cause)
 
 static int refuse_kind(const struct profile *sum, const struct profile *part, const char *path)
 {
-    bool contexts = profile_has_contexts(sum) != profile_has_contexts(part);
-    bool has = contexts ? profile_has_contexts(part) : profile_has_checksums(part);
+    bool contexts = sum->has_contexts != part->has_contexts;
+    bool has = contexts ? part->has_contexts : part->has_checksums;
     return complain("cannot merge %s: it has %s%s, unlike the other inputs so far", path,
                     has ? "" : "no ", contexts ? "contexts" : "checksums");
 }
@@ -45,14 +44,10 @@ static int add_input(struct profile **sum, const struct merge_input *input)
     if (!*sum)
         *sum = profile_create();
     struct warnings warnings = {.path = input->path};
-    int result = *sum ? profile_merge(*sum, part, input->weight, warn, &warnings) : -ENOMEM;
+    int result = profile_merge(*sum, part, input->weight, warn, &warnings);
     if (warnings.count > MOST_WARNINGS)
         complain("warning: %s: and %zu more", input->path, warnings.count - MOST_WARNINGS);
-    int status = EXIT_SUCCESS;
-    if (result == -EINVAL)
-        status = refuse_kind(*sum, part, input->path);
-    else if (result < 0 && result != -EOVERFLOW)
-        status = complain("cannot merge %s: %s", input->path, strerror(-result));
+    int status = result == -EINVAL ? refuse_kind(*sum, part, input->path) : EXIT_SUCCESS;
     profile_free(part);
     return status;
 }

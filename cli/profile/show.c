@@ -152,17 +152,16 @@ static void print_table(struct demangler *names, const struct table *table, int 
 
 static void print_profile(const struct profile *profile, struct table *tables)
 {
-    for (const struct profile_function *outer = profile_functions(profile); outer;
-         outer = outer->next) {
+    for (const struct profile_function *outer = profile->functions; outer; outer = outer->next) {
         offer(&tables[FUNCTIONS], (struct row){.count = outer->total, .function = outer});
         for (const struct profile_function *part = outer; part; part = profile_walk(part))
             offer_body(tables, part);
     }
     size_t functions = tables[FUNCTIONS].offered;
     printf("%s samples in %s %s%s\n", format_count(tables[FUNCTIONS].sum).text,
-           exact_count(functions).text, profile_has_contexts(profile) ? "context" : "function",
+           exact_count(functions).text, profile->has_contexts ? "context" : "function",
            functions == 1 ? "" : "s");
-    if (profile_has_checksums(profile))
+    if (profile->has_checksums)
         puts("This profile has checksums, so the numbers after + are probes, not lines.");
     struct demangler names = {0};
     for (int kind = 0; kind < TABLE_COUNT; kind++) {

@@ -11,7 +11,7 @@ struct profile_arena {
     size_t size_bytes;
 };
 
-/* Zeroed, and aligned for pointers and 64-bit integers. NULL without memory. */
+/* Zeroed, and aligned for pointers and 64-bit integers. */
 void *profile_arena_take(struct profile_arena *arena, size_t size_bytes);
 void profile_arena_clear(struct profile_arena *arena);
 

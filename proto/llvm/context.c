@@ -1,9 +1,9 @@
 #include "proto/llvm/context.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <string.h>
 
-#include "proto/llvm/internal.h"
+#include "common/alloc.h"
 #include "proto/llvm/number.h"
 
 #define SEPARATOR " @ "
@@ -38,9 +38,7 @@ static struct frame read_frame(const char *text)
 char *profile_context_normalize(const char *context)
 {
     /* A frame grows by ":0" at most, which is shorter than its separator. */
-    char *normal = malloc(2 * strlen(context) + 1);
-    if (!normal)
-        return NULL;
+    char *normal = alloc_zeroed(2 * strlen(context) + 1, 1);
     char *out = stpcpy(normal, "[");
     struct frame frame = read_frame(context + 1);
     for (; frame.rest; frame = read_frame(frame.rest)) {

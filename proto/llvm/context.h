@@ -3,7 +3,7 @@
 #define PROTO_LLVM_CONTEXT_H
 
 /* Spells the callers' locations one way, so that equal contexts have equal names. The argument
- * starts with '[' and ends with ']'. The caller frees the result, which is NULL without memory. */
+ * starts with '[' and ends with ']'. The caller frees the result. */
 char *profile_context_normalize(const char *context);
 
 /* Frame by frame, outermost first: by name, then by location. */

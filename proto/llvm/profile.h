@@ -2,8 +2,7 @@
  * inlined callees. docs/sampling.md describes the text form.
  *
  * A profile owns everything reached from it. Pointers stay valid until profile_free. Callers may
- * read the fields, and change them only through these functions. One thread at a time.
- * Functions return 0 or a negative errno; those that return a pointer give NULL without memory. */
+ * read the fields, and change them only through these functions. One thread at a time. */
 #ifndef PROTO_LLVM_PROFILE_H
 #define PROTO_LLVM_PROFILE_H
 
@@ -11,6 +10,9 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+
+#include "common/intern.h"
+#include "proto/llvm/arena.h"
 
 enum { PROFILE_MAX_OFFSET = 65535 }; /* LLVM refuses more, unless there is a discriminator */
 
@@ -48,7 +50,30 @@ struct profile_function {
     size_t record_count, inlined_count;
 };
 
-struct profile;
+/* A profile holds each name once, so equal names have equal addresses. */
+struct profile_name {
+    struct profile_function *function; /* the one of this name that is not inlined, if any */
+    size_t target_line;                /* for the reader: the last line that had it as a target */
+    char text[];
+};
+
+/* What each key stands for. */
+struct profile_index {
+    struct intern keys;
+    void **items; /* by the key's number */
+};
+
+struct profile {
+    struct profile_function *functions; /* those that are not inlined */
+    bool has_contexts, has_checksums;
+    struct profile_arena arena;
+    struct profile_index names, nodes;
+};
+
+static inline uint64_t profile_location_rank(struct profile_location location)
+{
+    return (uint64_t)location.offset << 32 | location.discriminator;
+}
 
 struct profile *profile_create(void);
 void profile_free(struct profile *profile); /* takes NULL */
@@ -63,39 +88,39 @@ struct profile_record *profile_record(struct profile *profile, struct profile_fu
                                       struct profile_location location);
 
 /* Each adds count x weight to one counter, and to no other. -EOVERFLOW: the counter saturated at
- * 2^64-1, and the profile is still good. Only adding a target can give -ENOMEM. */
+ * 2^64-1, and the profile is still good. */
 int profile_add_total(struct profile_function *function, uint64_t count, uint64_t weight);
 int profile_add_head(struct profile_function *function, uint64_t count, uint64_t weight);
 int profile_add_samples(struct profile_record *record, uint64_t count, uint64_t weight);
 int profile_add_target(struct profile *profile, struct profile_record *record, const char *name,
                        uint64_t count, uint64_t weight);
 
+/* The same, with names taken as they are. */
+struct profile_name *profile_name(struct profile *profile, const char *text, size_t length);
+struct profile_function *profile_named_function(struct profile *profile, struct profile_name *name);
+struct profile_function *profile_named_inlined(struct profile *profile,
+                                               struct profile_function *caller,
+                                               struct profile_location location,
+                                               const struct profile_name *name);
+int profile_add_named_target(struct profile *profile, struct profile_record *record,
+                             const struct profile_name *name, uint64_t count, uint64_t weight);
+
 /* Told of each function that saturated (-EOVERFLOW), or that was left out, whole or an inlined
  * part, because its checksum differs from the earlier one (-ESTALE). */
 typedef void profile_warning(void *context, const char *function, int cause);
 
 /* Adds weight x `from` to another profile. `warn` may be NULL. -EOVERFLOW: all was merged, and a
- * counter saturated. -EINVAL: nothing was, because only one of them has contexts, or checksums.
- * -ENOMEM: a part was. */
+ * counter saturated. -EINVAL: nothing was, because only one of them has contexts, or checksums. */
 int profile_merge(struct profile *into, const struct profile *from, uint64_t weight,
                   profile_warning *warn, void *context);
 
 /* Puts every list in the order of the text: functions by total, highest first; records and inlined
- * callees by location; targets by count, highest first; and ties by name. Cannot fail. */
+ * callees by location; targets by count, highest first; and ties by name. */
 void profile_sort(struct profile *profile);
-
-/* The first function that is not inlined, or NULL. The others follow by `next`. */
-struct profile_function *profile_functions(const struct profile *profile);
 
 /* Walks a function and all that is inlined into it, callers first, without recursion: gives the
  * one after `function`, or NULL at the end. */
 struct profile_function *profile_walk(const struct profile_function *function);
-
-bool profile_has_contexts(const struct profile *profile);
-bool profile_has_checksums(const struct profile *profile);
-
-/* The memory held, for a caller that has to bound it. */
-size_t profile_size_bytes(const struct profile *profile);
 
 /* Sorts, and writes LLVM's text. Does not flush. */
 int profile_write(struct profile *profile, FILE *out);

@@ -1,6 +1,8 @@
 /* The order of LLVM's text. */
+#include "proto/llvm/profile.h"
+
 #include "proto/llvm/context.h"
-#include "proto/llvm/internal.h"
+#include "proto/llvm/link.h"
 
 typedef int comparison(const void *left, const void *right);
 
@@ -51,7 +53,7 @@ static void *join(void *left, void *right, comparison *compare)
     return head;
 }
 
-/* A merge sort, which needs no memory and so cannot fail. runs[i] has 2^i nodes, or none. */
+/* A merge sort, which needs no memory. runs[i] has 2^i nodes, or none. */
 static void sort_list(void *head, comparison *compare)
 {
     void *runs[64], *rest = profile_link_get(head), *sorted = NULL;

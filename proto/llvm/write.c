@@ -1,6 +1,6 @@
 /* Writing LLVM's text. The stream is locked once, and printf is avoided: it would take most of the
  * time of a merge. */
-#include "proto/llvm/internal.h"
+#include "proto/llvm/profile.h"
 
 #include <errno.h>
 

@@ -32,7 +32,7 @@ static struct profile_location location_of(const struct draft *draft, uint32_t n
     return (struct profile_location){place->line_offset, place->discriminator};
 }
 
-static int add_body(struct draft *draft, const struct stack_group *group)
+static void add_body(struct draft *draft, const struct stack_group *group)
 {
     struct body *body = &draft->bodies[group->number];
     if (group->owner == INTERN_NONE) {
@@ -48,7 +48,6 @@ static int add_body(struct draft *draft, const struct stack_group *group)
         body->outermost = around->outermost;
         body->entry = around == around->outermost ? site : around->entry;
     }
-    return body->function ? 0 : -ENOMEM;
 }
 
 static void note_first_line(struct body *outermost, uint32_t offset, uint64_t samples)
@@ -62,58 +61,50 @@ static void note_first_line(struct body *outermost, uint32_t offset, uint64_t sa
 }
 
 /* Clang takes a line without a count for cold, and then ignores its targets. */
-static int add_samples(struct draft *draft, const struct stack_group *offset)
+static void add_samples(struct draft *draft, const struct stack_group *offset)
 {
     uint64_t called = draft->called[offset->number];
     uint64_t count = offset->self > called ? offset->self : called;
     if (count == 0)
-        return 0;
+        return;
     struct body *body = &draft->bodies[offset->owner];
     struct profile_location location = location_of(draft, offset->node);
     struct profile_record *record = profile_record(draft->profile, body->function, location);
-    if (!record)
-        return -ENOMEM;
     profile_add_samples(record, count, 1);
     for (struct profile_function *around = body->function; around; around = around->caller)
         profile_add_total(around, count, 1);
     note_first_line(body->outermost, (body == body->outermost ? location : body->entry).offset,
                     count);
-    return 0;
 }
 
-static int add_target(struct draft *draft, const struct stack_group *target)
+static void add_target(struct draft *draft, const struct stack_group *target)
 {
     uint64_t count = target->total;
     count_add(&count, target->calls);
     if (count == 0 || draft->stacks->nodes[target->node].place.flags & CALL_NO_LINES)
-        return 0;
+        return;
     const struct stack_group *offset = &draft->offsets.list[target->owner];
     struct profile_record *record = profile_record(
         draft->profile, draft->bodies[offset->owner].function, location_of(draft, offset->node));
-    if (!record)
-        return -ENOMEM;
     count_add(&draft->called[offset->number], count);
-    int error = profile_add_target(draft->profile, record, target->function, count, 1);
-    return error == -EOVERFLOW ? 0 : error;
+    profile_add_target(draft->profile, record, target->function, count, 1);
 }
 
-static int fill(struct draft *draft)
+static void fill(struct draft *draft)
 {
-    int error = draft->profile ? 0 : -ENOMEM;
-    for (size_t i = 0; i < draft->groups.count && !error; i++)
-        error = add_body(draft, &draft->groups.list[i]);
-    for (size_t i = 0; i < draft->targets.count && !error; i++)
-        error = add_target(draft, &draft->targets.list[i]);
-    for (size_t i = 0; i < draft->offsets.count && !error; i++)
-        error = add_samples(draft, &draft->offsets.list[i]);
+    for (size_t i = 0; i < draft->groups.count; i++)
+        add_body(draft, &draft->groups.list[i]);
+    for (size_t i = 0; i < draft->targets.count; i++)
+        add_target(draft, &draft->targets.list[i]);
+    for (size_t i = 0; i < draft->offsets.count; i++)
+        add_samples(draft, &draft->offsets.list[i]);
     /* Stacks do not show entries. The first line is LLVM's own estimate where it has no count. */
-    for (size_t i = 0; i < draft->groups.count && !error; i++) {
+    for (size_t i = 0; i < draft->groups.count; i++) {
         const struct body *body = &draft->bodies[i];
         if (body == body->outermost)
             profile_add_head(body->function, body->calls ? body->calls : body->first_line_samples,
                              1);
     }
-    return error;
 }
 
 struct sink {
@@ -147,9 +138,8 @@ int write_llvm(const struct stacks *stacks, size_t max_bytes, struct bytes *out)
     stack_groups_build(&draft.targets, stacks, GROUP_TARGETS, &draft.offsets);
     draft.bodies = alloc_zeroed(draft.groups.count, sizeof *draft.bodies);
     draft.called = alloc_zeroed(draft.offsets.count, sizeof *draft.called);
-    int error = fill(&draft);
-    if (!error)
-        error = print(draft.profile, (struct sink){out, max_bytes});
+    fill(&draft);
+    int error = print(draft.profile, (struct sink){out, max_bytes});
     profile_free(draft.profile);
     free(draft.called);
     free(draft.bodies);

@@ -122,7 +122,6 @@ static void long_lists_find_what_they_hold(void **state)
     assert_int_equal(function->record_count, COUNT);
     assert_int_equal(function->inlined_count, COUNT);
     assert_int_equal(first->target_count, COUNT);
-    assert_in_range(profile_size_bytes(profile), 100 * COUNT, 1000 * COUNT);
     profile_free(profile);
 }
 
