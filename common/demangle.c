@@ -2,12 +2,13 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Of the 67,000 functions and objects that LLVM and Clang export, three pass MOST_COPIES. */
-enum { MOST_COPIES = 1 << 20 };
+enum { MOST_COPIES = 1 << 20, LONGEST_BYTES = 1024 };
 
 static char *(*cxa_demangle)(const char *name, char *buffer, size_t *size, int *status);
 
@@ -23,12 +24,12 @@ static void load(void)
  * 200 bytes can stand for gigabytes, and the demangler sets no limit. */
 static bool may_explode(const char *name)
 {
-    uint16_t repeats[2][DEMANGLE_LONGEST_BYTES] = {0};
+    uint16_t repeats[2][LONGEST_BYTES] = {0};
     double copies = 1;
     for (const char *at = name; (at = strpbrk(at, "ST")); at++) {
         size_t digits = strspn(at + 1, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
         unsigned long part = digits ? strtoul(at + 1, NULL, 36) : 0;
-        if (at[1 + digits] != '_' || part >= DEMANGLE_LONGEST_BYTES - 1)
+        if (at[1 + digits] != '_' || part >= LONGEST_BYTES - 1)
             continue;
         uint16_t count = ++repeats[*at == 'T'][part + (digits > 0)];
         copies = copies * (count + 1) / count;
@@ -36,18 +37,11 @@ static bool may_explode(const char *name)
     return copies > MOST_COPIES;
 }
 
-bool demangle_accepts(const char *name)
-{
-    /* The library also takes types, and would turn a C function "f" into "float". */
-    return strncmp(name, "_Z", 2) == 0 &&
-           strnlen(name, DEMANGLE_LONGEST_BYTES + 1) <= DEMANGLE_LONGEST_BYTES &&
-           !may_explode(name);
-}
-
 char *demangle(const char *name)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!demangle_accepts(name))
+    /* The library also takes types, and would turn a C function "f" into "float". */
+    if (strncmp(name, "_Z", 2) != 0 || strlen(name) > LONGEST_BYTES || may_explode(name))
         return NULL;
     pthread_once(&once, load);
     return cxa_demangle ? cxa_demangle(name, NULL, NULL, NULL) : NULL;

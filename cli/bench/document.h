@@ -7,16 +7,14 @@
 
 struct document {
     const char *path;
-    char *text;
     cJSON *root;
 };
 
 /* Returns 0, or a negative errno after saying why on standard error: -EINVAL if the file is not
- * JSON. Needs document_free either way. */
+ * JSON. The caller deletes `root`. */
 int document_read(struct document *document, const char *path);
-void document_free(struct document *document);
 
-/* Prints "FILE:LINE: instances[1].name: MESSAGE" on standard error. Returns false. */
+/* Prints "FILE: instances[1].name: MESSAGE" on standard error. Returns false. */
 __attribute__((format(printf, 3, 4))) bool
 document_complain(const struct document *document, const cJSON *item, const char *format, ...);
 

@@ -361,7 +361,7 @@ void suite_free(struct suite *suite)
 {
     for (int i = 0; i < suite->instance_count; i++)
         free(suite->instances[i].variants);
-    document_free(&suite->document);
+    cJSON_Delete(suite->document.root);
 }
 
 struct suite_path suite_path(const struct suite *suite, const char *path)

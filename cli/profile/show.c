@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/profile/demangler.h"
-#include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
 #include "cli/terminal/text.h"
+#include "common/alloc.h"
+#include "common/demangle.h"
 
 enum { NAME_COLUMNS = 100, MOST_CALLERS = 3 };
 
@@ -70,42 +70,31 @@ static void offer_body(struct table *tables, const struct profile_function *func
     }
 }
 
-/* In full: format_count takes a double, which would round large counts. */
-static struct figure exact_count(uint64_t count)
-{
-    struct figure digits = format_figure("%" PRIu64, count), grouped = {{0}};
-    char *out = grouped.text;
-    for (size_t i = 0, length = strlen(digits.text); i < length; i++) {
-        if (i && (length - i) % 3 == 0)
-            *out++ = ',';
-        *out++ = digits.text[i];
-    }
-    return grouped;
-}
-
 static int widen(int width, uint64_t count)
 {
-    int needed = (int)strlen(exact_count(count).text);
+    int needed = (int)strlen(format_exact(count).text);
     return needed > width ? needed : width;
 }
 
-static struct text readable(struct demangler *names, const char *function)
+static struct text readable(const char *function)
 {
-    return text_safe(demangler_label(names, function), NAME_COLUMNS);
+    char *label = demangle(function);
+    struct text safe = text_safe(label ? label : function, NAME_COLUMNS);
+    free(label);
+    return safe;
 }
 
-static void print_location(struct demangler *names, const char *function,
-                           struct profile_location location)
+static void print_location(const char *function, struct profile_location location)
 {
-    printf("%s+%" PRIu32, readable(names, function).text, location.offset);
+    printf("%s+%" PRIu32, readable(function).text, location.offset);
     if (location.discriminator)
         printf(".%" PRIu32, location.discriminator);
 }
 
-static void print_line(struct demangler *names, const struct row *row)
+static void print_line(const struct row *row)
 {
     const struct profile_function *function = row->function;
-    print_location(names, function->name, row->record->location);
+    print_location(function->name, row->record->location);
     for (int shown = 0; function->caller; function = function->caller, shown++) {
         /* Of a long chain, the nearest callers and the outermost say most. */
         if (shown >= MOST_CALLERS - 1 && function->caller->caller) {
@@ -113,11 +102,11 @@ static void print_line(struct demangler *names, const struct row *row)
             continue;
         }
         fputs(shown ? " in " : " inlined in ", stdout);
-        print_location(names, function->caller->name, function->location);
+        print_location(function->caller->name, function->location);
     }
 }
 
-static void print_table(struct demangler *names, const struct table *table, int kind)
+static void print_table(const struct table *table, int kind)
 {
     static const struct {
         const char *title, *count, *subject;
@@ -132,20 +121,20 @@ static void print_table(struct demangler *names, const struct table *table, int 
         head_width = widen(head_width, table->rows[i].function->head);
 
     printf("\nHottest %s (%zu of %s)\n  %*s  %6s  ", headings[kind].title, table->kept,
-           exact_count(table->offered).text, width, headings[kind].count, "SHARE");
+           format_exact(table->offered).text, width, headings[kind].count, "SHARE");
     if (kind == FUNCTIONS)
         printf("%*s  ", head_width, "ENTRIES");
     puts(headings[kind].subject);
     for (const struct row *row = table->rows; row < table->rows + table->kept; row++) {
-        printf("  %*s  %5.1f%%  ", width, exact_count(row->count).text,
+        printf("  %*s  %5.1f%%  ", width, format_exact(row->count).text,
                100 * (double)row->count / table->sum);
         if (row->target)
-            printf("%s from ", readable(names, row->target->name).text);
+            printf("%s from ", readable(row->target->name).text);
         if (row->record)
-            print_line(names, row);
+            print_line(row);
         else
-            printf("%*s  %s", head_width, exact_count(row->function->head).text,
-                   readable(names, row->function->name).text);
+            printf("%*s  %s", head_width, format_exact(row->function->head).text,
+                   readable(row->function->name).text);
         putchar('\n');
     }
 }
@@ -159,24 +148,20 @@ static void print_profile(const struct profile *profile, struct table *tables)
     }
     size_t functions = tables[FUNCTIONS].offered;
     printf("%s samples in %s %s%s\n", format_count(tables[FUNCTIONS].sum).text,
-           exact_count(functions).text, profile->has_contexts ? "context" : "function",
+           format_exact(functions).text, profile->has_contexts ? "context" : "function",
            functions == 1 ? "" : "s");
     if (profile->has_checksums)
         puts("This profile has checksums, so the numbers after + are probes, not lines.");
-    struct demangler names = {0};
     for (int kind = 0; kind < TABLE_COUNT; kind++) {
         trim(&tables[kind]);
         if (tables[kind].kept)
-            print_table(&names, &tables[kind], kind);
+            print_table(&tables[kind], kind);
     }
-    demangler_close(&names);
 }
 
 int show_profile(const char *path, size_t limit)
 {
-    struct row *rows = calloc(TABLE_COUNT * 2 * limit, sizeof *rows);
-    if (!rows)
-        return complain("out of memory");
+    struct row *rows = alloc_zeroed(TABLE_COUNT * 2 * limit, sizeof *rows);
     struct table tables[TABLE_COUNT];
     for (size_t kind = 0; kind < TABLE_COUNT; kind++)
         tables[kind] = (struct table){.rows = rows + kind * 2 * limit, .limit = limit};

@@ -1,5 +1,6 @@
 #include "cli/terminal/format.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -70,11 +71,8 @@ struct figure format_kb_change(double kb)
     return format_figure("%s%s", kb > 0 ? "+" : "", format_kb(kb).text);
 }
 
-struct figure format_count(double count)
+static struct figure with_commas(struct figure digits)
 {
-    if (!(count >= 0 && count < 1e20))
-        return missing;
-    struct figure digits = format_figure("%.0f", count);
     struct figure figure = {""};
     char *out = figure.text;
     for (const char *at = digits.text; *at; at++) {
@@ -83,6 +81,16 @@ struct figure format_count(double count)
         *out++ = *at;
     }
     return figure;
+}
+
+struct figure format_count(double count)
+{
+    return count >= 0 && count < 1e20 ? with_commas(format_figure("%.0f", count)) : missing;
+}
+
+struct figure format_exact(uint64_t count)
+{
+    return with_commas(format_figure("%" PRIu64, count));
 }
 
 struct figure format_percent(double part, double whole)

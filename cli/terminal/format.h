@@ -3,6 +3,8 @@
 #ifndef CLI_TERMINAL_FORMAT_H
 #define CLI_TERMINAL_FORMAT_H
 
+#include <stdint.h>
+
 struct figure {
     char text[64];
 };
@@ -12,8 +14,9 @@ __attribute__((format(printf, 1, 2))) struct figure format_figure(const char *fo
 struct figure format_seconds(double seconds);
 struct figure format_bytes(double bytes); /* in powers of 1024 */
 struct figure format_kb(double kb);
-struct figure format_kb_change(double kb); /* with its sign */
-struct figure format_count(double count);  /* in full, with commas */
+struct figure format_kb_change(double kb);  /* with its sign */
+struct figure format_count(double count);   /* in full, with commas */
+struct figure format_exact(uint64_t count); /* the same, where a double would round */
 struct figure format_number(double number);
 struct figure format_percent(double part, double whole);
 struct figure format_date(double unix_ms); /* local time */

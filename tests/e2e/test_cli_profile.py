@@ -186,13 +186,11 @@ def test_show_demangles_names_unless_they_would_take_gigabytes():
     assert "Grid::relax(int) from main()+1" in shown
 
 
-def test_show_gives_up_on_names_that_take_too_long():
-    # Each of five nested expansions repeats the next for 300 types.
-    packs = "_Z1fIJ" + "i" * 300 + "EEv" + "Dp1AIT_" * 5 + "E" * 5
-    text = f"{packs}:99:1\n" + "".join(f" {n}: 1\n" for n in range(1000)) + "_Z4mainv:9:1\n"
-    lines = profile("show", "--limit", "1000", "-", text=text.encode()).stdout.decode().splitlines()
-    assert [line.split()[-1] for line in lines[4:6]] == [packs[:97] + "...", "main()"]
-    assert sum(packs[:97] in line for line in lines) == 1001
+def test_show_demangles_names_of_up_to_1024_bytes():
+    fits, too_long = ("_Z1f" + "i" * count for count in (1020, 1021))
+    text = f"{fits}:9:1\n{too_long}:8:1\n"
+    lines = profile("show", "-", text=text.encode()).stdout.decode().splitlines()
+    assert " f(int, int, " in lines[4] and lines[5].endswith(too_long[:97] + "...")
 
 
 def test_show_keeps_the_hottest_and_escapes_names():
