@@ -13,6 +13,7 @@
 #include "cli/client/clock.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
+#include "common/alloc.h"
 #include "proto/sender/identity.h"
 
 enum { VARIABLES_MOST = 16 };
@@ -108,8 +109,6 @@ static int run_step(struct trial *trial, const struct variant *variant, enum ste
     add_words(add_words(words + SHELL_WORDS, step->args),
               kind == STEP_EXECUTE ? variant->args : NULL);
     char *script = script_write(step->command, words[SHELL_WORDS]);
-    if (!script)
-        return failed_step_set(failure, -ENOMEM, "out of memory");
     words[SCRIPT] = script;
 
     struct scratch_path folder = folder_of(trial, variant);
@@ -222,9 +221,7 @@ static int measure(struct trial *trial)
 {
     int count = trial->instance->variant_count;
     size_t rounds = (size_t)trial->bench->suite->runs;
-    double *values = calloc((size_t)count * METRIC_COUNT * rounds, sizeof *values);
-    if (!values)
-        return failed_step_set(&trial->outcome->failure, -ENOMEM, "out of memory");
+    double *values = alloc_zeroed((size_t)count * METRIC_COUNT * rounds, sizeof *values);
     for (int i = 0; i < count * METRIC_COUNT; i++)
         trial->runs[i / METRIC_COUNT].values[i % METRIC_COUNT] = values + (size_t)i * rounds;
     int error = run_rounds(trial);

@@ -12,18 +12,10 @@
 #include <unistd.h>
 
 #include "cli/bench/interrupt.h"
+#include "cli/files/beside.h"
 #include "cli/terminal/format.h"
 
 enum { PIPE_BYTES = 65536 };
-
-bool process_beside(const char *name, char path[PATH_MAX])
-{
-    char self[PATH_MAX] = "";
-    char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
-    return slash &&
-           snprintf(path, PATH_MAX, "%.*s/%s", (int)(slash - self), self, name) < PATH_MAX &&
-           access(path, X_OK) == 0;
-}
 
 /* From here to process_start, the code runs in the child. */
 static _Noreturn void give_up(const char *subject)
@@ -98,8 +90,8 @@ int process_start(struct process *process, const struct process_plan *plan,
                   struct failed_step *failure)
 {
     char path[PATH_MAX];
-    if (!process_beside(STOPWATCH_NAME, path) &&
-        !process_beside(STOPWATCH_FOLDER "/" STOPWATCH_NAME, path))
+    if (!beside_find(STOPWATCH_NAME, path) &&
+        !beside_find(STOPWATCH_FOLDER "/" STOPWATCH_NAME, path))
         return failed_step_set(failure, -ENOENT,
                                "cannot find " STOPWATCH_NAME
                                " beside millimon, nor in " STOPWATCH_FOLDER " from there");

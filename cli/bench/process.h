@@ -3,7 +3,6 @@
 #define CLI_BENCH_PROCESS_H
 
 #include <cJSON.h>
-#include <limits.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -29,9 +28,6 @@ struct process {
     int socket, output;
     double timeout_s;
 };
-
-/* The path of a file relative to millimon's own folder. False unless it can be run. */
-bool process_beside(const char *name, char path[PATH_MAX]);
 
 int process_start(struct process *process, const struct process_plan *plan,
                   struct failed_step *failure);

@@ -9,6 +9,7 @@
 #include "cli/client/clock.h"
 #include "cli/client/job.h"
 #include "cli/client/token.h"
+#include "cli/files/beside.h"
 
 #define SOCKET_NAME "socket"
 
@@ -59,7 +60,7 @@ int region_timing_start(struct region_timing *timing, struct failed_step *failur
     if ((error = api_open_socket(&timing->api, socket.text)))
         return failed_step_set(failure, error, "%s", timing->api.error);
     char path[PATH_MAX];
-    const char *program = process_beside("millimond", path) ? path : "millimond";
+    const char *program = beside_find("millimond", path) ? path : "millimond";
     struct process_plan plan = {
         .words = (const char *[]){program, "--socket", socket.text, "--state-dir", state.text,
                                   "--token-file", token.text, "--listen=127.0.0.1:0", NULL},

@@ -22,10 +22,8 @@ static void add_number(cJSON *object, const char *key, double number)
 
 static cJSON *append(cJSON *array, cJSON *item)
 {
-    if (cJSON_AddItemToArray(array, item))
-        return item;
-    cJSON_Delete(item);
-    return NULL;
+    cJSON_AddItemToArray(array, item);
+    return item;
 }
 
 cJSON *result_begin(const struct bench *bench, const char *label)

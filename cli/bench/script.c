@@ -1,8 +1,10 @@
 #include "cli/bench/script.h"
 
-#include <stdio.h>
 #include <string.h>
 
+#include "common/alloc.h"
+
+#define ARGUMENTS " \"$@\""
 #define BLANKS " \t\r\n"
 
 /* A copied cache would lead back to the originals. The variant's flags come last, so they win. */
@@ -52,10 +54,11 @@ bool script_takes_arguments(const char *command)
 char *script_write(const char *command, bool has_arguments)
 {
     if (!command || !has_arguments || outline_of(command).places_arguments)
-        return strdup(command ? command : cmake_script);
+        return alloc_text(command ? command : cmake_script);
     size_t length = strlen(command);
     while (length > 0 && strchr(BLANKS, command[length - 1]))
         length--;
-    char *script = NULL;
-    return asprintf(&script, "%.*s \"$@\"", (int)length, command) < 0 ? NULL : script;
+    char *script = alloc_zeroed(length + sizeof ARGUMENTS, 1);
+    stpcpy(mempcpy(script, command, length), ARGUMENTS);
+    return script;
 }

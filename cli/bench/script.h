@@ -7,7 +7,7 @@
 /* Whether the command says where its arguments go, or can have them added at its end. */
 bool script_takes_arguments(const char *command);
 
-/* A NULL command is CMake. The caller frees the result, which is NULL without memory. */
+/* A NULL command is CMake. The caller frees the result. */
 char *script_write(const char *command, bool has_arguments);
 
 #endif

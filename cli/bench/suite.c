@@ -9,6 +9,7 @@
 #include "cli/bench/script.h"
 #include "cli/bench/verdict.h"
 #include "cli/terminal/complain.h"
+#include "common/alloc.h"
 #include "common/utf8.h"
 
 /* An instance has these, and a variant may replace them. */
@@ -251,16 +252,13 @@ static bool check_instance(const struct document *file, const cJSON *object,
     return true;
 }
 
-static bool allocate_variants(struct instance *instance, int count, const struct variant *model)
+static struct variant *allocate_variants(struct instance *instance, int count,
+                                         const struct variant *model)
 {
-    instance->variants = calloc((size_t)count, sizeof *instance->variants);
-    if (!instance->variants) {
-        complain("out of memory");
-        return false;
-    }
+    instance->variants = alloc_zeroed((size_t)count, sizeof *instance->variants);
     while (instance->variant_count < count)
         instance->variants[instance->variant_count++] = *model;
-    return true;
+    return instance->variants;
 }
 
 static bool read_instance(const struct document *file, const cJSON *object,
@@ -269,12 +267,12 @@ static bool read_instance(const struct document *file, const cJSON *object,
     struct variant model = {.name = "default", .steps[STEP_COMPILE].present = true};
     const cJSON *own = member(object, "variants");
     const cJSON *variants = own ? own : member(file->root, "variants");
+    int count = variants ? cJSON_GetArraySize(variants) : 1;
     return check_object(file, object, "name, description, kernel, variants, " RECIPE_KEYS) &&
            read_name(file, member(file->root, "instances"), object, &instance->name) &&
            read_text(file, member(object, "kernel"), NAME_MOST_BYTES, &instance->kernel) &&
            read_recipe(file, object, &model) && check_array(file, own, 1, VARIANTS_MOST) &&
-           allocate_variants(instance, variants ? cJSON_GetArraySize(variants) : 1, &model) &&
-           read_variants(file, variants, instance->variants) &&
+           read_variants(file, variants, allocate_variants(instance, count, &model)) &&
            check_instance(file, object, instance);
 }
 
@@ -333,8 +331,8 @@ static const char *name_command(cJSON *names, const char *command)
     return cJSON_GetStringValue(cJSON_AddStringToObject(names, "name", name));
 }
 
-int suite_of_commands(struct suite *suite, const char *const *commands, int count,
-                      const char *kernel)
+void suite_of_commands(struct suite *suite, const char *const *commands, int count,
+                       const char *kernel)
 {
     *suite = (struct suite){.name = "commands",
                             .runs = RUNS_DEFAULT,
@@ -343,18 +341,12 @@ int suite_of_commands(struct suite *suite, const char *const *commands, int coun
                             .document.root = cJSON_CreateObject()};
     struct instance *instance = suite->instances;
     *instance = (struct instance){.name = suite->name, .kernel = kernel};
-    if (!allocate_variants(instance, count, &(struct variant){0}))
-        return -ENOMEM;
+    allocate_variants(instance, count, &(struct variant){0});
     for (int i = 0; i < count; i++) {
         struct variant *variant = &instance->variants[i];
         variant->steps[STEP_EXECUTE] = (struct step){.present = true, .command = commands[i]};
         variant->name = name_command(suite->document.root, commands[i]);
-        if (!variant->name) {
-            complain("out of memory");
-            return -ENOMEM;
-        }
     }
-    return 0;
 }
 
 void suite_free(struct suite *suite)

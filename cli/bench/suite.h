@@ -52,11 +52,11 @@ struct suite {
     struct document document;
 };
 
-/* These return 0, or a negative errno after saying why on standard error: -EINVAL for a mistake in
- * the file. They need suite_free either way. */
+/* Returns 0, or a negative errno after saying why on standard error: -EINVAL for a mistake in
+ * the file. It needs suite_free either way. */
 int suite_read(struct suite *suite, const char *path);
-int suite_of_commands(struct suite *suite, const char *const *commands, int count,
-                      const char *kernel);
+void suite_of_commands(struct suite *suite, const char *const *commands, int count,
+                       const char *kernel);
 void suite_free(struct suite *suite);
 
 /* A path of the suite file, as seen from the working folder. */

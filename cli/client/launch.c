@@ -14,6 +14,7 @@
 
 #include "cli/client/clock.h"
 #include "cli/client/token.h"
+#include "cli/files/beside.h"
 #include "proto/sender/identity.h"
 #include "proto/sender/paths.h"
 
@@ -126,12 +127,9 @@ static _Noreturn void become_daemon(const struct launch *launch)
         *next++ = "--token-file";
         *next = launch->token;
     }
-    char path[PATH_MAX + sizeof "millimond"] = "";
-    char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
-    if (slash) {
-        memcpy(slash + 1, "millimond", sizeof "millimond");
+    char path[PATH_MAX];
+    if (beside_find("millimond", path))
         execv(path, (char *const *)words);
-    }
     execvp("millimond", (char *const *)words);
     dprintf(STDERR_FILENO, "cannot run millimond, from beside millimon or from PATH: %s\n",
             strerror(errno));

@@ -33,38 +33,7 @@ static const char help[] =
     "  millimon bench --command './old input' --command './new input'\n"
     "  millimon bench suite.json --fail-above 5 --label \"$(git rev-parse --short HEAD)\"\n";
 
-enum {
-    COMMAND = ARGUMENTS_OWN,
-    KERNEL,
-    RUNS,
-    WARMUP,
-    TIMEOUT,
-    FAIL_ABOVE,
-    FAIL_ON,
-    COMPILE_ONLY,
-    BASE,
-    NAME,
-    LABEL,
-    NO_STORE
-};
 enum { PERCENT_MOST = 1000000 };
-
-static const struct option options[] = {
-    {"command", required_argument, NULL, COMMAND},
-    {"kernel", required_argument, NULL, KERNEL},
-    {"runs", required_argument, NULL, RUNS},
-    {"warmup", required_argument, NULL, WARMUP},
-    {"timeout", required_argument, NULL, TIMEOUT},
-    {"fail-above", required_argument, NULL, FAIL_ABOVE},
-    {"fail-on", required_argument, NULL, FAIL_ON},
-    {"compile-only", no_argument, NULL, COMPILE_ONLY},
-    {"base", required_argument, NULL, BASE},
-    {"name", required_argument, NULL, NAME},
-    {"label", required_argument, NULL, LABEL},
-    {"no-store", no_argument, NULL, NO_STORE},
-    ARGUMENTS_JSON_OPTION,
-    ARGUMENTS_LAST_OPTIONS,
-};
 
 struct request {
     const char *commands[VARIANTS_MOST];
@@ -76,72 +45,31 @@ struct request {
     struct delivery delivery;
 };
 
-static bool take_text(const char *option, size_t most_bytes, const char **text)
+static int take_command(void *context, const char *command)
 {
-    *text = optarg;
-    if (!optarg[0])
-        arguments_error("bench", "%s is empty", option);
-    else if (strlen(optarg) > most_bytes)
-        arguments_error("bench", "%s takes at most %zu bytes", option, most_bytes);
-    else
-        return true;
-    return false;
+    struct request *request = context;
+    if (request->command_count == VARIANTS_MOST)
+        return arguments_error("bench", "at most %d commands can be compared", VARIANTS_MOST);
+    request->commands[request->command_count++] = command;
+    return 0;
 }
 
-static bool take_metrics(struct gate *gate)
+static int take_metrics(void *request, const char *list)
 {
+    struct gate *gate = &((struct request *)request)->bench.gate;
     memset(gate->judges, 0, sizeof gate->judges);
-    for (const char *word = optarg;; word++) {
+    for (const char *word = list;; word++) {
         size_t length = strcspn(word, ",");
         int metric = 0;
         while (metric < METRIC_COUNT && (strncmp(metric_names[metric].option, word, length) != 0 ||
                                          metric_names[metric].option[length]))
             metric++;
-        if (metric == METRIC_COUNT) {
-            arguments_error("bench", "--fail-on takes any of wall,cpu,memory, not \"%s\"", optarg);
-            return false;
-        }
+        if (metric == METRIC_COUNT)
+            return arguments_error("bench", "--fail-on takes any of wall,cpu,memory, not \"%s\"",
+                                   list);
         gate->judges[metric] = true;
         if (!*(word += length))
-            return true;
-    }
-}
-
-static bool take_option(struct request *request, int code)
-{
-    struct bench *bench = &request->bench;
-    switch (code) {
-    case COMMAND:
-        if (request->command_count < VARIANTS_MOST)
-            return take_text("--command", SIZE_MAX, &request->commands[request->command_count++]);
-        arguments_error("bench", "at most %d commands can be compared", VARIANTS_MOST);
-        return false;
-    case KERNEL:
-        return take_text("--kernel", NAME_MOST_BYTES, &request->kernel);
-    case RUNS:
-        return arguments_number("bench", "--runs", 1, RUNS_MOST, true, &request->runs);
-    case WARMUP:
-        return arguments_number("bench", "--warmup", 0, RUNS_MOST, true, &request->warmup);
-    case TIMEOUT:
-        return arguments_number("bench", "--timeout", 0.001, TIMEOUT_MOST_S, false,
-                                &bench->timeout_s);
-    case FAIL_ABOVE:
-        return arguments_number("bench", "--fail-above", 0, PERCENT_MOST, false,
-                                &bench->gate.percent);
-    case FAIL_ON:
-        return take_metrics(&bench->gate);
-    case BASE:
-        return take_text("--base", PATH_MAX - 1, &bench->base);
-    case NAME:
-        return take_text("--name", NAME_MOST_BYTES, &request->name);
-    case LABEL:
-        return take_text("--label", NAME_MOST_BYTES, &request->delivery.label);
-    case COMPILE_ONLY:
-        bench->compile_only = true;
-        return true;
-    default:
-        request->delivery.store = false;
-        return true;
+            return 0;
     }
 }
 
@@ -185,32 +113,50 @@ static int compare(struct request *request, struct suite *suite)
     return session_run(bench, &request->delivery);
 }
 
-int command_bench(int argc, char **argv)
+/* `path` is NULL for plain commands. */
+static int carry_out(struct request *request, const char *path)
 {
-    struct request request = {.runs = NAN,
-                              .warmup = NAN,
-                              .bench.gate = {.percent = NAN, .judges[METRIC_WALL] = true},
-                              .delivery.store = true};
-    struct arguments arguments = {.help = help, .options = options, .leaves_operands = true};
-    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
-        if (code == ARGUMENTS_EXIT)
-            return arguments.status;
-        if (!take_option(&request, code))
-            return EXIT_USAGE;
-    }
-    request.delivery.json = arguments.json;
-    int status = check_request(&request, argc - optind);
-    if (status)
-        return status;
-    if (!request.command_count && strchr(argv[optind], ' ') && access(argv[optind], F_OK) < 0)
+    if (path && strchr(path, ' ') && access(path, F_OK) < 0)
         return arguments_error("bench", "there is no suite file \"%s\"; a command needs --command",
-                               argv[optind]);
-
+                               path);
     struct suite suite;
-    int error = request.command_count ? suite_of_commands(&suite, request.commands,
-                                                          request.command_count, request.kernel)
-                                      : suite_read(&suite, argv[optind]);
-    status = error == -EINVAL ? EXIT_USAGE : error ? EXIT_FAILURE : compare(&request, &suite);
+    int error = path ? suite_read(&suite, path) : 0;
+    if (!path)
+        suite_of_commands(&suite, request->commands, request->command_count, request->kernel);
+    int status = error == -EINVAL ? EXIT_USAGE : error ? EXIT_FAILURE : compare(request, &suite);
     suite_free(&suite);
     return status;
+}
+
+int command_bench(int argc, char **argv)
+{
+    struct request request = {
+        .runs = NAN, .warmup = NAN, .bench.gate = {.percent = NAN, .judges[METRIC_WALL] = true}};
+    bool no_store = false;
+    const struct argument options[] = {
+        {"command", .most_bytes = SIZE_MAX, .take = take_command},
+        {"kernel", .most_bytes = NAME_MOST_BYTES, .text = &request.kernel},
+        {"runs", .least = 1, .most = RUNS_MOST, .whole = true, .number = &request.runs},
+        {"warmup", .most = RUNS_MOST, .whole = true, .number = &request.warmup},
+        {"timeout", .least = 0.001, .most = TIMEOUT_MOST_S, .number = &request.bench.timeout_s},
+        {"fail-above", .most = PERCENT_MOST, .number = &request.bench.gate.percent},
+        {"fail-on", .take = take_metrics},
+        {"compile-only", .flag = &request.bench.compile_only},
+        {"base", .most_bytes = PATH_MAX - 1, .text = &request.bench.base},
+        {"name", .most_bytes = NAME_MOST_BYTES, .text = &request.name},
+        {"label", .most_bytes = NAME_MOST_BYTES, .text = &request.delivery.label},
+        {"no-store", .flag = &no_store},
+        {0},
+    };
+    struct arguments arguments = {.help = help,
+                                  .options = options,
+                                  .context = &request,
+                                  .takes_json = true,
+                                  .leaves_operands = true};
+    if (!arguments_parse(&arguments, argc, argv))
+        return arguments.status;
+    request.delivery.json = arguments.json;
+    request.delivery.store = !no_store;
+    int status = check_request(&request, arguments.operand_count);
+    return status ? status : carry_out(&request, arguments.operands[0]);
 }

@@ -221,9 +221,8 @@ static void check_environment(void)
 
 int command_doctor(int argc, char **argv)
 {
-    static const struct option options[] = {ARGUMENTS_URL_OPTION, ARGUMENTS_LAST_OPTIONS};
-    struct arguments arguments = {.help = help, .options = options};
-    if (arguments_next(&arguments, argc, argv) == ARGUMENTS_EXIT)
+    struct arguments arguments = {.help = help, .takes_url = true};
+    if (!arguments_parse(&arguments, argc, argv))
         return arguments.status;
     /* This machine's kernel says nothing about another's. */
     if (arguments.url)

@@ -31,8 +31,6 @@ static const char help[] =
 
 #define FORMAT_NAMES "perfmonmt, projections, prmon, llvm, folded or csv"
 
-enum { OPTION_FORMAT = ARGUMENTS_OWN, OPTION_TABLE, OPTION_PID, OPTION_RANK };
-
 struct choice {
     const char *name;
     exporter *write;
@@ -61,33 +59,13 @@ struct request {
     const char *path, *pid, *rank;
 };
 
-static bool choose(const struct choice *choices, const char *accepted, const struct choice **chosen)
+static int choose(const struct choice *choices, const char *name, const char *accepted,
+                  const struct choice **chosen)
 {
     for (*chosen = choices; (*chosen)->name; ++*chosen)
-        if (strcmp((*chosen)->name, optarg) == 0)
-            return true;
-    arguments_error("export", "%s, not \"%s\"", accepted, optarg);
-    return false;
-}
-
-static bool take_option(int code, struct request *request)
-{
-    double number = 0;
-    switch (code) {
-    case OPTION_FORMAT:
-        return choose(formats, "--format takes " FORMAT_NAMES, &request->format);
-    case OPTION_TABLE:
-        return choose(tables, "--table takes events, regions or usage", &request->table);
-    case OPTION_PID:
-        request->pid = optarg;
-        return arguments_number("export", "--pid", 1, INT32_MAX, true, &number);
-    case OPTION_RANK:
-        request->rank = optarg;
-        return arguments_number("export", "--rank", 0, INT32_MAX, true, &number);
-    default:
-        request->path = optarg;
-        return true;
-    }
+        if (strcmp((*chosen)->name, name) == 0)
+            return 0;
+    return arguments_error("export", "%s, not \"%s\"", accepted, name);
 }
 
 static bool names_a_folder(const char *path)
@@ -115,22 +93,23 @@ static const char *objection(const struct request *request)
 
 int command_export(int argc, char **argv)
 {
-    static const struct option options[] = {{"format", required_argument, NULL, OPTION_FORMAT},
-                                            {"output", required_argument, NULL, 'o'},
-                                            {"table", required_argument, NULL, OPTION_TABLE},
-                                            {"pid", required_argument, NULL, OPTION_PID},
-                                            {"rank", required_argument, NULL, OPTION_RANK},
-                                            ARGUMENTS_URL_OPTION,
-                                            ARGUMENTS_LAST_OPTIONS};
-    struct arguments arguments = {
-        .help = help, .options = options, .letters = ":ho:", .takes_job = true};
     struct request request = {0};
-    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
-        if (code == ARGUMENTS_EXIT)
-            return arguments.status;
-        if (!take_option(code, &request))
-            return EXIT_USAGE;
-    }
+    const char *format = NULL, *table = NULL;
+    const struct argument options[] = {
+        {"format", .text = &format},
+        {"output", 'o', .text = &request.path},
+        {"table", .text = &table},
+        {"pid", .least = 1, .most = INT32_MAX, .whole = true, .text = &request.pid},
+        {"rank", .most = INT32_MAX, .whole = true, .text = &request.rank},
+        {0},
+    };
+    struct arguments arguments = {
+        .help = help, .options = options, .takes_url = true, .takes_job = true};
+    if (!arguments_parse(&arguments, argc, argv))
+        return arguments.status;
+    if ((format && choose(formats, format, "--format takes " FORMAT_NAMES, &request.format)) ||
+        (table && choose(tables, table, "--table takes events, regions or usage", &request.table)))
+        return EXIT_USAGE;
     if (!request.format)
         return arguments_error("export", "--format is missing; it takes " FORMAT_NAMES);
     const char *mistake = objection(&request);

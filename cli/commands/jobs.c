@@ -24,14 +24,6 @@ static const char help[] =
     "  millimon jobs --all --json | jq '.jobs[] | select(.state == \"killed\")'\n";
 
 enum { DEFAULT_LIMIT = 20, PAGE_JOBS = 1000 };
-enum {
-    OPTION_NAME = ARGUMENTS_OWN,
-    OPTION_KEY,
-    OPTION_USER,
-    OPTION_LIMIT,
-    OPTION_ALL,
-    OPTION_BEFORE
-};
 
 struct selection {
     const char *name, *key, *user;
@@ -39,28 +31,18 @@ struct selection {
     double limit;
 };
 
-static bool take_option(int code, struct selection *selection)
+static int take_before(void *selection, const char *value)
 {
-    double before = 0;
-    if (code == OPTION_LIMIT)
-        return arguments_number("jobs", "--limit", 1, 1e9, true, &selection->limit);
-    if (code == OPTION_ALL) {
-        selection->limit = INFINITY;
-    } else if (code == OPTION_BEFORE) {
-        if (!arguments_number("jobs", "--before", 1, 1e14, true, &before))
-            return false;
-        snprintf(selection->before.text, sizeof selection->before.text, "%.0f", before);
-    } else if (!optarg[0]) {
-        arguments_error("jobs", "--name, --key and --user need a value");
-        return false;
-    } else if (code == OPTION_NAME) {
-        selection->name = optarg;
-    } else if (code == OPTION_KEY) {
-        selection->key = optarg;
-    } else {
-        selection->user = optarg;
-    }
-    return true;
+    struct json_digits *before = &((struct selection *)selection)->before;
+    snprintf(before->text, sizeof before->text, "%.0f", strtod(value, NULL));
+    return 0;
+}
+
+static int lift_limit(void *selection, const char *value)
+{
+    (void)value;
+    ((struct selection *)selection)->limit = INFINITY;
+    return 0;
 }
 
 /* Adds a page to `jobs`, and moves the selection past it. */
@@ -128,23 +110,23 @@ static void print_list(struct api *api, const cJSON *document, bool filtered)
 
 int command_jobs(int argc, char **argv)
 {
-    static const struct option options[] = {{"name", required_argument, NULL, OPTION_NAME},
-                                            {"key", required_argument, NULL, OPTION_KEY},
-                                            {"user", required_argument, NULL, OPTION_USER},
-                                            {"limit", required_argument, NULL, OPTION_LIMIT},
-                                            {"all", no_argument, NULL, OPTION_ALL},
-                                            {"before", required_argument, NULL, OPTION_BEFORE},
-                                            ARGUMENTS_JSON_OPTION,
-                                            ARGUMENTS_URL_OPTION,
-                                            ARGUMENTS_LAST_OPTIONS};
-    struct arguments arguments = {.help = help, .options = options};
     struct selection selection = {.limit = DEFAULT_LIMIT};
-    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
-        if (code == ARGUMENTS_EXIT)
-            return arguments.status;
-        if (!take_option(code, &selection))
-            return EXIT_USAGE;
-    }
+    const struct argument options[] = {
+        {"name", .most_bytes = SIZE_MAX, .text = &selection.name},
+        {"key", .most_bytes = SIZE_MAX, .text = &selection.key},
+        {"user", .most_bytes = SIZE_MAX, .text = &selection.user},
+        {"limit", .least = 1, .most = 1e9, .whole = true, .number = &selection.limit},
+        {"all", .flag = &(bool){false}, .take = lift_limit},
+        {"before", .least = 1, .most = 1e14, .whole = true, .take = take_before},
+        {0},
+    };
+    struct arguments arguments = {.help = help,
+                                  .options = options,
+                                  .context = &selection,
+                                  .takes_url = true,
+                                  .takes_json = true};
+    if (!arguments_parse(&arguments, argc, argv))
+        return arguments.status;
     bool filtered = selection.name || selection.key || selection.user || selection.before.text[0];
 
     struct api api;

@@ -1,4 +1,5 @@
 /* millimon: hands the arguments to a subcommand. */
+#include <cJSON.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
+#include "common/alloc.h"
 
 static const struct command {
     const char *name;
@@ -56,6 +58,11 @@ static int finish_output(int status)
     return complain("cannot write to standard output: %s", strerror(errno));
 }
 
+static void *allocate(size_t size)
+{
+    return alloc_resize(NULL, size, 1);
+}
+
 static int dispatch(int argc, char **argv)
 {
     for (const struct command *command = commands; command < commands + COMMAND_COUNT; command++) {
@@ -64,6 +71,7 @@ static int dispatch(int argc, char **argv)
         if (command->wraps)
             return command->main(argc, argv);
         text_use_locale();
+        cJSON_InitHooks(&(cJSON_Hooks){allocate, free}); /* so no document lacks a part */
         return finish_output(command->main(argc, argv));
     }
     return arguments_error(NULL, "unknown %s \"%s\"", argv[0][0] == '-' ? "option" : "command",

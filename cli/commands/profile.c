@@ -7,7 +7,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/terminal/arguments.h"
-#include "cli/terminal/complain.h"
+#include "common/alloc.h"
 
 static const char help[] =
     "usage: millimon profile merge [--weighted-input=W,FILE]... [FILE]... [-o OUT]\n"
@@ -22,15 +22,7 @@ static const char help[] =
     "  millimon profile merge all.prof --weighted-input=3,today.prof -o all.prof\n"
     "  millimon profile show all.prof\n";
 
-enum { OUTPUT = 'o', WEIGHTED_INPUT = ARGUMENTS_OWN, LIMIT };
 enum { DEFAULT_LIMIT = 15, MOST_LIMIT = 1000000 };
-
-static const struct option options[] = {
-    {"weighted-input", required_argument, NULL, WEIGHTED_INPUT},
-    {"output", required_argument, NULL, OUTPUT},
-    {"limit", required_argument, NULL, LIMIT},
-    ARGUMENTS_LAST_OPTIONS,
-};
 
 struct request {
     struct merge_input *inputs; /* with room for every argument */
@@ -39,20 +31,19 @@ struct request {
     double limit;
 };
 
-static bool add_weighted(struct request *request, const char *argument)
+static int add_weighted(void *context, const char *argument)
 {
+    struct request *request = context;
     char *end;
     errno = 0;
     uint64_t weight = strtoull(argument, &end, 10);
     if (errno || !weight || end != argument + strspn(argument, "0123456789") || end[0] != ',' ||
-        !end[1]) {
-        arguments_error("profile",
-                        "--weighted-input takes W,FILE with a whole W from 1 to 2^64-1, not \"%s\"",
-                        argument);
-        return false;
-    }
+        !end[1])
+        return arguments_error(
+            "profile", "--weighted-input takes W,FILE with a whole W from 1 to 2^64-1, not \"%s\"",
+            argument);
     request->inputs[request->input_count++] = (struct merge_input){end + 1, weight};
-    return true;
+    return 0;
 }
 
 static int merge(struct request *request, char **paths, size_t path_count)
@@ -83,34 +74,29 @@ static int show(const struct request *request, char **paths, size_t path_count)
 
 static int carry_out(struct request *request, int argc, char **argv)
 {
+    const struct argument options[] = {
+        {"weighted-input", .take = add_weighted},
+        {"output", 'o', .text = &request->output},
+        {"limit", .least = 1, .most = MOST_LIMIT, .whole = true, .number = &request->limit},
+        {0},
+    };
     struct arguments arguments = {
-        .help = help, .options = options, .letters = ":ho:", .leaves_operands = true};
-    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
-        if (code == ARGUMENTS_EXIT)
-            return arguments.status;
-        if (code == OUTPUT)
-            request->output = optarg;
-        if (code == WEIGHTED_INPUT && !add_weighted(request, optarg))
-            return EXIT_USAGE;
-        if (code == LIMIT &&
-            !arguments_number("profile", "--limit", 1, MOST_LIMIT, true, &request->limit))
-            return EXIT_USAGE;
-    }
-    if (optind == argc)
+        .help = help, .options = options, .context = request, .leaves_operands = true};
+    if (!arguments_parse(&arguments, argc, argv))
+        return arguments.status;
+    const char *action = arguments.operands[0];
+    if (!action)
         return arguments_error("profile", "profile needs merge or show");
-    const char *action = argv[optind++];
     if (strcmp(action, "merge") == 0)
-        return merge(request, argv + optind, (size_t)(argc - optind));
+        return merge(request, arguments.operands + 1, (size_t)arguments.operand_count - 1);
     if (strcmp(action, "show") == 0)
-        return show(request, argv + optind, (size_t)(argc - optind));
+        return show(request, arguments.operands + 1, (size_t)arguments.operand_count - 1);
     return arguments_error("profile", "profile takes merge or show, not \"%s\"", action);
 }
 
 int command_profile(int argc, char **argv)
 {
-    struct request request = {.inputs = calloc((size_t)argc, sizeof *request.inputs)};
-    if (!request.inputs)
-        return complain("out of memory");
+    struct request request = {.inputs = alloc_zeroed((size_t)argc, sizeof *request.inputs)};
     int status = carry_out(&request, argc, argv);
     free(request.inputs);
     return status;

@@ -110,17 +110,19 @@ static bool is_path(const char *word)
 
 int command_report(int argc, char **argv)
 {
-    static const struct option options[] = {{"job", required_argument, NULL, ARGUMENTS_OWN},
-                                            ARGUMENTS_JSON_OPTION,
-                                            ARGUMENTS_URL_OPTION,
-                                            ARGUMENTS_LAST_OPTIONS};
-    struct arguments arguments = {.help = help, .options = options, .leaves_operands = true};
-    int code;
-    while ((code = arguments_next(&arguments, argc, argv)) == ARGUMENTS_OWN)
-        arguments.job = optarg;
-    if (code == ARGUMENTS_EXIT)
+    const char *job = NULL;
+    const struct argument options[] = {{"job", .text = &job}, {0}};
+    struct arguments arguments = {.help = help,
+                                  .options = options,
+                                  .takes_url = true,
+                                  .takes_json = true,
+                                  .leaves_operands = true};
+    if (!arguments_parse(&arguments, argc, argv))
         return arguments.status;
-    char **words = argv + optind;
+    arguments.job = job;
+    if (job && !job[0])
+        return arguments_error(argv[0], "JOB is empty; it is an id or a name");
+    char **words = arguments.operands;
     if (!words[0])
         return report_from_daemon(&arguments);
     if (!words[0][0])

@@ -38,17 +38,13 @@ static int show(struct top *top, const char *url)
 
 int command_top(int argc, char **argv)
 {
-    static const struct option options[] = {{"interval", required_argument, NULL, ARGUMENTS_OWN},
-                                            ARGUMENTS_URL_OPTION,
-                                            ARGUMENTS_LAST_OPTIONS};
-    struct arguments arguments = {.help = help, .options = options, .takes_job = true};
     double interval_s = 1;
-    for (int code; (code = arguments_next(&arguments, argc, argv)) != ARGUMENTS_DONE;) {
-        if (code == ARGUMENTS_EXIT)
-            return arguments.status;
-        if (!arguments_number("top", "--interval", 0.05, 3600, false, &interval_s))
-            return EXIT_USAGE;
-    }
+    const struct argument options[] = {
+        {"interval", .least = 0.05, .most = 3600, .number = &interval_s}, {0}};
+    struct arguments arguments = {
+        .help = help, .options = options, .takes_url = true, .takes_job = true};
+    if (!arguments_parse(&arguments, argc, argv))
+        return arguments.status;
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return complain("top needs a terminal; millimon report works without one");
 

@@ -18,9 +18,8 @@ static const char help[] =
 
 int command_url(int argc, char **argv)
 {
-    static const struct option options[] = {ARGUMENTS_URL_OPTION, ARGUMENTS_LAST_OPTIONS};
-    struct arguments arguments = {.help = help, .options = options, .takes_job = true};
-    if (arguments_next(&arguments, argc, argv) == ARGUMENTS_EXIT)
+    struct arguments arguments = {.help = help, .takes_url = true, .takes_job = true};
+    if (!arguments_parse(&arguments, argc, argv))
         return arguments.status;
 
     struct api api;

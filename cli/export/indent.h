@@ -5,7 +5,7 @@
 #include <cJSON.h>
 #include <stdio.h>
 
-/* Ends with a newline. Returns 0 or -ENOMEM. */
-int indent_write(FILE *out, const cJSON *document);
+/* Ends with a newline. */
+void indent_write(FILE *out, const cJSON *document);
 
 #endif

@@ -15,6 +15,7 @@
 #include "cli/files/output.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/page.h"
+#include "common/alloc.h"
 
 enum {
     MOST_BINS = 10000,
@@ -147,21 +148,16 @@ static void list_entries(struct conversion *conversion)
             entries[conversion->set.entry_count++] = entries[i];
 }
 
-static int lay_out(struct conversion *conversion)
+static void lay_out(struct conversion *conversion)
 {
     size_t most_entries =
         (size_t)json_count(conversion->source->document, "regions.regions") + conversion->row_count;
-    conversion->rows = calloc(conversion->row_count, sizeof *conversion->rows);
-    conversion->set.entries = calloc(most_entries, sizeof *conversion->set.entries);
-    conversion->totals = calloc(most_entries, sizeof *conversion->totals);
-    conversion->busy = calloc(conversion->set.bin_count, 1);
-    if (!conversion->rows || !conversion->set.entries || !conversion->totals || !conversion->busy) {
-        complain("out of memory");
-        return EXIT_FAILURE;
-    }
+    conversion->rows = alloc_zeroed(conversion->row_count, sizeof *conversion->rows);
+    conversion->set.entries = alloc_zeroed(most_entries, sizeof *conversion->set.entries);
+    conversion->totals = alloc_zeroed(most_entries, sizeof *conversion->totals);
+    conversion->busy = alloc_zeroed(conversion->set.bin_count, 1);
     list_rows(conversion);
     list_entries(conversion);
-    return EXIT_SUCCESS;
 }
 
 /* NULL for a region that a running job entered since the list was made. */
@@ -329,10 +325,10 @@ int export_projections(struct source *source, const char *path)
 {
     struct conversion conversion = {.source = source};
     int status = fetch(&conversion);
-    if (status == EXIT_SUCCESS)
-        status = lay_out(&conversion);
-    if (status == EXIT_SUCCESS)
+    if (status == EXIT_SUCCESS) {
+        lay_out(&conversion);
         status = output_finish(write_files(&conversion, path));
+    }
     if (status == EXIT_SUCCESS) {
         remove_leftovers(path, conversion.written);
         note_limits(&conversion, path);

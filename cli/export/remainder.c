@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cli/terminal/complain.h"
+#include "common/alloc.h"
 
 #define NAME "(short processes)"
 #define LEAST_SHARE 0.01
@@ -68,23 +68,20 @@ static int subtract_rows(struct timeline *timeline, struct source *source, const
 }
 
 /* A process's time is spread evenly between its samples, so the bins give only the shape. */
-static int append_row(const struct timeline *timeline, double total_s, cJSON *threads)
+static void append_row(const struct timeline *timeline, double total_s, cJSON *threads)
 {
     double sum_s = 0;
     for (int i = 0; i < timeline->count; i++)
         sum_s += timeline->busy_s[i] = fmax(timeline->busy_s[i], 0);
     if (sum_s == 0)
-        return EXIT_SUCCESS;
+        return;
     cJSON *row = cJSON_CreateObject();
     cJSON *values = cJSON_AddArrayToObject(row, "values");
-    bool good = values && cJSON_AddStringToObject(row, "name", NAME);
+    cJSON_AddStringToObject(row, "name", NAME);
     double scale = fmin(total_s / sum_s, 1);
-    for (int i = 0; good && i < timeline->count; i++)
-        good = cJSON_AddItemToArray(values, cJSON_CreateNumber(scale * timeline->busy_s[i]));
-    if (good && cJSON_AddItemToArray(cJSON_GetObjectItem(threads, "threads"), row))
-        return EXIT_SUCCESS;
-    cJSON_Delete(row);
-    return complain("out of memory");
+    for (int i = 0; i < timeline->count; i++)
+        cJSON_AddItemToArray(values, cJSON_CreateNumber(scale * timeline->busy_s[i]));
+    cJSON_AddItemToArray(cJSON_GetObjectItem(threads, "threads"), row);
 }
 
 int remainder_add_row(struct source *source, cJSON *threads)
@@ -101,12 +98,10 @@ int remainder_add_row(struct source *source, cJSON *threads)
         .bin_ms = json_number(threads, "bin_ms"),
         .count = json_count(cJSON_GetArrayItem(json_at(threads, "threads"), 0), "values"),
     };
-    timeline.busy_s = calloc((size_t)timeline.count, sizeof *timeline.busy_s);
-    if (!timeline.busy_s)
-        return complain("out of memory");
+    timeline.busy_s = alloc_zeroed((size_t)timeline.count, sizeof *timeline.busy_s);
     int status = subtract_rows(&timeline, source, threads);
     if (status == EXIT_SUCCESS)
-        status = append_row(&timeline, rest_s, threads);
+        append_row(&timeline, rest_s, threads);
     free(timeline.busy_s);
     return status;
 }

@@ -43,8 +43,8 @@ int export_perfmonmt(struct source *source, const char *path)
         return status;
     note_other_processes(source);
     FILE *out = output_next(path, "");
-    if (out && indent_write(out, document) < 0)
-        status = complain("out of memory");
+    if (out)
+        indent_write(out, document);
     cJSON_Delete(document);
     return output_finish(status);
 }

@@ -10,6 +10,7 @@
 
 #include "cli/files/atomic_file.h"
 #include "cli/terminal/complain.h"
+#include "common/alloc.h"
 
 struct member {
     struct member *next;
@@ -27,7 +28,7 @@ static struct {
     char name[PATH_MAX];
 } current;
 
-static const int fatal_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+static const int fatal_signals[] = {SIGHUP, SIGINT, SIGABRT, SIGPIPE, SIGTERM};
 
 static void remove_files_and_die(int number)
 {
@@ -63,9 +64,7 @@ static void note(int error)
 
 static int open_atomic(const char *target, const struct stat *old)
 {
-    struct member *member = malloc(sizeof *member);
-    if (!member)
-        return -ENOMEM;
+    struct member *member = alloc_zeroed(1, sizeof *member);
     sigset_t before = hold_signals();
     if (!members)
         catch_signals();

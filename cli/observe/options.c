@@ -7,6 +7,7 @@
 #include "cli/observe/prmon.h"
 #include "cli/observe/sampler/sampler.h"
 #include "cli/terminal/arguments.h"
+#include "cli/terminal/format.h"
 
 #define SHARED_HELP                                                                                \
     "  --sample[=HZ]   profile it: sample its stacks HZ times a CPU-second (default: 199)\n"       \
@@ -37,80 +38,10 @@ static const char watch_help[] =
     "  millimon watch --pid 4242 --sample\n"
     "  millimon watch --pid \"$(pgrep -o simulate)\" --prmon usage\n";
 
-enum {
-    OPTION_PID = ARGUMENTS_OWN,
-    OPTION_SAMPLE,
-    OPTION_NAME,
-    OPTION_INTERVAL,
-    OPTION_PRMON,
-    OPTION_OUTPUT,
-    OPTION_QUIET
-};
-
-/* `run` takes all but the first. */
-static const struct option known[] = {
-    {"pid", required_argument, NULL, OPTION_PID},
-    {"sample", optional_argument, NULL, OPTION_SAMPLE},
-    {"name", required_argument, NULL, OPTION_NAME},
-    {"interval", required_argument, NULL, OPTION_INTERVAL},
-    {"prmon", required_argument, NULL, OPTION_PRMON},
-    {"output", required_argument, NULL, OPTION_OUTPUT},
-    {"quiet", no_argument, NULL, OPTION_QUIET},
-    ARGUMENTS_LAST_OPTIONS,
-};
-
-static bool take_value(struct options *options, const char *command, int code)
+static bool is_pattern(const char *pattern)
 {
-    double number = 0;
     char path[PATH_MAX];
-    if (code == OPTION_PID) {
-        bool valid = arguments_number(command, "--pid", 1, INT_MAX, true, &number);
-        options->pid = valid ? (pid_t)number : 0;
-        return valid;
-    }
-    if (code == OPTION_SAMPLE) {
-        number = SAMPLER_DEFAULT_HZ;
-        bool valid =
-            !optarg || arguments_number(command, "--sample", 1, SAMPLER_MAX_HZ, true, &number);
-        options->sample_hz = valid ? (int)number : 0;
-        return valid;
-    }
-    if (code == OPTION_INTERVAL) {
-        bool valid = arguments_number(command, "--interval", 0.01, 3600, false, &number);
-        options->interval_ns = valid ? (int64_t)(number * (double)NS_PER_S) : 0;
-        return valid;
-    }
-    if (code == OPTION_NAME) {
-        options->name = optarg;
-        return (*optarg && strlen(optarg) <= FRAME_MAX_TEXT_BYTES) ||
-               !arguments_error(command, "--name takes 1 to %d bytes", FRAME_MAX_TEXT_BYTES);
-    }
-    *(code == OPTION_PRMON ? &options->prmon : &options->output) = optarg;
-    return (*optarg && prmon_expand(optarg, "", 0, path) != -EINVAL) ||
-           !arguments_error(command,
-                            "%s takes a path, in which only %%h, %%r and %%%% stand for something",
-                            code == OPTION_PRMON ? "--prmon" : "--output");
-}
-
-static int take_option(struct options *options, bool watches, int code, char **argv)
-{
-    switch (code) {
-    case ARGUMENTS_HELP:
-        return fputs(watches ? watch_help : run_help, stdout) < 0 || fflush(stdout);
-    case ARGUMENTS_VERSION:
-        return puts("millimon " MILLIMON_VERSION_STRING) < 0 || fflush(stdout);
-    case ':':
-        return arguments_error(argv[0], "%s needs a value", argv[optind - 1]);
-    case '?':
-        if (optopt > 0 && optopt < ARGUMENTS_VERSION && optopt != ARGUMENTS_HELP)
-            return arguments_error(argv[0], "unknown option \"-%c\"", optopt);
-        return arguments_error(argv[0], "unknown option \"%s\"", argv[optind - 1]);
-    case OPTION_QUIET:
-        options->quiet = true;
-        return -1;
-    default:
-        return take_value(options, argv[0], code) ? -1 : EXIT_USAGE;
-    }
+    return !pattern || (*pattern && prmon_expand(pattern, "", 0, path) != -EINVAL);
 }
 
 static bool is_digits(const char *word)
@@ -118,26 +49,51 @@ static bool is_digits(const char *word)
     return *word && !word[strspn(word, "0123456789")];
 }
 
+/* `words` follow the options. */
+static int check(const struct options *options, bool watches, const char *command, char **words)
+{
+    bool number_follows = words[0] && is_digits(words[0]);
+    if (!is_pattern(options->prmon) || !is_pattern(options->output))
+        return arguments_error(
+            command, "%s takes a path, in which only %%h, %%r and %%%% stand for something",
+            is_pattern(options->prmon) ? "--output" : "--prmon");
+    if (number_follows && strcmp(words[-1], "--sample") == 0)
+        return arguments_error(command, "a rate is written --sample=%s", words[0]);
+    if (number_follows && watches && !options->pid)
+        return arguments_error(command, "a process is written --pid %s", words[0]);
+    if (watches && words[0])
+        return arguments_error(command, "unexpected argument \"%s\"", words[0]);
+    if (watches && !options->pid)
+        return arguments_error(command, "--pid is required");
+    return watches || words[0] ? 0 : arguments_error(command, "no command to run");
+}
+
 bool options_parse(struct options *options, bool watches, int argc, char **argv, int *status)
 {
-    *options = (struct options){.interval_ns = NS_PER_S};
-    opterr = 0;
-    /* The "+" stops at the command, whose own options are not ours. */
-    for (int code; (code = getopt_long(argc, argv, "+:h", known + !watches, NULL)) != -1;)
-        if ((*status = take_option(options, watches, code, argv)) >= 0)
-            return false;
-    options->command = argv + optind;
-    *status = 0;
-    bool number_follows = optind < argc && is_digits(argv[optind]);
-    if (number_follows && strcmp(argv[optind - 1], "--sample") == 0)
-        *status = arguments_error(argv[0], "a rate is written --sample=%s", argv[optind]);
-    else if (number_follows && watches && !options->pid)
-        *status = arguments_error(argv[0], "a process is written --pid %s", argv[optind]);
-    else if (watches && optind < argc)
-        *status = arguments_error(argv[0], "unexpected argument \"%s\"", argv[optind]);
-    else if (watches && !options->pid)
-        *status = arguments_error(argv[0], "--pid is required");
-    else if (!watches && optind == argc)
-        *status = arguments_error(argv[0], "no command to run");
-    return *status == 0;
+    *options = (struct options){0};
+    double pid = 0, sample_hz = 0, interval_s = 1;
+    struct figure default_hz = format_figure("%d", SAMPLER_DEFAULT_HZ);
+    /* `run` takes all but the first. */
+    const struct argument known[] = {
+        {"pid", .least = 1, .most = INT_MAX, .whole = true, .number = &pid},
+        {"sample", .implied = default_hz.text, .least = 1, .most = SAMPLER_MAX_HZ, .whole = true,
+         .number = &sample_hz},
+        {"name", .most_bytes = FRAME_MAX_TEXT_BYTES, .text = &options->name},
+        {"interval", .least = 0.01, .most = 3600, .number = &interval_s},
+        {"prmon", .text = &options->prmon},
+        {"output", .text = &options->output},
+        {"quiet", .flag = &options->quiet},
+        {0},
+    };
+    struct arguments arguments = {.help = watches ? watch_help : run_help,
+                                  .options = known + !watches,
+                                  .leaves_operands = true,
+                                  .ends_at_operand = true};
+    bool parsed = arguments_parse(&arguments, argc, argv);
+    options->pid = (pid_t)pid;
+    options->sample_hz = (int)sample_hz;
+    options->interval_ns = (int64_t)(interval_s * (double)NS_PER_S);
+    options->command = arguments.operands;
+    *status = parsed ? check(options, watches, argv[0], arguments.operands) : arguments.status;
+    return parsed && *status == 0;
 }

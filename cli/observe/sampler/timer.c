@@ -7,6 +7,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+#include "cli/files/beside.h"
 #include "cli/observe/sampler/maps.h"
 #include "cli/observe/tree/sample.h"
 
@@ -16,17 +17,9 @@ enum { SLOTS_PER_CPU = 64, LEAST_SLOTS = 256, MOST_SLOTS = 8192 };
 /* Where it is installed, or beside the program as in a build folder. */
 static int find_library(char path[PATH_MAX])
 {
-    char folder[PATH_MAX], candidate[2 * PATH_MAX];
-    if (!realpath("/proc/self/exe", folder))
+    if (!beside_find(TIMER_LIBRARY, path) && !beside_find(PRELOAD_FOLDER "/" TIMER_LIBRARY, path))
         return -ENOENT;
-    *strrchr(folder, '/') = '\0';
-    static const char *const places[] = {".", PRELOAD_FOLDER};
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        snprintf(candidate, sizeof candidate, "%s/%s/" TIMER_LIBRARY, folder, places[i]);
-        if (realpath(candidate, path))
-            return strpbrk(path, " :") ? -EINVAL : 0;
-    }
-    return -ENOENT;
+    return strpbrk(path, " :") ? -EINVAL : 0;
 }
 
 static int append_variable(const char *name, const char *value)
