@@ -1,6 +1,6 @@
 /* Numbers distinct keys from 0, in the order that they are added. A table starts zeroed.
  * It is for tables that only grow, to millions of small keys. There uthash, with an allocation and
- * 56 bytes to an entry, is several times slower. */
+ * 56 bytes to an entry, takes twice as long. */
 #ifndef COMMON_INTERN_H
 #define COMMON_INTERN_H
 

@@ -1,6 +1,9 @@
 /* The order of LLVM's text. */
 #include "proto/llvm/profile.h"
 
+#include <stdlib.h>
+
+#include "common/alloc.h"
 #include "proto/llvm/context.h"
 #include "proto/llvm/link.h"
 
@@ -40,39 +43,25 @@ static int compare_targets(const void *left, const void *right)
     return a->count != b->count ? ascending(b->count, a->count) : strcmp(a->name, b->name);
 }
 
-static void *join(void *left, void *right, comparison *compare)
+static int compare_nodes(const void *left, const void *right, void *compare)
 {
-    void *head = NULL, *tail = &head;
-    while (left && right) {
-        void **least = compare(left, right) <= 0 ? &left : &right;
-        profile_link_set(tail, *least);
-        tail = *least;
-        *least = profile_link_get(tail);
-    }
-    profile_link_set(tail, left ? left : right);
-    return head;
+    return (*(comparison **)compare)(*(void *const *)left, *(void *const *)right);
 }
 
-/* A merge sort, which needs no memory. runs[i] has 2^i nodes, or none. */
-static void sort_list(void *head, comparison *compare)
+static void sort_list(void *link, comparison *compare)
 {
-    void *runs[64], *rest = profile_link_get(head), *sorted = NULL;
-    size_t levels = 0;
-    while (rest) {
-        void *run = rest;
-        rest = profile_link_get(run);
-        profile_link_set(run, NULL);
-        size_t level = 0;
-        for (; level < levels && runs[level]; level++) {
-            run = join(runs[level], run, compare);
-            runs[level] = NULL;
-        }
-        runs[level] = run;
-        levels += level == levels;
-    }
-    for (size_t level = 0; level < levels; level++)
-        sorted = join(runs[level], sorted, compare);
-    profile_link_set(head, sorted);
+    size_t count = 0;
+    for (void *node = link; (node = profile_link_get(node));)
+        count++;
+    if (count < 2)
+        return;
+    void **nodes = alloc_zeroed(count + 1, sizeof *nodes);
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = profile_link_get(i ? nodes[i - 1] : link);
+    qsort_r(nodes, count, sizeof *nodes, compare_nodes, &compare);
+    for (size_t i = 0; i <= count; link = nodes[i++])
+        profile_link_set(link, nodes[i]);
+    free(nodes);
 }
 
 void profile_sort(struct profile *profile)
