@@ -222,8 +222,9 @@ static int measure(struct trial *trial)
     int count = trial->instance->variant_count;
     size_t rounds = (size_t)trial->bench->suite->runs;
     double *values = alloc_zeroed((size_t)count * METRIC_COUNT * rounds, sizeof *values);
-    for (int i = 0; i < count * METRIC_COUNT; i++)
-        trial->runs[i / METRIC_COUNT].values[i % METRIC_COUNT] = values + (size_t)i * rounds;
+    for (int i = 0; i < count; i++)
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
+            trial->runs[i].values[metric] = values + (size_t)(i * METRIC_COUNT + metric) * rounds;
     int error = run_rounds(trial);
     for (int i = 0; !error && i < count; i++)
         trial->outcome->verdicts[i] =

@@ -125,6 +125,7 @@ static int carry_out(struct request *request, const char *path)
         suite_of_commands(&suite, request->commands, request->command_count, request->kernel);
     int status = error == -EINVAL ? EXIT_USAGE : error ? EXIT_FAILURE : compare(request, &suite);
     suite_free(&suite);
+    request->bench.suite = NULL;
     return status;
 }
 
