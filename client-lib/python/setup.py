@@ -11,15 +11,15 @@ if not (ROOT / "proto").is_dir():
 VERSION = re.findall(r"project\(millimon VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0]
 
 
-def files(suffix: str) -> list[str]:
-    folders = "client-lib/include", "client-lib/src", "proto"
-    return sorted(str(path) for folder in folders for path in (ROOT / folder).glob("*" + suffix))
+def files(suffix: str, *folders: str) -> list[str]:
+    return sorted(str(path) for folder in folders for path in (ROOT / folder).rglob("*" + suffix))
 
 
 # A plain shared library for ctypes, so it needs no Python headers. With libmillimon's own soname,
 # native code that is loaded later uses this copy too, and their regions nest.
 library = Extension(
-    "millimon._libmillimon", sources=files(".c"), depends=files(".h"), include_dirs=[str(ROOT)],
+    "millimon._libmillimon", sources=files(".c", "client-lib/src", "proto/sender"),
+    depends=files(".h", "client-lib", "common", "proto"), include_dirs=[str(ROOT)],
     define_macros=[("_GNU_SOURCE", None), ("MILLIMON_SHARED", None),
                    ("MILLIMON_VERSION_STRING", f'"{VERSION}"')],
     extra_compile_args=["-std=gnu11", "-fvisibility=hidden", "-g0"], libraries=["dl"],

@@ -66,7 +66,7 @@ def test_the_library_alone_with_fetch_content(unstarted, prefix, tmp_path):
     # A repository of the working tree, so that uncommitted changes count and a tarball works too.
     # It has no daemon/ to lean on.
     origin = tmp_path / "origin"
-    for name in "client-lib", "proto", "cmake":
+    for name in "client-lib", "common", "proto", "cmake":
         shutil.copytree(ROOT / name, origin / name)
     shutil.copy(ROOT / "CMakeLists.txt", origin)
     for command in "init -b main", "add .", "commit -m library":

@@ -217,7 +217,7 @@ def test_a_launch_by_the_program_keeps_its_own_key(daemon):
 
 def test_pip_installs_a_package_that_needs_no_other_library(daemon, tmp_path):
     # pip builds in place, so it gets a copy.
-    for name in "client-lib", "proto":
+    for name in "client-lib", "common", "proto":
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("build"))
     shutil.copy(ROOT / "CMakeLists.txt", tmp_path)
     site = tmp_path / "site"
