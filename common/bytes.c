@@ -36,6 +36,24 @@ void bytes_put_blob(struct bytes *bytes, const void *data, size_t size)
     bytes_append(bytes, data, size);
 }
 
+size_t bytes_begin_blob(struct bytes *bytes)
+{
+    bytes_put(bytes, 0);
+    return bytes->size;
+}
+
+void bytes_end_blob(struct bytes *bytes, size_t start)
+{
+    uint8_t prefix[VARINT_MAX_BYTES];
+    size_t size = bytes->size - start, more = (size_t)(varint_write(prefix, size) - prefix) - 1;
+    if (more > 0) {
+        bytes_reserve(bytes, more);
+        memmove(bytes->data + start + more, bytes->data + start, size);
+        bytes->size += more;
+    }
+    memcpy(bytes->data + start - 1, prefix, more + 1);
+}
+
 /* The terminator is kept, which leaves the empty blob for NULL. */
 void bytes_put_text(struct bytes *bytes, const char *text)
 {

@@ -33,6 +33,9 @@ void bytes_append(struct bytes *bytes, const void *data, size_t size);
 void bytes_put(struct bytes *bytes, uint64_t value);
 void bytes_put_signed(struct bytes *bytes, int64_t value);
 void bytes_put_blob(struct bytes *bytes, const void *data, size_t size);
+/* A blob whose size is not known beforehand: the second call takes what the first returned. */
+size_t bytes_begin_blob(struct bytes *bytes);
+void bytes_end_blob(struct bytes *bytes, size_t start);
 void bytes_put_text(struct bytes *bytes, const char *text); /* NULL is allowed */
 /* Gives back spare capacity. */
 void bytes_trim(struct bytes *bytes);

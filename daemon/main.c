@@ -17,6 +17,8 @@
 #include "daemon/ingest/socket/ingest.h"
 #include "daemon/listeners.h"
 #include "daemon/log.h"
+#include "daemon/model/findings/scrape.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/service.h"
 #include "daemon/timeline.h"
 
@@ -75,7 +77,7 @@ static void on_rested(void *context)
 {
     struct daemon *daemon = context;
     http_rest(daemon->http);
-    model_rest(daemon->model, model_timeline_ms(daemon->model, (int64_t)uv_hrtime()));
+    tallies_shrink(daemon->model, model_timeline_ms(daemon->model, (int64_t)uv_hrtime()));
     malloc_trim(0);
 }
 

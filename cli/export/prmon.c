@@ -6,7 +6,6 @@
 #include "cli/export/prmon_text.h"
 #include "cli/files/output.h"
 #include "cli/terminal/complain.h"
-#include "proto/frames/usage_keys.h"
 
 /* 0 for what is unknown or negative. */
 static int64_t whole(double value)
@@ -33,7 +32,7 @@ static void write_table(FILE *out, const cJSON *usage, const cJSON *subject,
 {
     const cJSON *cells[USAGE_FIELDS];
     for (int field = 0; field < USAGE_FIELDS; field++)
-        cells[field] = cJSON_GetArrayItem(json_at(usage, usage_keys[field]), 0);
+        cells[field] = cJSON_GetArrayItem(json_at(usage, usage_metrics[field].key), 0);
     fputs(prmon_heading().text, out);
     const cJSON *time = NULL;
     cJSON_ArrayForEach (time, json_at(usage, "time_ms")) {
@@ -57,8 +56,8 @@ int export_prmon(struct source *source, const char *path)
     struct prmon_tally tally = {0};
     /* Events and the kernel know of peaks that fell between two samples. */
     for (int field = USAGE_VMEM_KB; field <= USAGE_SWAP_KB; field++)
-        tally.peak[field] =
-            whole(json_number(json_at(process ? process : report, "peak"), usage_keys[field]));
+        tally.peak[field] = whole(
+            json_number(json_at(process ? process : report, "peak"), usage_metrics[field].key));
 
     FILE *out = output_next(path, ".txt");
     if (out)

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "daemon/model/events/chunk.h"
-#include "daemon/model/format/save.h"
+#include "daemon/model/jobs/by_identity.h"
+#include "daemon/model/jobs/watermark.h"
 #include "daemon/store/batch.h"
 #include "daemon/store/internal.h"
 
@@ -83,7 +84,7 @@ static void collect_listing(struct bytes *batch, struct job *job)
 {
     const struct job_info *info = &job->info;
     const struct life *life = &info->life;
-    struct life *listed = &keeper_of(job)->listed;
+    struct life *listed = &stored_of(job)->listed;
     if (info->id == 0 || (life->state == STATE_RUNNING && listed->state == STATE_RUNNING &&
                           listed->start_ms == life->start_ms))
         return;
@@ -109,28 +110,28 @@ static void end_log_row(struct collector *collector)
 static void save(struct collector *collector, struct job *job, enum save_scope scope)
 {
     struct store *store = collector->store;
-    struct keeper *keeper = keeper_of(job);
+    struct stored *stored = stored_of(job);
     struct value id = integer_value((int64_t)job->info.id);
     collect_listing(&store->batch, job);
     collect_events(&store->batch, job, scope);
     collector->save.size = 0;
     job_save(job, scope, &collector->save);
-    keeper->used_ms = uv_now(store->loop);
-    keeper->commit = store->commits + 1;
+    stored->used_ms = uv_now(store->loop);
+    stored->commit = store->commits + 1;
     if (scope != SAVE_CHANGES) {
         batch_add(&store->batch, PUT_SAVE,
                   VALUES(id, integer_value(store->next_log), blob_value(&collector->save)));
-        keeper->save_bytes = collector->save.size;
+        stored->save_bytes = collector->save.size;
         collector->whole_bytes +=
-            keeper->log_bytes > 0 && scope == SAVE_WHOLE ? keeper->save_bytes : 0;
-        keeper->log_bytes = 0;
+            stored->log_bytes > 0 && scope == SAVE_WHOLE ? stored->save_bytes : 0;
+        stored->log_bytes = 0;
         return;
     }
-    if (keeper->log_bytes == 0) {
-        keeper->first_log = store->next_log;
-        keeper->first_log_ms = collector->now_ms;
+    if (stored->log_bytes == 0) {
+        stored->first_log = store->next_log;
+        stored->first_log_ms = collector->now_ms;
     }
-    keeper->log_bytes += collector->save.size;
+    stored->log_bytes += collector->save.size;
     collector->logged_bytes += collector->save.size;
     bytes_put(&collector->entries, (uint64_t)store->next_log++);
     bytes_put(&collector->entries, job->info.id);
@@ -156,20 +157,20 @@ static void pace_whole_saves(const struct collector *collector)
     store->logged_bytes = collector->logged_bytes;
 }
 
-static bool log_is_due(const struct collector *collector, const struct keeper *keeper)
+static bool log_is_due(const struct collector *collector, const struct stored *stored)
 {
     const struct store *store = collector->store;
-    bool had_turn = store->backlog_since_log > 0 && keeper->first_log >= store->backlog_since_log;
-    if (!store->is_full || keeper->log_bytes == 0 || had_turn || is_over_budget(collector))
+    bool had_turn = store->backlog_since_log > 0 && stored->first_log >= store->backlog_since_log;
+    if (!store->is_full || stored->log_bytes == 0 || had_turn || is_over_budget(collector))
         return false;
-    return keeper->log_bytes > LOG_LEAST_BYTES + 2 * keeper->save_bytes ||
-           collector->now_ms - keeper->first_log_ms > LOG_MAX_AGE_MS;
+    return stored->log_bytes > LOG_LEAST_BYTES + 2 * stored->save_bytes ||
+           collector->now_ms - stored->first_log_ms > LOG_MAX_AGE_MS;
 }
 
 static enum save_scope scope_of(const struct collector *collector, struct job *job)
 {
-    const struct keeper *keeper = keeper_of(job);
-    return keeper->save_bytes == 0 || log_is_due(collector, keeper) ? SAVE_WHOLE : SAVE_CHANGES;
+    const struct stored *stored = stored_of(job);
+    return stored->save_bytes == 0 || log_is_due(collector, stored) ? SAVE_WHOLE : SAVE_CHANGES;
 }
 
 static enum refresh_depth depth_for(enum save_scope scope)
@@ -244,7 +245,7 @@ static void collect_last(struct collector *collector, struct job *job)
     if (store->stopping)
         save(collector, job, SAVE_FINAL);
     else
-        collect_running(collector, job, store->is_full && keeper_of(job)->save_bytes > 0);
+        collect_running(collector, job, store->is_full && stored_of(job)->save_bytes > 0);
 }
 
 /* Every job that has just ended is among them. */
@@ -254,7 +255,7 @@ static void collect_urgent(struct collector *collector)
     struct bytes ids = model->urgent_ids;
     model->urgent_ids = (struct bytes){0};
     for (struct reader in = reader_of(ids.data, ids.size); reader_more(&in);) {
-        struct job *job = model_find(model, reader_get(&in));
+        struct job *job = job_by_id(model, reader_get(&in));
         if (!job || !job->urgent)
             continue;
         if (job->running > 0)
@@ -268,8 +269,8 @@ static void collect_urgent(struct collector *collector)
 
 static int64_t log_needed_by(struct job *job)
 {
-    const struct keeper *keeper = keeper_of(job);
-    return keeper->log_bytes > 0 ? keeper->first_log : INT64_MAX;
+    const struct stored *stored = stored_of(job);
+    return stored->log_bytes > 0 ? stored->first_log : INT64_MAX;
 }
 
 static int64_t oldest_needed_log(const struct store *store)

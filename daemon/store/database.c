@@ -223,7 +223,6 @@ static off_t file_size(const char *path, const char *suffix)
 
 int database_open(struct database *database, const char *path)
 {
-    int64_t version = 0;
     if (wal_writer_open(path, &database->sqlite) != SQLITE_OK)
         return sqlite_failure(database);
     /* Closing would fold a crashed daemon's log into a file that may yet be refused. */
@@ -231,10 +230,11 @@ int database_open(struct database *database, const char *path)
                       file_size(path, "-wal") > 0, NULL);
     sqlite3_busy_timeout(database->sqlite, 1000);
     /* FULL makes an acknowledgement outlast a power cut. */
-    if (inspect(database, file_size(path, ""), &version) != 0 ||
+    if (inspect(database, file_size(path, ""), &database->version) != 0 ||
         execute(database, "PRAGMA synchronous = FULL") != 0)
         return -EIO;
-    return version == (int64_t)schema_version ? 0 : begin_migration(database, (size_t)version);
+    size_t version = (size_t)database->version;
+    return version == schema_version ? 0 : begin_migration(database, version);
 }
 
 int database_accept(struct database *database)
@@ -242,6 +242,7 @@ int database_accept(struct database *database)
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     if (!sqlite3_get_autocommit(database->sqlite) && execute(database, "COMMIT") != 0)
         return -EIO;
+    database->version = (int64_t)schema_version;
     return execute(database, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608;"
                              "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");
 }

@@ -10,6 +10,7 @@
 struct database {
     sqlite3 *sqlite;
     sqlite3_stmt *statements[STATEMENT_COUNT];
+    int64_t version; /* of the saves in it; 0 in a new one */
     char error[256]; /* the cause of the last -EIO */
     bool unfit;      /* that cause lies in the file's contents, not in the disk */
 };

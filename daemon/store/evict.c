@@ -1,6 +1,7 @@
 #include <utlist.h>
 
 #include "daemon/model/findings/scrape.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/store/internal.h"
 
 enum {
@@ -15,12 +16,12 @@ enum {
 /* Whether what was last collected of the job has been committed. */
 static bool is_on_disk(const struct store *store, struct job *job)
 {
-    return keeper_of(job)->commit <= store->commits;
+    return stored_of(job)->commit <= store->commits;
 }
 
 static bool may_unload(const struct store *store, struct job *job)
 {
-    return keeper_of(job)->holds == 0 && is_on_disk(store, job);
+    return stored_of(job)->holds == 0 && is_on_disk(store, job);
 }
 
 void evict_rows(struct store *store)
@@ -48,11 +49,11 @@ static void tidy_events(struct store *store, struct job *job)
 
 static bool may_leave(const struct store *store, struct job *job, bool crowded)
 {
-    const struct keeper *keeper = keeper_of(job);
-    bool joinable = !crowded && !keeper->from_disk && (job->info.key || job->forked) &&
+    const struct stored *stored = stored_of(job);
+    bool joinable = !crowded && !stored->from_disk && (job->info.key || job->forked) &&
                     store_now_ms(store) - job->info.life.end_ms <= MODEL_REJOIN_MS;
-    return !job->changed && is_on_disk(store, job) && keeper->holds == 0 && !joinable &&
-           uv_now(store->loop) - keeper->used_ms >= LINGER_MS;
+    return !job->changed && is_on_disk(store, job) && stored->holds == 0 && !joinable &&
+           uv_now(store->loop) - stored->used_ms >= LINGER_MS;
 }
 
 static void shed_unstored(struct store *store)
@@ -63,8 +64,8 @@ static void shed_unstored(struct store *store)
     size_t count = 0;
     DL_COUNT(model->ended, job, count);
     DL_FOREACH_SAFE (model->ended, job, next) {
-        if (count > UNSTORED_MAX_JOBS && keeper_of(job)->save_bytes == 0 &&
-            keeper_of(job)->holds == 0) {
+        if (count > UNSTORED_MAX_JOBS && stored_of(job)->save_bytes == 0 &&
+            stored_of(job)->holds == 0) {
             model_forget(model, job);
             model->counters.jobs_lost++;
             count--;
@@ -88,7 +89,7 @@ void evict(struct store *store)
         if (may_leave(store, job, left-- > JOINABLE_MAX_JOBS)) {
             store->newest_left =
                 job->info.id > store->newest_left ? job->info.id : store->newest_left;
-            if (!keeper_of(job)->from_disk) {
+            if (!stored_of(job)->from_disk) {
                 store->retained_ms = 0; /* retention has spared it so far */
                 tallies_keep(job, store_now_ms(store));
             }

@@ -103,7 +103,7 @@ static void finish_fetch(struct store *store, struct task *task, int status)
     if (fetch->callback &&
         fetch->callback(fetch->context, status, status == 0 ? job : NULL) == -EAGAIN && status == 0)
         fetch_events(store, job, fetch->callback, fetch->context);
-    keeper_of(job)->holds--;
+    stored_of(job)->holds--;
     free(fetch->wishes);
     free(fetch);
 }
@@ -118,6 +118,6 @@ void fetch_events(struct store *store, struct job *job, store_job_callback *call
         .callback = callback,
         .context = context,
     };
-    keeper_of(job)->holds++;
+    stored_of(job)->holds++;
     store_enqueue(store, &fetch->task);
 }

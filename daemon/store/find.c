@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/by_name.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/store/internal.h"
 
 enum { SPARE_TRIES = 32 };
@@ -78,17 +80,17 @@ static struct infos list_in_memory(const struct model *model, const struct job_s
 {
     enum job_label label = selector->key ? LABEL_KEY : LABEL_NAME;
     const char *text = selector->key ? selector->key : selector->name;
-    struct namesakes namesakes = text ? namesakes_find(model, label, text) : (struct namesakes){0};
+    struct same_name namesakes = text ? by_name_find(model, label, text) : (struct same_name){0};
     size_t tries = limit + SPARE_TRIES;
     bool is_long = (text ? namesakes.count : model->job_count) > tries;
 
     struct infos infos = {0};
     before = before < model->next_job_id ? before : model->next_job_id;
     for (; is_long && tries > 0 && before > after + 1 && infos.count < limit; tries--)
-        add_if_matching(&infos, selector, model_find(model, --before));
+        add_if_matching(&infos, selector, job_by_id(model, --before));
     if (infos.count == limit || before <= after + 1)
         return infos;
-    for (const struct job *job = namesakes.first; job; job = job->namesakes[label].next)
+    for (const struct job *job = namesakes.first; job; job = job->same_name[label].next)
         add_if_between(&infos, selector, job, after, before);
     struct job *const lists[] = {model->running, model->ended};
     for (size_t i = 0; i < 2 && !text; i++)
@@ -100,7 +102,7 @@ static struct infos list_in_memory(const struct model *model, const struct job_s
 static struct job *newest_in_memory(const struct model *model, const struct job_selector *selector)
 {
     if (selector->id) {
-        struct job *job = model_find(model, selector->id);
+        struct job *job = job_by_id(model, selector->id);
         return job && matches(selector, &job->info) ? job : NULL;
     }
     struct infos infos = list_in_memory(model, selector, 0, UINT64_MAX, 1);
@@ -108,7 +110,7 @@ static struct job *newest_in_memory(const struct model *model, const struct job_
     for (size_t i = 0; i < infos.count; i++)
         newest = infos.list[i].id > newest ? infos.list[i].id : newest;
     free(infos.list);
-    return newest ? model_find(model, newest) : NULL;
+    return newest ? job_by_id(model, newest) : NULL;
 }
 
 static struct search *search_create(struct store *store, const struct job_selector *selector,
@@ -168,7 +170,7 @@ static void hand_over(struct store *store, struct job *job, store_job_callback *
         callback(context, -ENOENT, NULL);
         return;
     }
-    keeper_of(job)->used_ms = uv_now(store->loop);
+    stored_of(job)->used_ms = uv_now(store->loop);
     if (callback(context, 0, job) == -EAGAIN)
         fetch_events(store, job, callback, context);
 }
@@ -221,7 +223,7 @@ void store_with_job(struct store *store, const struct job_selector *selector,
         return;
     }
     bool is_sure = selector->id
-                       ? model_find(store->model, selector->id) || selector->id > store->newest_left
+                       ? job_by_id(store->model, selector->id) || selector->id > store->newest_left
                        : (job ? job->info.id : 0) >= store->newest_left;
     if (selector->by_pid || is_sure) {
         hand_over(store, job, callback, context);

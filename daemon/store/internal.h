@@ -26,7 +26,7 @@ struct worker {
 };
 
 /* What the store knows of a job in memory. */
-struct keeper {
+struct stored {
     size_t save_bytes; /* of its last whole save; 0: none yet */
     size_t log_bytes;  /* of its changes since */
     int64_t first_log; /* the id of the oldest of those, and when it was made */
@@ -77,7 +77,7 @@ void tasks_init(struct store *store);
 /* The task starts from the loop, never inside this call, so the model is at rest for `prepare`. */
 void store_enqueue(struct store *store, struct task *task);
 int64_t store_now_ms(const struct store *store);
-struct keeper *keeper_of(struct job *job);
+struct stored *stored_of(struct job *job);
 
 /* Stops the timer until the next store_wake, and gives up what only work needs. */
 void store_rest(struct store *store);

@@ -6,7 +6,8 @@
 
 #include "common/alloc.h"
 #include "common/text.h"
-#include "daemon/model/format/save.h"
+#include "daemon/model/format/format1.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/store/internal.h"
 
 static char *column_text(sqlite3_stmt *row, int column)
@@ -44,22 +45,23 @@ static int damaged(struct database *database, const struct job *job)
 static int restore(struct database *database, struct reader in, struct job *job, size_t *bytes)
 {
     *bytes += (size_t)(in.end - in.at);
-    return job_restore(job, in) == 0 ? 0 : damaged(database, job);
+    int status = database->version == 1 ? format1_load(job, in) : job_load(job, in);
+    return status == 0 ? 0 : damaged(database, job);
 }
 
 static int read_save(void *context, struct database *database, sqlite3_stmt *row)
 {
-    struct keeper *keeper = keeper_of(context);
-    keeper->first_log = sqlite3_column_int64(row, 0);
+    struct stored *stored = stored_of(context);
+    stored->first_log = sqlite3_column_int64(row, 0);
     struct reader in;
     return database_blob(database, row, 1, &in) == 0
-               ? restore(database, in, context, &keeper->save_bytes)
+               ? restore(database, in, context, &stored->save_bytes)
                : -EIO;
 }
 
 static int load_save(struct database *database, struct job *job)
 {
-    keeper_of(job)->listed = job->info.life;
+    stored_of(job)->listed = job->info.life;
     int status = database_query(database, GET_SAVE, VALUES(integer_value((int64_t)job->info.id)),
                                 read_save, job);
     return status == 0 && job->info.id != 0 && job->process_count == 0 ? damaged(database, job)
@@ -91,7 +93,7 @@ int load_ended_job(struct database *database, struct model *model, sqlite3_stmt 
 {
     struct job *job = job_create(model);
     read_job_info(row, &job->info);
-    keeper_of(job)->from_disk = true;
+    stored_of(job)->from_disk = true;
     int status = load_save(database, job);
     if (status == 0)
         status = job->info.life.state == STATE_RUNNING ? damaged(database, job)
@@ -161,8 +163,8 @@ static int read_log(void *context, struct database *database, sqlite3_stmt *row)
             return database_fail(database, "it is damaged: its log is cut short");
         struct job **job =
             bsearch(&id, recovery->jobs, recovery->count, sizeof(struct job *), compare_id);
-        if (job && number >= keeper_of(*job)->first_log)
-            status = restore(database, changes, *job, &keeper_of(*job)->log_bytes);
+        if (job && number >= stored_of(*job)->first_log)
+            status = restore(database, changes, *job, &stored_of(*job)->log_bytes);
     }
     return status;
 }
@@ -172,7 +174,7 @@ static int load_state(struct store *store)
 {
     int status = database_query(&store->database, GET_STATE, NO_VALUES, read_state, store);
     if (status == 0 && !store->options.timeline->latest_ms &&
-        keeper_of(store->model->all)->save_bytes > 0)
+        stored_of(store->model->all)->save_bytes > 0)
         return database_fail(&store->database, "it is damaged: its state table is empty");
     return status;
 }

@@ -37,6 +37,9 @@ const char *const schema_steps[] = {
 
     "CREATE TRIGGER delete_job AFTER DELETE ON jobs BEGIN"
     " DELETE FROM saves WHERE job = old.id; DELETE FROM chunks WHERE job = old.id; END;",
+
+    /* Version 2 has the same tables, and saves of tagged sections; see migrate.c. */
+    "",
 };
 
 const size_t schema_version = sizeof schema_steps / sizeof schema_steps[0];
@@ -72,6 +75,7 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [DELETE_JOB] = "DELETE FROM jobs WHERE id = ?",
     [PUT_SAVE] = "REPLACE INTO saves VALUES (?, ?, ?)",
     [GET_SAVE] = "SELECT next_log, data FROM saves WHERE job = ?",
+    [GET_NEXT_SAVE] = "SELECT job, data FROM saves WHERE job > ? ORDER BY job LIMIT 1",
     [APPEND_LOG] = "REPLACE INTO log VALUES (?, ?)",
     [READ_LOG] = "SELECT data FROM log ORDER BY id",
     [TRIM_LOG] = "DELETE FROM log WHERE id < ?",

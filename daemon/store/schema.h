@@ -26,6 +26,7 @@ enum statement {
     DELETE_JOB,
     PUT_SAVE,
     GET_SAVE,
+    GET_NEXT_SAVE,
     APPEND_LOG,
     READ_LOG,
     TRIM_LOG,

@@ -7,6 +7,7 @@
 #include "common/alloc.h"
 #include "daemon/log.h"
 #include "daemon/store/internal.h"
+#include "daemon/store/migrate.h"
 
 /* Under a second, so that a change is on disk within one. */
 enum { COMMIT_MS = 900 };
@@ -16,11 +17,11 @@ int64_t store_now_ms(const struct store *store)
     return model_timeline_ms(store->model, (int64_t)uv_hrtime());
 }
 
-struct keeper *keeper_of(struct job *job)
+struct stored *stored_of(struct job *job)
 {
-    if (!job->keeper)
-        job->keeper = alloc_zeroed(1, sizeof(struct keeper));
-    return job->keeper;
+    if (!job->stored)
+        job->stored = alloc_zeroed(1, sizeof(struct stored));
+    return job->stored;
 }
 
 void store_read_failed(struct store *store)
@@ -66,7 +67,7 @@ struct store *store_open(uv_loop_t *loop, struct model *model, const struct stor
         .loop = loop, .model = model, .options = *options, .path = alloc_zeroed(size, 1)};
     snprintf(store->path, size, "%s/history.db", options->folder);
     if (database_open(&store->database, store->path) != 0 || load_running_jobs(store) != 0 ||
-        database_accept(&store->database) != 0) {
+        migrate_saves(store) != 0 || database_accept(&store->database) != 0) {
         log_line(LOG_ERR, "cannot use %s: %s%s", store->path, store->database.error,
                  store->database.unfit ? ". To start afresh, move it away." : "");
         store_close(store);

@@ -8,6 +8,8 @@
 #include <assert.h>
 #include <stdint.h>
 
+#include "proto/frames/metrics.h"
+
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "frames are copied as they lie in memory");
 
 #define FRAME_MAGIC 0x4e4f4d4dU /* "MMON" */
@@ -148,29 +150,6 @@ struct frame_event {
     struct frame_header header;
     uint64_t number;
     uint64_t present; /* bits of enum event_field */
-};
-
-enum usage_field {
-    /* Current levels. */
-    USAGE_VMEM_KB,
-    USAGE_RSS_KB,
-    USAGE_PSS_KB,
-    USAGE_SWAP_KB,
-    USAGE_THREADS,
-    USAGE_PROCESSES,
-    /* Totals since the process started. */
-    USAGE_USER_NS,
-    USAGE_SYSTEM_NS,
-    USAGE_RCHAR_BYTES,
-    USAGE_WCHAR_BYTES,
-    USAGE_READ_BYTES,
-    USAGE_WRITE_BYTES,
-    USAGE_RX_BYTES,
-    USAGE_TX_BYTES,
-    USAGE_RX_PACKETS,
-    USAGE_TX_PACKETS,
-    USAGE_FIELDS,
-    USAGE_FIRST_TOTAL = USAGE_USER_NS,
 };
 
 /* Followed by an int64_t for each bit of `present`, lowest bit first. */

@@ -87,7 +87,7 @@ class Faults:
             ASAN_OPTIONS="verify_asan_link_order=0:" + os.environ.get("ASAN_OPTIONS", ""))
 
     def set(self, write: int = 0, sync: int = 0, read: int = 0, bind: int = 0,
-            wall_step_s: int = 0) -> None:
-        """Takes an errno for each call that shall fail. Earlier faults end."""
+            wall_step_s: int = 0, spared_writes: int = 0) -> None:
+        """Takes an errno, or minus a signal, for each call that shall fail. Earlier faults end."""
         with self._path.open("r+b") as file:
-            file.write(struct.pack("=5q", write, sync, read, bind, wall_step_s))
+            file.write(struct.pack("=6q", write, sync, read, bind, wall_step_s, spared_writes))

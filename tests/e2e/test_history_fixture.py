@@ -1,5 +1,9 @@
 """A history of each schema version opens whole. fixtures/make_history.py says what they hold."""
 
+import errno
+import re
+import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,7 +11,9 @@ from pytest import approx
 
 from tests.e2e import wire
 from tests.e2e.benchmark_results import EXAMPLE
-from tests.e2e.history import all_events, assert_intact, database, sql
+from tests.e2e.harness import Daemon
+from tests.e2e.history import (
+    Faults, all_events, assert_intact, database, database_path, refusal, sql)
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -54,6 +60,55 @@ def test_an_old_history_opens_whole(unstarted, dump):
         assert daemon.counter("store_errors") == 0
         daemon.stop()
     assert_intact(daemon)
+
+
+def fill_with_version_1(daemon, copies):
+    """The copies of the finished job have later ids, and no events on disk."""
+    with database(daemon) as connection:
+        connection.executescript((FIXTURES / "history-v1.sql").read_text())
+        connection.executescript(f"""
+            PRAGMA journal_mode = WAL;
+            CREATE TEMP VIEW ids AS WITH RECURSIVE n(id) AS (
+                SELECT 100 UNION ALL SELECT id + 1 FROM n LIMIT {copies}) SELECT id FROM n;
+            INSERT INTO jobs SELECT ids.id, uid, user, host, 'copy', key, state, start_ms, end_ms,
+                exit_code, signal FROM jobs, ids WHERE jobs.id = 1;
+            INSERT INTO saves SELECT id, next_log, data FROM saves, ids WHERE job = 1;
+            UPDATE state SET next_job = 100 + {copies};""")
+
+
+def contents(daemon):
+    """From a copy, so that the daemon still finds what the last one left."""
+    with Daemon() as other:
+        shutil.copytree(database_path(daemon).parent, database_path(other).parent)
+        return [hash(tuple(sql(other, statement))) for statement in (
+            "PRAGMA user_version", "SELECT * FROM saves", "SELECT * FROM log")]
+
+
+@pytest.mark.parametrize("fault, status", [(errno.ENOSPC, 1), (-signal.SIGKILL, -signal.SIGKILL)])
+def test_a_migration_that_is_cut_short_changes_nothing(unstarted, fault, status):
+    """There are more saves than SQLite's cache holds, so it writes some before the commit."""
+    fill_with_version_1(unstarted, copies=9000)
+    before = contents(unstarted)
+    faults = Faults(unstarted)
+    for spared_writes in 0, 3, 11, 30:
+        faults.set(write=fault, spared_writes=spared_writes)
+        said = refusal(unstarted, status=status)
+        assert status < 0 or re.search("disk is full|No space left", said) and "afresh" not in said
+        assert contents(unstarted) == before, spared_writes
+    faults.set()
+    daemon = unstarted.start()
+    check_finished_job(daemon)
+    assert daemon.regions(job=9099)["step"]["count"] == 2
+    assert [event["rss_kb"] for event in all_events(daemon, job="running")] == [500, 501]
+    assert sql(daemon, "PRAGMA user_version") == [(2,)]
+
+
+def test_a_damaged_job_does_not_hold_up_the_migration(unstarted):
+    fill_with_version_1(unstarted, copies=2)
+    sql(unstarted, "UPDATE saves SET data = substr(data, 2) WHERE job = 100")
+    daemon = unstarted.start()
+    assert daemon.get("/report", job=100).status == 503
+    assert daemon.regions(job=101)["step"]["count"] == 2
 
 
 def test_the_current_version_has_a_fixture(daemon):

@@ -6,7 +6,7 @@
 
 #include "common/alloc.h"
 #include "daemon/model/calltree/stack_groups.h"
-#include "daemon/model/format/save.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/region_table.h"
 #include "daemon/model/jobs/summary.h"
 #include "daemon/model/jobs/watermark.h"
@@ -143,7 +143,7 @@ static void examine_round_trip(struct job *job)
     bytes_free(&job->removed_processes);
     job_save(job, SAVE_FINAL, &first);
     struct job *copy = job_create(job->model);
-    REQUIRE(job_restore(copy, reader_of(first.data, first.size)) == 0);
+    REQUIRE(job_load(copy, reader_of(first.data, first.size)) == 0);
     job_save(copy, SAVE_FINAL, &second);
     REQUIRE(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
     job_destroy(copy);

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 
 #include "daemon/ingest/boards/boards.h"
+#include "daemon/model/jobs/join.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/watermark.h"
 #include "tests/fuzz/fuzz.h"
 

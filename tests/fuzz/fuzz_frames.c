@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/ingest/frames/decoder.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/watermark.h"
 #include "tests/fuzz/fuzz.h"
 

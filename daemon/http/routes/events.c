@@ -6,6 +6,7 @@
 #include "common/csv.h"
 #include "common/decimal.h"
 #include "daemon/http/routes/fields.h"
+#include "daemon/model/jobs/watermark.h"
 
 enum {
     DEFAULT_LIMIT = 1000,

@@ -3,7 +3,6 @@
 #define HTTP_ROUTES_FIELDS_H
 
 #include "daemon/http/routes/routes.h"
-#include "proto/frames/usage_keys.h"
 
 /* "event" comes before these, as the key of the number. */
 extern const char *const event_keys[EVENT_FIRST_STAT];

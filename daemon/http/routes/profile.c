@@ -195,7 +195,7 @@ static int reply_as_json(const struct question *question, struct reply *reply)
     }
     cJSON *object = json_object();
     json_set(object, "total", json_unsigned(stacks->total));
-    json_set(object, "method", json_text(notices_get(&job->notices, NOTICE_SAMPLE_METHOD)));
+    json_set(object, "method", json_text(diagnostics_get(&job->diagnostics, NOTICE_SAMPLE_METHOD)));
     json_set(object, "saturated", json_bool(stacks->saturated || saturated));
     json_set(object, "truncated", json_unsigned(stacks->truncated));
     json_set(object, "tree", tree_json(stacks));

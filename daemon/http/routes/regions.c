@@ -3,6 +3,7 @@
 
 #include "daemon/http/routes/fields.h"
 #include "daemon/model/jobs/region_table.h"
+#include "daemon/model/jobs/watermark.h"
 
 static cJSON *quantile_json(const struct region *region, double share)
 {

@@ -8,6 +8,7 @@
 #include "daemon/http/routes/fields.h"
 #include "daemon/model/findings/forecast.h"
 #include "daemon/model/findings/growth.h"
+#include "daemon/model/jobs/watermark.h"
 
 /* What is known of one process's events. Of an empty digest only the count is set. */
 struct digests {
@@ -18,7 +19,7 @@ static cJSON *usage_json(const int64_t value[USAGE_FIELDS], unsigned first, unsi
 {
     cJSON *object = json_object();
     for (unsigned field = first; field <= last; field++)
-        json_set(object, usage_keys[field],
+        json_set(object, usage_metrics[field].key,
                  usage_is_time(field) ? json_measured_seconds(value[field])
                                       : json_measured(value[field]));
     return object;
@@ -157,7 +158,7 @@ static cJSON *phases_json(const struct process *process, int64_t now_ms)
                  phase.cpu_measured ? json_signed_seconds(phase.cpu_ns) : json_null());
         json_set(object, "wall_s", json_signed_seconds(phase.wall_ns));
         for (unsigned field = 0; field < MEMORY_FIELDS; field++)
-            json_set(object, usage_keys[USAGE_VMEM_KB + field],
+            json_set(object, usage_metrics[USAGE_VMEM_KB + field].key,
                      phase.memory_measured[field] ? json_signed(phase.memory_kb[field])
                                                   : json_null());
     }
@@ -287,8 +288,9 @@ int answer_report(const struct question *question, struct reply *reply)
     json_set(object, "imbalance", imbalance_json(job));
     json_set(object, "cgroup", cgroup_json(job));
     cJSON *notices = json_set(object, "notices", json_object());
-    for (size_t i = 0; i < job->notices.count; i++)
-        json_set_copy(notices, job->notices.list[i].topic, json_text(job->notices.list[i].message));
+    for (size_t i = 0; i < job->diagnostics.count; i++)
+        json_set_copy(notices, job->diagnostics.list[i].topic,
+                      json_text(job->diagnostics.list[i].message));
     json_set(object, "leak_from", json_unsigned(question->query->leak_from));
     json_set(object, "processes", json_list_finish(&processes));
     return reply_json(reply, object);

@@ -27,7 +27,7 @@ static cJSON *limits_json(const struct limits *limits)
         {"process_shares", STREAM_MAX_SHARES},
         {"process_stats", FRAME_MAX_STATS},
         {"process_phases", PHASES_MAX},
-        {"job_notes", NOTES_MAX},
+        {"job_notes", ANNOTATIONS_MAX},
         {"job_memos", MEMOS_MAX},
         {"profile_name_bytes", STACKS_MAX_NAME_BYTES},
         {"benchmark_instances", BENCHMARK_MAX_INSTANCES},

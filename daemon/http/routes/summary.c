@@ -39,7 +39,7 @@ static const char *method_of(const struct question *question, const struct summa
     if (!job || plan->source == SOURCE_REGIONS)
         return NULL;
     if (job != question->model->all)
-        return notices_get(&job->notices, NOTICE_CPU_METHOD);
+        return diagnostics_get(&job->diagnostics, NOTICE_CPU_METHOD);
     if (question->model->by_polling > 0)
         return "polling";
     return question->model->by_switches > 0 ? "switches" : NULL;

@@ -4,6 +4,7 @@
 
 #include "daemon/http/routes/bins.h"
 #include "daemon/http/routes/fields.h"
+#include "daemon/model/jobs/watermark.h"
 
 enum { DEFAULT_POINTS = 200 };
 

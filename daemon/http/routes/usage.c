@@ -36,18 +36,20 @@ static cJSON *named_json(const char *name, uint32_t pid)
     return object;
 }
 
-static void list_notes(const struct question *question, struct bytes *phases, struct bytes *marks)
+static void list_annotations(const struct question *question, struct bytes *phases,
+                             struct bytes *marks)
 {
-    const struct notes *notes = &question->job->notes;
-    for (size_t i = 0; i < notes_count(notes); i++) {
-        const struct note *note = notes_get(notes, i);
-        if (question->process && note->pid != question->process->pid)
+    const struct annotations *annotations = &question->job->annotations;
+    for (size_t i = 0; i < annotations_count(annotations); i++) {
+        const struct annotation *annotation = annotations_get(annotations, i);
+        if (question->process && annotation->pid != question->process->pid)
             continue;
-        cJSON *object = named_json(note->name, note->pid);
-        json_set(object, note->is_phase ? "start_ms" : "time_ms", json_signed(note->start_ms));
-        if (note->is_phase)
-            json_set(object, "end_ms", json_signed(note->end_ms));
-        json_list_push(note->is_phase ? phases : marks, object);
+        cJSON *object = named_json(annotation->name, annotation->pid);
+        json_set(object, annotation->is_phase ? "start_ms" : "time_ms",
+                 json_signed(annotation->start_ms));
+        if (annotation->is_phase)
+            json_set(object, "end_ms", json_signed(annotation->end_ms));
+        json_list_push(annotation->is_phase ? phases : marks, object);
     }
 }
 
@@ -74,10 +76,10 @@ int answer_usage(const struct question *question, struct reply *reply)
     json_set(object, "time_ms", column_json(usage, COLUMN_TIME));
     json_set(object, "cpu_s", column_json(usage, COLUMN_CPU));
     for (unsigned field = 0; field < USAGE_FIELDS; field++)
-        json_set(object, usage_keys[field], column_json(usage, field));
+        json_set(object, usage_metrics[field].key, column_json(usage, field));
 
     struct bytes phases = {0}, marks = {0};
-    list_notes(question, &phases, &marks);
+    list_annotations(question, &phases, &marks);
     list_open_phases(question, &phases);
     json_set(object, "phases", json_list_finish(&phases));
     json_set(object, "marks", json_list_finish(&marks));

@@ -8,6 +8,7 @@
 
 #include "common/text.h"
 #include "daemon/ingest/frames/frames.h"
+#include "daemon/model/jobs/join.h"
 #include "daemon/model/jobs/record.h"
 
 int refuse(struct decoder *decoder, int code, const char *format, ...)

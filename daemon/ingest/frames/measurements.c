@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "daemon/ingest/frames/frames.h"
 #include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/join.h"
 #include "daemon/model/jobs/record.h"
 
 enum {

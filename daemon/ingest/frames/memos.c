@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "daemon/ingest/frames/frames.h"
+#include "daemon/model/jobs/record.h"
 
 int decode_memo(struct decoder *decoder, const struct frame *frame)
 {
@@ -24,7 +25,7 @@ int decode_memo(struct decoder *decoder, const struct frame *frame)
                       FRAME_MAX_TEXT_BYTES);
     char *name = text_clean(text, name_size);
     char *signature = text_clean(text + name_size + 1, text_size - name_size - 1);
-    memos_record(decoder->stream, &frame->memo, frame->rest, name, signature);
+    record_memo(decoder->stream, &frame->memo, frame->rest, name, signature);
     free(name);
     free(signature);
     return 0;

@@ -4,6 +4,8 @@
 #include "common/alloc.h"
 #include "daemon/ingest/socket/internal.h"
 #include "daemon/log.h"
+#include "daemon/model/jobs/join.h"
+#include "daemon/model/jobs/lifecycle.h"
 
 /* The library reconnects within a quarter of this. Longer means an exec, or a stopped process. */
 #define AWAY_NS NS_PER_S

@@ -2,7 +2,8 @@
 #ifndef MODEL_CALLTREE_REGION_H
 #define MODEL_CALLTREE_REGION_H
 
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/part.h"
+#include "proto/frames/frame.h"
 
 /* Of finished spans, but for open_ns. The extremes mean nothing while the count is 0. */
 struct region_totals {

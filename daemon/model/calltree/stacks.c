@@ -126,12 +126,3 @@ void stacks_record(struct job *job, const struct frame_sample *sample,
     count_add(&stacks->truncated, cut ? weight : 0);
     count_add(node == STACKS_ROOT ? &stacks->unplaced : &stacks->nodes[node].samples, weight);
 }
-
-void stacks_free(struct stacks *stacks)
-{
-    intern_free(&stacks->names);
-    intern_free(&stacks->places);
-    free(stacks->nodes);
-    free(stacks->labels);
-    free(stacks->labelled);
-}

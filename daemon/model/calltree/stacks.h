@@ -4,7 +4,8 @@
 #define MODEL_CALLTREE_STACKS_H
 
 #include "common/intern.h"
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/part.h"
+#include "proto/frames/frame.h"
 
 #define STACKS_ROOT INTERN_NONE
 
@@ -54,9 +55,7 @@ struct job;
 void stacks_record(struct job *job, const struct frame_sample *sample,
                    const struct stack_level *levels);
 
-void stacks_free(struct stacks *stacks);
-void stacks_save(struct stacks *stacks, enum save_scope scope, struct bytes *out);
-void stacks_restore(struct stacks *stacks, struct reader *in);
+extern const struct part stacks_part;
 
 /* Appends a name that is new. */
 uint32_t stacks_add_name(struct stacks *stacks, const void *name, size_t size);

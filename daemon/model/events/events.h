@@ -7,13 +7,13 @@
 #define MODEL_EVENTS_EVENTS_H
 
 #include "daemon/model/events/digest.h"
-#include "daemon/model/findings/growth.h"
+#include "daemon/model/part.h"
 
 enum {
     CHUNK_EVENTS = 512,
     CHUNK_ROW_BYTES = 20, /* about */
     /* Earlier events are warm-up. No chunk spans this, so the default fit needs only digests. */
-    EVENTS_LEAK_FROM = GROWTH_FIRST_EVENT,
+    EVENTS_LEAK_FROM = 25,
 };
 
 struct chunk {
@@ -63,6 +63,8 @@ static inline uint64_t events_count(const struct events *events)
 {
     return events->settled + events->skipped;
 }
+
+extern const struct part events_part;
 
 void events_free(struct events *events);
 void events_add(struct events *events, const struct run *run);

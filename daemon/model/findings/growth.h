@@ -5,7 +5,9 @@
 
 #include <stdbool.h>
 
-enum { GROWTH_FIRST_EVENT = 25, GROWTH_LEAST_POINTS = 10 };
+#include "daemon/model/events/events.h"
+
+enum { GROWTH_FIRST_EVENT = EVENTS_LEAK_FROM, GROWTH_LEAST_POINTS = 10 };
 
 /* By how much they deserve attention. */
 enum growth_verdict {

@@ -9,6 +9,7 @@
 #include "common/alloc.h"
 #include "daemon/model/findings/forecast.h"
 #include "daemon/model/jobs/region_table.h"
+#include "daemon/model/jobs/watermark.h"
 
 _Static_assert((int)TALLY_COUNTERS == (int)JOB_SCRAPED_COUNTERS, "a job remembers each counter");
 

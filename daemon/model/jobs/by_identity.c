@@ -10,7 +10,7 @@ struct identity {
     uint64_t value[2];
 };
 
-struct claim {
+struct identity_entry {
     struct identity identity;
     void *holder;
     UT_hash_handle hh;
@@ -36,53 +36,53 @@ static struct identity process_identity(const struct process *process)
         BY_PROCESS, process->job->info.uid, {process->pid, process->start_ticks}};
 }
 
-static struct claim *find(const struct model *model, struct identity identity)
+static struct identity_entry *find(const struct model *model, struct identity identity)
 {
-    struct claim *claim = NULL;
-    HASH_FIND(hh, model->claims, &identity, sizeof identity, claim);
-    return claim;
+    struct identity_entry *entry = NULL;
+    HASH_FIND(hh, model->identities, &identity, sizeof identity, entry);
+    return entry;
 }
 
 static void *holder_of(const struct model *model, struct identity identity)
 {
-    struct claim *claim = find(model, identity);
-    return claim ? claim->holder : NULL;
+    struct identity_entry *entry = find(model, identity);
+    return entry ? entry->holder : NULL;
 }
 
 static void take(struct model *model, struct identity identity, void *holder)
 {
-    struct claim *claim = find(model, identity);
-    if (!claim) {
-        claim = alloc_zeroed(1, sizeof *claim);
-        claim->identity = identity;
-        HASH_ADD(hh, model->claims, identity, sizeof identity, claim);
+    struct identity_entry *entry = find(model, identity);
+    if (!entry) {
+        entry = alloc_zeroed(1, sizeof *entry);
+        entry->identity = identity;
+        HASH_ADD(hh, model->identities, identity, sizeof identity, entry);
     }
-    claim->holder = holder;
+    entry->holder = holder;
 }
 
 static void release(struct model *model, struct identity identity, const void *holder)
 {
-    struct claim *claim = find(model, identity);
-    if (model->claims && claim && claim->holder == holder) {
-        HASH_DEL(model->claims, claim);
-        free(claim);
+    struct identity_entry *entry = find(model, identity);
+    if (model->identities && entry && entry->holder == holder) {
+        HASH_DEL(model->identities, entry);
+        free(entry);
     }
 }
 
-void claim_job(struct job *job, bool joinable)
+void by_identity_add_job(struct job *job, bool joinable)
 {
     take(job->model, (struct identity){BY_ID, 0, {job->info.id}}, job);
     if (joinable && job->info.key)
         take(job->model, key_identity(job->info.uid, job->info.key), job);
 }
 
-void claim_process(struct process *process)
+void by_identity_add_process(struct process *process)
 {
     if (process->start_ticks)
         take(process->job->model, process_identity(process), process);
 }
 
-void claim_stream(struct stream *stream)
+void by_identity_add_stream(struct stream *stream)
 {
     static const uint8_t none[FRAME_ID_BYTES];
     struct job *job = stream->process->job;
@@ -90,11 +90,11 @@ void claim_stream(struct stream *stream)
     take(job->model, random_identity(BY_STREAM, uid, stream->id), stream);
     /* The first of a family keeps it: later ones are more likely to be folded away. */
     if (memcmp(stream->family, none, sizeof none) != 0 &&
-        claimed_family(job->model, uid, stream->family) != job)
+        job_by_family(job->model, uid, stream->family) != job)
         take(job->model, random_identity(BY_FAMILY, uid, stream->family), stream);
 }
 
-void unclaim_process(struct process *process)
+void by_identity_remove_process(struct process *process)
 {
     struct model *model = process->job->model;
     uint32_t uid = process->job->info.uid;
@@ -106,40 +106,40 @@ void unclaim_process(struct process *process)
     }
 }
 
-void unclaim_job(struct job *job)
+void by_identity_remove_job(struct job *job)
 {
     release(job->model, (struct identity){BY_ID, 0, {job->info.id}}, job);
     if (job->info.key)
         release(job->model, key_identity(job->info.uid, job->info.key), job);
     for (size_t i = 0; i < job->process_count; i++)
-        unclaim_process(job->processes[i]);
+        by_identity_remove_process(job->processes[i]);
 }
 
-struct job *claimed_id(const struct model *model, uint64_t id)
+struct job *job_by_id(const struct model *model, uint64_t id)
 {
     return holder_of(model, (struct identity){BY_ID, 0, {id}});
 }
 
-struct job *claimed_key(const struct model *model, uint32_t uid, const char *key)
+struct job *job_by_key(const struct model *model, uint32_t uid, const char *key)
 {
     return holder_of(model, key_identity(uid, key));
 }
 
-struct job *claimed_family(const struct model *model, uint32_t uid,
-                           const uint8_t family[FRAME_ID_BYTES])
+struct job *job_by_family(const struct model *model, uint32_t uid,
+                          const uint8_t family[FRAME_ID_BYTES])
 {
     const struct stream *stream = holder_of(model, random_identity(BY_FAMILY, uid, family));
     return stream ? stream->process->job : NULL;
 }
 
-struct stream *claimed_stream(const struct model *model, uint32_t uid,
-                              const uint8_t id[FRAME_ID_BYTES])
+struct stream *stream_by_identity(const struct model *model, uint32_t uid,
+                                  const uint8_t id[FRAME_ID_BYTES])
 {
     return holder_of(model, random_identity(BY_STREAM, uid, id));
 }
 
-struct process *claimed_process(const struct model *model, uint32_t uid, uint32_t pid,
-                                uint64_t start_ticks)
+struct process *process_by_identity(const struct model *model, uint32_t uid, uint32_t pid,
+                                    uint64_t start_ticks)
 {
     return holder_of(model, (struct identity){BY_PROCESS, uid, {pid, start_ticks}});
 }

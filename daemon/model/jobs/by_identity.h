@@ -6,23 +6,23 @@
 #include "daemon/model/jobs/model.h"
 
 /* Each of these registers the identities of one object; a newer holder takes them over. */
-void claim_job(struct job *job, bool joinable);
-void claim_process(struct process *process);
-void claim_stream(struct stream *stream);
+void by_identity_add_job(struct job *job, bool joinable);
+void by_identity_add_process(struct process *process);
+void by_identity_add_stream(struct stream *stream);
 
 /* Each releases the object's identities and those of everything in it. */
-void unclaim_job(struct job *job);
-void unclaim_process(struct process *process);
+void by_identity_remove_job(struct job *job);
+void by_identity_remove_process(struct process *process);
 
-struct job *claimed_id(const struct model *model, uint64_t id);
-struct job *claimed_key(const struct model *model, uint32_t uid, const char *key);
-struct job *claimed_family(const struct model *model, uint32_t uid,
-                           const uint8_t family[FRAME_ID_BYTES]);
-struct stream *claimed_stream(const struct model *model, uint32_t uid,
-                              const uint8_t id[FRAME_ID_BYTES]);
+struct job *job_by_id(const struct model *model, uint64_t id);
+struct job *job_by_key(const struct model *model, uint32_t uid, const char *key);
+struct job *job_by_family(const struct model *model, uint32_t uid,
+                          const uint8_t family[FRAME_ID_BYTES]);
+struct stream *stream_by_identity(const struct model *model, uint32_t uid,
+                                  const uint8_t id[FRAME_ID_BYTES]);
 
 /* A pid alone identifies nothing: NULL if start_ticks is 0. */
-struct process *claimed_process(const struct model *model, uint32_t uid, uint32_t pid,
-                                uint64_t start_ticks);
+struct process *process_by_identity(const struct model *model, uint32_t uid, uint32_t pid,
+                                    uint64_t start_ticks);
 
 #endif

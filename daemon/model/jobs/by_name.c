@@ -6,7 +6,7 @@
 #include "common/hash.h"
 
 struct labelled {
-    struct namesakes jobs;
+    struct same_name jobs;
     UT_hash_handle hh;
     char text[];
 };
@@ -32,36 +32,36 @@ static void add(struct job *job, enum job_label label, const char *text)
         memcpy(group->text, text, size);
         HASH_ADD_STR(job->model->labelled[label], text, group);
     }
-    DL_APPEND2(group->jobs.first, job, namesakes[label].prev, namesakes[label].next);
+    DL_APPEND2(group->jobs.first, job, same_name[label].prev, same_name[label].next);
     group->jobs.count++;
 }
 
 static void take_out(struct job *job, enum job_label label, const char *text)
 {
     struct labelled *group = find(job->model, label, text);
-    DL_DELETE2(group->jobs.first, job, namesakes[label].prev, namesakes[label].next);
+    DL_DELETE2(group->jobs.first, job, same_name[label].prev, same_name[label].next);
     if (--group->jobs.count == 0) {
         HASH_DEL(job->model->labelled[label], group);
         free(group);
     }
 }
 
-void namesakes_add(struct job *job)
+void by_name_add(struct job *job)
 {
     for (enum job_label label = 0; label < JOB_LABELS; label++)
         if (text_of(job, label))
             add(job, label, text_of(job, label));
 }
 
-void namesakes_remove(struct job *job)
+void by_name_remove(struct job *job)
 {
     for (enum job_label label = 0; label < JOB_LABELS; label++)
         if (text_of(job, label))
             take_out(job, label, text_of(job, label));
 }
 
-struct namesakes namesakes_find(const struct model *model, enum job_label label, const char *text)
+struct same_name by_name_find(const struct model *model, enum job_label label, const char *text)
 {
     const struct labelled *group = find(model, label, text);
-    return group ? group->jobs : (struct namesakes){0};
+    return group ? group->jobs : (struct same_name){0};
 }

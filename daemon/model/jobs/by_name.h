@@ -4,13 +4,13 @@
 
 #include "daemon/model/jobs/model.h"
 
-struct namesakes {
-    struct job *first; /* in no order; the next is job->namesakes[label].next */
+struct same_name {
+    struct job *first; /* in no order; the next is job->same_name[label].next */
     size_t count;
 };
 
-void namesakes_add(struct job *job);
-void namesakes_remove(struct job *job);
-struct namesakes namesakes_find(const struct model *model, enum job_label label, const char *text);
+void by_name_add(struct job *job);
+void by_name_remove(struct job *job);
+struct same_name by_name_find(const struct model *model, enum job_label label, const char *text);
 
 #endif

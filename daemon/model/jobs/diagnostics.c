@@ -4,62 +4,74 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "proto/frames/frame.h"
 
-static size_t find(const struct notices *notices, const char *topic)
+static size_t find(const struct diagnostics *diagnostics, const char *topic)
 {
     size_t index = 0;
-    while (index < notices->count && strcmp(notices->list[index].topic, topic) != 0)
+    while (index < diagnostics->count && strcmp(diagnostics->list[index].topic, topic) != 0)
         index++;
     return index;
 }
 
-bool notices_set(struct notices *notices, const char *topic, const char *message)
+bool diagnostics_set(struct diagnostics *diagnostics, const char *topic, const char *message)
 {
-    size_t index = find(notices, topic);
+    size_t index = find(diagnostics, topic);
     if (index == FRAME_MAX_NOTICES)
         return false;
-    notices->list = alloc_extend(notices->list, &notices->count, index + 1, sizeof *notices->list);
-    struct notice *notice = &notices->list[index];
-    free(notice->topic);
-    free(notice->message);
-    notice->topic = alloc_text(topic);
-    notice->message = alloc_text(message);
-    notices->changed = true;
+    diagnostics->list =
+        alloc_extend(diagnostics->list, &diagnostics->count, index + 1, sizeof *diagnostics->list);
+    struct diagnostic *diagnostic = &diagnostics->list[index];
+    free(diagnostic->topic);
+    free(diagnostic->message);
+    diagnostic->topic = alloc_text(topic);
+    diagnostic->message = alloc_text(message);
+    diagnostics->changed = true;
     return true;
 }
 
-const char *notices_get(const struct notices *notices, const char *topic)
+const char *diagnostics_get(const struct diagnostics *diagnostics, const char *topic)
 {
-    size_t index = find(notices, topic);
-    return index < notices->count ? notices->list[index].message : NULL;
+    size_t index = find(diagnostics, topic);
+    return index < diagnostics->count ? diagnostics->list[index].message : NULL;
 }
 
-void notices_free(struct notices *notices)
+static void release(void *part)
 {
-    for (size_t i = 0; i < notices->count; i++) {
-        free(notices->list[i].topic);
-        free(notices->list[i].message);
+    struct diagnostics *diagnostics = part;
+    for (size_t i = 0; i < diagnostics->count; i++) {
+        free(diagnostics->list[i].topic);
+        free(diagnostics->list[i].message);
     }
-    free(notices->list);
+    free(diagnostics->list);
 }
 
-void notices_save(struct notices *notices, enum save_scope scope, struct bytes *out)
+static void save(void *part, struct saving *saving)
 {
-    size_t count = scope == SAVE_CHANGES && !notices->changed ? 0 : notices->count;
+    struct diagnostics *diagnostics = part;
+    struct bytes *out = saving->out;
+    size_t count = saving->scope == SAVE_CHANGES && !diagnostics->changed ? 0 : diagnostics->count;
     bytes_put(out, count);
     for (size_t i = 0; i < count; i++) {
-        bytes_put_text(out, notices->list[i].topic);
-        bytes_put_text(out, notices->list[i].message);
+        bytes_put_text(out, diagnostics->list[i].topic);
+        bytes_put_text(out, diagnostics->list[i].message);
     }
-    notices->changed = false;
+    diagnostics->changed = false;
 }
 
-void notices_restore(struct notices *notices, struct reader *in)
+static void load(void *part, struct loading *loading)
 {
+    struct diagnostics *diagnostics = part;
+    struct reader *in = loading->in;
     size_t count = reader_bounded(in, FRAME_MAX_NOTICES);
-    notices->list = alloc_extend(notices->list, &notices->count, count, sizeof *notices->list);
+    diagnostics->list =
+        alloc_extend(diagnostics->list, &diagnostics->count, count, sizeof *diagnostics->list);
     for (size_t i = 0; i < count; i++) {
-        reader_text(in, &notices->list[i].topic);
-        reader_text(in, &notices->list[i].message);
+        reader_text(in, &diagnostics->list[i].topic);
+        reader_text(in, &diagnostics->list[i].message);
+        if (!diagnostics->list[i].topic || !diagnostics->list[i].message)
+            reader_fail(in);
     }
 }
+
+const struct part diagnostics_part = {.version = 1, .save = save, .load = load, .free = release};

@@ -2,10 +2,10 @@
 #ifndef MODEL_JOBS_DIAGNOSTICS_H
 #define MODEL_JOBS_DIAGNOSTICS_H
 
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/part.h"
 
-struct notices {
-    struct notice {
+struct diagnostics {
+    struct diagnostic {
         char *topic, *message;
     } * list;
     size_t count;
@@ -13,13 +13,11 @@ struct notices {
 };
 
 /* Copies both. False if there is no room for another topic. */
-bool notices_set(struct notices *notices, const char *topic, const char *message);
+bool diagnostics_set(struct diagnostics *diagnostics, const char *topic, const char *message);
 
 /* NULL if there is none. */
-const char *notices_get(const struct notices *notices, const char *topic);
-void notices_free(struct notices *notices);
+const char *diagnostics_get(const struct diagnostics *diagnostics, const char *topic);
 
-void notices_save(struct notices *notices, enum save_scope scope, struct bytes *out);
-void notices_restore(struct notices *notices, struct reader *in);
+extern const struct part diagnostics_part;
 
 #endif

@@ -6,17 +6,6 @@
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/region_table.h"
 
-bool life_is_worse(const struct life *life, const struct life *than)
-{
-    if (life->state != than->state)
-        return life->state > than->state;
-    /* One process's success says nothing of another that nobody saw end. */
-    if (than->exit_code == EXIT_UNWATCHED)
-        return life->exit_code > 0;
-    return than->exit_code <= 0 &&
-           (life->exit_code > than->exit_code || life->exit_code == EXIT_UNWATCHED);
-}
-
 /* Processes that nothing in the job started decide its state, so they are the last to go. */
 static struct process *choose_victim(const struct job *job)
 {
@@ -97,6 +86,6 @@ void fold_oldest_process(struct job *job)
     for (size_t i = 0; i < victim->stream_count; i++)
         model_return_names(job,
                            victim->streams[i]->region_count + victim->streams[i]->thread_count);
-    unclaim_process(victim);
+    by_identity_remove_process(victim);
     job_remove_process(job, job_find_process(job, victim->index));
 }

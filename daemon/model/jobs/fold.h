@@ -8,7 +8,4 @@
  * and CPU time stay exact; its own events and series go. Does nothing if none has ended. */
 void fold_oldest_process(struct job *job);
 
-/* Whether one ending is worse than another: by state, and then a failure before a success. */
-bool life_is_worse(const struct life *life, const struct life *than);
-
 #endif

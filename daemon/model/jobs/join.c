@@ -1,4 +1,5 @@
-/* Where a new stream, or a process that an observer has seen, belongs. */
+#include "daemon/model/jobs/join.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,13 +26,13 @@ static struct job *find_job(const struct model *model, const struct introduction
                             int64_t now_ms)
 {
     const struct frame_hello *hello = who->hello;
-    struct job *job = if_joinable(claimed_family(model, who->uid, hello->family), now_ms);
+    struct job *job = if_joinable(job_by_family(model, who->uid, hello->family), now_ms);
     if (job)
         return job;
     if (who->job_key[0])
-        return if_joinable(claimed_key(model, who->uid, who->job_key), now_ms);
+        return if_joinable(job_by_key(model, who->uid, who->job_key), now_ms);
     struct process *parent =
-        claimed_process(model, who->uid, hello->parent_pid, hello->parent_start_ticks);
+        process_by_identity(model, who->uid, hello->parent_pid, hello->parent_start_ticks);
     return parent ? if_joinable(parent->job, now_ms) : NULL;
 }
 
@@ -67,7 +68,7 @@ static struct process *create_process(struct job *job, const struct frame_proces
     process->parent_start_ticks = identity->parent_start_ticks;
     process->life = (struct life){.state = STATE_FINISHED,
                                   .start_ms = start_of(job->model, identity->start_ns, now_ms)};
-    claim_process(process);
+    by_identity_add_process(process);
     return process;
 }
 
@@ -84,7 +85,7 @@ static void rename_process(struct process *process, const char *name)
 static void put_in_tree(struct process *process, uint64_t observer)
 {
     if (observer && !process->observer) {
-        usage_shift(&process->job->usage, process->usage.now, USAGE_FIELDS, -1);
+        usage_shift(&process->job->usage, process->usage.now, SHIFT_ALL, -1);
         process->observer = observer;
     }
 }
@@ -93,11 +94,11 @@ static void put_in_tree(struct process *process, uint64_t observer)
 static uint64_t inherited_tree(const struct process *process, const struct stream *stream)
 {
     const struct job *job = process->job;
-    const struct stream *founder = claimed_stream(job->model, job->info.uid, stream->family);
+    const struct stream *founder = stream_by_identity(job->model, job->info.uid, stream->family);
     const struct process *kin[] = {
         founder ? founder->process : NULL,
-        claimed_process(job->model, job->info.uid, process->parent_pid,
-                        process->parent_start_ticks),
+        process_by_identity(job->model, job->info.uid, process->parent_pid,
+                            process->parent_start_ticks),
     };
     for (size_t i = 0; i < 2; i++)
         if (kin[i] && kin[i]->job == job && kin[i]->observer && kin[i]->life.state == STATE_RUNNING)
@@ -114,7 +115,7 @@ static struct stream *create_stream(struct process *process, const struct introd
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         stream->reported_ms[source] = process->life.start_ms;
     stream->is_observer = hello->flags & HELLO_OBSERVER;
-    claim_stream(stream);
+    by_identity_add_stream(stream);
 
     rename_process(process, who->process_name);
     process->rank = hello->rank >= 0 ? hello->rank : process->rank;
@@ -158,18 +159,19 @@ static struct stream *join_new_stream(struct model *model, const struct introduc
         .pid = hello->pid ? hello->pid : who->peer_pid,
         .parent_pid = hello->parent_pid,
     };
-    struct process *process = claimed_process(model, who->uid, identity.pid, identity.start_ticks);
+    struct process *process =
+        process_by_identity(model, who->uid, identity.pid, identity.start_ticks);
     /* An observer whose tree overlaps another's counts the same work, so it gets its own job. */
-    bool apart =
-        (hello->flags & HELLO_OBSERVER) &&
-        (was_observed(process) || is_observed(claimed_process(model, who->uid, identity.parent_pid,
-                                                              identity.parent_start_ticks)));
+    bool apart = (hello->flags & HELLO_OBSERVER) &&
+                 (was_observed(process) ||
+                  is_observed(process_by_identity(model, who->uid, identity.parent_pid,
+                                                  identity.parent_start_ticks)));
     /* An ended process comes back if it was gone before the daemon heard of its exec. */
     if (apart || (process && !if_joinable(process->job, now_ms)))
         process = NULL;
     bool adds = !process || process->life.state != STATE_RUNNING;
     if ((adds && !model_has_room(model, who->uid)) ||
-        (process && process->stream_count >= MODEL_MAX_STREAMS))
+        (process && process->stream_count >= PROCESS_MAX_STREAMS))
         return NULL;
     if (!process) {
         struct job *job = apart ? NULL : find_job(model, who, now_ms);
@@ -184,7 +186,7 @@ static struct stream *join_new_stream(struct model *model, const struct introduc
 int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
                struct stream **out)
 {
-    struct stream *stream = claimed_stream(model, who->uid, who->hello->id);
+    struct stream *stream = stream_by_identity(model, who->uid, who->hello->id);
     if (stream && stream->process->life.state != STATE_RUNNING)
         return -ESRCH;
     stream = stream ? stream : join_new_stream(model, who, now_ms);
@@ -207,7 +209,7 @@ struct process *model_observed(const struct stream *observer, uint32_t pid, uint
     if (root->pid == pid && root->start_ticks == start_ticks)
         return root;
     struct process *process =
-        claimed_process(root->job->model, root->job->info.uid, pid, start_ticks);
+        process_by_identity(root->job->model, root->job->info.uid, pid, start_ticks);
     return process && process->job == root->job ? process : NULL;
 }
 
@@ -245,8 +247,8 @@ void model_end_observer(struct stream *observer, const struct life *ending)
 {
     struct process *root = observer->process;
     struct job *job = root->job;
-    usage_shift(&job->usage, observer->tree, USAGE_FIRST_TOTAL, -1);
-    memset(observer->tree, 0, USAGE_FIRST_TOTAL * sizeof *observer->tree);
+    usage_shift(&job->usage, observer->tree, SHIFT_LEVELS, -1);
+    usage_end(observer->tree);
     for (size_t i = 0; i < job->process_count; i++) {
         struct process *process = job->processes[i];
         if (process->observer != root->index + 1 || process->life.state != STATE_RUNNING)
@@ -255,7 +257,7 @@ void model_end_observer(struct stream *observer, const struct life *ending)
             model_end_process(process, ending);
             continue;
         }
-        usage_shift(&job->usage, process->usage.now, USAGE_FIRST_TOTAL, 1);
+        usage_shift(&job->usage, process->usage.now, SHIFT_LEVELS, 1);
         process->observer = 0;
         process->left_tree = true;
         process_touch(process);

@@ -1,11 +1,8 @@
-/* What joining needs of the model's own bookkeeping. */
+/* How jobs and their processes start and end, and come into memory and leave it. */
 #ifndef MODEL_JOBS_LIFECYCLE_H
 #define MODEL_JOBS_LIFECYCLE_H
 
 #include "daemon/model/jobs/model.h"
-
-/* Whether a user may have one more running process. */
-bool model_has_room(struct model *model, uint32_t uid);
 
 /* Starts a process that is new or had ended, and its job with it. */
 void process_set_running(struct process *process);
@@ -17,5 +14,17 @@ const struct process *process_starter(const struct process *process);
 
 /* Makes a job one of those in memory, among the ended until a process of it runs. */
 void model_add_job(struct job *job, bool joinable);
+
+/* Ends a process, and with the last one its job. `ending` has all but start_ms. */
+void model_end_process(struct process *process, const struct life *ending);
+
+/* Takes in a restored job, running or ended. */
+void model_adopt(struct model *model, struct job *job);
+
+/* Takes an ended job out and destroys it. */
+void model_forget(struct model *model, struct job *job);
+
+/* With all its jobs. */
+void model_destroy(struct model *model);
 
 #endif

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/jobs/model.h"
 
 static bool types_are_known(const uint8_t *types, size_t count)
 {
@@ -35,14 +34,14 @@ const char *memo_fault(const struct frame_memo *report)
     return NULL;
 }
 
-static size_t find(const struct memos *memos, const struct stream *stream, uint32_t index)
+struct memo *memos_find(const struct memos *memos, const uint8_t stream_id[FRAME_ID_BYTES],
+                        uint32_t index)
 {
-    size_t place = 0;
-    while (place < memos->count &&
-           (memos->list[place].report.index != index ||
-            memcmp(memos->list[place].stream_id, stream->id, FRAME_ID_BYTES) != 0))
-        place++;
-    return place;
+    for (size_t i = 0; i < memos->count; i++)
+        if (memos->list[i].report.index == index &&
+            memcmp(memos->list[i].stream_id, stream_id, FRAME_ID_BYTES) == 0)
+            return &memos->list[i];
+    return NULL;
 }
 
 static struct memo *memo_at(struct memos *memos, size_t place)
@@ -58,57 +57,40 @@ static void memo_free(struct memo *memo)
     free(memo->signature);
 }
 
-void memos_record(struct stream *stream, const struct frame_memo *report, const void *rows,
-                  const char *name, const char *signature)
+void memos_put(struct memos *memos, const struct memo *memo)
 {
-    const struct process *process = stream->process;
-    struct job *job = process->job;
-    size_t place = find(&job->memos, stream, report->index);
-    uint64_t held = place < job->memos.count ? job->memos.list[place].names : 0;
-    uint64_t needed = 1 + report->header.size / BYTES_PER_NAME;
-    if (place == MEMOS_MAX || (needed > held && !model_take_names(job, needed - held))) {
-        job->model->counters.memos_refused++;
-        return;
-    }
-    struct memo *memo = memo_at(&job->memos, place);
-    memo_free(memo);
-    *memo = (struct memo){
-        .process_index = process->index,
-        .pid = process->pid,
-        .rank = process->rank,
-        .report = *report,
-        .rows = alloc_copy(rows, memo_rows_bytes(report)),
-        .name = alloc_text(name),
-        .signature = signature[0] ? alloc_text(signature) : NULL,
-        .names = needed > held ? needed : held,
-        .changed = true,
-    };
-    memcpy(memo->stream_id, stream->id, FRAME_ID_BYTES);
-    job->changed = true;
+    struct memo *place = memos_find(memos, memo->stream_id, memo->report.index);
+    place = place ? place : memo_at(memos, memos->count);
+    memo_free(place);
+    *place = *memo;
+    place->changed = true;
 }
 
-void memos_free(struct memos *memos)
+static void release(void *part)
 {
+    struct memos *memos = part;
     for (size_t i = 0; i < memos->count; i++)
         memo_free(&memos->list[i]);
     free(memos->list);
 }
 
+#define MEMO(member) FIELD(struct memo, member)
+
+static const struct field memo_fields[] = {
+    MEMO(stream_id), MEMO(process_index), MEMO(pid),       MEMO(rank),
+    MEMO(names),     MEMO(name),          MEMO(signature), {0}};
+
 /* Each report that is saved follows its place plus one; 0 ends the list. */
-void memos_save(struct memos *memos, enum save_scope scope, struct bytes *out)
+static void save(void *part, struct saving *saving)
 {
+    struct memos *memos = part;
+    struct bytes *out = saving->out;
     for (size_t i = 0; i < memos->count; i++) {
         struct memo *memo = &memos->list[i];
-        if (scope == SAVE_CHANGES && !memo->changed)
+        if (saving->scope == SAVE_CHANGES && !memo->changed)
             continue;
         bytes_put(out, i + 1);
-        bytes_append(out, memo->stream_id, sizeof memo->stream_id);
-        bytes_put(out, memo->process_index);
-        bytes_put(out, memo->pid);
-        bytes_put_signed(out, memo->rank);
-        bytes_put(out, memo->names);
-        bytes_put_text(out, memo->name);
-        bytes_put_text(out, memo->signature);
+        fields_save(memo, memo_fields, out);
         bytes_append(out, &memo->report, sizeof memo->report);
         bytes_append(out, memo->rows, memo_rows_bytes(&memo->report));
         memo->changed = false;
@@ -118,15 +100,9 @@ void memos_save(struct memos *memos, enum save_scope scope, struct bytes *out)
 
 static void restore_memo(struct memo *memo, struct reader *in)
 {
-    reader_copy(in, memo->stream_id, sizeof memo->stream_id);
-    memo->process_index = reader_get(in);
-    memo->pid = (uint32_t)reader_get(in);
-    memo->rank = (int32_t)reader_signed(in);
-    memo->names = reader_get(in);
-    reader_text(in, &memo->name);
-    reader_text(in, &memo->signature);
+    fields_load(memo, memo_fields, in);
     reader_copy(in, &memo->report, sizeof memo->report);
-    if (memo_fault(&memo->report)) {
+    if (!memo->name || memo_fault(&memo->report)) {
         reader_fail(in);
         return;
     }
@@ -134,8 +110,10 @@ static void restore_memo(struct memo *memo, struct reader *in)
     reader_copy(in, memo->rows, memo_rows_bytes(&memo->report));
 }
 
-void memos_restore(struct memos *memos, struct reader *in)
+static void load(void *part, struct loading *loading)
 {
+    struct memos *memos = part;
+    struct reader *in = loading->in;
     for (;;) {
         size_t next = reader_bounded(in, memos->count < MEMOS_MAX ? memos->count + 1 : MEMOS_MAX);
         if (next == 0)
@@ -143,3 +121,5 @@ void memos_restore(struct memos *memos, struct reader *in)
         restore_memo(memo_at(memos, next - 1), in);
     }
 }
+
+const struct part memos_part = {.version = 1, .save = save, .load = load, .free = release};

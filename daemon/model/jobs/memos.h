@@ -3,7 +3,7 @@
 #ifndef MODEL_JOBS_MEMOS_H
 #define MODEL_JOBS_MEMOS_H
 
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/part.h"
 #include "proto/frames/memo.h"
 
 enum { MEMOS_MAX = 1024 };
@@ -38,14 +38,13 @@ static inline size_t memo_rows_bytes(const struct frame_memo *report)
 /* What is wrong with the fixed part of a report, or NULL. */
 const char *memo_fault(const struct frame_memo *report);
 
-struct stream;
+/* NULL if there is none. */
+struct memo *memos_find(const struct memos *memos, const uint8_t stream_id[FRAME_ID_BYTES],
+                        uint32_t index);
 
-/* Copies a sound report, its rows and its clean names, or counts it as refused. */
-void memos_record(struct stream *stream, const struct frame_memo *report, const void *rows,
-                  const char *name, const char *signature);
+/* Takes the memo's rows and texts. It replaces the one that memos_find gives. */
+void memos_put(struct memos *memos, const struct memo *memo);
 
-void memos_free(struct memos *memos);
-void memos_save(struct memos *memos, enum save_scope scope, struct bytes *out);
-void memos_restore(struct memos *memos, struct reader *in);
+extern const struct part memos_part;
 
 #endif

@@ -1,4 +1,4 @@
-/* The jobs that are in memory, and how processes join and leave them.
+/* The jobs that are in memory, and what they count against their users' limits.
  * The model does no I/O and reads no clock: the time is always an argument. */
 #ifndef MODEL_JOBS_MODEL_H
 #define MODEL_JOBS_MODEL_H
@@ -13,7 +13,6 @@ enum {
     MODEL_PATIENCE_MS = 1850,
     /* For this long a job that has ended can still be joined: by a late rank, or a slow fork. */
     MODEL_REJOIN_MS = 60000,
-    MODEL_MAX_STREAMS = 256, /* of one process */
 };
 
 struct model {
@@ -36,54 +35,31 @@ struct model {
     struct stream *awaited; /* those of running processes that have been open; a utlist list */
     int64_t advanced_ms;
     uint64_t advances;
-    uint64_t rested_job_id; /* next_job_id at the last model_rest */
 
     /* Of jobs that have lately left memory, oldest first, encoded by tally.c. */
     struct bytes tallies;
     size_t tallies_start, tally_count; /* the bytes before that start are spent */
 
-    struct claim *claims;
+    struct identity_entry *identities;
     struct labelled *labelled[JOB_LABELS];
     struct account *accounts;
 };
 
-/* Who a new stream says it is. */
-struct introduction {
-    uint32_t uid, peer_pid;
-    const char *user;
-    const struct frame_hello *hello;
-    const char *job_name, *job_key, *process_name; /* clean text; may be empty */
-};
-
 struct model *model_create(const struct limits *limits, const char *host);
-void model_destroy(struct model *model);
-
-/* Brings what outlives the jobs into few pages. No job may run, and the sum must have been saved.
- */
-void model_rest(struct model *model, int64_t now_ms);
+/* Once it has no jobs. */
+void model_free(struct model *model);
 
 static inline int64_t model_timeline_ms(const struct model *model, int64_t monotonic_ns)
 {
     return monotonic_ns / NS_PER_MS - (monotonic_ns % NS_PER_MS < 0) + model->offset_ms;
 }
 
-/* Finds the stream, or makes it in the process and job where it belongs. Returns 0, -EUSERS past a
- * limit, or -ESRCH if its process has ended. */
-int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
-               struct stream **out);
+/* Whether a user may have one more running process. */
+bool model_has_room(struct model *model, uint32_t uid);
 
-/* Finds or makes a process that an observer has seen in its tree. NULL past a limit. */
-struct process *model_observe(struct stream *observer, const struct frame_process *seen,
-                              const char *name, int64_t now_ms);
-
-/* A process of the observer's job, or NULL. */
-struct process *model_observed(const struct stream *observer, uint32_t pid, uint64_t start_ticks);
-
-/* The observer is gone. Processes that only it knew of end; the rest count for themselves. */
-void model_end_observer(struct stream *observer, const struct life *ending);
-
-/* Ends a process, and with the last one its job. `ending` has all but start_ms. */
-void model_end_process(struct process *process, const struct life *ending);
+/* Counts one more (1) or one fewer (-1) running job, or running process of that job. */
+void model_count_job(struct job *job, int change);
+void model_count_process(struct job *job, int change);
 
 /* What has no fixed size counts as a name for each this many bytes, which is about one's cost. */
 enum { BYTES_PER_NAME = 128 };
@@ -92,22 +68,10 @@ enum { BYTES_PER_NAME = 128 };
 bool model_take_names(struct job *job, size_t count);
 void model_return_names(struct job *job, size_t count);
 
-/* As notices_set. */
+/* As diagnostics_set. */
 bool model_set_notice(struct job *job, const char *topic, const char *message);
-
-/* As model_advance, but no more bins of the sum over all jobs become ready. */
-void model_advance_jobs(struct model *model, int64_t now_ms);
 
 /* Has the next commit take the job. */
 void model_urge(struct job *job);
-
-/* Takes in a restored job, running or ended. */
-void model_adopt(struct model *model, struct job *job);
-
-/* Takes an ended job out and destroys it. */
-void model_forget(struct model *model, struct job *job);
-
-/* A job in memory, or NULL. */
-struct job *model_find(const struct model *model, uint64_t id);
 
 #endif

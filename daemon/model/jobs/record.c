@@ -201,19 +201,19 @@ void record_notice(struct job *job, const char *topic, const char *message)
     job->changed = true;
 }
 
-static void add_note(struct process *process, const char *name, int64_t start_ms, int64_t end_ms,
+static void annotate(struct process *process, const char *name, int64_t start_ms, int64_t end_ms,
                      bool is_phase)
 {
     struct job *job = process->job;
-    job->model->counters.notes_dropped += job->notes.total >= NOTES_MAX;
-    notes_add(&job->notes,
-              (struct note){alloc_text(name), start_ms, end_ms, process->pid, is_phase});
+    job->model->counters.notes_dropped += job->annotations.total >= ANNOTATIONS_MAX;
+    annotations_add(&job->annotations, (struct annotation){alloc_text(name), start_ms, end_ms,
+                                                           process->pid, is_phase});
     process_touch(process);
 }
 
 void record_mark(struct process *process, const char *name, int64_t time_ms)
 {
-    add_note(process, name, time_ms, time_ms, false);
+    annotate(process, name, time_ms, time_ms, false);
 }
 
 void record_phase(struct stream *stream, uint64_t ordinal, const char *name,
@@ -228,7 +228,7 @@ void record_phase(struct stream *stream, uint64_t ordinal, const char *name,
     usage_raise_memory_peaks(&process->usage, at->memory_kb);
     usage_raise_memory_peaks(&process->job->usage, at->memory_kb);
     if (phases->open)
-        add_note(process, phases->list[phases->current].name, phases->start.time_ns / NS_PER_MS,
+        annotate(process, phases->list[phases->current].name, phases->start.time_ns / NS_PER_MS,
                  max_i64(at->time_ns, phases->start.time_ns) / NS_PER_MS, true);
     phases_end(phases, at);
     if (name[0] && !phases_begin(phases, name, at))
@@ -251,4 +251,32 @@ void record_spans(struct stream *stream, const struct frame_span *spans)
     *histogram_cover(&region->histogram, bucket, bucket) += spans->count;
     region->changed = region->histogram_changed = true;
     process_touch(stream->process);
+}
+
+void record_memo(struct stream *stream, const struct frame_memo *report, const void *rows,
+                 const char *name, const char *signature)
+{
+    const struct process *process = stream->process;
+    struct job *job = process->job;
+    const struct memo *earlier = memos_find(&job->memos, stream->id, report->index);
+    uint64_t held = earlier ? earlier->names : 0;
+    uint64_t needed = 1 + report->header.size / BYTES_PER_NAME;
+    if ((!earlier && job->memos.count == MEMOS_MAX) ||
+        (needed > held && !model_take_names(job, needed - held))) {
+        job->model->counters.memos_refused++;
+        return;
+    }
+    struct memo memo = {
+        .process_index = process->index,
+        .pid = process->pid,
+        .rank = process->rank,
+        .report = *report,
+        .rows = alloc_copy(rows, memo_rows_bytes(report)),
+        .name = alloc_text(name),
+        .signature = signature[0] ? alloc_text(signature) : NULL,
+        .names = needed > held ? needed : held,
+    };
+    memcpy(memo.stream_id, stream->id, FRAME_ID_BYTES);
+    memos_put(&job->memos, &memo);
+    job->changed = true;
 }

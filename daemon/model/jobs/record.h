@@ -33,4 +33,8 @@ void record_mark(struct process *process, const char *name, int64_t time_ms);
 
 void record_spans(struct stream *stream, const struct frame_span *spans);
 
+/* Copies a sound report, its rows and its names, or counts it as refused. */
+void record_memo(struct stream *stream, const struct frame_memo *report, const void *rows,
+                 const char *name, const char *signature);
+
 #endif

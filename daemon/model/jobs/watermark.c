@@ -40,9 +40,7 @@ void model_advance(struct model *model, int64_t now_ms)
     const struct stream *stream = NULL;
     DL_FOREACH (model->awaited, stream)
         through_ms = min_i64(through_ms, reported_ms(stream));
-    record_summed_levels(model->all);
-    model->advanced_ms = now_ms;
-    model->advances++;
+    model_advance_jobs(model, now_ms);
     raise_ready(model->all, through_ms);
 }
 
@@ -63,4 +61,18 @@ void job_advance(struct job *job)
         }
     }
     raise_ready(job, through_ms);
+}
+
+void job_refresh(struct job *job, enum refresh_depth depth)
+{
+    job_advance(job);
+    for (size_t p = 0; job->running > 0 && p < job->process_count; p++)
+        process_refresh(job->processes[p], depth);
+}
+
+void model_advance_jobs(struct model *model, int64_t now_ms)
+{
+    record_summed_levels(model->all);
+    model->advanced_ms = now_ms;
+    model->advances++;
 }

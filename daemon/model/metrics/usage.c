@@ -1,22 +1,23 @@
 #include "daemon/model/metrics/usage.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/alloc.h"
 
 enum { FIRST_SLOT_MS = 50 };
 
+void usage_clear(int64_t value[USAGE_FIELDS])
+{
+    for (unsigned field = 0; field < USAGE_FIELDS; field++)
+        value[field] = UNMEASURED;
+}
+
 void usage_init(struct usage *usage, size_t capacity)
 {
     *usage = (struct usage){.capacity = capacity, .slot_ms = FIRST_SLOT_MS};
-    for (size_t field = 0; field < USAGE_FIELDS; field++)
-        usage->now[field] = usage->peak[field] = UNMEASURED;
-}
-
-void usage_free(struct usage *usage)
-{
-    free(usage->samples);
-    usage->samples = NULL;
+    usage_clear(usage->now);
+    usage_clear(usage->peak);
 }
 
 /* A sample that comes late joins the last one, so times and totals only ever rise. */
@@ -25,7 +26,7 @@ static void append(struct usage *usage, const struct usage_sample *sample)
     struct usage_sample *last = usage->count ? &usage->samples[usage->count - 1] : NULL;
     if (last && floor_to(sample->time_ms, usage->slot_ms) <= last->time_ms) {
         last->time_ms = max_i64(last->time_ms, sample->time_ms);
-        for (size_t field = 0; field < USAGE_FIELDS; field++)
+        for (unsigned field = 0; field < USAGE_FIELDS; field++)
             last->value[field] = max_i64(last->value[field], sample->value[field]);
     } else {
         usage->samples[usage->count++] = *sample;
@@ -50,8 +51,8 @@ static void make_room(struct usage *usage)
 
 void usage_remember(int64_t now[USAGE_FIELDS], const struct usage_sample *sample)
 {
-    for (size_t field = 0; field < USAGE_FIELDS; field++)
-        if (sample->value[field] >= (field < USAGE_FIRST_TOTAL ? 0 : max_i64(now[field], 0)))
+    for (unsigned field = 0; field < USAGE_FIELDS; field++)
+        if (sample->value[field] >= (metric_is_total(field) ? max_i64(now[field], 0) : 0))
             now[field] = sample->value[field];
 }
 
@@ -59,11 +60,11 @@ void usage_add(struct usage *usage, const struct usage_sample *sample)
 {
     struct usage_sample kept = *sample;
     usage_remember(usage->now, sample);
-    for (size_t field = 0; field < USAGE_FIELDS; field++) {
+    for (unsigned field = 0; field < USAGE_FIELDS; field++) {
         usage->peak[field] = max_i64(usage->peak[field], kept.value[field]);
         if (kept.value[field] < 0)
             kept.value[field] = UNMEASURED;
-        else if (field >= USAGE_FIRST_TOTAL)
+        else if (metric_is_total(field))
             kept.value[field] = usage->peak[field];
     }
     make_room(usage);
@@ -75,9 +76,9 @@ void usage_add_part(struct usage *sum, const int64_t before[USAGE_FIELDS],
                     const struct usage_sample *sample)
 {
     struct usage_sample total = *sample;
-    for (size_t field = 0; field < USAGE_FIELDS; field++) {
+    for (unsigned field = 0; field < USAGE_FIELDS; field++) {
         int64_t change = max_i64(sample->value[field], 0) - max_i64(before[field], 0);
-        if (field >= USAGE_FIRST_TOTAL)
+        if (metric_is_total(field))
             change = max_i64(change, 0);
         if (sample->value[field] >= 0)
             total.value[field] = wrapping_add(max_i64(sum->now[field], 0), change);
@@ -85,10 +86,11 @@ void usage_add_part(struct usage *sum, const int64_t before[USAGE_FIELDS],
     usage_add(sum, &total);
 }
 
-void usage_shift(struct usage *sum, const int64_t part[USAGE_FIELDS], size_t end, int sign)
+void usage_shift(struct usage *sum, const int64_t part[USAGE_FIELDS], enum usage_shifted what,
+                 int sign)
 {
-    for (size_t field = 0; field < end; field++)
-        if (part[field] > 0)
+    for (unsigned field = 0; field < USAGE_FIELDS; field++)
+        if (part[field] > 0 && (what == SHIFT_ALL || !metric_is_total(field)))
             sum->now[field] =
                 max_i64(wrapping_add(max_i64(sum->now[field], 0), sign * part[field]), 0);
     sum->changed = true;
@@ -101,11 +103,11 @@ void usage_raise_memory_peaks(struct usage *usage, const int64_t memory_kb[MEMOR
     usage->changed = true;
 }
 
-void usage_end(struct usage *usage)
+void usage_end(int64_t now[USAGE_FIELDS])
 {
-    for (size_t field = 0; field < USAGE_FIRST_TOTAL; field++)
-        usage->now[field] = UNMEASURED;
-    usage->changed = true;
+    for (unsigned field = 0; field < USAGE_FIELDS; field++)
+        if (!metric_is_total(field))
+            now[field] = UNMEASURED;
 }
 
 int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS])
@@ -119,7 +121,7 @@ int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS])
 static void put_changes(struct bytes *out, const int64_t *values, const int64_t *before)
 {
     uint64_t fields = 0;
-    for (size_t field = 0; field < USAGE_FIELDS; field++)
+    for (unsigned field = 0; field < USAGE_FIELDS; field++)
         fields |= values[field] != before[field] ? BIT(field) : 0;
     bytes_put(out, fields);
     while (fields) {
@@ -128,42 +130,53 @@ static void put_changes(struct bytes *out, const int64_t *values, const int64_t 
     }
 }
 
+/* A metric that this version does not know is passed over. */
 static void get_changes(struct reader *in, int64_t *values, const int64_t *before)
 {
-    uint64_t fields = reader_bounded(in, BIT(USAGE_FIELDS) - 1);
-    for (size_t field = 0; field < USAGE_FIELDS; field++)
-        values[field] = wrapping_add(before[field], fields & BIT(field) ? reader_signed(in) : 0);
+    memmove(values, before, USAGE_FIELDS * sizeof *values);
+    for (uint64_t fields = reader_get(in); fields;) {
+        unsigned field = take_bit(&fields);
+        int64_t change = reader_signed(in);
+        if (field < USAGE_FIELDS)
+            values[field] = wrapping_add(values[field], change);
+    }
 }
 
-void usage_save(struct usage *usage, enum save_scope scope, struct bytes *out)
+/* Changes count from here, so that a metric which is newer than a save reads as unmeasured. */
+static struct usage_sample unmeasured(void)
 {
-    size_t from = scope == SAVE_CHANGES ? usage->saved : 0;
-    bytes_put(out, scope != SAVE_CHANGES || usage->changed);
-    if (scope == SAVE_CHANGES && !usage->changed)
+    struct usage_sample sample = {0};
+    usage_clear(sample.value);
+    return sample;
+}
+
+static void save(void *part, struct saving *saving)
+{
+    struct usage *usage = part;
+    struct bytes *out = saving->out;
+    if (saving->scope == SAVE_CHANGES && !usage->changed)
         return;
-    usage->changed = false;
+    size_t from = saving->scope == SAVE_CHANGES ? usage->saved : 0;
     bytes_put(out, usage->count - from);
     bytes_put(out, from);
     bytes_put_signed(out, usage->slot_ms);
-    struct usage_sample before = from ? usage->samples[from - 1] : (struct usage_sample){0};
+    struct usage_sample before = from ? usage->samples[from - 1] : unmeasured();
     for (size_t i = from; i < usage->count; before = usage->samples[i++]) {
-        bytes_put_signed(out, usage->samples[i].time_ms - before.time_ms);
+        bytes_put_signed(out, wrapping_subtract(usage->samples[i].time_ms, before.time_ms));
         put_changes(out, usage->samples[i].value, before.value);
     }
     put_changes(out, usage->now, before.value);
     put_changes(out, usage->peak, usage->now);
     usage->saved = usage->count;
+    usage->changed = false;
 }
 
-void usage_restore(struct usage *usage, struct reader *in)
+void usage_read(struct usage *usage, struct usage_sample origin, struct reader *in)
 {
-    if (!reader_get(in))
-        return;
     size_t count = reader_bounded(in, usage->capacity);
     usage->count = reader_bounded(in, usage->count);
     usage->slot_ms = max_i64(reader_signed(in), 1);
-    struct usage_sample before =
-        usage->count ? usage->samples[usage->count - 1] : (struct usage_sample){0};
+    struct usage_sample before = usage->count ? usage->samples[usage->count - 1] : origin;
     for (size_t i = 0; i < count; i++) {
         before.time_ms = wrapping_add(before.time_ms, reader_signed(in));
         get_changes(in, before.value, before.value);
@@ -174,3 +187,27 @@ void usage_restore(struct usage *usage, struct reader *in)
     get_changes(in, usage->peak, usage->now);
     usage->saved = usage->count;
 }
+
+static void load(void *part, struct loading *loading)
+{
+    usage_read(part, unmeasured(), loading->in);
+}
+
+static void release(void *part)
+{
+    free(((struct usage *)part)->samples);
+}
+
+const struct part usage_part = {.version = 1, .save = save, .load = load, .free = release};
+
+static void save_values(void *part, struct saving *saving)
+{
+    put_changes(saving->out, part, unmeasured().value);
+}
+
+static void load_values(void *part, struct loading *loading)
+{
+    get_changes(loading->in, part, unmeasured().value);
+}
+
+const struct part usage_values_part = {.version = 1, .save = save_values, .load = load_values};

@@ -1,9 +1,10 @@
-/* CPU, memory and I/O over time, in a bounded number of samples. */
+/* The declared metrics over time, in a bounded number of samples. */
 #ifndef MODEL_METRICS_USAGE_H
 #define MODEL_METRICS_USAGE_H
 
 #include "common/numbers.h"
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/part.h"
+#include "proto/frames/frame.h"
 
 enum { USAGE_JOB_SAMPLES = 512, USAGE_PROCESS_SAMPLES = 128 };
 
@@ -24,7 +25,9 @@ struct usage {
 };
 
 void usage_init(struct usage *usage, size_t capacity);
-void usage_free(struct usage *usage);
+
+/* Makes each value UNMEASURED. */
+void usage_clear(int64_t value[USAGE_FIELDS]);
 
 /* A total lower than the one before counts as unchanged. */
 void usage_add(struct usage *usage, const struct usage_sample *sample);
@@ -33,14 +36,16 @@ void usage_add(struct usage *usage, const struct usage_sample *sample);
 void usage_add_part(struct usage *sum, const int64_t before[USAGE_FIELDS],
                     const struct usage_sample *sample);
 
-/* Adds (`sign` 1) or removes (-1) a part's last reading of the fields below `end`. */
-void usage_shift(struct usage *sum, const int64_t part[USAGE_FIELDS], size_t end, int sign);
+/* Adds (`sign` 1) or removes (-1) a part's last reading. */
+enum usage_shifted { SHIFT_LEVELS, SHIFT_ALL };
+void usage_shift(struct usage *sum, const int64_t part[USAGE_FIELDS], enum usage_shifted what,
+                 int sign);
 
 /* For readings that are no samples of their own. */
 void usage_raise_memory_peaks(struct usage *usage, const int64_t memory_kb[MEMORY_FIELDS]);
 
 /* What has ended has no levels. Totals stay. */
-void usage_end(struct usage *usage);
+void usage_end(int64_t now[USAGE_FIELDS]);
 
 /* Updates the last reading of each field, as usage_add does for `now`. */
 void usage_remember(int64_t now[USAGE_FIELDS], const struct usage_sample *sample);
@@ -48,7 +53,10 @@ void usage_remember(int64_t now[USAGE_FIELDS], const struct usage_sample *sample
 /* User plus system time, or UNMEASURED. */
 int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS]);
 
-void usage_save(struct usage *usage, enum save_scope scope, struct bytes *out);
-void usage_restore(struct usage *usage, struct reader *in);
+/* Of a struct usage, and of a value for each metric. */
+extern const struct part usage_part, usage_values_part;
+
+/* Loads a usage_part whose first sample is told by its differences from `origin`. */
+void usage_read(struct usage *usage, struct usage_sample origin, struct reader *in);
 
 #endif

@@ -5,66 +5,78 @@
 #include "common/alloc.h"
 #include "common/numbers.h"
 
-const struct note *notes_get(const struct notes *notes, size_t index)
+const struct annotation *annotations_get(const struct annotations *annotations, size_t index)
 {
-    return &notes->ring[(notes->total - notes_count(notes) + index) % NOTES_MAX];
+    return &annotations->ring[(annotations->total - annotations_count(annotations) + index) %
+                              ANNOTATIONS_MAX];
 }
 
-void notes_add(struct notes *notes, struct note note)
+void annotations_add(struct annotations *annotations, struct annotation annotation)
 {
-    if (notes->total < NOTES_MAX)
-        notes->ring = alloc_grow(notes->ring, notes->total, sizeof note);
+    if (annotations->total < ANNOTATIONS_MAX)
+        annotations->ring = alloc_grow(annotations->ring, annotations->total, sizeof annotation);
     else
-        free(notes->ring[notes->total % NOTES_MAX].name);
-    notes->ring[notes->total++ % NOTES_MAX] = note;
+        free(annotations->ring[annotations->total % ANNOTATIONS_MAX].name);
+    annotations->ring[annotations->total++ % ANNOTATIONS_MAX] = annotation;
 }
 
-void notes_free(struct notes *notes)
+static void release(void *part)
 {
-    for (size_t i = 0; i < notes_count(notes); i++)
-        free(notes->ring[i].name);
-    free(notes->ring);
-    *notes = (struct notes){0};
+    struct annotations *annotations = part;
+    for (size_t i = 0; i < annotations_count(annotations); i++)
+        free(annotations->ring[i].name);
+    free(annotations->ring);
+    *annotations = (struct annotations){0};
 }
 
-void notes_save(struct notes *notes, enum save_scope scope, struct bytes *out)
+static void save(void *part, struct saving *saving)
 {
-    size_t held = notes_count(notes);
-    uint64_t unsaved = notes->total - notes->saved;
-    size_t count = scope == SAVE_CHANGES && unsaved < held ? unsaved : held;
+    struct annotations *annotations = part;
+    struct bytes *out = saving->out;
+    size_t held = annotations_count(annotations);
+    uint64_t unsaved = annotations->total - annotations->saved;
+    size_t count = saving->scope == SAVE_CHANGES && unsaved < held ? unsaved : held;
+    if (count == 0)
+        return;
     bytes_put(out, count);
-    bytes_put(out, notes->total - count);
+    bytes_put(out, annotations->total - count);
     for (size_t i = held - count; i < held; i++) {
-        const struct note *note = notes_get(notes, i);
-        bytes_put_text(out, note->name);
-        bytes_put_signed(out, note->start_ms);
-        bytes_put_signed(out, note->end_ms - note->start_ms);
-        bytes_put(out, note->pid);
-        bytes_put(out, note->is_phase);
+        const struct annotation *annotation = annotations_get(annotations, i);
+        bytes_put_text(out, annotation->name);
+        bytes_put_signed(out, annotation->start_ms);
+        bytes_put_signed(out, annotation->end_ms - annotation->start_ms);
+        bytes_put(out, annotation->pid);
+        bytes_put(out, annotation->is_phase);
     }
-    notes->saved = notes->total;
+    annotations->saved = annotations->total;
 }
 
-void notes_restore(struct notes *notes, struct reader *in)
+static void load(void *part, struct loading *loading)
 {
-    size_t count = reader_bounded(in, NOTES_MAX);
+    struct annotations *annotations = part;
+    struct reader *in = loading->in;
+    size_t count = reader_bounded(in, ANNOTATIONS_MAX);
     uint64_t before = reader_get(in);
-    /* Notes were missed only if the ring went all the way round, so these fill it. */
-    if (before != notes->total) {
-        notes_free(notes);
-        notes->ring = alloc_zeroed(NOTES_MAX, sizeof *notes->ring);
-        notes->total = before;
-        if (count != NOTES_MAX)
+    /* Some were missed only if the ring went all the way round, so these fill it. */
+    if (before != annotations->total) {
+        release(annotations);
+        annotations->ring = alloc_zeroed(ANNOTATIONS_MAX, sizeof *annotations->ring);
+        annotations->total = before;
+        if (count != ANNOTATIONS_MAX)
             reader_fail(in);
     }
     for (size_t i = 0; i < count; i++) {
-        struct note note = {0};
-        reader_text(in, &note.name);
-        note.start_ms = reader_signed(in);
-        note.end_ms = wrapping_add(note.start_ms, reader_signed(in));
-        note.pid = (uint32_t)reader_get(in);
-        note.is_phase = reader_get(in);
-        notes_add(notes, note);
+        struct annotation annotation = {0};
+        reader_text(in, &annotation.name);
+        annotation.start_ms = reader_signed(in);
+        annotation.end_ms = wrapping_add(annotation.start_ms, reader_signed(in));
+        annotation.pid = (uint32_t)reader_get(in);
+        annotation.is_phase = reader_get(in);
+        if (!annotation.name)
+            reader_fail(in);
+        annotations_add(annotations, annotation);
     }
-    notes->saved = notes->total;
+    annotations->saved = annotations->total;
 }
+
+const struct part annotations_part = {.version = 1, .save = save, .load = load, .free = release};

@@ -2,36 +2,34 @@
 #ifndef MODEL_TIMELINE_ANNOTATIONS_H
 #define MODEL_TIMELINE_ANNOTATIONS_H
 
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/part.h"
 
-enum { NOTES_MAX = 4096 };
+enum { ANNOTATIONS_MAX = 4096 };
 
-struct note {
+struct annotation {
     char *name;
     int64_t start_ms, end_ms; /* equal for a mark */
     uint32_t pid;
     bool is_phase;
 };
 
-struct notes {
-    struct note *ring;
-    uint64_t total; /* ever added; those past NOTES_MAX pushed out the oldest */
+struct annotations {
+    struct annotation *ring;
+    uint64_t total; /* ever added; those past ANNOTATIONS_MAX pushed out the oldest */
     uint64_t saved;
 };
 
-static inline size_t notes_count(const struct notes *notes)
+static inline size_t annotations_count(const struct annotations *annotations)
 {
-    return notes->total < NOTES_MAX ? notes->total : NOTES_MAX;
+    return annotations->total < ANNOTATIONS_MAX ? annotations->total : ANNOTATIONS_MAX;
 }
 
 /* In order of arrival. */
-const struct note *notes_get(const struct notes *notes, size_t index);
+const struct annotation *annotations_get(const struct annotations *annotations, size_t index);
 
-/* Takes the note's name. */
-void notes_add(struct notes *notes, struct note note);
-void notes_free(struct notes *notes);
+/* Takes the annotation's name. */
+void annotations_add(struct annotations *annotations, struct annotation annotation);
 
-void notes_save(struct notes *notes, enum save_scope scope, struct bytes *out);
-void notes_restore(struct notes *notes, struct reader *in);
+extern const struct part annotations_part;
 
 #endif

@@ -5,8 +5,9 @@
 
 #include "common/alloc.h"
 
-void phases_free(struct phases *phases)
+static void release(void *part)
 {
+    struct phases *phases = part;
     for (size_t i = 0; i < phases->count; i++)
         free(phases->list[i].name);
     free(phases->list);
@@ -67,63 +68,56 @@ bool phases_begin(struct phases *phases, const char *name, const struct reading 
     return fits;
 }
 
-void reading_save(const struct reading *reading, struct bytes *out)
-{
-    bytes_put_signed(out, reading->time_ns);
-    bytes_put_signed(out, reading->cpu_ns);
-    for (size_t i = 0; i < MEMORY_FIELDS; i++)
-        bytes_put_signed(out, reading->memory_kb[i]);
-}
+#define READING(member) FIELD(struct reading, member)
+#define PHASE(member) FIELD(struct phase, member)
+#define PHASE_MEMORY(index) PHASE(memory_kb[index]), PHASE(memory_measured[index])
 
-void reading_restore(struct reading *reading, struct reader *in)
-{
-    reading->time_ns = reader_signed(in);
-    reading->cpu_ns = reader_signed(in);
-    for (size_t i = 0; i < MEMORY_FIELDS; i++)
-        reading->memory_kb[i] = reader_signed(in);
-}
+static const struct field reading_fields[] = {READING(time_ns),
+                                              READING(cpu_ns),
+                                              READING(memory_kb[0]),
+                                              READING(memory_kb[1]),
+                                              READING(memory_kb[2]),
+                                              READING(memory_kb[3]),
+                                              {0}};
 
-void phases_save(struct phases *phases, enum save_scope scope, struct bytes *out)
+static const struct field phase_fields[] = {
+    PHASE(name),     PHASE(count),    PHASE(wall_ns),  PHASE(cpu_ns),   PHASE(cpu_measured),
+    PHASE_MEMORY(0), PHASE_MEMORY(1), PHASE_MEMORY(2), PHASE_MEMORY(3), {0}};
+
+const struct part reading_part = {.version = 1, .fields = reading_fields};
+
+static void save(void *part, struct saving *saving)
 {
-    size_t count = scope == SAVE_CHANGES && !phases->changed ? 0 : phases->count;
+    struct phases *phases = part;
+    struct bytes *out = saving->out;
+    size_t count = saving->scope == SAVE_CHANGES && !phases->changed ? 0 : phases->count;
     bytes_put(out, count);
     if (count == 0)
         return;
-    for (const struct phase *phase = phases->list; phase < phases->list + count; phase++) {
-        bytes_put_text(out, phase->name);
-        bytes_put(out, phase->count);
-        bytes_put_signed(out, phase->wall_ns);
-        bytes_put_signed(out, phase->cpu_ns);
-        bytes_put(out, phase->cpu_measured);
-        for (size_t i = 0; i < MEMORY_FIELDS; i++) {
-            bytes_put_signed(out, phase->memory_kb[i]);
-            bytes_put(out, phase->memory_measured[i]);
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        fields_save(&phases->list[i], phase_fields, out);
     bytes_put(out, phases->open);
     bytes_put(out, phases->current);
-    reading_save(&phases->start, out);
+    fields_save(&phases->start, reading_fields, out);
     phases->changed = false;
 }
 
-void phases_restore(struct phases *phases, struct reader *in)
+static void load(void *part, struct loading *loading)
 {
+    struct phases *phases = part;
+    struct reader *in = loading->in;
     size_t count = reader_bounded(in, PHASES_MAX);
     if (count == 0)
         return;
     phases->list = alloc_extend(phases->list, &phases->count, count, sizeof *phases->list);
-    for (struct phase *phase = phases->list; phase < phases->list + count; phase++) {
-        reader_text(in, &phase->name);
-        phase->count = reader_get(in);
-        phase->wall_ns = reader_signed(in);
-        phase->cpu_ns = reader_signed(in);
-        phase->cpu_measured = reader_get(in);
-        for (size_t i = 0; i < MEMORY_FIELDS; i++) {
-            phase->memory_kb[i] = reader_signed(in);
-            phase->memory_measured[i] = reader_get(in);
-        }
+    for (size_t i = 0; i < count; i++) {
+        fields_load(&phases->list[i], phase_fields, in);
+        if (!phases->list[i].name)
+            reader_fail(in);
     }
     phases->open = reader_get(in);
     phases->current = reader_bounded(in, count - 1);
-    reading_restore(&phases->start, in);
+    fields_load(&phases->start, reading_fields, in);
 }
+
+const struct part phases_part = {.version = 1, .save = save, .load = load, .free = release};

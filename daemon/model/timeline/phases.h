@@ -3,7 +3,8 @@
 #define MODEL_TIMELINE_PHASES_H
 
 #include "common/numbers.h"
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/part.h"
+#include "proto/frames/frame.h"
 
 enum { PHASES_MAX = 256 }; /* the last takes every further name */
 
@@ -31,7 +32,6 @@ struct phases {
     bool changed;
 };
 
-void phases_free(struct phases *phases);
 void phases_end(struct phases *phases, const struct reading *at);
 
 /* The previous phase must have ended. Returns false if the name was past the limit. */
@@ -40,9 +40,6 @@ bool phases_begin(struct phases *phases, const char *name, const struct reading 
 /* A phase as it would stand if the open one ended at `now`. The name stays the list's. */
 struct phase phases_get(const struct phases *phases, size_t index, const struct reading *now);
 
-void reading_save(const struct reading *reading, struct bytes *out);
-void reading_restore(struct reading *reading, struct reader *in);
-void phases_save(struct phases *phases, enum save_scope scope, struct bytes *out);
-void phases_restore(struct phases *phases, struct reader *in);
+extern const struct part phases_part, reading_part;
 
 #endif

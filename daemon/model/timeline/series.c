@@ -5,7 +5,6 @@
 
 #include "common/alloc.h"
 #include "common/numbers.h"
-#include "daemon/model/timeline/tier.h"
 
 enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12, UNWATCHED_BINS = 256 };
 
@@ -202,7 +201,9 @@ static bool has_only_news(struct series *series)
            tier->changed_from_ms == life_tier(series)->changed_from_ms;
 }
 
-static void save_news(struct series *series, struct series_echo *echo, struct bytes *out)
+/* The news of a job with one thread are the same as its process's and the thread's, and are written
+ * once: `echo` has the last series'. */
+static void save_news(struct series *series, struct bytes *echo, struct bytes *out)
 {
     size_t at = out->size;
     bytes_put(out, SAVED_NEWS);
@@ -210,17 +211,19 @@ static void save_news(struct series *series, struct series_echo *echo, struct by
     tier_save_news(&series->tiers[has_fine_tier(series)], series->end_ms, out);
     life_tier(series)->changed_from_ms = INT64_MAX;
     size_t size = out->size - at;
-    if (size == echo->size && memcmp(out->data + at, out->data + echo->at, size) == 0) {
+    if (size == echo->size && memcmp(out->data + at, echo->data, size) == 0) {
         out->size = at;
         bytes_put(out, SAVED_ECHO);
     } else {
-        *echo = (struct series_echo){at, size};
+        echo->size = 0;
+        bytes_append(echo, out->data + at, size);
     }
 }
 
-void series_save(struct series *series, enum save_scope scope, struct series_echo *echo,
-                 struct bytes *out)
+void series_save(struct series *series, struct saving *saving)
 {
+    enum save_scope scope = saving->scope;
+    struct bytes *out = saving->out;
     unstage(series);
     if (series && series->is_unwatched && has_fine_tier(series))
         tier_pack(&series->tiers[0], 1); /* while its pages are still in the cache */
@@ -230,7 +233,7 @@ void series_save(struct series *series, enum save_scope scope, struct series_ech
         return;
     }
     if (scope == SAVE_CHANGES && has_only_news(series)) {
-        save_news(series, echo, out);
+        save_news(series, &saving->echo, out);
         return;
     }
     enum saved saved = scope == SAVE_FINAL ? SAVED_ALL : SAVED_COARSE;
@@ -260,9 +263,9 @@ static void restore_tiers(struct series *series, enum saved saved, struct reader
         tier_restore(&series->tiers[i], in);
 }
 
-void series_restore(struct series **series, enum series_kind kind, struct reader *echo,
-                    struct reader *in)
+void series_load(struct series **series, enum series_kind kind, struct loading *loading)
 {
+    struct reader *in = loading->in, *echo = &loading->echo;
     enum saved saved = (enum saved)reader_bounded(in, SAVED_ALL);
     if (saved == SAVED_NOTHING)
         return;
@@ -287,3 +290,28 @@ void series_restore(struct series **series, enum series_kind kind, struct reader
         tier_forget_before(&into->tiers[0], ceil_to(into->end_ms, into->tiers[1].width_ms));
     }
 }
+
+static void save(void *part, struct saving *saving)
+{
+    series_save(*(struct series **)part, saving);
+}
+
+static void load_of_job(void *part, struct loading *loading)
+{
+    series_load(part, SERIES_JOB, loading);
+}
+
+static void load_of_process(void *part, struct loading *loading)
+{
+    series_load(part, SERIES_PROCESS, loading);
+}
+
+static void release(void *part)
+{
+    series_destroy(*(struct series **)part);
+}
+
+const struct part job_series_part = {
+    .version = 1, .save = save, .load = load_of_job, .free = release};
+const struct part process_series_part = {
+    .version = 1, .save = save, .load = load_of_process, .free = release};

@@ -3,33 +3,13 @@
 #ifndef MODEL_TIMELINE_SERIES_H
 #define MODEL_TIMELINE_SERIES_H
 
-#include "common/bytes.h"
-#include "proto/frames/frame.h"
+#include "daemon/model/timeline/tier.h"
 
 enum series_kind {
     SERIES_JOB,     /* 1 ms for a minute, 100 ms for an hour */
     SERIES_PROCESS, /* 100 ms for ten minutes */
     SERIES_THREAD,  /* 100 ms for a minute */
 };
-
-/* How much of the model a save covers. */
-enum save_scope {
-    SAVE_CHANGES, /* since the last save, without 1 ms bins */
-    SAVE_WHOLE,   /* without 1 ms bins */
-    SAVE_FINAL,   /* everything */
-};
-
-/* Consecutive bins of one width, from any start. */
-struct bin_run {
-    int64_t start_ms, bin_ms;
-    size_t count;
-    const struct bin *bins;
-};
-
-static inline int64_t bin_run_end_ms(const struct bin_run *run)
-{
-    return run->start_ms + run->bin_ms * (int64_t)run->count;
-}
 
 /* What is left of a run from `from_ms` on, summed. Bins count as evenly filled. */
 struct bin bin_run_sum_from(const struct bin_run *run, int64_t from_ms);
@@ -56,16 +36,11 @@ int64_t series_width_ms(const struct series *series, int64_t at_ms, int64_t *unt
 void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, size_t count,
                  struct bin *out);
 
-/* Where the last series' news stand in a save. Those of a job with one thread are the same as its
- * process's and the thread's, and are written once. Start each save with it zeroed. */
-struct series_echo {
-    size_t at, size;
-};
+/* Saves a series, which may be NULL. Loading applies that to *series, and may create it. */
+void series_save(struct series *series, struct saving *saving);
+void series_load(struct series **series, enum series_kind kind, struct loading *loading);
 
-/* Saves a series, which may be NULL. Restoring applies that to *series, and may create it. */
-void series_save(struct series *series, enum save_scope scope, struct series_echo *echo,
-                 struct bytes *out);
-void series_restore(struct series **series, enum series_kind kind, struct reader *echo,
-                    struct reader *in);
+/* Each of a pointer to a series, which may be NULL. */
+extern const struct part job_series_part, process_series_part;
 
 #endif

@@ -3,7 +3,20 @@
 #ifndef MODEL_TIMELINE_TIER_H
 #define MODEL_TIMELINE_TIER_H
 
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/part.h"
+#include "proto/frames/frame.h"
+
+/* Consecutive bins of one width, from any start. */
+struct bin_run {
+    int64_t start_ms, bin_ms;
+    size_t count;
+    const struct bin *bins;
+};
+
+static inline int64_t bin_run_end_ms(const struct bin_run *run)
+{
+    return run->start_ms + run->bin_ms * (int64_t)run->count;
+}
 
 struct tier {
     int64_t width_ms;

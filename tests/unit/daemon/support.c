@@ -3,6 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "daemon/model/jobs/join.h"
+#include "daemon/model/jobs/lifecycle.h"
+
 struct model *model;
 static uint64_t random_state;
 

@@ -10,6 +10,7 @@
 #include "client-lib/src/boards/recorder.h"
 #undef LOAD
 #include "daemon/ingest/boards/boards.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/record.h"
 #include "daemon/model/jobs/summary.h"
 #include "tests/unit/daemon/support.h"

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/record.h"
 #include "daemon/store/internal.h"
 #include "tests/unit/daemon/support.h"
@@ -278,8 +279,8 @@ static void check_turns(size_t count)
             continue;
         bytes_free(&live.store->batch);
         for (size_t t = 0; t < count; t++) {
-            const struct keeper *keeper = keeper_of(streams[t]->process->job);
-            assert_in_range(keeper->log_bytes, 0, 8 * keeper->save_bytes);
+            const struct stored *stored = stored_of(streams[t]->process->job);
+            assert_in_range(stored->log_bytes, 0, 8 * stored->save_bytes);
         }
     }
     assert_true(live.store->trimmed_log > live.store->next_log / 2);

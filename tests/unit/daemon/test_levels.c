@@ -1,8 +1,8 @@
 /* Levels reach every series exactly, whenever they are asked for and however they are stored. */
 #include <string.h>
 
-#include "daemon/model/format/save.h"
 #include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/record.h"
 #include "daemon/model/jobs/watermark.h"
 #include "tests/unit/daemon/support.h"
@@ -77,7 +77,7 @@ static void store(struct job *job, struct job *copy)
     struct bytes save = {0};
     job_refresh(job, REFRESH_BINS);
     job_save(job, copy->process_count && random_below(8) ? SAVE_CHANGES : SAVE_WHOLE, &save);
-    assert_int_equal(job_restore(copy, reader_of(save.data, save.size)), 0);
+    assert_int_equal(job_load(copy, reader_of(save.data, save.size)), 0);
     bytes_free(&save);
 }
 

@@ -1,6 +1,5 @@
 #include <errno.h>
 
-#include "daemon/model/format/save.h"
 #include "daemon/model/jobs/busy.h"
 #include "daemon/model/jobs/record.h"
 #include "daemon/model/jobs/region_table.h"
@@ -66,7 +65,7 @@ static void copy_changes(struct job *from, struct job *to)
 {
     struct bytes save = {0};
     job_save(from, SAVE_CHANGES, &save);
-    assert_int_equal(job_restore(to, reader_of(save.data, save.size)), 0);
+    assert_int_equal(job_load(to, reader_of(save.data, save.size)), 0);
     bytes_free(&save);
 }
 

@@ -74,9 +74,11 @@ TEST(sums_survive_merging_and_saving)
             struct bin added = add_random_run(series, &end_ms);
             total = (struct bin){total.busy_ns + added.busy_ns, total.alive_ns + added.alive_ns};
             struct bytes save = {0};
-            series_save(series, SAVE_CHANGES, &(struct series_echo){0}, &save);
+            struct saving saving = {.scope = SAVE_CHANGES, .out = &save};
+            series_save(series, &saving);
+            bytes_free(&saving.echo);
             struct reader in = reader_of(save.data, save.size);
-            series_restore(&restored, kind, &(struct reader){0}, &in);
+            series_load(&restored, kind, &(struct loading){.in = &in});
             assert_false(in.failed || reader_more(&in));
             bytes_free(&save);
             if (step % 15 == 0) {
@@ -106,7 +108,7 @@ TEST(a_month_keeps_a_fine_minute_a_finer_hour_and_a_fixed_size)
     assert_int_equal(sum_of(series, START_MS).busy_ns, 720 * hour.busy_ns);
 
     struct bytes save = {0};
-    series_save(series, SAVE_FINAL, &(struct series_echo){0}, &save);
+    series_save(series, &(struct saving){.scope = SAVE_FINAL, .out = &save});
     assert_true(save.size < 200000);
     bytes_free(&save);
     series_destroy(series);

@@ -1,7 +1,7 @@
 /* Random stacks against a plain count, with and without a limit, and through saves. */
 
 #include "daemon/model/calltree/stack_groups.h"
-#include "daemon/model/format/save.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "tests/unit/daemon/support.h"
 
 enum { SEEDS = 30, SAMPLES = 400, MAX_DEPTH = 7, FUNCTIONS = 5 };
@@ -126,7 +126,7 @@ static void test_saves_restore_the_tree(void **state)
             }
             struct bytes save = {0};
             job_save(job, whole ? SAVE_WHOLE : SAVE_CHANGES, &save);
-            assert_int_equal(job_restore(copy, reader_of(save.data, save.size)), 0);
+            assert_int_equal(job_load(copy, reader_of(save.data, save.size)), 0);
             assert_same(&job->stacks, &copy->stacks);
             bytes_free(&save);
         }
@@ -143,20 +143,20 @@ static void test_a_damaged_save_fails_or_is_still_a_tree(void **state)
     for (size_t i = 0; i < 20; i++)
         add_random_sample(job, &(struct expected){0});
     struct bytes save = {0};
-    stacks_save(&job->stacks, SAVE_WHOLE, &save);
+    stacks_part.save(&job->stacks, &(struct saving){.scope = SAVE_WHOLE, .out = &save});
     for (size_t i = 0; i < save.size; i++) {
         uint8_t sound = save.data[i];
         save.data[i] = (uint8_t)random_below(256);
         struct stacks copy = {0};
         struct reader in = reader_of(save.data, save.size);
-        stacks_restore(&copy, &in);
+        stacks_part.load(&copy, &(struct loading){.in = &in, .version = 1});
         for (uint32_t node = 0; node < copy.places.count; node++) {
             const struct stack_place *place = &copy.nodes[node].place;
             assert_true(place->parent == STACKS_ROOT || place->parent < node);
             assert_true(place->function < copy.names.count && place->file < copy.names.count);
             assert_true(copy.labels[place->function] < copy.names.count);
         }
-        stacks_free(&copy);
+        stacks_part.free(&copy);
         save.data[i] = sound;
     }
     bytes_free(&save);

@@ -4,6 +4,7 @@
 #include "common/alloc.h"
 #include "daemon/model/findings/scrape.h"
 #include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/record.h"
 #include "tests/unit/daemon/support.h"
 

@@ -3,6 +3,7 @@
  * FAULTS_FILE names a file that holds a `struct faults`, which a test changes as it goes. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -12,10 +13,11 @@
 #include <time.h>
 #include <unistd.h>
 
-/* An errno for each call, or 0 to let it through. */
+/* An errno for each call, or 0 to let it through; or minus a signal to raise. */
 struct faults {
     int64_t write_error, sync_error, read_error, bind_error;
     int64_t wall_step_s;
+    int64_t spared_writes; /* that succeed before write_error applies */
 };
 
 static const volatile struct faults *faults = &(const struct faults){0};
@@ -32,6 +34,8 @@ __attribute__((constructor)) static void map_faults(void)
 
 static int fail(int64_t error)
 {
+    if (error < 0)
+        raise((int)-error);
     errno = (int)error;
     return -1;
 }
@@ -42,7 +46,8 @@ static int fail(int64_t error)
 /* In the daemon, only SQLite reads and writes by position. */
 ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
 {
-    int64_t error = faults->write_error;
+    static _Atomic int64_t writes;
+    int64_t error = ++writes > faults->spared_writes ? faults->write_error : 0;
     return error ? fail(error) : syscall(SYS_pwrite64, fd, data, size, offset);
 }
 

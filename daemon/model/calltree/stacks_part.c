@@ -1,5 +1,6 @@
 /* Names, labels and nodes are only ever appended, so a save of changes holds the new ones, and then
  * the counts of each node that changed. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/model/calltree/stacks.h"
@@ -101,9 +102,11 @@ static void mark_saved(struct stacks *stacks)
     stacks->changed = false;
 }
 
-void stacks_save(struct stacks *stacks, enum save_scope scope, struct bytes *out)
+static void save(void *part, struct saving *saving)
 {
-    bool whole = scope != SAVE_CHANGES;
+    struct stacks *stacks = part;
+    struct bytes *out = saving->out;
+    bool whole = saving->scope != SAVE_CHANGES;
     bool present = stacks->changed || (whole && (stacks->total || stacks->names.count));
     bytes_put(out, present);
     if (!present)
@@ -128,8 +131,10 @@ void stacks_save(struct stacks *stacks, enum save_scope scope, struct bytes *out
     mark_saved(stacks);
 }
 
-void stacks_restore(struct stacks *stacks, struct reader *in)
+static void load(void *part, struct loading *loading)
 {
+    struct stacks *stacks = part;
+    struct reader *in = loading->in;
     if (!reader_get(in))
         return;
     stacks->total = reader_get(in);
@@ -144,3 +149,15 @@ void stacks_restore(struct stacks *stacks, struct reader *in)
     restore_counts(stacks, in);
     mark_saved(stacks);
 }
+
+static void release(void *part)
+{
+    struct stacks *stacks = part;
+    intern_free(&stacks->names);
+    intern_free(&stacks->places);
+    free(stacks->nodes);
+    free(stacks->labels);
+    free(stacks->labelled);
+}
+
+const struct part stacks_part = {.version = 1, .save = save, .load = load, .free = release};

@@ -1,0 +1,49 @@
+/* The counts and the inbox. Chunks travel apart, since they leave memory one by one. */
+#include "daemon/model/events/events.h"
+
+static void save(void *part, struct saving *saving)
+{
+    struct events *events = part;
+    struct bytes *out = saving->out;
+    size_t from = saving->scope == SAVE_CHANGES ? events->inbox_saved_bytes : 0;
+    bytes_put(out, events->next_chunk_id);
+    bytes_put(out, events->dropped);
+    bytes_put(out, events->skipped);
+    bytes_put(out, events->highest);
+    bytes_put(out, from);
+    bytes_put_blob(out, from ? events->inbox.data + from : events->inbox.data,
+                   events->inbox.size - from);
+    events->inbox_saved_bytes = events->inbox.size;
+}
+
+static void load(void *part, struct loading *loading)
+{
+    struct events *events = part;
+    struct reader *in = loading->in;
+    events->next_chunk_id = reader_get(in);
+    events->dropped = reader_get(in);
+    events->skipped = reader_get(in);
+    events->highest = reader_get(in);
+    if (reader_bounded(in, events->inbox.size) == 0) {
+        events->inbox.size = events->inbox_count = 0;
+        events->inbox_last = (struct event){0};
+    }
+    struct reader added = reader_blob(in);
+    bytes_append(&events->inbox, added.at, (size_t)(added.end - added.at));
+    events->inbox_saved_bytes = events->inbox.size;
+    struct run run;
+    struct run_room room;
+    while (run_decode(&added, &events->inbox_last, &run, &room))
+        for (size_t i = 0; i < run.count; i++)
+            if (events->inbox_count++ == 0 || run.numbers[i] < events->inbox_lowest)
+                events->inbox_lowest = run.numbers[i];
+    if (added.failed)
+        reader_fail(in);
+}
+
+static void release(void *part)
+{
+    events_free(part);
+}
+
+const struct part events_part = {.version = 1, .save = save, .load = load, .free = release};

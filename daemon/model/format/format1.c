@@ -1,0 +1,108 @@
+/* Most parts were written then as the first version of their sections is now. */
+#include "daemon/model/format/format1.h"
+
+#include <errno.h>
+
+enum { METRICS_THEN = 16 };
+
+static void load_part(const struct part *part, void *into, struct loading *loading)
+{
+    if (part->fields)
+        fields_load(into, part->fields, loading->in);
+    else
+        part->load(into, loading);
+}
+
+static void load_usage(struct usage *usage, struct reader *in)
+{
+    struct usage_sample origin = {0};
+    for (unsigned field = METRICS_THEN; field < USAGE_FIELDS; field++)
+        origin.value[field] = UNMEASURED;
+    if (reader_get(in))
+        usage_read(usage, origin, in);
+}
+
+#define STREAM(member) FIELD(struct stream, member)
+#define JOB(member) FIELD(struct job, member)
+
+static void load_stream(struct stream *stream, struct loading *loading)
+{
+    static const struct field identity[] = {STREAM(id), STREAM(family), STREAM(stat_fields), {0}};
+    static const struct field position[] = {
+        STREAM(open),    STREAM(sources),       STREAM(sequence),
+        STREAM(events),  STREAM(phase_ordinal), STREAM(skipped_events),
+        STREAM(refused), STREAM(errors),        {0}};
+    struct reader *in = loading->in;
+    bool named = reader_get(in);
+    if (named)
+        fields_load(stream, identity, in);
+    uint64_t peer = reader_get(in);
+    stream->peer_pid = (uint32_t)peer;
+    if (named)
+        stream->peer_serial = (uint32_t)(peer >> 32U);
+    fields_load(stream, position, in);
+    stream->sources &= BIT(SOURCE_COUNT) - 1;
+    stream->saved_sequence = stream->sequence;
+    for (size_t source = SOURCE_REGIONS; source <= SOURCE_CPU; source++)
+        stream->reported_ms[source] =
+            wrapping_add(stream->process->life.start_ms, reader_signed(in));
+    stream->is_observer = reader_get(in);
+    for (size_t field = 0; stream->is_observer && field < METRICS_THEN; field++)
+        stream->tree[field] = reader_signed(in);
+    stream_load_regions(stream, loading);
+    stream_load_threads(stream, named, loading);
+    stream->renamed = false;
+}
+
+static void load_process(struct process *process, struct loading *loading)
+{
+    struct reader *in = loading->in;
+    if (reader_get(in))
+        load_part(&process_identity_part, process, loading);
+    load_part(&life_part, &process->life, loading);
+    process->folded = reader_get(in);
+    uint64_t flags = reader_get(in);
+    process->nested = flags & 1U;
+    process->left_tree = flags & 2U;
+    process->observer = reader_get(in);
+    process->last_event_ms = reader_signed(in);
+    load_part(&reading_part, &process->latest, loading);
+    for (size_t source = SOURCE_REGIONS; source <= SOURCE_CPU; source++) {
+        process->busy_ns[source] = reader_get(in);
+        load_part(&process_series_part, &process->busy[source], loading);
+    }
+    load_part(&events_part, &process->events, loading);
+    load_part(&phases_part, &process->phases, loading);
+    load_usage(&process->usage, in);
+    size_t streams = reader_bounded(in, PROCESS_MAX_STREAMS);
+    for (size_t i = 0; i < streams; i++)
+        load_stream(i < process->stream_count ? process->streams[i] : process_add_stream(process),
+                    loading);
+}
+
+int format1_load(struct job *job, struct reader in)
+{
+    static const struct field figures[] = {JOB(forked),
+                                           JOB(has_regions),
+                                           JOB(ready_ms),
+                                           JOB(late_ns),
+                                           JOB(names),
+                                           JOB(whole_events),
+                                           JOB(busy_ns[SOURCE_REGIONS]),
+                                           JOB(busy_ns[SOURCE_CPU]),
+                                           {0}};
+    struct loading *loading = &(struct loading){.in = &in, .version = 1};
+    load_part(&life_part, &job->info.life, loading);
+    fields_load(job, figures, &in);
+    load_part(&job_series_part, &job->busy[SOURCE_REGIONS], loading);
+    load_part(&job_series_part, &job->busy[SOURCE_CPU], loading);
+    load_part(&job_series_part, &job->busy[SOURCE_AUTO], loading);
+    load_usage(&job->usage, &in);
+    load_part(&annotations_part, &job->annotations, loading);
+    load_part(&diagnostics_part, &job->diagnostics, loading);
+    load_part(&cgroup_part, &job->cgroup, loading);
+    load_part(&stacks_part, &job->stacks, loading);
+    load_part(&memos_part, &job->memos, loading);
+    job_load_processes(job, loading, load_process);
+    return in.failed || reader_more(&in) ? -EBADMSG : 0;
+}

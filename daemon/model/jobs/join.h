@@ -1,0 +1,30 @@
+/* Where a new stream, or a process that an observer has seen, belongs. */
+#ifndef MODEL_JOBS_JOIN_H
+#define MODEL_JOBS_JOIN_H
+
+#include "daemon/model/jobs/model.h"
+
+/* Who a new stream says it is. */
+struct introduction {
+    uint32_t uid, peer_pid;
+    const char *user;
+    const struct frame_hello *hello;
+    const char *job_name, *job_key, *process_name; /* clean text; may be empty */
+};
+
+/* Finds the stream, or makes it in the process and job where it belongs. Returns 0, -EUSERS past a
+ * limit, or -ESRCH if its process has ended. */
+int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
+               struct stream **out);
+
+/* Finds or makes a process that an observer has seen in its tree. NULL past a limit. */
+struct process *model_observe(struct stream *observer, const struct frame_process *seen,
+                              const char *name, int64_t now_ms);
+
+/* A process of the observer's job, or NULL. */
+struct process *model_observed(const struct stream *observer, uint32_t pid, uint64_t start_ticks);
+
+/* The observer is gone. Processes that only it knew of end; the rest count for themselves. */
+void model_end_observer(struct stream *observer, const struct life *ending);
+
+#endif

@@ -1,0 +1,39 @@
+#include "daemon/model/jobs/life.h"
+
+#include "proto/frames/frame.h"
+
+const char *state_name(enum state state)
+{
+    static const char *const names[] = {"running", "finished", "vanished", "killed"};
+    return names[state];
+}
+
+bool life_is_worse(const struct life *life, const struct life *than)
+{
+    if (life->state != than->state)
+        return life->state > than->state;
+    /* One process's success says nothing of another that nobody saw end. */
+    if (than->exit_code == EXIT_UNWATCHED)
+        return life->exit_code > 0;
+    return than->exit_code <= 0 &&
+           (life->exit_code > than->exit_code || life->exit_code == EXIT_UNWATCHED);
+}
+
+#define LIFE(member) FIELD(struct life, member)
+
+static const struct field fields[] = {
+    LIFE(start_ms), LIFE(end_ms), LIFE(exit_code), LIFE(signal), {0}};
+
+static void save(void *part, struct saving *saving)
+{
+    bytes_put(saving->out, ((struct life *)part)->state);
+    fields_save(part, fields, saving->out);
+}
+
+static void load(void *part, struct loading *loading)
+{
+    ((struct life *)part)->state = (enum state)reader_bounded(loading->in, STATE_KILLED);
+    fields_load(part, fields, loading->in);
+}
+
+const struct part life_part = {.version = 1, .save = save, .load = load};

@@ -1,0 +1,65 @@
+/* A process of a job, with the streams that report on it. */
+#ifndef MODEL_JOBS_PROCESS_H
+#define MODEL_JOBS_PROCESS_H
+
+#include "daemon/model/events/events.h"
+#include "daemon/model/jobs/life.h"
+#include "daemon/model/jobs/stream.h"
+#include "daemon/model/timeline/phases.h"
+
+enum { PROCESS_MAX_STREAMS = 256 };
+
+struct process {
+    struct job *job;
+    struct model *model;
+    uint64_t index;           /* unique in the job */
+    uint32_t pid, parent_pid; /* pid 0: the sum of ended processes past the job's limit */
+    uint64_t start_ticks, parent_start_ticks;
+    int32_t rank; /* -1: none */
+    char *name;
+    struct life life;
+    uint64_t folded; /* how many processes that sum stands for */
+    bool nested;     /* another process of the job started it */
+
+    /* The index, plus one, of the root of the observed tree that it is in; or 0. The tree's usage
+     * then counts towards the job, and the process's own does not. */
+    uint64_t observer;
+    bool left_tree; /* it was in one, whose observer has gone */
+
+    struct stream **streams; /* oldest first */
+    size_t stream_count;
+
+    struct series *busy[SOURCE_COUNT]; /* each may be NULL */
+    uint64_t busy_ns[SOURCE_COUNT];
+    struct events events;
+    char *stat_names[FRAME_MAX_STATS]; /* of event field EVENT_FIRST_STAT + index */
+    size_t stat_count;
+    struct phases phases;
+    struct usage usage;
+    struct reading latest; /* from usage, events and phases; cpu_ns is the process's total */
+    int64_t last_event_ms; /* when one last arrived; 0: never */
+
+    bool changed; /* since the last save */
+};
+
+/* Empty shells, for the model to fill and a save to be loaded into. */
+struct process *process_create(void);
+struct stream *process_add_stream(struct process *process);
+void process_destroy(struct process *process);
+
+extern const struct part_row process_parts[];
+extern const struct part process_identity_part;
+
+/* The stream with the process's present threads, or NULL. An exec leaves others behind. */
+const struct stream *process_own_stream(const struct process *process);
+
+/* Updates its bins, regions, stacks and event counts from its boards. */
+void process_refresh(const struct process *process, enum refresh_depth depth);
+
+/* Without its children's; or UNMEASURED. */
+int64_t process_cpu_ns(const struct process *process);
+
+/* The `now` for phases_get. */
+struct reading process_reading(const struct process *process, int64_t now_ms);
+
+#endif

@@ -1,0 +1,233 @@
+#include "daemon/model/jobs/stream.h"
+
+#include <stdlib.h>
+
+#include "common/alloc.h"
+#include "daemon/model/timeline/phases.h"
+#include "proto/shared/layout.h"
+
+const char *stream_region_name(const struct stream *stream, size_t index)
+{
+    return index < stream->region_count && stream->regions[index].name ? stream->regions[index].name
+                                                                       : OVERFLOW_NAME;
+}
+
+struct region *stream_region(struct stream *stream, size_t index)
+{
+    stream->regions =
+        alloc_extend(stream->regions, &stream->region_count, index + 1, sizeof *stream->regions);
+    return &stream->regions[index];
+}
+
+struct thread *stream_thread(struct stream *stream, size_t index)
+{
+    stream->threads =
+        alloc_extend(stream->threads, &stream->thread_count, index + 1, sizeof *stream->threads);
+    return &stream->threads[index];
+}
+
+static void truncate_regions(struct stream *stream, size_t count)
+{
+    if (count >= stream->region_count)
+        return;
+    struct region *kept = NULL;
+    size_t held = stream->region_count;
+    stream->region_count = 0;
+    kept = alloc_extend(kept, &stream->region_count, count, sizeof *kept);
+    for (size_t i = 0; i < held; i++) {
+        if (i < count)
+            kept[i] = stream->regions[i];
+        else
+            region_free(&stream->regions[i]);
+    }
+    free(stream->regions);
+    stream->regions = kept;
+}
+
+size_t stream_drop_unused_regions(struct stream *stream)
+{
+    uint16_t moved[FRAME_MAX_REGIONS] = {0}; /* at first, whether a stack holds it */
+    size_t held = stream->region_count;
+    size_t count = 1; /* the overflow region stays where it is */
+    for (size_t t = 0; t < stream->thread_count; t++)
+        for (size_t i = 0; i < stream->threads[t].depth; i++)
+            moved[stream->threads[t].stack[i] % FRAME_MAX_REGIONS] =
+                stream->threads[t].stack[i] < held;
+    moved[REGION_OVERFLOW] = REGION_OVERFLOW;
+    for (size_t i = 1; i < held; i++) {
+        struct region region = stream->regions[i];
+        if (!moved[i] && region.totals.count == 0)
+            continue;
+        region.named = region.changed = region.histogram_changed = true;
+        stream->regions[i] = stream->regions[count];
+        stream->regions[count] = region;
+        moved[i] = (uint16_t)count++;
+    }
+    for (size_t t = 0; t < stream->thread_count; t++)
+        for (size_t i = 0; i < stream->threads[t].depth; i++)
+            stream->threads[t].stack[i] = moved[stream->threads[t].stack[i] % FRAME_MAX_REGIONS];
+    truncate_regions(stream, count);
+    return held - stream->region_count;
+}
+
+#define STREAM(member) FIELD(struct stream, member)
+#define THREAD(member) FIELD(struct thread, member)
+
+static const struct field identity_fields[] = {
+    STREAM(id), STREAM(family), STREAM(stat_fields), STREAM(peer_serial), STREAM(is_observer), {0}};
+
+static void save_identity(void *part, struct saving *saving)
+{
+    if (saving->scope != SAVE_CHANGES || ((struct stream *)part)->renamed)
+        fields_save(part, identity_fields, saving->out);
+}
+
+static void load_identity(void *part, struct loading *loading)
+{
+    fields_load(part, identity_fields, loading->in);
+}
+
+static const struct field position_fields[] = {STREAM(peer_pid),
+                                               STREAM(open),
+                                               STREAM(sources),
+                                               STREAM(sequence),
+                                               STREAM(events),
+                                               STREAM(phase_ordinal),
+                                               STREAM(skipped_events),
+                                               STREAM(refused),
+                                               STREAM(errors),
+                                               STREAM(reported_ms[SOURCE_REGIONS]),
+                                               STREAM(reported_ms[SOURCE_CPU]),
+                                               {0}};
+
+static void save_position(void *part, struct saving *saving)
+{
+    struct stream *stream = part;
+    fields_save(stream, position_fields, saving->out);
+    stream->saved_sequence = stream->sequence;
+}
+
+static void load_position(void *part, struct loading *loading)
+{
+    struct stream *stream = part;
+    fields_load(stream, position_fields, loading->in);
+    stream->sources &= BIT(SOURCE_COUNT) - 1;
+    stream->saved_sequence = stream->sequence;
+}
+
+/* Each region that is saved follows its index plus one; 0 ends the list. */
+static void save_regions(void *part, struct saving *saving)
+{
+    struct stream *stream = part;
+    bytes_put(saving->out, stream->region_count);
+    for (size_t i = 0; i < stream->region_count; i++) {
+        struct region *region = &stream->regions[i];
+        if (saving->scope != SAVE_CHANGES || region->named || region->changed ||
+            region->histogram_changed) {
+            bytes_put(saving->out, i + 1);
+            region_save(region, saving->scope, saving->out);
+        }
+    }
+    bytes_put(saving->out, 0);
+}
+
+void stream_load_regions(void *stream, struct loading *loading)
+{
+    truncate_regions(stream, reader_get(loading->in));
+    for (size_t next = 0; (next = reader_bounded(loading->in, FRAME_MAX_REGIONS)) != 0;)
+        region_restore(stream_region(stream, next - 1), loading->in);
+}
+
+static void free_regions(void *part)
+{
+    truncate_regions(part, 0);
+}
+
+static const struct field thread_name_fields[] = {THREAD(tid), THREAD(name), {0}};
+static const struct field cursor_fields[] = {
+    THREAD(cursor.through_ms), THREAD(cursor.busy_ns), THREAD(cursor.alive_ns), {0}};
+
+static void save_threads(void *part, struct saving *saving)
+{
+    struct stream *stream = part;
+    struct bytes *out = saving->out;
+    bool named = saving->scope != SAVE_CHANGES || stream->renamed;
+    if (stream->thread_count == 0)
+        return;
+    bytes_put(out, named);
+    bytes_put(out, stream->thread_count);
+    for (size_t i = 0; i < stream->thread_count; i++) {
+        struct thread *thread = &stream->threads[i];
+        if (named)
+            fields_save(thread, thread_name_fields, out);
+        bytes_put(out, thread->alive);
+        bytes_put(out, thread->depth);
+        for (size_t level = 0; level < thread->depth; level++)
+            bytes_put(out, thread->stack[level]);
+        fields_save(thread, cursor_fields, out);
+        series_save(thread->busy, saving);
+    }
+}
+
+void stream_load_threads(struct stream *stream, bool named, struct loading *loading)
+{
+    struct reader *in = loading->in;
+    size_t count = reader_bounded(in, FRAME_MAX_THREADS);
+    for (size_t i = 0; i < count && !in->failed; i++) {
+        struct thread *thread = stream_thread(stream, i);
+        if (named)
+            fields_load(thread, thread_name_fields, in);
+        thread->alive = reader_get(in);
+        thread->depth = reader_bounded(in, BOARD_MAX_DEPTH);
+        thread->stack = alloc_resize(thread->stack, thread->depth, sizeof *thread->stack);
+        for (size_t level = 0; level < thread->depth; level++)
+            thread->stack[level] = (uint16_t)reader_get(in);
+        fields_load(thread, cursor_fields, in);
+        series_load(&thread->busy, SERIES_THREAD, loading);
+    }
+}
+
+static void load_threads(void *part, struct loading *loading)
+{
+    stream_load_threads(part, reader_get(loading->in), loading);
+}
+
+static void free_threads(void *part)
+{
+    struct stream *stream = part;
+    for (size_t i = 0; i < stream->thread_count; i++) {
+        free(stream->threads[i].name);
+        free(stream->threads[i].stack);
+        series_destroy(stream->threads[i].busy);
+    }
+    free(stream->threads);
+}
+
+const struct part_row stream_parts[] = {
+    {'i', &(const struct part){.version = 1, .save = save_identity, .load = load_identity}, 0},
+    {'p', &(const struct part){.version = 1, .save = save_position, .load = load_position}, 0},
+    {'u', &usage_values_part, offsetof(struct stream, tree)},
+    {'r',
+     &(const struct part){
+         .version = 1, .save = save_regions, .load = stream_load_regions, .free = free_regions},
+     0},
+    {'t',
+     &(const struct part){
+         .version = 1, .save = save_threads, .load = load_threads, .free = free_threads},
+     0},
+    {0},
+};
+
+struct stream *stream_create(void)
+{
+    struct stream *stream = alloc_zeroed(1, sizeof *stream);
+    stream->renamed = true;
+    usage_clear(stream->tree);
+    return stream;
+}
+
+void stream_destroy(struct stream *stream)
+{
+    parts_free(stream, stream_parts);
+    free(stream);
+}

@@ -1,0 +1,84 @@
+/* A stream, with its regions and threads. */
+#ifndef MODEL_JOBS_STREAM_H
+#define MODEL_JOBS_STREAM_H
+
+#include "daemon/model/calltree/region.h"
+#include "daemon/model/metrics/usage.h"
+#include "daemon/model/timeline/series.h"
+
+/* How far a board has been read, and what its stopwatches have been credited with. */
+struct board_cursor {
+    int64_t through_ms;
+    int64_t busy_ns, alive_ns;
+};
+
+struct thread {
+    uint32_t tid;
+    char *name; /* may be NULL */
+    bool alive;
+    uint16_t *stack; /* open regions, outermost first: indexes for stream_region_name */
+    size_t depth;
+    struct series *busy; /* may be NULL */
+    struct board_cursor cursor;
+};
+
+/* Each includes those before it. */
+enum refresh_depth { REFRESH_BINS, REFRESH_TOTALS, REFRESH_HISTOGRAMS };
+
+/* One client's run of frames, across reconnections. An exec starts another in the same process. */
+struct stream {
+    /* Every scan uses these, so they stand together. */
+    struct model *model;
+    struct stream *prev, *next; /* in model->awaited, unless prev is NULL */
+    bool open;                  /* more may come, so bins wait for it */
+    bool detached;    /* but not while its socket is closed, which is most likely an exec */
+    unsigned sources; /* bits of those that bins wait for */
+    int64_t reported_ms[SOURCE_COUNT];
+    struct thread *threads; /* by the client's index; one with no name and no series is unused */
+    struct level_sum *job_levels; /* NULL: its levels reach the job through their queues */
+
+    struct process *process;
+    uint8_t id[FRAME_ID_BYTES], family[FRAME_ID_BYTES];
+    uint32_t peer_pid;
+    uint32_t peer_serial; /* tells that process from a later one with its pid; 0: unknown */
+
+    uint64_t sequence, events; /* where the next numbered frame stands */
+    uint64_t saved_sequence;
+    uint64_t phase_ordinal;
+    uint64_t skipped_events, refused, errors; /* as last read from shared memory */
+
+    bool is_observer;
+    int64_t tree[USAGE_FIELDS]; /* an observer's last reading of its whole tree */
+
+    struct region *regions; /* by the client's index */
+    size_t region_count;
+    size_t thread_count;
+    uint8_t stat_fields[FRAME_MAX_STATS]; /* the process's event field for each; 0: undefined */
+    bool renamed;                         /* stats, threads or peer, since the last save */
+
+    /* Set by whoever reads this stream's boards. */
+    void (*refresh)(struct stream *stream, enum refresh_depth depth);
+    void *reader;
+};
+
+/* An empty shell, for the model to fill and a save to be loaded into. */
+struct stream *stream_create(void);
+void stream_destroy(struct stream *stream);
+
+extern const struct part_row stream_parts[];
+
+/* Each makes the entry if there is none. */
+struct region *stream_region(struct stream *stream, size_t index);
+struct thread *stream_thread(struct stream *stream, size_t index);
+
+const char *stream_region_name(const struct stream *stream, size_t index);
+
+/* For a stream that has ended, since its indexes change. Each forked child defines every region of
+ * its parent, and most use few. Returns how many went. */
+size_t stream_drop_unused_regions(struct stream *stream);
+
+/* Of a stream's regions, and of its threads, each as a section holds them. */
+void stream_load_regions(void *stream, struct loading *loading);
+void stream_load_threads(struct stream *stream, bool named, struct loading *loading);
+
+#endif

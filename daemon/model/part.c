@@ -1,0 +1,104 @@
+#include "daemon/model/part.h"
+
+#include <string.h>
+
+void fields_save(const void *owner, const struct field *fields, struct bytes *out)
+{
+    for (const struct field *field = fields; field->size; field++) {
+        const char *at = (const char *)owner + field->offset;
+        if (field->kind == FIELD_TEXT) {
+            bytes_put_text(out, *(char *const *)at);
+        } else if (field->kind == FIELD_BYTES) {
+            bytes_append(out, at, field->size);
+        } else if (field->kind == FIELD_SIGNED) {
+            bytes_put_signed(out, field->size == 4 ? *(const int32_t *)at : *(const int64_t *)at);
+        } else {
+            uint64_t value = 0;
+            memcpy(&value, at, field->size);
+            bytes_put(out, value);
+        }
+    }
+}
+
+void fields_load(void *owner, const struct field *fields, struct reader *in)
+{
+    for (const struct field *field = fields; field->size; field++) {
+        char *at = (char *)owner + field->offset;
+        if (field->kind == FIELD_TEXT) {
+            reader_text(in, (char **)at);
+        } else if (field->kind == FIELD_BYTES) {
+            reader_copy(in, at, field->size);
+        } else {
+            uint64_t value = reader_bounded(in, field->kind == FIELD_BOOL ? 1 : UINT64_MAX);
+            value = field->kind == FIELD_SIGNED ? unzigzag(value) : value;
+            memcpy(at, &value, field->size);
+        }
+    }
+}
+
+static void save_section(void *owner, const struct part_row *row, struct saving *saving)
+{
+    struct bytes *out = saving->out;
+    size_t start = out->size;
+    bytes_append(out, (uint8_t[]){(uint8_t)row->tag, row->part->version}, 2);
+    size_t body = bytes_begin_blob(out);
+    if (row->part->fields)
+        fields_save((char *)owner + row->offset, row->part->fields, out);
+    else
+        row->part->save((char *)owner + row->offset, saving);
+    if (out->size == body || (out->size == body + 1 && out->data[body] == 0))
+        out->size = start;
+    else
+        bytes_end_blob(out, body);
+}
+
+void parts_save(void *owner, const struct part_row *table, struct saving *saving)
+{
+    size_t list = bytes_begin_blob(saving->out);
+    for (const struct part_row *row = table; row->part; row++)
+        save_section(owner, row, saving);
+    bytes_end_blob(saving->out, list);
+}
+
+static void load_section(void *owner, const struct part_row *table, struct reader *list,
+                         struct loading *loading)
+{
+    uint64_t tag = reader_get(list), version = reader_get(list);
+    struct reader body = reader_blob(list);
+    const struct part_row *row = table;
+    while (row->part && (uint8_t)row->tag != tag)
+        row++;
+    if (!row->part || version > row->part->version) {
+        loading->skipped++;
+        return;
+    }
+    loading->in = &body;
+    loading->version = (unsigned)version;
+    if (row->part->fields)
+        fields_load((char *)owner + row->offset, row->part->fields, &body);
+    else
+        row->part->load((char *)owner + row->offset, loading);
+    loading->in = NULL;
+    if (body.failed || reader_more(&body))
+        reader_fail(list);
+}
+
+void parts_load(void *owner, const struct part_row *table, struct loading *loading)
+{
+    struct reader *in = loading->in;
+    unsigned version = loading->version;
+    struct reader list = reader_blob(in);
+    while (reader_more(&list))
+        load_section(owner, table, &list, loading);
+    if (list.failed)
+        reader_fail(in);
+    loading->in = in;
+    loading->version = version;
+}
+
+void parts_free(void *owner, const struct part_row *table)
+{
+    for (const struct part_row *row = table; row->part; row++)
+        if (row->part->free)
+            row->part->free((char *)owner + row->offset);
+}

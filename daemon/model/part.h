@@ -1,0 +1,67 @@
+/* A job is a table of parts, and so is each of its processes and streams. A save is a list of
+ * sections, one for each part that has something to say: its tag, its version, its size and its
+ * bytes. A missing section is an empty part, or in a save of changes an unchanged one. */
+#ifndef MODEL_PART_H
+#define MODEL_PART_H
+
+#include "common/bytes.h"
+
+enum save_scope {
+    SAVE_CHANGES, /* since the last save, without 1 ms bins */
+    SAVE_WHOLE,   /* without 1 ms bins */
+    SAVE_FINAL,   /* everything */
+};
+
+/* One save under way, and one load. `echo` is for series.c. */
+struct saving {
+    enum save_scope scope;
+    struct bytes *out;
+    struct bytes echo;
+};
+
+struct loading {
+    struct reader *in; /* failing it refuses the whole save */
+    unsigned version;  /* of the section */
+    size_t skipped;    /* sections that a newer Millimon wrote */
+    struct reader echo;
+};
+
+/* A member of a structure, as it is stored. A list of them ends with a zeroed one. */
+struct field {
+    uint16_t offset, size;
+    enum { FIELD_UNSIGNED, FIELD_SIGNED, FIELD_BOOL, FIELD_TEXT, FIELD_BYTES } kind;
+};
+
+/* clang-format off */
+#define FIELD(type, member)                                                                        \
+    {offsetof(type, member), sizeof(((type *)0)->member),                                          \
+     _Generic(((type *)0)->member, int32_t: FIELD_SIGNED, int64_t: FIELD_SIGNED, bool: FIELD_BOOL, \
+              char *: FIELD_TEXT, uint8_t *: FIELD_BYTES, default: FIELD_UNSIGNED)}
+/* clang-format on */
+
+void fields_save(const void *owner, const struct field *fields, struct bytes *out);
+void fields_load(void *owner, const struct field *fields, struct reader *in);
+
+/* A part starts zeroed unless its owner says otherwise. Any member but the version may be NULL. */
+struct part {
+    uint8_t version; /* raise it when the bytes change; `load` must still take the earlier ones */
+    const struct field *fields; /* for a part that is nothing more, instead of `save` and `load` */
+    /* Marks the part as saved. Writing nothing, or a lone zero, leaves the section out. */
+    void (*save)(void *part, struct saving *saving);
+    /* Adds a save to what earlier ones gave. The bytes may come from anywhere. */
+    void (*load)(void *part, struct loading *loading);
+    void (*free)(void *part);
+};
+
+/* A row of an owner's table, which ends with a zeroed one. Sections keep the order of the rows. */
+struct part_row {
+    char tag; /* stored, so never reused */
+    const struct part *part;
+    size_t offset; /* of the part in its owner */
+};
+
+void parts_save(void *owner, const struct part_row *table, struct saving *saving);
+void parts_load(void *owner, const struct part_row *table, struct loading *loading);
+void parts_free(void *owner, const struct part_row *table);
+
+#endif

@@ -1,0 +1,52 @@
+/* The figures of a USAGE frame. Everything from the model on treats them alike, by this table. */
+#ifndef PROTO_FRAMES_METRICS_H
+#define PROTO_FRAMES_METRICS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What is sent is a whole number of these. Nanoseconds are served as seconds. */
+enum metric_unit { UNIT_COUNT, UNIT_BYTES, UNIT_KB, UNIT_NS };
+
+/* A level is what a process holds now, and ends with it. A total counts from the process's start,
+ * and never falls. */
+enum metric_kind { METRIC_LEVEL, METRIC_TOTAL };
+
+/* A metric's place is its bit in frames and in saves, so add at the end only. */
+#define METRICS(X)                                                                                 \
+    X(VMEM_KB, "vmem_kb", UNIT_KB, METRIC_LEVEL, "Address space")                                  \
+    X(RSS_KB, "rss_kb", UNIT_KB, METRIC_LEVEL, "Resident memory")                                  \
+    X(PSS_KB, "pss_kb", UNIT_KB, METRIC_LEVEL, "Proportional share of resident memory")            \
+    X(SWAP_KB, "swap_kb", UNIT_KB, METRIC_LEVEL, "Memory in swap")                                 \
+    X(THREADS, "threads", UNIT_COUNT, METRIC_LEVEL, "Threads")                                     \
+    X(PROCESSES, "processes", UNIT_COUNT, METRIC_LEVEL, "Processes")                               \
+    X(USER_NS, "user_s", UNIT_NS, METRIC_TOTAL, "CPU time in the program")                         \
+    X(SYSTEM_NS, "system_s", UNIT_NS, METRIC_TOTAL, "CPU time in the kernel")                      \
+    X(RCHAR_BYTES, "rchar_bytes", UNIT_BYTES, METRIC_TOTAL, "Read by system calls")                \
+    X(WCHAR_BYTES, "wchar_bytes", UNIT_BYTES, METRIC_TOTAL, "Written by system calls")             \
+    X(READ_BYTES, "read_bytes", UNIT_BYTES, METRIC_TOTAL, "Read from storage")                     \
+    X(WRITE_BYTES, "write_bytes", UNIT_BYTES, METRIC_TOTAL, "Written to storage")                  \
+    X(RX_BYTES, "rx_bytes", UNIT_BYTES, METRIC_TOTAL, "Received by the machine")                   \
+    X(TX_BYTES, "tx_bytes", UNIT_BYTES, METRIC_TOTAL, "Sent by the machine")                       \
+    X(RX_PACKETS, "rx_packets", UNIT_COUNT, METRIC_TOTAL, "Packets received by the machine")       \
+    X(TX_PACKETS, "tx_packets", UNIT_COUNT, METRIC_TOTAL, "Packets sent by the machine")
+
+#define METRIC_FIELD(name, key, unit, kind, title) USAGE_##name,
+#define METRIC_ROW(name, key, unit, kind, title) {key, title, unit, kind},
+
+enum usage_field { METRICS(METRIC_FIELD) USAGE_FIELDS, USAGE_FIRST_TOTAL = USAGE_USER_NS };
+
+_Static_assert(USAGE_FIELDS < 64, "each has a bit");
+
+static const struct usage_metric {
+    const char *key, *title;
+    enum metric_unit unit;
+    enum metric_kind kind;
+} usage_metrics[USAGE_FIELDS] = {METRICS(METRIC_ROW)};
+
+static inline bool metric_is_total(unsigned field)
+{
+    return usage_metrics[field].kind == METRIC_TOTAL;
+}
+
+#endif
