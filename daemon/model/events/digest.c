@@ -1,7 +1,5 @@
 #include "daemon/model/events/digest.h"
 
-#include <math.h>
-
 #include "daemon/model/events/lanes.h"
 
 /* Sums are kept four abreast with or without AVX2, so that they round alike. */
@@ -49,21 +47,6 @@ static void note_rise(struct digest *digest, const struct event *from, const str
         rank_jump(digest, (struct jump){from->number, to->number, rise_kb});
 }
 
-static void merge_trend(struct trend *trend, const struct trend *later, double shift_x)
-{
-    double points = trend->points + later->points;
-    double apart_x = later->mean_x + shift_x - trend->mean_x;
-    double apart_y = later->mean_y - trend->mean_y;
-    double share = later->points / points;
-    double weight = trend->points * share;
-    trend->xx += later->xx + weight * apart_x * apart_x;
-    trend->xy += later->xy + weight * apart_x * apart_y;
-    trend->yy += later->yy + weight * apart_y * apart_y;
-    trend->mean_x += share * apart_x;
-    trend->mean_y += share * apart_y;
-    trend->points = points;
-}
-
 /* `later` counts x from the event numbered `origin`. */
 static void merge_field(struct digest *digest, unsigned field, int64_t peak,
                         const struct trend *later, uint64_t origin)
@@ -73,7 +56,7 @@ static void merge_field(struct digest *digest, unsigned field, int64_t peak,
         digest->trend[field] = (struct trend){0};
     }
     digest->peak[field] = max_i64(digest->peak[field], peak);
-    merge_trend(&digest->trend[field], later, (double)(origin - digest->first.number));
+    trend_merge(&digest->trend[field], later, (double)(origin - digest->first.number));
 }
 
 /* A cast, but in steps that AVX2 has for all lanes: each half of the number becomes the fraction of
@@ -222,19 +205,6 @@ void digest_merge(struct digest *digest, const struct digest *later)
     event_copy(&digest->last, &later->last);
     digest->present |= later->present;
     digest->count += later->count;
-}
-
-double trend_slope(const struct trend *trend)
-{
-    return trend->points >= 2 ? trend->xy / trend->xx : NAN;
-}
-
-double trend_stderr(const struct trend *trend)
-{
-    if (trend->points < 3)
-        return NAN;
-    double residual = fmax(trend->yy - trend->xy * trend_slope(trend), 0);
-    return sqrt(residual / (trend->points - 2) / trend->xx);
 }
 
 void digest_encode(struct bytes *out, const struct digest *digest)

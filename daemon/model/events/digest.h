@@ -3,14 +3,10 @@
 #ifndef MODEL_EVENTS_DIGEST_H
 #define MODEL_EVENTS_DIGEST_H
 
+#include "common/trend.h"
 #include "daemon/model/events/batch.h"
 
 enum { DIGEST_JUMPS = 10 };
-
-/* Centred sums for a least-squares line. x counts from the digest's first event. */
-struct trend {
-    double points, mean_x, mean_y, xx, xy, yy;
-};
 
 struct jump {
     uint64_t from, event; /* neighbouring recorded events */
@@ -23,7 +19,7 @@ struct digest {
     uint64_t present;                  /* fields that any event measured */
     struct event first, last, largest; /* largest: by rss */
     int64_t peak[EVENT_FIELDS];
-    struct trend trend[EVENT_FIELDS];
+    struct trend trend[EVENT_FIELDS]; /* x counts from the first event */
     unsigned jump_count;
     struct jump jumps[DIGEST_JUMPS]; /* largest first */
 };
@@ -38,10 +34,6 @@ void digest_extend(struct digest *digest, const struct run *run);
 void digest_merge(struct digest *digest, const struct digest *later);
 
 bool event_is_larger(const struct event *event, const struct event *than);
-
-/* NaN where there are too few points: two for the slope, three for its standard error. */
-double trend_slope(const struct trend *trend);
-double trend_stderr(const struct trend *trend);
 
 void digest_encode(struct bytes *out, const struct digest *digest);
 void digest_decode(struct reader *in, struct digest *digest);
