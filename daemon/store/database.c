@@ -9,7 +9,6 @@
 #include <xxhash.h>
 
 #include "common/alloc.h"
-#include "daemon/store/wal_writer.h"
 
 /* Checking a larger file would hold up the start. Its blobs are still checked as they are read. */
 enum { FULL_CHECK_MAX_BYTES = 256 << 20 };
@@ -223,7 +222,8 @@ static off_t file_size(const char *path, const char *suffix)
 
 int database_open(struct database *database, const char *path)
 {
-    if (wal_writer_open(path, &database->sqlite) != SQLITE_OK)
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(path, &database->sqlite, flags, NULL) != SQLITE_OK)
         return sqlite_failure(database);
     /* Closing would fold a crashed daemon's log into a file that may yet be refused. */
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,

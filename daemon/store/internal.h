@@ -12,17 +12,8 @@ struct task {
     bool (*prepare)(struct store *store, struct task *task);
     int (*run)(struct database *database, struct task *task); /* off it; must not touch the model */
     void (*finish)(struct store *store, struct task *task, int status); /* on it; may be NULL */
-    struct task *prev, *next;
-};
-
-/* The thread that runs them. */
-struct worker {
-    bool exists;
-    uv_thread_t thread;
-    uv_sem_t due;  /* the current task is its to run; if there is none, it ends */
-    uv_sem_t done; /* the task is the loop's again */
-    uv_async_t news;
     int status;
+    struct task *prev, *next;
 };
 
 /* What the store knows of a job in memory. */
@@ -48,7 +39,7 @@ struct store {
     struct task *tasks; /* waiting */
     struct task *current;
     uv_idle_t starter;
-    struct worker worker;
+    uv_work_t work;
 
     uv_timer_t timer; /* stopped: the store is at rest, or is after its last task */
     struct task commit, rest;

@@ -85,7 +85,7 @@ struct store_options {
     /* A commit has taken every urgent job and every ended one; later, it is on disk. */
     void (*commit_began)(void *context, bool is_full);
     void (*commit_ended)(void *context);
-    /* No job is in memory, all is on disk, and the store has neither a timer nor a thread. */
+    /* No job is in memory, all is on disk, and the store has no timer. */
     void (*rested)(void *context);
 };
 

@@ -1,7 +1,5 @@
 """A daemon with nothing to do runs no timer, and lets go of what it does not need."""
 
-import os
-
 from tests.e2e import wire
 from tests.e2e.harness import wait_for
 from tests.e2e.idling import waits_without_timeout
@@ -26,11 +24,8 @@ def test_an_idle_daemon_waits_without_a_timeout(daemon):
     wait_for(lambda: waits_without_timeout(pid))
 
 
-def test_resting_ends_the_stores_thread_and_changes_no_reply(daemon):
+def test_resting_changes_no_reply(daemon):
     pid = daemon.process.pid
-
-    def threads():
-        return len(os.listdir(f"/proc/{pid}/task"))
 
     def bins(start_ms, end_ms):
         return [daemon.json("/summary", since=start_ms, until=end_ms, bin_ms=bin_ms)["values"]
@@ -38,12 +33,12 @@ def test_resting_ends_the_stores_thread_and_changes_no_reply(daemon):
 
     daemon.spawn("particles", "--threads", 2, "--seconds", 0.5).finish()
     wait_for(lambda: daemon.jobs()[0]["end_ms"])
-    job, working = daemon.jobs()[0], threads()
+    job = daemon.jobs()[0]
     span = job["start_ms"], job["end_ms"] // 100 * 100
     wait_for(lambda: daemon.json("/summary", since=-1)["next_ms"] >= job["end_ms"])
     before = bins(*span)
     assert sum(before[0]) > 0
 
-    wait_for(lambda: threads() == working - 1)
+    wait_for(lambda: waits_without_timeout(pid))
     assert bins(*span) == before
     assert daemon.jobs() == [job]

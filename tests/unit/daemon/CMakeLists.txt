@@ -1,4 +1,4 @@
-foreach(name boards collect events levels model part rollup run series stacks summary tally wal_writer)
+foreach(name boards collect events levels model part rollup run series stacks summary tally)
   add_executable(test_daemon_${name} test_${name}.c support.c)
   target_link_libraries(test_daemon_${name} PRIVATE millimond_ingest PkgConfig::CMOCKA)
   add_test(NAME daemon_${name} COMMAND test_daemon_${name})
@@ -7,4 +7,3 @@ endforeach()
 # The library's own recorder writes the boards that this test reads.
 target_sources(test_daemon_boards PRIVATE ${PROJECT_SOURCE_DIR}/client-lib/src/boards/recorder.c)
 target_link_libraries(test_daemon_collect PRIVATE millimond_store)
-target_link_libraries(test_daemon_wal_writer PRIVATE millimond_store)
