@@ -1,9 +1,9 @@
 #include "client-lib/src/api/event.h"
 
-#include "client-lib/src/api/definitions.h"
-#include "client-lib/src/api/session.h"
-#include "client-lib/src/api/snapshot.h"
 #include "client-lib/src/host/clock.h"
+#include "client-lib/src/session/definitions.h"
+#include "client-lib/src/session/session.h"
+#include "client-lib/src/session/snapshot.h"
 
 /* The flag and the bits are released after their values; they pair with the acquires below. */
 static _Atomic int64_t wall_offset_ns;

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "client-lib/include/millimon.h"
-#include "client-lib/src/api/session.h"
 #include "client-lib/src/host/names.h"
+#include "client-lib/src/session/session.h"
 #include "client-lib/src/transport/outbox.h"
 
 static_assert((int)MILLIMON_INLINED == (int)CALL_INLINED, "the flag travels as it is");

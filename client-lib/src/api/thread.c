@@ -1,7 +1,7 @@
 #include "client-lib/src/api/thread.h"
 
-#include "client-lib/src/api/pool.h"
-#include "client-lib/src/api/session.h"
+#include "client-lib/src/session/pool.h"
+#include "client-lib/src/session/session.h"
 
 static THREAD_LOCAL struct {
     /* NULL during an update too, so that a signal handler cannot start another. */

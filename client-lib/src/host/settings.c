@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client-lib/src/api/sampler.h"
 #include "client-lib/src/host/log.h"
+#include "client-lib/src/host/sampler.h"
 #include "proto/sender/identity.h"
 
 enum { MAX_OPTIONS_BYTES = 4096 }; /* a larger size was never initialised */

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client-lib/src/api/sampler.h"
 #include "client-lib/src/host/log.h"
+#include "client-lib/src/host/sampler.h"
 
 void memo_files_init(struct memo_files *files, const struct memo_settings *settings, uint64_t seed,
                      pid_t child)

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "client-lib/src/api/session.h"
 #include "client-lib/src/memo/profile.h"
+#include "client-lib/src/session/session.h"
 
 /* Taken before a profile's own. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -6,8 +6,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "client-lib/src/api/session.h"
 #include "client-lib/src/host/clock.h"
+#include "client-lib/src/session/session.h"
 
 #define REPORT_INTERVAL_NS NS_PER_S
 /* In one interval. More would crowd events out of the journal, and the next report covers them. */

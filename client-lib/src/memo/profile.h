@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-#include "client-lib/src/api/sampler.h"
+#include "client-lib/src/host/sampler.h"
 #include "client-lib/src/memo/files.h"
 #include "client-lib/src/memo/frame.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "client-lib/src/api/sampler.h"
+#include "client-lib/src/host/sampler.h"
 
 #define INDEX_MASK 0xffffffU
 static_assert(MEMO_TABLE_MAX_ENTRIES < INDEX_MASK, "an index plus one fits its part of a slot");

@@ -5,9 +5,9 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "client-lib/src/api/sampler.h"
 #include "client-lib/src/host/clock.h"
 #include "client-lib/src/host/proc.h"
+#include "client-lib/src/host/sampler.h"
 #include "proto/sender/identity.h"
 
 enum { ID_WORDS = FRAME_ID_BYTES / sizeof(uint64_t) };

@@ -2,7 +2,7 @@
 #ifndef TEST_CLIENT_CHILD_H
 #define TEST_CLIENT_CHILD_H
 
-#include "client-lib/src/api/session.h"
+#include "client-lib/src/session/session.h"
 #include "tests/unit/client/test.h"
 
 /* For use in the child, where cmocka's assertions would jump back into its runner. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "client-lib/include/millimon.h"
-#include "client-lib/src/api/definitions.h"
+#include "client-lib/src/session/definitions.h"
 #include "proto/sender/identity.h"
 #include "tests/unit/client/test.h"
 

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "client-lib/src/api/sampler.h"
 #include "client-lib/src/boards/recorder.h"
+#include "client-lib/src/host/sampler.h"
 #include "tests/unit/client/test.h"
 
 enum { A = 1, B = 2, C = 17, FLAGGED = 3, HOMELESS = 40, DEFINED = 48, GROUPS = 2 };

@@ -1,6 +1,6 @@
 /* Measures the process's CPU time and memory. Call these inside a guard. */
-#ifndef CLIENT_API_SNAPSHOT_H
-#define CLIENT_API_SNAPSHOT_H
+#ifndef CLIENT_SESSION_SNAPSHOT_H
+#define CLIENT_SESSION_SNAPSHOT_H
 
 #include "client-lib/include/millimon.h"
 

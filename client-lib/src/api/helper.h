@@ -1,6 +1,6 @@
 /* The library's one thread: it streams the journal, reconnects, and records usage each second. */
-#ifndef CLIENT_TRANSPORT_HELPER_H
-#define CLIENT_TRANSPORT_HELPER_H
+#ifndef CLIENT_API_HELPER_H
+#define CLIENT_API_HELPER_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* Chooses the events to record. It takes no lock. */
-#ifndef CLIENT_API_SAMPLER_H
-#define CLIENT_API_SAMPLER_H
+#ifndef CLIENT_HOST_SAMPLER_H
+#define CLIENT_HOST_SAMPLER_H
 
 #include "client-lib/src/host/common.h"
 

@@ -1,9 +1,9 @@
-#include "client-lib/src/api/definitions.h"
+#include "client-lib/src/session/definitions.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "client-lib/src/api/session.h"
+#include "client-lib/src/session/session.h"
 
 enum {
     NAMED_REGIONS = FRAME_MAX_REGIONS - 1, /* region N has index N - 1; region 0 is the overflow */

@@ -1,6 +1,6 @@
 /* Phases and marks. The functions that make them are in millimon.h. */
-#ifndef CLIENT_API_PHASE_H
-#define CLIENT_API_PHASE_H
+#ifndef CLIENT_SESSION_PHASE_H
+#define CLIENT_SESSION_PHASE_H
 
 #include <stdint.h>
 

@@ -1,19 +1,19 @@
-#include "client-lib/src/host/host.h"
+#include "client-lib/src/api/lifetime.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 
-#include "client-lib/src/api/definitions.h"
 #include "client-lib/src/api/event.h"
-#include "client-lib/src/api/phase.h"
-#include "client-lib/src/api/session.h"
+#include "client-lib/src/api/helper.h"
 #include "client-lib/src/api/thread.h"
-#include "client-lib/src/api/usage.h"
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/memo/memo.h"
-#include "client-lib/src/transport/helper.h"
+#include "client-lib/src/session/definitions.h"
+#include "client-lib/src/session/phase.h"
+#include "client-lib/src/session/session.h"
+#include "client-lib/src/session/usage.h"
 
 /* Weak, so that a program without a dynamic loader need not link one. */
 #pragma weak dladdr

@@ -1,9 +1,9 @@
 /* The recording of this process, from its first use of the library to its stop. */
-#ifndef CLIENT_API_SESSION_H
-#define CLIENT_API_SESSION_H
+#ifndef CLIENT_SESSION_SESSION_H
+#define CLIENT_SESSION_SESSION_H
 
-#include "client-lib/src/api/sampler.h"
 #include "client-lib/src/host/guard.h"
+#include "client-lib/src/host/sampler.h"
 #include "client-lib/src/transport/link.h"
 
 enum session_state { SESSION_NEW, SESSION_RUNNING, SESSION_STOPPED };

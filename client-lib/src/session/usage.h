@@ -1,6 +1,6 @@
 /* The process's CPU, memory, threads and I/O over time. */
-#ifndef CLIENT_API_USAGE_H
-#define CLIENT_API_USAGE_H
+#ifndef CLIENT_SESSION_USAGE_H
+#define CLIENT_SESSION_USAGE_H
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "client-lib/src/api/pool.h"
+#include "client-lib/src/session/pool.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -6,11 +6,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "client-lib/src/api/definitions.h"
-#include "client-lib/src/api/session.h"
-#include "client-lib/src/api/snapshot.h"
+#include "client-lib/src/api/helper.h"
 #include "client-lib/src/host/proc.h"
-#include "client-lib/src/transport/helper.h"
+#include "client-lib/src/session/definitions.h"
+#include "client-lib/src/session/session.h"
+#include "client-lib/src/session/snapshot.h"
 
 enum {
     FRESH_BOARDS = 32, /* up to here none is reused, so that each row of /threads is one thread */

@@ -1,6 +1,6 @@
 /* What must never be dropped: the names of regions and stats, and the first phases. */
-#ifndef CLIENT_API_DEFINITIONS_H
-#define CLIENT_API_DEFINITIONS_H
+#ifndef CLIENT_SESSION_DEFINITIONS_H
+#define CLIENT_SESSION_DEFINITIONS_H
 
 #include "client-lib/src/host/names.h"
 #include "proto/shared/layout.h"

@@ -1,18 +1,18 @@
-#include "client-lib/src/api/session.h"
+#include "client-lib/src/session/session.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "client-lib/src/api/definitions.h"
-#include "client-lib/src/api/phase.h"
-#include "client-lib/src/api/snapshot.h"
-#include "client-lib/src/api/usage.h"
+#include "client-lib/src/api/helper.h"
+#include "client-lib/src/api/lifetime.h"
 #include "client-lib/src/host/clock.h"
-#include "client-lib/src/host/host.h"
 #include "client-lib/src/host/log.h"
 #include "client-lib/src/memo/memo.h"
-#include "client-lib/src/transport/helper.h"
+#include "client-lib/src/session/definitions.h"
+#include "client-lib/src/session/phase.h"
+#include "client-lib/src/session/snapshot.h"
+#include "client-lib/src/session/usage.h"
 
 #define STOP_TIMEOUT_NS (90 * NS_PER_MS) /* leaves a margin within the 100 ms promised */
 #define STOP_MAX_MEASURE_NS (20 * NS_PER_MS)

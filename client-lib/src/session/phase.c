@@ -1,11 +1,11 @@
-#include "client-lib/src/api/phase.h"
+#include "client-lib/src/session/phase.h"
 
 #include <string.h>
 
-#include "client-lib/src/api/definitions.h"
-#include "client-lib/src/api/session.h"
-#include "client-lib/src/api/snapshot.h"
 #include "client-lib/src/host/clock.h"
+#include "client-lib/src/session/definitions.h"
+#include "client-lib/src/session/session.h"
+#include "client-lib/src/session/snapshot.h"
 
 /* Changed under the session's lock. */
 static uint64_t last_ordinal;

@@ -1,4 +1,4 @@
-#include "client-lib/src/api/sampler.h"
+#include "client-lib/src/host/sampler.h"
 
 #include <errno.h>
 #include <stdlib.h>

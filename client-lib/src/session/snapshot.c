@@ -1,11 +1,11 @@
-#include "client-lib/src/api/snapshot.h"
+#include "client-lib/src/session/snapshot.h"
 
 #include <errno.h>
 
-#include "client-lib/src/api/session.h"
 #include "client-lib/src/host/budget.h"
 #include "client-lib/src/host/clock.h"
 #include "client-lib/src/host/proc.h"
+#include "client-lib/src/session/session.h"
 
 /* smaps_rollup walks the page tables. */
 enum { ROLLUP_FIXED_NS = 50000, ROLLUP_NS_PER_KB = 10 };

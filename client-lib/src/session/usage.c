@@ -1,12 +1,12 @@
-#include "client-lib/src/api/usage.h"
+#include "client-lib/src/session/usage.h"
 
 #include <sys/resource.h>
 
-#include "client-lib/src/api/session.h"
-#include "client-lib/src/api/snapshot.h"
+#include "client-lib/src/api/helper.h"
 #include "client-lib/src/host/clock.h"
 #include "client-lib/src/host/proc.h"
-#include "client-lib/src/transport/helper.h"
+#include "client-lib/src/session/session.h"
+#include "client-lib/src/session/snapshot.h"
 
 /* Keeps times and totals rising when the helper and a stopping thread record at once. */
 static pthread_mutex_t order_lock = PTHREAD_MUTEX_INITIALIZER;

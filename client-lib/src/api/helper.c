@@ -1,4 +1,4 @@
-#include "client-lib/src/transport/helper.h"
+#include "client-lib/src/api/helper.h"
 
 #include <linux/futex.h>
 #include <signal.h>
@@ -6,12 +6,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "client-lib/src/api/pool.h"
-#include "client-lib/src/api/session.h"
-#include "client-lib/src/api/usage.h"
 #include "client-lib/src/host/clock.h"
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/memo/memo.h"
+#include "client-lib/src/session/pool.h"
+#include "client-lib/src/session/session.h"
+#include "client-lib/src/session/usage.h"
 
 #define PERIOD_NS (250 * NS_PER_MS)
 enum { PERIODS_PER_USAGE = 4 };

@@ -1,7 +1,7 @@
 /* The process's boards, which threads take and give back. All but the last of these take the
  * session's lock. */
-#ifndef CLIENT_API_POOL_H
-#define CLIENT_API_POOL_H
+#ifndef CLIENT_SESSION_POOL_H
+#define CLIENT_SESSION_POOL_H
 
 #include "client-lib/src/boards/recorder.h"
 #include "client-lib/src/host/clock.h"
