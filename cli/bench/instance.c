@@ -10,10 +10,10 @@
 #include "cli/bench/copy.h"
 #include "cli/bench/progress.h"
 #include "cli/bench/script.h"
-#include "cli/client/clock.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "proto/sender/identity.h"
 
 enum { VARIABLES_MOST = 16 };

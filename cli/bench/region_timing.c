@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "cli/bench/interrupt.h"
-#include "cli/client/clock.h"
 #include "cli/client/job.h"
 #include "cli/client/token.h"
 #include "cli/files/beside.h"
+#include "common/clock.h"
 
 #define SOCKET_NAME "socket"
 

@@ -14,8 +14,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "cli/client/clock.h"
 #include "cli/client/launch.h"
+#include "common/clock.h"
 
 enum { START_TIMEOUT_MS = 5000, LOCK_RETRY_MS = 3, LAUNCH_RETRY_MS = 40 };
 

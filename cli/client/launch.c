@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/client/clock.h"
 #include "cli/client/token.h"
 #include "cli/files/beside.h"
+#include "common/clock.h"
 #include "proto/sender/identity.h"
 #include "proto/sender/paths.h"
 

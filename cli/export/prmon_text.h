@@ -4,7 +4,7 @@
 
 #include <cJSON.h>
 
-#include "cli/observe/tree/sample.h"
+#include "proto/sender/sample.h"
 
 /* Set start_ns, and last.time_ns to when measuring began. Zero the rest. */
 struct prmon_tally {

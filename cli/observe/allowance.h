@@ -2,7 +2,7 @@
 #ifndef CLI_OBSERVE_ALLOWANCE_H
 #define CLI_OBSERVE_ALLOWANCE_H
 
-#include "cli/observe/tree/sample.h"
+#include "proto/sender/sample.h"
 
 struct allowance {
     int64_t wall_per_cost;

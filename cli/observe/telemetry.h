@@ -3,7 +3,7 @@
 #define CLI_OBSERVE_TELEMETRY_H
 
 #include "cli/observe/cpu/bins.h"
-#include "cli/observe/tree/process.h"
+#include "cli/observe/tree/member.h"
 #include "cli/observe/uplink.h"
 
 /* The name of the root is given apart, since under `run` it has yet to exec. */

@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "cli/observe/tree/sample.h"
+#include "proto/sender/sample.h"
 
 /* About eight minutes of 1 ms bins. Pages that are never filled cost nothing. */
 enum { BACKLOG_BYTES = 8 << 20 };

@@ -8,12 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/client/clock.h"
 #include "cli/client/job.h"
 #include "cli/observe/allowance.h"
 #include "cli/observe/prmon.h"
 #include "cli/report/saved.h"
 #include "cli/terminal/complain.h"
+#include "common/clock.h"
 #include "proto/sender/identity.h"
 
 enum {

@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/client/clock.h"
 #include "cli/client/job.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/ranking.h"
 #include "cli/terminal/text.h"
+#include "common/clock.h"
 
 enum { ADDRESS_MS = 500, APPEAR_MS = 100, REPORT_MS = 1500, RETRY_MS = 2, NAME_COLUMNS = 40 };
 enum { RANKS_MS = 500, RANKS_RETRY_MS = 50 };

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/client/clock.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "cli/top/top.h"
+#include "common/clock.h"
 
 enum { CONTROL_L = 12, KEY_WAIT_MS = 250 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/observe/tree/sample.h"
+#include "proto/sender/sample.h"
 
 /* Another process's clock advances on the scheduler's tick, which is at most this long. */
 #define TICK_NS (10 * NS_PER_MS)

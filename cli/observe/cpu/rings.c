@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cli/observe/tree/sample.h"
+#include "proto/sender/sample.h"
 
 enum { MAX_EVENTS = 8192 };
 

@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "cli/observe/tree/sample.h"
+#include "proto/sender/sample.h"
 
 #ifdef __x86_64__
 #include <asm/perf_regs.h>

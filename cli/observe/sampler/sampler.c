@@ -11,9 +11,9 @@
 #include "cli/observe/sampler/perf.h"
 #include "cli/observe/sampler/resolver.h"
 #include "cli/observe/sampler/timer.h"
-#include "cli/observe/tree/sample.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
+#include "proto/sender/sample.h"
 
 enum {
     BATCH_BYTES = 4 << 20,

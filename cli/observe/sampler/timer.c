@@ -9,7 +9,7 @@
 
 #include "cli/files/beside.h"
 #include "cli/observe/sampler/maps.h"
-#include "cli/observe/tree/sample.h"
+#include "proto/sender/sample.h"
 
 /* The ring counts towards each program's rss, so it is no larger than the CPUs can fill. */
 enum { SLOTS_PER_CPU = 64, LEAST_SLOTS = 256, MOST_SLOTS = 8192 };

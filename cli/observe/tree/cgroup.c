@@ -7,7 +7,7 @@
 
 #include "cli/observe/tree/parse.h"
 #include "cli/observe/tree/procfs.h"
-#include "cli/observe/tree/sample.h"
+#include "proto/sender/sample.h"
 
 /* Version 1 spells "no limit" as nearly 2^63. */
 #define UNLIMITED_BYTES (INT64_C(1) << 62)

@@ -1,6 +1,6 @@
 #include "cli/observe/tree/totals.h"
 
-#include "cli/observe/tree/sample.h"
+#include "proto/sender/sample.h"
 
 static int64_t cpu_ns(const struct totals *totals)
 {

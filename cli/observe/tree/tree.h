@@ -3,7 +3,7 @@
 #define CLI_OBSERVE_TREE_TREE_H
 
 #include "cli/observe/cpu/bins.h"
-#include "cli/observe/tree/process.h"
+#include "cli/observe/tree/member.h"
 
 /* Even a process that has not run is read this often, since others can change its memory. */
 #define TREE_REREAD_NS (30 * NS_PER_S)

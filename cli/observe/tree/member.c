@@ -1,4 +1,4 @@
-#include "cli/observe/tree/process.h"
+#include "cli/observe/tree/member.h"
 
 #include <errno.h>
 #include <fcntl.h>

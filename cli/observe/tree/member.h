@@ -1,13 +1,13 @@
 /* One process of the tree. Its descriptors stay with it whoever gets its pid next. */
-#ifndef CLI_OBSERVE_TREE_PROCESS_H
-#define CLI_OBSERVE_TREE_PROCESS_H
+#ifndef CLI_OBSERVE_TREE_MEMBER_H
+#define CLI_OBSERVE_TREE_MEMBER_H
 
 #include <uthash.h>
 
 #include "cli/observe/tree/parse.h"
 #include "cli/observe/tree/procfs.h"
-#include "cli/observe/tree/sample.h"
 #include "cli/observe/tree/totals.h"
+#include "proto/sender/sample.h"
 
 enum { FILE_FOLDER, FILE_STAT, FILE_STATM, FILE_IO, FILE_CHILDREN, FILE_PIDFD, PROCESS_FILES };
 

@@ -1,6 +1,6 @@
 /* Time for deadlines. */
-#ifndef CLI_CLIENT_CLOCK_H
-#define CLI_CLIENT_CLOCK_H
+#ifndef COMMON_CLOCK_H
+#define COMMON_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>

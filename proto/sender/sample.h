@@ -1,6 +1,6 @@
 /* Resource use at one moment, of a process or a tree. */
-#ifndef CLI_OBSERVE_TREE_SAMPLE_H
-#define CLI_OBSERVE_TREE_SAMPLE_H
+#ifndef PROTO_SENDER_SAMPLE_H
+#define PROTO_SENDER_SAMPLE_H
 
 #include <stdbool.h>
 #include <time.h>
