@@ -1,20 +1,31 @@
-/* Time for deadlines. */
+/* The system's clocks. A header alone, so that the client library can use it too. */
 #ifndef COMMON_CLOCK_H
 #define COMMON_CLOCK_H
 
-#include <stdint.h>
 #include <time.h>
+
+#include "common/numbers.h"
+
+/* -1 if the clock cannot be read. */
+static inline int64_t clock_read_ns(clockid_t clock)
+{
+    struct timespec now;
+    return clock_gettime(clock, &now) == 0 ? now.tv_sec * NS_PER_S + now.tv_nsec : -1;
+}
+
+static inline int64_t clock_now_ns(void)
+{
+    return clock_read_ns(CLOCK_MONOTONIC);
+}
 
 static inline int64_t clock_now_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return clock_now_ns() / NS_PER_MS;
 }
 
 static inline void clock_pause_ms(long milliseconds)
 {
-    nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
+    nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * NS_PER_MS}, NULL);
 }
 
 #endif

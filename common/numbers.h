@@ -1,8 +1,11 @@
-/* Small arithmetic that the model needs everywhere. */
+/* Small arithmetic that every part needs. */
 #ifndef COMMON_NUMBERS_H
 #define COMMON_NUMBERS_H
 
 #include <stdint.h>
+
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
 
 /* Stands for a value that was not measured, where measured ones are never negative. */
 enum { UNMEASURED = -1 };

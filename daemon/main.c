@@ -77,7 +77,7 @@ static void on_rested(void *context)
 {
     struct daemon *daemon = context;
     http_rest(daemon->http);
-    tallies_shrink(daemon->model, model_timeline_ms(daemon->model, (int64_t)uv_hrtime()));
+    scrape_shrink(daemon->model, model_timeline_ms(daemon->model, (int64_t)uv_hrtime()));
     malloc_trim(0);
 }
 

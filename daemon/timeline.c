@@ -2,30 +2,26 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
+
+#include "common/clock.h"
 
 /* Less than this is jitter between reading two clocks. */
 enum { SLEEP_LEAST_MS = 1000 };
 
-static int64_t read_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 int64_t clocks_suspended_ms(void)
 {
-    int64_t boot_ns = read_ns(CLOCK_BOOTTIME); /* first, so that a delay cannot look like sleep */
-    return max_i64(boot_ns - read_ns(CLOCK_MONOTONIC), 0) / NS_PER_MS;
+    int64_t boot_ns =
+        clock_read_ns(CLOCK_BOOTTIME); /* first, so that a delay cannot look like sleep */
+    return max_i64(boot_ns - clock_read_ns(CLOCK_MONOTONIC), 0) / NS_PER_MS;
 }
 
 void clocks_read(struct clocks *clocks)
 {
-    int64_t monotonic_ns = read_ns(CLOCK_MONOTONIC);
+    int64_t monotonic_ns = clock_read_ns(CLOCK_MONOTONIC);
     *clocks = (struct clocks){
         .monotonic_ms = monotonic_ns / NS_PER_MS,
-        .wall_offset_ms = (read_ns(CLOCK_REALTIME) - monotonic_ns + NS_PER_MS / 2) / NS_PER_MS,
+        .wall_offset_ms =
+            (clock_read_ns(CLOCK_REALTIME) - monotonic_ns + NS_PER_MS / 2) / NS_PER_MS,
         .suspended_ms = clocks_suspended_ms(),
     };
     FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");

@@ -8,6 +8,7 @@
 #include "cli/observe/monitor.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
+#include "common/clock.h"
 
 /* After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. */
 static void die_of_interrupt(void)
@@ -42,7 +43,7 @@ static int wait_measured(struct child *child, struct monitor *monitor)
     while (!monitor->tree.root_end_ns) {
         monitor_wait(monitor, &(struct pollfd){.fd = child->signals, .events = POLLIN}, 1);
         child_relay(child);
-        tree_reap(&monitor->tree, sample_now_ns());
+        tree_reap(&monitor->tree, clock_now_ns());
     }
     int status = monitor->tree.root_status;
     monitor_close(monitor);

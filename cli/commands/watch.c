@@ -63,8 +63,8 @@ int command_watch(int argc, char **argv)
     int error = monitor_open(&monitor, options.pid, NULL);
     if (error)
         return complain("cannot watch process %d: %s", options.pid, strerror(-error));
-    notices_post(&monitor.notices, TOPIC_WATCH,
-                 "misses a process that is orphaned before its first sample; run does not");
+    diagnostics_post(&monitor.diagnostics, TOPIC_WATCH,
+                     "misses a process that is orphaned before its first sample; run does not");
     /* Without a pidfd, a scan finds the end. */
     if (monitor.tree.root)
         fds[1].fd = monitor.tree.root->files[FILE_PIDFD];

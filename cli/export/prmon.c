@@ -28,7 +28,7 @@ static struct sample next_sample(const cJSON *cells[USAGE_FIELDS])
 }
 
 static void write_table(FILE *out, const cJSON *usage, const cJSON *subject,
-                        struct prmon_tally *tally)
+                        struct prmon_values *values)
 {
     const cJSON *cells[USAGE_FIELDS];
     for (int field = 0; field < USAGE_FIELDS; field++)
@@ -41,8 +41,8 @@ static void write_table(FILE *out, const cJSON *usage, const cJSON *subject,
         sample.time_ns = whole((time_ms - json_number(subject, "start_ms")) * NS_PER_MS);
         if (!sample_has(&sample, USAGE_PROCESSES))
             sample_set(&sample, USAGE_PROCESSES, 1); /* whoever sent it */
-        prmon_take(tally, &sample);
-        fputs(prmon_row(tally, whole(time_ms) / 1000).text, out);
+        prmon_take(values, &sample);
+        fputs(prmon_row(values, whole(time_ms) / 1000).text, out);
     }
 }
 
@@ -53,17 +53,17 @@ int export_prmon(struct source *source, const char *path)
     const cJSON *report = json_at(source->document, "report");
     const cJSON *process =
         source_pid(source) ? cJSON_GetArrayItem(json_at(report, "processes"), 0) : NULL;
-    struct prmon_tally tally = {0};
+    struct prmon_values values = {0};
     /* Events and the kernel know of peaks that fell between two samples. */
     for (int field = USAGE_VMEM_KB; field <= USAGE_SWAP_KB; field++)
-        tally.peak[field] = whole(
+        values.peak[field] = whole(
             json_number(json_at(process ? process : report, "peak"), usage_metrics[field].key));
 
     FILE *out = output_next(path, ".txt");
     if (out)
         write_table(out, json_at(source->document, "usage"),
-                    process ? process : json_at(report, "job"), &tally);
-    char *summary = prmon_summary(&tally, NULL);
+                    process ? process : json_at(report, "job"), &values);
+    char *summary = prmon_summary(&values, NULL);
     if (!summary)
         return output_finish(complain("out of memory"));
     out = output_next(path, ".json");

@@ -25,31 +25,31 @@ static bool is_time(enum usage_field field)
     return field == USAGE_USER_NS || field == USAGE_SYSTEM_NS;
 }
 
-static int64_t shown(const struct prmon_tally *tally, enum usage_field field)
+static int64_t shown(const struct prmon_values *values, enum usage_field field)
 {
-    return tally->last.values[field] / (is_time(field) ? NS_PER_S : 1);
+    return values->last.values[field] / (is_time(field) ? NS_PER_S : 1);
 }
 
-static int64_t elapsed_ns(const struct prmon_tally *tally)
+static int64_t elapsed_ns(const struct prmon_values *values)
 {
-    return larger(tally->last.time_ns - tally->start_ns, 1);
+    return max_i64(values->last.time_ns - values->start_ns, 1);
 }
 
 /* Means are weighted by time, since the first samples come faster. */
-void prmon_take(struct prmon_tally *tally, const struct sample *sample)
+void prmon_take(struct prmon_values *values, const struct sample *sample)
 {
     bool alive = sample->values[USAGE_PROCESSES] > 0;
-    double span_ns = (double)(sample->time_ns - tally->last.time_ns);
-    tally->last.time_ns = sample->time_ns;
+    double span_ns = (double)(sample->time_ns - values->last.time_ns);
+    values->last.time_ns = sample->time_ns;
     for (int field = alive ? 0 : USAGE_FIRST_TOTAL; field < USAGE_FIELDS; field++)
         if (sample_has(sample, field))
-            sample_set(&tally->last, field, sample->values[field]);
+            sample_set(&values->last, field, sample->values[field]);
     for (int field = 0; field < USAGE_FIRST_TOTAL; field++) {
-        if (!sample_has(&tally->last, field))
+        if (!sample_has(&values->last, field))
             continue;
-        tally->peak[field] = larger(tally->peak[field], tally->last.values[field]);
-        tally->weighted[field] += span_ns * (double)tally->last.values[field];
-        tally->weight[field] += span_ns;
+        values->peak[field] = max_i64(values->peak[field], values->last.values[field]);
+        values->weighted[field] += span_ns * (double)values->last.values[field];
+        values->weight[field] += span_ns;
     }
 }
 
@@ -63,12 +63,12 @@ struct prmon_line prmon_heading(void)
     return line;
 }
 
-struct prmon_line prmon_row(const struct prmon_tally *tally, int64_t unix_s)
+struct prmon_line prmon_row(const struct prmon_values *values, int64_t unix_s)
 {
     struct prmon_line line;
-    int size = sprintf(line.text, "%" PRId64 "\t%" PRId64, unix_s, elapsed_ns(tally) / NS_PER_S);
+    int size = sprintf(line.text, "%" PRId64 "\t%" PRId64, unix_s, elapsed_ns(values) / NS_PER_S);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
-        size += sprintf(line.text + size, "\t%" PRId64, shown(tally, columns[i].field));
+        size += sprintf(line.text + size, "\t%" PRId64, shown(values, columns[i].field));
     sprintf(line.text + size, "\n");
     return line;
 }
@@ -88,7 +88,7 @@ static void add_mean(cJSON *object, const char *name, double sum, double weight)
     cJSON_AddRawToObject(object, name, text);
 }
 
-char *prmon_summary(const struct prmon_tally *tally, cJSON *hardware)
+char *prmon_summary(const struct prmon_values *values, cJSON *hardware)
 {
     cJSON *summary = cJSON_CreateObject();
     cJSON *means = cJSON_AddObjectToObject(summary, "Avg");
@@ -100,14 +100,14 @@ char *prmon_summary(const struct prmon_tally *tally, cJSON *hardware)
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
         enum usage_field field = columns[i].field;
         bool level = field < USAGE_FIRST_TOTAL;
-        add_integer(peaks, columns[i].name, level ? tally->peak[field] : shown(tally, field));
+        add_integer(peaks, columns[i].name, level ? values->peak[field] : shown(values, field));
         if (level)
-            add_mean(means, columns[i].name, tally->weighted[field], tally->weight[field]);
+            add_mean(means, columns[i].name, values->weighted[field], values->weight[field]);
         else if (!is_time(field))
-            add_mean(means, columns[i].name, (double)shown(tally, field),
-                     (double)elapsed_ns(tally) / (double)NS_PER_S);
+            add_mean(means, columns[i].name, (double)shown(values, field),
+                     (double)elapsed_ns(values) / (double)NS_PER_S);
     }
-    add_integer(peaks, "wtime", elapsed_ns(tally) / NS_PER_S);
+    add_integer(peaks, "wtime", elapsed_ns(values) / NS_PER_S);
     char *text = cJSON_Print(summary);
     cJSON_Delete(summary);
     return text;

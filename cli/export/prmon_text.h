@@ -7,7 +7,7 @@
 #include "proto/sender/sample.h"
 
 /* Set start_ns, and last.time_ns to when measuring began. Zero the rest. */
-struct prmon_tally {
+struct prmon_values {
     int64_t start_ns;
     struct sample last; /* a value that was not measured is the one before */
     int64_t peak[USAGE_FIRST_TOTAL];
@@ -15,16 +15,16 @@ struct prmon_tally {
 };
 
 /* Of a sample with no process, only the totals count. */
-void prmon_take(struct prmon_tally *tally, const struct sample *sample);
+void prmon_take(struct prmon_values *values, const struct sample *sample);
 
 /* With its newline. */
 struct prmon_line {
     char text[512];
 };
 struct prmon_line prmon_heading(void);
-struct prmon_line prmon_row(const struct prmon_tally *tally, int64_t unix_s);
+struct prmon_line prmon_row(const struct prmon_values *values, int64_t unix_s);
 
 /* `hardware` may be NULL. The caller frees the result, which is NULL without memory. */
-char *prmon_summary(const struct prmon_tally *tally, cJSON *hardware);
+char *prmon_summary(const struct prmon_values *values, cJSON *hardware);
 
 #endif

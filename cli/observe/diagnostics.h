@@ -14,6 +14,7 @@ enum topic {
     TOPIC_ORPHANS,
     TOPIC_WATCH,
     TOPIC_CHILDREN,
+    TOPIC_SCRIPTS,
     TOPIC_PROCESSES,
     TOPIC_SAMPLE_METHOD,
     TOPIC_SAMPLE,
@@ -21,16 +22,16 @@ enum topic {
     TOPIC_COUNT,
 };
 
-struct notices {
+struct diagnostics_log {
     struct uplink *uplink;
     char messages[TOPIC_COUNT][384];
 };
 
 /* Sends the message, unless it is the topic's present one. */
-__attribute__((format(printf, 3, 4))) void notices_post(struct notices *notices, enum topic topic,
-                                                        const char *format, ...);
+__attribute__((format(printf, 3, 4))) void
+diagnostics_post(struct diagnostics_log *diagnostics, enum topic topic, const char *format, ...);
 
 /* For a daemon that may have lost them. */
-void notices_repeat(struct notices *notices);
+void diagnostics_repeat(struct diagnostics_log *diagnostics);
 
 #endif

@@ -10,6 +10,7 @@
 #include "cli/observe/telemetry.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
+#include "common/clock.h"
 #include "proto/sender/identity.h"
 
 #define FIRST_SAMPLE_NS (10 * NS_PER_MS)
@@ -24,7 +25,7 @@ void monitor_prepare(struct monitor *monitor, const struct options *options)
 {
     *monitor = (struct monitor){.options = options};
     if (getrandom(monitor->id, sizeof monitor->id, GRND_NONBLOCK) != sizeof monitor->id) {
-        int64_t unique[2] = {sample_clock_ns(CLOCK_REALTIME), getpid()};
+        int64_t unique[2] = {clock_read_ns(CLOCK_REALTIME), getpid()};
         memcpy(monitor->id, unique, sizeof monitor->id);
     }
     monitor->has_daemon = daemon_ensure(&monitor->daemon) == 0;
@@ -32,15 +33,15 @@ void monitor_prepare(struct monitor *monitor, const struct options *options)
         complain("going on without a daemon: %s", monitor->daemon.error);
 }
 
-static void send_process(struct monitor *monitor, struct process *process, int64_t now_ns)
+static void send_process(struct monitor *monitor, struct member *process, int64_t now_ns)
 {
     if (process->exit_sent)
         return;
     /* A shell may become its last command. */
-    if (!process->announced || (process->renamed && !process->is_cue))
+    if (!process->announced || (process->renamed && !process->is_messenger))
         telemetry_process(&monitor->uplink, process);
     process->announced = true;
-    process->renamed &= process->is_cue;
+    process->renamed &= process->is_messenger;
     telemetry_process_usage(&monitor->uplink, process, now_ns);
     /* The root's end is the stream's last word. */
     process->exit_sent = process->end_ns != 0;
@@ -48,7 +49,7 @@ static void send_process(struct monitor *monitor, struct process *process, int64
         telemetry_exit(&monitor->uplink, process, process->wait_status, process->end_ns);
 }
 
-static void on_process_end(void *context, struct process *process)
+static void on_process_end(void *context, struct member *process)
 {
     struct monitor *monitor = context;
     if (process->announced)
@@ -58,7 +59,7 @@ static void on_process_end(void *context, struct process *process)
 /* The kernel's high-water mark catches a peak that fell between samples. */
 static void send_missed_peak(struct monitor *monitor, const struct sample *sample)
 {
-    monitor->peak_rss_kb = larger(monitor->peak_rss_kb, sample->values[USAGE_RSS_KB]);
+    monitor->peak_rss_kb = max_i64(monitor->peak_rss_kb, sample->values[USAGE_RSS_KB]);
     if (monitor->tree.peak_rss_kb <= monitor->peak_rss_kb)
         return;
     monitor->peak_rss_kb = monitor->tree.peak_rss_kb;
@@ -77,20 +78,20 @@ static void complain_of_prmon(struct monitor *monitor, int error)
 }
 
 /* One that has hardly begun may be a shell's copy, on its way to an exec of `millimon event`. */
-static bool deserves_listing(const struct process *process)
+static bool deserves_listing(const struct member *process)
 {
     bool starting =
         process->read_cpu_ns < (process->stat.is_copy ? STARTING_COPY_NS : STARTING_NS) &&
         (process->stat.state == 'R' || process->stat.state == 'D');
-    return !process->end_ns && !process->is_cue && !starting;
+    return !process->end_ns && !process->is_messenger && !starting;
 }
 
 /* Call it after a scan. */
 static struct sample take_sample(struct monitor *monitor, int64_t now_ns, bool last)
 {
-    struct sample sample = gauge_sample(&monitor->gauge, now_ns);
+    struct sample sample = tree_usage_sample(&monitor->usage, now_ns);
     send_missed_peak(monitor, &sample);
-    for (struct process *process = monitor->tree.processes; process; process = process->hh.next)
+    for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
         if (process->announced || deserves_listing(process))
             send_process(monitor, process, now_ns);
     telemetry_usage(&monitor->uplink, NULL, &sample);
@@ -107,8 +108,8 @@ static void deliver(struct monitor *monitor, int64_t now_ns)
         return;
     /* The daemon may have started afresh, or the announcements may have been discarded. */
     monitor->connections = monitor->uplink.connections;
-    notices_repeat(&monitor->notices);
-    for (struct process *process = monitor->tree.processes; process; process = process->hh.next)
+    diagnostics_repeat(&monitor->diagnostics);
+    for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
         if (process->announced && !process->exit_sent)
             telemetry_process(&monitor->uplink, process);
 }
@@ -124,7 +125,7 @@ static void raise_file_limit(void)
 
 static void introduce(struct monitor *monitor, const char *command)
 {
-    struct process *root = monitor->tree.root;
+    struct member *root = monitor->tree.root;
     const char *slash = command ? strrchr(command, '/') : NULL;
     const char *name = slash ? slash + 1 : command ? command : root->stat.name;
     const char *job = monitor->options->name ? monitor->options->name : identity_job_name(name);
@@ -136,7 +137,7 @@ static void introduce(struct monitor *monitor, const char *command)
     root->renamed = false;
     monitor->connections = 1;
     monitor->rank = command ? identity_rank() : -1;
-    monitor->notices.uplink = &monitor->uplink;
+    monitor->diagnostics.uplink = &monitor->uplink;
     monitor->summary = (struct summary){.socket = socket, .root_pid = root->pid};
 }
 
@@ -153,13 +154,13 @@ static void print_address(struct monitor *monitor)
         fprintf(stderr, "millimon: %s\n", text_safe(address, DASHBOARD_ADDRESS_BYTES).text);
 }
 
-static void open_extras(struct monitor *monitor, bool takes_cues)
+static void open_extras(struct monitor *monitor, bool takes_messages)
 {
     cgroup_find(&monitor->cgroup, monitor->tree.root->pid);
-    int error = intercom_open(&monitor->intercom, takes_cues ? monitor->id : NULL, &monitor->gauge,
-                              &monitor->uplink);
+    int error = listener_open(&monitor->listener, takes_messages ? monitor->id : NULL,
+                              &monitor->usage, &monitor->uplink);
     if (error)
-        telemetry_notice(&monitor->uplink, "scripts",
+        diagnostics_post(&monitor->diagnostics, TOPIC_SCRIPTS,
                          "millimon event, phase and mark cannot reach this run");
 }
 
@@ -172,30 +173,30 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
         tree_close(tree);
         return error;
     }
-    int64_t now_ns = sample_now_ns();
+    int64_t now_ns = clock_now_ns();
     if (command)
         tree->root->start_ns = now_ns; /* /proc knows it only to a tick */
     tree->root->binned_ms = now_ns / NS_PER_MS;
     introduce(monitor, command);
-    gauge_open(&monitor->gauge, tree, &monitor->notices, now_ns);
+    tree_usage_open(&monitor->usage, tree, &monitor->diagnostics, now_ns);
     complain_of_prmon(monitor, prmon_open(&monitor->prmon, monitor->options->prmon,
                                           tree->root->start_ns, monitor->options->interval_ns));
     open_extras(monitor, command != NULL);
     tree->on_end = on_process_end;
     tree->context = monitor;
     tree_scan(tree, now_ns);
-    for (struct process *process = tree->processes; process; process = process->hh.next) {
+    for (struct member *process = tree->processes; process; process = process->hh.next) {
         process->binned_ms = now_ns / NS_PER_MS;
         process->binned_cpu_ns = process->read_cpu_ns;
     }
-    cpu_open(&monitor->cpu, tree, &monitor->notices, telemetry_tree_bins(&monitor->uplink));
+    cpu_open(&monitor->cpu, tree, &monitor->diagnostics, telemetry_tree_bins(&monitor->uplink));
     if (!command)
         sampler_attach(monitor->sampler, tree);
     deliver(monitor, now_ns);
     print_address(monitor);
     monitor->keeper =
         keeper_start(monitor->options->output, monitor->summary.socket, root, monitor->id);
-    monitor->origin_ns = sample_now_ns();
+    monitor->origin_ns = clock_now_ns();
     monitor->sample_ns = monitor->origin_ns + (command ? FIRST_SAMPLE_NS : 0);
     monitor->advance_ns = monitor->sample_ns;
     return 0;
@@ -220,7 +221,7 @@ static void step(struct monitor *monitor, int64_t now_ns)
         monitor->sample_ns = next_sample_ns(monitor, now_ns);
     }
     cpu_advance(&monitor->cpu, now_ns, samples);
-    sampler_send(monitor->sampler, &monitor->notices);
+    sampler_send(monitor->sampler, &monitor->diagnostics);
     /* On the samples' own grid, so that the two share their wake-ups. */
     int64_t period_ns = cpu_period_ns(&monitor->cpu);
     monitor->advance_ns = now_ns + period_ns - (now_ns - monitor->origin_ns) % period_ns;
@@ -246,11 +247,11 @@ static bool pause_for(struct monitor *monitor, const struct pollfd *fds, nfds_t 
                       int64_t wait_ns)
 {
     assert(count <= MONITOR_MOST_FDS);
-    struct pollfd all[1 + MONITOR_MOST_FDS] = {{monitor->intercom.ready, POLLIN, 0}};
+    struct pollfd all[1 + MONITOR_MOST_FDS] = {{monitor->listener.ready, POLLIN, 0}};
     memcpy(all + 1, fds, count * sizeof *fds);
-    int ready = ppoll(all, count + 1, &(struct timespec){.tv_nsec = larger(wait_ns, 0)}, NULL);
+    int ready = ppoll(all, count + 1, &(struct timespec){.tv_nsec = max_i64(wait_ns, 0)}, NULL);
     if (ready > 0 && all[0].revents) {
-        intercom_serve(&monitor->intercom);
+        listener_serve(&monitor->listener);
         ready--;
     }
     if (ready > 0)
@@ -261,11 +262,11 @@ static bool pause_for(struct monitor *monitor, const struct pollfd *fds, nfds_t 
 void monitor_wait(struct monitor *monitor, struct pollfd *fds, nfds_t count)
 {
     while (!monitor->tree.root_end_ns) {
-        int64_t now_ns = sample_now_ns();
-        int64_t wait_ns = smaller(monitor->advance_ns, monitor->sample_ns) - now_ns;
+        int64_t now_ns = clock_now_ns();
+        int64_t wait_ns = min_i64(monitor->advance_ns, monitor->sample_ns) - now_ns;
         if (wait_ns <= 0) {
             step(monitor, now_ns);
-            wait_ns = smaller(monitor->advance_ns, monitor->sample_ns) - sample_now_ns();
+            wait_ns = min_i64(monitor->advance_ns, monitor->sample_ns) - clock_now_ns();
         }
         if (pause_for(monitor, fds, count, wait_ns))
             return;
@@ -287,29 +288,29 @@ static void print_report(struct monitor *monitor, bool delivered)
 static void send_end(struct monitor *monitor)
 {
     struct tree *tree = &monitor->tree;
-    int64_t now_ns = sample_now_ns();
+    int64_t now_ns = clock_now_ns();
     cpu_catch_up(&monitor->cpu, now_ns);
     tree_scan(tree, now_ns);
     struct sample last = take_sample(monitor, now_ns, true);
     int64_t left = last.values[USAGE_PROCESSES];
-    intercom_close(&monitor->intercom, &last);
+    listener_close(&monitor->listener, &last);
     cpu_finish(&monitor->cpu, now_ns);
-    sampler_finish(monitor->sampler, tree, &monitor->notices);
+    sampler_finish(monitor->sampler, tree, &monitor->diagnostics);
     if (tree->hidden_peak_kb && !monitor->peak_rss_kb)
-        notices_post(&monitor->notices, TOPIC_RSS,
-                     "the job ended before its first sample; its peak was %s at most",
-                     format_kb((double)tree->hidden_peak_kb).text);
+        diagnostics_post(&monitor->diagnostics, TOPIC_RSS,
+                         "the job ended before its first sample; its peak was %s at most",
+                         format_kb((double)tree->hidden_peak_kb).text);
     /* The last bin has to lie within the job's life. */
     int64_t end_ns = (now_ns / NS_PER_MS + 1) * NS_PER_MS;
     if (!tree->root_end_ns) {
-        notices_post(&monitor->notices, TOPIC_WATCH, JOB_WATCH_STOPPED);
+        diagnostics_post(&monitor->diagnostics, TOPIC_WATCH, JOB_WATCH_STOPPED);
         telemetry_leave(&monitor->uplink, end_ns);
         return;
     }
     if (left)
-        notices_post(&monitor->notices, TOPIC_ORPHANS,
-                     "%d still ran when the main process ended; their later work is not counted",
-                     (int)left);
+        diagnostics_post(
+            &monitor->diagnostics, TOPIC_ORPHANS,
+            "%d still ran when the main process ended; their later work is not counted", (int)left);
     telemetry_exit(&monitor->uplink, NULL, tree->root_status, end_ns);
 }
 
@@ -318,16 +319,16 @@ void monitor_close(struct monitor *monitor)
     send_end(monitor);
     int root_status = monitor->tree.root_end_ns ? monitor->tree.root_status : -1;
     cpu_close(&monitor->cpu);
-    gauge_close(&monitor->gauge);
+    tree_usage_close(&monitor->usage);
     tree_close(&monitor->tree);
     prmon_close(&monitor->prmon);
     struct uplink *uplink = &monitor->uplink;
     uplink->retry_ns = 0;
-    uplink_pump(uplink, sample_now_ns());
+    uplink_pump(uplink, clock_now_ns());
     int64_t patience_ns = uplink->fd >= 0       ? FLUSH_NS
                           : uplink->connections ? FLUSH_UNCONNECTED_NS
                                                 : 0;
-    bool delivered = uplink_flush(uplink, sample_now_ns() + patience_ns);
+    bool delivered = uplink_flush(uplink, clock_now_ns() + patience_ns);
     uplink_close(uplink);
     monitor->output_failed =
         !keeper_finish(monitor->keeper, root_status) && monitor->options->output;

@@ -23,14 +23,14 @@ struct monitor {
     int32_t rank; /* of the command; -1 if it has none, or is watched */
 
     struct tree tree;
-    struct gauge gauge;
+    struct tree_usage usage;
     struct cpu cpu;
-    struct cgroup cgroup;
-    struct intercom intercom;
+    struct cgroup_reader cgroup;
+    struct listener listener;
     struct sampler *sampler; /* may be NULL */
 
     struct uplink uplink;
-    struct notices notices;
+    struct diagnostics_log diagnostics;
     struct prmon prmon;
     struct summary summary;
     struct keeper *keeper; /* may be NULL */

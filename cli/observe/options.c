@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/observe/prmon.h"
-#include "cli/observe/sampler/sampler.h"
+#include "cli/files/pattern.h"
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/format.h"
+#include "proto/frames/frame.h"
 
 #define SHARED_HELP                                                                                \
     "  --sample[=HZ]   profile it: sample its stacks HZ times a CPU-second (default: 199)\n"       \
@@ -41,7 +41,7 @@ static const char watch_help[] =
 static bool is_pattern(const char *pattern)
 {
     char path[PATH_MAX];
-    return !pattern || (*pattern && prmon_expand(pattern, "", 0, path) != -EINVAL);
+    return !pattern || (*pattern && pattern_expand(pattern, "", 0, path) != -EINVAL);
 }
 
 static bool is_digits(const char *word)

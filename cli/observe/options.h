@@ -6,6 +6,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+enum {
+    SAMPLER_DEFAULT_HZ = 199, /* a prime, so as not to keep step with periodic work */
+    SAMPLER_MAX_HZ = 10000,
+};
+
 struct options {
     const char *name, *prmon, *output; /* may be NULL */
     int64_t interval_ns;

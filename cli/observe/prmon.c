@@ -9,28 +9,12 @@
 #include <unistd.h>
 
 #include "cli/files/atomic_file.h"
+#include "cli/files/pattern.h"
 #include "cli/observe/tree/hardware.h"
+#include "common/clock.h"
 #include "proto/sender/identity.h"
 
 enum { SUFFIX_BYTES = 16 };
-
-int prmon_expand(const char *pattern, const char *host, int rank, char path[PATH_MAX])
-{
-    size_t size = 0;
-    path[0] = '\0';
-    for (const char *next = pattern; *next && size < PATH_MAX; next++) {
-        char *out = path + size;
-        if (*next != '%' || *++next == '%')
-            size += (size_t)snprintf(out, PATH_MAX - size, "%c", *next);
-        else if (*next == 'h')
-            size += (size_t)snprintf(out, PATH_MAX - size, "%s", host);
-        else if (*next == 'r')
-            size += (size_t)snprintf(out, PATH_MAX - size, "%d", rank < 0 ? 0 : rank);
-        else
-            return -EINVAL;
-    }
-    return size < PATH_MAX ? 0 : -ENAMETOOLONG;
-}
 
 /* A row that does not fit on the disk is taken back whole. */
 static int append_row(struct prmon *prmon, const char *row)
@@ -48,7 +32,7 @@ static int open_table(struct prmon *prmon, const char *prefix)
 {
     char path[PATH_MAX], host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    int error = prmon_expand(prefix, host, identity_rank(), path);
+    int error = pattern_expand(prefix, host, identity_rank(), path);
     if (error)
         return error;
     char *slash = strrchr(path, '/');
@@ -71,7 +55,7 @@ static int write_summary(const struct prmon *prmon)
 {
     char name[sizeof prmon->name + SUFFIX_BYTES];
     snprintf(name, sizeof name, "%s.json", prmon->name);
-    char *text = prmon_summary(&prmon->tally, prmon->hardware);
+    char *text = prmon_summary(&prmon->values, prmon->hardware);
     int error = text ? atomic_file_replace(prmon->folder, name, text, false) : -ENOMEM;
     free(text);
     return error;
@@ -83,7 +67,7 @@ int prmon_open(struct prmon *prmon, const char *prefix, int64_t start_ns, int64_
         .folder = -1,
         .table = -1,
         .interval_ns = interval_ns,
-        .tally = {.start_ns = start_ns, .last.time_ns = sample_now_ns()},
+        .values = {.start_ns = start_ns, .last.time_ns = clock_now_ns()},
     };
     if (!prefix)
         return 0;
@@ -110,18 +94,18 @@ void prmon_close(struct prmon *prmon)
 
 void prmon_raise_rss(struct prmon *prmon, int64_t rss_kb)
 {
-    prmon->tally.peak[USAGE_RSS_KB] = larger(prmon->tally.peak[USAGE_RSS_KB], rss_kb);
+    prmon->values.peak[USAGE_RSS_KB] = max_i64(prmon->values.peak[USAGE_RSS_KB], rss_kb);
 }
 
 void prmon_add(struct prmon *prmon, const struct sample *sample, bool last)
 {
     if (prmon->table < 0)
         return;
-    prmon_take(&prmon->tally, sample);
+    prmon_take(&prmon->values, sample);
     if (!last && sample->time_ns - prmon->row_ns < prmon->interval_ns * 3 / 4 && prmon->row_ns)
         return;
     prmon->row_ns = sample->time_ns;
-    int row_error = append_row(prmon, prmon_row(&prmon->tally, time(NULL)).text);
+    int row_error = append_row(prmon, prmon_row(&prmon->values, time(NULL)).text);
     int summary_error = write_summary(prmon);
     if (!prmon->error)
         prmon->error = row_error ? row_error : summary_error;

@@ -13,13 +13,10 @@ struct prmon {
     char name[NAME_MAX + 1];
     off_t table_size;
     int64_t interval_ns, row_ns;
-    struct prmon_tally tally;
+    struct prmon_values values;
     cJSON *hardware;
     int error; /* the first negative errno */
 };
-
-/* Replaces %h, %r and %%. Returns 0, -EINVAL for another letter, or -ENAMETOOLONG. */
-int prmon_expand(const char *pattern, const char *host, int rank, char path[PATH_MAX]);
 
 /* `prefix` may be NULL. Returns 0 or a negative errno; the other calls are harmless either way. */
 int prmon_open(struct prmon *prmon, const char *prefix, int64_t start_ns, int64_t interval_ns);

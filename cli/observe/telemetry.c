@@ -11,7 +11,7 @@ static char *put_text(char *next, const char *text)
 }
 
 void telemetry_hello(struct uplink *uplink, const uint8_t id[FRAME_ID_BYTES], const char *job,
-                     const struct process *root, const char *root_name)
+                     const struct member *root, const char *root_name)
 {
     char *next = put_text(uplink->hello + sizeof(struct frame_hello), job);
     *next++ = '\0';
@@ -34,7 +34,7 @@ void telemetry_hello(struct uplink *uplink, const uint8_t id[FRAME_ID_BYTES], co
     memcpy(uplink->hello, &hello, sizeof hello);
 }
 
-void telemetry_process(struct uplink *uplink, const struct process *process)
+void telemetry_process(struct uplink *uplink, const struct member *process)
 {
     struct frame_process frame = {
         .start_ns = process->start_ns,
@@ -47,18 +47,8 @@ void telemetry_process(struct uplink *uplink, const struct process *process)
                  strlen(process->stat.name));
 }
 
-void telemetry_notice(struct uplink *uplink, const char *topic, const char *message)
-{
-    char text[2 * FRAME_MAX_TEXT_BYTES + 1];
-    char *next = put_text(text, topic);
-    *next++ = '\0';
-    next = put_text(next, message);
-    struct frame_notice frame = {0};
-    uplink_queue(uplink, FRAME_NOTICE, &frame, sizeof frame, text, (size_t)(next - text));
-}
-
 /* `frame` is whole, with its header filled in. */
-static void queue(struct uplink *uplink, const struct process *about,
+static void queue(struct uplink *uplink, const struct member *about,
                   const struct frame_header *frame)
 {
     if (!about) {
@@ -70,8 +60,7 @@ static void queue(struct uplink *uplink, const struct process *about,
     uplink_queue(uplink, FRAME_ABOUT, &wrapper, sizeof wrapper, frame, frame->size);
 }
 
-void telemetry_usage(struct uplink *uplink, const struct process *about,
-                     const struct sample *sample)
+void telemetry_usage(struct uplink *uplink, const struct member *about, const struct sample *sample)
 {
     struct {
         struct frame_usage fixed;
@@ -86,7 +75,7 @@ void telemetry_usage(struct uplink *uplink, const struct process *about,
     queue(uplink, about, &frame.fixed.header);
 }
 
-void telemetry_exit(struct uplink *uplink, const struct process *about, int wait_status,
+void telemetry_exit(struct uplink *uplink, const struct member *about, int wait_status,
                     int64_t time_ns)
 {
     struct frame_exit frame = {{sizeof frame, FRAME_EXIT, 0}, time_ns, EXIT_CAUSE_UNKNOWN, 0};
@@ -128,17 +117,17 @@ struct bin_sink telemetry_tree_bins(struct uplink *uplink)
     return (struct bin_sink){take_tree_bins, uplink};
 }
 
-void telemetry_process_usage(struct uplink *uplink, struct process *process, int64_t now_ns)
+void telemetry_process_usage(struct uplink *uplink, struct member *process, int64_t now_ns)
 {
-    struct sample sample = process_sample(process, now_ns);
+    struct sample sample = member_sample(process, now_ns);
     telemetry_usage(uplink, process, &sample);
 
     int64_t until_ms = now_ns / NS_PER_MS;
-    int64_t span_ms = smaller(until_ms - process->binned_ms, FRAME_MAX_BUSY_SPAN_MS);
+    int64_t span_ms = min_i64(until_ms - process->binned_ms, FRAME_MAX_BUSY_SPAN_MS);
     if (span_ms <= 0)
         return;
-    int64_t busy_ns = larger(process->read_cpu_ns - process->binned_cpu_ns, 0);
-    int64_t alive_ns = larger(span_ms * NS_PER_MS * process->stat.threads, busy_ns);
+    int64_t busy_ns = max_i64(process->read_cpu_ns - process->binned_cpu_ns, 0);
+    int64_t alive_ns = max_i64(span_ms * NS_PER_MS * process->stat.threads, busy_ns);
     struct {
         struct frame_busy fixed;
         struct bin bin;

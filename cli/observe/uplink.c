@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "proto/sender/sample.h"
+#include "common/clock.h"
 
 /* About eight minutes of 1 ms bins. Pages that are never filled cost nothing. */
 enum { BACKLOG_BYTES = 8 << 20 };
@@ -158,7 +158,7 @@ void uplink_pump(struct uplink *uplink, int64_t now_ns)
 bool uplink_flush(struct uplink *uplink, int64_t deadline_ns)
 {
     static const struct frame_flush flush = {{sizeof flush, FRAME_FLUSH, 0}, 1};
-    for (int64_t now_ns; uplink->socket && (now_ns = sample_now_ns()) < deadline_ns;) {
+    for (int64_t now_ns; uplink->socket && (now_ns = clock_now_ns()) < deadline_ns;) {
         uplink->read_ns = 0;
         uplink_pump(uplink, now_ns);
         if (uplink->flushed || (uplink->fd < 0 && uplink->refusal[0]))

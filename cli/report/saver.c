@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "cli/client/job.h"
-#include "cli/observe/allowance.h"
-#include "cli/observe/prmon.h"
+#include "cli/files/pattern.h"
 #include "cli/report/saved.h"
 #include "cli/terminal/complain.h"
+#include "common/budget.h"
 #include "common/clock.h"
 #include "proto/sender/identity.h"
 
@@ -32,7 +32,7 @@ struct keeper {
     struct api api;
     pid_t root;
     cJSON *document; /* the last that the daemon gave */
-    struct allowance allowance;
+    struct budget budget;
     int64_t cost_ns, failing_since_ms;
 
     /* Constant. */
@@ -60,7 +60,7 @@ static bool fetch(struct keeper *keeper)
 {
     struct json_digits id;
     cJSON *document = NULL;
-    int64_t now_ms = sample_clock_ns(CLOCK_REALTIME) / NS_PER_MS;
+    int64_t now_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;
     if (job_find(&keeper->api, "pid", format_figure("%d", keeper->root).text, &id) != 0 ||
         job_fetch(&keeper->api, id.text, &document) != 0)
         return false;
@@ -81,18 +81,19 @@ static bool store(struct keeper *keeper)
 
 static void save(struct keeper *keeper, bool urgent)
 {
-    if (!urgent && !allowance_covers(&keeper->allowance, keeper->cost_ns, sample_now_ns()))
+    int64_t taken_ns = urgent ? 0 : keeper->cost_ns;
+    if (!budget_take(&keeper->budget, taken_ns, clock_now_ns()) && !urgent)
         return;
     clock_pause_ms(SETTLE_MS);
-    int64_t before_ns = sample_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     if (fetch(keeper))
         store(keeper);
     else if (!keeper->failing_since_ms)
         keeper->failing_since_ms = clock_now_ms();
     else if (clock_now_ms() - keeper->failing_since_ms > DAEMON_GRACE_MS)
         note_failure(keeper, keeper->api.error);
-    keeper->cost_ns = sample_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-    allowance_spend(&keeper->allowance, keeper->cost_ns, sample_now_ns());
+    keeper->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+    budget_settle(&keeper->budget, keeper->cost_ns - taken_ns);
 }
 
 /* A batch system's SIGTERM ends the daemon along with the job, and then only this program knows how
@@ -106,7 +107,7 @@ static bool save_last(struct keeper *keeper, int wait_status)
         return false;
     }
     saved_add_ending(keeper->document, keeper->root, wait_status,
-                     sample_clock_ns(CLOCK_REALTIME) / NS_PER_MS);
+                     clock_read_ns(CLOCK_REALTIME) / NS_PER_MS);
     return store(keeper);
 }
 
@@ -147,7 +148,7 @@ static int choose_place(struct keeper *keeper, const char *pattern,
     for (size_t i = 0; i < FRAME_ID_BYTES; i++)
         length += sprintf(keeper->name + length, "%02x", id[i]);
     sprintf(keeper->name + length, SAVED_SUFFIX);
-    return prmon_expand(pattern, host, identity_rank(), keeper->folder);
+    return pattern_expand(pattern, host, identity_rank(), keeper->folder);
 }
 
 /* Signals are for the main thread, which passes them on. */
@@ -192,7 +193,7 @@ struct keeper *keeper_start(const char *pattern, const char *socket, pid_t root,
     int error = api_open_socket(&keeper->api, socket);
     keeper->api.timeout_ms = REQUEST_MS;
     keeper->root = root;
-    keeper->allowance = allowance_make(CPU_PER_MILLE, CPU_BURST_NS, sample_now_ns());
+    budget_init(&keeper->budget, CPU_PER_MILLE, CPU_BURST_NS, clock_now_ns());
     if (!error && !(error = choose_place(keeper, pattern, id)) && !(error = launch(keeper)))
         return keeper;
     complain_of_folder(pattern, strerror(-error));

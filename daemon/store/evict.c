@@ -91,7 +91,7 @@ void evict(struct store *store)
                 job->info.id > store->newest_left ? job->info.id : store->newest_left;
             if (!stored_of(job)->from_disk) {
                 store->retained_ms = 0; /* retention has spared it so far */
-                tallies_keep(job, store_now_ms(store));
+                scrape_keep(job, store_now_ms(store));
             }
             model_forget(model, job);
         }

@@ -8,13 +8,12 @@
 #include <assert.h>
 #include <stdint.h>
 
+#include "common/numbers.h"
 #include "proto/frames/metrics.h"
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "frames are copied as they lie in memory");
 
 #define FRAME_MAGIC 0x4e4f4d4dU /* "MMON" */
-#define NS_PER_MS INT64_C(1000000)
-#define NS_PER_S INT64_C(1000000000)
 
 enum {
     FRAME_VERSION = 1,

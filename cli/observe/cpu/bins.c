@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/sender/sample.h"
+#include "common/numbers.h"
 
 /* Another process's clock advances on the scheduler's tick, which is at most this long. */
 #define TICK_NS (10 * NS_PER_MS)
@@ -60,10 +60,10 @@ static void advance(struct spans *spans, int64_t until_ns)
 {
     while (spans->cursor_ns < until_ns) {
         int64_t bin_ms = spans->cursor_ns / NS_PER_MS;
-        int64_t span_ns = smaller(until_ns, (bin_ms + 1) * NS_PER_MS) - spans->cursor_ns;
+        int64_t span_ns = min_i64(until_ns, (bin_ms + 1) * NS_PER_MS) - spans->cursor_ns;
         struct bin *bin = &spans->bins[bin_ms - spans->start_ms];
         bin->busy_ns += (uint64_t)(span_ns * spans->running);
-        bin->alive_ns += (uint64_t)(span_ns * larger(spans->alive, spans->running));
+        bin->alive_ns += (uint64_t)(span_ns * max_i64(spans->alive, spans->running));
         spans->cursor_ns += span_ns;
         if (spans->cursor_ns == (spans->start_ms + SPANS_BATCH) * NS_PER_MS)
             hand_over(spans);
@@ -104,14 +104,14 @@ void spans_merge(struct spans *spans, struct change *changes, size_t count, int6
 void spread_advance(struct spread *spread, int64_t until_ms, int64_t cpu_ns, int64_t threads)
 {
     while (spread->next_ms < until_ms) {
-        int64_t span_ms = smaller(until_ms - spread->next_ms, FRAME_MAX_BUSY_SPAN_MS);
+        int64_t span_ms = min_i64(until_ms - spread->next_ms, FRAME_MAX_BUSY_SPAN_MS);
         int64_t span_ns = span_ms * NS_PER_MS;
-        int64_t owed_ns = larger(cpu_ns - spread->counted_ns, 0);
+        int64_t owed_ns = max_i64(cpu_ns - spread->counted_ns, 0);
         int64_t alive_ns = span_ns * threads;
         /* More than a tick explains was done by threads that came and went between readings. */
         if (owed_ns > alive_ns + TICK_NS * threads)
-            alive_ns = larger(alive_ns, smaller(owed_ns, span_ns * spread->cpu_count));
-        int64_t busy_ns = smaller(smaller(owed_ns, alive_ns), span_ns * spread->cpu_count);
+            alive_ns = max_i64(alive_ns, min_i64(owed_ns, span_ns * spread->cpu_count));
+        int64_t busy_ns = min_i64(min_i64(owed_ns, alive_ns), span_ns * spread->cpu_count);
         struct bin bin = {(uint64_t)busy_ns, (uint64_t)alive_ns};
         spread->sink.take(spread->sink.context, spread->next_ms, (uint32_t)span_ms, &bin, 1);
         spread->counted_ns += busy_ns;
@@ -122,11 +122,11 @@ void spread_advance(struct spread *spread, int64_t until_ms, int64_t cpu_ns, int
 
 void spread_finish(struct spread *spread, int64_t until_ms, int64_t cpu_ns)
 {
-    int64_t threads = larger(spread->threads, 1);
+    int64_t threads = max_i64(spread->threads, 1);
     spread_advance(spread, until_ms - FRAME_MAX_BUSY_SPAN_MS, cpu_ns, threads);
-    int64_t span_ms = larger(until_ms - spread->next_ms, 1);
-    int64_t busy_ns = larger(cpu_ns - spread->counted_ns, 0);
-    struct bin bin = {(uint64_t)busy_ns, (uint64_t)larger(busy_ns, span_ms * NS_PER_MS * threads)};
+    int64_t span_ms = max_i64(until_ms - spread->next_ms, 1);
+    int64_t busy_ns = max_i64(cpu_ns - spread->counted_ns, 0);
+    struct bin bin = {(uint64_t)busy_ns, (uint64_t)max_i64(busy_ns, span_ms * NS_PER_MS * threads)};
     spread->sink.take(spread->sink.context, spread->next_ms, (uint32_t)span_ms, &bin, 1);
     spread->counted_ns += busy_ns;
     spread->next_ms += span_ms;

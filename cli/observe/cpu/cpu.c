@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/observe/cpu/probe.h"
+#include "common/clock.h"
 
 enum {
     /* A switch costs the program about 1.5 us, which is 1% at some 6,500 a second. */
@@ -25,7 +26,7 @@ enum {
 
 static int64_t tree_cpu_ns(const struct tree *tree)
 {
-    return tree->ledger.reported.values[TOTAL_USER] + tree->ledger.reported.values[TOTAL_SYSTEM];
+    return tree->totals.reported.values[TOTAL_USER] + tree->totals.reported.values[TOTAL_SYSTEM];
 }
 
 static void start_polling(struct cpu *cpu, const char *reason, const char *remedy)
@@ -33,12 +34,12 @@ static void start_polling(struct cpu *cpu, const char *reason, const char *remed
     switches_close(&cpu->switches);
     spans_free(&cpu->spans);
     cpu->polling = true;
-    cpu->spread.next_ms = larger(cpu->spread.next_ms, cpu->spans.start_ms);
+    cpu->spread.next_ms = max_i64(cpu->spread.next_ms, cpu->spans.start_ms);
     cpu->spread.counted_ns = cpu->unbinned_ns + cpu->spans.busy_ns;
     cpu->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    notices_post(cpu->notices, TOPIC_CPU_METHOD, "polling");
-    notices_post(cpu->notices, TOPIC_CPU, "polled 16 to 25 times a second, since %s%s%s", reason,
-                 *remedy ? "; " : "", remedy);
+    diagnostics_post(cpu->diagnostics, TOPIC_CPU_METHOD, "polling");
+    diagnostics_post(cpu->diagnostics, TOPIC_CPU, "polled 16 to 25 times a second, since %s%s%s",
+                     reason, *remedy ? "; " : "", remedy);
 }
 
 /* A thread that keeps its CPU gives no record, so its state stands in for one. */
@@ -57,7 +58,7 @@ static int attach_to(struct cpu *cpu, const struct pids *tids)
     int error = switches_open(&cpu->switches);
     if (!error)
         error = spans_init(&cpu->spans, cpu->spread.sink, cpu->switches.rings.cpu_count, 0,
-                           sample_now_ns());
+                           clock_now_ns());
     for (size_t i = 0; !error && i < tids->count; i++) {
         error = switches_attach(&cpu->switches, tids->items[i]);
         cpu->spans.alive += !error;
@@ -80,7 +81,7 @@ static int attach(struct cpu *cpu)
         tree_threads(cpu->tree, &before);
         if ((error = attach_to(cpu, &before)))
             break;
-        tree_scan(cpu->tree, sample_now_ns());
+        tree_scan(cpu->tree, clock_now_ns());
         tree_threads(cpu->tree, &after);
         if (before.count != after.count ||
             (after.count && memcmp(before.items, after.items, after.count * sizeof(pid_t)) != 0))
@@ -91,22 +92,23 @@ static int attach(struct cpu *cpu)
     return error;
 }
 
-void cpu_open(struct cpu *cpu, struct tree *tree, struct notices *notices, struct bin_sink sink)
+void cpu_open(struct cpu *cpu, struct tree *tree, struct diagnostics_log *diagnostics,
+              struct bin_sink sink)
 {
-    int64_t now_ns = sample_now_ns();
+    int64_t now_ns = clock_now_ns();
     *cpu = (struct cpu){
         .tree = tree,
-        .notices = notices,
-        .switch_allowance = allowance_make(SWITCH_PER_MILLE, SWITCH_BURST_NS, now_ns),
-        .spread = {sink, larger(sysconf(_SC_NPROCESSORS_ONLN), 1), now_ns / NS_PER_MS, 0, 1},
-        .scan_allowance = allowance_make(SCAN_PER_MILLE, SCAN_BURST_NS, now_ns),
+        .diagnostics = diagnostics,
+        .spread = {sink, max_i64(sysconf(_SC_NPROCESSORS_ONLN), 1), now_ns / NS_PER_MS, 0, 1},
         .loadavg_fd = -1,
     };
+    budget_init(&cpu->switch_budget, SWITCH_PER_MILLE, SWITCH_BURST_NS, now_ns);
+    budget_init(&cpu->scan_budget, SCAN_PER_MILLE, SCAN_BURST_NS, now_ns);
     struct probe probe;
     probe_explain(&probe, attach(cpu));
     cpu->unbinned_ns = tree_cpu_ns(tree);
     if (probe.available)
-        notices_post(notices, TOPIC_CPU_METHOD, "switches");
+        diagnostics_post(diagnostics, TOPIC_CPU_METHOD, "switches");
     else
         start_polling(cpu, probe.reason, probe.remedy);
 }
@@ -119,6 +121,21 @@ void cpu_close(struct cpu *cpu)
         close(cpu->loadavg_fd);
 }
 
+/* Keeps the last work and the end of a process that goes between scans. */
+static void note_activity(struct tree *tree, const struct change *change)
+{
+    struct member *process = tree_find(tree, (pid_t)change->pid);
+    if (!process || change->kind == CHANGE_BIRTH)
+        return;
+    /* Where threads overlap, a span has no known start, and is taken to be long. */
+    if (change->kind != CHANGE_ON)
+        process->unseen_ns +=
+            process->on_cpu_ns ? change->time_ns - process->on_cpu_ns : TREE_UNSEEN_MOST_NS;
+    process->on_cpu_ns = change->kind == CHANGE_ON ? change->time_ns : 0;
+    if (change->kind == CHANGE_DEATH && change->tid == change->pid)
+        process->left_ns = max_i64(change->time_ns, process->full_read_ns);
+}
+
 static void merge_records(struct cpu *cpu, int64_t until_ms, int64_t now_ns)
 {
     if (!switches_read(&cpu->switches, until_ms * NS_PER_MS)) {
@@ -127,11 +144,9 @@ static void merge_records(struct cpu *cpu, int64_t until_ms, int64_t now_ns)
     }
     spans_merge(&cpu->spans, cpu->switches.changes, cpu->switches.count, until_ms);
     for (size_t i = 0; i < cpu->switches.count; i++)
-        tree_note_activity(cpu->tree, &cpu->switches.changes[i]);
+        note_activity(cpu->tree, &cpu->switches.changes[i]);
     int64_t cost_ns = (int64_t)cpu->switches.switch_count * SWITCH_COST_NS;
-    if (allowance_covers(&cpu->switch_allowance, cost_ns, now_ns))
-        allowance_spend(&cpu->switch_allowance, cost_ns, now_ns);
-    else
+    if (!budget_take(&cpu->switch_budget, cost_ns, now_ns))
         start_polling(cpu, "the program switched over 6,500 times a second", "");
 }
 
@@ -147,20 +162,20 @@ static int64_t read_newest_pid(const struct cpu *cpu)
 
 static bool rescan(struct cpu *cpu, const struct tree_glance *glance, int64_t now_ns)
 {
-    if (!(glance->ran || glance->stale) || !allowance_covers(&cpu->scan_allowance, 0, now_ns))
+    if (!(glance->ran || glance->stale) || !budget_take(&cpu->scan_budget, 0, now_ns))
         return false;
     int64_t newest_pid = read_newest_pid(cpu);
     if (!glance->stale && newest_pid > 0 && newest_pid == cpu->newest_pid)
         return false;
     cpu->newest_pid = newest_pid;
-    int64_t before_ns = sample_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     unsigned generation = cpu->tree->generation;
     tree_scan(cpu->tree, now_ns);
-    int64_t cost_ns = sample_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+    int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
     /* On a busy machine the new pids are mostly other people's. */
     if (generation == cpu->tree->generation && cost_ns > SCAN_DEAR_NS)
         cost_ns *= SCAN_FRUITLESS_PENALTY;
-    allowance_spend(&cpu->scan_allowance, cost_ns, now_ns);
+    budget_settle(&cpu->scan_budget, cost_ns);
     return true;
 }
 

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "proto/sender/sample.h"
+#include "common/clock.h"
 
 enum { MAX_EVENTS = 8192 };
 
@@ -27,7 +27,7 @@ size_t rings_fd_share(void)
 
 int rings_open(struct rings *rings, size_t data_bytes, size_t fd_limit)
 {
-    uint32_t cpu_count = (uint32_t)larger(sysconf(_SC_NPROCESSORS_CONF), 1);
+    uint32_t cpu_count = (uint32_t)max_i64(sysconf(_SC_NPROCESSORS_CONF), 1);
     *rings = (struct rings){.of_cpu = calloc(cpu_count, sizeof *rings->of_cpu),
                             .data_bytes = data_bytes,
                             .fd_limit = fd_limit};

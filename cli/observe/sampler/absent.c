@@ -19,12 +19,13 @@ void sampler_attach(struct sampler *sampler, struct tree *tree)
     (void)sampler, (void)tree;
 }
 
-void sampler_send(struct sampler *sampler, struct notices *notices)
+void sampler_send(struct sampler *sampler, struct diagnostics_log *diagnostics)
 {
-    (void)sampler, (void)notices;
+    (void)sampler, (void)diagnostics;
 }
 
-void sampler_finish(struct sampler *sampler, const struct tree *tree, struct notices *notices)
+void sampler_finish(struct sampler *sampler, const struct tree *tree,
+                    struct diagnostics_log *diagnostics)
 {
-    (void)sampler, (void)tree, (void)notices;
+    (void)sampler, (void)tree, (void)diagnostics;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/observe/sampler/maps.h"
+#include "common/clock.h"
 
 enum { ATTEMPTS = 5 };
 
@@ -83,12 +84,12 @@ int attach_tree(struct rings *rings, struct collector *collector, struct tree *t
         *missed = 0;
         tree_threads(tree, &before);
         error = attach_threads(rings, &before, period_ns, missed);
-        tree_scan(tree, sample_now_ns());
+        tree_scan(tree, clock_now_ns());
         tree_threads(tree, &after);
         *missed += started = count_new(&before, &after);
     }
     /* Only now, so that whatever is mapped later has a record. */
-    for (struct process *process = tree->processes; process && !error; process = process->hh.next) {
+    for (struct member *process = tree->processes; process && !error; process = process->hh.next) {
         after.count = 0;
         procfs_threads(process->files[FILE_FOLDER], &after);
         if (after.count)

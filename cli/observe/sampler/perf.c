@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "proto/sender/sample.h"
+#include "common/clock.h"
 
 #ifdef __x86_64__
 #include <asm/perf_regs.h>
@@ -82,7 +82,7 @@ static void take_sample(struct record *record, struct collector *collector)
         if (words * 8 <= CAPTURE_STACK_BYTES && record->at + words < record->count) {
             memcpy(capture.stack, record->words + record->at, words * 8);
             capture.stack_bytes =
-                (uint16_t)smaller((int64_t)record->words[record->at + words], (int64_t)words * 8);
+                (uint16_t)min_i64((int64_t)record->words[record->at + words], (int64_t)words * 8);
         }
     }
     collector_add(collector, pid, &capture);
@@ -92,7 +92,7 @@ static void take_record(const struct ring *ring, struct collector *collector)
 {
     struct record record;
     record.at = 0;
-    record.count = (size_t)smaller(ring->header.size / 8 - 1, LONGEST_RECORD_WORDS);
+    record.count = (size_t)min_i64(ring->header.size / 8 - 1, LONGEST_RECORD_WORDS);
     ring_copy(ring, sizeof ring->header, record.words, record.count * 8);
     record.words[record.count] = 0;
     if (ring->header.type == PERF_RECORD_SAMPLE) {
@@ -121,7 +121,7 @@ static void take_record(const struct ring *ring, struct collector *collector)
 /* In order of time, since a mapping may be recorded on one CPU and sampled on another. */
 void perf_read(struct rings *rings, struct collector *collector)
 {
-    int64_t until_ns = sample_now_ns();
+    int64_t until_ns = clock_now_ns();
     for (uint32_t cpu = 0; cpu < rings->cpu_count; cpu++) {
         ring_refresh(&rings->of_cpu[cpu]);
         ring_peek(&rings->of_cpu[cpu]);

@@ -13,7 +13,7 @@
 #include "cli/observe/sampler/timer.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
-#include "proto/sender/sample.h"
+#include "common/clock.h"
 
 enum {
     BATCH_BYTES = 4 << 20,
@@ -123,7 +123,7 @@ static void advance(struct sampler *sampler, enum stage stage)
 /* Returns whether the stage was reached within the time. */
 static bool await_stage(struct sampler *sampler, enum stage stage, int64_t wait_ns)
 {
-    int64_t until_ns = sample_now_ns() + wait_ns;
+    int64_t until_ns = clock_now_ns() + wait_ns;
     struct timespec until = {until_ns / NS_PER_S, until_ns % NS_PER_S};
     pthread_mutex_lock(&sampler->lock);
     while (sampler->stage < stage &&
@@ -137,7 +137,7 @@ static bool await_stage(struct sampler *sampler, enum stage stage, int64_t wait_
 static void *collect(void *context)
 {
     struct sampler *sampler = context;
-    int64_t wait_ns = smaller(PERIODS_PER_READ * sampler->period_ns, LONGEST_READ_WAIT_NS);
+    int64_t wait_ns = min_i64(PERIODS_PER_READ * sampler->period_ns, LONGEST_READ_WAIT_NS);
     for (bool last = false; !last;) {
         /* Timers fire no faster than the kernel's tick, whatever the rate. */
         last = await_stage(sampler, STAGE_STOPPING,
@@ -226,7 +226,7 @@ void sampler_attach(struct sampler *sampler, struct tree *tree)
     if (!sampler->error)
         sampler->error = attach_tree(&sampler->perf, &sampler->collector, tree, sampler->period_ns,
                                      &sampler->missed_threads);
-    sampler->earlier_user_ns = tree->ledger.reported.values[TOTAL_USER];
+    sampler->earlier_user_ns = tree->totals.reported.values[TOTAL_USER];
     if (sampler->error) {
         struct probe probe;
         probe_explain(&probe, sampler->error);
@@ -235,15 +235,15 @@ void sampler_attach(struct sampler *sampler, struct tree *tree)
     begin(sampler);
 }
 
-static void post_notices(struct sampler *sampler, struct notices *notices)
+static void post_notices(struct sampler *sampler, struct diagnostics_log *diagnostics)
 {
     sampler->announced = true;
     if (sampler->error) {
-        notices_post(notices, TOPIC_SAMPLE, "no samples: %s", explain_error(sampler));
+        diagnostics_post(diagnostics, TOPIC_SAMPLE, "no samples: %s", explain_error(sampler));
         return;
     }
     bool by_timer = sampler->timer.mailbox;
-    char loss[48] = "", missed[96] = "", hints[sizeof notices->messages[0]];
+    char loss[48] = "", missed[96] = "", hints[sizeof diagnostics->messages[0]];
     uint64_t lost = sampler->collector.lost_weight;
     if (lost)
         snprintf(loss, sizeof loss, "; %" PRIu64 " were lost", lost);
@@ -251,13 +251,13 @@ static void post_notices(struct sampler *sampler, struct notices *notices)
         snprintf(missed, sizeof missed,
                  "; up to %zu of the threads are left out, being privileged or just starting",
                  sampler->missed_threads);
-    notices_post(notices, TOPIC_SAMPLE_METHOD, by_timer ? "timer" : "perf");
-    notices_post(notices, TOPIC_SAMPLE, "%d samples a CPU-second, by %s%s%s%s", sampler->hz,
-                 by_timer ? "a preloaded CPU timer, since " : "perf events", sampler->fallback,
-                 loss, missed);
+    diagnostics_post(diagnostics, TOPIC_SAMPLE_METHOD, by_timer ? "timer" : "perf");
+    diagnostics_post(diagnostics, TOPIC_SAMPLE, "%d samples a CPU-second, by %s%s%s%s", sampler->hz,
+                     by_timer ? "a preloaded CPU timer, since " : "perf events", sampler->fallback,
+                     loss, missed);
     hints_write(&sampler->collector.modules, sampler->collector.weight, hints, sizeof hints);
     if (hints[0])
-        notices_post(notices, TOPIC_SAMPLE_HINT, "%s", hints);
+        diagnostics_post(diagnostics, TOPIC_SAMPLE_HINT, "%s", hints);
 }
 
 /* A full backlog would discard other measurements to make room. */
@@ -269,14 +269,15 @@ static bool has_room(const struct uplink *uplink)
 }
 
 /* Returns whether nothing is left for now. Without room, `discards` counts the rest as lost. */
-static bool send_outbox(struct sampler *sampler, struct notices *notices, bool discards)
+static bool send_outbox(struct sampler *sampler, struct diagnostics_log *diagnostics, bool discards)
 {
     pthread_mutex_lock(&sampler->lock);
     bool had_any = sampler->outbox.entries;
-    for (struct stack *stack; has_room(notices->uplink) && (stack = stacks_pop(&sampler->outbox));
-         free(stack)) {
+    for (struct stack *stack;
+         has_room(diagnostics->uplink) && (stack = stacks_pop(&sampler->outbox)); free(stack)) {
         struct frame_sample frame = {.weight = stack->weight, .depth = stack->depth};
-        uplink_queue(notices->uplink, FRAME_SAMPLE, &frame, sizeof frame, stack->key, stack->size);
+        uplink_queue(diagnostics->uplink, FRAME_SAMPLE, &frame, sizeof frame, stack->key,
+                     stack->size);
     }
     if (discards)
         sampler->collector.lost_weight += stacks_clear(&sampler->outbox);
@@ -285,29 +286,29 @@ static bool send_outbox(struct sampler *sampler, struct notices *notices, bool d
         pthread_cond_broadcast(&sampler->changed);
     pthread_mutex_unlock(&sampler->lock);
     if (!sampler->announced || (had_any && is_empty))
-        post_notices(sampler, notices);
+        post_notices(sampler, diagnostics);
     return is_empty;
 }
 
-void sampler_send(struct sampler *sampler, struct notices *notices)
+void sampler_send(struct sampler *sampler, struct diagnostics_log *diagnostics)
 {
     if (sampler)
-        send_outbox(sampler, notices, false);
+        send_outbox(sampler, diagnostics, false);
 }
 
 /* False if naming takes too long. */
-static bool drain(struct sampler *sampler, struct notices *notices)
+static bool drain(struct sampler *sampler, struct diagnostics_log *diagnostics)
 {
-    struct uplink *uplink = notices->uplink;
-    int64_t start_ns = sample_now_ns(), room_ns = start_ns;
-    for (int64_t now_ns; (now_ns = sample_now_ns()) - start_ns < NAMING_PATIENCE_NS;) {
+    struct uplink *uplink = diagnostics->uplink;
+    int64_t start_ns = clock_now_ns(), room_ns = start_ns;
+    for (int64_t now_ns; (now_ns = clock_now_ns()) - start_ns < NAMING_PATIENCE_NS;) {
         bool named = await_stage(sampler, STAGE_NAMED, 2 * NS_PER_MS);
         uplink->read_ns = 0; /* acknowledgements make room */
         uplink_pump(uplink, now_ns);
         if (has_room(uplink))
             room_ns = now_ns;
         bool hopeless = !uplink->connections || now_ns - room_ns > DAEMON_PATIENCE_NS;
-        if (send_outbox(sampler, notices, hopeless) && named)
+        if (send_outbox(sampler, diagnostics, hopeless) && named)
             return true;
         if (named)
             poll(NULL, 0, 2);
@@ -317,39 +318,41 @@ static bool drain(struct sampler *sampler, struct notices *notices)
 
 /* Each thread starts a whole period from its first sample, so brief ones never get any. */
 static void note_shortfall(struct sampler *sampler, const struct tree *tree,
-                           struct notices *notices)
+                           struct diagnostics_log *diagnostics)
 {
-    int64_t user_ns = tree->ledger.reported.values[TOTAL_USER] - sampler->earlier_user_ns;
+    int64_t user_ns = tree->totals.reported.values[TOTAL_USER] - sampler->earlier_user_ns;
     int64_t due = user_ns / sampler->period_ns;
     int64_t taken = (int64_t)(sampler->collector.weight + sampler->collector.lost_weight);
     if (!sampler->error && !sampler->timer.mailbox && due >= LEAST_JUDGED_SAMPLES &&
         2 * taken < due)
-        notices_post(
-            notices, TOPIC_SAMPLE_HINT,
+        diagnostics_post(
+            diagnostics, TOPIC_SAMPLE_HINT,
             "the samples cover only %d%% of user CPU time; a thread or process that ends within "
             "%s gets none, so try a higher --sample=HZ",
             (int)(100 * taken / due), format_seconds(1.0 / sampler->hz).text);
 }
 
-void sampler_finish(struct sampler *sampler, const struct tree *tree, struct notices *notices)
+void sampler_finish(struct sampler *sampler, const struct tree *tree,
+                    struct diagnostics_log *diagnostics)
 {
     if (!sampler)
         return;
     if (!sampler->error) {
         advance(sampler, STAGE_STOPPING);
-        if (!drain(sampler, notices)) {
+        if (!drain(sampler, diagnostics)) {
             /* libdw cannot be interrupted, so the threads keep the sampler until the exit. */
-            notices_post(notices, TOPIC_SAMPLE_HINT,
-                         "the last samples are missing: reading symbols took too long");
+            diagnostics_post(diagnostics, TOPIC_SAMPLE_HINT,
+                             "the last samples are missing: reading symbols took too long");
             return;
         }
         pthread_join(sampler->collecting, NULL);
         pthread_join(sampler->naming, NULL);
         if (sampler->timer.mailbox && !timer_was_loaded(&sampler->timer))
-            notices_post(notices, TOPIC_SAMPLE_HINT,
-                         "no program loaded the timer; static and setuid ones need perf events");
+            diagnostics_post(
+                diagnostics, TOPIC_SAMPLE_HINT,
+                "no program loaded the timer; static and setuid ones need perf events");
     }
-    post_notices(sampler, notices);
-    note_shortfall(sampler, tree, notices);
+    post_notices(sampler, diagnostics);
+    note_shortfall(sampler, tree, diagnostics);
     destroy(sampler);
 }

@@ -9,11 +9,6 @@
 #include "cli/observe/options.h"
 #include "cli/observe/tree/tree.h"
 
-enum {
-    SAMPLER_DEFAULT_HZ = 199, /* a prime, so as not to keep step with periodic work */
-    SAMPLER_MAX_HZ = 10000,
-};
-
 struct sampler;
 
 /* Chooses the method, and sets the environment that it needs: call it before the fork. NULL if no
@@ -27,10 +22,11 @@ void sampler_start(struct sampler *sampler, pid_t child);
 void sampler_attach(struct sampler *sampler, struct tree *tree);
 
 /* Queues what is ready, as far as the uplink has room. It never waits. */
-void sampler_send(struct sampler *sampler, struct notices *notices);
+void sampler_send(struct sampler *sampler, struct diagnostics_log *diagnostics);
 
 /* Waits for the remaining stacks, queues them and frees the sampler. Call it after the last scan.
  */
-void sampler_finish(struct sampler *sampler, const struct tree *tree, struct notices *notices);
+void sampler_finish(struct sampler *sampler, const struct tree *tree,
+                    struct diagnostics_log *diagnostics);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "cli/files/beside.h"
 #include "cli/observe/sampler/maps.h"
-#include "proto/sender/sample.h"
+#include "common/clock.h"
 
 /* The ring counts towards each program's rss, so it is no larger than the CPUs can fill. */
 enum { SLOTS_PER_CPU = 64, LEAST_SLOTS = 256, MOST_SLOTS = 8192 };
@@ -51,7 +51,7 @@ int timer_open(struct timer *timer, int64_t period_ns)
     if (error)
         return error;
     int64_t wanted = SLOTS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
-    uint32_t slots = (uint32_t)smaller(larger(wanted, LEAST_SLOTS), MOST_SLOTS);
+    uint32_t slots = (uint32_t)min_i64(max_i64(wanted, LEAST_SLOTS), MOST_SLOTS);
     int id = shmget(IPC_PRIVATE, sizeof(struct mailbox) + slots * sizeof(struct slot), 0600);
     if (id < 0)
         return -errno;
@@ -61,7 +61,7 @@ int timer_open(struct timer *timer, int64_t period_ns)
     shmctl(id, IPC_RMID, NULL);
     if (error)
         return error;
-    mailbox->cookie = (uint64_t)sample_clock_ns(CLOCK_REALTIME);
+    mailbox->cookie = (uint64_t)clock_read_ns(CLOCK_REALTIME);
     mailbox->version = MAILBOX_VERSION;
     mailbox->slot_count = slots;
     mailbox->period_ns = period_ns;

@@ -1,18 +1,18 @@
-/* Takes a script's cues, and sends them on as frames about the whole tree. It never waits. */
+/* Takes a script's messages, and sends them on as frames about the whole tree. It never waits. */
 #ifndef CLI_OBSERVE_SCRIPT_LISTENER_H
 #define CLI_OBSERVE_SCRIPT_LISTENER_H
 
 #include "cli/observe/tree/usage.h"
 #include "cli/observe/uplink.h"
 
-enum { INTERCOM_CALLERS = 64 };
+enum { LISTENER_CALLERS = 64 };
 
-struct intercom {
-    struct gauge *gauge;
+struct listener {
+    struct tree_usage *usage;
     struct uplink *uplink;
-    int ready; /* readable when intercom_serve has work; -1: closed */
-    int listener;
-    int callers[INTERCOM_CALLERS]; /* connected, and yet to speak */
+    int ready; /* readable when listener_serve has work; -1: closed */
+    int socket;
+    int callers[LISTENER_CALLERS]; /* connected, and yet to speak */
     size_t caller_count;
     int64_t start_ns;
     uint64_t phases;
@@ -20,11 +20,11 @@ struct intercom {
 
 /* Returns 0 or a negative errno; the other calls are harmless either way. With a NULL `family` it
  * stays closed. */
-int intercom_open(struct intercom *intercom, const uint8_t *family, struct gauge *gauge,
+int listener_open(struct listener *listener, const uint8_t *family, struct tree_usage *usage,
                   struct uplink *uplink);
-void intercom_serve(struct intercom *intercom);
+void listener_serve(struct listener *listener);
 
 /* Ends the open phase with the tree's last sample. */
-void intercom_close(struct intercom *intercom, const struct sample *last);
+void listener_close(struct listener *listener, const struct sample *last);
 
 #endif

@@ -23,10 +23,11 @@ static const char help[] =
     "  for i in $(seq 100); do millimon event \"$i\"; ./convert \"$i\"; done\n";
 
 /* Returns why it failed, or NULL. */
-static const char *converse(int fd, const uint8_t family[FRAME_ID_BYTES], const struct cue *cue)
+static const char *converse(int fd, const uint8_t family[FRAME_ID_BYTES],
+                            const struct message *message)
 {
     struct sockaddr_un address;
-    socklen_t length = cue_address(family, &address);
+    socklen_t length = message_address(family, &address);
     struct timeval patience = {.tv_sec = PATIENCE_S};
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
@@ -34,16 +35,16 @@ static const char *converse(int fd, const uint8_t family[FRAME_ID_BYTES], const 
         return errno == ECONNREFUSED
                    ? "its millimon run has ended, or is on another machine or network namespace"
                    : "its millimon run does not answer";
-    if (!cue_peer_is_own(fd))
+    if (!message_peer_is_own(fd))
         return "its millimon run belongs to another user";
     char answer;
-    size_t size = offsetof(struct cue, name) + strnlen(cue->name, sizeof cue->name);
-    if (send(fd, cue, size, MSG_NOSIGNAL) < 0 || recv(fd, &answer, 1, 0) != 1)
+    size_t size = offsetof(struct message, name) + strnlen(message->name, sizeof message->name);
+    if (send(fd, message, size, MSG_NOSIGNAL) < 0 || recv(fd, &answer, 1, 0) != 1)
         return "its millimon run does not answer";
     return NULL;
 }
 
-static const char *tell(const struct cue *cue)
+static const char *tell(const struct message *message)
 {
     uint8_t family[FRAME_ID_BYTES];
     if (!identity_family(family))
@@ -51,24 +52,24 @@ static const char *tell(const struct cue *cue)
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return strerror(errno);
-    const char *cause = converse(fd, family, cue);
+    const char *cause = converse(fd, family, message);
     close(fd);
     return cause;
 }
 
 /* Returns 0 or EXIT_USAGE. */
-static int fill(struct cue *cue, const char *command, const char *word)
+static int fill(struct message *message, const char *command, const char *word)
 {
     if (strcmp(command, "event") == 0) {
         errno = 0;
-        *cue = (struct cue){.type = FRAME_EVENT, .number = strtoull(word, NULL, 10)};
+        *message = (struct message){.type = FRAME_EVENT, .number = strtoull(word, NULL, 10)};
         if (!*word || word[strspn(word, "0123456789")] || errno)
             return arguments_error(command, "N is a whole number below 2^64, not \"%s\"", word);
         return 0;
     }
-    *cue = (struct cue){.type = strcmp(command, "phase") == 0 ? FRAME_PHASE : FRAME_MARK};
+    *message = (struct message){.type = strcmp(command, "phase") == 0 ? FRAME_PHASE : FRAME_MARK};
     /* A name comes from data, so a long one is cut rather than left to fail the script. */
-    memcpy(cue->name, word, strnlen(word, sizeof cue->name));
+    memcpy(message->name, word, strnlen(word, sizeof message->name));
     return 0;
 }
 
@@ -86,11 +87,11 @@ int message_command(int argc, char **argv)
         return arguments_error(argv[0], "unknown option %s", first);
     if (argc != operand + 1)
         return arguments_error(argv[0], "%s takes one argument", argv[0]);
-    struct cue cue;
-    if (fill(&cue, argv[0], argv[operand]) != 0)
+    struct message message;
+    if (fill(&message, argv[0], argv[operand]) != 0)
         return EXIT_USAGE;
     const char *disable = getenv("MILLIMON_DISABLE");
-    const char *cause = disable && *disable && strcmp(disable, "0") != 0 ? NULL : tell(&cue);
+    const char *cause = disable && *disable && strcmp(disable, "0") != 0 ? NULL : tell(&message);
     if (cause)
         complain("%s not recorded: %s", argv[0], cause);
     return EXIT_SUCCESS;

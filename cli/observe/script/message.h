@@ -13,15 +13,15 @@
 #include "proto/frames/frame.h"
 
 /* The packet ends where the name does. */
-struct cue {
+struct message {
     uint64_t type; /* FRAME_EVENT, FRAME_PHASE or FRAME_MARK */
     uint64_t number;
     char name[FRAME_MAX_TEXT_BYTES];
 };
 
 /* Returns the address's length. */
-static inline socklen_t cue_address(const uint8_t family[FRAME_ID_BYTES],
-                                    struct sockaddr_un *address)
+static inline socklen_t message_address(const uint8_t family[FRAME_ID_BYTES],
+                                        struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     int length = 1 + sprintf(address->sun_path + 1, "millimon-run-");
@@ -31,7 +31,7 @@ static inline socklen_t cue_address(const uint8_t family[FRAME_ID_BYTES],
 }
 
 /* An abstract socket has no permissions, so each end checks the other. */
-static inline bool cue_peer_is_own(int fd)
+static inline bool message_peer_is_own(int fd)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;

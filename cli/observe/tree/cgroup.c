@@ -7,7 +7,7 @@
 
 #include "cli/observe/tree/parse.h"
 #include "cli/observe/tree/procfs.h"
-#include "proto/sender/sample.h"
+#include "common/numbers.h"
 
 /* Version 1 spells "no limit" as nearly 2^63. */
 #define UNLIMITED_BYTES (INT64_C(1) << 62)
@@ -71,7 +71,7 @@ static char *unescape(char *text)
 
 /* A line is "ID PARENT DEVICE ROOT MOUNT ... - TYPE SOURCE OPTIONS". In a container, ROOT is the
  * part of the group's path that lies above the mount. */
-static bool take_mount(struct cgroup *cgroup, const struct cgroup_files *files, char *line,
+static bool take_mount(struct cgroup_reader *cgroup, const struct cgroup_files *files, char *line,
                        const char *prefix, const char *group)
 {
     char type[16], options[256], root[1024], mount[1024];
@@ -88,8 +88,8 @@ static bool take_mount(struct cgroup *cgroup, const struct cgroup_files *files, 
     return snprintf(cgroup->folder, PATH_MAX, "%s%s%s", prefix, mount, group + above) < PATH_MAX;
 }
 
-static bool find_folder(struct cgroup *cgroup, const struct cgroup_files *files, const char *prefix,
-                        const char *group)
+static bool find_folder(struct cgroup_reader *cgroup, const struct cgroup_files *files,
+                        const char *prefix, const char *group)
 {
     char line[PATH_MAX];
     snprintf(line, sizeof line, "%s/proc/self/mountinfo", prefix);
@@ -104,7 +104,7 @@ static bool find_folder(struct cgroup *cgroup, const struct cgroup_files *files,
 }
 
 /* A level is the group or an ancestor, given as the length of its part of `folder`; 0 is none. */
-static size_t level_above(const struct cgroup *cgroup, size_t level)
+static size_t level_above(const struct cgroup_reader *cgroup, size_t level)
 {
     while (level > cgroup->mount_length)
         if (cgroup->folder[--level] == '/')
@@ -114,7 +114,7 @@ static size_t level_above(const struct cgroup *cgroup, size_t level)
 
 enum { TEXT_BYTES = 8192 };
 
-static const char *read_text(const struct cgroup *cgroup, size_t level, const char *name,
+static const char *read_text(const struct cgroup_reader *cgroup, size_t level, const char *name,
                              char text[TEXT_BYTES])
 {
     char path[PATH_MAX + 32];
@@ -130,7 +130,7 @@ static int64_t number_in(const char *text, const char *key)
 }
 
 /* In version 2, a group without the controller is counted in the nearest ancestor that has it. */
-static int64_t read_oom_kills(const struct cgroup *cgroup)
+static int64_t read_oom_kills(const struct cgroup_reader *cgroup)
 {
     char text[TEXT_BYTES];
     int64_t kills = -1;
@@ -140,7 +140,7 @@ static int64_t read_oom_kills(const struct cgroup *cgroup)
     return kills;
 }
 
-static int64_t read_used_kb(const struct cgroup *cgroup, size_t level)
+static int64_t read_used_kb(const struct cgroup_reader *cgroup, size_t level)
 {
     char text[TEXT_BYTES];
     int64_t bytes = number_in(read_text(cgroup, level, cgroup->files->usage, text), NULL);
@@ -149,10 +149,10 @@ static int64_t read_used_kb(const struct cgroup *cgroup, size_t level)
     int64_t inactive = number_in(stat, cgroup->files->inactive_cache);
     if (bytes < 0 || active < 0 || inactive < 0)
         return -1;
-    return larger(bytes / 1024 - active / 1024 - inactive / 1024, 0);
+    return max_i64(bytes / 1024 - active / 1024 - inactive / 1024, 0);
 }
 
-void cgroup_find(struct cgroup *cgroup, pid_t pid)
+void cgroup_find(struct cgroup_reader *cgroup, pid_t pid)
 {
     char path[PATH_MAX], group[PATH_MAX];
     const char *prefix = getenv("MILLIMON_CGROUP_ROOT");
@@ -169,7 +169,7 @@ void cgroup_find(struct cgroup *cgroup, pid_t pid)
         cgroup->first_oom_kills = read_oom_kills(cgroup);
 }
 
-void cgroup_send(const struct cgroup *cgroup, struct uplink *uplink)
+void cgroup_send(const struct cgroup_reader *cgroup, struct uplink *uplink)
 {
     if (!cgroup->files)
         return;
@@ -188,7 +188,7 @@ void cgroup_send(const struct cgroup *cgroup, struct uplink *uplink)
     struct frame_cgroup frame = {
         .limit_kb = tightest ? least_bytes / 1024 : -1,
         .used_kb = tightest ? read_used_kb(cgroup, tightest) : -1,
-        .oom_kills = kills < 0 ? -1 : larger(kills - cgroup->first_oom_kills, 0),
+        .oom_kills = kills < 0 ? -1 : max_i64(kills - cgroup->first_oom_kills, 0),
     };
     if (tightest || kills >= 0)
         uplink_queue(uplink, FRAME_CGROUP, &frame, sizeof frame, NULL, 0);

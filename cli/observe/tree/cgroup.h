@@ -7,7 +7,7 @@
 
 #include "cli/observe/uplink.h"
 
-struct cgroup {
+struct cgroup_reader {
     const struct cgroup_files *files; /* NULL: there is none to be seen */
     char folder[PATH_MAX];
     size_t mount_length; /* of the start of `folder` that is the mount point */
@@ -16,9 +16,9 @@ struct cgroup {
 
 /* It holds nothing that needs closing. MILLIMON_CGROUP_ROOT names a folder that stands in for "/",
  * with proc/self/cgroup and proc/self/mountinfo in it. */
-void cgroup_find(struct cgroup *cgroup, pid_t pid);
+void cgroup_find(struct cgroup_reader *cgroup, pid_t pid);
 
 /* Queues a CGROUP frame, unless nothing can be read. */
-void cgroup_send(const struct cgroup *cgroup, struct uplink *uplink);
+void cgroup_send(const struct cgroup_reader *cgroup, struct uplink *uplink);
 
 #endif

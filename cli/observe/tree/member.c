@@ -1,4 +1,5 @@
 #include "cli/observe/tree/member.h"
+#include "common/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,12 +18,12 @@ static int64_t ticks_to_ns(int64_t ticks)
 /* /proc counts from boot, which unlike the monotonic clock includes the time spent suspended. */
 static int64_t start_time_ns(uint64_t start_ticks)
 {
-    int64_t now_ns = sample_now_ns();
-    int64_t age_ns = sample_clock_ns(CLOCK_BOOTTIME) - ticks_to_ns((int64_t)start_ticks);
+    int64_t now_ns = clock_now_ns();
+    int64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - ticks_to_ns((int64_t)start_ticks);
     return age_ns >= 0 && age_ns <= now_ns ? now_ns - age_ns : now_ns;
 }
 
-static bool read_stat(struct process *process)
+static bool read_stat(struct member *process)
 {
     char text[TEXT_BYTES];
     struct stat_line line;
@@ -34,7 +35,7 @@ static bool read_stat(struct process *process)
     return true;
 }
 
-static int open_files(struct process *process)
+static int open_files(struct member *process)
 {
     int *files = process->files;
     char path[48];
@@ -55,9 +56,9 @@ static int open_files(struct process *process)
                                                                                          : -ESRCH;
 }
 
-int process_open(pid_t pid, struct process **process)
+int member_open(pid_t pid, struct member **process)
 {
-    struct process *fresh = calloc(1, sizeof *fresh);
+    struct member *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return -ENOMEM;
     fresh->pid = pid;
@@ -65,7 +66,7 @@ int process_open(pid_t pid, struct process **process)
     fresh->read_cpu_ns = fresh->sampled_cpu_ns = -1;
     int error = open_files(fresh);
     if (error) {
-        process_close(fresh);
+        member_close(fresh);
         return error;
     }
     fresh->start_ns = start_time_ns(fresh->stat.start_ticks);
@@ -74,7 +75,7 @@ int process_open(pid_t pid, struct process **process)
     return 0;
 }
 
-void process_close(struct process *process)
+void member_close(struct member *process)
 {
     for (int i = 0; i < PROCESS_FILES; i++)
         if (process->files[i] >= 0)
@@ -97,7 +98,7 @@ static int kept_status(int pidfd)
 }
 
 /* The file of the whole process includes the children it waited for; that of a thread does not. */
-static void read_io(struct process *process, struct totals *own, struct totals *whole)
+static void read_io(struct member *process, struct totals *own, struct totals *whole)
 {
     char text[TEXT_BYTES], path[48];
     if (process->files[FILE_IO] < 0)
@@ -119,7 +120,7 @@ static void read_io(struct process *process, struct totals *own, struct totals *
         parse_io(text, own->values + TOTAL_IO);
 }
 
-static void read_account(struct process *process, int64_t cpu_ns)
+static void read_account(struct member *process, int64_t cpu_ns)
 {
     struct totals own = {0}, whole = {0};
     read_io(process, &own, &whole);
@@ -147,10 +148,10 @@ static void read_account(struct process *process, int64_t cpu_ns)
 }
 
 /* What it used after its last reading is known only as far as a glance saw. */
-static void note_gone(struct process *process)
+static void note_gone(struct member *process)
 {
     process->gone = true;
-    if (process->glance_cpu_ns <= larger(process->read_cpu_ns, 0))
+    if (process->glance_cpu_ns <= max_i64(process->read_cpu_ns, 0))
         return;
     struct totals own = process->account.own;
     int64_t read_ns = own.values[TOTAL_USER] + own.values[TOTAL_SYSTEM];
@@ -161,7 +162,7 @@ static void note_gone(struct process *process)
     process->read_cpu_ns = process->glance_cpu_ns;
 }
 
-static bool runs_cue(const struct process *process)
+static bool runs_messenger(const struct member *process)
 {
     if (strncmp(process->stat.name, program_invocation_short_name, NAME_BYTES) != 0)
         return false;
@@ -170,19 +171,19 @@ static bool runs_cue(const struct process *process)
     /* Within an exec or an exit there are no words. The next reading will tell. */
     if (length <= 0)
         return true;
-    const char *word = words + smaller((int64_t)strlen(words) + 1, length);
+    const char *word = words + min_i64((int64_t)strlen(words) + 1, length);
     return strcmp(word, "event") == 0 || strcmp(word, "phase") == 0 || strcmp(word, "mark") == 0;
 }
 
-void process_read(struct process *process, int64_t now_ns)
+void member_read(struct member *process, int64_t now_ns)
 {
     /* The clock goes by pid, so it is believed only if the process is still there afterwards. */
-    int64_t cpu_ns = sample_clock_ns(process->clock);
+    int64_t cpu_ns = clock_read_ns(process->clock);
     if (cpu_ns >= 0 && read_stat(process))
         read_account(process, cpu_ns);
     else
         note_gone(process);
-    process->is_cue = runs_cue(process);
+    process->is_messenger = runs_messenger(process);
     bool zombie = !process->gone && process->stat.state == 'Z' && process->stat.threads == 1;
     if ((zombie || process->gone) && !process->end_ns)
         process->end_ns = process->left_ns ? process->left_ns : now_ns;
@@ -194,7 +195,7 @@ void process_read(struct process *process, int64_t now_ns)
 }
 
 /* Once the main thread has left, only the other threads' files describe the memory. */
-static ssize_t read_memory_file(const struct process *process, const char *name, char *text)
+static ssize_t read_memory_file(const struct member *process, const char *name, char *text)
 {
     int folder = process->files[FILE_FOLDER];
     if (process->stat.state != 'Z')
@@ -208,7 +209,7 @@ static ssize_t read_memory_file(const struct process *process, const char *name,
     return procfs_read(folder, path, text, TEXT_BYTES);
 }
 
-void process_read_levels(struct process *process)
+void member_read_levels(struct member *process)
 {
     char text[TEXT_BYTES];
     if (process->stat.state == 'Z')
@@ -219,14 +220,14 @@ void process_read_levels(struct process *process)
     int64_t size, resident, page_kb = sysconf(_SC_PAGESIZE) / 1024;
     process->levels = (struct sample){0};
     if (parse_number(&next, &size) && parse_number(&next, &resident) && size > 0 &&
-        !process->is_cue) {
+        !process->is_messenger) {
         sample_set(&process->levels, USAGE_VMEM_KB, size * page_kb);
         sample_set(&process->levels, USAGE_RSS_KB, resident * page_kb);
     }
     process->sampled_cpu_ns = process->read_cpu_ns;
 }
 
-int64_t process_read_pss(struct process *process, int64_t now_ns)
+int64_t member_read_pss(struct member *process, int64_t now_ns)
 {
     char text[TEXT_BYTES];
     ssize_t length = read_memory_file(process, "smaps_rollup", text);
@@ -244,7 +245,7 @@ int64_t process_read_pss(struct process *process, int64_t now_ns)
     return 0;
 }
 
-void process_children(const struct process *process, struct pids *children, struct pids *threads)
+void member_children(const struct member *process, struct pids *children, struct pids *threads)
 {
     int folder = process->files[FILE_FOLDER];
     if (process->files[FILE_CHILDREN] < 0) {
@@ -259,7 +260,7 @@ void process_children(const struct process *process, struct pids *children, stru
     }
 }
 
-struct sample process_sample(const struct process *process, int64_t now_ns)
+struct sample member_sample(const struct member *process, int64_t now_ns)
 {
     struct sample sample = process->end_ns ? (struct sample){0} : process->levels;
     sample.time_ns = now_ns;

@@ -11,7 +11,7 @@
 
 enum { FILE_FOLDER, FILE_STAT, FILE_STATM, FILE_IO, FILE_CHILDREN, FILE_PIDFD, PROCESS_FILES };
 
-struct process {
+struct member {
     pid_t pid;
     int files[PROCESS_FILES];
     clockid_t clock;
@@ -28,7 +28,7 @@ struct process {
     int64_t pss_rss_kb; /* rss at that reading */
     int64_t pss_ns;     /* when; 0: there is no reading that still holds */
 
-    bool is_cue; /* it is `millimon event`, `phase` or `mark`, and so no part of the job */
+    bool is_messenger; /* it is `millimon event`, `phase` or `mark`, and so no part of the job */
     bool gone;
     bool reaped;     /* by this program */
     int wait_status; /* -1: not known */
@@ -38,7 +38,7 @@ struct process {
     int64_t on_cpu_ns, unseen_ns;
 
     /* The tree's. */
-    struct process *parent; /* NULL: not in the tree */
+    struct member *parent; /* NULL: not in the tree */
     pid_t first_parent_pid;
     uint64_t first_parent_ticks;
     int64_t full_read_ns;
@@ -53,19 +53,19 @@ struct process {
 };
 
 /* Returns 0 or a negative errno. */
-int process_open(pid_t pid, struct process **process);
-void process_close(struct process *process);
+int member_open(pid_t pid, struct member **process);
+void member_close(struct member *process);
 
 /* Reads its state and account, or finds it gone. */
-void process_read(struct process *process, int64_t now_ns);
-void process_read_levels(struct process *process);
+void member_read(struct member *process, int64_t now_ns);
+void member_read_levels(struct member *process);
 /* Reads pss and swap, at a cost that grows with rss. Returns its highest rss so far, or 0. */
-int64_t process_read_pss(struct process *process, int64_t now_ns);
+int64_t member_read_pss(struct member *process, int64_t now_ns);
 
 /* Appends the children of all its threads. `threads` is scratch space. */
-void process_children(const struct process *process, struct pids *children, struct pids *threads);
+void member_children(const struct member *process, struct pids *children, struct pids *threads);
 
 /* Its own figures, as last read. */
-struct sample process_sample(const struct process *process, int64_t now_ns);
+struct sample member_sample(const struct member *process, int64_t now_ns);
 
 #endif

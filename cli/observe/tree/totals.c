@@ -1,6 +1,6 @@
 #include "cli/observe/tree/totals.h"
 
-#include "proto/sender/sample.h"
+#include "common/numbers.h"
 
 static int64_t cpu_ns(const struct totals *totals)
 {
@@ -16,13 +16,13 @@ static void add(struct totals *sum, const struct totals *part)
 void totals_raise(struct totals *totals, const struct totals *reading)
 {
     int64_t *values = totals->values;
-    int64_t gain_ns = larger(cpu_ns(reading) - cpu_ns(totals), 0);
+    int64_t gain_ns = max_i64(cpu_ns(reading) - cpu_ns(totals), 0);
     int64_t system_ns =
-        smaller(larger(reading->values[TOTAL_SYSTEM] - values[TOTAL_SYSTEM], 0), gain_ns);
+        min_i64(max_i64(reading->values[TOTAL_SYSTEM] - values[TOTAL_SYSTEM], 0), gain_ns);
     values[TOTAL_SYSTEM] += system_ns;
     values[TOTAL_USER] += gain_ns - system_ns;
     for (int i = TOTAL_IO; i < TOTAL_FIELDS; i++)
-        values[i] = larger(values[i], reading->values[i]);
+        values[i] = max_i64(values[i], reading->values[i]);
 }
 
 void account_add_to(const struct account *account, struct totals *sum)
@@ -42,14 +42,14 @@ void account_settle(struct account *account, const struct totals *final)
     totals_raise(&account->waited, &whole);
 }
 
-void ledger_close(struct ledger *ledger, const struct account *account, struct account *parent)
+void totals_close(struct tree_totals *totals, const struct account *account, struct account *parent)
 {
-    account_add_to(account, parent && !parent->discards ? &parent->seen : &ledger->departed);
+    account_add_to(account, parent && !parent->discards ? &parent->seen : &totals->departed);
 }
 
-void ledger_report(struct ledger *ledger, const struct totals *open)
+void totals_report(struct tree_totals *totals, const struct totals *open)
 {
-    struct totals sum = ledger->departed;
+    struct totals sum = totals->departed;
     add(&sum, open);
-    totals_raise(&ledger->reported, &sum);
+    totals_raise(&totals->reported, &sum);
 }

@@ -24,7 +24,7 @@ struct account {
     bool discards;        /* the kernel never adds its children to `waited` */
 };
 
-struct ledger {
+struct tree_totals {
     struct totals departed;
     struct totals reported;
 };
@@ -40,9 +40,10 @@ void account_add_to(const struct account *account, struct totals *sum);
 void account_settle(struct account *account, const struct totals *final);
 
 /* The process is gone. `parent` is NULL if none in the tree waits for it. Close children first. */
-void ledger_close(struct ledger *ledger, const struct account *account, struct account *parent);
+void totals_close(struct tree_totals *totals, const struct account *account,
+                  struct account *parent);
 
 /* Brings `reported`, which never falls, up to date with the sum of the open accounts. */
-void ledger_report(struct ledger *ledger, const struct totals *open);
+void totals_report(struct tree_totals *totals, const struct totals *open);
 
 #endif

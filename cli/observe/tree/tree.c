@@ -1,4 +1,5 @@
 #include "cli/observe/tree/tree.h"
+#include "common/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,22 +16,19 @@ enum {
     EXEC_MOST_KB = 512, /* what execvp touches, and the kernel's counters lag by */
 };
 
-/* Less work than this is not worth a reading of the clock; the next scan has it. */
-#define UNSEEN_MOST_NS (2 * NS_PER_MS)
-
-static struct process *find(const struct tree *tree, pid_t pid)
+struct member *tree_find(const struct tree *tree, pid_t pid)
 {
-    struct process *process;
+    struct member *process;
     HASH_FIND_INT(tree->processes, &pid, process);
     return process;
 }
 
-static void insert(struct tree *tree, struct process *process, struct process *parent)
+static void insert(struct tree *tree, struct member *process, struct member *parent)
 {
     process->parent = parent;
     process->first_parent_pid = process->stat.parent_pid;
     /* An orphan was started by the job too, so its end must not decide the job's state. */
-    const struct process *origin = parent ? parent : tree->root;
+    const struct member *origin = parent ? parent : tree->root;
     if (origin) {
         process->first_parent_pid = origin->pid;
         process->first_parent_ticks = origin->stat.start_ticks;
@@ -73,8 +71,8 @@ int tree_open(struct tree *tree, pid_t root, bool adopts)
             if (tree->strangers.items[i] == root)
                 tree->strangers.items[i] = 0;
     }
-    struct process *process;
-    int error = process_open(root, &process);
+    struct member *process;
+    int error = member_open(root, &process);
     if (error)
         return error;
     insert(tree, process, NULL);
@@ -84,11 +82,11 @@ int tree_open(struct tree *tree, pid_t root, bool adopts)
 
 void tree_close(struct tree *tree)
 {
-    struct process *process = tree->processes;
+    struct member *process = tree->processes;
     HASH_CLEAR(hh, tree->processes);
-    for (struct process *next; process; process = next) {
+    for (struct member *next; process; process = next) {
         next = process->hh.next;
-        process_close(process);
+        member_close(process);
     }
     if (tree->own_children_fd >= 0)
         close(tree->own_children_fd);
@@ -108,11 +106,11 @@ static pid_t *find_stranger(const struct tree *tree, pid_t pid)
 }
 
 /* Takes in those of tree->children that are new. `parent` is NULL for this program's own. */
-static void admit_children(struct tree *tree, struct process *parent)
+static void admit_children(struct tree *tree, struct member *parent)
 {
     for (size_t i = 0; i < tree->children.count; i++) {
         pid_t pid = tree->children.items[i];
-        struct process *child = find(tree, pid);
+        struct member *child = tree_find(tree, pid);
         if (child) {
             /* An orphan moves; or the pid is in use again, and the next scan admits it. */
             if (child->parent != parent || child->gone)
@@ -125,58 +123,58 @@ static void admit_children(struct tree *tree, struct process *parent)
             tree->overflowed = true;
             return;
         }
-        if (process_open(pid, &child) < 0)
+        if (member_open(pid, &child) < 0)
             continue;
         if (child->stat.parent_pid == (parent ? parent->pid : getpid()))
             insert(tree, child, parent);
         else
-            process_close(child);
+            member_close(child);
     }
 }
 
-static void visit(struct tree *tree, struct process *process, int64_t now_ns)
+static void visit(struct tree *tree, struct member *process, int64_t now_ns)
 {
     bool due = now_ns - process->full_read_ns >= TREE_REREAD_NS || !process->full_read_ns ||
                (process->parent && process->parent->end_ns);
-    if (process->gone || (!due && sample_clock_ns(process->clock) == process->read_cpu_ns &&
+    if (process->gone || (!due && clock_read_ns(process->clock) == process->read_cpu_ns &&
                           process->stat.state != 'R'))
         return;
     bool ran_before = !process->end_ns;
-    process_read(process, now_ns);
+    member_read(process, now_ns);
     process->full_read_ns = now_ns;
     tree->generation += ran_before && process->end_ns;
     if (process->gone)
         return;
     if (process != tree->root)
-        process->parent = find(tree, process->stat.parent_pid);
+        process->parent = tree_find(tree, process->stat.parent_pid);
     tree->children.count = 0;
-    process_children(process, &tree->children, &tree->threads);
+    member_children(process, &tree->children, &tree->threads);
     tree->discarded |= process->account.discards && tree->children.count;
     admit_children(tree, process);
 }
 
-static void drop(struct tree *tree, struct process *process)
+static void drop(struct tree *tree, struct member *process)
 {
-    struct process *parent = process->reaped ? NULL : process->parent;
-    ledger_close(&tree->ledger, &process->account, parent ? &parent->account : NULL);
+    struct member *parent = process->reaped ? NULL : process->parent;
+    totals_close(&tree->totals, &process->account, parent ? &parent->account : NULL);
     if (tree->on_end)
         tree->on_end(tree->context, process);
     if (process == tree->root)
         tree->root = NULL;
     HASH_DEL(tree->processes, process);
-    for (struct process *other = tree->processes; other; other = other->hh.next)
+    for (struct member *other = tree->processes; other; other = other->hh.next)
         if (other->parent == process)
             other->parent = NULL;
-    process_close(process);
+    member_close(process);
 }
 
 /* Newest first, so that children go before their parents. */
 static void drop_gone(struct tree *tree)
 {
-    struct process *process = tree->processes;
+    struct member *process = tree->processes;
     while (process && process->hh.next)
         process = process->hh.next;
-    for (struct process *previous; process; process = previous) {
+    for (struct member *previous; process; process = previous) {
         previous = process->hh.prev;
         if (process->gone)
             drop(tree, process);
@@ -199,7 +197,7 @@ void tree_scan(struct tree *tree, int64_t now_ns)
         admit_children(tree, NULL);
     }
     /* New processes join the end of the list, so this reaches them too. */
-    for (struct process *process = tree->processes; process; process = process->hh.next) {
+    for (struct member *process = tree->processes; process; process = process->hh.next) {
         visit(tree, process, now_ns);
         /* A setuid exec, or the exit of the main thread alone, also looks like an end. */
         process->left_ns = 0;
@@ -208,15 +206,15 @@ void tree_scan(struct tree *tree, int64_t now_ns)
         note_root(tree);
     drop_gone(tree);
     struct totals open = {0};
-    for (const struct process *process = tree->processes; process; process = process->hh.next)
+    for (const struct member *process = tree->processes; process; process = process->hh.next)
         account_add_to(&process->account, &open);
-    ledger_report(&tree->ledger, &open);
+    totals_report(&tree->totals, &open);
 }
 
 void tree_threads(const struct tree *tree, struct pids *tids)
 {
     tids->count = 0;
-    for (const struct process *process = tree->processes; process; process = process->hh.next)
+    for (const struct member *process = tree->processes; process; process = process->hh.next)
         if (!process->end_ns)
             procfs_threads(process->files[FILE_FOLDER], tids);
 }
@@ -241,7 +239,7 @@ static int wait_for(struct tree *tree, pid_t pid, struct totals *final, int64_t 
     if (has_io && parse_io(text, after)) {
         before[0] += length; /* the first reading counts in rchar itself */
         for (int i = 0; i < IO_FIELDS; i++)
-            final->values[TOTAL_IO + i] = larger(after[i] - before[i], 0);
+            final->values[TOTAL_IO + i] = max_i64(after[i] - before[i], 0);
     }
     *peak_rss_kb = usage.ru_maxrss;
     return status;
@@ -253,14 +251,14 @@ static void note_peak(struct tree *tree, bool of_root, int64_t peak_rss_kb)
     if (of_root && tree->root_image_kb && peak_rss_kb <= *tree->root_image_kb + EXEC_MOST_KB)
         tree->hidden_peak_kb = peak_rss_kb;
     else
-        tree->peak_rss_kb = larger(tree->peak_rss_kb, peak_rss_kb);
+        tree->peak_rss_kb = max_i64(tree->peak_rss_kb, peak_rss_kb);
 }
 
 static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
 {
-    struct process *process = find(tree, pid);
+    struct member *process = tree_find(tree, pid);
     if (process && !process->gone)
-        process_read(process, now_ns);
+        member_read(process, now_ns);
     if (process && process->gone)
         process = NULL; /* an earlier holder of the pid */
     struct account unseen = {0};
@@ -273,7 +271,7 @@ static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
     }
     note_peak(tree, process && process == tree->root, peak_rss_kb);
     if (!process) {
-        ledger_close(&tree->ledger, &unseen, NULL);
+        totals_close(&tree->totals, &unseen, NULL);
         return;
     }
     /* It stays until the next scan, which may find children that it waited for. */
@@ -296,15 +294,15 @@ void tree_reap(struct tree *tree, int64_t now_ns)
 }
 
 /* False if it is gone. */
-static bool glance_at(struct process *process, int64_t now_ns)
+static bool glance_at(struct member *process, int64_t now_ns)
 {
-    int64_t cpu_ns = sample_clock_ns(process->clock);
-    if (cpu_ns < larger(process->read_cpu_ns, process->glance_cpu_ns)) {
+    int64_t cpu_ns = clock_read_ns(process->clock);
+    if (cpu_ns < max_i64(process->read_cpu_ns, process->glance_cpu_ns)) {
         if (!process->left_ns)
             process->left_ns = now_ns;
         return false;
     }
-    int64_t since_ns = larger(process->glance_ns, process->start_ns);
+    int64_t since_ns = max_i64(process->glance_ns, process->start_ns);
     if ((cpu_ns - process->glance_cpu_ns) * QUIET_SHARE > now_ns - since_ns)
         process->busy_until_ns = now_ns + NS_PER_S;
     process->glance_cpu_ns = cpu_ns;
@@ -315,18 +313,18 @@ static bool glance_at(struct process *process, int64_t now_ns)
 
 struct tree_glance tree_glance(struct tree *tree, int64_t now_ns)
 {
-    const int64_t *reported = tree->ledger.reported.values;
+    const int64_t *reported = tree->totals.reported.values;
     struct tree_glance glance = {.cpu_ns = reported[TOTAL_USER] + reported[TOTAL_SYSTEM]};
     int64_t turns =
-        smaller(HASH_COUNT(tree->processes) / (GLANCE_QUIET_PROCESSES + 1) + 1, GLANCE_MAX_TURNS);
+        min_i64(HASH_COUNT(tree->processes) / (GLANCE_QUIET_PROCESSES + 1) + 1, GLANCE_MAX_TURNS);
     int64_t turn = tree->glances++;
-    for (struct process *process = tree->processes; process; process = process->hh.next) {
+    for (struct member *process = tree->processes; process; process = process->hh.next) {
         bool due = turn++ % turns == 0 || now_ns < process->busy_until_ns || !process->glance_ns;
         if (process->gone || (due && !glance_at(process, now_ns))) {
             glance.stale = true;
             continue;
         }
-        int64_t gain_ns = larger(process->glance_cpu_ns - larger(process->read_cpu_ns, 0), 0);
+        int64_t gain_ns = max_i64(process->glance_cpu_ns - max_i64(process->read_cpu_ns, 0), 0);
         glance.ran |= gain_ns > 0;
         glance.cpu_ns += gain_ns;
         glance.threads += process->end_ns ? 0 : process->stat.threads;
@@ -334,24 +332,10 @@ struct tree_glance tree_glance(struct tree *tree, int64_t now_ns)
     return glance;
 }
 
-void tree_note_activity(struct tree *tree, const struct change *change)
-{
-    struct process *process = find(tree, (pid_t)change->pid);
-    if (!process || change->kind == CHANGE_BIRTH)
-        return;
-    /* Where threads overlap, a span has no known start, and is taken to be long. */
-    if (change->kind != CHANGE_ON)
-        process->unseen_ns +=
-            process->on_cpu_ns ? change->time_ns - process->on_cpu_ns : UNSEEN_MOST_NS;
-    process->on_cpu_ns = change->kind == CHANGE_ON ? change->time_ns : 0;
-    if (change->kind == CHANGE_DEATH && change->tid == change->pid)
-        process->left_ns = larger(change->time_ns, process->full_read_ns);
-}
-
 void tree_glance_at_busy(struct tree *tree, int64_t now_ns)
 {
-    for (struct process *process = tree->processes; process; process = process->hh.next)
+    for (struct member *process = tree->processes; process; process = process->hh.next)
         if (!process->gone && (now_ns < process->busy_until_ns || !process->glance_ns ||
-                               process->on_cpu_ns || process->unseen_ns >= UNSEEN_MOST_NS))
+                               process->on_cpu_ns || process->unseen_ns >= TREE_UNSEEN_MOST_NS))
             glance_at(process, now_ns);
 }

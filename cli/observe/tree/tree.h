@@ -2,16 +2,18 @@
 #ifndef CLI_OBSERVE_TREE_TREE_H
 #define CLI_OBSERVE_TREE_TREE_H
 
-#include "cli/observe/cpu/bins.h"
 #include "cli/observe/tree/member.h"
 
 /* Even a process that has not run is read this often, since others can change its memory. */
 #define TREE_REREAD_NS (30 * NS_PER_S)
 
+/* Less work than this is not worth a reading of the clock; the next scan has it. */
+#define TREE_UNSEEN_MOST_NS (2 * NS_PER_MS)
+
 struct tree {
-    struct process *processes; /* by pid, and parents before their children */
-    struct process *root;      /* NULL once it is gone */
-    struct ledger ledger;
+    struct member *processes; /* by pid, and parents before their children */
+    struct member *root;      /* NULL once it is gone */
+    struct tree_totals totals;
     size_t limit;
     unsigned generation; /* rises when a process comes or goes */
     unsigned glances;
@@ -30,7 +32,7 @@ struct tree {
     int64_t hidden_peak_kb; /* if that hid the root's own peak: the most that it can have been */
 
     /* Called for a process just before it is dropped. */
-    void (*on_end)(void *context, struct process *process);
+    void (*on_end)(void *context, struct member *process);
     void *context;
 };
 
@@ -39,8 +41,11 @@ struct tree {
 int tree_open(struct tree *tree, pid_t root, bool adopts);
 void tree_close(struct tree *tree);
 
+/* NULL if it is not in the tree. */
+struct member *tree_find(const struct tree *tree, pid_t pid);
+
 /* Reads the processes that have run since they were last read, finds new ones, drops those that are
- * gone, and updates the ledger. */
+ * gone, and updates the totals. */
 void tree_scan(struct tree *tree, int64_t now_ns);
 
 /* Replaces the list with the present threads of the known processes. */
@@ -58,9 +63,7 @@ struct tree_glance {
 };
 struct tree_glance tree_glance(struct tree *tree, int64_t now_ns);
 
-/* With switch records, these keep the last work and the end of a process that goes between scans.
- */
-void tree_note_activity(struct tree *tree, const struct change *change);
+/* With switch records, this keeps the last work of a process that goes between scans. */
 void tree_glance_at_busy(struct tree *tree, int64_t now_ns);
 
 #endif

@@ -1,4 +1,5 @@
 #include "cli/observe/tree/usage.h"
+#include "common/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,65 +14,66 @@ enum {
     NETWORK_TEXT_BYTES = 65536,
 };
 
-static bool read_network(const struct gauge *gauge, int64_t values[NETWORK_FIELDS])
+static bool read_network(const struct tree_usage *usage, int64_t values[NETWORK_FIELDS])
 {
     char text[NETWORK_TEXT_BYTES];
     size_t size = 0;
     ssize_t got;
-    while ((got = pread(gauge->network_fd, text + size, sizeof text - 1 - size, (off_t)size)) > 0)
+    while ((got = pread(usage->network_fd, text + size, sizeof text - 1 - size, (off_t)size)) > 0)
         size += (size_t)got;
     text[size] = '\0';
     return got == 0 && size < sizeof text - 1 && parse_network(text, values);
 }
 
-void gauge_open(struct gauge *gauge, struct tree *tree, struct notices *notices, int64_t now_ns)
+void tree_usage_open(struct tree_usage *usage, struct tree *tree,
+                     struct diagnostics_log *diagnostics, int64_t now_ns)
 {
-    *gauge = (struct gauge){
+    *usage = (struct tree_usage){
         .tree = tree,
-        .notices = notices,
-        .pss_allowance = allowance_make(PSS_PER_MILLE, PSS_BURST_NS, now_ns),
+        .diagnostics = diagnostics,
         .network_fd = openat(tree->root->files[FILE_FOLDER], "net/dev", O_RDONLY | O_CLOEXEC),
         .has_io = !tree->root->io_error,
     };
-    if (read_network(gauge, gauge->network_last))
+    budget_init(&usage->pss_budget, PSS_PER_MILLE, PSS_BURST_NS, now_ns);
+    if (read_network(usage, usage->network_last))
         return;
-    notices_post(notices, TOPIC_NETWORK, "not measured: /proc/net/dev cannot be read");
-    gauge_close(gauge);
+    diagnostics_post(diagnostics, TOPIC_NETWORK, "not measured: /proc/net/dev cannot be read");
+    tree_usage_close(usage);
 }
 
-void gauge_close(struct gauge *gauge)
+void tree_usage_close(struct tree_usage *usage)
 {
-    if (gauge->network_fd >= 0)
-        close(gauge->network_fd);
-    gauge->network_fd = -1;
+    if (usage->network_fd >= 0)
+        close(usage->network_fd);
+    usage->network_fd = -1;
 }
 
-static void add_network(struct gauge *gauge, struct sample *sample)
+static void add_network(struct tree_usage *usage, struct sample *sample)
 {
     int64_t values[NETWORK_FIELDS];
-    if (gauge->network_fd < 0 || !read_network(gauge, values))
+    if (usage->network_fd < 0 || !read_network(usage, values))
         return;
     for (int i = 0; i < NETWORK_FIELDS; i++) {
         /* The sum falls when a device is removed. */
-        gauge->network_total[i] += larger(values[i] - gauge->network_last[i], 0);
-        gauge->network_last[i] = values[i];
-        sample_set(sample, USAGE_RX_BYTES + i, gauge->network_total[i]);
+        usage->network_total[i] += max_i64(values[i] - usage->network_last[i], 0);
+        usage->network_last[i] = values[i];
+        sample_set(sample, USAGE_RX_BYTES + i, usage->network_total[i]);
     }
 }
 
-static bool has_memory(const struct process *process)
+static bool has_memory(const struct member *process)
 {
     return !process->end_ns && sample_has(&process->levels, USAGE_RSS_KB);
 }
 
 /* A reading holds until rss moves by 1%, the pages may be shared differently, or it is old. Returns
  * the cost of replacing those that do not. */
-static int64_t expire_pss(struct gauge *gauge, int64_t now_ns)
+static int64_t expire_pss(struct tree_usage *usage, int64_t now_ns)
 {
-    bool regrouped = gauge->pss_generation != gauge->tree->generation;
-    gauge->pss_generation = gauge->tree->generation;
+    bool regrouped = usage->pss_generation != usage->tree->generation;
+    usage->pss_generation = usage->tree->generation;
     int64_t cost_ns = 0;
-    for (struct process *process = gauge->tree->processes; process; process = process->hh.next) {
+    for (struct member *process = usage->tree->processes; process; process = process->hh.next) {
         int64_t rss_kb = process->levels.values[USAGE_RSS_KB];
         if (regrouped || now_ns - process->pss_ns >= TREE_REREAD_NS ||
             llabs(rss_kb - process->pss_rss_kb) * 100 > rss_kb)
@@ -83,35 +85,35 @@ static int64_t expire_pss(struct gauge *gauge, int64_t now_ns)
 }
 
 /* All or none, since a sum over some of the processes would mislead. */
-static void read_pss(struct gauge *gauge, int64_t now_ns)
+static void read_pss(struct tree_usage *usage, int64_t now_ns)
 {
-    struct tree *tree = gauge->tree;
-    int64_t cost_ns = expire_pss(gauge, now_ns);
+    struct tree *tree = usage->tree;
+    int64_t cost_ns = expire_pss(usage, now_ns);
     if (cost_ns == 0)
         return;
-    if (!allowance_covers(&gauge->pss_allowance, cost_ns, now_ns)) {
+    if (!budget_take(&usage->pss_budget, cost_ns, now_ns)) {
         if (cost_ns > PSS_BURST_NS)
-            notices_post(gauge->notices, TOPIC_PSS,
-                         "pss and swap are null in some samples, to keep their cost under 0.5%%");
+            diagnostics_post(
+                usage->diagnostics, TOPIC_PSS,
+                "pss and swap are null in some samples, to keep their cost under 0.5%%");
         return;
     }
-    int64_t before_ns = sample_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (struct process *process = tree->processes; process; process = process->hh.next)
+    int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (struct member *process = tree->processes; process; process = process->hh.next)
         if (has_memory(process) && !process->pss_ns)
-            tree->peak_rss_kb = larger(tree->peak_rss_kb, process_read_pss(process, now_ns));
-    allowance_spend(&gauge->pss_allowance, sample_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns,
-                    now_ns);
+            tree->peak_rss_kb = max_i64(tree->peak_rss_kb, member_read_pss(process, now_ns));
+    budget_settle(&usage->pss_budget, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns - cost_ns);
 }
 
-static void add_levels(struct gauge *gauge, struct sample *sample)
+static void add_levels(struct tree_usage *usage, struct sample *sample)
 {
     bool has_pss = true;
     sample_set(sample, USAGE_THREADS, 0);
     sample_set(sample, USAGE_PROCESSES, 0);
-    for (struct process *process = gauge->tree->processes; process; process = process->hh.next) {
-        if (process->end_ns || process->is_cue)
+    for (struct member *process = usage->tree->processes; process; process = process->hh.next) {
+        if (process->end_ns || process->is_messenger)
             continue;
-        struct sample own = process_sample(process, sample->time_ns);
+        struct sample own = member_sample(process, sample->time_ns);
         sample->values[USAGE_PROCESSES]++;
         for (int field = 0; field <= USAGE_THREADS; field++)
             if (sample_has(&own, field))
@@ -120,48 +122,52 @@ static void add_levels(struct gauge *gauge, struct sample *sample)
             continue;
         has_pss &= process->pss_ns != 0;
         if (process->pss_error)
-            notices_post(gauge->notices, TOPIC_PSS,
-                         "pss and swap are null while a process's memory map cannot be read: %s",
-                         strerror(process->pss_error));
+            diagnostics_post(
+                usage->diagnostics, TOPIC_PSS,
+                "pss and swap are null while a process's memory map cannot be read: %s",
+                strerror(process->pss_error));
         if (process->io_error)
-            notices_post(gauge->notices, TOPIC_IO,
-                         "a process's I/O cannot be read, and counts only once it has ended: %s",
-                         strerror(process->io_error));
+            diagnostics_post(
+                usage->diagnostics, TOPIC_IO,
+                "a process's I/O cannot be read, and counts only once it has ended: %s",
+                strerror(process->io_error));
     }
     if (!has_pss)
         sample->present &= ~(UINT64_C(1) << USAGE_PSS_KB | UINT64_C(1) << USAGE_SWAP_KB);
 }
 
-static void explain_gaps(const struct gauge *gauge)
+static void explain_gaps(const struct tree_usage *usage)
 {
-    if (gauge->tree->overflowed)
-        notices_post(gauge->notices, TOPIC_PROCESSES,
-                     "only %zu processes are followed at once; others count once they have ended",
-                     gauge->tree->limit);
-    if (gauge->tree->discarded)
-        notices_post(gauge->notices, TOPIC_CHILDREN,
-                     "a process ignores SIGCHLD, so its children count only to their last sample");
+    if (usage->tree->overflowed)
+        diagnostics_post(
+            usage->diagnostics, TOPIC_PROCESSES,
+            "only %zu processes are followed at once; others count once they have ended",
+            usage->tree->limit);
+    if (usage->tree->discarded)
+        diagnostics_post(
+            usage->diagnostics, TOPIC_CHILDREN,
+            "a process ignores SIGCHLD, so its children count only to their last sample");
 }
 
 /* Until its exec, the root of a run has this program's memory. */
-static bool is_own_copy(const struct tree *tree, const struct process *process)
+static bool is_own_copy(const struct tree *tree, const struct member *process)
 {
     return tree->adopts && process == tree->root && process->stat.is_copy;
 }
 
-struct sample gauge_sample(struct gauge *gauge, int64_t now_ns)
+struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns)
 {
-    struct tree *tree = gauge->tree;
-    for (struct process *process = tree->processes; process; process = process->hh.next)
+    struct tree *tree = usage->tree;
+    for (struct member *process = tree->processes; process; process = process->hh.next)
         if (!process->end_ns && !is_own_copy(tree, process) &&
             (process->sampled_cpu_ns != process->read_cpu_ns || process->full_read_ns == now_ns))
-            process_read_levels(process);
-    read_pss(gauge, now_ns);
+            member_read_levels(process);
+    read_pss(usage, now_ns);
     struct sample sample = {.time_ns = now_ns};
-    add_levels(gauge, &sample);
-    for (int i = 0; i < (gauge->has_io ? TOTAL_FIELDS : TOTAL_IO); i++)
-        sample_set(&sample, USAGE_FIRST_TOTAL + i, tree->ledger.reported.values[i]);
-    add_network(gauge, &sample);
-    explain_gaps(gauge);
+    add_levels(usage, &sample);
+    for (int i = 0; i < (usage->has_io ? TOTAL_FIELDS : TOTAL_IO); i++)
+        sample_set(&sample, USAGE_FIRST_TOTAL + i, tree->totals.reported.values[i]);
+    add_network(usage, &sample);
+    explain_gaps(usage);
     return sample;
 }

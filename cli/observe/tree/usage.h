@@ -2,24 +2,25 @@
 #ifndef CLI_OBSERVE_TREE_USAGE_H
 #define CLI_OBSERVE_TREE_USAGE_H
 
-#include "cli/observe/allowance.h"
 #include "cli/observe/diagnostics.h"
 #include "cli/observe/tree/tree.h"
+#include "common/budget.h"
 
-struct gauge {
+struct tree_usage {
     struct tree *tree;
-    struct notices *notices;
-    struct allowance pss_allowance;
+    struct diagnostics_log *diagnostics;
+    struct budget pss_budget;
     unsigned pss_generation;
     int network_fd;
     int64_t network_last[NETWORK_FIELDS], network_total[NETWORK_FIELDS];
     bool has_io;
 };
 
-void gauge_open(struct gauge *gauge, struct tree *tree, struct notices *notices, int64_t now_ns);
-void gauge_close(struct gauge *gauge);
+void tree_usage_open(struct tree_usage *usage, struct tree *tree,
+                     struct diagnostics_log *diagnostics, int64_t now_ns);
+void tree_usage_close(struct tree_usage *usage);
 
 /* Call it after a scan. Memory is left out if no process has any. */
-struct sample gauge_sample(struct gauge *gauge, int64_t now_ns);
+struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns);
 
 #endif

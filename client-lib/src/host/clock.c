@@ -10,17 +10,6 @@ enum {
     MIN_CALIBRATION_NS = 900000,
 };
 
-int64_t clock_read_ns(clockid_t id)
-{
-    struct timespec now;
-    return clock_gettime(id, &now) == 0 ? now.tv_sec * NS_PER_S + now.tv_nsec : -1;
-}
-
-int64_t clock_now_ns(void)
-{
-    return clock_read_ns(CLOCK_MONOTONIC);
-}
-
 int64_t clock_unix_offset_ns(void)
 {
     static _Atomic int64_t offset_ns;

@@ -2,9 +2,8 @@
 #ifndef CLIENT_HOST_CLOCK_H
 #define CLIENT_HOST_CLOCK_H
 
-#include <time.h>
-
 #include "client-lib/src/host/common.h"
+#include "common/clock.h"
 
 struct thread_clock {
     uint64_t base_tick;
@@ -17,10 +16,6 @@ struct thread_clock {
     bool calibrated;
     bool use_ticks;
 };
-
-/* Returns -1 if the clock cannot be read. */
-int64_t clock_read_ns(clockid_t id);
-int64_t clock_now_ns(void);
 
 /* Unix time minus monotonic time, fixed at first use so that a step of the clock has no effect. */
 int64_t clock_unix_offset_ns(void);

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-#include "client-lib/src/host/budget.h"
 #include "client-lib/src/host/clock.h"
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/session/session.h"
+#include "common/budget.h"
 
 /* smaps_rollup walks the page tables. */
 enum { ROLLUP_FIXED_NS = 50000, ROLLUP_NS_PER_KB = 10 };

@@ -21,34 +21,34 @@ enum { LABEL_MAX_BYTES = 128 };
 /* A name that ends in _total is a counter; the others are gauges. */
 static const struct {
     const char *name, *help;
-} figures[TALLY_FIGURES] = {
-    [TALLY_BUSY_S] = {"busy_seconds_total",
-                      "Thread time in regions, or on a processor if the job has none"},
-    [TALLY_CPU_S] = {"cpu_seconds_total", "User and system CPU time"},
-    [TALLY_EVENTS] = {"events_total", "Events, including those that sampling left out"},
-    [TALLY_EVENTS_DROPPED] = {"events_dropped_total", "Events that were lost on the way"},
-    [TALLY_LAST_EVENT_S] = {"last_event_timestamp_seconds", "When the newest event began"},
-    [TALLY_START_S] = {"start_timestamp_seconds", "When the job began"},
-    [TALLY_PROCESSES] = {"processes", "Running processes"},
-    [TALLY_RESIDENT_BYTES] = {"resident_memory_bytes", "Resident memory, summed over processes"},
-    [TALLY_PEAK_RESIDENT_BYTES] = {"peak_resident_memory_bytes", "The most resident memory seen"},
-    [TALLY_LEAK_BYTES] = {"leak_per_event_bytes",
-                          "The steepest rise of a process's resident memory"},
-    [TALLY_LEAK_ERROR_BYTES] = {"leak_error_per_event_bytes", "The standard error of the leak"},
-    [TALLY_LIMIT_BYTES] = {"memory_limit_bytes", "The memory limit of the job's cgroup"},
-    [TALLY_TO_LIMIT_S] = {"time_to_memory_limit_seconds",
-                          "Until the leak reaches the memory limit"},
-    [TALLY_OOM_KILLS] = {"oom_kills_total", "Processes that the cgroup's OOM killer ended"},
-    [TALLY_RANKS] = {"ranks", "Ranks on this node"},
-    [TALLY_SLOWEST_BUSY_S] = {"slowest_rank_busy_seconds", "Busy time of the rank that has most"},
-    [TALLY_EXIT_CODE] = {"exit_code", "The exit code of a job that has finished"},
+} figures[SCRAPE_FIGURES] = {
+    [SCRAPE_BUSY_S] = {"busy_seconds_total",
+                       "Thread time in regions, or on a processor if the job has none"},
+    [SCRAPE_CPU_S] = {"cpu_seconds_total", "User and system CPU time"},
+    [SCRAPE_EVENTS] = {"events_total", "Events, including those that sampling left out"},
+    [SCRAPE_EVENTS_DROPPED] = {"events_dropped_total", "Events that were lost on the way"},
+    [SCRAPE_LAST_EVENT_S] = {"last_event_timestamp_seconds", "When the newest event began"},
+    [SCRAPE_START_S] = {"start_timestamp_seconds", "When the job began"},
+    [SCRAPE_PROCESSES] = {"processes", "Running processes"},
+    [SCRAPE_RESIDENT_BYTES] = {"resident_memory_bytes", "Resident memory, summed over processes"},
+    [SCRAPE_PEAK_RESIDENT_BYTES] = {"peak_resident_memory_bytes", "The most resident memory seen"},
+    [SCRAPE_LEAK_BYTES] = {"leak_per_event_bytes",
+                           "The steepest rise of a process's resident memory"},
+    [SCRAPE_LEAK_ERROR_BYTES] = {"leak_error_per_event_bytes", "The standard error of the leak"},
+    [SCRAPE_LIMIT_BYTES] = {"memory_limit_bytes", "The memory limit of the job's cgroup"},
+    [SCRAPE_TO_LIMIT_S] = {"time_to_memory_limit_seconds",
+                           "Until the leak reaches the memory limit"},
+    [SCRAPE_OOM_KILLS] = {"oom_kills_total", "Processes that the cgroup's OOM killer ended"},
+    [SCRAPE_RANKS] = {"ranks", "Ranks on this node"},
+    [SCRAPE_SLOWEST_BUSY_S] = {"slowest_rank_busy_seconds", "Busy time of the rank that has most"},
+    [SCRAPE_EXIT_CODE] = {"exit_code", "The exit code of a job that has finished"},
 };
 
 struct scrape {
     const struct question *question;
     struct bytes *out;
-    struct tally_page page;
-    char **labels; /* for each tally */
+    struct scrape_page page;
+    char **labels; /* for each job */
 };
 
 /* A long value is cut between characters. A hash of the whole then keeps it apart from others, and
@@ -72,12 +72,12 @@ static void append_label(struct bytes *out, const char *name, const char *value)
     append_text(out, "\"");
 }
 
-static char *labels_of(const struct tally *tally)
+static char *labels_of(const struct scrape_values *values)
 {
     struct bytes text = {0};
-    append_label(&text, "job_name", tally->name);
-    append_label(&text, ",job_key", tally->key);
-    append_label(&text, ",user", tally->user);
+    append_label(&text, "job_name", values->name);
+    append_label(&text, ",job_key", values->key);
+    append_label(&text, ",user", values->user);
     bytes_append(&text, "", 1);
     return (char *)text.data;
 }
@@ -118,26 +118,26 @@ static void append_regions(const struct scrape *scrape, const char *name, const 
 {
     append_heading(scrape->out, name, help);
     for (size_t i = 0; i < scrape->page.count; i++) {
-        const struct tally *tally = scrape->page.tallies[i];
-        for (size_t r = 0; r < TALLY_REGIONS && tally->regions[r].name; r++)
-            append_sample(scrape->out, name, scrape->labels[i], "region", tally->regions[r].name,
-                          calls ? tally->regions[r].calls : tally->regions[r].self_s);
+        const struct scrape_values *values = scrape->page.jobs[i];
+        for (size_t r = 0; r < SCRAPE_REGIONS && values->regions[r].name; r++)
+            append_sample(scrape->out, name, scrape->labels[i], "region", values->regions[r].name,
+                          calls ? values->regions[r].calls : values->regions[r].self_s);
     }
 }
 
 static void append_jobs(const struct scrape *scrape)
 {
-    struct tally *const *tallies = scrape->page.tallies;
-    for (size_t figure = 0; figure < TALLY_FIGURES; figure++) {
+    struct scrape_values *const *jobs = scrape->page.jobs;
+    for (size_t figure = 0; figure < SCRAPE_FIGURES; figure++) {
         append_heading(scrape->out, figures[figure].name, figures[figure].help);
         for (size_t i = 0; i < scrape->page.count; i++)
             append_sample(scrape->out, figures[figure].name, scrape->labels[i], NULL, NULL,
-                          tallies[i]->figure[figure]);
+                          jobs[i]->figure[figure]);
     }
     append_heading(scrape->out, "job_state", "1, for the state that the job is in");
     for (size_t i = 0; i < scrape->page.count; i++)
         append_sample(scrape->out, "job_state", scrape->labels[i], "state",
-                      state_name(tallies[i]->state), 1);
+                      state_name(jobs[i]->state), 1);
     append_regions(scrape, "region_self_seconds_total",
                    "Self time of the five regions that have most", false);
     append_regions(scrape, "region_calls_total",
@@ -171,16 +171,16 @@ static void append_daemon(const struct scrape *scrape)
 int answer_metrics(const struct question *question, struct reply *reply)
 {
     struct scrape scrape = {.question = question, .out = &reply->body};
-    tally_page_build(&scrape.page, question->model, question->own_only ? &question->uid : NULL,
-                     question->now_ms);
+    scrape_page_build(&scrape.page, question->model, question->own_only ? &question->uid : NULL,
+                      question->now_ms);
     scrape.labels = alloc_zeroed(scrape.page.count, sizeof *scrape.labels);
     for (size_t i = 0; i < scrape.page.count; i++)
-        scrape.labels[i] = labels_of(scrape.page.tallies[i]);
+        scrape.labels[i] = labels_of(scrape.page.jobs[i]);
     append_jobs(&scrape);
     append_daemon(&scrape);
     for (size_t i = 0; i < scrape.page.count; i++)
         free(scrape.labels[i]);
     free(scrape.labels);
-    tally_page_free(&scrape.page);
+    scrape_page_free(&scrape.page);
     return reply_body(reply, TYPE_METRICS);
 }

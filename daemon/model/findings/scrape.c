@@ -11,12 +11,12 @@
 #include "daemon/model/jobs/region_table.h"
 #include "daemon/model/jobs/watermark.h"
 
-_Static_assert((int)TALLY_COUNTERS == (int)JOB_SCRAPED_COUNTERS, "a job remembers each counter");
+_Static_assert((int)SCRAPE_COUNTERS == (int)JOB_SCRAPED_COUNTERS, "a job remembers each counter");
 
 /* A job that may get a place on a page. Only those that do are measured. */
 struct candidate {
-    struct tally *tally;
-    struct job *job; /* NULL: the tally is a kept one */
+    struct scrape_values *values;
+    struct job *job; /* NULL: the values are kept ones */
     size_t turn;     /* how many jobs of its user come first */
 };
 
@@ -30,32 +30,32 @@ static double measured(int64_t value, double unit)
     return value < 0 ? NAN : (double)value * unit;
 }
 
-static void tally_events(struct job *job, double *figure)
+static void measure_events(struct job *job, double *figure)
 {
     struct leak leak;
     job_leak(job, &leak); /* a scrape does not wait for the disk; the next one has the rest */
-    figure[TALLY_LEAK_BYTES] = leak.kb_per_event * 1024;
-    figure[TALLY_LEAK_ERROR_BYTES] = leak.standard_error * 1024;
-    figure[TALLY_TO_LIMIT_S] = job_seconds_to_limit(job, &leak);
+    figure[SCRAPE_LEAK_BYTES] = leak.kb_per_event * 1024;
+    figure[SCRAPE_LEAK_ERROR_BYTES] = leak.standard_error * 1024;
+    figure[SCRAPE_TO_LIMIT_S] = job_seconds_to_limit(job, &leak);
     int64_t last_ms = 0;
     for (size_t i = 0; i < job->process_count; i++) {
         const struct process *process = job->processes[i];
-        figure[TALLY_EVENTS] += (double)events_count(&process->events);
-        figure[TALLY_EVENTS_DROPPED] += (double)process->events.dropped;
+        figure[SCRAPE_EVENTS] += (double)events_count(&process->events);
+        figure[SCRAPE_EVENTS_DROPPED] += (double)process->events.dropped;
         last_ms = max_i64(last_ms, process->last_event_ms);
     }
-    figure[TALLY_LAST_EVENT_S] = last_ms ? (double)last_ms / 1000 : NAN;
+    figure[SCRAPE_LAST_EVENT_S] = last_ms ? (double)last_ms / 1000 : NAN;
 }
 
-static void tally_regions(const struct job *job, struct tally *tally)
+static void measure_regions(const struct job *job, struct scrape_values *values)
 {
     struct region_table table;
     region_table_build(&table, job, NULL);
-    for (size_t i = 0; i < table.count && i < TALLY_REGIONS; i++) {
+    for (size_t i = 0; i < table.count && i < SCRAPE_REGIONS; i++) {
         const struct region *region = &table.rows[i].region;
-        tally->regions[i].name = alloc_text(region->name);
-        tally->regions[i].self_s = (double)region->totals.self_ns / NS_PER_S;
-        tally->regions[i].calls = (double)region->totals.count;
+        values->regions[i].name = alloc_text(region->name);
+        values->regions[i].self_s = (double)region->totals.self_ns / NS_PER_S;
+        values->regions[i].calls = (double)region->totals.count;
     }
     region_table_free(&table);
 }
@@ -64,7 +64,7 @@ static void tally_regions(const struct job *job, struct tally *tally)
  * does fall: when an open region's estimate is amended, and when regions take over from cpu. */
 static void hold_counters(struct job *job, double *figure)
 {
-    for (size_t i = 0; i < TALLY_COUNTERS; i++) {
+    for (size_t i = 0; i < SCRAPE_COUNTERS; i++) {
         if (figure[i] > job->scraped[i])
             job->scraped[i] = figure[i];
         if (!isnan(figure[i]))
@@ -77,61 +77,61 @@ static int64_t end_of(const struct job *job)
     return job->info.life.state == STATE_RUNNING ? INT64_MAX : job->info.life.end_ms;
 }
 
-static struct tally *tally_create(const struct job *job)
+static struct scrape_values *values_create(const struct job *job)
 {
     const struct job_info *info = &job->info;
     char id[sizeof "18446744073709551615"];
     snprintf(id, sizeof id, "%" PRIu64, info->id);
-    struct tally *tally = alloc_zeroed(1, sizeof *tally);
-    *tally = (struct tally){.id = info->id,
-                            .uid = info->uid,
-                            .state = info->life.state,
-                            .end_ms = end_of(job),
-                            .name = alloc_text(info->name),
-                            .key = alloc_text(info->key ? info->key : id),
-                            .user = alloc_text(info->user)};
-    return tally;
+    struct scrape_values *values = alloc_zeroed(1, sizeof *values);
+    *values = (struct scrape_values){.id = info->id,
+                                     .uid = info->uid,
+                                     .state = info->life.state,
+                                     .end_ms = end_of(job),
+                                     .name = alloc_text(info->name),
+                                     .key = alloc_text(info->key ? info->key : id),
+                                     .user = alloc_text(info->user)};
+    return values;
 }
 
-static void tally_measure(struct tally *tally, struct job *job)
+static void values_measure(struct scrape_values *values, struct job *job)
 {
-    double *figure = tally->figure;
+    double *figure = values->figure;
     job_refresh(job, REFRESH_TOTALS);
-    tally_events(job, figure);
-    tally_regions(job, tally);
+    measure_events(job, figure);
+    measure_regions(job, values);
 
     struct balance balance = job_balance(job);
     int64_t cpu_ns = job_cpu_ns(job);
     enum frame_source source = job_source(job);
     /* Signed, so that a sum which an amendment took below zero is not held as a huge one. */
-    figure[TALLY_BUSY_S] =
+    figure[SCRAPE_BUSY_S] =
         job->busy[source] ? (double)(int64_t)job->busy_ns[source] / NS_PER_S : NAN;
-    figure[TALLY_CPU_S] = cpu_ns < 0 ? NAN : (double)cpu_ns / NS_PER_S;
-    figure[TALLY_START_S] = (double)job->info.life.start_ms / 1000;
-    figure[TALLY_PROCESSES] = (double)job->running;
-    figure[TALLY_RESIDENT_BYTES] = measured(job->usage.now[USAGE_RSS_KB], 1024);
-    figure[TALLY_PEAK_RESIDENT_BYTES] = measured(job->usage.peak[USAGE_RSS_KB], 1024);
-    figure[TALLY_LIMIT_BYTES] = measured(job->cgroup.limit_kb, 1024);
-    figure[TALLY_OOM_KILLS] = measured(job->cgroup.oom_kills, 1);
-    figure[TALLY_RANKS] = balance.ranks ? (double)balance.ranks : NAN;
-    figure[TALLY_SLOWEST_BUSY_S] = balance.ranks ? (double)balance.most_ns / NS_PER_S : NAN;
-    figure[TALLY_EXIT_CODE] = measured(job->info.life.exit_code, 1);
+    figure[SCRAPE_CPU_S] = cpu_ns < 0 ? NAN : (double)cpu_ns / NS_PER_S;
+    figure[SCRAPE_START_S] = (double)job->info.life.start_ms / 1000;
+    figure[SCRAPE_PROCESSES] = (double)job->running;
+    figure[SCRAPE_RESIDENT_BYTES] = measured(job->usage.now[USAGE_RSS_KB], 1024);
+    figure[SCRAPE_PEAK_RESIDENT_BYTES] = measured(job->usage.peak[USAGE_RSS_KB], 1024);
+    figure[SCRAPE_LIMIT_BYTES] = measured(job->cgroup.limit_kb, 1024);
+    figure[SCRAPE_OOM_KILLS] = measured(job->cgroup.oom_kills, 1);
+    figure[SCRAPE_RANKS] = balance.ranks ? (double)balance.ranks : NAN;
+    figure[SCRAPE_SLOWEST_BUSY_S] = balance.ranks ? (double)balance.most_ns / NS_PER_S : NAN;
+    figure[SCRAPE_EXIT_CODE] = measured(job->info.life.exit_code, 1);
     hold_counters(job, figure);
 }
 
-static void tally_destroy(struct tally *tally)
+static void values_destroy(struct scrape_values *values)
 {
-    for (size_t i = 0; i < TALLY_REGIONS; i++)
-        free(tally->regions[i].name);
-    free(tally->name);
-    free(tally->key);
-    free(tally->user);
-    free(tally);
+    for (size_t i = 0; i < SCRAPE_REGIONS; i++)
+        free(values->regions[i].name);
+    free(values->name);
+    free(values->key);
+    free(values->user);
+    free(values);
 }
 
 static bool is_recent(int64_t end_ms, int64_t now_ms)
 {
-    return end_ms >= now_ms - TALLY_KEEP_MS;
+    return end_ms >= now_ms - SCRAPE_KEEP_MS;
 }
 
 /* Most figures are NaN or round. Their last bytes are zero, so reversed they are short numbers. */
@@ -151,99 +151,99 @@ static double read_figure(struct reader *in)
     return code == 0 ? NAN : figure;
 }
 
-/* Kept as a struct with its texts, a tally would take four times the room, in blocks that each
- * hold a page among those of jobs that have been freed. */
-static void put_tally(struct bytes *out, const struct tally *tally)
+/* Kept as a struct with its texts, a job's values would take four times the room, in blocks that
+ * each hold a page among those of jobs that have been freed. */
+static void put_values(struct bytes *out, const struct scrape_values *values)
 {
-    bytes_put_signed(out, tally->end_ms);
-    bytes_put(out, tally->state);
-    bytes_put(out, tally->id);
-    bytes_put(out, tally->uid);
-    bytes_put_text(out, tally->name);
-    bytes_put_text(out, tally->key);
-    bytes_put_text(out, tally->user);
-    for (size_t i = 0; i < TALLY_FIGURES; i++)
-        put_figure(out, tally->figure[i]);
-    for (size_t i = 0; i < TALLY_REGIONS && tally->regions[i].name; i++) {
-        bytes_put_text(out, tally->regions[i].name);
-        put_figure(out, tally->regions[i].self_s);
-        put_figure(out, tally->regions[i].calls);
+    bytes_put_signed(out, values->end_ms);
+    bytes_put(out, values->state);
+    bytes_put(out, values->id);
+    bytes_put(out, values->uid);
+    bytes_put_text(out, values->name);
+    bytes_put_text(out, values->key);
+    bytes_put_text(out, values->user);
+    for (size_t i = 0; i < SCRAPE_FIGURES; i++)
+        put_figure(out, values->figure[i]);
+    for (size_t i = 0; i < SCRAPE_REGIONS && values->regions[i].name; i++) {
+        bytes_put_text(out, values->regions[i].name);
+        put_figure(out, values->regions[i].self_s);
+        put_figure(out, values->regions[i].calls);
     }
 }
 
-static struct tally *read_tally(struct reader in)
+static struct scrape_values *read_values(struct reader in)
 {
-    struct tally *tally = alloc_zeroed(1, sizeof *tally);
-    tally->end_ms = reader_signed(&in);
-    tally->state = (enum state)reader_get(&in);
-    tally->id = reader_get(&in);
-    tally->uid = (uint32_t)reader_get(&in);
-    reader_text(&in, &tally->name);
-    reader_text(&in, &tally->key);
-    reader_text(&in, &tally->user);
-    for (size_t i = 0; i < TALLY_FIGURES; i++)
-        tally->figure[i] = read_figure(&in);
-    for (size_t i = 0; i < TALLY_REGIONS && reader_more(&in); i++) {
-        reader_text(&in, &tally->regions[i].name);
-        tally->regions[i].self_s = read_figure(&in);
-        tally->regions[i].calls = read_figure(&in);
+    struct scrape_values *values = alloc_zeroed(1, sizeof *values);
+    values->end_ms = reader_signed(&in);
+    values->state = (enum state)reader_get(&in);
+    values->id = reader_get(&in);
+    values->uid = (uint32_t)reader_get(&in);
+    reader_text(&in, &values->name);
+    reader_text(&in, &values->key);
+    reader_text(&in, &values->user);
+    for (size_t i = 0; i < SCRAPE_FIGURES; i++)
+        values->figure[i] = read_figure(&in);
+    for (size_t i = 0; i < SCRAPE_REGIONS && reader_more(&in); i++) {
+        reader_text(&in, &values->regions[i].name);
+        values->regions[i].self_s = read_figure(&in);
+        values->regions[i].calls = read_figure(&in);
     }
-    return tally;
+    return values;
 }
 
 /* A blob for each. */
-static struct reader kept_tallies(const struct model *model)
+static struct reader kept_values(const struct model *model)
 {
-    struct reader kept = reader_of(model->tallies.data, model->tallies.size);
-    kept.at += model->tallies_start;
+    struct reader kept = reader_of(model->kept_values.data, model->kept_values.size);
+    kept.at += model->kept_values_start;
     return kept;
 }
 
 static void drop_spent_bytes(struct model *model)
 {
-    struct reader kept = kept_tallies(model);
+    struct reader kept = kept_values(model);
     size_t size = (size_t)(kept.end - kept.at);
     struct bytes rest = {alloc_copy(kept.at, size), size, size};
-    bytes_free(&model->tallies);
-    model->tallies = rest;
-    model->tallies_start = 0;
+    bytes_free(&model->kept_values);
+    model->kept_values = rest;
+    model->kept_values_start = 0;
 }
 
 /* Drops the first while they are too old or too many. Old ones may remain behind. */
 static void expire(struct model *model, int64_t now_ms)
 {
-    for (struct reader kept = kept_tallies(model); reader_more(&kept); model->tally_count--) {
+    for (struct reader kept = kept_values(model); reader_more(&kept); model->kept_value_count--) {
         struct reader oldest = reader_blob(&kept);
         bool is_early = is_recent(reader_signed(&oldest), now_ms);
-        if (is_early && model->tally_count <= TALLY_MAX_JOBS)
+        if (is_early && model->kept_value_count <= SCRAPE_MAX_JOBS)
             break;
         model->counters.tallies_dropped += is_early;
-        model->tallies_start = (size_t)(kept.at - model->tallies.data);
+        model->kept_values_start = (size_t)(kept.at - model->kept_values.data);
     }
-    if (model->tallies_start > model->tallies.size / 2)
+    if (model->kept_values_start > model->kept_values.size / 2)
         drop_spent_bytes(model);
 }
 
-void tallies_keep(struct job *job, int64_t now_ms)
+void scrape_keep(struct job *job, int64_t now_ms)
 {
     struct model *model = job->model;
     if (!is_recent(end_of(job), now_ms))
         return;
-    struct tally *tally = tally_create(job);
+    struct scrape_values *values = values_create(job);
     struct bytes encoded = {0};
-    tally_measure(tally, job);
-    put_tally(&encoded, tally);
-    bytes_put_blob(&model->tallies, encoded.data, encoded.size);
+    values_measure(values, job);
+    put_values(&encoded, values);
+    bytes_put_blob(&model->kept_values, encoded.data, encoded.size);
     bytes_free(&encoded);
-    tally_destroy(tally);
-    model->tally_count++;
+    values_destroy(values);
+    model->kept_value_count++;
     expire(model, now_ms);
 }
 
-void tallies_shrink(struct model *model, int64_t now_ms)
+void scrape_shrink(struct model *model, int64_t now_ms)
 {
     expire(model, now_ms);
-    if (model->tallies.capacity > model->tallies.size - model->tallies_start)
+    if (model->kept_values.capacity > model->kept_values.size - model->kept_values_start)
         drop_spent_bytes(model);
 }
 
@@ -252,13 +252,13 @@ void tallies_shrink(struct model *model, int64_t now_ms)
 /* Running jobs, oldest first, so that a newcomer displaces none. Then the latest to end. */
 static int compare_claims(const struct candidate *a, const struct candidate *b)
 {
-    int order = COMPARE(b->tally->end_ms, a->tally->end_ms);
-    order = order ? order : COMPARE(a->tally->id, b->tally->id);
+    int order = COMPARE(b->values->end_ms, a->values->end_ms);
+    order = order ? order : COMPARE(a->values->id, b->values->id);
     /* A job that was read back from disk has forgotten what scrapers were told. */
     return order ? order : COMPARE(a->job != NULL, b->job != NULL);
 }
 
-static int compare_labels(const struct tally *a, const struct tally *b)
+static int compare_labels(const struct scrape_values *a, const struct scrape_values *b)
 {
     int order = strcmp(a->user, b->user);
     order = order ? order : strcmp(a->name, b->name);
@@ -269,7 +269,7 @@ static int by_labels(const void *left, const void *right)
 {
     const struct candidate *a = left;
     const struct candidate *b = right;
-    int order = compare_labels(a->tally, b->tally);
+    int order = compare_labels(a->values, b->values);
     return order ? order : compare_claims(a, b);
 }
 
@@ -277,7 +277,7 @@ static int by_user(const void *left, const void *right)
 {
     const struct candidate *a = left;
     const struct candidate *b = right;
-    int order = COMPARE(a->tally->uid, b->tally->uid);
+    int order = COMPARE(a->values->uid, b->values->uid);
     return order ? order : compare_claims(a, b);
 }
 
@@ -291,8 +291,8 @@ static int by_turn(const void *left, const void *right)
 static void offer(struct candidates *all, struct candidate candidate, const uint32_t *uid,
                   int64_t now_ms)
 {
-    if ((uid && candidate.tally->uid != *uid) || !is_recent(candidate.tally->end_ms, now_ms)) {
-        tally_destroy(candidate.tally);
+    if ((uid && candidate.values->uid != *uid) || !is_recent(candidate.values->end_ms, now_ms)) {
+        values_destroy(candidate.values);
         return;
     }
     all->list = alloc_grow(all->list, all->count, sizeof *all->list);
@@ -304,8 +304,8 @@ static void drop_repeats(struct candidates *all)
     size_t kept = 1;
     qsort(all->list, all->count, sizeof *all->list, by_labels);
     for (size_t i = 1; i < all->count; i++) {
-        if (compare_labels(all->list[i].tally, all->list[kept - 1].tally) == 0)
-            tally_destroy(all->list[i].tally);
+        if (compare_labels(all->list[i].values, all->list[kept - 1].values) == 0)
+            values_destroy(all->list[i].values);
         else
             all->list[kept++] = all->list[i];
     }
@@ -317,45 +317,45 @@ static void order_fairly(struct candidates *all)
 {
     qsort(all->list, all->count, sizeof *all->list, by_user);
     for (size_t i = 1; i < all->count; i++)
-        if (all->list[i].tally->uid == all->list[i - 1].tally->uid)
+        if (all->list[i].values->uid == all->list[i - 1].values->uid)
             all->list[i].turn = all->list[i - 1].turn + 1;
     qsort(all->list, all->count, sizeof *all->list, by_turn);
 }
 
-void tally_page_build(struct tally_page *page, struct model *model, const uint32_t *uid,
-                      int64_t now_ms)
+void scrape_page_build(struct scrape_page *page, struct model *model, const uint32_t *uid,
+                       int64_t now_ms)
 {
     struct candidates all = {0};
-    *page = (struct tally_page){0};
+    *page = (struct scrape_page){0};
     expire(model, now_ms);
     for (struct job *job = model->running; job; job = job->next)
-        offer(&all, (struct candidate){.tally = tally_create(job), .job = job}, uid, now_ms);
+        offer(&all, (struct candidate){.values = values_create(job), .job = job}, uid, now_ms);
     for (struct job *job = model->ended; job; job = job->next)
-        offer(&all, (struct candidate){.tally = tally_create(job), .job = job}, uid, now_ms);
-    for (struct reader kept = kept_tallies(model); reader_more(&kept);)
-        offer(&all, (struct candidate){.tally = read_tally(reader_blob(&kept))}, uid, now_ms);
+        offer(&all, (struct candidate){.values = values_create(job), .job = job}, uid, now_ms);
+    for (struct reader kept = kept_values(model); reader_more(&kept);)
+        offer(&all, (struct candidate){.values = read_values(reader_blob(&kept))}, uid, now_ms);
     if (all.count == 0)
         return;
     drop_repeats(&all);
-    if (all.count > TALLY_MAX_JOBS)
+    if (all.count > SCRAPE_MAX_JOBS)
         order_fairly(&all);
-    page->tallies = alloc_zeroed(all.count, sizeof(struct tally *));
+    page->jobs = alloc_zeroed(all.count, sizeof(struct scrape_values *));
     for (size_t i = 0; i < all.count; i++) {
-        if (i >= TALLY_MAX_JOBS) {
-            tally_destroy(all.list[i].tally);
+        if (i >= SCRAPE_MAX_JOBS) {
+            values_destroy(all.list[i].values);
             page->omitted++;
             continue;
         }
         if (all.list[i].job)
-            tally_measure(all.list[i].tally, all.list[i].job);
-        page->tallies[page->count++] = all.list[i].tally;
+            values_measure(all.list[i].values, all.list[i].job);
+        page->jobs[page->count++] = all.list[i].values;
     }
     free(all.list);
 }
 
-void tally_page_free(struct tally_page *page)
+void scrape_page_free(struct scrape_page *page)
 {
     for (size_t i = 0; i < page->count; i++)
-        tally_destroy(page->tallies[i]);
-    free(page->tallies);
+        values_destroy(page->jobs[i]);
+    free(page->jobs);
 }

@@ -57,7 +57,7 @@ struct job {
     uint64_t whole_events; /* at least as many as are kept in full */
     uint64_t names;        /* regions and threads, which count against its user while it runs */
 
-    /* The most that scrapers have been told of each counter in tally.h. Not saved. */
+    /* The most that scrapers have been told of each counter in scrape.h. Not saved. */
     double scraped[JOB_SCRAPED_COUNTERS];
 
     bool changed;                   /* since the last save */

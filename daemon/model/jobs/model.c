@@ -35,7 +35,7 @@ struct model *model_create(const struct limits *limits, const char *host)
 
 void model_free(struct model *model)
 {
-    bytes_free(&model->tallies);
+    bytes_free(&model->kept_values);
     struct account *account = model->accounts;
     HASH_CLEAR(hh, model->accounts);
     while (account) {

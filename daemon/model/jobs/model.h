@@ -36,9 +36,9 @@ struct model {
     int64_t advanced_ms;
     uint64_t advances;
 
-    /* Of jobs that have lately left memory, oldest first, encoded by tally.c. */
-    struct bytes tallies;
-    size_t tallies_start, tally_count; /* the bytes before that start are spent */
+    /* Of jobs that have lately left memory, oldest first, encoded by scrape.c. */
+    struct bytes kept_values;
+    size_t kept_values_start, kept_value_count; /* the bytes before that start are spent */
 
     struct identity_entry *identities;
     struct labelled *labelled[JOB_LABELS];

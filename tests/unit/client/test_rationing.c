@@ -1,8 +1,8 @@
 #include <errno.h>
 
 #include "client-lib/include/millimon.h"
-#include "client-lib/src/host/budget.h"
 #include "client-lib/src/host/sampler.h"
+#include "common/budget.h"
 #include "proto/frames/frame.h"
 #include "tests/unit/client/test.h"
 

@@ -1,4 +1,4 @@
-foreach(name backlog bins ledger parse)
+foreach(name backlog bins parse totals)
   add_executable(test_run_${name} test_${name}.c)
   target_link_libraries(test_run_${name} PRIVATE millimon_cli PkgConfig::CMOCKA)
   add_test(NAME run_${name} COMMAND test_run_${name})

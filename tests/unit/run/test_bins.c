@@ -1,5 +1,5 @@
-#include "cli/observe/allowance.h"
 #include "cli/observe/cpu/bins.h"
+#include "common/budget.h"
 #include "tests/unit/run/test.h"
 
 enum { MAX_MS = 1000, CPUS = 3, STEPS_PER_MS = 10, STEP_NS = NS_PER_MS / STEPS_PER_MS };
@@ -48,7 +48,7 @@ TEST(random_schedules_give_exact_bins_however_they_are_read)
         struct spans spans;
         assert_int_equal(spans_init(&spans, (struct bin_sink){take, &record}, CPUS, CPUS, 0), 0);
         for (int64_t from_ms = 0, until_ms; from_ms < MAX_MS; from_ms = until_ms) {
-            until_ms = smaller(from_ms + draw_below(&seed, 600), MAX_MS);
+            until_ms = min_i64(from_ms + draw_below(&seed, 600), MAX_MS);
             size_t count = 0;
             for (uint32_t cpu = 0; cpu < CPUS; cpu++)
                 count +=
@@ -96,14 +96,14 @@ TEST(polling_carries_what_does_not_fit)
     assert_int_equal(record.busy_ns, 500 * NS_PER_MS);
 }
 
-TEST(an_allowance_keeps_its_share_at_any_cost)
+TEST(a_budget_keeps_its_share_at_any_cost)
 {
     for (int64_t cost_ns = NS_PER_MS; cost_ns <= NS_PER_S; cost_ns *= 10) {
-        struct allowance allowance = allowance_make(5, NS_PER_MS, 0);
+        struct budget budget;
+        budget_init(&budget, 5, NS_PER_MS, 0);
         int64_t spent_ns = 0;
         for (int64_t now_ns = 0; now_ns <= 1000 * NS_PER_S; now_ns += 100 * NS_PER_MS) {
-            if (allowance_covers(&allowance, cost_ns, now_ns)) {
-                allowance_spend(&allowance, cost_ns, now_ns);
+            if (budget_take(&budget, cost_ns, now_ns)) {
                 spent_ns += cost_ns;
             }
         }
@@ -117,7 +117,7 @@ int main(void)
         cmocka_unit_test(random_schedules_give_exact_bins_however_they_are_read),
         cmocka_unit_test(births_deaths_and_a_wrong_guess),
         cmocka_unit_test(polling_carries_what_does_not_fit),
-        cmocka_unit_test(an_allowance_keeps_its_share_at_any_cost),
+        cmocka_unit_test(a_budget_keeps_its_share_at_any_cost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

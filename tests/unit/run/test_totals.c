@@ -1,37 +1,37 @@
 #include "cli/observe/tree/totals.h"
 #include "tests/unit/run/test.h"
 
-static int64_t report(struct ledger *ledger, const struct account *account)
+static int64_t report(struct tree_totals *totals, const struct account *account)
 {
     struct totals open = {0};
     account_add_to(account, &open);
-    ledger_report(ledger, &open);
-    return ledger->reported.values[TOTAL_USER];
+    totals_report(totals, &open);
+    return totals->reported.values[TOTAL_USER];
 }
 
 TEST(a_child_counts_once_whenever_its_parent_is_read)
 {
-    struct ledger ledger = {0};
+    struct tree_totals totals = {0};
     struct account parent = {.own = {{10}}}, child = {.own = {{100}}};
-    ledger_close(&ledger, &child, &parent);
-    assert_int_equal(report(&ledger, &parent), 110);
+    totals_close(&totals, &child, &parent);
+    assert_int_equal(report(&totals, &parent), 110);
     account_settle(&parent, &(struct totals){{10 + 105}});
-    assert_int_equal(report(&ledger, &parent), 115);
+    assert_int_equal(report(&totals, &parent), 115);
 }
 
 TEST(a_discarded_child_adds_to_those_waited_for)
 {
-    struct ledger ledger = {0};
+    struct tree_totals totals = {0};
     struct account parent = {.waited = {{500}}, .discards = true}, child = {.own = {{100}}};
-    ledger_close(&ledger, &child, &parent);
-    assert_int_equal(report(&ledger, &parent), 600);
+    totals_close(&totals, &child, &parent);
+    assert_int_equal(report(&totals, &parent), 600);
 }
 
 TEST(totals_hold_while_a_child_is_in_transit)
 {
-    struct ledger ledger = {0};
-    assert_int_equal(report(&ledger, &(struct account){.own = {{100}}}), 100);
-    assert_int_equal(report(&ledger, &(struct account){.own = {{20}}}), 100);
+    struct tree_totals totals = {0};
+    assert_int_equal(report(&totals, &(struct account){.own = {{100}}}), 100);
+    assert_int_equal(report(&totals, &(struct account){.own = {{20}}}), 100);
 }
 
 TEST(a_wavering_split_never_falls_or_inflates_the_sum)
