@@ -112,7 +112,7 @@ static void send_variant(struct delivery *delivery, const cJSON *variant)
         }
     }
     send_frame(delivery, FRAME_VARIANT, &frame, sizeof frame,
-               (const char *[]){json_text(variant, "name"), NULL});
+               (const char *[]){json_string(variant, "name"), NULL});
 }
 
 static void send_instance(struct delivery *delivery, const cJSON *instance)
@@ -125,7 +125,7 @@ static void send_instance(struct delivery *delivery, const cJSON *instance)
     };
     send_frame(
         delivery, FRAME_INSTANCE, &frame, sizeof frame,
-        (const char *[]){json_text(instance, "name"), optional_text(instance, "kernel"), NULL});
+        (const char *[]){json_string(instance, "name"), optional_text(instance, "kernel"), NULL});
     const cJSON *variants = json_at(instance, "variants");
     const cJSON *variant = NULL;
     cJSON_ArrayForEach (variant, variants)
@@ -142,7 +142,7 @@ static void send_result(struct delivery *delivery, const cJSON *result)
         .instance_count = (uint32_t)json_count(result, "instances"),
     };
     send_frame(delivery, FRAME_BENCHMARK, &frame, sizeof frame,
-               (const char *[]){json_text(result, "suite"), json_text(result, "host"),
+               (const char *[]){json_string(result, "suite"), json_string(result, "host"),
                                 optional_text(result, "label"), NULL});
     const cJSON *instances = json_at(result, "instances");
     const cJSON *instance = NULL;

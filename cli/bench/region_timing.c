@@ -95,7 +95,7 @@ static int add_job(struct api *api, const cJSON *job, const char *region, struct
     int error = api_get(api, "/regions", API_QUERY("job", json_digits(job, "id").text), &reply);
     const cJSON *row;
     cJSON_ArrayForEach (row, json_at(reply, "regions")) {
-        if (strcmp(json_text(row, "name"), region) != 0)
+        if (strcmp(json_string(row, "name"), region) != 0)
             continue;
         total->calls += json_number(row, "count");
         total->wall_s += json_number(row, "total_s");

@@ -40,7 +40,7 @@ static void store(const cJSON *result)
 
 static int deliver(const struct delivery *delivery, const cJSON *result, int status)
 {
-    if (delivery->json && json_print(result) != 0)
+    if (delivery->json && json_show(result) != 0)
         return complain("out of memory");
     fflush(stdout);
     if (delivery->store)

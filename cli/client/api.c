@@ -190,7 +190,7 @@ static long last_status(const struct api *api)
 static int explain(struct api *api, const char *route, cJSON *reply)
 {
     long status = last_status(api);
-    const char *cause = json_text(reply, "error");
+    const char *cause = json_string(reply, "error");
     int error = status == 404 ? -ENOENT : status == 400 ? -EINVAL : -EIO;
     if (status == 401)
         error = fail(api, -EACCES, "%s %s; add ?token=... to --url, or set MILLIMON_TOKEN_FILE",

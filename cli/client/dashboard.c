@@ -32,7 +32,7 @@ static int find_base(struct api *api, char base[API_BASE_BYTES])
 {
     cJSON *status = NULL;
     int error = api->socket[0] ? api_get(api, "/status", NULL, &status) : 0;
-    text_fit(base, API_BASE_BYTES, api->socket[0] ? json_text(status, "url") : api->base,
+    text_fit(base, API_BASE_BYTES, api->socket[0] ? json_string(status, "url") : api->base,
              API_BASE_BYTES);
     cJSON_Delete(status);
     if (error || base[0])

@@ -64,15 +64,15 @@ const char *job_last_phase(const cJSON *document, const cJSON *process)
         return NULL;
     cJSON_ArrayForEach (phase, json_at(document, "usage.phases"))
         if (json_number(phase, "pid") == json_number(process, "pid") &&
-            strcmp(json_text(phase, "host"), json_text(process, "host")) == 0 &&
+            strcmp(json_string(phase, "host"), json_string(process, "host")) == 0 &&
             !(json_number(phase, "start_ms") < json_number(last, "start_ms")))
             last = phase;
-    return last ? json_text(last, "name") : NULL;
+    return last ? json_string(last, "name") : NULL;
 }
 
 bool job_is(const cJSON *item, const char *state)
 {
-    return strcmp(json_text(item, "state"), state) == 0;
+    return strcmp(json_string(item, "state"), state) == 0;
 }
 
 static const char *signal_name(double number)
@@ -97,7 +97,8 @@ struct figure job_outcome(const cJSON *item)
         return format_figure("killed by signal %.0f", number);
     if (job_is(item, "finished") && json_at(item, "exit_code"))
         return format_figure("exit %s", json_digits(item, "exit_code").text);
-    return format_figure("%s", json_at(item, "unwatched") ? "unwatched" : json_text(item, "state"));
+    return format_figure("%s",
+                         json_at(item, "unwatched") ? "unwatched" : json_string(item, "state"));
 }
 
 struct label job_process_label(const cJSON *process)
@@ -107,11 +108,12 @@ struct label job_process_label(const cJSON *process)
     if (json_at(process, "folded"))
         snprintf(label.text, sizeof label.text, "(%s others)", json_digits(process, "folded").text);
     else
-        snprintf(label.text, sizeof label.text, "%.255s[%s]%s%s", json_text(process, "name"),
+        snprintf(label.text, sizeof label.text, "%.255s[%s]%s%s", json_string(process, "name"),
                  json_digits(process, "pid").text, rank.text[0] ? " rank " : "", rank.text);
     size_t used = strlen(label.text);
     if (json_at(process, "host"))
-        snprintf(label.text + used, sizeof label.text - used, " on %s", json_text(process, "host"));
+        snprintf(label.text + used, sizeof label.text - used, " on %s",
+                 json_string(process, "host"));
     return label;
 }
 
@@ -122,15 +124,15 @@ struct label job_stack_label(const cJSON *names)
     size_t needed = sizeof "...";
     const cJSON *name = NULL;
     cJSON_ArrayForEach (name, names)
-        needed += strlen(json_text(name, "")) + strlen(separator);
+        needed += strlen(json_string(name, "")) + strlen(separator);
     cJSON_ArrayForEach (name, names) {
         size_t used = strlen(label.text);
         if (needed > sizeof label.text && name->next) {
-            needed -= strlen(json_text(name, "")) + strlen(separator);
+            needed -= strlen(json_string(name, "")) + strlen(separator);
             snprintf(label.text, sizeof label.text, "...");
         } else {
             snprintf(label.text + used, sizeof label.text - used, "%s%s", used ? separator : "",
-                     json_text(name, ""));
+                     json_string(name, ""));
         }
     }
     return label;

@@ -83,7 +83,7 @@ double json_number(const cJSON *item, const char *path)
     return json_value(json_at(item, path));
 }
 
-const char *json_text(const cJSON *item, const char *path)
+const char *json_string(const cJSON *item, const char *path)
 {
     const char *text = cJSON_GetStringValue(json_at(item, path));
     return text ? text : "";
@@ -105,7 +105,7 @@ int json_count(const cJSON *item, const char *path)
     return cJSON_GetArraySize(json_at(item, path));
 }
 
-int json_print(const cJSON *item)
+int json_show(const cJSON *item)
 {
     char *text = cJSON_PrintUnformatted(item);
     if (!text)

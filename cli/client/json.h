@@ -20,7 +20,7 @@ double json_value(const cJSON *item);
 double json_number(const cJSON *item, const char *path);
 
 /* "" unless it is a string. */
-const char *json_text(const cJSON *item, const char *path);
+const char *json_string(const cJSON *item, const char *path);
 
 /* An integer with all its digits; "" if there is none. */
 struct json_digits {
@@ -32,6 +32,6 @@ struct json_digits json_digits(const cJSON *item, const char *path);
 int json_count(const cJSON *item, const char *path);
 
 /* Writes one line to standard output, with what a terminal would act on escaped. */
-int json_print(const cJSON *item);
+int json_show(const cJSON *item);
 
 #endif

@@ -105,7 +105,7 @@ static bool check_store(const cJSON *status)
         return true;
     }
     page_paragraph(stdout, FAILURE, "history: not being stored: %s",
-                   json_text(status, "store.error"));
+                   json_string(status, "store.error"));
     page_paragraph(stdout, REMEDY,
                    "Make room on the disk that holds the state folder, or restart the daemon with "
                    "MILLIMON_STATE_DIR on a local disk. Live data is still served.");
@@ -128,9 +128,9 @@ static bool check_daemon(struct api *api, pid_t pid)
         return false;
     }
     page_paragraph(stdout, GOOD, "daemon: serves %s; running jobs: %s",
-                   api->socket[0] ? json_text(status, "url") : api->base,
+                   api->socket[0] ? json_string(status, "url") : api->base,
                    json_digits(status, "jobs_running").text);
-    check_version(json_text(status, "version"));
+    check_version(json_string(status, "version"));
     bool good = check_store(status);
     check_counters(json_at(status, "counters"));
     cJSON_Delete(status);

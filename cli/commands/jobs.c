@@ -85,10 +85,10 @@ static void print_table(const cJSON *jobs, double now_ms)
     cJSON_ArrayForEach (job, jobs) {
         double start_ms = json_number(job, "start_ms");
         double end_ms = job_is(job, "running") ? now_ms : json_number(job, "end_ms");
-        TABLE_ADD(&table, json_digits(job, "id").text, json_text(job, "name"),
+        TABLE_ADD(&table, json_digits(job, "id").text, json_string(job, "name"),
                   job_outcome(job).text, format_date(start_ms).text,
-                  format_seconds((end_ms - start_ms) / 1000).text, json_text(job, "user"),
-                  json_text(job, "key"));
+                  format_seconds((end_ms - start_ms) / 1000).text, json_string(job, "user"),
+                  json_string(job, "key"));
     }
     table_finish(&table, stdout, 0, INT_MAX / 2);
 }
@@ -136,7 +136,7 @@ int command_jobs(int argc, char **argv)
         status = complain("%s", api.error);
     else if (!arguments.json)
         print_list(&api, document, filtered);
-    else if (json_print(document) != 0)
+    else if (json_show(document) != 0)
         status = complain("out of memory");
     cJSON_Delete(document);
     api_close(&api);

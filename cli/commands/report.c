@@ -38,7 +38,7 @@ static int print(cJSON *document, bool json)
     cJSON *report = edit_at(document, "report");
     edit_set(report, "regions", cJSON_DetachItemFromObject(document, "regions"));
     edit_set(report, "usage", cJSON_DetachItemFromObject(document, "usage"));
-    return json_print(report) == 0 ? EXIT_SUCCESS : complain("out of memory");
+    return json_show(report) == 0 ? EXIT_SUCCESS : complain("out of memory");
 }
 
 static int report_from_daemon(const struct arguments *arguments)
@@ -62,7 +62,7 @@ static bool is_wanted(const struct part *parts, size_t count, const char *job)
 {
     for (const struct part *part = parts; job && part < parts + count; part++)
         if (strcmp(part->key, job) == 0 ||
-            strcmp(json_text(part->document, "report.job.name"), job) == 0)
+            strcmp(json_string(part->document, "report.job.name"), job) == 0)
             return true;
     return !job;
 }

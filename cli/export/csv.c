@@ -48,7 +48,7 @@ static void write_regions(FILE *out, const cJSON *regions)
     fputc('\n', out);
     const cJSON *region = NULL;
     cJSON_ArrayForEach (region, regions) {
-        csv_put_text(out, json_text(region, "name"));
+        csv_put_text(out, json_string(region, "name"));
         for (const char *const *key = region_keys; *key; key++) {
             fputc(',', out);
             put_number(out, json_at(region, *key));

@@ -137,11 +137,11 @@ static void list_entries(struct conversion *conversion)
     size_t count = 0;
     const cJSON *region = NULL;
     cJSON_ArrayForEach (region, json_at(conversion->source->document, "regions.regions"))
-        entries[count++] = (struct entry_point){CHARE_REGIONS, json_text(region, "name")};
+        entries[count++] = (struct entry_point){CHARE_REGIONS, json_string(region, "name")};
     for (size_t i = 0; i < conversion->row_count; i++)
         if (!is_thread(&conversion->rows[i]))
             entries[count++] =
-                (struct entry_point){CHARE_PROGRAMS, json_text(conversion->rows[i].item, "name")};
+                (struct entry_point){CHARE_PROGRAMS, json_string(conversion->rows[i].item, "name")};
     qsort(entries, count, sizeof *entries, compare_entries);
     for (size_t i = 0; i < count; i++)
         if (i == 0 || compare_entries(&entries[i - 1], &entries[i]) != 0)
@@ -177,7 +177,7 @@ static void add_regions(struct conversion *conversion, const cJSON *owner, doubl
     const cJSON *region = NULL;
     cJSON_ArrayForEach (region, json_at(owner, "regions")) {
         struct entry_totals *totals =
-            totals_of(conversion, CHARE_REGIONS, json_text(region, "name"));
+            totals_of(conversion, CHARE_REGIONS, json_string(region, "name"));
         if (!totals)
             continue;
         totals->time_s += sign * json_number(region, "self_s");
@@ -242,7 +242,7 @@ static double fill_bins(struct conversion *conversion, const struct row *row, in
 static int write_processor(struct conversion *conversion, const struct row *row, int layer,
                            const char *path)
 {
-    const char *name = json_text(row->item, "name");
+    const char *name = json_string(row->item, "name");
     double busy_s = fill_bins(conversion, row, layer);
     memset(conversion->totals, 0, conversion->set.entry_count * sizeof *conversion->totals);
     if (!is_thread(row))
@@ -315,7 +315,7 @@ static void print_legend(const struct conversion *conversion)
         struct json_digits thread = json_digits(row->item, "thread");
         TABLE_ADD(&table, numbers.text, rank.text[0] ? rank.text : "-",
                   pid.text[0] ? pid.text : "-", thread.text[0] ? thread.text : "-",
-                  json_text(row->item, "name"));
+                  json_string(row->item, "name"));
         first += row->layers;
     }
     table_finish(&table, stdout, 0, INT_MAX / 2);

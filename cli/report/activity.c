@@ -46,7 +46,7 @@ static void print_process(FILE *out, const cJSON *document, const cJSON *process
     cJSON_ArrayForEach (open, json_at(process, "open_regions"))
         if (threads++ < MOST_THREADS)
             page_paragraph(out, LEAD, "thread %s (%s) in: %s", json_digits(open, "thread").text,
-                           json_text(open, "name"), job_stack_label(json_at(open, "stack")).text);
+                           json_string(open, "name"), job_stack_label(json_at(open, "stack")).text);
     if (threads > MOST_THREADS)
         page_paragraph(out, LEAD, "and %d more threads in regions", threads - MOST_THREADS);
 }
@@ -99,7 +99,7 @@ void report_activity(FILE *out, const cJSON *document)
         if (!(json_number(each, "time_ms") < json_number(mark, "time_ms")))
             mark = each;
     if (mark)
-        page_say(out, "Last mark: %s, %s", json_text(mark, "name"),
+        page_say(out, "Last mark: %s, %s", json_string(mark, "name"),
                  how_long_before(document, json_at(document, "report.job"), job_until_ms(document),
                                  json_number(mark, "time_ms"))
                      .text);

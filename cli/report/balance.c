@@ -14,7 +14,7 @@ static struct label who(const cJSON *process)
 {
     struct label label;
     const char *kind = json_at(process, "rank") ? "rank" : "pid";
-    const char *host = json_text(process, "host");
+    const char *host = json_string(process, "host");
     snprintf(label.text, sizeof label.text, "%s %s%s%.255s", kind, json_digits(process, kind).text,
              host[0] ? " on " : "", host);
     return label;
@@ -23,7 +23,7 @@ static struct label who(const cJSON *process)
 static void print_ranks(FILE *out, const cJSON *report)
 {
     const cJSON *imbalance = json_at(report, "imbalance");
-    bool by_cpu = strcmp(json_text(report, "source"), "cpu") == 0;
+    bool by_cpu = strcmp(json_string(report, "source"), "cpu") == 0;
     page_say(out,
              "The slowest is %s: busy for %s, %.2f times the mean of %s ranks (%s). The "
              "least is %s.",
@@ -57,8 +57,8 @@ void report_balance(FILE *out, const cJSON *document)
     bool has_waits = false;
     for (int i = 0; i < ranking.count; i++) {
         region = ranking.best[i].item;
-        has_waits |= strncmp(json_text(region, "name"), "MPI_", strlen("MPI_")) == 0;
-        TABLE_ADD(&table, json_text(region, "name"),
+        has_waits |= strncmp(json_string(region, "name"), "MPI_", strlen("MPI_")) == 0;
+        TABLE_ADD(&table, json_string(region, "name"),
                   format_seconds(json_number(region, "least.total_s")).text,
                   format_seconds(json_number(region, "mean_s")).text,
                   format_seconds(json_number(region, "most.total_s")).text,

@@ -35,7 +35,7 @@ static void print_totals(FILE *out, const cJSON *report)
                    format_kb(json_number(report, "peak.pss_kb")).text,
                    format_kb(json_number(report, "peak.vmem_kb")).text,
                    format_kb(json_number(report, "peak.swap_kb")).text);
-    const char *host = json_text(report, "cgroup.host");
+    const char *host = json_string(report, "cgroup.host");
     if (json_at(report, "cgroup.limit_kb"))
         page_paragraph(out, "  Memory limit ", "%s%s%s; its cgroup last used %s",
                        format_kb(json_number(report, "cgroup.limit_kb")).text,
@@ -65,7 +65,7 @@ struct phase_sums {
 
 static void add_phase(struct phase_sums *sums, const cJSON *phase)
 {
-    const char *name = json_text(phase, "name");
+    const char *name = json_string(phase, "name");
     struct phase_sum *sum = sums->list;
     while (sum < sums->list + sums->count && strcmp(sum->name, name) != 0)
         sum++;
@@ -130,7 +130,7 @@ static void print_regions(FILE *out, const cJSON *regions)
     for (int i = 0; i < ranking.count; i++) {
         region = ranking.best[i].item;
         double open_s = json_number(region, "open_s");
-        TABLE_ADD(&table, json_text(region, "name"),
+        TABLE_ADD(&table, json_string(region, "name"),
                   format_seconds(json_number(region, "self_s")).text,
                   format_percent(json_number(region, "self_s"), self_s).text,
                   format_seconds(json_number(region, "total_s")).text,

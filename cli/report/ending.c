@@ -13,7 +13,7 @@ static void print_verdict(FILE *out, const cJSON *document)
     const cJSON *report = json_at(document, "report");
     const cJSON *job = json_at(report, "job");
     struct figure wall = format_seconds(json_number(report, "wall_s"));
-    bool watch_stopped = strcmp(json_text(report, "notices.watch"), JOB_WATCH_STOPPED) == 0;
+    bool watch_stopped = strcmp(json_string(report, "notices.watch"), JOB_WATCH_STOPPED) == 0;
     bool stale = job_is(job, "running") && report_is_saved(document);
     if (json_at(job, "unwatched") || (stale && watch_stopped))
         page_say(out,
@@ -45,7 +45,7 @@ static void print_verdict(FILE *out, const cJSON *document)
 static void print_cause(FILE *out, const cJSON *report)
 {
     double kills = json_number(report, "cgroup.oom_kills");
-    const char *host = json_text(report, "cgroup.host");
+    const char *host = json_string(report, "cgroup.host");
     if (kills > 0)
         page_say(out,
                  "The OOM killer struck: memory ran out%s%s, and the kernel killed %s %s in the "
@@ -71,7 +71,7 @@ static void print_nodes(FILE *out, const cJSON *nodes)
         page_say(out, "Nodes that were not seen to finish well:");
     for (int i = 0; i < worst.count; i++) {
         node = worst.best[i].item;
-        page_paragraph(out, "    ", "%s: %s%s at %s", json_text(node, "host"),
+        page_paragraph(out, "    ", "%s: %s%s at %s", json_string(node, "host"),
                        job_is(node, "running") ? "last seen " : "", job_outcome(node).text,
                        format_date(json_number(node, "last_seen_ms")).text);
     }

@@ -66,10 +66,10 @@ static void read_file(struct shelf *shelf, const char *path)
     const cJSON *job = json_at(document, "report.job");
     struct part part = {
         .document = document,
-        .host = json_text(job, "host"),
-        .socket = json_text(document, "socket"),
-        .user = json_text(job, "user"),
-        .key = json_text(job, "key"),
+        .host = json_string(job, "host"),
+        .socket = json_string(document, "socket"),
+        .user = json_string(job, "user"),
+        .key = json_string(job, "key"),
         .id = json_number(job, "id"),
         .start_ms = json_number(job, "start_ms"),
         .until_ms = job_until_ms(document),

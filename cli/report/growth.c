@@ -12,7 +12,7 @@ struct growth growth_by_event(const cJSON *process)
                             .jump_kb = json_number(process, "growth.jump.rss_kb"),
                             .jump_share = json_number(process, "growth.jump_share")};
     for (enum growth_verdict verdict = 0; verdict < GROWTH_VERDICTS; verdict++)
-        if (strcmp(json_text(process, "growth.verdict"), growth_names[verdict]) == 0)
+        if (strcmp(json_string(process, "growth.verdict"), growth_names[verdict]) == 0)
             growth.verdict = verdict;
     return growth;
 }

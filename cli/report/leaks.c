@@ -126,7 +126,7 @@ static void print_by_time(FILE *out, const cJSON *usage, bool has_events)
         return;
     }
     if (json_at(usage, "host"))
-        page_say(out, "Judged on %s, the node that used most memory.", json_text(usage, "host"));
+        page_say(out, "Judged on %s, the node that used most memory.", json_string(usage, "host"));
     print_verdict_by_time(out, &growth);
     page_paragraph(out, "    ", "slope %s per minute, standard error %s, from %s samples",
                    format_kb_change(60 * growth.slope).text,
@@ -141,7 +141,7 @@ static void print_outlook(FILE *out, const cJSON *document)
 {
     const cJSON *cgroup = json_at(document, "report.cgroup");
     double left_s = json_number(cgroup, "limit_in_s");
-    const char *host = json_text(cgroup, "host");
+    const char *host = json_string(cgroup, "host");
     if (left_s >= 0)
         page_say(out, "At this rate it reaches the memory limit of %s%s%s about %s %s, at %s.",
                  format_kb(json_number(cgroup, "limit_kb")).text, host[0] ? " on " : "", host,

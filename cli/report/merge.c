@@ -79,7 +79,7 @@ static void merge_totals(cJSON *report, const struct part *parts, size_t count)
         cJSON_ArrayForEach (notice, json_at(own, "notices"))
             if (notice->string)
                 edit_copy(notices, notice->string, notice);
-        if (strcmp(json_text(own, "source"), json_text(report, "source")) != 0)
+        if (strcmp(json_string(own, "source"), json_string(report, "source")) != 0)
             edit_text(notices, "source",
                       "some nodes' busy time is time in regions and others' is CPU time, so the "
                       "imbalance compares unlike things");

@@ -28,8 +28,8 @@ static void add_region(cJSON *sum, const cJSON *region)
 
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp(json_text(*(cJSON *const *)left, "name"),
-                  json_text(*(cJSON *const *)right, "name"));
+    return strcmp(json_string(*(cJSON *const *)left, "name"),
+                  json_string(*(cJSON *const *)right, "name"));
 }
 
 static int compare_self_times(const void *left, const void *right)
@@ -46,7 +46,7 @@ static size_t combine(cJSON **regions, size_t count)
     qsort((void *)regions, count, sizeof(cJSON *), compare_names);
     for (size_t i = 0; i < count; i++) {
         if (kept &&
-            strcmp(json_text(regions[kept - 1], "name"), json_text(regions[i], "name")) == 0)
+            strcmp(json_string(regions[kept - 1], "name"), json_string(regions[i], "name")) == 0)
             add_region(regions[kept - 1], regions[i]);
         else
             regions[kept++] = regions[i];

@@ -18,11 +18,11 @@ static void print_title(FILE *out, const cJSON *report)
     const cJSON *job = json_at(report, "job");
     int nodes = json_count(report, "nodes");
     struct figure several = format_figure("%s nodes", format_count(nodes).text);
-    const char *key = json_text(job, "key");
+    const char *key = json_string(job, "key");
     page_paragraph(out, "", "Job%s%s: %s", json_at(job, "id") ? " " : "",
-                   json_digits(job, "id").text, json_text(job, "name"));
+                   json_digits(job, "id").text, json_string(job, "name"));
     page_say(out, "Started %s by %s on %s%s%s", format_date(json_number(job, "start_ms")).text,
-             json_text(job, "user"), nodes > 1 ? several.text : json_text(job, "host"),
+             json_string(job, "user"), nodes > 1 ? several.text : json_string(job, "host"),
              key[0] ? ", with the key " : "", key);
     if (nodes > 0)
         page_say(out, "As kept by --output.%s",
@@ -66,7 +66,7 @@ static void print_notes(FILE *out, const cJSON *document)
         fputs("\nHow was this measured?\n", out);
     const cJSON *notice = NULL;
     cJSON_ArrayForEach (notice, notices)
-        print_notice(out, notice->string ? notice->string : "note", json_text(notice, ""));
+        print_notice(out, notice->string ? notice->string : "note", json_string(notice, ""));
     if (dropped > 0)
         page_paragraph(out, "  - ", "events lost on the way to the daemon: %s",
                        format_count(dropped).text);

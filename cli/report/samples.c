@@ -30,9 +30,10 @@ static struct figure hottest_line(const cJSON *profile, const char *function)
 {
     const cJSON *line = NULL;
     cJSON_ArrayForEach (line, json_at(profile, "lines")) {
-        if (!(json_number(line, "self") > 0) || strcmp(json_text(line, "function"), function) != 0)
+        if (!(json_number(line, "self") > 0) ||
+            strcmp(json_string(line, "function"), function) != 0)
             continue;
-        const char *file = json_text(line, "file"), *slash = strrchr(file, '/');
+        const char *file = json_string(line, "file"), *slash = strrchr(file, '/');
         return format_figure("%.40s:%s", slash ? slash + 1 : file, json_digits(line, "line").text);
     }
     return (struct figure){""};
@@ -52,8 +53,8 @@ void report_samples(FILE *out, const cJSON *document)
         if (table.count < REPORT_ROWS && json_number(function, "self") > 0)
             TABLE_ADD(&table, format_percent(json_number(function, "self"), total).text,
                       format_percent(json_number(function, "total"), total).text,
-                      shorten(json_text(function, "name"), &brief),
-                      hottest_line(profile, json_text(function, "name")).text);
+                      shorten(json_string(function, "name"), &brief),
+                      hottest_line(profile, json_string(function, "name")).text);
     table_finish(&table, out, 2, REPORT_COLUMNS);
     page_say(out, "Samples: %s. TOTAL includes callees. The dashboard has the flame graph.",
              format_count(total).text);

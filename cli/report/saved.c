@@ -186,14 +186,14 @@ static struct figure find_fault(const cJSON *document, const char *text, size_t 
         return format_figure("it is cut short or damaged");
     if (!document)
         return format_figure("it is not JSON, or is cut short");
-    if (strcmp(json_text(document, "format"), FORMAT) != 0)
+    if (strcmp(json_string(document, "format"), FORMAT) != 0)
         return format_figure("it is not a report of millimon run --output");
     if (version > VERSION)
         return format_figure("its version, %g, is newer than %d; upgrade millimon", version,
                              VERSION);
     if (version != VERSION ||
         !isfinite(json_number(document, "saved_ms") + job_until_ms(document)) ||
-        !json_text(document, "report.job.state")[0] ||
+        !json_string(document, "report.job.state")[0] ||
         !cJSON_IsArray(json_at(document, "report.processes")))
         return format_figure("it is damaged: its version, times or job are missing");
     return (struct figure){""};

@@ -114,7 +114,7 @@ static void print_report(const cJSON *report)
     const cJSON *job = json_at(report, "job");
     text_use_locale();
     fprintf(out, "millimon: job %s (%s): %s after %s\n", json_digits(job, "id").text,
-            text_safe(json_text(job, "name"), NAME_COLUMNS).text,
+            text_safe(json_string(job, "name"), NAME_COLUMNS).text,
             job_is(job, "running") ? "still running"
                                    : text_safe(job_outcome(job).text, NAME_COLUMNS).text,
             format_seconds(json_number(report, "wall_s")).text);

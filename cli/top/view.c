@@ -28,7 +28,7 @@ static void draw_totals(FILE *out, const cJSON *document)
     cJSON_ArrayForEach (process, json_at(report, "processes"))
         running += job_is(process, "running");
     fprintf(out, "Job %s  %s  %s  %s\n", json_digits(job, "id").text,
-            text_safe(json_text(job, "name"), 40).text, text_safe(job_outcome(job).text, 30).text,
+            text_safe(json_string(job, "name"), 40).text, text_safe(job_outcome(job).text, 30).text,
             format_seconds(json_number(report, "wall_s")).text);
     fprintf(out, " cpu %s  rss %s (peak %s)  processes %d\n",
             format_seconds(json_number(report, "cpu_s")).text,
@@ -66,9 +66,10 @@ static void draw_chart(FILE *out, const cJSON *summary, int columns, int height)
     strip_fill(&strip, json_at(summary, "values"), INFINITY, columns - 6);
     double bin_s = json_number(summary, "bin_ms") / 1000;
     double threads = fmax(1, ceil(strip_peak(&strip) / bin_s - 0.05));
-    const char *method = json_text(summary, "method");
+    const char *method = json_string(summary, "method");
     fprintf(out, "%s, last %s: mean %s%s%s\n",
-            strcmp(json_text(summary, "source"), "cpu") == 0 ? "Cores busy" : "Threads in regions",
+            strcmp(json_string(summary, "source"), "cpu") == 0 ? "Cores busy"
+                                                               : "Threads in regions",
             format_seconds(bin_s * json_count(summary, "values")).text,
             format_number(strip_mean(&strip, 0) / bin_s).text, method[0] ? ", by " : "",
             text_safe(method, 40).text);
@@ -94,7 +95,7 @@ static void add_thread(struct table *table, const cJSON *thread, int columns)
     strip_fill(&strip, json_at(thread, "values"), FULL_UCHAR, columns < 180 ? columns / 3 : 60);
     strip_draw(&strip, 0, FULL_UCHAR, bars);
     struct label label;
-    snprintf(label.text, sizeof label.text, "%.255s[%s]", json_text(thread, "name"),
+    snprintf(label.text, sizeof label.text, "%.255s[%s]", json_string(thread, "name"),
              json_digits(thread, json_at(thread, "thread") ? "thread" : "pid").text);
     TABLE_ADD(table, label.text,
               cJSON_IsTrue(json_at(thread, "alive"))
@@ -136,7 +137,7 @@ static void draw_regions(FILE *out, const cJSON *regions, int columns, int rows)
     cJSON_ArrayForEach (region, regions) {
         double open_s = json_number(region, "open_s");
         if ((int)table.count < rows)
-            TABLE_ADD(&table, json_text(region, "name"),
+            TABLE_ADD(&table, json_string(region, "name"),
                       format_seconds(json_number(region, "self_s")).text,
                       format_percent(json_number(region, "self_s"), self_s).text,
                       format_count(json_number(region, "count")).text,

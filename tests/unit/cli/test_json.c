@@ -40,7 +40,7 @@ static void what_is_missing_is_harmless(void **state)
     assert_null(json_at(root, "a"));
     assert_null(json_at(root, "n"));
     assert_true(isnan(json_number(root, "ab.c")));
-    assert_string_equal(json_text(root, "ab"), "");
+    assert_string_equal(json_string(root, "ab"), "");
     assert_string_equal(json_digits(NULL, "n").text, "");
     cJSON_Delete(root);
 }
