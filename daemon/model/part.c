@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/numbers.h"
+
 void fields_save(const void *owner, const struct field *fields, struct bytes *out)
 {
     for (const struct field *field = fields; field->size; field++) {
@@ -56,12 +58,21 @@ void parts_save(void *owner, const struct part_row *table, struct saving *saving
 {
     size_t list = bytes_begin_blob(saving->out);
     for (const struct part_row *row = table; row->part; row++)
-        save_section(owner, row, saving);
+        if (!(saving->is_kept && row->part->is_history_only))
+            save_section(owner, row, saving);
     bytes_end_blob(saving->out, list);
 }
 
+bool loading_spend(struct loading *loading, uint64_t cost)
+{
+    if (loading->is_kept && __builtin_sub_overflow(loading->allowance, cost, &loading->allowance))
+        reader_fail(loading->in);
+    return !loading->in->failed;
+}
+
+/* `seen` has a bit for each row that this list has filled. */
 static void load_section(void *owner, const struct part_row *table, struct reader *list,
-                         struct loading *loading)
+                         uint64_t *seen, struct loading *loading)
 {
     uint64_t tag = reader_get(list), version = reader_get(list);
     struct reader body = reader_blob(list);
@@ -72,6 +83,11 @@ static void load_section(void *owner, const struct part_row *table, struct reade
         loading->skipped++;
         return;
     }
+    if ((*seen & BIT(row - table)) || (loading->is_kept && row->part->is_history_only)) {
+        reader_fail(list);
+        return;
+    }
+    *seen |= BIT(row - table);
     loading->in = &body;
     loading->version = (unsigned)version;
     if (row->part->fields)
@@ -88,12 +104,19 @@ void parts_load(void *owner, const struct part_row *table, struct loading *loadi
     struct reader *in = loading->in;
     unsigned version = loading->version;
     struct reader list = reader_blob(in);
-    while (reader_more(&list))
-        load_section(owner, table, &list, loading);
+    for (uint64_t seen = 0; reader_more(&list);)
+        load_section(owner, table, &list, &seen, loading);
     if (list.failed)
         reader_fail(in);
     loading->in = in;
     loading->version = version;
+}
+
+void parts_merge(void *owner, void *other, const struct part_row *table)
+{
+    for (const struct part_row *row = table; row->part; row++)
+        if (row->part->merge)
+            row->part->merge((char *)owner + row->offset, (char *)other + row->offset);
 }
 
 void parts_free(void *owner, const struct part_row *table)

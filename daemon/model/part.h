@@ -16,6 +16,10 @@ enum save_scope {
 struct saving {
     enum save_scope scope;
     struct bytes *out;
+    /* For a kept report, which must leave the job as it is. A job, a process and a stream are then
+     * shallow copies, so only a mark that lies behind a pointer needs care. */
+    bool is_kept;
+    size_t most_bins; /* of each series, if it is to be thinned; else 0 */
     struct bytes echo;
 };
 
@@ -24,7 +28,13 @@ struct loading {
     unsigned version;  /* of the section */
     size_t skipped;    /* sections that a newer Millimon wrote */
     struct reader echo;
+    bool is_kept;       /* a kept report: one whole save, from anywhere */
+    uint64_t allowance; /* what is left of that for loading_spend */
 };
+
+/* For a loader that is about to use far more bytes or steps than it has read. False, with the
+ * reader failed, once a kept report has asked for more than its size explains. */
+bool loading_spend(struct loading *loading, uint64_t cost);
 
 /* A member of a structure, as it is stored. A list of them ends with a zeroed one. */
 struct field {
@@ -45,11 +55,15 @@ void fields_load(void *owner, const struct field *fields, struct reader *in);
 /* A part starts zeroed unless its owner says otherwise. Any member but the version may be NULL. */
 struct part {
     uint8_t version; /* raise it when the bytes change; `load` must still take the earlier ones */
+    bool is_history_only;       /* kept reports leave it out */
     const struct field *fields; /* for a part that is nothing more, instead of `save` and `load` */
     /* Marks the part as saved. Writing nothing, or a lone zero, leaves the section out. */
     void (*save)(void *part, struct saving *saving);
     /* Adds a save to what earlier ones gave. The bytes may come from anywhere. */
     void (*load)(void *part, struct loading *loading);
+    /* Adds the same part of another node, and may empty that. Without it a part stays with its
+     * node, as those of processes do. */
+    void (*merge)(void *part, void *other);
     void (*free)(void *part);
 };
 
@@ -62,6 +76,7 @@ struct part_row {
 
 void parts_save(void *owner, const struct part_row *table, struct saving *saving);
 void parts_load(void *owner, const struct part_row *table, struct loading *loading);
+void parts_merge(void *owner, void *other, const struct part_row *table);
 void parts_free(void *owner, const struct part_row *table);
 
 #endif
