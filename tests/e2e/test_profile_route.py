@@ -117,10 +117,24 @@ def test_past_a_limit_a_sample_goes_to_its_deepest_known_caller(unstarted, limit
     assert text(daemon, "folded") == "main 30\nmain;work 70\n(truncated) 3\n"
 
 
+@pytest.mark.parametrize("limit", ["--max-profile-nodes", "--max-names-per-user"])
+def test_heavy_code_shows_though_it_comes_to_a_full_tree(unstarted, limit):
+    daemon = unstarted.start(limit, 2000)
+    client = daemon.connect(wire.hello("job"))
+    for batch in range(10):
+        client.flush(*(sample(MAIN, call("setup", n), call("step", batch)) for n in range(500)))
+    client.flush(sample(MAIN, call("solve"), call("kernel"), weight=5000), wire.exited())
+    profile = daemon.json("/profile", job="job")
+    (main,) = profile["tree"]["children"]
+    assert ["solve", 5000, 0, ["kernel", 5000, 5000]] in map(outline, main["children"])
+    assert main["total"] == 10000 and 3000 <= profile["truncated"] < 5000
+    assert_same_everywhere(daemon, lambda: daemon.json("/profile", job="job"))
+
+
 def test_names_and_replies_are_bounded(unstarted):
     daemon = unstarted.start("--max-reply-mb", 1)
     daemon.connect(wire.hello()).flush(*(sample(call(f"{n:01024}", 1)) for n in range(5000)))
-    assert daemon.counter("samples_truncated") == 5000 - 4096
+    assert daemon.counter("samples_truncated") == 1  # the 4,097th, which made room for the rest
     for format in "json", "folded", "llvm":
         assert daemon.get("/profile", format=format).status == 400
 

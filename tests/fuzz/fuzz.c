@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/calltree/stack_groups.h"
+#include "daemon/model/calltree/calltree_groups.h"
 #include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/region_table.h"
 #include "daemon/model/jobs/summary.h"
@@ -122,17 +122,20 @@ static void examine_regions(const struct job *job)
     region_table_free(&table);
 }
 
-static void examine_stacks(const struct stacks *stacks)
+static void examine_calltree(const struct calltree *tree)
 {
-    struct stack_groups groups[GROUP_TARGETS + 1];
+    struct calltree_view view;
+    calltree_view_build(&view, tree, (struct calltree_selection){0});
+    struct calltree_groups groups[GROUP_TARGETS + 1];
     for (unsigned kind = 0; kind <= GROUP_TARGETS; kind++) {
-        stack_groups_build(&groups[kind], stacks, (enum stack_grouping)kind,
-                           kind >= GROUP_OFFSETS ? &groups[kind - 1] : NULL);
+        calltree_groups_build(&groups[kind], &view, (enum calltree_grouping)kind,
+                              kind >= GROUP_OFFSETS ? &groups[kind - 1] : NULL);
         for (size_t i = 0; i < groups[kind].count; i++)
-            REQUIRE(groups[kind].list[i].total <= stacks->total);
+            REQUIRE(groups[kind].list[i].total <= view.total);
     }
     for (unsigned kind = 0; kind <= GROUP_TARGETS; kind++)
-        stack_groups_free(&groups[kind]);
+        calltree_groups_free(&groups[kind]);
+    calltree_view_free(&view);
 }
 
 static void examine_round_trip(struct job *job)
@@ -156,7 +159,7 @@ static void examine_job(struct job *job, int64_t now_ms)
     examine_round_trip(job);
     examine_summary(job, NULL, now_ms);
     examine_regions(job);
-    examine_stacks(&job->stacks);
+    examine_calltree(&job->calltree);
     job_cpu_ns(job);
     for (size_t i = 0; i < job->process_count; i++) {
         struct process *process = job->processes[i];

@@ -6,7 +6,7 @@
 
 #include "common/alloc.h"
 #include "daemon/http/routes/routes.h"
-#include "daemon/model/calltree/stack_groups.h"
+#include "daemon/model/calltree/calltree_groups.h"
 
 #define TYPE_TEXT "text/plain; charset=utf-8"
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -16,28 +16,28 @@ enum { DEFAULT_LIMIT = 100, TREE_MAX_NODES = 4000 };
 /* On a tie a caller comes before its callees, so any prefix of this order is a tree. */
 static int by_total_then_age(const void *left, const void *right)
 {
-    const struct stack_group *a = left, *b = right;
+    const struct calltree_group *a = left, *b = right;
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->number, b->number);
 }
 
 static int by_total(const void *left, const void *right)
 {
-    const struct stack_group *a = left, *b = right;
+    const struct calltree_group *a = left, *b = right;
     int order = a->total == b->total ? strcmp(a->function, b->function) : 0;
     return order ? order : by_total_then_age(a, b);
 }
 
 static int by_self(const void *left, const void *right)
 {
-    const struct stack_group *a = left, *b = right;
+    const struct calltree_group *a = left, *b = right;
     return a->self != b->self ? COMPARE(b->self, a->self) : by_total(a, b);
 }
 
 /* Cuts the list down to its first `limit` groups in an order, without sorting all the rest. */
-static void keep_first(struct stack_groups *groups, size_t limit,
+static void keep_first(struct calltree_groups *groups, size_t limit,
                        int (*compare)(const void *, const void *))
 {
-    struct stack_group *list = groups->list;
+    struct calltree_group *list = groups->list;
     size_t kept = 0;
     bool is_cut = false;
     for (size_t i = 0; i < groups->count; i++) {
@@ -64,69 +64,69 @@ static cJSON *node_json(const char *name, uint64_t total, uint64_t self)
     return object;
 }
 
-static cJSON *tree_json(const struct stacks *stacks)
+static cJSON *tree_json(const struct calltree_view *view)
 {
-    struct stack_groups paths;
-    stack_groups_build(&paths, stacks, GROUP_PATHS, NULL);
+    struct calltree_groups paths;
+    calltree_groups_build(&paths, view, GROUP_PATHS, NULL);
     cJSON **objects = alloc_zeroed(paths.count, sizeof(cJSON *));
     keep_first(&paths, TREE_MAX_NODES, by_total_then_age);
     size_t kept = 0;
     for (; kept < paths.count && paths.list[kept].total > 0; kept++) {
-        const struct stack_group *path = &paths.list[kept];
+        const struct calltree_group *path = &paths.list[kept];
         objects[path->number] = node_json(path->function, path->total, path->self);
     }
     qsort(paths.list, kept, sizeof *paths.list, by_total);
-    cJSON *root = node_json("all", stacks->total, stacks->unplaced);
-    for (const struct stack_group *path = paths.list; path < paths.list + kept; path++) {
+    cJSON *root = node_json("all", view->total, view->unplaced);
+    for (const struct calltree_group *path = paths.list; path < paths.list + kept; path++) {
         const cJSON *caller = path->owner == INTERN_NONE ? root : objects[path->owner];
         json_push(cJSON_GetObjectItemCaseSensitive(caller, "children"), objects[path->number]);
     }
     free(objects);
-    stack_groups_free(&paths);
+    calltree_groups_free(&paths);
     return root;
 }
 
-static const char *file_of(const struct stacks *stacks, uint32_t node)
+static const char *file_of(const struct calltree_view *view, uint32_t node)
 {
-    const char *file = intern_text(&stacks->names, stacks->nodes[node].place.file);
+    const char *file = intern_text(&view->tree->names, view->tree->nodes[node].place.file);
     return file[0] ? file : NULL;
 }
 
-static void list_functions(const struct stacks *stacks, size_t limit, size_t max_bytes,
+static void list_functions(const struct calltree_view *view, size_t limit, size_t max_bytes,
                            struct bytes *list)
 {
-    struct stack_groups functions;
-    stack_groups_build(&functions, stacks, GROUP_FUNCTIONS, NULL);
+    struct calltree_groups functions;
+    calltree_groups_build(&functions, view, GROUP_FUNCTIONS, NULL);
     /* The callee of a counted call has no file, so take the first node that has one. */
-    for (uint32_t node = stacks->places.count; node-- > 0;)
-        if (file_of(stacks, node))
+    for (uint32_t node = view->tree->places.count; node-- > 0;)
+        if (file_of(view, node))
             functions.list[functions.of_node[node]].node = node;
     keep_first(&functions, limit, by_self);
     for (size_t i = 0; i < functions.count && list->size <= max_bytes; i++) {
-        const struct stack_group *function = &functions.list[i];
+        const struct calltree_group *function = &functions.list[i];
         cJSON *object = json_object();
         json_set(object, "name", json_text(function->function));
-        json_set(object, "file", json_text(file_of(stacks, function->node)));
+        json_set(object, "file", json_text(file_of(view, function->node)));
         json_set(object, "self", json_unsigned(function->self));
         json_set(object, "total", json_unsigned(function->total));
         json_list_push(list, object);
     }
-    stack_groups_free(&functions);
+    calltree_groups_free(&functions);
 }
 
 /* The targets of each line by its number, in order. */
 struct target_lists {
-    struct stack_groups targets;
+    struct calltree_groups targets;
     uint32_t *first, *next; /* places in targets.list, plus one; 0 ends a list */
 };
 
 /* Returns true if a count saturated. */
-static bool link_targets(struct target_lists *lists, const struct stacks *stacks,
-                         const struct stack_groups *lines)
+static bool link_targets(struct target_lists *lists, const struct calltree_view *view,
+                         const struct calltree_groups *lines)
 {
-    struct stack_groups *targets = &lists->targets;
+    struct calltree_groups *targets = &lists->targets;
     bool saturated = false;
-    stack_groups_build(targets, stacks, GROUP_TARGETS, lines);
+    calltree_groups_build(targets, view, GROUP_TARGETS, lines);
     for (size_t i = 0; i < targets->count; i++)
         saturated |= count_add(&targets->list[i].total, targets->list[i].calls);
     qsort(targets->list, targets->count, sizeof *targets->list, by_total);
@@ -144,7 +144,7 @@ static cJSON *targets_json(const struct target_lists *lists, uint32_t line, size
 {
     cJSON *array = json_array();
     for (uint32_t place = lists->first[line]; place && limit > 0; limit--) {
-        const struct stack_group *target = &lists->targets.list[place - 1];
+        const struct calltree_group *target = &lists->targets.list[place - 1];
         cJSON *object = json_push(array, json_object());
         json_set(object, "name", json_text(target->function));
         json_set(object, "count", json_unsigned(target->total));
@@ -154,21 +154,21 @@ static cJSON *targets_json(const struct target_lists *lists, uint32_t line, size
 }
 
 /* Returns true if a count saturated. */
-static bool list_lines(const struct stacks *stacks, size_t limit, size_t max_bytes,
+static bool list_lines(const struct calltree_view *view, size_t limit, size_t max_bytes,
                        struct bytes *list)
 {
-    struct stack_groups lines;
+    struct calltree_groups lines;
     struct target_lists lists;
-    stack_groups_build(&lines, stacks, GROUP_LINES, NULL);
+    calltree_groups_build(&lines, view, GROUP_LINES, NULL);
     keep_first(&lines, limit, by_self);
-    stack_groups_narrow(&lines, stacks);
-    bool saturated = link_targets(&lists, stacks, &lines);
+    calltree_groups_narrow(&lines, view);
+    bool saturated = link_targets(&lists, view, &lines);
     for (size_t i = 0; i < lines.count && list->size <= max_bytes; i++) {
-        const struct stack_group *line = &lines.list[i];
+        const struct calltree_group *line = &lines.list[i];
         cJSON *object = json_object();
         json_set(object, "function", json_text(line->function));
-        json_set(object, "file", json_text(file_of(stacks, line->node)));
-        json_set(object, "line", json_unsigned(stacks->nodes[line->node].place.line));
+        json_set(object, "file", json_text(file_of(view, line->node)));
+        json_set(object, "line", json_unsigned(view->tree->nodes[line->node].place.line));
         json_set(object, "self", json_unsigned(line->self));
         json_set(object, "total", json_unsigned(line->total));
         json_set(object, "targets", targets_json(&lists, line->number, limit));
@@ -176,29 +176,29 @@ static bool list_lines(const struct stacks *stacks, size_t limit, size_t max_byt
     }
     free(lists.first);
     free(lists.next);
-    stack_groups_free(&lists.targets);
-    stack_groups_free(&lines);
+    calltree_groups_free(&lists.targets);
+    calltree_groups_free(&lines);
     return saturated;
 }
 
-static int reply_as_json(const struct question *question, struct reply *reply)
+static int reply_as_json(const struct question *question, const struct calltree_view *view,
+                         struct reply *reply)
 {
     const struct job *job = question->job;
-    const struct stacks *stacks = &job->stacks;
     size_t limit = question->query->limit ? question->query->limit : DEFAULT_LIMIT;
     struct bytes functions = {0}, lines = {0};
-    list_functions(stacks, limit, question->max_bytes, &functions);
-    bool saturated = list_lines(stacks, limit, question->max_bytes, &lines);
+    list_functions(view, limit, question->max_bytes, &functions);
+    bool saturated = list_lines(view, limit, question->max_bytes, &lines);
     if (functions.size + lines.size > question->max_bytes) {
         bytes_free(&functions);
         return json_list_abandon(&lines);
     }
     cJSON *object = json_object();
-    json_set(object, "total", json_unsigned(stacks->total));
+    json_set(object, "total", json_unsigned(view->total));
     json_set(object, "method", json_text(diagnostics_get(&job->diagnostics, NOTICE_SAMPLE_METHOD)));
-    json_set(object, "saturated", json_bool(stacks->saturated || saturated));
-    json_set(object, "truncated", json_unsigned(stacks->truncated));
-    json_set(object, "tree", tree_json(stacks));
+    json_set(object, "saturated", json_bool(view->saturated || saturated));
+    json_set(object, "truncated", json_unsigned(view->truncated));
+    json_set(object, "tree", tree_json(view));
     json_set(object, "functions", json_list_finish(&functions));
     json_set(object, "lines", json_list_finish(&lines));
     return reply_json(reply, object);
@@ -207,10 +207,16 @@ static int reply_as_json(const struct question *question, struct reply *reply)
 int answer_profile(const struct question *question, struct reply *reply)
 {
     unsigned format = question->query->format;
+    struct calltree_view view;
+    calltree_view_build(&view, &question->job->calltree,
+                        (struct calltree_selection){.kind = CALLTREE_CPU});
+    int status = 0;
     if (format == FORMAT_JSON)
-        return reply_as_json(question, reply);
-    const struct stacks *stacks = &question->job->stacks;
-    int error = format == FORMAT_LLVM ? write_llvm(stacks, question->max_bytes, &reply->body)
-                                      : write_folded(stacks, question->max_bytes, &reply->body);
-    return error < 0 ? error : reply_body(reply, TYPE_TEXT);
+        status = reply_as_json(question, &view, reply);
+    else if (format == FORMAT_LLVM)
+        status = write_llvm(&view, question->max_bytes, &reply->body);
+    else
+        status = write_folded(&view, question->max_bytes, &reply->body);
+    calltree_view_free(&view);
+    return status < 0 || format == FORMAT_JSON ? status : reply_body(reply, TYPE_TEXT);
 }

@@ -2,9 +2,9 @@
 #ifndef HTTP_ROUTES_PROFILE_H
 #define HTTP_ROUTES_PROFILE_H
 
-#include "daemon/model/calltree/stacks.h"
+#include "daemon/model/calltree/calltree_view.h"
 
-int write_folded(const struct stacks *stacks, size_t max_bytes, struct bytes *out);
-int write_llvm(const struct stacks *stacks, size_t max_bytes, struct bytes *out);
+int write_folded(const struct calltree_view *view, size_t max_bytes, struct bytes *out);
+int write_llvm(const struct calltree_view *view, size_t max_bytes, struct bytes *out);
 
 #endif

@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "common/decimal.h"
 #include "daemon/http/routes/profile.h"
-#include "daemon/model/calltree/stack_groups.h"
+#include "daemon/model/calltree/calltree_groups.h"
 
 /* Readers allow spaces in names, but take a number after one for a column of counts. */
 static void append_name(struct bytes *out, const char *name)
@@ -28,15 +28,16 @@ static void append_weight(struct bytes *out, uint64_t weight)
 }
 
 /* `names` has each function's name as it is written, by its number, from its first use on. */
-static void append_path(struct bytes *out, const struct stacks *stacks,
-                        const struct stack_groups *paths, uint32_t innermost, struct bytes *names)
+static void append_path(struct bytes *out, const struct calltree_view *view,
+                        const struct calltree_groups *paths, uint32_t innermost,
+                        struct bytes *names)
 {
-    const struct stack_group *levels[FRAME_MAX_CALLS];
+    const struct calltree_group *levels[FRAME_MAX_CALLS];
     size_t depth = 0;
     for (uint32_t path = innermost; path != INTERN_NONE; path = paths->list[path].owner)
         levels[depth++] = &paths->list[path];
     while (depth-- > 0) {
-        struct bytes *name = &names[stacks->nodes[levels[depth]->node].place.function];
+        struct bytes *name = &names[view->tree->nodes[levels[depth]->node].place.function];
         if (name->size == 0)
             append_name(name, levels[depth]->function);
         bytes_append(out, name->data, name->size);
@@ -45,21 +46,21 @@ static void append_path(struct bytes *out, const struct stacks *stacks,
     append_weight(out, paths->list[innermost].self);
 }
 
-int write_folded(const struct stacks *stacks, size_t max_bytes, struct bytes *out)
+int write_folded(const struct calltree_view *view, size_t max_bytes, struct bytes *out)
 {
-    struct stack_groups paths;
-    struct bytes *names = alloc_zeroed(stacks->names.count, sizeof *names);
-    stack_groups_build(&paths, stacks, GROUP_PATHS, NULL);
+    struct calltree_groups paths;
+    struct bytes *names = alloc_zeroed(view->tree->names.count, sizeof *names);
+    calltree_groups_build(&paths, view, GROUP_PATHS, NULL);
     for (uint32_t i = 0; i < paths.count && out->size <= max_bytes; i++)
         if (paths.list[i].self > 0)
-            append_path(out, stacks, &paths, i, names);
-    stack_groups_free(&paths);
-    for (uint32_t i = 0; i < stacks->names.count; i++)
+            append_path(out, view, &paths, i, names);
+    calltree_groups_free(&paths);
+    for (uint32_t i = 0; i < view->tree->names.count; i++)
         bytes_free(&names[i]);
     free(names);
-    if (stacks->unplaced > 0) {
+    if (view->unplaced > 0) {
         append_text(out, "(truncated)");
-        append_weight(out, stacks->unplaced);
+        append_weight(out, view->unplaced);
     }
     return out->size > max_bytes ? -EMSGSIZE : 0;
 }

@@ -4,7 +4,7 @@
 
 #include "common/alloc.h"
 #include "daemon/http/routes/profile.h"
-#include "daemon/model/calltree/stack_groups.h"
+#include "daemon/model/calltree/calltree_groups.h"
 #include "proto/llvm/profile.h"
 
 /* A function, or an inlined copy of one. */
@@ -19,8 +19,8 @@ struct body {
 };
 
 struct draft {
-    const struct stacks *stacks;
-    struct stack_groups groups, offsets, targets;
+    const struct calltree_view *view;
+    struct calltree_groups groups, offsets, targets;
     struct body *bodies; /* one for each of the groups */
     uint64_t *called;    /* for each of the offsets, the sum of its targets */
     struct profile *profile;
@@ -28,11 +28,11 @@ struct draft {
 
 static struct profile_location location_of(const struct draft *draft, uint32_t node)
 {
-    const struct stack_place *place = &draft->stacks->nodes[node].place;
+    const struct calltree_place *place = &draft->view->tree->nodes[node].place;
     return (struct profile_location){place->line_offset, place->discriminator};
 }
 
-static void add_body(struct draft *draft, const struct stack_group *group)
+static void add_body(struct draft *draft, const struct calltree_group *group)
 {
     struct body *body = &draft->bodies[group->number];
     if (group->owner == INTERN_NONE) {
@@ -43,7 +43,7 @@ static void add_body(struct draft *draft, const struct stack_group *group)
     } else {
         const struct body *around = &draft->bodies[group->owner];
         struct profile_location site =
-            location_of(draft, draft->stacks->nodes[group->node].place.parent);
+            location_of(draft, draft->view->tree->nodes[group->node].place.parent);
         body->function = profile_inlined(draft->profile, around->function, site, group->function);
         body->outermost = around->outermost;
         body->entry = around == around->outermost ? site : around->entry;
@@ -61,7 +61,7 @@ static void note_first_line(struct body *outermost, uint32_t offset, uint64_t sa
 }
 
 /* Clang takes a line without a count for cold, and then ignores its targets. */
-static void add_samples(struct draft *draft, const struct stack_group *offset)
+static void add_samples(struct draft *draft, const struct calltree_group *offset)
 {
     uint64_t called = draft->called[offset->number];
     uint64_t count = offset->self > called ? offset->self : called;
@@ -77,13 +77,13 @@ static void add_samples(struct draft *draft, const struct stack_group *offset)
                     count);
 }
 
-static void add_target(struct draft *draft, const struct stack_group *target)
+static void add_target(struct draft *draft, const struct calltree_group *target)
 {
     uint64_t count = target->total;
     count_add(&count, target->calls);
-    if (count == 0 || draft->stacks->nodes[target->node].place.flags & CALL_NO_LINES)
+    if (count == 0 || draft->view->tree->nodes[target->node].place.flags & CALL_NO_LINES)
         return;
-    const struct stack_group *offset = &draft->offsets.list[target->owner];
+    const struct calltree_group *offset = &draft->offsets.list[target->owner];
     struct profile_record *record = profile_record(
         draft->profile, draft->bodies[offset->owner].function, location_of(draft, offset->node));
     count_add(&draft->called[offset->number], count);
@@ -130,12 +130,12 @@ static int print(struct profile *profile, struct sink sink)
     return sink.out->size > sink.max_bytes ? -EMSGSIZE : error;
 }
 
-int write_llvm(const struct stacks *stacks, size_t max_bytes, struct bytes *out)
+int write_llvm(const struct calltree_view *view, size_t max_bytes, struct bytes *out)
 {
-    struct draft draft = {.stacks = stacks, .profile = profile_create()};
-    stack_groups_build(&draft.groups, stacks, GROUP_BODIES, NULL);
-    stack_groups_build(&draft.offsets, stacks, GROUP_OFFSETS, &draft.groups);
-    stack_groups_build(&draft.targets, stacks, GROUP_TARGETS, &draft.offsets);
+    struct draft draft = {.view = view, .profile = profile_create()};
+    calltree_groups_build(&draft.groups, view, GROUP_BODIES, NULL);
+    calltree_groups_build(&draft.offsets, view, GROUP_OFFSETS, &draft.groups);
+    calltree_groups_build(&draft.targets, view, GROUP_TARGETS, &draft.offsets);
     draft.bodies = alloc_zeroed(draft.groups.count, sizeof *draft.bodies);
     draft.called = alloc_zeroed(draft.offsets.count, sizeof *draft.called);
     fill(&draft);
@@ -143,8 +143,8 @@ int write_llvm(const struct stacks *stacks, size_t max_bytes, struct bytes *out)
     profile_free(draft.profile);
     free(draft.called);
     free(draft.bodies);
-    stack_groups_free(&draft.targets);
-    stack_groups_free(&draft.offsets);
-    stack_groups_free(&draft.groups);
+    calltree_groups_free(&draft.targets);
+    calltree_groups_free(&draft.offsets);
+    calltree_groups_free(&draft.groups);
     return error;
 }

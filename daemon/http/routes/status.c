@@ -29,7 +29,7 @@ static cJSON *limits_json(const struct limits *limits)
         {"process_phases", PHASES_MAX},
         {"job_notes", ANNOTATIONS_MAX},
         {"job_memos", MEMOS_MAX},
-        {"profile_name_bytes", STACKS_MAX_NAME_BYTES},
+        {"profile_name_bytes", CALLTREE_MAX_NAME_BYTES},
         {"benchmark_instances", BENCHMARK_MAX_INSTANCES},
         {"instance_variants", BENCHMARK_MAX_VARIANTS},
         {"reply_bins", SUMMARY_MAX_BINS},

@@ -3,6 +3,9 @@
 
 #include <errno.h>
 
+#include "daemon/model/calltree/calltree_part.h"
+#include "daemon/model/calltree/calltree_view.h"
+
 enum { METRICS_THEN = 16 };
 
 static void load_part(const struct part *part, void *into, struct loading *loading)
@@ -20,6 +23,51 @@ static void load_usage(struct usage *usage, struct reader *in)
         origin.value[field] = UNMEASURED;
     if (reader_get(in))
         usage_read(usage, origin, in);
+}
+
+/* Nothing said which stacks were cut, so the first ones stand for them. */
+static void add_samples(struct calltree *tree, struct calltree_weight weight, uint64_t *truncated)
+{
+    struct calltree_weight cut = weight;
+    cut.cut = true;
+    cut.amount = weight.amount < *truncated ? weight.amount : *truncated;
+    weight.amount -= cut.amount;
+    *truncated -= cut.amount;
+    calltree_add_weight(tree, cut);
+    calltree_add_weight(tree, weight);
+}
+
+/* Counts had no time and no owner, and a save replaced those of the nodes that it listed. */
+static void load_stacks(struct calltree *tree, int64_t until_ms, struct reader *in)
+{
+    if (!reader_get(in))
+        return;
+    reader_get(in); /* the total, which is the sum of the rest */
+    uint64_t truncated = reader_get(in);
+    struct calltree_weight weight = {
+        .node = CALLTREE_ROOT, .last_s = calltree_second(until_ms), .shift = CALLTREE_ALL_THE_PAST};
+    weight.amount = reader_get(in);
+    tree->saturated = reader_get(in);
+    calltree_part_load_nodes(tree, in);
+    struct calltree_view counts;
+    calltree_view_build(&counts, tree, (struct calltree_selection){.kind = CALLTREE_CPU});
+    for (size_t passed = 0, step; (step = reader_bounded(in, tree->places.count - passed)) != 0;) {
+        passed += step;
+        counts.self[passed - 1] = reader_get(in);
+        counts.calls[passed - 1] = reader_get(in);
+    }
+    tree->weight_count = 0;
+    add_samples(tree, weight, &truncated);
+    struct calltree_weight calls = weight;
+    calls.kind = CALLTREE_CALLS;
+    for (uint32_t node = 0; node < tree->places.count; node++) {
+        weight.node = calls.node = node;
+        weight.amount = counts.self[node];
+        calls.amount = counts.calls[node];
+        add_samples(tree, weight, &truncated);
+        calltree_add_weight(tree, calls);
+    }
+    calltree_view_free(&counts);
 }
 
 #define STREAM(member) FIELD(struct stream, member)
@@ -101,7 +149,7 @@ int format1_load(struct job *job, struct reader in)
     load_part(&annotations_part, &job->annotations, loading);
     load_part(&diagnostics_part, &job->diagnostics, loading);
     load_part(&cgroup_part, &job->cgroup, loading);
-    load_part(&stacks_part, &job->stacks, loading);
+    load_stacks(&job->calltree, max_i64(job->ready_ms, job->info.life.end_ms), &in);
     load_part(&memos_part, &job->memos, loading);
     job_load_processes(job, loading, load_process);
     return in.failed || reader_more(&in) ? -EBADMSG : 0;

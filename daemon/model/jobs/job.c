@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "daemon/model/calltree/calltree_part.h"
 
 enum frame_source job_source(const struct job *job)
 {
@@ -152,7 +153,7 @@ static const struct part_row job_parts[] = {
     {'a', &annotations_part, AT(annotations)},
     {'d', &diagnostics_part, AT(diagnostics)},
     {'g', &cgroup_part, AT(cgroup)},
-    {'t', &stacks_part, AT(stacks)},
+    {'t', &calltree_part, AT(calltree)},
     {'m', &memos_part, AT(memos)},
     {'p',
      &(const struct part){

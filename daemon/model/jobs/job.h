@@ -2,7 +2,7 @@
 #ifndef MODEL_JOBS_JOB_H
 #define MODEL_JOBS_JOB_H
 
-#include "daemon/model/calltree/stacks.h"
+#include "daemon/model/calltree/calltree.h"
 #include "daemon/model/jobs/diagnostics.h"
 #include "daemon/model/jobs/memos.h"
 #include "daemon/model/jobs/process.h"
@@ -52,7 +52,7 @@ struct job {
     struct annotations annotations;
     struct diagnostics diagnostics;
     struct cgroup cgroup;
-    struct stacks stacks;
+    struct calltree calltree;
     struct memos memos;
     uint64_t whole_events; /* at least as many as are kept in full */
     uint64_t names;        /* regions and threads, which count against its user while it runs */

@@ -67,6 +67,13 @@ bool model_take_names(struct job *job, size_t count)
     return true;
 }
 
+size_t model_spare_names(struct job *job)
+{
+    uint64_t taken = account_of(job->model, job->info.uid)->names;
+    return taken < job->model->limits.names_per_user ? job->model->limits.names_per_user - taken
+                                                     : 0;
+}
+
 void model_return_names(struct job *job, size_t count)
 {
     uint64_t returned = count < job->names ? count : job->names;

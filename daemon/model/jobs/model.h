@@ -61,12 +61,11 @@ bool model_has_room(struct model *model, uint32_t uid);
 void model_count_job(struct job *job, int change);
 void model_count_process(struct job *job, int change);
 
-/* What has no fixed size counts as a name for each this many bytes, which is about one's cost. */
-enum { BYTES_PER_NAME = 128 };
-
 /* Counts regions, threads or parts of profiles against the job's user. False past the limit. */
 bool model_take_names(struct job *job, size_t count);
 void model_return_names(struct job *job, size_t count);
+/* How many more could be taken. */
+size_t model_spare_names(struct job *job);
 
 /* As diagnostics_set. */
 bool model_set_notice(struct job *job, const char *topic, const char *message);

@@ -1,0 +1,179 @@
+#include "daemon/model/calltree/calltree_merge.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "daemon/model/calltree/calltree_compact.h"
+#include "daemon/model/calltree/calltree_part.h"
+
+struct copy {
+    struct calltree *to;
+    const struct calltree *from;
+    const bool *dropped; /* for each node, and then for its callees too; NULL: none */
+    calltree_renumber *renumber;
+    void *context;
+    uint32_t *names; /* the number of each in `to`, plus one; 0 until it is needed */
+    uint32_t *nodes; /* the number of each in `to`, or that of its deepest caller there */
+};
+
+static uint32_t copy_name(struct copy *copy, uint32_t name, bool is_label)
+{
+    if (copy->names[name] == 0) {
+        const char *text = intern_text(&copy->from->names, name);
+        copy->names[name] = calltree_add_name(copy->to, text, strlen(text), is_label) + 1;
+    }
+    return copy->names[name] - 1;
+}
+
+static uint32_t copy_node(struct copy *copy, uint32_t node)
+{
+    struct calltree_place place = copy->from->nodes[node].place;
+    if (place.parent != CALLTREE_ROOT)
+        place.parent = copy->nodes[place.parent];
+    if (copy->dropped && copy->dropped[node])
+        return place.parent;
+    uint32_t label = copy->from->labels[place.function];
+    place.function = copy_name(copy, place.function, false);
+    place.file = copy_name(copy, place.file, false);
+    if (copy->to->labels[place.function] == place.function)
+        calltree_add_label(copy->to, place.function, copy_name(copy, label, true));
+    return calltree_add_node(copy->to, &place);
+}
+
+static void copy_weight(const struct copy *copy, struct calltree_weight weight)
+{
+    if (weight.node != CALLTREE_ROOT && copy->dropped && copy->dropped[weight.node])
+        calltree_cut(&weight, copy->nodes[weight.node]);
+    else if (weight.node != CALLTREE_ROOT)
+        weight.node = copy->nodes[weight.node];
+    if (copy->renumber && weight.process)
+        weight.process = copy->renumber(copy->context, weight.process);
+    if (weight.process == 0)
+        weight.thread = 0;
+    calltree_add_weight(copy->to, weight);
+}
+
+static void copy_tree(struct copy copy)
+{
+    const struct calltree *from = copy.from;
+    copy.names = alloc_zeroed(from->names.count, sizeof *copy.names);
+    copy.nodes = alloc_zeroed(from->places.count, sizeof *copy.nodes);
+    for (uint32_t node = 0; node < from->places.count; node++)
+        copy.nodes[node] = copy_node(&copy, node);
+    for (size_t i = 0; i < from->weight_count; i++)
+        copy_weight(&copy, from->weights[i]);
+    copy.to->saturated |= from->saturated;
+    calltree_compact(copy.to, CALLTREE_MAX_WEIGHTS);
+    free(copy.names);
+    free(copy.nodes);
+}
+
+void calltree_merge(struct calltree *tree, const struct calltree *other,
+                    calltree_renumber *renumber, void *context)
+{
+    copy_tree((struct copy){.to = tree, .from = other, .renumber = renumber, .context = context});
+}
+
+/* Kinds have different units, so a node is as heavy as its largest share of any. */
+struct ranked {
+    double share;
+    uint32_t node;
+};
+
+static void weigh(struct ranked *ranking, const struct calltree *tree, unsigned kind,
+                  uint32_t within_s)
+{
+    double total = 0, *beneath = alloc_zeroed(tree->places.count, sizeof *beneath);
+    for (size_t i = 0; i < tree->weight_count; i++) {
+        const struct calltree_weight *weight = &tree->weights[i];
+        if (weight->kind != kind || tree->latest_s - weight->last_s > within_s)
+            continue;
+        total += (double)weight->amount;
+        if (weight->node != CALLTREE_ROOT)
+            beneath[weight->node] += (double)weight->amount;
+    }
+    for (uint32_t node = tree->places.count; total > 0 && node-- > 0;) {
+        if (tree->nodes[node].place.parent != CALLTREE_ROOT)
+            beneath[tree->nodes[node].place.parent] += beneath[node];
+        ranking[node].share = fmax(ranking[node].share, beneath[node] / total);
+    }
+    free(beneath);
+}
+
+/* On a tie a caller comes before its callees, so any prefix of this order is a tree. */
+static int by_share_then_age(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    if (a->share != b->share)
+        return a->share > b->share ? -1 : 1;
+    return (a->node > b->node) - (a->node < b->node);
+}
+
+static struct ranked *rank_nodes(const struct calltree *tree, bool favours_recent)
+{
+    struct ranked *ranking = alloc_zeroed(tree->places.count, sizeof *ranking);
+    for (uint32_t node = 0; node < tree->places.count; node++)
+        ranking[node].node = node;
+    for (unsigned kind = 0; kind < CALLTREE_KINDS; kind++) {
+        weigh(ranking, tree, kind, UINT32_MAX);
+        if (favours_recent)
+            weigh(ranking, tree, kind, CALLTREE_RECENT_S);
+    }
+    qsort(ranking, tree->places.count, sizeof *ranking, by_share_then_age);
+    return ranking;
+}
+
+/* The bytes of a name, the first time that it is asked for. */
+static size_t count_name(const struct calltree *tree, bool *counted, uint32_t name)
+{
+    size_t size = counted[name] ? 0 : strlen(intern_text(&tree->names, name));
+    counted[name] = true;
+    return size;
+}
+
+static void keep_heaviest(struct calltree *tree, size_t max_nodes, size_t max_name_bytes,
+                          bool favours_recent)
+{
+    struct ranked *ranking = rank_nodes(tree, favours_recent);
+    bool *dropped = alloc_zeroed(tree->places.count, sizeof *dropped);
+    bool *counted = alloc_zeroed(tree->names.count, sizeof *counted);
+    for (size_t i = 0, name_bytes = 0; i < tree->places.count; i++) {
+        const struct calltree_place *place = &tree->nodes[ranking[i].node].place;
+        name_bytes += count_name(tree, counted, place->function);
+        name_bytes += count_name(tree, counted, place->file);
+        dropped[ranking[i].node] = i >= max_nodes || name_bytes > max_name_bytes;
+    }
+    struct calltree thinned = {.renumbered = true};
+    copy_tree((struct copy){.to = &thinned, .from = tree, .dropped = dropped});
+    thinned.thinned_cost = thinned.cost;
+    calltree_free(tree);
+    *tree = thinned;
+    free(counted);
+    free(dropped);
+    free(ranking);
+}
+
+void calltree_make_room(struct calltree *tree)
+{
+    keep_heaviest(tree, (size_t)tree->places.count / 4 * 3, (size_t)CALLTREE_MAX_NAME_BYTES / 4 * 3,
+                  true);
+}
+
+void calltree_thin(struct calltree *tree, size_t max_nodes, size_t max_bytes)
+{
+    keep_heaviest(tree, max_nodes, SIZE_MAX, false);
+    for (size_t size, weight_bytes;
+         (size = calltree_part_bytes(tree, &weight_bytes)) > max_bytes;) {
+        size_t weights = tree->weight_count, nodes = tree->places.count;
+        if (weight_bytes > size / 2 || nodes == 0)
+            calltree_compact(tree, weights / 8 * 7);
+        if (tree->weight_count < weights)
+            continue;
+        if (nodes == 0)
+            break;
+        /* By small steps near the end, since the heavy nodes have most of the names. */
+        keep_heaviest(tree, size / 2 > max_bytes ? nodes / 2 : nodes * 7 / 8, SIZE_MAX, false);
+    }
+}

@@ -1,0 +1,25 @@
+/* Copying one call tree into another: all of it, or what is heavy. Sums are conserved. */
+#ifndef MODEL_CALLTREE_CALLTREE_MERGE_H
+#define MODEL_CALLTREE_CALLTREE_MERGE_H
+
+#include "daemon/model/calltree/calltree.h"
+
+/* Gives the number that a process has after a merge; 0 if it has none. It is never asked for 0. */
+typedef uint32_t calltree_renumber(void *context, uint32_t process);
+
+/* Adds `other` to the tree, with no limit on nodes. Without `renumber`, owners keep their numbers.
+ */
+void calltree_merge(struct calltree *tree, const struct calltree *other,
+                    calltree_renumber *renumber, void *context);
+
+/* Keeps the heaviest nodes that fit both limits, where `max_bytes` is of the tree's section and
+ * SIZE_MAX is none. The weights of the rest go to their callers, as cut. Slices and owners give way
+ * first while they take most of the bytes. The root's sums always stay, in under 100 bytes a kind.
+ */
+void calltree_thin(struct calltree *tree, size_t max_nodes, size_t max_bytes);
+
+/* Thins a live tree to three quarters of its nodes, and of the names that it may have. What is
+ * heavy in the last minute stays too, or it could never catch up with old code. */
+void calltree_make_room(struct calltree *tree);
+
+#endif
