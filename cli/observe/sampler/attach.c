@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/observe/sampler/maps.h"
 #include "common/clock.h"
 
 enum { ATTEMPTS = 5 };
@@ -58,7 +57,7 @@ static void read_mappings(struct collector *collector, uint32_t pid, pid_t tid)
     for (size_t size = 0; getline(&line, &size, in) > 0;) {
         struct mapping mapping;
         line[strcspn(line, "\n")] = '\0';
-        const char *name = maps_parse(line, &mapping);
+        const char *name = spaces_parse_mapping(line, &mapping);
         if (!name)
             continue;
         mapping.module = has_program && strcmp(name, program) == 0

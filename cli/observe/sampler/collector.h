@@ -10,7 +10,7 @@
 struct collector {
     struct modules modules;
     struct spaces spaces;
-    struct rules rules;
+    struct unwind_cache rules;
     pthread_mutex_t lock; /* of `stacks` */
     struct stacks stacks;
     _Atomic uint64_t weight, lost_weight; /* plain counters, which order nothing */

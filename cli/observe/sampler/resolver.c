@@ -1,25 +1,52 @@
 #include "cli/observe/sampler/resolver.h"
 
+#include <stdio.h>
+
+#include "common/demangle.h"
+
 /* Past either, the cache starts afresh. */
 enum { MOST_CACHED_BYTES = 32 << 20, MOST_OPEN_MODULES = 512 };
 
-struct known_place {
+struct cached {
     UT_hash_handle hh;
-    uint64_t place;
-    enum flaw flaw;
-    uint32_t count;
-    struct level levels[];
+    uint64_t key;
+    uint64_t value[];
 };
+
+static const void *cache_find(struct cached *cache, uint64_t key)
+{
+    struct cached *entry;
+    HASH_FIND(hh, cache, &key, sizeof key, entry);
+    return entry ? entry->value : NULL;
+}
+
+/* Returns the cache's copy, or NULL if there is no memory. */
+static const void *cache_add(struct resolver *resolver, struct cached **cache, uint64_t key,
+                             const void *value, size_t size)
+{
+    struct cached *entry = malloc(sizeof *entry + size);
+    if (!entry)
+        return NULL;
+    entry->key = key;
+    HASH_ADD(hh, *cache, key, sizeof key, entry);
+    resolver->cached_bytes += sizeof *entry + size;
+    return memcpy(entry->value, value, size);
+}
+
+static void cache_clear(struct cached **cache)
+{
+    struct cached *entry = *cache;
+    HASH_CLEAR(hh, *cache);
+    for (struct cached *next; entry; entry = next) {
+        next = entry->hh.next;
+        free(entry);
+    }
+}
 
 void resolver_clear(struct resolver *resolver)
 {
-    struct known_place *known = resolver->places;
-    HASH_CLEAR(hh, resolver->places);
-    for (struct known_place *next; known; known = next) {
-        next = known->hh.next;
-        free(known);
-    }
-    labels_clear(&resolver->labels);
+    cache_clear(&resolver->places);
+    cache_clear(&resolver->labels);
     for (size_t i = 0; i < MODULES_MAX; i++) {
         if (!resolver->tried[i])
             continue;
@@ -27,13 +54,27 @@ void resolver_clear(struct resolver *resolver)
         resolver->symbols[i] = NULL;
         resolver->tried[i] = false;
     }
-    resolver->place_bytes = resolver->open_count = 0;
+    resolver->cached_bytes = resolver->open_count = 0;
 }
 
-static const struct known_place *look_up(struct resolver *resolver, uint64_t place)
+/* The demangled name, cut to fit a frame; or "". */
+static const char *find_label(struct resolver *resolver, const char *function)
 {
-    struct known_place *known;
-    HASH_FIND(hh, resolver->places, &place, sizeof place, known);
+    const char *label = cache_find(resolver->labels, (uintptr_t)function);
+    if (label)
+        return label;
+    char *whole = demangle(function);
+    if (whole && strlen(whole) > FRAME_MAX_TEXT_BYTES)
+        memcpy(whole + FRAME_MAX_TEXT_BYTES - 3, "...", 4);
+    label = whole ? whole : "";
+    label = cache_add(resolver, &resolver->labels, (uintptr_t)function, label, strlen(label) + 1);
+    free(whole);
+    return label ? label : "";
+}
+
+static const struct source *look_up(struct resolver *resolver, uint64_t place)
+{
+    const struct source *known = cache_find(resolver->places, place);
     if (known)
         return known;
     const struct module *module = modules_at(resolver->modules, place);
@@ -48,35 +89,99 @@ static const struct known_place *look_up(struct resolver *resolver, uint64_t pla
         source.levels[source.count++] =
             (struct level){.function = module->name, .flags = CALL_NO_LINES};
     for (uint32_t i = 0; i < source.count; i++)
-        source.levels[i].label = labels_find(&resolver->labels, source.levels[i].function);
-    size_t size = source.count * sizeof *source.levels;
-    if (!(known = malloc(sizeof *known + size)))
-        return NULL;
-    *known = (struct known_place){.place = place, .flaw = source.flaw, .count = source.count};
-    memcpy(known->levels, source.levels, size);
-    HASH_ADD(hh, resolver->places, place, sizeof place, known);
-    resolver->place_bytes += sizeof *known + size;
-    return known;
+        source.levels[i].label = find_label(resolver, source.levels[i].function);
+    return cache_add(resolver, &resolver->places, place, &source,
+                     offsetof(struct source, levels) + source.count * sizeof *source.levels);
+}
+
+/* A stack on its way into a frame. */
+struct calls {
+    const struct level *levels[FRAME_MAX_CALLS]; /* innermost first */
+    uint32_t depth;
+    size_t bare_bytes; /* without labels */
+};
+
+static const char *path_of(const struct level *level, char room[FRAME_MAX_TEXT_BYTES])
+{
+    if (!level->file || level->file[0] == '/' || !level->folder || level->folder[0] != '/')
+        return level->file ? level->file : "";
+    snprintf(room, FRAME_MAX_TEXT_BYTES, "%s/%s", level->folder, level->file);
+    return room;
+}
+
+static uint16_t text_bytes(const char *text)
+{
+    return (uint16_t)strnlen(text, FRAME_MAX_TEXT_BYTES);
+}
+
+/* Adds all of a place's levels as the callers of the rest, or none if they do not fit. */
+static bool add_callers(struct calls *calls, const struct source *source)
+{
+    const struct level *levels = source->levels;
+    uint32_t count = source->count;
+    size_t size = calls->bare_bytes;
+    for (uint32_t i = 0; i < count; i++) {
+        char room[FRAME_MAX_TEXT_BYTES];
+        size += sizeof(struct frame_call) + text_bytes(levels[i].function) +
+                text_bytes(path_of(&levels[i], room));
+    }
+    if (size > RESOLVER_MAX_BYTES || calls->depth + count > FRAME_MAX_CALLS)
+        return false;
+    calls->bare_bytes = size;
+    while (count > 0)
+        calls->levels[calls->depth++] = &levels[--count];
+    return true;
+}
+
+static char *write_level(char *out, const struct level *level, uint16_t label_bytes)
+{
+    char room[FRAME_MAX_TEXT_BYTES];
+    const char *file = path_of(level, room);
+    struct frame_call call = {.line = level->line,
+                              .line_offset = level->line_offset,
+                              .discriminator = level->discriminator,
+                              .function_bytes = text_bytes(level->function),
+                              .file_bytes = text_bytes(file),
+                              .flags = (uint16_t)level->flags,
+                              .label_bytes = label_bytes};
+    out = mempcpy(out, &call, sizeof call);
+    out = mempcpy(out, level->function, call.function_bytes);
+    out = mempcpy(out, file, call.file_bytes);
+    return mempcpy(out, level->label, label_bytes);
+}
+
+/* Returns the size. Labels get only the room that is left, so they never cost a caller. */
+static size_t write_calls(const struct calls *calls, char out[RESOLVER_MAX_BYTES])
+{
+    uint16_t label_bytes[FRAME_MAX_CALLS];
+    size_t size = calls->bare_bytes;
+    for (uint32_t i = 0; i < calls->depth; i++) {
+        uint16_t wanted = text_bytes(calls->levels[i]->label);
+        label_bytes[i] = size + wanted <= RESOLVER_MAX_BYTES ? wanted : 0;
+        size += label_bytes[i];
+    }
+    for (uint32_t i = calls->depth; i-- > 0;)
+        out = write_level(out, calls->levels[i], label_bytes[i]);
+    return size;
 }
 
 bool resolver_add(struct resolver *resolver, const struct stack *stack, struct stacks *named)
 {
-    if (resolver->place_bytes + resolver->labels.bytes > MOST_CACHED_BYTES ||
-        resolver->open_count > MOST_OPEN_MODULES)
+    if (resolver->cached_bytes > MOST_CACHED_BYTES || resolver->open_count > MOST_OPEN_MODULES)
         resolver_clear(resolver);
     struct calls calls = {0};
     for (uint32_t i = 0; i < stack->depth; i++) {
-        const struct known_place *known = look_up(resolver, stack->key[i]);
-        if (!known || !calls_add_callers(&calls, known->levels, known->count))
+        const struct source *known = look_up(resolver, stack->key[i]);
+        if (!known || !add_callers(&calls, known))
             break;
         if (i == 0 && known->flaw != FLAW_COUNT)
-            modules_at(resolver->modules, known->place)->flawed_weight[known->flaw] +=
+            modules_at(resolver->modules, stack->key[0])->flawed_weight[known->flaw] +=
                 stack->weight;
         /* How much of the C library's start-up is found varies, and would split a flame graph. */
         if (strcmp(known->levels[0].function, "main") == 0)
             break;
     }
-    size_t size = calls_write(&calls, resolver->key);
+    size_t size = write_calls(&calls, resolver->key);
     return calls.depth &&
            stacks_add(named, resolver->key, size, calls.depth, stack->weight, SIZE_MAX);
 }

@@ -2,20 +2,21 @@
 #ifndef CLI_OBSERVE_SAMPLER_RESOLVER_H
 #define CLI_OBSERVE_SAMPLER_RESOLVER_H
 
-#include "cli/observe/sampler/calls.h"
-#include "cli/observe/sampler/labels.h"
 #include "cli/observe/sampler/stacks.h"
+#include "cli/observe/sampler/symbols.h"
+#include "proto/frames/frame.h"
+
+enum { RESOLVER_MAX_BYTES = FRAME_MAX_BYTES - sizeof(struct frame_sample) };
 
 /* It starts as zeros, but for `modules`. */
 struct resolver {
     const struct modules *modules;
-    struct known_place *places;
-    size_t place_bytes;
-    struct labels labels;
-    size_t open_count;
+    struct cached *places; /* each a struct source, as far as it is used */
+    struct cached *labels; /* by the address of a function's name */
+    size_t cached_bytes, open_count;
     struct symbols *symbols[MODULES_MAX];
     bool tried[MODULES_MAX];
-    char key[CALLS_MAX_BYTES];
+    char key[RESOLVER_MAX_BYTES];
 };
 
 /* Adds the stack to `named`, with its calls as the key. False if there is no memory. A stack too

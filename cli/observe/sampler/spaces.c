@@ -2,7 +2,7 @@
 
 enum { MAX_SPACES = 4096, MAX_MAPPINGS = 4096, UNCOUNTED_THREADS = 1 << 30 };
 
-static struct space *find(struct spaces *spaces, uint32_t process)
+struct space *spaces_find(struct spaces *spaces, uint32_t process)
 {
     struct space *space;
     HASH_FIND(hh, spaces->by_process, &process, sizeof process, space);
@@ -11,11 +11,6 @@ static struct space *find(struct spaces *spaces, uint32_t process)
         HASH_ADD(hh, spaces->by_process, process, sizeof process, space);
     }
     return space;
-}
-
-const struct space *spaces_find(struct spaces *spaces, uint32_t process)
-{
-    return find(spaces, process);
 }
 
 void spaces_forget(struct spaces *spaces, uint32_t process)
@@ -42,7 +37,7 @@ void spaces_close(struct spaces *spaces)
 
 static struct space *find_or_add(struct spaces *spaces, uint32_t process)
 {
-    struct space *space = find(spaces, process);
+    struct space *space = spaces_find(spaces, process);
     if (space || !(space = malloc(sizeof *space)))
         return space;
     *space = (struct space){.process = process, .threads = 1};
@@ -100,7 +95,7 @@ void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child)
 {
     if (parent != child)
         spaces_forget(spaces, child);
-    struct space *from = find(spaces, parent);
+    struct space *from = spaces_find(spaces, parent);
     if (from && parent == child)
         from->threads++;
     if (!from || parent == child || !from->count)
@@ -121,14 +116,35 @@ void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child)
 
 void spaces_exit_thread(struct spaces *spaces, uint32_t process)
 {
-    struct space *space = find(spaces, process);
+    struct space *space = spaces_find(spaces, process);
     if (space && --space->threads == 0)
         spaces_forget(spaces, process);
 }
 
 void spaces_keep(struct spaces *spaces, uint32_t process)
 {
-    struct space *space = find(spaces, process);
+    struct space *space = spaces_find(spaces, process);
     if (space)
         space->threads = UNCOUNTED_THREADS;
+}
+
+static char *skip_field(char *at)
+{
+    at += strspn(at, " ");
+    return at + strcspn(at, " ");
+}
+
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+const char *spaces_parse_mapping(char *line, struct mapping *mapping)
+{
+    *mapping = (struct mapping){.start = strtoull(line, &line, 16)};
+    if (*line != '-')
+        return NULL;
+    mapping->end = strtoull(line + 1, &line, 16);
+    char *offset = skip_field(line);
+    if (!memchr(line, 'x', (size_t)(offset - line)))
+        return NULL;
+    mapping->file_offset = strtoull(offset, &line, 16);
+    line = skip_field(skip_field(line));
+    return line + strspn(line, " ");
 }

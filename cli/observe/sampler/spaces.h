@@ -24,13 +24,17 @@ struct spaces {
 void spaces_close(struct spaces *spaces);
 
 /* NULL if the process is not known. Valid until the next call that changes anything. */
-const struct space *spaces_find(struct spaces *spaces, uint32_t process);
+struct space *spaces_find(struct spaces *spaces, uint32_t process);
 
 /* NULL if nothing is mapped there. `space` may be NULL. */
 const struct mapping *spaces_mapping(const struct space *space, uint64_t address);
 
 /* Replaces whatever lay at these addresses. */
 void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping);
+
+/* Reads a line of /proc/PID/maps: fills in all but the module, and returns the path within `line`.
+ * NULL unless it maps code. */
+const char *spaces_parse_mapping(char *line, struct mapping *mapping);
 
 /* A new thread if the two are the same. */
 void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child);

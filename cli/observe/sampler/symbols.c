@@ -7,11 +7,24 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cli/observe/sampler/ranges.h"
 #include "proto/frames/frame.h"
 
 /* DW_AT_GNU_discriminator, which dwarf.h lacks. */
 enum { AT_DISCRIMINATOR = 0x2136 };
+
+/* Hand-written code may have entry points within a function. */
+enum { MOST_NESTED = 8 };
+
+/* Items looked up by the addresses that they cover. Add them all, sort, then find. */
+struct range {
+    uint64_t start, end;
+    uint64_t item; /* of those that start together, the highest is found */
+};
+
+struct ranges {
+    struct range *entries;
+    size_t count;
+};
 
 struct unit {
     Dwarf_Die die;
@@ -29,6 +42,55 @@ struct symbols {
     struct unit *units;
     size_t unit_count;
 };
+
+/* Makes room for one more element, or returns NULL: running out of memory must not end `run`. */
+static void *grow(void *array, size_t count, size_t size)
+{
+    return count & (count - 1) ? array : reallocarray(array, count ? 2 * count : 1, size);
+}
+
+static void ranges_add(struct ranges *ranges, struct range range)
+{
+    /* The linker leaves the code that it discards at address 0. */
+    if (range.start == 0 || range.start >= range.end)
+        return;
+    struct range *entries = grow(ranges->entries, ranges->count, sizeof range);
+    if (entries) {
+        entries[ranges->count++] = range;
+        ranges->entries = entries;
+    }
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->item > b->item) - (a->item < b->item);
+}
+
+static void ranges_sort(struct ranges *ranges)
+{
+    if (ranges->count)
+        qsort(ranges->entries, ranges->count, sizeof *ranges->entries, compare_ranges);
+}
+
+/* NULL if none holds the address. */
+static const struct range *ranges_find(const struct ranges *ranges, uint64_t address)
+{
+    size_t low = 0, high = ranges->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (ranges->entries[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t back = 1; back <= MOST_NESTED && back <= low; back++)
+        if (address < ranges->entries[low - back].end)
+            return &ranges->entries[low - back];
+    return NULL;
+}
 
 static void index_names(struct symbols *symbols)
 {
@@ -61,17 +123,13 @@ static void index_units(struct symbols *symbols)
     Dwarf_CU *cursor = NULL;
     Dwarf_Die die, split;
     uint8_t type;
-    size_t capacity = 0;
     while (dwarf && dwarf_get_units(dwarf, cursor, &cursor, NULL, &type, &die, &split) == 0) {
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
-        if (symbols->unit_count == capacity) {
-            capacity = 2 * capacity + 16;
-            struct unit *units = realloc(symbols->units, capacity * sizeof *units);
-            if (!units)
-                break;
-            symbols->units = units;
-        }
+        struct unit *units = grow(symbols->units, symbols->unit_count, sizeof *units);
+        if (!units)
+            break;
+        symbols->units = units;
         bool is_split = type == DW_UT_skeleton && split.addr;
         add_ranges(&symbols->code, &die, symbols->unit_count);
         symbols->units[symbols->unit_count++] =

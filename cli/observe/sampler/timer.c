@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "cli/files/beside.h"
-#include "cli/observe/sampler/maps.h"
 #include "common/clock.h"
 
 /* The ring counts towards each program's rss, so it is no larger than the CPUs can fill. */
@@ -92,7 +91,7 @@ static void take_letter(struct collector *collector, struct letter *letter)
     for (char *stop; (stop = memchr(line, '\n', (size_t)(end - line))); line = stop + 1) {
         *stop = '\0';
         struct mapping mapping;
-        const char *path = maps_parse(line, &mapping);
+        const char *path = spaces_parse_mapping(line, &mapping);
         if (path)
             collector_map(collector, letter->process, mapping, path);
     }

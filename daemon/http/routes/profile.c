@@ -114,41 +114,24 @@ static void list_functions(const struct calltree_view *view, size_t limit, size_
     calltree_groups_free(&functions);
 }
 
-/* The targets of each line by its number, in order. */
-struct target_lists {
-    struct calltree_groups targets;
-    uint32_t *first, *next; /* places in targets.list, plus one; 0 ends a list */
-};
-
-/* Returns true if a count saturated. */
-static bool link_targets(struct target_lists *lists, const struct calltree_view *view,
-                         const struct calltree_groups *lines)
+static int by_owner_then_total(const void *left, const void *right)
 {
-    struct calltree_groups *targets = &lists->targets;
-    bool saturated = false;
-    calltree_groups_build(targets, view, GROUP_TARGETS, lines);
-    for (size_t i = 0; i < targets->count; i++)
-        saturated |= count_add(&targets->list[i].total, targets->list[i].calls);
-    qsort(targets->list, targets->count, sizeof *targets->list, by_total);
-    lists->first = alloc_zeroed(lines->count, sizeof *lists->first);
-    lists->next = alloc_zeroed(targets->count, sizeof *lists->next);
-    for (uint32_t place = (uint32_t)targets->count; place > 0; place--) {
-        uint32_t *first = &lists->first[targets->list[place - 1].owner];
-        lists->next[place - 1] = *first;
-        *first = place;
-    }
-    return saturated;
+    const struct calltree_group *a = left, *b = right;
+    return a->owner != b->owner ? COMPARE(a->owner, b->owner) : by_total(a, b);
 }
 
-static cJSON *targets_json(const struct target_lists *lists, uint32_t line, size_t limit)
+/* Takes the targets of one line from those that start at `next`. */
+static cJSON *targets_json(const struct calltree_groups *targets, size_t *next, uint32_t line,
+                           size_t limit)
 {
     cJSON *array = json_array();
-    for (uint32_t place = lists->first[line]; place && limit > 0; limit--) {
-        const struct calltree_group *target = &lists->targets.list[place - 1];
+    for (size_t first = *next; *next < targets->count && targets->list[*next].owner == line;
+         ++*next) {
+        if (*next - first >= limit)
+            continue;
         cJSON *object = json_push(array, json_object());
-        json_set(object, "name", json_text(target->function));
-        json_set(object, "count", json_unsigned(target->total));
-        place = lists->next[place - 1];
+        json_set(object, "name", json_text(targets->list[*next].function));
+        json_set(object, "count", json_unsigned(targets->list[*next].total));
     }
     return array;
 }
@@ -157,13 +140,16 @@ static cJSON *targets_json(const struct target_lists *lists, uint32_t line, size
 static bool list_lines(const struct calltree_view *view, size_t limit, size_t max_bytes,
                        struct bytes *list)
 {
-    struct calltree_groups lines;
-    struct target_lists lists;
+    struct calltree_groups lines, targets;
     calltree_groups_build(&lines, view, GROUP_LINES, NULL);
     keep_first(&lines, limit, by_self);
     calltree_groups_narrow(&lines, view);
-    bool saturated = link_targets(&lists, view, &lines);
-    for (size_t i = 0; i < lines.count && list->size <= max_bytes; i++) {
+    calltree_groups_build(&targets, view, GROUP_TARGETS, &lines);
+    bool saturated = false;
+    for (size_t i = 0; i < targets.count; i++)
+        saturated |= count_add(&targets.list[i].total, targets.list[i].calls);
+    qsort(targets.list, targets.count, sizeof *targets.list, by_owner_then_total);
+    for (size_t i = 0, next = 0; i < lines.count && list->size <= max_bytes; i++) {
         const struct calltree_group *line = &lines.list[i];
         cJSON *object = json_object();
         json_set(object, "function", json_text(line->function));
@@ -171,12 +157,10 @@ static bool list_lines(const struct calltree_view *view, size_t limit, size_t ma
         json_set(object, "line", json_unsigned(view->tree->nodes[line->node].place.line));
         json_set(object, "self", json_unsigned(line->self));
         json_set(object, "total", json_unsigned(line->total));
-        json_set(object, "targets", targets_json(&lists, line->number, limit));
+        json_set(object, "targets", targets_json(&targets, &next, line->number, limit));
         json_list_push(list, object);
     }
-    free(lists.first);
-    free(lists.next);
-    calltree_groups_free(&lists.targets);
+    calltree_groups_free(&targets);
     calltree_groups_free(&lines);
     return saturated;
 }

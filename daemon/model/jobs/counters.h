@@ -19,7 +19,7 @@
     X(calls_refused, "Names, threads and calls that the library turned away")                      \
     X(names_refused, "Names past a limit")                                                         \
     X(shares_refused, "Pairs of a thread and a region that are kept only in their process's sum")  \
-    X(samples_truncated, "Sampled stacks cut short by a limit")                                    \
+    X(samples_truncated, "Sampled stacks that met a full tree")                                    \
     X(memos_refused, "Memoization reports past a limit")                                           \
     X(notes_dropped, "Old phases and marks that left a job's timeline")                            \
     X(processes_folded, "Ended processes summed into one entry of their job")                      \
