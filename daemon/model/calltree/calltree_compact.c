@@ -11,12 +11,10 @@ static const struct step {
     unsigned age_in_widths; /* of an old slice, at least; 0: they are all one */
     enum { FOLD_NONE, FOLD_OLD_THREADS, FOLD_THREADS, FOLD_PROCESSES } fold;
 } steps[] = {
-    {CALLTREE_RECENT_S, 4, FOLD_NONE},
-    {CALLTREE_RECENT_S, 1, FOLD_NONE},
-    {CALLTREE_RECENT_S, 1, FOLD_OLD_THREADS},
-    {CALLTREE_RECENT_S, 1, FOLD_THREADS},
-    {CALLTREE_RECENT_S, 0, FOLD_THREADS},
-    {0, 0, FOLD_THREADS},
+    {CALLTREE_RECENT_S, 2, FOLD_NONE},        /* always */
+    {CALLTREE_RECENT_S, 1, FOLD_OLD_THREADS}, /* detail of the past */
+    {CALLTREE_RECENT_S, 0, FOLD_THREADS},     /* the past's slices, and all threads */
+    {0, 0, FOLD_THREADS},                     /* the last minute's slices */
     {0, 0, FOLD_PROCESSES},
 };
 

@@ -10,7 +10,7 @@ enum {
     CALLTREE_MAX_WEIGHTS = 1 << 17,
 };
 
-/* Widens slices to a quarter of their age. While more than `most` weights remain it gives up more,
+/* Widens slices to half their age. While more than `most` weights remain it gives up more,
  * until at worst each node has a few of each kind. */
 void calltree_compact(struct calltree *tree, size_t most);
 

@@ -92,7 +92,7 @@ bool calltree_record(struct calltree *tree, const struct calltree_stack *stack,
         weight = follow(tree, stack, &limits);
     }
     calltree_add_weight(tree, weight);
-    if (tree->weight_count > tree->compacted_count + tree->compacted_count / 2 + FEWEST_TO_COMPACT)
+    if (tree->weight_count > tree->compacted_count + tree->compacted_count / 4 + FEWEST_TO_COMPACT)
         calltree_compact(tree, CALLTREE_MAX_WEIGHTS);
     return was_full;
 }

@@ -156,7 +156,7 @@ static void test_any_selection_sums_as_a_plain_list_does(void **state)
                 figures(&tree, (struct calltree_selection){.since_ms = since_ms,
                                                            .until_ms = since_ms + 1000});
             assert_in_range(second.until_ms - second.since_ms, 1000,
-                            age_s <= 60 ? 1000 : age_s * 250);
+                            age_s <= 60 ? 1000 : age_s * 500);
         }
         calltree_free(&tree);
     }
