@@ -5,8 +5,6 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 add_library(millimond_log STATIC log.c)
 
 folder_library(millimond_model model)
-set_source_files_properties(model/events/column.c model/events/digest.c
-  PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 target_link_libraries(millimond_model PUBLIC millimon_common)
 
 folder_library(millimond_ingest ingest)

@@ -2,7 +2,6 @@
  * once they outweigh that, so the bytes written stay proportional to the news. */
 #include <stdlib.h>
 
-#include "daemon/model/events/chunk.h"
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/watermark.h"
 #include "daemon/store/batch.h"
@@ -17,8 +16,6 @@ enum {
     WHOLE_LEAST_BUDGET_BYTES = 256 << 10,
     /* An id can be shown before it is stored, so after a crash ids resume this far ahead. */
     JOB_ID_RESERVE = 10000,
-    /* Up to this many running jobs, a commit for one takes the changes of all. */
-    FEW_JOBS = 16,
     LOG_ROW_BYTES = 1 << 20,
     TURN_NS = 500000,
 };
@@ -28,7 +25,6 @@ enum {
 struct collector {
     struct store *store;
     int64_t now_ms;
-    bool has_many_jobs;
     struct job **round; /* no job leaves memory while a task is under way */
     size_t round_count, next_job, next_process;
     int64_t first_log;                /* of this commit */
@@ -49,7 +45,7 @@ static void collect_chunks(struct bytes *batch, struct process *process)
     }
     bytes_free(&events->removed);
     size_t first =
-        events->unsaved ? chunk_search(events, events->unsaved_from) : events->chunk_count;
+        events->unsaved ? events_search(events, events->unsaved_from) : events->chunk_count;
     for (size_t i = first; i < events->chunk_count; i++) {
         struct chunk *chunk = events->chunks[i];
         if (!chunk->saved)
@@ -107,6 +103,27 @@ static void end_log_row(struct collector *collector)
     collector->entries.size = 0;
 }
 
+/* The sum that is served is ahead of the stored jobs, and would count twice what they send again
+ * after a crash. So another is stored, to which a job adds its bins as it is saved. Only the last
+ * commit leaves no job behind, and can store the served one with its 1 ms bins. */
+static void encode(struct store *store, struct job *job, enum save_scope scope, struct bytes *out)
+{
+    struct job *served = store->model->all;
+    for (size_t source = 0; source <= SOURCE_AUTO; source++) {
+        served->changed |= job->unsaved_busy[source] != NULL;
+        series_move_coarse(&job->unsaved_busy[source], &store->sum->busy[source]);
+    }
+    if (job == served && !store->stopping) {
+        job = store->sum;
+        job->info.life = served->info.life;
+        job->ready_ms = served->ready_ms;
+        job->late_ns = served->late_ns;
+        served->changed = false;
+    }
+    out->size = 0;
+    job_save(job, scope, out);
+}
+
 static void save(struct collector *collector, struct job *job, enum save_scope scope)
 {
     struct store *store = collector->store;
@@ -114,8 +131,7 @@ static void save(struct collector *collector, struct job *job, enum save_scope s
     struct value id = integer_value((int64_t)job->info.id);
     collect_listing(&store->batch, job);
     collect_events(&store->batch, job, scope);
-    collector->save.size = 0;
-    job_save(job, scope, &collector->save);
+    encode(store, job, scope, &collector->save);
     stored->used_ms = uv_now(store->loop);
     stored->commit = store->commits + 1;
     if (scope != SAVE_CHANGES) {
@@ -147,7 +163,7 @@ static bool is_over_budget(const struct collector *collector)
 }
 
 /* While jobs wait for the budget, none gets a second turn, or the last would never have a first. */
-static void pace_whole_saves(const struct collector *collector)
+static void ration_whole_saves(const struct collector *collector)
 {
     struct store *store = collector->store;
     if (!is_over_budget(collector))
@@ -182,7 +198,8 @@ static enum refresh_depth depth_for(enum save_scope scope)
 static void collect_running(struct collector *collector, struct job *job, bool is_fresh)
 {
     enum save_scope scope = scope_of(collector, job);
-    job_refresh(job, is_fresh ? REFRESH_BINS : depth_for(scope));
+    if (job != collector->store->model->all) /* whose watermark takes a walk over all jobs */
+        job_refresh(job, is_fresh ? REFRESH_BINS : depth_for(scope));
     if (scope != SAVE_CHANGES || job->changed)
         save(collector, job, scope);
     job->urgent = false; /* also after a flush that found nothing to save */
@@ -198,29 +215,17 @@ static void collect_state(struct store *store, int64_t now_ms)
                      integer_value(next_job), integer_value(store->next_log)));
 }
 
-static bool are_few(const struct job *jobs)
-{
-    for (size_t count = 0; jobs && count < FEW_JOBS; count++)
-        jobs = jobs->next;
-    return !jobs;
-}
-
 static struct collector *collector_create(struct store *store)
 {
     struct collector *collector = alloc_zeroed(1, sizeof *collector);
     collector->store = store;
     collector->now_ms = store_now_ms(store);
     collector->first_log = store->next_log;
-    collector->has_many_jobs = !are_few(store->model->running);
     for (struct job *job = store->model->running; store->is_full && job; job = job->next) {
         collector->round =
             alloc_grow(collector->round, collector->round_count, sizeof(struct job *));
         collector->round[collector->round_count++] = job;
     }
-    /* Stored ahead of one of its parts, the sum would count twice what that part sends again after
-     * a crash. So it goes with all of them, or before. */
-    if (store->is_full && collector->has_many_jobs)
-        collect_running(collector, store->model->all, true);
     return collector;
 }
 
@@ -233,7 +238,7 @@ static void continue_round(struct collector *collector)
                         depth_for(scope_of(collector, job)));
         return;
     }
-    if (job->running > 0 && collector->has_many_jobs)
+    if (job->running > 0)
         collect_running(collector, job, true);
     collector->next_job++;
     collector->next_process = 0;
@@ -242,10 +247,12 @@ static void continue_round(struct collector *collector)
 static void collect_last(struct collector *collector, struct job *job)
 {
     const struct store *store = collector->store;
-    if (store->stopping)
+    if (store->stopping) {
+        job_advance(job);
         save(collector, job, SAVE_FINAL);
-    else
+    } else {
         collect_running(collector, job, store->is_full && stored_of(job)->save_bytes > 0);
+    }
 }
 
 /* Every job that has just ended is among them. */
@@ -284,22 +291,20 @@ static int64_t oldest_needed_log(const struct store *store)
 static void finish(struct collector *collector)
 {
     struct store *store = collector->store;
-    bool takes_all = !collector->has_many_jobs || store->stopping;
     bool is_full = store->is_full || store->stopping;
-    for (struct job *job = store->model->running; takes_all && job; job = job->next)
+    for (struct job *job = store->model->running; store->stopping && job; job = job->next)
         collect_last(collector, job);
     for (struct job *job = store->model->ended; is_full && job; job = job->next)
         if (job->changed)
             save(collector, job, SAVE_FINAL);
     collect_urgent(collector);
-    if (takes_all)
-        collect_last(collector, store->model->all);
+    collect_last(collector, store->model->all);
     end_log_row(collector);
     if (store->batch.size == 0)
         return;
 
-    /* That takes a walk over all running jobs, which a commit for one among many is spared. */
-    int64_t oldest_log = is_full || takes_all ? oldest_needed_log(store) : store->trimmed_log;
+    /* That takes a walk over all running jobs, which a commit for one is spared. */
+    int64_t oldest_log = is_full ? oldest_needed_log(store) : store->trimmed_log;
     if (oldest_log > store->trimmed_log)
         batch_add(&store->batch, TRIM_LOG, VALUES(integer_value(oldest_log)));
     store->trimmed_log = oldest_log;
@@ -319,7 +324,7 @@ bool collect_changes(struct store *store)
     }
     finish(collector);
     if (store->is_full)
-        pace_whole_saves(collector);
+        ration_whole_saves(collector);
     bytes_free(&collector->save);
     bytes_free(&collector->entries);
     free(collector->round);

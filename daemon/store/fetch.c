@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
-#include "daemon/model/events/chunk.h"
 #include "daemon/store/internal.h"
 
 /* The job goes on changing meanwhile, so a chunk is named, not pointed to. */
@@ -31,7 +30,7 @@ static bool list_wishes(struct store *store, struct task *task)
         const struct events *events = &process->events;
         if (!events->waiting)
             continue;
-        for (size_t i = chunk_search(events, events->wanted_from);
+        for (size_t i = events_search(events, events->wanted_from);
              i < events->chunk_count && events->chunks[i]->first <= events->wanted_to; i++) {
             struct chunk *chunk = events->chunks[i];
             if (chunk->wanted) {
@@ -70,26 +69,17 @@ static int read_wishes(struct database *database, struct task *task)
     return 0;
 }
 
-static void grant(struct job *job, struct wish *wish)
-{
-    size_t place = job_find_process(job, wish->process);
-    struct events *events = place < job->process_count ? &job->processes[place]->events : NULL;
-    size_t index = events ? chunk_search(events, wish->first) : 0;
-    struct chunk *chunk = events && index < events->chunk_count ? events->chunks[index] : NULL;
-    if (!chunk || chunk->id != wish->chunk || chunk->rows.size > 0) {
-        bytes_free(&wish->rows);
-        return;
-    }
-    chunk_take_rows(events, chunk, &wish->rows);
-    chunk->wanted = false;
-}
-
 static void finish_fetch(struct store *store, struct task *task, int status)
 {
     struct fetch *fetch = (struct fetch *)task;
     struct job *job = fetch->job;
-    for (size_t i = 0; i < fetch->count; i++)
-        grant(job, &fetch->wishes[i]);
+    for (size_t i = 0; i < fetch->count; i++) {
+        struct wish *wish = &fetch->wishes[i];
+        size_t place = job_find_process(job, wish->process);
+        if (place < job->process_count)
+            events_supply(&job->processes[place]->events, wish->chunk, wish->first, &wish->rows);
+        bytes_free(&wish->rows);
+    }
     if (status != 0)
         store_read_failed(store);
     for (size_t i = 0; i < job->process_count; i++) {

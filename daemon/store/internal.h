@@ -35,6 +35,7 @@ struct store {
     struct store_options options;
     struct database database;
     char *path;
+    struct job *sum; /* of the jobs as they are stored; see collect.c */
 
     struct task *tasks; /* waiting */
     struct task *current;

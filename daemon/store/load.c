@@ -179,15 +179,6 @@ static int load_state(struct store *store)
     return status;
 }
 
-static void resume(struct model *model, struct job *job)
-{
-    model_adopt(model, job);
-    /* The sum may have been stored before this job began, and is served from its start only. */
-    struct life *sum = &model->all->info.life;
-    if (sum->start_ms == 0 || job->info.life.start_ms < sum->start_ms)
-        sum->start_ms = job->info.life.start_ms;
-}
-
 int load_running_jobs(struct store *store)
 {
     struct database *database = &store->database;
@@ -200,7 +191,7 @@ int load_running_jobs(struct store *store)
     for (size_t i = 1; i < recovery.count; i++) {
         good = good && load_chunks(database, recovery.jobs[i]) == 0;
         if (good)
-            resume(model, recovery.jobs[i]);
+            model_adopt(model, recovery.jobs[i]);
         else
             job_destroy(recovery.jobs[i]);
     }

@@ -59,12 +59,21 @@ void store_rest(struct store *store)
     uv_timer_stop(&store->timer);
 }
 
+static void copy_sum(struct store *store)
+{
+    struct bytes save = {0};
+    job_save(store->model->all, SAVE_WHOLE, &save);
+    job_load(store->sum, reader_of(save.data, save.size));
+    bytes_free(&save);
+}
+
 struct store *store_open(uv_loop_t *loop, struct model *model, const struct store_options *options)
 {
     struct store *store = alloc_zeroed(1, sizeof *store);
     size_t size = strlen(options->folder) + sizeof "/history.db";
     *store = (struct store){
         .loop = loop, .model = model, .options = *options, .path = alloc_zeroed(size, 1)};
+    store->sum = job_create(model);
     snprintf(store->path, size, "%s/history.db", options->folder);
     if (database_open(&store->database, store->path) != 0 || load_running_jobs(store) != 0 ||
         migrate_saves(store) != 0 || database_accept(&store->database) != 0) {
@@ -73,6 +82,7 @@ struct store *store_open(uv_loop_t *loop, struct model *model, const struct stor
         store_close(store);
         return NULL;
     }
+    copy_sum(store);
     store->newest_left = model->next_job_id - 1;
     uv_timer_init(loop, &store->timer);
     store->timer.data = store;
@@ -100,6 +110,7 @@ int store_close(struct store *store)
     int status = store->error[0] ? -EIO : 0;
     database_close(&store->database);
     bytes_free(&store->batch);
+    job_destroy(store->sum);
     free(store->path);
     free(store);
     return status;

@@ -1,4 +1,4 @@
-"""With 32 connections, 17 jobs or 8 processes in a job, the daemon takes other paths."""
+"""Many connections, many jobs and many processes in a job: nothing is lost or counted twice."""
 
 import itertools
 import os
@@ -17,8 +17,8 @@ SEED = int(os.environ.get("MILLIMON_CROWD_SEED", 1))
 RANKS = 9
 
 
-def gather(daemon):
-    clients = [daemon.connect(wire.hello("bystander")) for _ in range(40)]
+def gather(daemon, count=40):
+    clients = [daemon.connect(wire.hello("bystander")) for _ in range(count)]
     for client in clients:
         client.flush()
     return clients
@@ -165,10 +165,48 @@ def test_pollers_get_each_bin_once(unstarted):
     assert daemon.counter("processes_folded") > 0
 
 
+def busy_ns(daemon, **query):
+    return round(total([daemon.json("/summary", since=0, bin_ms=100, **query)]) * 1e9)
+
+
+@pytest.mark.parametrize("jobs", [1, 3, 300])
+def test_the_sum_is_that_of_the_jobs_after_any_kill(daemon, jobs):
+    """Some frames are flushed, some left to a regular commit, some lost; then all are resent."""
+    rng = random.Random(SEED)
+    hellos = [wire.hello(f"job{n}", pid=100 + n, start_ticks=1) for n in range(jobs)]
+    frames = [[] for _ in hellos]
+
+    def connect():
+        """Its last bin lies ahead, so that none before it is held back for more."""
+        ahead = wire.busy(wire.now_ms() + 900, [(0, wire.MS)])
+        clients = [daemon.connect(hello, wire.resume(0, 0), *sent, ahead)
+                   for hello, sent in zip(hellos, frames)]
+        wait_for(lambda: daemon.json("/status")["jobs_running"] == jobs)
+        return clients
+
+    clients = connect()
+    for waits_for_commit in False, True, False:
+        for _ in range(40):
+            job = rng.randrange(jobs)
+            frames[job].append(wire.numbered(wire.busy(wire.now_ms(), [(1000, wire.MS)])))
+            (clients[job].flush if rng.randrange(3) == 0 else clients[job].send)(frames[job][-1])
+        if waits_for_commit:
+            time.sleep(1)
+        end_ms = daemon.json("/status")["now_ms"]
+        daemon.kill()
+        daemon.start()
+        clients = connect()
+        wait_for(lambda: daemon.json("/summary", since=0, bin_ms=100)["next_ms"] > end_ms)
+        expected = [1000 * len(sent) for sent in frames]
+        wait_for(lambda: [busy_ns(daemon, job=f"job{n}") for n in range(jobs)] == expected)
+        assert busy_ns(daemon) == sum(expected)
+
+
+@pytest.mark.parametrize("bystanders", [0, 40])
 @pytest.mark.parametrize("end", ["stop", "kill"])
-def test_a_job_of_many_processes_stays_exact_through_restarts(unstarted, end):
+def test_a_job_of_many_processes_stays_exact_through_restarts(unstarted, end, bystanders):
     daemon = unstarted.start("--max-job-processes", RANKS + 3)
-    gather(daemon)
+    gather(daemon, bystanders)
     team = Team(daemon)
     for step in range(STEPS // 2):
         team.step()
@@ -177,8 +215,7 @@ def test_a_job_of_many_processes_stays_exact_through_restarts(unstarted, end):
                 team.work(puppet)
             time.sleep(team.rng.uniform(0, 0.1))
             getattr(daemon, end)()
-            gather(daemon.start("--max-job-processes", RANKS + 3))
+            gather(daemon.start("--max-job-processes", RANKS + 3), bystanders)
     end_ms, busy_s = team.finish()
     wait_for(lambda: daemon.json("/summary", since=end_ms, bin_ms=100)["next_ms"] > end_ms)
-    sum_s = total([daemon.json("/summary", since=0, bin_ms=100)])
-    assert sum_s == approx(busy_s, abs=1e-3) or (end == "kill" and sum_s < busy_s)
+    assert busy_ns(daemon) == busy_ns(daemon, job="team") == approx(busy_s * 1e9, abs=1e6)

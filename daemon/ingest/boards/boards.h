@@ -13,7 +13,7 @@ struct lane {
     int64_t busy_row_ns, idle_row_ns;
     bool row_is_empty;          /* no thread was alive in it */
     struct board_cursor cursor; /* ahead of its thread's by the queue */
-    struct level_queue queue;
+    struct bin_queue queue;
 };
 
 struct boards {

@@ -45,7 +45,7 @@ static void amend(struct binner *binner, int64_t wrong_ns)
                                   min_i64(lane->idle_row_ns, most_ns));
     if (change_ns == 0)
         return;
-    record_queued_levels(binner->stream, binner->thread, &lane->queue);
+    record_queued_bins(binner->stream, binner->thread, &lane->queue);
     record_amendment(binner->stream, binner->thread, binner->through_ms + binner->offset_ms,
                      change_ns, lane->row_is_empty);
     cursor->busy_ns += change_ns;
@@ -82,13 +82,13 @@ static void take_evenly(struct binner *binner, const struct stretch *stretch, in
 }
 
 /* For bins that are known to be equal. */
-static void take_level(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
+static void take_equal(struct binner *binner, const struct stretch *stretch, int64_t until_ms)
 {
     int64_t start_ms = binner->through_ms + binner->offset_ms;
     uint32_t bins = (uint32_t)(until_ms - binner->through_ms);
     struct bin sum = take_bin(binner, stretch, until_ms);
-    struct level level = {bins, (uint32_t)sum.busy_ns / bins, (uint32_t)sum.alive_ns / bins};
-    record_level(binner->stream, binner->thread, &binner->lane->queue, start_ms, level);
+    struct equal_bins equal = {bins, (uint32_t)sum.busy_ns / bins, (uint32_t)sum.alive_ns / bins};
+    record_equal_bins(binner->stream, binner->thread, &binner->lane->queue, start_ms, equal);
 }
 
 /* Whether nothing is carried over, so that the stretch's further whole bins are all equal. */
@@ -114,11 +114,11 @@ static void take_stretch(struct binner *binner, const struct stretch *stretch)
     int64_t whole_ms = min_i64(until_ms, binner->end_ns / NS_PER_MS);
     while (binner->through_ms < until_ms) {
         bool are_equal = whole_ms > binner->through_ms &&
-                         whole_ms - binner->through_ms <= LEVELS_SPAN_MS &&
+                         whole_ms - binner->through_ms <= QUEUE_SPAN_MS &&
                          is_in_step(binner, stretch);
-        take_level(binner, stretch, are_equal ? whole_ms : binner->through_ms + 1);
+        take_equal(binner, stretch, are_equal ? whole_ms : binner->through_ms + 1);
         /* After the first bin all are alike, so a long absence costs no more than a short one. */
-        if (until_ms - binner->through_ms > LEVELS_SPAN_MS)
+        if (until_ms - binner->through_ms > QUEUE_SPAN_MS)
             take_evenly(binner, stretch, until_ms - 1);
     }
 }
@@ -217,8 +217,8 @@ void boards_record_busy(struct boards *boards)
 {
     struct stream *stream = boards->stream;
     for (size_t i = 0; i < boards->lane_count; i++) {
-        record_queued_levels(stream, &stream->threads[i], &boards->lanes[i].queue);
+        record_queued_bins(stream, &stream->threads[i], &boards->lanes[i].queue);
         stream->threads[i].cursor = boards->lanes[i].cursor;
     }
-    record_stream_levels(stream);
+    record_summed_bins(stream->process->job);
 }

@@ -1,5 +1,5 @@
 /* EVENT frames. A busy client sends thousands in a row that have the same fields, so those are
- * taken as a run. */
+ * taken as a batch. */
 #include <errno.h>
 #include <string.h>
 
@@ -42,7 +42,6 @@ static size_t read_numbers(const struct reader *in, const struct frame_event *fi
 static bool read_values(const uint8_t *at, size_t stride, int64_t *values, size_t count)
 {
     uint64_t bits = 0;
-#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++, at += stride) {
         memcpy(&values[i], at, sizeof values[i]);
         bits |= (uint64_t)values[i];
@@ -50,20 +49,22 @@ static bool read_values(const uint8_t *at, size_t stride, int64_t *values, size_
     return bits >> 63U;
 }
 
-/* Extends a run of one. A bad frame stays in the input, to be refused as the first of the next. */
-static void read_alike(struct reader *in, const struct frame_event *first, struct run *run)
+/* Extends a batch of one. A bad frame stays in the input, to be refused as the first of the next.
+ */
+static void read_alike(struct reader *in, const struct frame_event *first,
+                       struct event_batch *batch)
 {
-    size_t more = read_numbers(in, first, run->numbers + 1, RUN_EVENTS - 1);
+    size_t more = read_numbers(in, first, batch->numbers + 1, BATCH_EVENTS - 1);
     size_t offset = sizeof *first;
-    for (uint64_t left = run->present; left && more > 0; offset += sizeof(int64_t)) {
+    for (uint64_t left = batch->present; left && more > 0; offset += sizeof(int64_t)) {
         unsigned field = take_bit(&left);
-        int64_t *values = run->values[field] + 1;
+        int64_t *values = batch->values[field] + 1;
         if (read_values(in->at + offset, first->header.size, values, more) &&
             (UNSIGNED_FIELDS & BIT(field)))
             for (more = 0; values[more] >= 0;)
                 more++;
     }
-    run->count += more;
+    batch->count += more;
     in->at += more * first->header.size;
 }
 
@@ -73,19 +74,19 @@ int decode_event(struct decoder *decoder, const struct frame *frame)
     int status = read_first(decoder, frame, &first);
     if (status < 0)
         return status;
-    struct run run;
-    struct run_room room;
-    run_start(&run, &room, first.present);
-    run_append(&run, &first);
-    read_alike(decoder->input, &frame->event, &run);
+    struct event_batch batch;
+    struct batch_room room;
+    batch_start(&batch, &room, first.present);
+    batch_append(&batch, &first);
+    read_alike(decoder->input, &frame->event, &batch);
     if (frame->header.flags & FRAME_NUMBERED) {
-        decoder->sequence += run.count - 1;
-        decoder->stream->sequence += run.count - 1;
-        decoder->stream->events += run.count - 1;
+        decoder->sequence += batch.count - 1;
+        decoder->stream->sequence += batch.count - 1;
+        decoder->stream->events += batch.count - 1;
     }
-    int64_t *times = run.values[EVENT_TIME_NS];
-    for (size_t i = 0, count = run.count; i < count; i++)
+    int64_t *times = batch.values[EVENT_TIME_NS];
+    for (size_t i = 0, count = batch.count; i < count; i++)
         times[i] = model_timeline_ms(decoder->model, times[i]);
-    record_events(decoder->stream, &run, frame->now_ms);
+    record_events(decoder->stream, &batch, frame->now_ms);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "daemon/model/jobs/busy.h"
 #include "daemon/model/jobs/join.h"
 #include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/watermark.h"
 
 enum {
     FUTURE_MAX_MS = 1000,
@@ -132,6 +133,7 @@ int decode_busy(struct decoder *decoder, const struct frame *frame)
     } else if (status == 0) {
         struct thread *thread =
             busy->thread == FRAME_NO_THREAD ? NULL : record_thread(decoder->stream, busy->thread);
+        job_advance(decoder->stream->process->job);
         record_busy(decoder->stream, (enum frame_source)busy->source, thread, run);
     }
     free(bins);

@@ -156,11 +156,7 @@ void ingest_await_commit(struct connection *connection)
     if (!connection->prev_flushing)
         DL_APPEND2(ingest->flushing, connection, prev_flushing, next_flushing);
     connection->flush_is_taken = false;
-    /* The sum waits for all the others anyway, and it takes a walk over them to tell how far. */
-    if (ingest_is_crowded(ingest))
-        model_advance_jobs(ingest->model, ingest_now_ms(ingest));
-    else
-        model_advance(ingest->model, ingest_now_ms(ingest));
+    model_set_clock(ingest->model, ingest_now_ms(ingest));
     ingest->hooks.changed(ingest->hooks.context, true);
 }
 

@@ -1,92 +1,94 @@
-/* A coded run is its length and its first event. In a short one the other events follow likewise. A
- * long one has a column for the numbers and for each field instead. */
+/* A coded batch is its length and its first event. In a short one the other events follow likewise.
+ * A long one has a column for the numbers and for each field instead. */
 #include "daemon/model/events/batch.h"
 
 enum { COLUMNS_FROM_EVENTS = 16 };
 
-void run_start(struct run *run, struct run_room *room, uint64_t present)
+void batch_start(struct event_batch *batch, struct batch_room *room, uint64_t present)
 {
-    run->count = 0;
-    run->present = present;
-    run->numbers = room->numbers;
+    batch->count = 0;
+    batch->present = present;
+    batch->numbers = room->numbers;
     for (size_t place = 0; present; place++)
-        run->values[take_bit(&present)] = room->values[place];
+        batch->values[take_bit(&present)] = room->values[place];
 }
 
-void run_append(struct run *run, const struct event *event)
+void batch_append(struct event_batch *batch, const struct event *event)
 {
-    size_t index = run->count++;
-    run->numbers[index] = event->number;
-    for (uint64_t left = run->present; left;) {
+    size_t index = batch->count++;
+    batch->numbers[index] = event->number;
+    for (uint64_t left = batch->present; left;) {
         unsigned field = take_bit(&left);
-        run->values[field][index] = event->value[field];
+        batch->values[field][index] = event->value[field];
     }
 }
 
-void run_gather(struct run *run, struct run_room *room, const struct event *const *events,
-                size_t count)
+void batch_gather(struct event_batch *batch, struct batch_room *room,
+                  const struct event *const *events, size_t count)
 {
-    run_start(run, room, events[0]->present);
-    for (size_t i = 0; i < count && i < RUN_EVENTS && events[i]->present == run->present; i++)
-        run_append(run, events[i]);
+    batch_start(batch, room, events[0]->present);
+    for (size_t i = 0; i < count && i < BATCH_EVENTS && events[i]->present == batch->present; i++)
+        batch_append(batch, events[i]);
 }
 
-void run_slice(struct run *part, const struct run *run, size_t from, size_t count)
+void batch_slice(struct event_batch *part, const struct event_batch *batch, size_t from,
+                 size_t count)
 {
     part->count = count;
-    part->present = run->present;
-    part->numbers = run->numbers + from;
-    for (uint64_t left = run->present; left;) {
+    part->present = batch->present;
+    part->numbers = batch->numbers + from;
+    for (uint64_t left = batch->present; left;) {
         unsigned field = take_bit(&left);
-        part->values[field] = run->values[field] + from;
+        part->values[field] = batch->values[field] + from;
     }
 }
 
-void run_event(const struct run *run, size_t index, struct event *out)
+void batch_event(const struct event_batch *batch, size_t index, struct event *out)
 {
-    out->number = run->numbers[index];
-    out->present = run->present;
-    for (uint64_t left = run->present; left;) {
+    out->number = batch->numbers[index];
+    out->present = batch->present;
+    for (uint64_t left = batch->present; left;) {
         unsigned field = take_bit(&left);
-        out->value[field] = run->values[field][index];
+        out->value[field] = batch->values[field][index];
     }
 }
 
-void run_encode(struct bytes *out, struct event *previous, const struct run *run)
+void batch_encode(struct bytes *out, struct event *previous, const struct event_batch *batch)
 {
-    size_t singles = run->count < COLUMNS_FROM_EVENTS ? run->count : 1;
-    bytes_put(out, run->count);
+    size_t singles = batch->count < COLUMNS_FROM_EVENTS ? batch->count : 1;
+    bytes_put(out, batch->count);
     for (size_t i = 0; i < singles; i++) {
         struct event event;
-        run_event(run, i, &event);
+        batch_event(batch, i, &event);
         event_encode(out, previous, &event);
     }
-    if (singles == run->count)
+    if (singles == batch->count)
         return;
-    column_pack(out, (const int64_t *)run->numbers, run->count);
-    for (uint64_t left = run->present; left;)
-        column_pack(out, run->values[take_bit(&left)], run->count);
-    run_event(run, run->count - 1, previous);
+    column_pack(out, (const int64_t *)batch->numbers, batch->count);
+    for (uint64_t left = batch->present; left;)
+        column_pack(out, batch->values[take_bit(&left)], batch->count);
+    batch_event(batch, batch->count - 1, previous);
 }
 
-bool run_decode(struct reader *in, struct event *previous, struct run *run, struct run_room *room)
+bool batch_decode(struct reader *in, struct event *previous, struct event_batch *batch,
+                  struct batch_room *room)
 {
     if (!reader_more(in))
         return false;
-    size_t count = reader_bounded(in, RUN_EVENTS);
+    size_t count = reader_bounded(in, BATCH_EVENTS);
     event_decode(in, previous);
-    run_start(run, room, previous->present);
-    run_append(run, previous);
+    batch_start(batch, room, previous->present);
+    batch_append(batch, previous);
     if (count >= COLUMNS_FROM_EVENTS) {
-        run->count = count;
-        column_unpack(in, (int64_t *)run->numbers, count);
-        for (uint64_t left = run->present; left;)
-            column_unpack(in, run->values[take_bit(&left)], count);
-        run_event(run, count - 1, previous);
+        batch->count = count;
+        column_unpack(in, (int64_t *)batch->numbers, count);
+        for (uint64_t left = batch->present; left;)
+            column_unpack(in, batch->values[take_bit(&left)], count);
+        batch_event(batch, count - 1, previous);
     }
-    while (run->count < count) {
+    while (batch->count < count) {
         event_decode(in, previous);
-        run_append(run, previous);
+        batch_append(batch, previous);
     }
     return !in->failed;
 }

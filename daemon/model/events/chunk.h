@@ -1,8 +1,26 @@
-/* Making and reading single chunks; for the files that implement events.h. */
+/* Some hundreds of consecutive events: their digest, and their coded rows while those are held. */
 #ifndef MODEL_EVENTS_CHUNK_H
 #define MODEL_EVENTS_CHUNK_H
 
-#include "daemon/model/events/events.h"
+#include "daemon/model/events/digest.h"
+
+enum {
+    CHUNK_EVENTS = 512,
+    CHUNK_ROW_BYTES = 20, /* about */
+    /* Earlier events are warm-up. No chunk spans this, so the default fit needs only digests. */
+    EVENTS_LEAK_FROM = 25,
+};
+
+struct chunk {
+    uint64_t id; /* unique in its process; a changed chunk gets a new one */
+    uint64_t first, last, count;
+    int64_t largest_kb;  /* the most rss; INT64_MIN if none was measured */
+    struct bytes digest; /* lies behind this struct, in the same block */
+    struct bytes rows;   /* empty when thinned or left to the store */
+    bool thinned;        /* only the digest's three events remain */
+    bool saved;          /* handed to the store */
+    bool wanted;
+};
 
 /* Decoded events, and pointers to them that can be sorted and merged without moving them. */
 struct event_rows {
@@ -15,18 +33,10 @@ struct event_rows {
 struct event_rows event_rows_decode(const struct bytes *encoded, size_t most);
 void event_rows_free(struct event_rows *rows);
 
+/* Takes the rows. Without any, the chunk is a thinned one. */
+struct chunk *chunk_from_digest(const struct digest *digest, struct bytes *rows);
 /* `sorted` has distinct numbers, and at least one. */
-struct chunk *chunk_create(struct events *events, const struct event *const *sorted, size_t count);
-/* Takes the rows. */
-struct chunk *chunk_create_encoded(struct events *events, const struct digest *digest,
-                                   struct bytes *rows);
-struct chunk *chunk_create_thinned(struct events *events, const struct digest *digest);
-
-/* For a chunk that has none in memory. */
-void chunk_take_rows(struct events *events, struct chunk *chunk, struct bytes *rows);
-
-/* Frees a chunk that has left the list, and has the store forget it. */
-void chunk_retire(struct events *events, struct chunk *chunk);
+struct chunk *chunk_from_events(const struct event *const *sorted, size_t count);
 void chunk_destroy(struct chunk *chunk);
 
 void chunk_digest(const struct chunk *chunk, struct digest *out);
@@ -34,10 +44,7 @@ void chunk_digest(const struct chunk *chunk, struct digest *out);
 /* The first, the largest and the last event, without repeats; returns how many. */
 size_t digest_landmarks(const struct digest *digest, const struct event *out[3]);
 
-/* True if all that is left of its events is in memory; otherwise asks the store for the rows. */
-bool chunk_require(struct events *events, struct chunk *chunk);
-
-/* The index of the first chunk that ends at or after a number, or chunk_count. */
-size_t chunk_search(const struct events *events, uint64_t number);
+/* The place of the first of these sorted chunks that ends at or after a number, or their count. */
+size_t chunk_search(struct chunk *const *chunks, size_t count, uint64_t number);
 
 #endif

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "common/numbers.h"
-#include "daemon/model/events/lanes.h"
 
 typedef uint64_t pair __attribute__((vector_size(16)));
 
@@ -19,7 +18,7 @@ struct packing {
     unsigned width, shift;
 };
 
-USES_LANES int64_t column_most(const int64_t *values, size_t count)
+int64_t column_most(const int64_t *values, size_t count)
 {
     int64_t most = INT64_MIN;
     for (size_t i = 0; i < count; i++)
@@ -27,8 +26,7 @@ USES_LANES int64_t column_most(const int64_t *values, size_t count)
     return most;
 }
 
-USES_LANES static struct packing find_steps(const int64_t *values, size_t count,
-                                            int64_t *restrict steps)
+static struct packing find_steps(const int64_t *values, size_t count, int64_t *restrict steps)
 {
     int64_t least = INT64_MAX;
     int64_t most = INT64_MIN;
@@ -71,7 +69,7 @@ static inline void put(struct packer *packer, pair bits, unsigned width)
     packer->words = packer->filled ? bits >> (width - packer->filled) : (pair){0};
 }
 
-USES_LANES void column_pack(struct bytes *out, const int64_t *values, size_t count)
+void column_pack(struct bytes *out, const int64_t *values, size_t count)
 {
     int64_t steps[COLUMN_MAX_VALUES];
     struct packing packing = find_steps(values, count, steps);
@@ -84,11 +82,7 @@ USES_LANES void column_pack(struct bytes *out, const int64_t *values, size_t cou
     size_t pairs = count / 2;
     struct packer packer = {
         .at = bytes_reserve(out, (pairs * packing.width / 64 + 1) * sizeof(pair))};
-    size_t i = 0;
-    for (; packing.width <= 32 && i + 1 < pairs; i += 2) /* the same bits in half the turns */
-        put(&packer, bits_of(steps, i, packing) | bits_of(steps, i + 1, packing) << packing.width,
-            2 * packing.width);
-    for (; i < pairs; i++)
+    for (size_t i = 0; i < pairs; i++)
         put(&packer, bits_of(steps, i, packing), packing.width);
     for (size_t side = 0; side < 2; side++, packer.at += (packer.filled + 7) / 8)
         memcpy(packer.at, &(uint64_t){packer.words[side]}, sizeof(uint64_t));

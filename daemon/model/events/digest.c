@@ -1,11 +1,5 @@
 #include "daemon/model/events/digest.h"
 
-#include "daemon/model/events/lanes.h"
-
-/* Sums are kept four abreast with or without AVX2, so that they round alike. */
-enum { LANES = 4 };
-typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
-
 /* Times only ever rise, so they have neither peak nor leak. */
 static uint64_t level_fields(uint64_t present)
 {
@@ -59,90 +53,50 @@ static void merge_field(struct digest *digest, unsigned field, int64_t peak,
     trend_merge(&digest->trend[field], later, (double)(origin - digest->first.number));
 }
 
-/* A cast, but in steps that AVX2 has for all lanes: each half of the number becomes the fraction of
- * a power of two, which is then taken away. */
-static inline double to_double(uint64_t value)
+/* Sums how far each point lies below the highest, which keeps the sums small enough to be centred
+ * afterwards. x counts from the last event. */
+static struct trend fit(const uint64_t *numbers, const int64_t *values, size_t count, int64_t peak)
 {
-    union {
-        double real;
-        uint64_t bits;
-    } high = {0x1p84}, low = {0x1p52};
-    high.bits |= value >> 32U;
-    low.bits |= value & UINT32_MAX;
-    return high.real - (0x1p84 + 0x1p52) + low.real;
-}
-
-/* How far each value of a column lies below its highest. That keeps the sums small enough to be
- * centred afterwards. Zeros fill the last lanes. */
-union depths {
-    double each[RUN_EVENTS];
-    lanes sets[RUN_EVENTS / LANES];
-};
-
-USES_LANES static void find_depths(union depths *restrict out, const uint64_t *values, size_t count,
-                                   uint64_t highest)
-{
-    out->sets[(count - 1) / LANES] = (lanes){0};
-    for (size_t i = 0; i < count; i++)
-        out->each[i] = to_double(highest - values[i]);
-}
-
-struct sums {
-    double y, xy, yy;
-};
-
-USES_LANES static struct sums sum_depths(const union depths *x, const union depths *y, size_t count)
-{
-    lanes sum = {0};
-    lanes xy = {0};
-    lanes yy = {0};
-    for (size_t i = 0; i * LANES < count; i++) {
-        sum += y->sets[i];
-        xy += x->sets[i] * y->sets[i];
-        yy += y->sets[i] * y->sets[i];
+    double sum_x = 0, sum_y = 0, sum_xx = 0, sum_xy = 0, sum_yy = 0;
+    for (size_t i = 0; i < count; i++) {
+        double x = (double)(numbers[count - 1] - numbers[i]);
+        double y = (double)((uint64_t)peak - (uint64_t)values[i]);
+        sum_x += x;
+        sum_y += y;
+        sum_xx += x * x;
+        sum_xy += x * y;
+        sum_yy += y * y;
     }
-    struct sums sums = {0};
-    for (size_t lane = 0; lane < LANES; lane++)
-        sums = (struct sums){sums.y + sum[lane], sums.xy + xy[lane], sums.yy + yy[lane]};
-    return sums;
+    double mean_x = sum_x / (double)count;
+    double mean_y = sum_y / (double)count;
+    return (struct trend){
+        .points = (double)count,
+        .mean_x = -mean_x,
+        .mean_y = (double)peak - mean_y,
+        .xx = sum_xx - sum_x * mean_x,
+        .xy = sum_xy - sum_y * mean_x,
+        .yy = sum_yy - sum_y * mean_y,
+    };
 }
 
-static void extend_fields(struct digest *digest, const struct run *run)
+static void extend_fields(struct digest *digest, const struct event_batch *batch)
 {
-    union depths x;
-    union depths y;
-    double points = (double)run->count;
-    uint64_t last = run->numbers[run->count - 1];
-    find_depths(&x, run->numbers, run->count, last);
-    struct sums of_x = sum_depths(&x, &x, run->count);
-    double mean_x = of_x.y / points;
-    for (uint64_t left = level_fields(run->present); left;) {
+    for (uint64_t left = level_fields(batch->present); left;) {
         unsigned field = take_bit(&left);
-        const int64_t *values = run->values[field];
-        int64_t peak = column_most(values, run->count);
-        find_depths(&y, (const uint64_t *)values, run->count, (uint64_t)peak);
-        struct sums sums = sum_depths(&x, &y, run->count);
-        double mean_y = sums.y / points;
-        struct trend trend = {
-            .points = points,
-            .mean_x = -mean_x,
-            .mean_y = (double)peak - mean_y,
-            .xx = of_x.yy - of_x.y * mean_x,
-            .xy = sums.xy - sums.y * mean_x,
-            .yy = sums.yy - sums.y * mean_y,
-        };
-        merge_field(digest, field, peak, &trend, last);
+        int64_t peak = column_most(batch->values[field], batch->count);
+        struct trend trend = fit(batch->numbers, batch->values[field], batch->count, peak);
+        merge_field(digest, field, peak, &trend, batch->numbers[batch->count - 1]);
     }
 }
 
-static void extend_rss(struct digest *digest, const struct run *run)
+static void extend_rss(struct digest *digest, const struct event_batch *batch)
 {
-    const int64_t *rss_kb = run->values[EVENT_RSS_KB];
+    const int64_t *rss_kb = batch->values[EVENT_RSS_KB];
     int64_t bar_kb = jump_bar_kb(digest);
-    for (size_t i = 1; i < run->count; i++) {
+    for (size_t i = 1; i < batch->count; i++) {
         int64_t rise_kb = wrapping_subtract(rss_kb[i], rss_kb[i - 1]);
         if (rise_kb > bar_kb) {
-            rank_jump(digest, (struct jump){run->numbers[i - 1], run->numbers[i], rise_kb});
+            rank_jump(digest, (struct jump){batch->numbers[i - 1], batch->numbers[i], rise_kb});
             bar_kb = jump_bar_kb(digest);
         }
     }
@@ -152,13 +106,13 @@ static void extend_rss(struct digest *digest, const struct run *run)
     size_t largest = 0;
     while (rss_kb[largest] != peak_kb)
         largest++;
-    run_event(run, largest, &digest->largest);
+    batch_event(batch, largest, &digest->largest);
 }
 
-void digest_extend(struct digest *digest, const struct run *run)
+void digest_extend(struct digest *digest, const struct event_batch *batch)
 {
     struct event first;
-    run_event(run, 0, &first);
+    batch_event(batch, 0, &first);
     if (digest->count == 0) {
         digest->present = digest->jump_count = 0;
         event_copy(&digest->first, &first);
@@ -166,22 +120,22 @@ void digest_extend(struct digest *digest, const struct run *run)
     } else {
         note_rise(digest, &digest->last, &first);
     }
-    extend_fields(digest, run);
-    if (run->present & BIT(EVENT_RSS_KB))
-        extend_rss(digest, run);
-    run_event(run, run->count - 1, &digest->last);
-    digest->present |= run->present;
-    digest->count += run->count;
+    extend_fields(digest, batch);
+    if (batch->present & BIT(EVENT_RSS_KB))
+        extend_rss(digest, batch);
+    batch_event(batch, batch->count - 1, &digest->last);
+    digest->present |= batch->present;
+    digest->count += batch->count;
 }
 
 void digest_compute(struct digest *digest, const struct event *const *events, size_t count)
 {
-    struct run run;
-    struct run_room room;
+    struct event_batch batch;
+    struct batch_room room;
     digest->count = 0;
-    for (size_t done = 0; done < count; done += run.count) {
-        run_gather(&run, &room, events + done, count - done);
-        digest_extend(digest, &run);
+    for (size_t done = 0; done < count; done += batch.count) {
+        batch_gather(&batch, &room, events + done, count - done);
+        digest_extend(digest, &batch);
     }
 }
 

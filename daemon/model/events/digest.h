@@ -1,4 +1,4 @@
-/* What a report needs of a run of events. Digests of neighbouring runs merge, so a report never has
+/* What a report needs of a stretch of events. Digests of neighbours merge, so a report never has
  * to read the events themselves, and stays whole after they are thinned. */
 #ifndef MODEL_EVENTS_DIGEST_H
 #define MODEL_EVENTS_DIGEST_H
@@ -27,8 +27,8 @@ struct digest {
 /* `events` are sorted by number, and there is at least one. */
 void digest_compute(struct digest *digest, const struct event *const *events, size_t count);
 
-/* Adds a run of such events, which follow the digest's own. */
-void digest_extend(struct digest *digest, const struct run *run);
+/* Adds a batch of such events, which follow the digest's own. */
+void digest_extend(struct digest *digest, const struct event_batch *batch);
 
 /* Adds the digest of later events. */
 void digest_merge(struct digest *digest, const struct digest *later);

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/events/chunk.h"
 #include "daemon/model/events/rollup.h"
 
 enum {
@@ -17,7 +16,7 @@ enum {
     THINNED_MAX_CHUNKS = 2048,
     HOT_MAX_CHUNKS = 256,
     /* So many at once mark a client that will soon fill the inbox. */
-    FAST_RUN_EVENTS = 16,
+    FAST_BATCH_EVENTS = 16,
 };
 
 void events_free(struct events *events)
@@ -30,6 +29,60 @@ void events_free(struct events *events)
     bytes_free(&events->removed);
     free(events->inbox_digest);
     *events = (struct events){0};
+}
+
+static void note_rows(struct events *events, const struct chunk *chunk)
+{
+    if (chunk->first < events->loaded_from)
+        events->loaded_from = chunk->first;
+    events->loaded = true;
+}
+
+/* Readies a new chunk for its place in the list. */
+static struct chunk *enlist(struct events *events, struct chunk *chunk)
+{
+    chunk->id = events->next_chunk_id++;
+    rollup_outdate(events->rollup, chunk->first);
+    if (!events->unsaved || chunk->first < events->unsaved_from)
+        events->unsaved_from = chunk->first;
+    events->unsaved = true;
+    if (!chunk->thinned)
+        note_rows(events, chunk);
+    return chunk;
+}
+
+/* Frees a chunk that has left the list, and has the store forget it. */
+static void retire(struct events *events, struct chunk *chunk)
+{
+    if (chunk->saved)
+        bytes_put(&events->removed, chunk->id);
+    rollup_outdate(events->rollup, chunk->first);
+    chunk_destroy(chunk);
+}
+
+bool events_require(struct events *events, struct chunk *chunk)
+{
+    events->in_use = true;
+    if (chunk->thinned || chunk->rows.size > 0)
+        return true;
+    if (!events->waiting || chunk->first < events->wanted_from)
+        events->wanted_from = chunk->first;
+    if (!events->waiting || chunk->first > events->wanted_to)
+        events->wanted_to = chunk->first;
+    chunk->wanted = events->waiting = true;
+    return false;
+}
+
+void events_supply(struct events *events, uint64_t id, uint64_t first, struct bytes *rows)
+{
+    size_t place = events_search(events, first);
+    struct chunk *chunk = place < events->chunk_count ? events->chunks[place] : NULL;
+    if (!chunk || chunk->id != id || chunk->rows.size > 0)
+        return;
+    chunk->rows = *rows;
+    *rows = (struct bytes){0};
+    chunk->wanted = false;
+    note_rows(events, chunk);
 }
 
 static bool inbox_is_due(const struct events *events)
@@ -51,27 +104,27 @@ static void empty_inbox(struct events *events)
     events->inbox_count = events->inbox_saved_bytes = 0;
 }
 
-/* What one pass over a run's numbers tells. */
+/* What one pass over a batch's numbers tells. */
 struct span {
     uint64_t lowest, highest;
     bool rises;
 };
 
-static struct span span_of(const struct run *run)
+static struct span span_of(const struct event_batch *batch)
 {
-    const uint64_t *numbers = run->numbers;
+    const uint64_t *numbers = batch->numbers;
     size_t ordered = 1;
-    while (ordered < run->count && numbers[ordered - 1] < numbers[ordered])
+    while (ordered < batch->count && numbers[ordered - 1] < numbers[ordered])
         ordered++;
-    struct span span = {numbers[0], numbers[ordered - 1], ordered == run->count};
-    for (size_t i = ordered; i < run->count; i++) {
+    struct span span = {numbers[0], numbers[ordered - 1], ordered == batch->count};
+    for (size_t i = ordered; i < batch->count; i++) {
         span.lowest = numbers[i] < span.lowest ? numbers[i] : span.lowest;
         span.highest = numbers[i] > span.highest ? numbers[i] : span.highest;
     }
     return span;
 }
 
-/* Whether the run rises, from past the warm-up and all that is held. */
+/* Whether the batch rises, from past the warm-up and all that is held. */
 static bool follows_on(const struct events *events, struct span span)
 {
     uint64_t last = events->chunk_count ? events->chunks[events->chunk_count - 1]->last : 0;
@@ -79,8 +132,8 @@ static bool follows_on(const struct events *events, struct span span)
     return span.rises && span.lowest > last && span.lowest >= EVENTS_LEAK_FROM;
 }
 
-static void keep_inbox_digest(struct events *events, const struct run *run, struct span span,
-                              bool is_fast)
+static void keep_inbox_digest(struct events *events, const struct event_batch *batch,
+                              struct span span, bool is_fast)
 {
     if (events->inbox_count == 0 && is_fast) {
         events->inbox_digest = alloc_resize(NULL, 1, sizeof(struct digest));
@@ -94,7 +147,7 @@ static void keep_inbox_digest(struct events *events, const struct run *run, stru
         events->inbox_digest = NULL;
         return;
     }
-    digest_extend(events->inbox_digest, run);
+    digest_extend(events->inbox_digest, batch);
 }
 
 static void seal_inbox(struct events *events)
@@ -102,40 +155,40 @@ static void seal_inbox(struct events *events)
     size_t place = events->chunk_count;
     events->chunks =
         alloc_extend(events->chunks, &events->chunk_count, place + 1, sizeof(struct chunk *));
-    events->chunks[place] = chunk_create_encoded(events, events->inbox_digest, &events->inbox);
+    events->chunks[place] = enlist(events, chunk_from_digest(events->inbox_digest, &events->inbox));
     events->settled += CHUNK_EVENTS;
     events->whole += CHUNK_EVENTS;
     empty_inbox(events);
 }
 
-/* For a run that ends where the inbox next reaches a multiple of a chunk, or before. */
-static void add_to_inbox(struct events *events, const struct run *run, bool is_fast)
+/* For a batch that ends where the inbox next reaches a multiple of a chunk, or before. */
+static void add_to_inbox(struct events *events, const struct event_batch *batch, bool is_fast)
 {
-    struct span span = span_of(run);
+    struct span span = span_of(batch);
     events->highest = span.highest > events->highest ? span.highest : events->highest;
     if (events->inbox_count >= INBOX_MAX_EVENTS &&
         (events->waiting || events_settle(events) != 0)) {
-        events->dropped += run->count;
+        events->dropped += batch->count;
         return;
     }
-    keep_inbox_digest(events, run, span, is_fast);
+    keep_inbox_digest(events, batch, span, is_fast);
     if (events->inbox_count == 0 || span.lowest < events->inbox_lowest)
         events->inbox_lowest = span.lowest;
-    run_encode(&events->inbox, &events->inbox_last, run);
-    events->inbox_count += run->count;
+    batch_encode(&events->inbox, &events->inbox_last, batch);
+    events->inbox_count += batch->count;
     if (events->inbox_digest && events->inbox_count == CHUNK_EVENTS)
         seal_inbox(events);
     else if (inbox_is_due(events))
         events_settle(events);
 }
 
-void events_add(struct events *events, const struct run *run)
+void events_add(struct events *events, const struct event_batch *batch)
 {
-    struct run part;
-    for (size_t done = 0; done < run->count; done += part.count) {
+    struct event_batch part;
+    for (size_t done = 0; done < batch->count; done += part.count) {
         size_t room = CHUNK_EVENTS - events->inbox_count % CHUNK_EVENTS;
-        run_slice(&part, run, done, run->count - done < room ? run->count - done : room);
-        add_to_inbox(events, &part, run->count >= FAST_RUN_EVENTS);
+        batch_slice(&part, batch, done, batch->count - done < room ? batch->count - done : room);
+        add_to_inbox(events, &part, batch->count >= FAST_BATCH_EVENTS);
     }
 }
 
@@ -165,29 +218,29 @@ static void sort_keeping_latest(struct event_rows *rows)
 }
 
 /* Sorted arrivals that all go to one place in the list of chunks. */
-struct batch {
+struct group {
     const struct event *const *list;
     size_t count;
     size_t place;
     bool joins; /* the chunk at that place; otherwise they make new ones there */
 };
 
-static struct batch next_batch(const struct events *events, const struct event *const *list,
+static struct group next_group(const struct events *events, const struct event *const *list,
                                size_t left)
 {
-    struct batch batch = {list, left, chunk_search(events, list[0]->number), true};
-    if (batch.place < events->chunk_count) {
-        uint64_t last = events->chunks[batch.place]->last;
-        for (batch.count = 1; batch.count < left && list[batch.count]->number <= last;)
-            batch.count++;
-        return batch;
+    struct group group = {list, left, events_search(events, list[0]->number), true};
+    if (group.place < events->chunk_count) {
+        uint64_t last = events->chunks[group.place]->last;
+        for (group.count = 1; group.count < left && list[group.count]->number <= last;)
+            group.count++;
+        return group;
     }
     /* A few top up the last chunk. Many make their own, which spares rewriting it. */
-    const struct chunk *newest = batch.place ? events->chunks[batch.place - 1] : NULL;
-    batch.joins =
+    const struct chunk *newest = group.place ? events->chunks[group.place - 1] : NULL;
+    group.joins =
         newest && !newest->thinned && newest->rows.size > 0 && newest->count + left <= CHUNK_EVENTS;
-    batch.place -= batch.joins;
-    return batch;
+    group.place -= group.joins;
+    return group;
 }
 
 /* Replaces `removed` chunks at a place with even shares of the events; returns how many it made. */
@@ -203,7 +256,7 @@ static size_t place_events(struct events *events, size_t place, size_t removed,
     for (size_t i = 0; i < pieces; i++) {
         size_t from = count * i / pieces;
         events->chunks[place + i] =
-            chunk_create(events, list + from, count * (i + 1) / pieces - from);
+            enlist(events, chunk_from_events(list + from, count * (i + 1) / pieces - from));
     }
     events->settled += count;
     events->whole += count;
@@ -224,31 +277,31 @@ static void place_around_warm_up(struct events *events, size_t place, size_t rem
         place_events(events, place, removed, list + early, count - early);
 }
 
-static void merge_batch(struct events *events, struct batch batch)
+static void merge_group(struct events *events, struct group group)
 {
-    struct chunk *chunk = events->chunks[batch.place];
+    struct chunk *chunk = events->chunks[group.place];
     if (chunk->thinned) { /* no telling whether they are new or repeat what the digest holds */
-        events->dropped += batch.count;
+        events->dropped += group.count;
         return;
     }
     struct event_rows old = event_rows_decode(&chunk->rows, chunk->count);
     const struct event **merged =
-        alloc_resize(NULL, old.count + batch.count, sizeof(struct event *));
+        alloc_resize(NULL, old.count + group.count, sizeof(struct event *));
     size_t count = 0;
     size_t kept = 0;
-    for (size_t i = 0; i < batch.count; i++) {
-        while (kept < old.count && old.list[kept]->number < batch.list[i]->number)
+    for (size_t i = 0; i < group.count; i++) {
+        while (kept < old.count && old.list[kept]->number < group.list[i]->number)
             merged[count++] = old.list[kept++];
-        kept += kept < old.count && old.list[kept]->number == batch.list[i]->number;
-        merged[count++] = batch.list[i];
+        kept += kept < old.count && old.list[kept]->number == group.list[i]->number;
+        merged[count++] = group.list[i];
     }
     while (kept < old.count)
         merged[count++] = old.list[kept++];
 
     events->settled -= chunk->count;
     events->whole -= chunk->count;
-    chunk_retire(events, chunk);
-    place_around_warm_up(events, batch.place, 1, merged, count);
+    retire(events, chunk);
+    place_around_warm_up(events, group.place, 1, merged, count);
     free(merged);
     event_rows_free(&old);
 }
@@ -257,11 +310,11 @@ static bool require_targets(struct events *events, const struct event_rows *rows
 {
     bool ready = true;
     for (size_t done = 0; done < rows->count;) {
-        struct batch batch = next_batch(events, rows->list + done, rows->count - done);
-        struct chunk *target = batch.joins ? events->chunks[batch.place] : NULL;
+        struct group group = next_group(events, rows->list + done, rows->count - done);
+        struct chunk *target = group.joins ? events->chunks[group.place] : NULL;
         if (target && target->rows.size == 0)
-            ready &= chunk_require(events, target);
-        done += batch.count;
+            ready &= events_require(events, target);
+        done += group.count;
     }
     return ready;
 }
@@ -274,12 +327,12 @@ int events_settle(struct events *events)
     sort_keeping_latest(&rows);
     bool ready = require_targets(events, &rows);
     for (size_t done = 0; ready && done < rows.count;) {
-        struct batch batch = next_batch(events, rows.list + done, rows.count - done);
-        if (batch.joins)
-            merge_batch(events, batch);
+        struct group group = next_group(events, rows.list + done, rows.count - done);
+        if (group.joins)
+            merge_group(events, group);
         else
-            place_around_warm_up(events, batch.place, 0, batch.list, batch.count);
-        done += batch.count;
+            place_around_warm_up(events, group.place, 0, group.list, group.count);
+        done += group.count;
     }
     event_rows_free(&rows);
     if (!ready)
@@ -316,9 +369,9 @@ static void merge_thinned(struct events *events)
     digest_merge(&digest, &later);
     events->thinned += hidden_events(&digest);
 
-    chunk_retire(events, chunks[best]);
-    chunk_retire(events, chunks[best + 1]);
-    chunks[best] = chunk_create_thinned(events, &digest);
+    retire(events, chunks[best]);
+    retire(events, chunks[best + 1]);
+    chunks[best] = enlist(events, chunk_from_digest(&digest, NULL));
     events->thinned_chunks--;
     events->chunk_count--;
     memmove(chunks + best + 1, chunks + best + 2,
@@ -332,8 +385,8 @@ bool events_thin(struct events *events)
     struct chunk **oldest = &events->chunks[events->thinned_chunks++];
     struct digest digest;
     chunk_digest(*oldest, &digest);
-    chunk_retire(events, *oldest);
-    *oldest = chunk_create_thinned(events, &digest);
+    retire(events, *oldest);
+    *oldest = enlist(events, chunk_from_digest(&digest, NULL));
     events->whole -= digest.count;
     events->thinned += hidden_events(&digest);
     if (events->thinned_chunks > THINNED_MAX_CHUNKS)
@@ -346,7 +399,7 @@ void events_unload(struct events *events)
     bool is_hot = events->in_use && events->chunk_count - events->thinned_chunks <= HOT_MAX_CHUNKS;
     if (!events->loaded || events->waiting || is_hot)
         return;
-    size_t from = chunk_search(events, events->loaded_from);
+    size_t from = events_search(events, events->loaded_from);
     events->loaded_from = UINT64_MAX;
     for (size_t i = events->chunk_count; i-- > from;) {
         struct chunk *chunk = events->chunks[i];
@@ -368,8 +421,9 @@ int events_adopt(struct events *events, uint64_t id, bool thinned, struct reader
         (count > 0 && events->chunks[count - 1]->last >= decoded.first.number))
         return -EBADMSG;
 
-    struct events scratch = {.next_chunk_id = id, .rollup = events->rollup};
-    struct chunk *chunk = chunk_create_thinned(&scratch, &decoded);
+    struct chunk *chunk = chunk_from_digest(&decoded, NULL);
+    rollup_outdate(events->rollup, chunk->first);
+    chunk->id = id;
     chunk->thinned = thinned;
     chunk->saved = true;
     events->chunks =

@@ -6,26 +6,8 @@
 #ifndef MODEL_EVENTS_EVENTS_H
 #define MODEL_EVENTS_EVENTS_H
 
-#include "daemon/model/events/digest.h"
+#include "daemon/model/events/chunk.h"
 #include "daemon/model/part.h"
-
-enum {
-    CHUNK_EVENTS = 512,
-    CHUNK_ROW_BYTES = 20, /* about */
-    /* Earlier events are warm-up. No chunk spans this, so the default fit needs only digests. */
-    EVENTS_LEAK_FROM = 25,
-};
-
-struct chunk {
-    uint64_t id; /* unique in its process; a changed chunk gets a new one */
-    uint64_t first, last, count;
-    int64_t largest_kb;  /* the most rss; INT64_MIN if none was measured */
-    struct bytes digest; /* lies behind this struct, in the same block */
-    struct bytes rows;   /* empty when thinned or left to the store */
-    bool thinned;        /* only the digest's three events remain */
-    bool saved;          /* handed to the store */
-    bool wanted;
-};
 
 struct events {
     struct chunk **chunks; /* in order, without overlap; the thinned ones first */
@@ -67,7 +49,7 @@ static inline uint64_t events_count(const struct events *events)
 extern const struct part events_part;
 
 void events_free(struct events *events);
-void events_add(struct events *events, const struct run *run);
+void events_add(struct events *events, const struct event_batch *batch);
 
 /* Empties the inbox. Returns 0 or -EAGAIN. */
 int events_settle(struct events *events);
@@ -78,6 +60,17 @@ bool events_thin(struct events *events);
 /* Gives up the rows of saved chunks, but for the newest; unless they are few and still being read.
  * Call it only when saves are committed. */
 void events_unload(struct events *events);
+
+/* The place of the first chunk that ends at or after a number, or chunk_count. */
+static inline size_t events_search(const struct events *events, uint64_t number)
+{
+    return chunk_search(events->chunks, events->chunk_count, number);
+}
+
+/* True if all that is left of its events is in memory; otherwise asks the store for the rows. */
+bool events_require(struct events *events, struct chunk *chunk);
+/* The store's answer. Takes the rows, unless that chunk has gone or has its own by now. */
+void events_supply(struct events *events, uint64_t id, uint64_t first, struct bytes *rows);
 
 /* Adds a chunk as the store kept it; in order of `first`. Returns 0 or -EBADMSG. */
 int events_adopt(struct events *events, uint64_t id, bool thinned, struct reader digest);

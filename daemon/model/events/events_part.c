@@ -31,12 +31,12 @@ static void load(void *part, struct loading *loading)
     struct reader added = reader_blob(in);
     bytes_append(&events->inbox, added.at, (size_t)(added.end - added.at));
     events->inbox_saved_bytes = events->inbox.size;
-    struct run run;
-    struct run_room room;
-    while (run_decode(&added, &events->inbox_last, &run, &room))
-        for (size_t i = 0; i < run.count; i++)
-            if (events->inbox_count++ == 0 || run.numbers[i] < events->inbox_lowest)
-                events->inbox_lowest = run.numbers[i];
+    struct event_batch batch;
+    struct batch_room room;
+    while (batch_decode(&added, &events->inbox_last, &batch, &room))
+        for (size_t i = 0; i < batch.count; i++)
+            if (events->inbox_count++ == 0 || batch.numbers[i] < events->inbox_lowest)
+                events->inbox_lowest = batch.numbers[i];
     if (added.failed)
         reader_fail(in);
 }

@@ -1,10 +1,15 @@
 /* Reading events out. */
 #include <errno.h>
 
-#include "daemon/model/events/chunk.h"
+#include "daemon/model/events/events.h"
 #include "daemon/model/events/rollup.h"
 
 enum { FEW_CHUNKS = 256 };
+
+static struct rollup_branch whole_tree(struct events *events)
+{
+    return rollup_mend(&events->rollup, events->chunks, events->chunk_count);
+}
 
 static bool is_within(const struct event_range *range, uint64_t number)
 {
@@ -26,16 +31,16 @@ static void visit_chunk(const struct chunk *chunk, const struct event_range *ran
 {
     struct reader in = reader_of(chunk->rows.data, chunk->rows.size);
     struct event previous = {0};
-    struct run run;
-    struct run_room room;
+    struct event_batch batch;
+    struct batch_room room;
     if (chunk->thinned)
         visit_landmarks(chunk, range);
-    while (previous.number <= range->to && run_decode(&in, &previous, &run, &room)) {
-        for (size_t i = 0; i < run.count; i++) {
-            if (!is_within(range, run.numbers[i]))
+    while (previous.number <= range->to && batch_decode(&in, &previous, &batch, &room)) {
+        for (size_t i = 0; i < batch.count; i++) {
+            if (!is_within(range, batch.numbers[i]))
                 continue;
             struct event event;
-            run_event(&run, i, &event);
+            batch_event(&batch, i, &event);
             range->visit(range->context, &event);
         }
     }
@@ -44,8 +49,8 @@ static void visit_chunk(const struct chunk *chunk, const struct event_range *ran
 /* The chunks that reach into a range are those from *first up to the one returned. */
 static size_t chunks_in(const struct events *events, const struct event_range *range, size_t *first)
 {
-    *first = chunk_search(events, range->from);
-    size_t end = chunk_search(events, range->to);
+    *first = events_search(events, range->from);
+    size_t end = events_search(events, range->to);
     end += end < events->chunk_count && events->chunks[end]->first <= range->to;
     return end > *first ? end : *first;
 }
@@ -85,7 +90,7 @@ int events_list(struct events *events, const struct event_range *range, size_t l
     bool ready = true;
     for (uint64_t sure = 0; needed < end && sure <= limit; needed++) {
         struct chunk *chunk = events->chunks[needed];
-        ready &= chunk_require(events, chunk);
+        ready &= events_require(events, chunk);
         if (lies_inside(chunk, range))
             sure += chunk->thinned ? 1 : chunk->count;
     }
@@ -255,7 +260,7 @@ static bool require_rows(struct events *events, const struct event_range *range,
     bool ready = true;
     for (size_t i = first; i < end; i += step)
         if (!by_digest || !lies_inside(events->chunks[i], range))
-            ready &= chunk_require(events, events->chunks[i]);
+            ready &= events_require(events, events->chunks[i]);
     return ready;
 }
 
@@ -291,7 +296,7 @@ int events_outline(struct events *events, const struct event_range *range, size_
     outline.half_share = (outline.high - outline.low) / outline.shares / 2;
     outline.grain = BIT(63 - __builtin_clzll(outline.half_share | 1U));
     start_share(&outline, outline.low);
-    rollup_walk(events, trace_part, &outline);
+    rollup_walk(whole_tree(events), trace_part, &outline);
     finish_share(&outline);
     return 0;
 }
@@ -301,10 +306,10 @@ int events_digest(struct events *events, uint64_t from, struct digest *out)
     if (events_settle(events) != 0)
         return -EAGAIN;
     *out = (struct digest){0};
-    size_t i = chunk_search(events, from);
+    size_t i = events_search(events, from);
     if (i < events->chunk_count && events->chunks[i]->first < from) {
         struct chunk *cut = events->chunks[i++];
-        if (!chunk_require(events, cut))
+        if (!events_require(events, cut))
             return -EAGAIN;
         /* The few events left of a thinned chunk would bias a fit, so it starts after them. */
         struct event_rows rows = event_rows_decode(&cut->rows, cut->thinned ? 0 : cut->count);
@@ -315,6 +320,6 @@ int events_digest(struct events *events, uint64_t from, struct digest *out)
             digest_compute(out, rows.list + skipped, rows.count - skipped);
         event_rows_free(&rows);
     }
-    rollup_merge(events, i, out);
+    rollup_merge(whole_tree(events), i, out);
     return 0;
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
-#include "daemon/model/events/chunk.h"
 
 /* Up to this many get no node, which keeps the tree to a fraction of the chunks' own size. */
 enum { LEAF_CHUNKS = 8 };
@@ -18,13 +17,6 @@ struct rollup {
     size_t first_half_count;
     struct rollup_part parts[2]; /* of the halves, so that a walk need not touch one to pass it */
     struct bytes digest;
-};
-
-/* A node or a leaf, with its chunks. */
-struct branch {
-    const struct rollup *node;
-    struct chunk *const *chunks;
-    size_t count;
 };
 
 void rollup_free(struct rollup *rollup)
@@ -43,15 +35,17 @@ void rollup_outdate(struct rollup *rollup, uint64_t first)
         rollup->current = false;
 }
 
-static struct branch first_half(struct branch branch)
+static struct rollup_branch first_half(struct rollup_branch branch)
 {
-    return (struct branch){branch.node->halves[0], branch.chunks, branch.node->first_half_count};
+    return (struct rollup_branch){branch.node->halves[0], branch.chunks,
+                                  branch.node->first_half_count};
 }
 
-static struct branch second_half(struct branch branch)
+static struct rollup_branch second_half(struct rollup_branch branch)
 {
     size_t before = branch.node->first_half_count;
-    return (struct branch){branch.node->halves[1], branch.chunks + before, branch.count - before};
+    return (struct rollup_branch){branch.node->halves[1], branch.chunks + before,
+                                  branch.count - before};
 }
 
 static void merge_encoded(struct digest *digest, const struct bytes *encoded)
@@ -62,7 +56,7 @@ static void merge_encoded(struct digest *digest, const struct bytes *encoded)
     digest_merge(digest, &later);
 }
 
-static void merge_from(struct branch branch, size_t from, struct digest *digest)
+void rollup_merge(struct rollup_branch branch, size_t from, struct digest *digest)
 {
     if (!branch.node) {
         for (size_t i = from; i < branch.count; i++)
@@ -72,8 +66,8 @@ static void merge_from(struct branch branch, size_t from, struct digest *digest)
     } else {
         size_t before = branch.node->first_half_count;
         if (from < before)
-            merge_from(first_half(branch), from, digest);
-        merge_from(second_half(branch), from < before ? 0 : from - before, digest);
+            rollup_merge(first_half(branch), from, digest);
+        rollup_merge(second_half(branch), from < before ? 0 : from - before, digest);
     }
 }
 
@@ -91,7 +85,7 @@ void rollup_join(struct rollup_part *part, const struct rollup_part *later)
     }
 }
 
-static void walk(struct branch branch, rollup_visitor *visit, void *context)
+void rollup_walk(struct rollup_branch branch, rollup_visitor *visit, void *context)
 {
     if (!branch.node) {
         for (size_t i = 0; i < branch.count; i++) {
@@ -101,12 +95,10 @@ static void walk(struct branch branch, rollup_visitor *visit, void *context)
         }
         return;
     }
-    __builtin_prefetch(branch.node->halves[0]);
-    __builtin_prefetch(branch.node->halves[1]);
     if (visit(context, &branch.node->parts[0]))
-        walk(first_half(branch), visit, context);
+        rollup_walk(first_half(branch), visit, context);
     if (visit(context, &branch.node->parts[1]))
-        walk(second_half(branch), visit, context);
+        rollup_walk(second_half(branch), visit, context);
 }
 
 static bool join_whole(void *context, const struct rollup_part *part)
@@ -125,59 +117,43 @@ static uint64_t split_between(uint64_t low, uint64_t high)
 }
 
 /* The node's halves are current. */
-static void sum_halves(struct rollup *node, struct branch branch)
+static void sum_halves(struct rollup *node, struct rollup_branch branch)
 {
     struct digest digest = {0};
-    merge_from(branch, 0, &digest);
+    rollup_merge(branch, 0, &digest);
     node->digest.size = 0;
     digest_encode(&node->digest, &digest);
     bytes_trim(&node->digest);
     node->parts[0] = node->parts[1] = (struct rollup_part){0};
-    walk(first_half(branch), join_whole, &node->parts[0]);
-    walk(second_half(branch), join_whole, &node->parts[1]);
+    rollup_walk(first_half(branch), join_whole, &node->parts[0]);
+    rollup_walk(second_half(branch), join_whole, &node->parts[1]);
     node->current = true;
 }
 
-/* Returns what takes the place of `node`, which may be NULL, over the chunks from `from` to `end`.
- */
-static struct rollup *mend(struct rollup *node, const struct events *events, size_t from,
-                           size_t end)
+struct rollup_branch rollup_mend(struct rollup **rollup, struct chunk *const *chunks, size_t count)
 {
+    struct rollup *node = *rollup;
     if (node && node->current)
-        return node;
-    if (end - from <= LEAF_CHUNKS) {
+        return (struct rollup_branch){node, chunks, count};
+    if (count <= LEAF_CHUNKS) {
         rollup_free(node);
-        return NULL;
+        *rollup = NULL;
+        return (struct rollup_branch){NULL, chunks, count};
     }
-    uint64_t split = split_between(events->chunks[from]->first, events->chunks[end - 1]->first);
+    uint64_t split = split_between(chunks[0]->first, chunks[count - 1]->first);
     if (!node || node->split != split) {
         rollup_free(node);
-        node = alloc_zeroed(1, sizeof *node);
+        *rollup = node = alloc_zeroed(1, sizeof *node);
         node->split = split;
     }
-    size_t middle = chunk_search(events, split);
-    middle += events->chunks[middle]->first < split;
-    node->first_half_count = middle - from;
-    node->halves[0] = mend(node->halves[0], events, from, middle);
-    node->halves[1] = mend(node->halves[1], events, middle, end);
-    sum_halves(node, (struct branch){node, events->chunks + from, end - from});
-    return node;
+    size_t middle = chunk_search(chunks, count, split);
+    middle += chunks[middle]->first < split;
+    node->first_half_count = middle;
+    rollup_mend(&node->halves[0], chunks, middle);
+    rollup_mend(&node->halves[1], chunks + middle, count - middle);
+    struct rollup_branch branch = {node, chunks, count};
+    sum_halves(node, branch);
+    return branch;
 }
 
 /* NOLINTEND(misc-no-recursion) */
-
-static struct branch whole_tree(struct events *events)
-{
-    events->rollup = mend(events->rollup, events, 0, events->chunk_count);
-    return (struct branch){events->rollup, events->chunks, events->chunk_count};
-}
-
-void rollup_merge(struct events *events, size_t from, struct digest *digest)
-{
-    merge_from(whole_tree(events), from, digest);
-}
-
-void rollup_walk(struct events *events, rollup_visitor *visit, void *context)
-{
-    walk(whole_tree(events), visit, context);
-}

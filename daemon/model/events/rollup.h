@@ -6,7 +6,19 @@
 #ifndef MODEL_EVENTS_ROLLUP_H
 #define MODEL_EVENTS_ROLLUP_H
 
-#include "daemon/model/events/events.h"
+#include "daemon/model/events/chunk.h"
+
+struct rollup;
+
+/* A node, or NULL for a leaf, with its chunks. */
+struct rollup_branch {
+    const struct rollup *node;
+    struct chunk *const *chunks;
+    size_t count;
+};
+
+/* Brings a tree, which may be NULL, up to date with all the chunks, and returns it whole. */
+struct rollup_branch rollup_mend(struct rollup **rollup, struct chunk *const *chunks, size_t count);
 
 void rollup_free(struct rollup *rollup);
 
@@ -14,7 +26,7 @@ void rollup_free(struct rollup *rollup);
 void rollup_outdate(struct rollup *rollup, uint64_t first);
 
 /* Adds the digests of the chunks from a place in the list to its end. */
-void rollup_merge(struct events *events, size_t from, struct digest *digest);
+void rollup_merge(struct rollup_branch branch, size_t from, struct digest *digest);
 
 /* One chunk, or some that follow each other. */
 struct rollup_part {
@@ -28,7 +40,7 @@ struct rollup_part {
 typedef bool rollup_visitor(void *context, const struct rollup_part *part);
 
 /* Goes through all chunks in order, in parts that are as large as the visitor allows. */
-void rollup_walk(struct events *events, rollup_visitor *visit, void *context);
+void rollup_walk(struct rollup_branch branch, rollup_visitor *visit, void *context);
 
 /* Adds a later part to one that may be all zeros. */
 void rollup_join(struct rollup_part *part, const struct rollup_part *later);

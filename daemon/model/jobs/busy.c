@@ -3,10 +3,6 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
-#include "daemon/model/jobs/watermark.h"
-
-/* Such a job sums its levels as they come, so that serving it does not visit each thread. */
-enum { MANY_PROCESSES = 8 };
 
 static void add_to(struct series **series, enum series_kind kind, const struct bin_run *run)
 {
@@ -24,10 +20,10 @@ static uint64_t busy_ns_of(const struct bin_run *run)
 }
 
 static void add_to_process(struct process *process, enum frame_source source,
-                           const struct bin_run *run, uint64_t busy_ns)
+                           const struct bin_run *run)
 {
     add_to(&process->busy[source], SERIES_PROCESS, run);
-    process->busy_ns[source] += busy_ns;
+    process->busy_ns[source] += busy_ns_of(run);
 }
 
 void record_process_busy(struct process *process, enum frame_source source,
@@ -35,52 +31,51 @@ void record_process_busy(struct process *process, enum frame_source source,
 {
     /* A wide first bin may start before the process did, but not a whole one. */
     if (run->start_ms + run->bin_ms > process->life.start_ms)
-        add_to_process(process, source, run, busy_ns_of(run));
+        add_to_process(process, source, run);
     process_touch(process);
 }
 
-static void add_to_job(struct job *job, unsigned source, const struct bin_run *run,
-                       uint64_t busy_ns, bool counts_late)
+static void add_to_job(struct job *job, enum frame_source source, const struct bin_run *run,
+                       bool is_auto)
 {
+    struct model *model = job->model;
+    uint64_t busy_ns = busy_ns_of(run);
     job->has_regions |= source == SOURCE_REGIONS;
     add_to(&job->busy[source], SERIES_JOB, run);
     job->busy_ns[source] += busy_ns;
-    if (counts_late && run->start_ms < job->ready_ms) {
+    if (is_auto && run->start_ms < job->ready_ms) {
         uint64_t late_ns = busy_ns - bin_run_sum_from(run, job->ready_ms).busy_ns;
         job->late_ns += (int64_t)late_ns < 0 ? -late_ns : late_ns; /* an amendment may take away */
     }
     job->changed = true;
+    if (job != model->all) {
+        add_to(&job->unsaved_busy[source], SERIES_UNSAVED, run);
+        if (is_auto)
+            add_to(&job->unsaved_busy[SOURCE_AUTO], SERIES_UNSAVED, run);
+    } else if (is_auto) {
+        add_to(&job->busy[SOURCE_AUTO], SERIES_JOB, run);
+        model->auto_used_ms[source] = max_i64(model->auto_used_ms[source], bin_run_end_ms(run));
+    }
 }
 
 static void add_to_stream(struct stream *stream, enum frame_source source, struct thread *thread,
-                          const struct bin_run *run, uint64_t busy_ns)
+                          const struct bin_run *run)
 {
     if (thread)
         add_to(&thread->busy, SERIES_THREAD, run);
     if (!stream->is_observer)
-        add_to_process(stream->process, source, run, busy_ns);
+        add_to_process(stream->process, source, run);
     process_touch(stream->process);
-}
-
-static void add_to_sum(struct model *model, enum frame_source source, const struct bin_run *run,
-                       uint64_t busy_ns, bool is_auto)
-{
-    add_to_job(model->all, source, run, busy_ns, is_auto);
-    if (is_auto) {
-        add_to(&model->all->busy[SOURCE_AUTO], SERIES_JOB, run);
-        model->auto_used_ms[source] = max_i64(model->auto_used_ms[source], bin_run_end_ms(run));
-    }
 }
 
 static void add_run(struct stream *stream, enum frame_source source, struct thread *thread,
                     const struct bin_run *run)
 {
     struct job *job = stream->process->job;
-    uint64_t busy_ns = busy_ns_of(run);
     bool is_auto = source == SOURCE_REGIONS || !job->has_regions;
-    add_to_stream(stream, source, thread, run, busy_ns);
-    add_to_job(job, source, run, busy_ns, is_auto);
-    add_to_sum(job->model, source, run, busy_ns, is_auto);
+    add_to_stream(stream, source, thread, run);
+    add_to_job(job, source, run, is_auto);
+    add_to_job(job->model->all, source, run, is_auto);
 }
 
 void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
@@ -88,7 +83,6 @@ void record_busy(struct stream *stream, enum frame_source source, struct thread 
 {
     struct process *process = stream->process;
     int64_t start_ms = process->life.start_ms;
-    job_advance(process->job); /* to tell whether these bins are late */
     stream->sources |= 1U << source;
     stream->reported_ms[source] = max_i64(stream->reported_ms[source], bin_run_end_ms(&run));
     for (; run.count > 0 && run.start_ms < start_ms;
@@ -103,49 +97,32 @@ void record_busy(struct stream *stream, enum frame_source source, struct thread 
         add_run(stream, source, thread, &run);
 }
 
-void record_queued_levels(struct stream *stream, struct thread *thread, struct level_queue *queue)
+void record_queued_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue)
 {
-    struct bin bins[LEVELS_SPAN_MS];
-    struct bin_run run = level_queue_take(queue, bins);
-    if (run.count == 0)
+    struct bin bins[QUEUE_SPAN_MS];
+    struct bin_run run = bin_queue_take(queue, bins);
+    if (run.count > 0)
+        add_to_stream(stream, SOURCE_REGIONS, thread, &run);
+}
+
+void record_summed_bins(struct job *job)
+{
+    if (!job->queued)
         return;
-    uint64_t busy_ns = busy_ns_of(&run);
-    add_to_stream(stream, SOURCE_REGIONS, thread, &run, busy_ns);
-    if (!stream->job_levels)
-        add_to_job(stream->process->job, SOURCE_REGIONS, &run, busy_ns, true);
+    struct bin bins[QUEUE_SPAN_MS];
+    struct bin_run run = bin_sum_take(&job->queued, bins);
+    add_to_job(job, SOURCE_REGIONS, &run, true);
 }
 
-void record_summed_levels(struct job *job)
+void record_equal_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue,
+                       int64_t start_ms, struct equal_bins equal)
 {
-    if (!job->levels || job->levels->bins == 0)
-        return;
-    struct bin bins[LEVELS_SPAN_MS];
-    struct bin_run run = level_sum_take(job->levels, bins);
-    if (job == job->model->all)
-        add_to_sum(job->model, SOURCE_REGIONS, &run, busy_ns_of(&run), true);
-    else
-        add_to_job(job, SOURCE_REGIONS, &run, busy_ns_of(&run), true);
-}
-
-void record_stream_levels(struct stream *stream)
-{
-    struct job *job = stream->process->job;
-    record_summed_levels(job);
-    record_summed_levels(stream->model->all);
-    if (!job->levels && job->running >= MANY_PROCESSES)
-        job->levels = alloc_zeroed(1, sizeof *job->levels);
-    stream->job_levels = job->levels;
-}
-
-void record_level(struct stream *stream, struct thread *thread, struct level_queue *queue,
-                  int64_t start_ms, struct level level)
-{
-    while (!level_queue_add(queue, start_ms, level))
-        record_queued_levels(stream, thread, queue);
-    while (stream->job_levels && !level_sum_add(stream->job_levels, start_ms, level))
-        record_summed_levels(stream->process->job);
-    while (!level_sum_add(stream->model->all->levels, start_ms, level))
-        record_summed_levels(stream->model->all);
+    struct job *const jobs[] = {stream->process->job, stream->model->all};
+    while (!bin_queue_add(queue, start_ms, equal))
+        record_queued_bins(stream, thread, queue);
+    for (size_t i = 0; i < 2; i++)
+        while (!bin_sum_add(&jobs[i]->queued, start_ms, equal))
+            record_summed_bins(jobs[i]);
 }
 
 void record_wide_bin(struct stream *stream, struct thread *thread, int64_t start_ms,

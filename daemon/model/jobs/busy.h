@@ -5,7 +5,8 @@
 
 #include "daemon/model/jobs/model.h"
 
-/* From a frame; `thread` may be NULL. The source has then reported up to the run's end. */
+/* From a frame; `thread` may be NULL. The source has then reported up to the run's end.
+ * Call job_advance first, to tell whether these bins are late. */
 void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
                  struct bin_run run);
 
@@ -15,16 +16,14 @@ void record_process_busy(struct process *process, enum frame_source source,
 
 /* The rest come from boards, and lie within the process's life. */
 
-/* The level reaches the series with the calls below. */
-void record_level(struct stream *stream, struct thread *thread, struct level_queue *queue,
-                  int64_t start_ms, struct level level);
-void record_queued_levels(struct stream *stream, struct thread *thread, struct level_queue *queue);
+/* They reach the series with the calls below. */
+void record_equal_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue,
+                       int64_t start_ms, struct equal_bins equal);
+void record_queued_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue);
 /* Of a job, or of the sum over all. */
-void record_summed_levels(struct job *job);
-/* Once each of a stream's queues is recorded: completes its job and the sum. */
-void record_stream_levels(struct stream *stream);
+void record_summed_bins(struct job *job);
 
-/* Time whose detail is lost, or that is too long for levels. */
+/* Time whose detail is lost, or that is too long for a queue. */
 void record_wide_bin(struct stream *stream, struct thread *thread, int64_t start_ms,
                      int64_t width_ms, struct bin bin);
 

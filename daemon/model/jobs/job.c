@@ -186,7 +186,9 @@ void job_destroy(struct job *job)
 {
     parts_free(job, job_parts);
     job_info_free(&job->info);
-    free(job->levels);
+    for (size_t source = 0; source <= SOURCE_AUTO; source++)
+        series_destroy(job->unsaved_busy[source]);
+    free(job->queued);
     free(job->stored);
     free(job);
 }

@@ -41,7 +41,9 @@ struct job {
 
     /* NULL until that source has data. Only the sum over all jobs keeps SOURCE_AUTO. */
     struct series *busy[SOURCE_COUNT + 1];
-    struct level_sum *levels; /* not yet in the series; NULL until there are many processes */
+    struct bin_sum *queued; /* not yet in the series */
+    /* What those have gained since the job was last stored, and so is not in the stored sum. */
+    struct series *unsaved_busy[SOURCE_COUNT + 1];
     bool has_regions;
     int64_t ready_ms;  /* bins before this may be served; see job_advance */
     uint64_t advances; /* the model's, when that was last set */

@@ -29,7 +29,6 @@ struct model *model_create(const struct limits *limits, const char *host)
     model->host = alloc_text(host);
     model->next_job_id = 1;
     model->all = job_create(model);
-    model->all->levels = alloc_zeroed(1, sizeof(struct level_sum));
     return model;
 }
 

@@ -65,17 +65,17 @@ void record_thread_name(struct stream *stream, struct thread *thread, uint32_t t
 }
 
 /* After an exec the same stats may have been defined in another order. */
-static void move_stats(const struct stream *stream, struct run *run)
+static void move_stats(const struct stream *stream, struct event_batch *batch)
 {
-    struct run sent;
-    run_slice(&sent, run, 0, run->count);
-    run->present &= BIT(EVENT_FIRST_STAT) - 1;
+    struct event_batch sent;
+    batch_slice(&sent, batch, 0, batch->count);
+    batch->present &= BIT(EVENT_FIRST_STAT) - 1;
     for (uint64_t stats = sent.present >> EVENT_FIRST_STAT; stats;) {
         unsigned stat = take_bit(&stats);
         unsigned field = stream->stat_fields[stat];
         if (field) {
-            run->present |= BIT(field);
-            run->values[field] = sent.values[EVENT_FIRST_STAT + stat];
+            batch->present |= BIT(field);
+            batch->values[field] = sent.values[EVENT_FIRST_STAT + stat];
         }
     }
 }
@@ -112,43 +112,43 @@ static void note_latest(struct process *process, const struct reading *reading)
 }
 
 /* The newest event's time and memory, with the most CPU time of any. */
-static struct reading reading_of(const struct run *run, int64_t now_ms)
+static struct reading reading_of(const struct event_batch *batch, int64_t now_ms)
 {
-    const int64_t *times_ms = run->values[EVENT_TIME_MS];
-    int64_t time_ms = clamp_i64(column_most(times_ms, run->count), 0, now_ms);
-    size_t newest = run->count - 1;
+    const int64_t *times_ms = batch->values[EVENT_TIME_MS];
+    int64_t time_ms = clamp_i64(column_most(times_ms, batch->count), 0, now_ms);
+    size_t newest = batch->count - 1;
     while (max_i64(times_ms[newest], 0) < time_ms)
         newest--;
     struct event event;
-    run_event(run, newest, &event);
+    batch_event(batch, newest, &event);
     struct reading reading = {.time_ns = time_ms * NS_PER_MS, .cpu_ns = UNMEASURED};
     if (event_has(&event, EVENT_CPU_NS))
-        reading.cpu_ns = column_most(run->values[EVENT_CPU_NS], run->count);
+        reading.cpu_ns = column_most(batch->values[EVENT_CPU_NS], batch->count);
     for (unsigned i = 0; i < MEMORY_FIELDS; i++)
         reading.memory_kb[i] =
             event_has(&event, EVENT_VMEM_KB + i) ? event.value[EVENT_VMEM_KB + i] : UNMEASURED;
     return reading;
 }
 
-void record_events(struct stream *stream, struct run *run, int64_t now_ms)
+void record_events(struct stream *stream, struct event_batch *batch, int64_t now_ms)
 {
     struct process *process = stream->process;
     struct job *job = process->job;
     struct events *events = &process->events;
-    if (run->present >> EVENT_FIRST_STAT)
-        move_stats(stream, run);
-    struct reading reading = reading_of(run, now_ms);
+    if (batch->present >> EVENT_FIRST_STAT)
+        move_stats(stream, batch);
+    struct reading reading = reading_of(batch, now_ms);
     note_latest(process, &reading);
 
     uint64_t dropped = events->dropped;
-    events_add(events, run);
+    events_add(events, batch);
     job->model->counters.events_dropped += events->dropped - dropped;
     process->last_event_ms = reading.time_ns / NS_PER_MS;
     process_touch(process);
-    job->whole_events += run->count;
+    job->whole_events += batch->count;
     /* Once for each chunk's worth. A full inbox is no sign of that: any query empties it. */
     if (job->whole_events > job->model->limits.events &&
-        (events->settled + events->inbox_count) % CHUNK_EVENTS < run->count)
+        (events->settled + events->inbox_count) % CHUNK_EVENTS < batch->count)
         thin_events(job);
 }
 

@@ -13,8 +13,8 @@ void record_thread_name(struct stream *stream, struct thread *thread, uint32_t t
 /* The thread at an index, or NULL past the user's limit. It may move the stream's other threads. */
 struct thread *record_thread(struct stream *stream, size_t index);
 
-/* The run is not empty. Times are already in milliseconds, and stats have the stream's indexes. */
-void record_events(struct stream *stream, struct run *run, int64_t now_ms);
+/* The batch is not empty. Times are in milliseconds, and stats have the stream's indexes. */
+void record_events(struct stream *stream, struct event_batch *batch, int64_t now_ms);
 
 /* The client's position; whatever lies between the stream's and it was lost. */
 void record_gap(struct stream *stream, uint64_t sequence, uint64_t events);

@@ -35,7 +35,6 @@ struct stream {
     unsigned sources; /* bits of those that bins wait for */
     int64_t reported_ms[SOURCE_COUNT];
     struct thread *threads; /* by the client's index; one with no name and no series is unused */
-    struct level_sum *job_levels; /* NULL: its levels reach the job through their queues */
 
     struct process *process;
     uint8_t id[FRAME_ID_BYTES], family[FRAME_ID_BYTES];

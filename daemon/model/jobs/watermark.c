@@ -26,41 +26,36 @@ static int64_t reported_ms(const struct stream *stream)
     return through_ms;
 }
 
-static void raise_ready(struct job *job, int64_t through_ms)
+static int64_t reported_by_all_ms(const struct model *model)
 {
-    int64_t now_ms = job->model->advanced_ms;
-    through_ms = through_ms == INT64_MAX ? now_ms - MODEL_MARGIN_MS : through_ms;
-    job->ready_ms =
-        max_i64(job->ready_ms, clamp_i64(through_ms, now_ms - MODEL_PATIENCE_MS, now_ms));
+    int64_t through_ms = model->advanced_ms - MODEL_MARGIN_MS;
+    for (const struct stream *stream = model->awaited; stream; stream = stream->next)
+        through_ms = min_i64(through_ms, reported_ms(stream));
+    return through_ms;
 }
 
-void model_advance(struct model *model, int64_t now_ms)
+static int64_t reported_by_job_ms(const struct job *job)
 {
-    int64_t through_ms = now_ms - MODEL_MARGIN_MS;
-    const struct stream *stream = NULL;
-    DL_FOREACH (model->awaited, stream)
-        through_ms = min_i64(through_ms, reported_ms(stream));
-    model_advance_jobs(model, now_ms);
-    raise_ready(model->all, through_ms);
+    int64_t through_ms = INT64_MAX;
+    for (size_t p = 0; p < job->process_count; p++) {
+        const struct process *process = job->processes[p];
+        for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++)
+            through_ms = min_i64(through_ms, reported_ms(process->streams[s]));
+    }
+    return through_ms == INT64_MAX ? job->model->advanced_ms - MODEL_MARGIN_MS : through_ms;
 }
 
 void job_advance(struct job *job)
 {
-    if (job->running == 0 || job->advances == job->model->advances)
+    struct model *model = job->model;
+    record_summed_bins(job);
+    if ((job->running == 0 && job != model->all) || job->advances == model->advances)
         return;
-    job->advances = job->model->advances;
-    record_summed_levels(job);
-    int64_t through_ms = INT64_MAX;
-    for (size_t p = 0; p < job->process_count; p++) {
-        const struct process *process = job->processes[p];
-        for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++) {
-            struct stream *stream = process->streams[s];
-            if (stream->refresh && !stream->job_levels)
-                stream->refresh(stream, REFRESH_BINS);
-            through_ms = min_i64(through_ms, reported_ms(stream));
-        }
-    }
-    raise_ready(job, through_ms);
+    job->advances = model->advances;
+    int64_t through_ms = job == model->all ? reported_by_all_ms(model) : reported_by_job_ms(job);
+    int64_t now_ms = model->advanced_ms;
+    job->ready_ms =
+        max_i64(job->ready_ms, clamp_i64(through_ms, now_ms - MODEL_PATIENCE_MS, now_ms));
 }
 
 void job_refresh(struct job *job, enum refresh_depth depth)
@@ -70,9 +65,14 @@ void job_refresh(struct job *job, enum refresh_depth depth)
         process_refresh(job->processes[p], depth);
 }
 
-void model_advance_jobs(struct model *model, int64_t now_ms)
+void model_set_clock(struct model *model, int64_t now_ms)
 {
-    record_summed_levels(model->all);
     model->advanced_ms = now_ms;
     model->advances++;
+}
+
+void model_advance(struct model *model, int64_t now_ms)
+{
+    model_set_clock(model, now_ms);
+    job_advance(model->all);
 }

@@ -9,14 +9,14 @@
 void stream_await(struct stream *stream);
 void stream_stop_awaiting(struct stream *stream);
 
-/* Moves the clock on, and with it the sum over all jobs. */
+/* Moves the clock on. Jobs follow with job_advance. */
+void model_set_clock(struct model *model, int64_t now_ms);
+
+/* Likewise, and has the sum over all jobs follow at once, which visits every running stream. */
 void model_advance(struct model *model, int64_t now_ms);
 
-/* As model_advance, but no more bins of the sum over all jobs become ready. */
-void model_advance_jobs(struct model *model, int64_t now_ms);
-
-/* Brings a job's series and ready_ms up to the last model_advance. Doing so for each job every time
- * would cost more than the scan. */
+/* Brings the series and ready_ms of a job, or of the sum, up to the clock. Doing so for each job
+ * every time would cost more than the scan. */
 void job_advance(struct job *job);
 
 /* As job_advance, and then process_refresh for each running process. */

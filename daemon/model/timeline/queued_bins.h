@@ -7,34 +7,35 @@
 #include "daemon/model/timeline/series.h"
 
 /* A little more than passes between two commits. */
-enum { LEVELS_SPAN_MS = 1024, LEVELS_QUEUED = 62 };
+enum { QUEUE_SPAN_MS = 1024, QUEUE_STRETCHES = 62 };
 
 /* Equal 1 ms bins of one thread. */
-struct level {
-    uint32_t bins, busy_ns, alive_ns;
+struct equal_bins {
+    uint32_t count, busy_ns, alive_ns;
 };
 
-/* One thread's consecutive levels. */
-struct level_queue {
+/* One thread's consecutive bins. */
+struct bin_queue {
     int64_t start_ms;
     uint32_t bins, count;
-    struct level newest; /* apart from the list, so that a steady thread touches one cache line */
-    struct level earlier[LEVELS_QUEUED];
+    struct equal_bins
+        newest; /* apart from the list, so that a steady thread touches one cache line */
+    struct equal_bins earlier[QUEUE_STRETCHES];
 };
 
-/* The sum of many threads' levels, as the change at each bin edge. */
-struct level_sum {
+/* The sum of many threads' bins, as the change at each bin edge. NULL is an empty one. */
+struct bin_sum {
     int64_t start_ms;
     size_t bins;
-    struct bin steps[LEVELS_SPAN_MS + 1];
+    struct bin steps[QUEUE_SPAN_MS + 1];
 };
 
-/* Each is false, and adds nothing, if the level has no place: take what is there, and add again. */
-bool level_queue_add(struct level_queue *queue, int64_t start_ms, struct level level);
-bool level_sum_add(struct level_sum *sum, int64_t start_ms, struct level level);
+/* Each is false, and adds nothing, if the bins have no place: take what is there, and add again. */
+bool bin_queue_add(struct bin_queue *queue, int64_t start_ms, struct equal_bins equal);
+bool bin_sum_add(struct bin_sum **sum, int64_t start_ms, struct equal_bins equal);
 
 /* Each empties its source into `bins`. */
-struct bin_run level_queue_take(struct level_queue *queue, struct bin bins[LEVELS_SPAN_MS]);
-struct bin_run level_sum_take(struct level_sum *sum, struct bin bins[LEVELS_SPAN_MS]);
+struct bin_run bin_queue_take(struct bin_queue *queue, struct bin bins[QUEUE_SPAN_MS]);
+struct bin_run bin_sum_take(struct bin_sum **sum, struct bin bins[QUEUE_SPAN_MS]);
 
 #endif

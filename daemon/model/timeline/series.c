@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "common/numbers.h"
 
-enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12, UNWATCHED_BINS = 256 };
+enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12 };
 
 /* The last tier covers the whole life, in at most `life_bins`. */
 static const struct shape {
@@ -17,13 +17,13 @@ static const struct shape {
     [SERIES_JOB] = {3, {1, 100, 1000}, {63000, 3603000}, 8192},
     [SERIES_PROCESS] = {2, {100, 1000}, {600000}, 1024},
     [SERIES_THREAD] = {2, {100, 1000}, {60000}, 512},
+    [SERIES_UNSAVED] = {2, {100, 1000}, {3603000}, 8192},
 };
 
 struct series {
     const struct shape *shape;
     int64_t start_ms, end_ms; /* of all data; start_ms is the larger while there is none */
     bool start_saved;
-    bool is_unwatched; /* its bins come many at once, so nobody polls it */
     /* The newest second or so, not yet in the tiers of 100 ms and wider. With many jobs their pages
      * are never in the cache, so it pays to visit them once a second and not on every scan. */
     int64_t stage_ms;
@@ -110,7 +110,7 @@ void series_pack(struct series *series)
 {
     unstage(series);
     for (size_t i = 0; series && i < series->shape->tiers; i++)
-        tier_pack(&series->tiers[i], 0);
+        tier_pack(&series->tiers[i]);
 }
 
 static void cover(struct series *series, int64_t start_ms, int64_t end_ms)
@@ -140,7 +140,6 @@ void series_add(struct series *series, const struct bin_run *run)
         return;
     if (run->start_ms < series->start_ms || end_ms > series->end_ms)
         cover(series, run->start_ms, end_ms);
-    series->is_unwatched = run->count >= UNWATCHED_BINS;
     if (has_fine_tier(series))
         tier_add(&series->tiers[0], run);
     if (run->bin_ms != 1 || !stage(series, run))
@@ -180,6 +179,29 @@ void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, 
         if (after_ms >= 0 && (size_t)(after_ms / bin_ms) < count)
             bins_accumulate(&out[after_ms / bin_ms], &series->stage[k], 1);
     }
+}
+
+void series_move_coarse(struct series **from, struct series **into)
+{
+    const struct series *source = *from;
+    if (!source)
+        return;
+    if (!*into)
+        *into = series_create(SERIES_JOB);
+    if (source->start_ms < source->end_ms)
+        cover(*into, source->start_ms, source->end_ms);
+    for (int64_t at_ms = source->start_ms, until_ms = 0; at_ms < source->end_ms; at_ms = until_ms) {
+        int64_t bin_ms = series_width_ms(source, at_ms, &until_ms);
+        struct bin_run run = {.start_ms = floor_to(at_ms, bin_ms), .bin_ms = bin_ms};
+        run.count = (size_t)((min_i64(until_ms, source->end_ms) - 1 - run.start_ms) / bin_ms + 1);
+        struct bin *bins = alloc_resize(NULL, run.count, sizeof *bins);
+        series_read(source, run.start_ms, bin_ms, run.count, bins);
+        run.bins = bins;
+        add_coarse(*into, &run);
+        free(bins);
+    }
+    series_destroy(*from);
+    *from = NULL;
 }
 
 /* 1 ms bins would be most of what is written, for the sake of one minute after a crash. */
@@ -225,8 +247,6 @@ void series_save(struct series *series, struct saving *saving)
     enum save_scope scope = saving->scope;
     struct bytes *out = saving->out;
     unstage(series);
-    if (series && series->is_unwatched && has_fine_tier(series))
-        tier_pack(&series->tiers[0], 1); /* while its pages are still in the cache */
     if (!series || series->start_ms > series->end_ms ||
         (scope == SAVE_CHANGES && life_tier(series)->changed_from_ms == INT64_MAX)) {
         bytes_put(out, SAVED_NOTHING);

@@ -9,6 +9,7 @@ enum series_kind {
     SERIES_JOB,     /* 1 ms for a minute, 100 ms for an hour */
     SERIES_PROCESS, /* 100 ms for ten minutes */
     SERIES_THREAD,  /* 100 ms for a minute */
+    SERIES_UNSAVED, /* as SERIES_JOB, without the 1 ms bins */
 };
 
 /* What is left of a run from `from_ms` on, summed. Bins count as evenly filled. */
@@ -35,6 +36,10 @@ int64_t series_width_ms(const struct series *series, int64_t at_ms, int64_t *unt
  * `bin_ms`. A NULL series, and time without data, read as zeros. */
 void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, size_t count,
                  struct bin *out);
+
+/* Adds a SERIES_UNSAVED to all but the 1 ms bins of a SERIES_JOB, and leaves NULL in its place.
+ * Either may be NULL. */
+void series_move_coarse(struct series **from, struct series **into);
 
 /* Saves a series, which may be NULL. Loading applies that to *series, and may create it. */
 void series_save(struct series *series, struct saving *saving);

@@ -98,7 +98,7 @@ static int64_t divide_down(int64_t value, int64_t divisor)
     return value / divisor - (value % divisor < 0);
 }
 
-void tier_pack(struct tier *tier, size_t hot)
+static void pack_all_but(struct tier *tier, size_t hot)
 {
     for (; tier->packed_pages + hot < tier->page_count; tier->packed_pages++) {
         struct page *page = &tier->pages[tier->packed_pages];
@@ -110,9 +110,14 @@ void tier_pack(struct tier *tier, size_t hot)
     }
 }
 
+void tier_pack(struct tier *tier)
+{
+    pack_all_but(tier, 0);
+}
+
 static void pack_cold_pages(struct tier *tier)
 {
-    tier_pack(tier, tier->width_ms == 1 ? HOT_MS / PAGE_BINS : 2);
+    pack_all_but(tier, tier->width_ms == 1 ? HOT_MS / PAGE_BINS : 2);
 }
 
 static void cover_page(struct tier *tier, int64_t number)
@@ -152,17 +157,6 @@ static struct bin *open_bin(struct tier *tier, int64_t index, size_t *room)
     return (struct bin *)page->outside + PAGE_BINS - *room;
 }
 
-/* Adds a page of bins, if it is the next new one. */
-static bool append_packed(struct tier *tier, int64_t index, const struct bin bins[PAGE_BINS])
-{
-    int64_t number = tier->first_page + (int64_t)tier->page_count;
-    if (tier->page_count == 0 || index != number * PAGE_BINS)
-        return false;
-    cover_page(tier, number);
-    tier->pages[tier->page_count - 1] = page_pack(bins);
-    return true;
-}
-
 /* For a run whose bins each lie inside one of the tier's. */
 static void add_gathered(struct tier *tier, const struct bin_run *run, int64_t from_ms)
 {
@@ -171,13 +165,6 @@ static void add_gathered(struct tier *tier, const struct bin_run *run, int64_t f
     int64_t index = divide_down(from_ms, tier->width_ms);
     size_t take = (size_t)(((index + 1) * tier->width_ms - from_ms) / run->bin_ms);
     while (done < run->count) {
-        /* Bins come a page at a time only when nobody polls them, so they need never lie open. */
-        if (per_bin == 1 && run->count - done >= PAGE_BINS &&
-            append_packed(tier, index, run->bins + done)) {
-            index += PAGE_BINS;
-            done += PAGE_BINS;
-            continue;
-        }
         size_t room = 0;
         struct bin *bin = open_bin(tier, index, &room);
         index += (int64_t)room;

@@ -30,8 +30,7 @@ struct tier {
 
 void tier_init(struct tier *tier, int64_t width_ms);
 void tier_clear(struct tier *tier);
-/* Packs all but the newest `hot` pages. */
-void tier_pack(struct tier *tier, size_t hot);
+void tier_pack(struct tier *tier);
 void tier_add(struct tier *tier, const struct bin_run *run);
 void tier_forget_before(struct tier *tier, int64_t floor_ms);
 

@@ -79,10 +79,10 @@ void finish(struct stream *stream, enum state state, int exit_code, int64_t end_
                       &(struct life){.state = state, .end_ms = end_ms, .exit_code = exit_code});
 }
 
-struct run run_of(struct event *event)
+struct event_batch batch_of(struct event *event)
 {
-    struct run run = {.count = 1, .present = event->present, .numbers = &event->number};
+    struct event_batch batch = {.count = 1, .present = event->present, .numbers = &event->number};
     for (unsigned field = 0; field < EVENT_FIELDS; field++)
-        run.values[field] = &event->value[field];
-    return run;
+        batch.values[field] = &event->value[field];
+    return batch;
 }

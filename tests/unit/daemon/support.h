@@ -34,7 +34,7 @@ int try_join(struct model *into, struct joiner joiner, struct stream **out);
 struct stream *join(struct model *into, struct joiner joiner);
 void finish(struct stream *stream, enum state state, int exit_code, int64_t end_ms);
 
-/* A run that lies in one event. */
-struct run run_of(struct event *event);
+/* A batch that lies in one event. */
+struct event_batch batch_of(struct event *event);
 
 #endif

@@ -11,15 +11,7 @@
 #include "daemon/store/internal.h"
 #include "tests/unit/daemon/support.h"
 
-enum {
-    FEW_JOBS = 4,
-    MANY_JOBS = 24,
-    BUSY_JOBS = 64,
-    RANKS = 3,
-    COMMITS = 12,
-    WORK_NS = 1000,
-    TURN_US = 600
-};
+enum { MANY_JOBS = 24, BUSY_JOBS = 64, RANKS = 3, COMMITS = 12, WORK_NS = 1000, TURN_US = 600 };
 
 static const char *const files[] = {"history.db", "history.db-wal", "history.db-shm"};
 
@@ -128,7 +120,7 @@ static int check_job(void *context, int error, struct job *job)
     return 0;
 }
 
-static void check_history(bool sum_is_whole)
+static void check_history(void)
 {
     struct history copy;
     struct model *restored = make_model();
@@ -142,7 +134,8 @@ static void check_history(bool sum_is_whole)
             uv_run(&copy.loop, UV_RUN_ONCE);
         stored += team->stored;
     }
-    assert_in_range(work_in(restored->all->busy[SOURCE_AUTO]), sum_is_whole ? stored : 0, stored);
+    assert_int_equal(work_in(restored->all->busy[SOURCE_AUTO]), stored);
+    assert_int_equal(work_in(restored->all->busy[SOURCE_REGIONS]), stored);
     close_history(&copy);
     remove_folder(&copy);
     model_destroy(restored);
@@ -158,7 +151,7 @@ static void on_began(void *context, bool is_full)
 static void on_ended(void *context)
 {
     (void)context;
-    check_history(team_count == FEW_JOBS);
+    check_history();
     commits++;
 }
 
@@ -180,8 +173,8 @@ static void recruit(struct team *team, struct stream **rank)
 static void work(struct team *team, struct stream *stream)
 {
     struct event event = {++team->done, BIT(EVENT_TIME_MS), {0}};
-    struct run run = run_of(&event);
-    record_events(stream, &run, START_MS);
+    struct event_batch batch = batch_of(&event);
+    record_events(stream, &batch, START_MS);
     record_busy(stream, SOURCE_REGIONS, NULL,
                 (struct bin_run){START_MS + (int64_t)random_below(1000), 1, 1,
                                  &(struct bin){WORK_NS, NS_PER_MS}});
@@ -241,16 +234,16 @@ static void run_teams(size_t count)
     close_history(&live); /* in the middle of a round */
     for (size_t t = 0; t < count; t++)
         teams[t].promised = teams[t].done;
-    check_history(true);
+    check_history();
     remove_folder(&live);
 }
 
-TEST(a_few_jobs_are_stored_together_with_their_sum)
+TEST(the_stored_sum_is_that_of_one_stored_job)
 {
-    run_teams(FEW_JOBS);
+    run_teams(1);
 }
 
-TEST(many_jobs_are_never_behind_their_sum)
+TEST(the_stored_sum_is_that_of_many_stored_jobs)
 {
     run_teams(MANY_JOBS);
 }
@@ -301,8 +294,8 @@ TEST(each_of_many_busy_jobs_gets_its_turn_to_be_saved_whole)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WITH_MODEL(a_few_jobs_are_stored_together_with_their_sum),
-        WITH_MODEL(many_jobs_are_never_behind_their_sum),
+        WITH_MODEL(the_stored_sum_is_that_of_one_stored_job),
+        WITH_MODEL(the_stored_sum_is_that_of_many_stored_jobs),
         WITH_MODEL(each_of_a_few_busy_jobs_gets_its_turn_to_be_saved_whole),
         WITH_MODEL(each_of_many_busy_jobs_gets_its_turn_to_be_saved_whole),
     };

@@ -25,8 +25,8 @@ static void add(uint64_t number, int64_t rss_kb)
 {
     struct event event = {
         number, BIT(EVENT_TIME_MS) | BIT(EVENT_RSS_KB), {[EVENT_RSS_KB] = rss_kb}};
-    struct run run = run_of(&event);
-    events_add(&events, &run);
+    struct event_batch batch = batch_of(&event);
+    events_add(&events, &batch);
 }
 
 /* These two do the store's part. */
@@ -56,7 +56,7 @@ static bool fetched(int status)
             assert_in_range(chunk->first, events.wanted_from, events.wanted_to);
             struct bytes rows = {0};
             bytes_append(&rows, disk[chunk->id].data, disk[chunk->id].size);
-            chunk_take_rows(&events, chunk, &rows);
+            events_supply(&events, chunk->id, chunk->first, &rows);
         }
         chunk->wanted = false;
     }
@@ -135,20 +135,22 @@ static void check_digest(uint64_t from)
 
 TEST(runs_read_like_single_events)
 {
-    static struct run_room room;
+    static struct batch_room room;
     for (uint64_t seed = 0; seed < 12; seed++) {
         random_seed(seed);
         for (uint64_t next = 0; next < NUMBERS;) {
-            struct run run;
-            run_start(&run, &room, BIT(EVENT_TIME_MS) | BIT(EVENT_RSS_KB));
-            for (size_t most = 1 + random_below(RUN_EVENTS); run.count < most && next < NUMBERS;) {
+            struct event_batch batch;
+            batch_start(&batch, &room, BIT(EVENT_TIME_MS) | BIT(EVENT_RSS_KB));
+            for (size_t most = 1 + random_below(BATCH_EVENTS);
+                 batch.count < most && next < NUMBERS;) {
                 bool strays = seed % 2 && random_below(1500) == 0;
                 uint64_t number = strays ? random_below(next + 1) : next++;
                 truth_kb[number] = 1 + 3 * (int64_t)number + (int64_t)random_below(5000);
-                run_append(&run, &(struct event){
-                                     number, run.present, {[EVENT_RSS_KB] = truth_kb[number]}});
+                batch_append(
+                    &batch,
+                    &(struct event){number, batch.present, {[EVENT_RSS_KB] = truth_kb[number]}});
             }
-            events_add(&events, &run);
+            events_add(&events, &batch);
             if (random_below(10) == 0)
                 commit();
             if (random_below(20) == 0)

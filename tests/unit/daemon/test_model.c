@@ -80,8 +80,8 @@ TEST(churn_is_folded_exactly_and_saved_changes_rebuild_the_job)
         record_region_name(stream, 1, "work", 0);
         record_spans(stream, &(struct frame_span){.region = 1, .count = 2, .duration_ns = pid});
         struct event event = {pid, BIT(EVENT_TIME_MS) | BIT(EVENT_CPU_NS), {[EVENT_CPU_NS] = 10}};
-        struct run run = run_of(&event);
-        record_events(stream, &run, START_MS);
+        struct event_batch batch = batch_of(&event);
+        record_events(stream, &batch, START_MS);
         record_phase(stream, 1, "phase", &stream->process->latest);
         record_usage(stream->process, &(struct usage_sample){START_MS + pid * 100, {pid}});
         record_busy(stream, SOURCE_REGIONS, record_thread(stream, 0),

@@ -23,8 +23,8 @@ static void add(uint64_t number)
     struct event event = {number,
                           BIT(EVENT_TIME_MS) | (random_below(9) ? BIT(EVENT_RSS_KB) : 0),
                           {[EVENT_RSS_KB] = (int64_t)random_below(BIT(random_below(14)))}};
-    struct run run = run_of(&event);
-    events_add(&events, &run);
+    struct event_batch batch = batch_of(&event);
+    events_add(&events, &batch);
 }
 
 static void check_digest(struct events *subject, size_t from)
@@ -34,7 +34,8 @@ static void check_digest(struct events *subject, size_t from)
         chunk_digest(subject->chunks[i], &one);
         digest_merge(&plain, &one);
     }
-    rollup_merge(subject, from, &quick);
+    rollup_merge(rollup_mend(&subject->rollup, subject->chunks, subject->chunk_count), from,
+                 &quick);
     assert_int_equal(quick.count, plain.count);
     assert_int_equal(quick.first.number, plain.first.number);
     assert_int_equal(quick.last.number, plain.last.number);

@@ -1,4 +1,5 @@
-/* Levels reach every series exactly, whenever they are asked for and however they are stored. */
+/* Queued bins reach every series exactly, whenever they are asked for and however they are stored.
+ */
 #include <string.h>
 
 #include "daemon/model/jobs/busy.h"
@@ -13,7 +14,7 @@ enum { MOST_PROCESSES = 12, SPAN_MS = 20000, WIDE_MS = 100 };
 
 static struct actor {
     struct stream *stream;
-    struct level_queue queue;
+    struct bin_queue queue;
     int64_t through_ms;
     struct bin expected[SPAN_MS];
 } actors[MOST_PROCESSES];
@@ -21,24 +22,23 @@ static struct actor {
 static void refresh(struct stream *stream, enum refresh_depth depth)
 {
     (void)depth;
-    record_queued_levels(stream, stream->threads, &((struct actor *)stream->reader)->queue);
-    record_stream_levels(stream);
+    record_queued_bins(stream, stream->threads, &((struct actor *)stream->reader)->queue);
 }
 
 static void catch_up(struct actor *actor, int64_t now_ms)
 {
     while (actor->through_ms < now_ms) {
-        uint64_t left_ms = (uint64_t)min_i64(now_ms - actor->through_ms, LEVELS_SPAN_MS);
-        struct level level = {random_below(2) ? 1 : 1 + (uint32_t)random_below(left_ms),
-                              (uint32_t)random_below(3) * 333333, NS_PER_MS};
+        uint64_t left_ms = (uint64_t)min_i64(now_ms - actor->through_ms, QUEUE_SPAN_MS);
+        struct equal_bins equal = {random_below(2) ? 1 : 1 + (uint32_t)random_below(left_ms),
+                                   (uint32_t)random_below(3) * 333333, NS_PER_MS};
         if (random_below(50) > 0) { /* else no thread holds the board */
-            record_level(actor->stream, actor->stream->threads, &actor->queue, actor->through_ms,
-                         level);
-            for (uint32_t i = 0; i < level.bins; i++)
+            record_equal_bins(actor->stream, actor->stream->threads, &actor->queue,
+                              actor->through_ms, equal);
+            for (uint32_t i = 0; i < equal.count; i++)
                 actor->expected[actor->through_ms - FIRST_MS + i] =
-                    (struct bin){level.busy_ns, level.alive_ns};
+                    (struct bin){equal.busy_ns, equal.alive_ns};
         }
-        actor->through_ms += level.bins;
+        actor->through_ms += equal.count;
     }
     actor->stream->reported_ms[SOURCE_REGIONS] = now_ms;
 }
@@ -117,7 +117,7 @@ static void run_job(size_t count)
     model_destroy(model);
 }
 
-TEST(every_series_has_the_levels_of_its_threads)
+TEST(every_series_has_the_bins_of_its_threads)
 {
     static const size_t counts[] = {1, 1, 3, MOST_PROCESSES};
     for (size_t i = 0; i < sizeof counts / sizeof counts[0]; i++) {
@@ -128,7 +128,6 @@ TEST(every_series_has_the_levels_of_its_threads)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_series_has_the_levels_of_its_threads)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_series_has_the_bins_of_its_threads)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@
 #include "daemon/model/events/batch.h"
 #include "tests/unit/daemon/support.h"
 
-static struct run_room sent_room, read_room;
+static struct batch_room sent_room, read_room;
 
 static uint64_t random_bits(unsigned width)
 {
@@ -19,13 +19,13 @@ static void wander(int64_t *values, size_t count, unsigned width, unsigned shift
         values[i] = wrapping_add(values[i - 1], (int64_t)(least + (random_bits(width) << shift)));
 }
 
-static void make_run(struct run *run)
+static void make_run(struct event_batch *batch)
 {
-    run_start(run, &sent_room, random_bits(1 + (unsigned)random_below(EVENT_FIELDS)));
-    run->count = 1 + random_below(random_below(2) ? RUN_EVENTS : 20);
-    wander((int64_t *)run->numbers, run->count, (unsigned)random_below(65), 0);
-    for (uint64_t left = run->present; left;)
-        wander(run->values[take_bit(&left)], run->count, (unsigned)random_below(65),
+    batch_start(batch, &sent_room, random_bits(1 + (unsigned)random_below(EVENT_FIELDS)));
+    batch->count = 1 + random_below(random_below(2) ? BATCH_EVENTS : 20);
+    wander((int64_t *)batch->numbers, batch->count, (unsigned)random_below(65), 0);
+    for (uint64_t left = batch->present; left;)
+        wander(batch->values[take_bit(&left)], batch->count, (unsigned)random_below(65),
                (unsigned)random_below(4));
 }
 
@@ -58,21 +58,21 @@ TEST(a_column_of_any_width_and_length_reads_back_and_wastes_no_bits)
 TEST(runs_with_changing_fields_read_back)
 {
     enum { RUNS = 500 };
-    struct run sent;
-    struct run read;
+    struct event_batch sent;
+    struct event_batch read;
     struct bytes coded = {0};
     struct event previous = {0};
     random_seed(2);
     for (size_t i = 0; i < RUNS; i++) {
         make_run(&sent);
-        run_encode(&coded, &previous, &sent);
+        batch_encode(&coded, &previous, &sent);
     }
     struct reader in = reader_of(coded.data, coded.size);
     previous = (struct event){0};
     random_seed(2);
     for (size_t i = 0; i < RUNS; i++) {
         make_run(&sent);
-        assert_true(run_decode(&in, &previous, &read, &read_room));
+        assert_true(batch_decode(&in, &previous, &read, &read_room));
         assert_true(read.count == sent.count && read.present == sent.present);
         assert_memory_equal(read.numbers, sent.numbers, sent.count * sizeof(uint64_t));
         for (uint64_t left = sent.present; left;) {
@@ -81,28 +81,28 @@ TEST(runs_with_changing_fields_read_back)
                                 sent.count * sizeof(int64_t));
         }
     }
-    assert_false(run_decode(&in, &previous, &read, &read_room) || in.failed);
+    assert_false(batch_decode(&in, &previous, &read, &read_room) || in.failed);
     bytes_free(&coded);
 }
 
-TEST(a_cut_run_fails_and_a_damaged_one_stays_within_its_room)
+TEST(a_cut_batch_fails_and_a_damaged_one_stays_within_its_room)
 {
     random_seed(3);
     for (size_t round = 0; round < 2000; round++) {
-        struct run run;
+        struct event_batch batch;
         struct bytes coded = {0};
-        make_run(&run);
-        run_encode(&coded, &(struct event){0}, &run);
+        make_run(&batch);
+        batch_encode(&coded, &(struct event){0}, &batch);
         bytes_trim(&coded);
         struct reader in = reader_of(coded.data, 1 + random_below(coded.size - 1));
-        assert_false(run_decode(&in, &(struct event){0}, &run, &read_room));
+        assert_false(batch_decode(&in, &(struct event){0}, &batch, &read_room));
         assert_true(in.failed);
 
         for (int i = 0; i < 4; i++)
             coded.data[random_below(coded.size)] = (uint8_t)random_below(256);
         in = reader_of(coded.data, coded.size);
-        while (run_decode(&in, &(struct event){0}, &run, &read_room))
-            assert_in_range(run.count, 1, RUN_EVENTS);
+        while (batch_decode(&in, &(struct event){0}, &batch, &read_room))
+            assert_in_range(batch.count, 1, BATCH_EVENTS);
         bytes_free(&coded);
     }
 }
@@ -112,7 +112,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_column_of_any_width_and_length_reads_back_and_wastes_no_bits),
         cmocka_unit_test(runs_with_changing_fields_read_back),
-        cmocka_unit_test(a_cut_run_fails_and_a_damaged_one_stays_within_its_room),
+        cmocka_unit_test(a_cut_batch_fails_and_a_damaged_one_stays_within_its_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
