@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "cli/observe/cpu/switches.h"
-#include "cli/observe/tree/parse.h"
 #include "cli/observe/tree/procfs.h"
+#include "proto/sender/parse.h"
 
 static void say(struct probe *probe, const char *reason, const char *remedy)
 {

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/observe/tree/parse.h"
 #include "cli/observe/tree/procfs.h"
 #include "common/numbers.h"
+#include "proto/sender/parse.h"
 
 /* Version 1 spells "no limit" as nearly 2^63. */
 #define UNLIMITED_BYTES (INT64_C(1) << 62)

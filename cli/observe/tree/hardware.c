@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/observe/tree/parse.h"
 #include "cli/observe/tree/procfs.h"
+#include "proto/sender/parse.h"
 
 enum { TEXT_BYTES = 4096 };
 

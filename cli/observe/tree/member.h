@@ -4,9 +4,9 @@
 
 #include <uthash.h>
 
-#include "cli/observe/tree/parse.h"
 #include "cli/observe/tree/procfs.h"
 #include "cli/observe/tree/totals.h"
+#include "proto/sender/parse.h"
 #include "proto/sender/sample.h"
 
 enum { FILE_FOLDER, FILE_STAT, FILE_STATM, FILE_IO, FILE_CHILDREN, FILE_PIDFD, PROCESS_FILES };

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/observe/tree/parse.h"
+#include "proto/sender/parse.h"
 
 ssize_t procfs_reread(int fd, char *text, size_t size)
 {

@@ -1,5 +1,5 @@
 foreach(name backlog bins parse totals)
   add_executable(test_run_${name} test_${name}.c)
-  target_link_libraries(test_run_${name} PRIVATE millimon_cli PkgConfig::CMOCKA)
+  target_link_libraries(test_run_${name} PRIVATE millimon_cli millimon_proto PkgConfig::CMOCKA)
   add_test(NAME run_${name} COMMAND test_run_${name})
 endforeach()

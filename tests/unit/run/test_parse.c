@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/observe/tree/parse.h"
+#include "proto/sender/parse.h"
 #include "tests/unit/run/test.h"
 
 static const char rest[] =

@@ -1,4 +1,4 @@
-#include "cli/observe/tree/parse.h"
+#include "proto/sender/parse.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The text of /proc's files. No I/O. Each parser takes terminated text, and returns false if it is
  * malformed or cut short. */
-#ifndef CLI_OBSERVE_TREE_PARSE_H
-#define CLI_OBSERVE_TREE_PARSE_H
+#ifndef PROTO_SENDER_PARSE_H
+#define PROTO_SENDER_PARSE_H
 
 #include <stdbool.h>
 #include <stdint.h>
