@@ -14,7 +14,8 @@ static const char *const region_keys[] = {"count",   "total_s", "self_s",    "op
                                           "max_s",   "p50_s",   "p90_s",     "p99_s",  "cpu_s",
                                           "vmem_kb", "rss_kb",  "processes", NULL};
 
-enum { USAGE_MOST_COLUMNS = 64 };
+/* Time, CPU, and a metric for each bit: the daemon may know more of them than this program. */
+enum { USAGE_MOST_COLUMNS = 2 + 64 };
 
 void csv_put_text(FILE *out, const char *text)
 {
@@ -73,7 +74,7 @@ static void write_usage(FILE *out, const cJSON *usage)
     size_t count = 0;
     const cJSON *column = NULL;
     cJSON_ArrayForEach (column, usage) {
-        /* Phases and marks are lists of objects, and often empty. */
+        /* Descriptions, phases and marks are lists of objects, or empty. */
         if (!column->child || cJSON_IsObject(column->child) || count == USAGE_MOST_COLUMNS)
             continue;
         fputs(count ? "," : "", out);

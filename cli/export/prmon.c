@@ -19,7 +19,7 @@ static struct sample next_sample(const cJSON *cells[USAGE_FIELDS])
     struct sample sample = {0};
     for (int field = 0; field < USAGE_FIELDS; field++) {
         double value = json_value(cells[field]);
-        bool is_time = field == USAGE_USER_NS || field == USAGE_SYSTEM_NS;
+        bool is_time = usage_metrics[field].unit == UNIT_NS;
         if (!isnan(value))
             sample_set(&sample, field, whole(is_time ? value * NS_PER_S : value));
         cells[field] = cells[field] ? cells[field]->next : NULL;

@@ -22,7 +22,7 @@ enum { COLUMN_COUNT = sizeof columns / sizeof columns[0] };
 
 static bool is_time(enum usage_field field)
 {
-    return field == USAGE_USER_NS || field == USAGE_SYSTEM_NS;
+    return usage_metrics[field].unit == UNIT_NS;
 }
 
 static int64_t shown(const struct prmon_values *values, enum usage_field field)
@@ -41,10 +41,9 @@ void prmon_take(struct prmon_values *values, const struct sample *sample)
     bool alive = sample->values[USAGE_PROCESSES] > 0;
     double span_ns = (double)(sample->time_ns - values->last.time_ns);
     values->last.time_ns = sample->time_ns;
-    for (int field = alive ? 0 : USAGE_FIRST_TOTAL; field < USAGE_FIELDS; field++)
-        if (sample_has(sample, field))
+    for (int field = 0; field < USAGE_FIELDS; field++) {
+        if (sample_has(sample, field) && (alive || metric_is_total(field)))
             sample_set(&values->last, field, sample->values[field]);
-    for (int field = 0; field < USAGE_FIRST_TOTAL; field++) {
         if (!sample_has(&values->last, field))
             continue;
         values->peak[field] = max_i64(values->peak[field], values->last.values[field]);
@@ -99,7 +98,7 @@ char *prmon_summary(const struct prmon_values *values, cJSON *hardware)
                             "millimon " MILLIMON_VERSION_STRING);
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
         enum usage_field field = columns[i].field;
-        bool level = field < USAGE_FIRST_TOTAL;
+        bool level = !metric_is_total(field);
         add_integer(peaks, columns[i].name, level ? values->peak[field] : shown(values, field));
         if (level)
             add_mean(means, columns[i].name, values->weighted[field], values->weight[field]);

@@ -10,8 +10,8 @@
 struct prmon_values {
     int64_t start_ns;
     struct sample last; /* a value that was not measured is the one before */
-    int64_t peak[USAGE_FIRST_TOTAL];
-    double weighted[USAGE_FIRST_TOTAL], weight[USAGE_FIRST_TOTAL];
+    int64_t peak[USAGE_FIELDS];
+    double weighted[USAGE_FIELDS], weight[USAGE_FIELDS];
 };
 
 /* Of a sample with no process, only the totals count. */

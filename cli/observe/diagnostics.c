@@ -16,6 +16,7 @@ static const char *const names[TOPIC_COUNT] = {
     [TOPIC_CHILDREN] = "children",
     [TOPIC_SCRIPTS] = "scripts",
     [TOPIC_PROCESSES] = "processes",
+    [TOPIC_THREADS] = "threads",
     [TOPIC_SAMPLE_METHOD] = NOTICE_SAMPLE_METHOD,
     [TOPIC_SAMPLE] = "sample",
     [TOPIC_SAMPLE_HINT] = "sample_hint",

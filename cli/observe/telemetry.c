@@ -57,22 +57,17 @@ static void queue(struct uplink *uplink, const struct member *about,
     }
     struct frame_about wrapper = {.start_ticks = about->stat.start_ticks,
                                   .pid = (uint32_t)about->pid};
-    uplink_queue(uplink, FRAME_ABOUT, &wrapper, sizeof wrapper, frame, frame->size);
+    uplink_queue(uplink, frame->type == FRAME_METRICS ? FRAME_ABOUT_METRICS : FRAME_ABOUT, &wrapper,
+                 sizeof wrapper, frame, frame->size);
 }
 
 void telemetry_usage(struct uplink *uplink, const struct member *about, const struct sample *sample)
 {
-    struct {
-        struct frame_usage fixed;
-        int64_t values[USAGE_FIELDS];
-    } frame = {.fixed = {.time_ns = sample->time_ns, .present = sample->present}};
-    size_t count = 0;
-    for (int field = 0; field < USAGE_FIELDS; field++)
-        if (sample_has(sample, field))
-            frame.values[count++] = sample->values[field];
-    frame.fixed.header = (struct frame_header){
-        (uint32_t)(sizeof frame.fixed + count * sizeof(int64_t)), FRAME_USAGE, 0};
-    queue(uplink, about, &frame.fixed.header);
+    struct sample_frame frame;
+    if (sample_pack(sample, FRAME_USAGE, &frame))
+        queue(uplink, about, &frame.fixed.header);
+    if (sample_pack(sample, FRAME_METRICS, &frame))
+        queue(uplink, about, &frame.fixed.header);
 }
 
 void telemetry_exit(struct uplink *uplink, const struct member *about, int wait_status,

@@ -46,11 +46,13 @@ enum frame_type {
     FRAME_EXIT = 38,
     FRAME_SAMPLE = 39,
     FRAME_MEMO = 40,
+    FRAME_METRICS = 41,
     /* From an observer. */
     FRAME_PROCESS = 48,
     FRAME_ABOUT = 49,
     FRAME_NOTICE = 50,
     FRAME_CGROUP = 51,
+    FRAME_ABOUT_METRICS = 52,
     /* A benchmark result, on a connection of its own; see benchmark.h. */
     FRAME_BENCHMARK = 64,
     FRAME_INSTANCE = 65,
@@ -150,6 +152,11 @@ struct frame_event {
     uint64_t number;
     uint64_t present; /* bits of enum event_field */
 };
+
+/* The first daemon refuses a USAGE with other bits than these, and an ABOUT with a new type inside.
+ * Later metrics therefore go in METRICS and ABOUT_METRICS: the same layouts, under types it skips.
+ */
+#define FRAME_USAGE_BITS UINT64_C(0xffff)
 
 /* Followed by an int64_t for each bit of `present`, lowest bit first. */
 struct frame_usage {
@@ -261,8 +268,9 @@ struct frame_process {
     uint32_t parent_pid;
 };
 
-/* Followed by one whole USAGE, BUSY or EXIT frame, which is about this process alone: without its
- * children, and apart from the tree's sums. Ignored if the process is not known to be running. */
+/* Followed by one whole USAGE, METRICS, BUSY or EXIT frame, which is about this process alone:
+ * without its children, and apart from the tree's sums. Ignored if the process is not known to be
+ * running. */
 struct frame_about {
     struct frame_header header;
     uint64_t start_ticks;

@@ -1,9 +1,10 @@
-/* The figures of a USAGE frame. Everything from the model on treats them alike, by this table. */
+/* The figures of a USAGE frame. Everything from sender to page treats them alike, by this table. */
 #ifndef PROTO_FRAMES_METRICS_H
 #define PROTO_FRAMES_METRICS_H
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "common/numbers.h"
 
 /* What is sent is a whole number of these. Nanoseconds are served as seconds. */
 enum metric_unit { UNIT_COUNT, UNIT_BYTES, UNIT_KB, UNIT_NS };
@@ -12,29 +13,42 @@ enum metric_unit { UNIT_COUNT, UNIT_BYTES, UNIT_KB, UNIT_NS };
  * and never falls. */
 enum metric_kind { METRIC_LEVEL, METRIC_TOTAL };
 
-/* A metric's place is its bit in frames and in saves, so add at the end only. */
+/* A metric's place is its bit in frames and in saves, so add at the end only. Its key ends in its
+ * unit as served: _bytes, _kb, _s, or nothing for a count. After the title come the places where
+ * senders find it, unless they have code for it:
+ *
+ *   IO(line), STATUS(line)   a total in /proc/PID/io; a level in /proc/PID/status
+ *   THREADS(line)            a total in each thread's status
+ *   STAT(field)              in /proc/PID/stat, as proc(5) numbers them
+ *   STAT_CHILDREN(field)     likewise, a total of the children waited for
+ *   RUSAGE(member)           a total of getrusage and wait4, which is exact */
 #define METRICS(X)                                                                                 \
-    X(VMEM_KB, "vmem_kb", UNIT_KB, METRIC_LEVEL, "Address space")                                  \
-    X(RSS_KB, "rss_kb", UNIT_KB, METRIC_LEVEL, "Resident memory")                                  \
-    X(PSS_KB, "pss_kb", UNIT_KB, METRIC_LEVEL, "Proportional share of resident memory")            \
-    X(SWAP_KB, "swap_kb", UNIT_KB, METRIC_LEVEL, "Memory in swap")                                 \
-    X(THREADS, "threads", UNIT_COUNT, METRIC_LEVEL, "Threads")                                     \
-    X(PROCESSES, "processes", UNIT_COUNT, METRIC_LEVEL, "Processes")                               \
-    X(USER_NS, "user_s", UNIT_NS, METRIC_TOTAL, "CPU time in the program")                         \
-    X(SYSTEM_NS, "system_s", UNIT_NS, METRIC_TOTAL, "CPU time in the kernel")                      \
-    X(RCHAR_BYTES, "rchar_bytes", UNIT_BYTES, METRIC_TOTAL, "Read by system calls")                \
-    X(WCHAR_BYTES, "wchar_bytes", UNIT_BYTES, METRIC_TOTAL, "Written by system calls")             \
-    X(READ_BYTES, "read_bytes", UNIT_BYTES, METRIC_TOTAL, "Read from storage")                     \
-    X(WRITE_BYTES, "write_bytes", UNIT_BYTES, METRIC_TOTAL, "Written to storage")                  \
-    X(RX_BYTES, "rx_bytes", UNIT_BYTES, METRIC_TOTAL, "Received by the machine")                   \
-    X(TX_BYTES, "tx_bytes", UNIT_BYTES, METRIC_TOTAL, "Sent by the machine")                       \
-    X(RX_PACKETS, "rx_packets", UNIT_COUNT, METRIC_TOTAL, "Packets received by the machine")       \
-    X(TX_PACKETS, "tx_packets", UNIT_COUNT, METRIC_TOTAL, "Packets sent by the machine")
+    X(VMEM_KB, "vmem_kb", UNIT_KB, METRIC_LEVEL, "Address space", OWN_CODE)                        \
+    X(RSS_KB, "rss_kb", UNIT_KB, METRIC_LEVEL, "Resident memory", OWN_CODE)                        \
+    X(PSS_KB, "pss_kb", UNIT_KB, METRIC_LEVEL, "Proportional share of resident memory", OWN_CODE)  \
+    X(SWAP_KB, "swap_kb", UNIT_KB, METRIC_LEVEL, "Memory in swap", OWN_CODE)                       \
+    X(THREADS, "threads", UNIT_COUNT, METRIC_LEVEL, "Threads", OWN_CODE)                           \
+    X(PROCESSES, "processes", UNIT_COUNT, METRIC_LEVEL, "Processes", OWN_CODE)                     \
+    X(USER_NS, "user_s", UNIT_NS, METRIC_TOTAL, "CPU time in the program", OWN_CODE)               \
+    X(SYSTEM_NS, "system_s", UNIT_NS, METRIC_TOTAL, "CPU time in the kernel", OWN_CODE)            \
+    X(RCHAR_BYTES, "rchar_bytes", UNIT_BYTES, METRIC_TOTAL, "Read by system calls", IO("rchar:"))  \
+    X(WCHAR_BYTES, "wchar_bytes", UNIT_BYTES, METRIC_TOTAL, "Written by system calls",             \
+      IO("wchar:"))                                                                                \
+    X(READ_BYTES, "read_bytes", UNIT_BYTES, METRIC_TOTAL, "Read from storage", IO("read_bytes:"))  \
+    X(WRITE_BYTES, "write_bytes", UNIT_BYTES, METRIC_TOTAL, "Written to storage",                  \
+      IO("write_bytes:"))                                                                          \
+    X(RX_BYTES, "rx_bytes", UNIT_BYTES, METRIC_TOTAL, "Received by the machine", OWN_CODE)         \
+    X(TX_BYTES, "tx_bytes", UNIT_BYTES, METRIC_TOTAL, "Sent by the machine", OWN_CODE)             \
+    X(RX_PACKETS, "rx_packets", UNIT_COUNT, METRIC_TOTAL, "Packets received by the machine",       \
+      OWN_CODE)                                                                                    \
+    X(TX_PACKETS, "tx_packets", UNIT_COUNT, METRIC_TOTAL, "Packets sent by the machine", OWN_CODE)
 
-#define METRIC_FIELD(name, key, unit, kind, title) USAGE_##name,
-#define METRIC_ROW(name, key, unit, kind, title) {key, title, unit, kind},
+#define METRIC_FIELD(name, key, unit, kind, title, ...) USAGE_##name,
+#define METRIC_ROW(name, key, unit, kind, title, ...) {key, title, unit, kind},
 
-enum usage_field { METRICS(METRIC_FIELD) USAGE_FIELDS, USAGE_FIRST_TOTAL = USAGE_USER_NS };
+enum usage_field { METRICS(METRIC_FIELD) USAGE_FIELDS };
+
+#define METRICS_OF_CPU (BIT(USAGE_USER_NS) | BIT(USAGE_SYSTEM_NS))
 
 _Static_assert(USAGE_FIELDS < 64, "each has a bit");
 

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "proto/sender/parse.h"
+
 #define SLURM_FIRST_RESERVED_STEP 0xfffffff0U
 #define MAX_ANCESTORS 32
 
@@ -45,10 +47,10 @@ static size_t read_proc(pid_t pid, const char *name, char *text, size_t size)
 
 static pid_t parent_of(pid_t pid)
 {
-    char stat[256];
-    read_proc(pid, "stat", stat, sizeof stat);
-    const char *name_end = strrchr(stat, ')'); /* "PID (NAME) STATE PARENT ..." */
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+    char text[PARSE_STAT_BYTES];
+    struct stat_line line;
+    read_proc(pid, "stat", text, sizeof text);
+    return parse_stat(text, &line) ? line.parent_pid : 0;
 }
 
 /* MPICH's Hydra puts no name for the launch in the environment. But each node's proxy, an ancestor

@@ -1,36 +1,25 @@
 #include "proto/sender/parse.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
-
-/* As proc(5) numbers them. */
-enum {
-    STAT_PARENT = 4,
-    STAT_FLAGS = 9,
-    STAT_CHILDREN_FAULTS = 11,
-    STAT_USER = 14,
-    STAT_SYSTEM,
-    STAT_CHILDREN_USER,
-    STAT_CHILDREN_SYSTEM,
-    STAT_THREADS = 20,
-    STAT_START = 22,
-    STAT_IGNORED = 33,
-    STAT_PROCESSOR = 39,
-    STAT_EXIT = 52,
-};
+#include <unistd.h>
 
 enum { FLAG_FORKED_NO_EXEC = 0x40 };
 
+/* Not strtoull, which costs more and may change errno. Unsigned values past 2^63 wrap. */
 bool parse_number(const char **text, int64_t *value)
 {
     const char *start = *text + strspn(*text, " \t");
-    if (*start != '-' && (*start < '0' || *start > '9'))
+    bool negative = *start == '-';
+    const char *next = start += negative;
+    uint64_t number = 0;
+    for (; *next >= '0' && *next <= '9'; next++)
+        number = number * 10 + (uint64_t)(*next - '0');
+    if (next == start)
         return false;
-    char *end;
-    *value = (int64_t)strtoull(start, &end, 10);
-    *text = end;
-    return end != start;
+    *value = (int64_t)(negative ? -number : number);
+    *text = next;
+    return true;
 }
 
 bool parse_stat(const char *text, struct stat_line *line)
@@ -39,7 +28,7 @@ bool parse_stat(const char *text, struct stat_line *line)
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || close[1] != ' ' || !close[2])
         return false;
-    int64_t fields[STAT_EXIT + 1];
+    int64_t fields[STAT_EXIT + 1] = {0};
     const char *next = close + 3;
     for (int i = STAT_PARENT; i <= STAT_EXIT; i++)
         if (!parse_number(&next, &fields[i]))
@@ -53,12 +42,9 @@ bool parse_stat(const char *text, struct stat_line *line)
         .is_copy = (uint64_t)fields[STAT_FLAGS] & FLAG_FORKED_NO_EXEC,
         .has_waited = fields[STAT_CHILDREN_FAULTS] != 0,
         .ignores_children = (uint64_t)fields[STAT_IGNORED] >> (SIGCHLD - 1) & 1U,
-        .user_ticks = fields[STAT_USER],
-        .system_ticks = fields[STAT_SYSTEM],
-        .children_user_ticks = fields[STAT_CHILDREN_USER],
-        .children_system_ticks = fields[STAT_CHILDREN_SYSTEM],
         .start_ticks = (uint64_t)fields[STAT_START],
     };
+    memcpy(line->fields, fields, sizeof fields);
     size_t length = (size_t)(close - open - 1);
     memcpy(line->name, open + 1, length < STAT_NAME_BYTES ? length : STAT_NAME_BYTES - 1);
     return true;
@@ -82,11 +68,29 @@ bool parse_keyed(const char *text, const char *key, int64_t *value)
     return false;
 }
 
-bool parse_io(const char *text, int64_t values[IO_FIELDS])
+bool parse_statm(const char *text, int64_t *vmem_kb, int64_t *rss_kb)
 {
-    return parse_keyed(text, "rchar:", &values[0]) && parse_keyed(text, "wchar:", &values[1]) &&
-           parse_keyed(text, "read_bytes:", &values[2]) &&
-           parse_keyed(text, "write_bytes:", &values[3]);
+    enum { SIZE, RESIDENT, SHARED, TEXT, ALWAYS_ZERO, DATA, ALSO_ZERO, FIELDS };
+    int64_t pages[FIELDS];
+    for (int i = 0; i < FIELDS; i++)
+        if (!parse_number(&text, &pages[i]))
+            return false;
+    if (strcmp(text, "\n") != 0 || pages[ALWAYS_ZERO] || pages[ALSO_ZERO] || !pages[SIZE] ||
+        (uint64_t)(pages[SIZE] | pages[RESIDENT]) >> 48U)
+        return false;
+    int64_t page_kb = getpagesize() / 1024;
+    *vmem_kb = pages[SIZE] * page_kb;
+    *rss_kb = pages[RESIDENT] * page_kb;
+    return true;
+}
+
+bool parse_rollup(const char *text, int64_t *pss_kb, int64_t *swap_kb)
+{
+    int64_t pss;
+    if (!parse_keyed(text, "Pss:", &pss) || !parse_keyed(text, "Swap:", swap_kb))
+        return false;
+    *pss_kb = pss;
+    return true;
 }
 
 bool parse_network(const char *text, int64_t values[NETWORK_FIELDS])

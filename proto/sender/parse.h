@@ -6,7 +6,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { STAT_NAME_BYTES = 64 };
+/* Room for a whole file. Masks of CPUs and lists of groups make `status` long. */
+enum { PARSE_STAT_BYTES = 1280, PARSE_STATUS_BYTES = 16384, STAT_NAME_BYTES = 64 };
+
+/* As proc(5) numbers them. */
+enum {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_CHILDREN_FAULTS = 11,
+    STAT_USER = 14,
+    STAT_SYSTEM,
+    STAT_CHILDREN_USER,
+    STAT_CHILDREN_SYSTEM,
+    STAT_THREADS = 20,
+    STAT_START = 22,
+    STAT_IGNORED = 33,
+    STAT_PROCESSOR = 39,
+    STAT_EXIT = 52,
+};
 
 struct stat_line {
     char name[STAT_NAME_BYTES];
@@ -16,8 +33,8 @@ struct stat_line {
     bool is_copy;          /* forked, and yet to exec */
     bool has_waited;       /* for some child, whose figures are now among its own */
     bool ignores_children; /* the kernel then discards their figures */
-    int64_t user_ticks, system_ticks, children_user_ticks, children_system_ticks;
     uint64_t start_ticks;
+    int64_t fields[STAT_EXIT + 1];
 };
 
 bool parse_stat(const char *text, struct stat_line *line);
@@ -25,9 +42,9 @@ bool parse_stat(const char *text, struct stat_line *line);
 /* The number on the line that starts with `key`, as in "Pss:    12 kB". */
 bool parse_keyed(const char *text, const char *key, int64_t *value);
 
-/* rchar, wchar, read_bytes and write_bytes. */
-enum { IO_FIELDS = 4 };
-bool parse_io(const char *text, int64_t values[IO_FIELDS]);
+/* Strict enough to tell statm from another file. A process without memory gives false. */
+bool parse_statm(const char *text, int64_t *vmem_kb, int64_t *rss_kb);
+bool parse_rollup(const char *text, int64_t *pss_kb, int64_t *swap_kb);
 
 /* Bytes received and sent, then packets likewise, summed over the devices of net/dev. */
 enum { NETWORK_FIELDS = 4 };

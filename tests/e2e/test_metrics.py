@@ -36,6 +36,13 @@ def figures(daemon, job):
             if labels.get("job_name") == job}
 
 
+def family(column):
+    if column["key"] == "rss_kb":
+        return "resident_memory_bytes"
+    name = re.sub("_s$", "_seconds", re.sub("_kb$", "_bytes", column["key"]))
+    return name + "_total" * (column["kind"] == "total")
+
+
 def test_a_real_program_matches_its_report(daemon):
     puppet = daemon.puppet()
     for number in range(3):
@@ -116,4 +123,28 @@ def test_final_values_outlast_memory_but_not_five_minutes(daemon):
 def test_every_series_is_documented(daemon):
     served = re.findall(r"# TYPE millimon_(\w+)", daemon.get("/metrics").body.decode())
     page = (ROOT / "docs" / "cluster.md").read_text()
-    assert [name for name in served if f"`{name}`" not in page] == []
+    daemon.connect(wire.hello()).flush()
+    by_rule = set(map(family, daemon.json("/usage")["columns"]))
+    assert by_rule <= set(served)
+    assert [name for name in served if f"`{name}`" not in page and name not in by_rule] == []
+
+
+def test_each_metric_has_a_family_and_a_column(daemon, tmp_path):
+    client = daemon.connect(wire.hello("job"))
+    client.flush(wire.usage(**{name: 10**9 + n for n, name in enumerate(wire.USAGE_FIELDS)}))
+    usage, got = daemon.json("/usage"), figures(daemon, "job")
+    keys = [column["key"] for column in usage["columns"]]
+    assert len(keys) == len(wire.USAGE_FIELDS) + 1
+    for column in usage["columns"]:
+        value = usage[column["key"]][-1] * (1024 if column["unit"] == "kb" else 1)
+        assert got[family(column)] == (1 if column["key"] == "processes" else approx(value, 1e-12))
+    table = tmp_path / "usage.csv"
+    export = ["export", "job", "--format", "csv", "--table", "usage", "--output", table]
+    assert daemon.spawn("millimon", *export).finish() == 0
+    assert table.read_text().splitlines()[0].split(",") == ["time_ms", *keys]
+
+
+def test_a_label_of_many_escapes_is_cut_sooner(daemon):
+    daemon.connect(wire.hello("quotes", key='"' * 100)).flush()
+    [key] = label_values(daemon.get("/metrics"), "job_key")
+    assert re.fullmatch('"{64}~[0-9a-f]{16}', key)

@@ -1,5 +1,6 @@
 """Resource use over time, phases, marks and threads."""
 
+import struct
 import time
 
 from pytest import approx
@@ -22,6 +23,15 @@ def test_usage_is_served_as_sent_and_totals_never_fall(daemon):
     report = daemon.json("/report")
     assert (report["cpu_s"], report["peak"]["rss_kb"]) == (3, 300)
     assert (report["io"]["read_bytes"], report["io"]["write_bytes"]) == (70, None)
+
+
+def test_a_metric_that_the_daemon_does_not_know_is_skipped(daemon):
+    client = daemon.connect(wire.hello())
+    for kind, rss_kb in (wire.Type.USAGE, 100), (wire.Type.METRICS, 200):
+        body = struct.pack("<qQ3q", time.monotonic_ns(), 1 << 1 | 1 << 62 | 1 << 63, rss_kb, 7, -1)
+        client.flush(wire.frame(kind, body))
+        assert daemon.json("/usage")["rss_kb"][-1] == rss_kb
+    assert daemon.counter("frames_malformed") == daemon.counter("frames_unknown") == 0
 
 
 def test_the_usage_of_a_job_is_summed_over_its_processes(daemon):

@@ -54,10 +54,12 @@ class Type(enum.IntEnum):
     EXIT = 38
     SAMPLE = 39
     MEMO = 40
+    METRICS = 41
     PROCESS = 48
     ABOUT = 49
     NOTICE = 50
     CGROUP = 51
+    ABOUT_METRICS = 52
     BENCHMARK = 64
     INSTANCE = 65
     VARIANT = 66

@@ -24,11 +24,6 @@ enum {
     LARGE_TREE_PROCESSES = 32,
 };
 
-static int64_t tree_cpu_ns(const struct tree *tree)
-{
-    return tree->totals.reported.values[TOTAL_USER] + tree->totals.reported.values[TOTAL_SYSTEM];
-}
-
 static void start_polling(struct cpu *cpu, const char *reason, const char *remedy)
 {
     switches_close(&cpu->switches);
@@ -106,7 +101,7 @@ void cpu_open(struct cpu *cpu, struct tree *tree, struct diagnostics_log *diagno
     budget_init(&cpu->scan_budget, SCAN_PER_MILLE, SCAN_BURST_NS, now_ns);
     struct probe probe;
     probe_explain(&probe, attach(cpu));
-    cpu->unbinned_ns = tree_cpu_ns(tree);
+    cpu->unbinned_ns = totals_cpu_ns(&tree->totals.reported);
     if (probe.available)
         diagnostics_post(diagnostics, TOPIC_CPU_METHOD, "switches");
     else
@@ -199,7 +194,7 @@ void cpu_advance(struct cpu *cpu, int64_t now_ns, bool scanned)
     cpu_catch_up(cpu, now_ns);
     if (!cpu->polling) {
         if (scanned)
-            cpu->unbinned_ns = tree_cpu_ns(cpu->tree) - cpu->spans.busy_ns;
+            cpu->unbinned_ns = totals_cpu_ns(&cpu->tree->totals.reported) - cpu->spans.busy_ns;
         else
             tree_glance_at_busy(cpu->tree, now_ns);
         return;
@@ -216,5 +211,5 @@ void cpu_finish(struct cpu *cpu, int64_t end_ns)
     if (!cpu->polling)
         merge_records(cpu, until_ms, end_ns);
     if (cpu->polling)
-        spread_finish(&cpu->spread, until_ms, tree_cpu_ns(cpu->tree));
+        spread_finish(&cpu->spread, until_ms, totals_cpu_ns(&cpu->tree->totals.reported));
 }

@@ -87,13 +87,6 @@ int rings_attach(struct rings *rings, struct perf_event_attr event, pid_t tid)
     return error;
 }
 
-void ring_refresh(struct ring *ring)
-{
-    /* Pairs with the kernel's barrier between a record and the head. */
-    if (ring->page)
-        ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-}
-
 void ring_copy(const struct ring *ring, size_t skipped_bytes, void *out, size_t size)
 {
     size_t offset = (ring->tail + skipped_bytes) & (ring->data_bytes - 1);
@@ -102,7 +95,7 @@ void ring_copy(const struct ring *ring, size_t skipped_bytes, void *out, size_t 
     memcpy((char *)out + first, ring->data, size - first);
 }
 
-bool ring_peek(struct ring *ring)
+static bool peek(struct ring *ring)
 {
     ring->origin.time_ns = INT64_MAX;
     if (ring->tail >= ring->head)
@@ -120,9 +113,18 @@ bool ring_peek(struct ring *ring)
     return true;
 }
 
-void ring_release(const struct ring *ring)
+bool ring_begin(struct ring *ring)
 {
-    /* Pairs with the kernel's read of the tail before it overwrites. */
+    /* Pairs with the kernel's barrier between a record and the head. */
     if (ring->page)
-        __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+        ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    return peek(ring);
+}
+
+bool ring_advance(struct ring *ring)
+{
+    ring->tail += ring->header.size;
+    /* Pairs with the kernel's read of the tail before it overwrites. */
+    __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+    return peek(ring);
 }

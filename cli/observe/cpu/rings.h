@@ -21,7 +21,7 @@ struct ring {
     const char *data;
     size_t data_bytes;
     uint64_t head, tail;
-    /* The record at the tail, after ring_peek. Without one, the time is INT64_MAX. */
+    /* The record at the tail. Without one, the time is INT64_MAX. */
     struct perf_event_header header;
     struct ring_origin origin;
 };
@@ -45,16 +45,12 @@ int rings_open(struct rings *rings, size_t data_bytes, size_t fd_limit);
 int rings_attach(struct rings *rings, struct perf_event_attr event, pid_t tid);
 void rings_close(struct rings *rings);
 
-/* Moves the head to the kernel's. A ring without a page stays empty. */
-void ring_refresh(struct ring *ring);
-
-/* False if the record at the tail is malformed; the ring is then emptied. */
-bool ring_peek(struct ring *ring);
+/* These look at the first and the next record; a ring without a page stays empty. They return false
+ * if it is malformed, and the ring is then emptied. */
+bool ring_begin(struct ring *ring);
+bool ring_advance(struct ring *ring);
 
 /* Copies from the record at the tail. */
 void ring_copy(const struct ring *ring, size_t skipped_bytes, void *out, size_t size);
-
-/* Lets the kernel overwrite what lies before the tail, which the reader moves itself. */
-void ring_release(const struct ring *ring);
 
 #endif

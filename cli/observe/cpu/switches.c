@@ -81,23 +81,16 @@ static bool take_record(struct switches *switches, const struct perf_event_heade
 static bool read_ring(struct switches *switches, uint32_t cpu, int64_t until_ns)
 {
     struct ring *ring = &switches->rings.of_cpu[cpu];
-    ring_refresh(ring);
     /* A full ring has no room for the record that says so. */
-    if (ring->head - ring->tail > RING_BYTES - LONGEST_RECORD_BYTES)
-        return false;
-    for (; ring_peek(ring); ring->tail += ring->header.size) {
-        if (ring->origin.time_ns >= until_ns) {
-            ring_release(ring);
-            return true;
-        }
+    bool whole = ring_begin(ring) && ring->head - ring->tail <= RING_BYTES - LONGEST_RECORD_BYTES;
+    while (whole && ring->origin.time_ns < until_ns) {
         struct change change = {.time_ns = ring->origin.time_ns,
                                 .pid = ring->origin.pid,
                                 .tid = ring->origin.tid,
                                 .cpu = cpu};
-        if (!take_record(switches, &ring->header, change))
-            break;
+        whole = take_record(switches, &ring->header, change) && ring_advance(ring);
     }
-    return false;
+    return whole;
 }
 
 bool switches_read(struct switches *switches, int64_t until_ns)

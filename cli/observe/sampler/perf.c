@@ -122,10 +122,8 @@ static void take_record(const struct ring *ring, struct collector *collector)
 void perf_read(struct rings *rings, struct collector *collector)
 {
     int64_t until_ns = clock_now_ns();
-    for (uint32_t cpu = 0; cpu < rings->cpu_count; cpu++) {
-        ring_refresh(&rings->of_cpu[cpu]);
-        ring_peek(&rings->of_cpu[cpu]);
-    }
+    for (uint32_t cpu = 0; cpu < rings->cpu_count; cpu++)
+        ring_begin(&rings->of_cpu[cpu]);
     while (rings->cpu_count) {
         struct ring *ring = rings->of_cpu;
         for (uint32_t cpu = 1; cpu < rings->cpu_count; cpu++)
@@ -134,8 +132,6 @@ void perf_read(struct rings *rings, struct collector *collector)
         if (ring->origin.time_ns >= until_ns)
             return;
         take_record(ring, collector);
-        ring->tail += ring->header.size;
-        ring_release(ring);
-        ring_peek(ring);
+        ring_advance(ring);
     }
 }

@@ -226,7 +226,7 @@ void sampler_attach(struct sampler *sampler, struct tree *tree)
     if (!sampler->error)
         sampler->error = attach_tree(&sampler->perf, &sampler->collector, tree, sampler->period_ns,
                                      &sampler->missed_threads);
-    sampler->earlier_user_ns = tree->totals.reported.values[TOTAL_USER];
+    sampler->earlier_user_ns = tree->totals.reported.values[USAGE_USER_NS];
     if (sampler->error) {
         struct probe probe;
         probe_explain(&probe, sampler->error);
@@ -320,7 +320,7 @@ static bool drain(struct sampler *sampler, struct diagnostics_log *diagnostics)
 static void note_shortfall(struct sampler *sampler, const struct tree *tree,
                            struct diagnostics_log *diagnostics)
 {
-    int64_t user_ns = tree->totals.reported.values[TOTAL_USER] - sampler->earlier_user_ns;
+    int64_t user_ns = tree->totals.reported.values[USAGE_USER_NS] - sampler->earlier_user_ns;
     int64_t due = user_ns / sampler->period_ns;
     int64_t taken = (int64_t)(sampler->collector.weight + sampler->collector.lost_weight);
     if (!sampler->error && !sampler->timer.mailbox && due >= LEAST_JUDGED_SAMPLES &&

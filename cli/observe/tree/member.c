@@ -1,5 +1,6 @@
 #include "cli/observe/tree/member.h"
 #include "common/clock.h"
+#include "proto/sender/sources.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,6 +81,7 @@ void member_close(struct member *process)
     for (int i = 0; i < PROCESS_FILES; i++)
         if (process->files[i] >= 0)
             close(process->files[i]);
+    threads_free(&process->threads);
     free(process);
 }
 
@@ -104,44 +106,51 @@ static void read_io(struct member *process, struct totals *own, struct totals *w
     if (process->files[FILE_IO] < 0)
         return;
     ssize_t length = procfs_reread(process->files[FILE_IO], text, sizeof text);
-    if (length < 0 || !parse_io(text, whole->values + TOTAL_IO)) {
+    if (!sources_read_text(FROM_IO, text, whole->values)) {
         if (length != -ESRCH)
             process->io_error = length < 0 ? (int)-length : EINVAL;
         return;
     }
     process->io_error = 0;
-    if (!process->stat.has_waited) {
-        memcpy(own->values + TOTAL_IO, whole->values + TOTAL_IO, IO_FIELDS * sizeof(int64_t));
+    if (process->stat.has_waited) {
+        process->io_mixed |= process->stat.threads > 1;
+        snprintf(path, sizeof path, "task/%d/io", process->pid);
+        procfs_read(process->files[FILE_FOLDER], path, text, sizeof text);
+        sources_read_text(FROM_IO, text, own->values);
         return;
     }
-    process->io_mixed |= process->stat.threads > 1;
-    snprintf(path, sizeof path, "task/%d/io", process->pid);
-    if (procfs_read(process->files[FILE_FOLDER], path, text, sizeof text) > 0)
-        parse_io(text, own->values + TOTAL_IO);
+    bool has_risen = false;
+    for (int field = 0; field < USAGE_FIELDS; field++)
+        has_risen |= whole->values[field] > process->account.own.values[field];
+    /* A child that was waited for since `stat` was read must not pass for the process's own I/O. */
+    if (!has_risen || !read_stat(process) || !process->stat.has_waited)
+        *own = *whole;
+}
+
+/* The clock is exact, and `system` and `user` say how to divide it. */
+static void divide_cpu(struct totals *totals, int64_t cpu_ns, int64_t system, int64_t user)
+{
+    double system_share = system ? (double)system / (double)(system + user) : 0;
+    totals->values[USAGE_SYSTEM_NS] = (int64_t)((double)cpu_ns * system_share);
+    totals->values[USAGE_USER_NS] = cpu_ns - totals->values[USAGE_SYSTEM_NS];
 }
 
 static void read_account(struct member *process, int64_t cpu_ns)
 {
     struct totals own = {0}, whole = {0};
     read_io(process, &own, &whole);
-    /* A child that was waited for since `stat` was read must not pass for the process's own I/O. */
-    if (!process->stat.has_waited &&
-        memcmp(own.values + TOTAL_IO, process->account.own.values + TOTAL_IO,
-               IO_FIELDS * sizeof(int64_t)) != 0 &&
-        read_stat(process) && process->stat.has_waited)
-        own = (struct totals){0};
-
-    /* The clock is exact, and the ticks say how to divide it. */
     const struct stat_line *stat = &process->stat;
-    int64_t ticks = stat->user_ticks + stat->system_ticks;
-    double system_share = ticks ? (double)stat->system_ticks / (double)ticks : 0;
-    own.values[TOTAL_SYSTEM] = (int64_t)((double)cpu_ns * system_share);
-    own.values[TOTAL_USER] = cpu_ns - own.values[TOTAL_SYSTEM];
+    divide_cpu(&own, cpu_ns, stat->fields[STAT_SYSTEM], stat->fields[STAT_USER]);
+    sources_read_stat(FROM_STAT, stat, own.values);
     totals_raise(&process->account.own, &own);
 
-    const int64_t *kept = process->account.own.values;
-    whole.values[TOTAL_USER] = kept[TOTAL_USER] + ticks_to_ns(stat->children_user_ticks);
-    whole.values[TOTAL_SYSTEM] = kept[TOTAL_SYSTEM] + ticks_to_ns(stat->children_system_ticks);
+    whole.values[USAGE_USER_NS] = ticks_to_ns(stat->fields[STAT_CHILDREN_USER]);
+    whole.values[USAGE_SYSTEM_NS] = ticks_to_ns(stat->fields[STAT_CHILDREN_SYSTEM]);
+    uint64_t apart = METRICS_OF_CPU | sources_read_stat(FROM_STAT_CHILDREN, stat, whole.values);
+    while (apart) {
+        unsigned field = take_bit(&apart);
+        whole.values[field] += process->account.own.values[field];
+    }
     account_settle(&process->account, &whole);
     process->account.discards = stat->ignores_children;
     process->read_cpu_ns = cpu_ns;
@@ -154,10 +163,8 @@ static void note_gone(struct member *process)
     if (process->glance_cpu_ns <= max_i64(process->read_cpu_ns, 0))
         return;
     struct totals own = process->account.own;
-    int64_t read_ns = own.values[TOTAL_USER] + own.values[TOTAL_SYSTEM];
-    double system_share = read_ns ? (double)own.values[TOTAL_SYSTEM] / (double)read_ns : 0;
-    own.values[TOTAL_SYSTEM] = (int64_t)((double)process->glance_cpu_ns * system_share);
-    own.values[TOTAL_USER] = process->glance_cpu_ns - own.values[TOTAL_SYSTEM];
+    divide_cpu(&own, process->glance_cpu_ns, own.values[USAGE_SYSTEM_NS],
+               own.values[USAGE_USER_NS]);
     totals_raise(&process->account.own, &own);
     process->read_cpu_ns = process->glance_cpu_ns;
 }
@@ -216,14 +223,14 @@ void member_read_levels(struct member *process)
         read_memory_file(process, "statm", text);
     else
         procfs_reread(process->files[FILE_STATM], text, sizeof text);
-    const char *next = text;
-    int64_t size, resident, page_kb = sysconf(_SC_PAGESIZE) / 1024;
-    process->levels = (struct sample){0};
-    if (parse_number(&next, &size) && parse_number(&next, &resident) && size > 0 &&
-        !process->is_messenger) {
-        sample_set(&process->levels, USAGE_VMEM_KB, size * page_kb);
-        sample_set(&process->levels, USAGE_RSS_KB, resident * page_kb);
-    }
+    struct sample *levels = &process->levels;
+    *levels = (struct sample){0};
+    if (!process->is_messenger &&
+        parse_statm(text, &levels->values[USAGE_VMEM_KB], &levels->values[USAGE_RSS_KB]))
+        levels->present = BIT(USAGE_VMEM_KB) | BIT(USAGE_RSS_KB);
+    levels->present |= sources_read_stat(FROM_STAT, &process->stat, levels->values);
+    if (sources_metrics(FROM_STATUS) && read_memory_file(process, "status", text) > 0)
+        levels->present |= sources_read_text(FROM_STATUS, text, levels->values);
     process->sampled_cpu_ns = process->read_cpu_ns;
 }
 
@@ -231,8 +238,7 @@ int64_t member_read_pss(struct member *process, int64_t now_ns)
 {
     char text[TEXT_BYTES];
     ssize_t length = read_memory_file(process, "smaps_rollup", text);
-    bool read = parse_keyed(text, "Pss:", &process->pss_kb) &&
-                parse_keyed(text, "Swap:", &process->swap_kb);
+    bool read = parse_rollup(text, &process->pss_kb, &process->swap_kb);
     process->pss_error = read ? 0 : length < 0 ? (int)-length : ESRCH;
     process->pss_ns = read ? now_ns : 0;
     process->pss_rss_kb = process->levels.values[USAGE_RSS_KB];
@@ -243,6 +249,24 @@ int64_t member_read_pss(struct member *process, int64_t now_ns)
     if (!read)
         process->pss_error = ESRCH; /* it has no memory any more */
     return 0;
+}
+
+bool member_read_threads(struct member *process, struct pids *tids)
+{
+    int folder = process->files[FILE_FOLDER];
+    tids->count = 0;
+    if (process->stat.threads > 1)
+        procfs_threads(folder, tids);
+    const struct pids only = {&process->pid, 1, 1};
+    threads_add_gains(&process->threads, folder, tids->count ? tids : &only, &process->account.own);
+    if (process->stat.threads > 1 || process->stat.has_waited)
+        return false;
+    /* If the main thread's time falls short of the whole, others have come and gone. */
+    char text[128];
+    const char *next = text;
+    int64_t main_ns;
+    procfs_read(folder, "schedstat", text, sizeof text);
+    return parse_number(&next, &main_ns) && main_ns >= process->read_cpu_ns;
 }
 
 void member_children(const struct member *process, struct pids *children, struct pids *threads)
@@ -270,8 +294,6 @@ struct sample member_sample(const struct member *process, int64_t now_ns)
         sample_set(&sample, USAGE_PSS_KB, process->pss_kb);
         sample_set(&sample, USAGE_SWAP_KB, process->swap_kb);
     }
-    int fields = process->io_error || process->io_mixed ? TOTAL_IO : TOTAL_FIELDS;
-    for (int i = 0; i < fields; i++)
-        sample_set(&sample, USAGE_FIRST_TOTAL + i, process->account.own.values[i]);
+    totals_show(&process->account.own, !process->io_error && !process->io_mixed, 0, &sample);
     return sample;
 }

@@ -5,6 +5,7 @@
 #include <uthash.h>
 
 #include "cli/observe/tree/procfs.h"
+#include "cli/observe/tree/threads.h"
 #include "cli/observe/tree/totals.h"
 #include "proto/sender/parse.h"
 #include "proto/sender/sample.h"
@@ -18,9 +19,10 @@ struct member {
     int64_t start_ns;
     struct stat_line stat;
     struct account account;
+    struct thread_reading *threads;
     int64_t read_cpu_ns;    /* its clock when `account` was read */
     int64_t sampled_cpu_ns; /* and when `levels` were */
-    struct sample levels;   /* vmem and rss */
+    struct sample levels;   /* but for threads, pss and swap */
     int io_error, pss_error;
     bool io_mixed; /* its own I/O cannot be told from its children's */
 
@@ -61,6 +63,10 @@ void member_read(struct member *process, int64_t now_ns);
 void member_read_levels(struct member *process);
 /* Reads pss and swap, at a cost that grows with rss. Returns its highest rss so far, or 0. */
 int64_t member_read_pss(struct member *process, int64_t now_ns);
+
+/* Reads the totals that only its threads have. False if they may lack those of a thread or a child
+ * that ends between two readings. `tids` is scratch space. */
+bool member_read_threads(struct member *process, struct pids *tids);
 
 /* Appends the children of all its threads. `threads` is scratch space. */
 void member_children(const struct member *process, struct pids *children, struct pids *threads);

@@ -1,28 +1,38 @@
 #include "cli/observe/tree/totals.h"
 
-#include "common/numbers.h"
+#include "proto/sender/sources.h"
 
-static int64_t cpu_ns(const struct totals *totals)
+int64_t totals_cpu_ns(const struct totals *totals)
 {
-    return totals->values[TOTAL_USER] + totals->values[TOTAL_SYSTEM];
+    return totals->values[USAGE_USER_NS] + totals->values[USAGE_SYSTEM_NS];
 }
 
 static void add(struct totals *sum, const struct totals *part)
 {
-    for (int i = 0; i < TOTAL_FIELDS; i++)
+    for (int i = 0; i < USAGE_FIELDS; i++)
         sum->values[i] += part->values[i];
 }
 
 void totals_raise(struct totals *totals, const struct totals *reading)
 {
     int64_t *values = totals->values;
-    int64_t gain_ns = max_i64(cpu_ns(reading) - cpu_ns(totals), 0);
+    int64_t gain_ns = max_i64(totals_cpu_ns(reading) - totals_cpu_ns(totals), 0);
     int64_t system_ns =
-        min_i64(max_i64(reading->values[TOTAL_SYSTEM] - values[TOTAL_SYSTEM], 0), gain_ns);
-    values[TOTAL_SYSTEM] += system_ns;
-    values[TOTAL_USER] += gain_ns - system_ns;
-    for (int i = TOTAL_IO; i < TOTAL_FIELDS; i++)
-        values[i] = max_i64(values[i], reading->values[i]);
+        min_i64(max_i64(reading->values[USAGE_SYSTEM_NS] - values[USAGE_SYSTEM_NS], 0), gain_ns);
+    values[USAGE_SYSTEM_NS] += system_ns;
+    values[USAGE_USER_NS] += gain_ns - system_ns;
+    for (int i = 0; i < USAGE_FIELDS; i++)
+        if (metric_is_total(i) && !(METRICS_OF_CPU & BIT(i)))
+            values[i] = max_i64(values[i], reading->values[i]);
+}
+
+void totals_show(const struct totals *totals, bool has_io, uint64_t more, struct sample *sample)
+{
+    uint64_t known = more | METRICS_OF_CPU | sources_metrics(FROM_STAT) |
+                     sources_metrics(FROM_THREADS) | (has_io ? sources_metrics(FROM_IO) : 0);
+    for (int field = 0; field < USAGE_FIELDS; field++)
+        if (metric_is_total(field) && (known & BIT(field)))
+            sample_set(sample, field, totals->values[field]);
 }
 
 void account_add_to(const struct account *account, struct totals *sum)
@@ -37,7 +47,7 @@ void account_settle(struct account *account, const struct totals *final)
 {
     struct totals whole = account->own;
     totals_raise(&whole, final);
-    for (int i = 0; i < TOTAL_FIELDS; i++)
+    for (int i = 0; i < USAGE_FIELDS; i++)
         whole.values[i] -= account->own.values[i];
     totals_raise(&account->waited, &whole);
 }

@@ -1,4 +1,4 @@
-/* A tree's totals of CPU time and I/O, from readings of its processes. No I/O.
+/* A tree's running totals, from readings of its processes. No I/O.
  *
  * The kernel adds a process's figures to its parent's when the parent waits for it. The tree's
  * total is therefore that of each live process with the children it waited for, plus those that
@@ -7,14 +7,10 @@
 #ifndef CLI_OBSERVE_TREE_TOTALS_H
 #define CLI_OBSERVE_TREE_TOTALS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-/* In the order of enum usage_field. */
-enum { TOTAL_USER, TOTAL_SYSTEM, TOTAL_IO, TOTAL_FIELDS = TOTAL_IO + 4 };
+#include "proto/sender/sample.h"
 
 struct totals {
-    int64_t values[TOTAL_FIELDS];
+    int64_t values[USAGE_FIELDS]; /* 0 for a level */
 };
 
 struct account {
@@ -29,9 +25,14 @@ struct tree_totals {
     struct totals reported;
 };
 
+int64_t totals_cpu_ns(const struct totals *totals);
+
 /* Raises each total to a new reading. The kernel only estimates how CPU time divides into user and
  * system, so their sum is kept exact where raising each alone would overshoot it. */
 void totals_raise(struct totals *totals, const struct totals *reading);
+
+/* Puts in a sample those that /proc gives, and those of `more`, a set of bits. */
+void totals_show(const struct totals *totals, bool has_io, uint64_t more, struct sample *sample);
 
 /* Adds the process, with its ended children. */
 void account_add_to(const struct account *account, struct totals *sum);

@@ -1,5 +1,6 @@
 #include "cli/observe/tree/tree.h"
 #include "common/clock.h"
+#include "proto/sender/sources.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +13,11 @@ enum {
     MAX_PROCESSES = 4096,
     GLANCE_QUIET_PROCESSES = 8, /* read in one glance */
     GLANCE_MAX_TURNS = 8,
-    QUIET_SHARE = 20,   /* a quiet process uses less than this fraction of a CPU */
-    EXEC_MOST_KB = 512, /* what execvp touches, and the kernel's counters lag by */
+    QUIET_SHARE = 20, /* a quiet process uses less than this fraction of a CPU */
+    THREADS_PER_MILLE = 1,
+    THREADS_BURST_NS = 10000000,
+    THREAD_COST_NS = 15000, /* of reading one's status */
+    EXEC_MOST_KB = 512,     /* what execvp touches, and the kernel's counters lag by */
 };
 
 struct member *tree_find(const struct tree *tree, pid_t pid)
@@ -63,6 +67,7 @@ int tree_open(struct tree *tree, pid_t root, bool adopts)
         .own_children_fd = -1,
         .own_io_fd = -1,
     };
+    budget_init(&tree->threads_budget, THREADS_PER_MILLE, THREADS_BURST_NS, clock_now_ns());
     if (adopts) {
         tree->own_children_fd = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
         tree->own_io_fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
@@ -132,6 +137,14 @@ static void admit_children(struct tree *tree, struct member *parent)
     }
 }
 
+static void read_threads(struct tree *tree, struct member *process, int64_t now_ns)
+{
+    int64_t cost_ns = (int64_t)process->stat.threads * THREAD_COST_NS;
+    if (sources_metrics(FROM_THREADS))
+        tree->misses_threads |= !budget_take(&tree->threads_budget, cost_ns, now_ns) ||
+                                !member_read_threads(process, &tree->threads);
+}
+
 static void visit(struct tree *tree, struct member *process, int64_t now_ns)
 {
     bool due = now_ns - process->full_read_ns >= TREE_REREAD_NS || !process->full_read_ns ||
@@ -145,6 +158,7 @@ static void visit(struct tree *tree, struct member *process, int64_t now_ns)
     tree->generation += ran_before && process->end_ns;
     if (process->gone)
         return;
+    read_threads(tree, process, now_ns);
     if (process != tree->root)
         process->parent = tree_find(tree, process->stat.parent_pid);
     tree->children.count = 0;
@@ -219,28 +233,23 @@ void tree_threads(const struct tree *tree, struct pids *tids)
             procfs_threads(process->files[FILE_FOLDER], tids);
 }
 
-static int64_t timeval_ns(struct timeval time)
-{
-    return time.tv_sec * NS_PER_S + time.tv_usec * 1000;
-}
-
 /* A zombie's `io` is closed to all but root. Waiting adds it to this program's, which is not. */
 static int wait_for(struct tree *tree, pid_t pid, struct totals *final, int64_t *peak_rss_kb)
 {
     char text[512];
-    int64_t before[IO_FIELDS], after[IO_FIELDS];
+    struct totals before = {0};
     ssize_t length = procfs_reread(tree->own_io_fd, text, sizeof text);
-    bool has_io = parse_io(text, before);
+    uint64_t io = sources_read_text(FROM_IO, text, before.values);
+    before.values[USAGE_RCHAR_BYTES] += length; /* that reading counts too */
     int status = -1;
     struct rusage usage = {0};
     wait4(pid, &status, __WALL, &usage);
     procfs_reread(tree->own_io_fd, text, sizeof text);
-    *final = (struct totals){{timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime)}};
-    if (has_io && parse_io(text, after)) {
-        before[0] += length; /* the first reading counts in rchar itself */
-        for (int i = 0; i < IO_FIELDS; i++)
-            final->values[TOTAL_IO + i] = max_i64(after[i] - before[i], 0);
+    for (uint64_t found = sources_read_text(FROM_IO, text, final->values); found;) {
+        unsigned field = take_bit(&found);
+        final->values[field] = io ? max_i64(final->values[field] - before.values[field], 0) : 0;
     }
+    sources_read_rusage(&usage, final->values);
     *peak_rss_kb = usage.ru_maxrss;
     return status;
 }
@@ -274,6 +283,12 @@ static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
         totals_close(&tree->totals, &unseen, NULL);
         return;
     }
+    /* Without children, all of it is the process's own. */
+    for (uint64_t left = sources_metrics(FROM_RUSAGE); left && !process->stat.has_waited;) {
+        unsigned field = take_bit(&left);
+        process->account.own.values[field] = unseen.own.values[field];
+    }
+    tree->misses_threads |= sources_metrics(FROM_THREADS) && process->stat.has_waited;
     /* It stays until the next scan, which may find children that it waited for. */
     account_settle(&process->account, &unseen.own);
     process->gone = process->reaped = true;
@@ -313,8 +328,7 @@ static bool glance_at(struct member *process, int64_t now_ns)
 
 struct tree_glance tree_glance(struct tree *tree, int64_t now_ns)
 {
-    const int64_t *reported = tree->totals.reported.values;
-    struct tree_glance glance = {.cpu_ns = reported[TOTAL_USER] + reported[TOTAL_SYSTEM]};
+    struct tree_glance glance = {.cpu_ns = totals_cpu_ns(&tree->totals.reported)};
     int64_t turns =
         min_i64(HASH_COUNT(tree->processes) / (GLANCE_QUIET_PROCESSES + 1) + 1, GLANCE_MAX_TURNS);
     int64_t turn = tree->glances++;

@@ -3,6 +3,7 @@
 #define CLI_OBSERVE_TREE_TREE_H
 
 #include "cli/observe/tree/member.h"
+#include "common/budget.h"
 
 /* Even a process that has not run is read this often, since others can change its memory. */
 #define TREE_REREAD_NS (30 * NS_PER_S)
@@ -21,6 +22,8 @@ struct tree {
     int root_status;     /* as from wait; -1: not known */
     int64_t root_end_ns; /* 0 while it runs */
     bool overflowed, discarded;
+    bool misses_threads; /* the totals that are read from each thread may be too low */
+    struct budget threads_budget;
     struct pids children, threads; /* scratch space */
 
     /* Only as a subreaper. */

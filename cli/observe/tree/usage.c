@@ -1,8 +1,10 @@
 #include "cli/observe/tree/usage.h"
 #include "common/clock.h"
+#include "proto/sender/sources.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -115,8 +117,8 @@ static void add_levels(struct tree_usage *usage, struct sample *sample)
             continue;
         struct sample own = member_sample(process, sample->time_ns);
         sample->values[USAGE_PROCESSES]++;
-        for (int field = 0; field <= USAGE_THREADS; field++)
-            if (sample_has(&own, field))
+        for (int field = 0; field < USAGE_FIELDS; field++)
+            if (!metric_is_total(field) && sample_has(&own, field))
                 sample_set(sample, field, sample->values[field] + own.values[field]);
         if (!has_memory(process) || process->pss_error == ESRCH)
             continue;
@@ -133,11 +135,26 @@ static void add_levels(struct tree_usage *usage, struct sample *sample)
                 strerror(process->io_error));
     }
     if (!has_pss)
-        sample->present &= ~(UINT64_C(1) << USAGE_PSS_KB | UINT64_C(1) << USAGE_SWAP_KB);
+        sample->present &= ~(BIT(USAGE_PSS_KB) | BIT(USAGE_SWAP_KB));
+}
+
+static void explain_threads(const struct tree_usage *usage)
+{
+    char keys[sizeof usage->diagnostics->messages[0]] = "";
+    for (uint64_t left = sources_metrics(FROM_THREADS); left;) {
+        size_t size = strlen(keys);
+        snprintf(keys + size, sizeof keys - size, "%s%s", size ? ", " : "",
+                 usage_metrics[take_bit(&left)].key);
+    }
+    diagnostics_post(usage->diagnostics, TOPIC_THREADS,
+                     "%s count each thread only to its last sample%s", keys,
+                     usage->tree->adopts ? "; the job's final total is whole" : "");
 }
 
 static void explain_gaps(const struct tree_usage *usage)
 {
+    if (usage->tree->misses_threads)
+        explain_threads(usage);
     if (usage->tree->overflowed)
         diagnostics_post(
             usage->diagnostics, TOPIC_PROCESSES,
@@ -165,8 +182,9 @@ struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns)
     read_pss(usage, now_ns);
     struct sample sample = {.time_ns = now_ns};
     add_levels(usage, &sample);
-    for (int i = 0; i < (usage->has_io ? TOTAL_FIELDS : TOTAL_IO); i++)
-        sample_set(&sample, USAGE_FIRST_TOTAL + i, tree->totals.reported.values[i]);
+    /* Waiting for the root has also given what /proc does not have. */
+    uint64_t final = tree->adopts && tree->root_end_ns ? sources_metrics(FROM_RUSAGE) : 0;
+    totals_show(&tree->totals.reported, usage->has_io, final, &sample);
     add_network(usage, &sample);
     explain_gaps(usage);
     return sample;

@@ -18,44 +18,14 @@
 static struct descriptor statm;
 static pthread_mutex_t statm_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Returns what follows the number, or NULL if there is none. */
-static const char *parse_number(const char *text, int64_t *value)
-{
-    while (*text == ' ' || *text == '\t')
-        text++;
-    const char *start = text;
-    uint64_t number = 0;
-    for (; *text >= '0' && *text <= '9' && text - start < 18; text++)
-        number = number * 10 + (uint64_t)(*text - '0');
-    *value = (int64_t)number;
-    return text > start ? text : NULL;
-}
-
-static bool parse_labelled(const char *text, const char *label, int64_t *value)
-{
-    const char *found = strstr(text, label);
-    return found && parse_number(found + strlen(label), value);
-}
-
 /* Checking the descriptor would cost another system call, so the text has to prove itself. */
 static int read_held_statm(int64_t *vmem_kb, int64_t *rss_kb)
 {
-    enum { SIZE, RESIDENT, SHARED, TEXT, ALWAYS_ZERO, DATA, ALSO_ZERO, FIELDS };
     char text[160];
     int fd = LOAD(statm.fd);
     if (!fd || descriptor_read(fd, text, sizeof text) <= 0)
         return -EBADF;
-    int64_t pages[FIELDS];
-    const char *next = text;
-    for (int i = 0; i < FIELDS && next; i++)
-        next = parse_number(next, &pages[i]);
-    if (!next || next[0] != '\n' || next[1] || pages[ALWAYS_ZERO] || pages[ALSO_ZERO] ||
-        !pages[SIZE] || (pages[SIZE] | pages[RESIDENT]) >> 48)
-        return -ENODATA;
-    int64_t page_kb = getpagesize() / 1024;
-    *vmem_kb = pages[SIZE] * page_kb;
-    *rss_kb = pages[RESIDENT] * page_kb;
-    return 0;
+    return parse_statm(text, vmem_kb, rss_kb) ? 0 : -ENODATA;
 }
 
 int proc_read_statm(int64_t *vmem_kb, int64_t *rss_kb)
@@ -81,58 +51,39 @@ int proc_read_rollup(int64_t *pss_kb, int64_t *swap_kb)
     int length = descriptor_read_file("/proc/thread-self/smaps_rollup", text, sizeof text);
     if (length < 0)
         return length;
-    int64_t pss;
-    int64_t swap;
-    if (!parse_labelled(text, "\nPss:", &pss) || !parse_labelled(text, "\nSwap:", &swap))
-        return -ENODATA;
-    *pss_kb = pss;
-    *swap_kb = swap;
-    return 0;
+    return parse_rollup(text, pss_kb, swap_kb) ? 0 : -ENODATA;
 }
 
-int proc_read_io(struct proc_io *io)
+uint64_t proc_read_io(int64_t values[USAGE_FIELDS])
 {
     char text[512];
     int64_t own_bytes = descriptor_bytes_read();
-    int length = descriptor_read_file("/proc/self/io", text, sizeof text);
-    if (length < 0)
-        return length;
-    struct proc_io found;
-    if (!parse_labelled(text, "rchar:", &found.rchar_bytes) ||
-        !parse_labelled(text, "\nwchar:", &found.wchar_bytes) ||
-        !parse_labelled(text, "\nread_bytes:", &found.read_bytes) ||
-        !parse_labelled(text, "\nwrite_bytes:", &found.write_bytes))
-        return -ENODATA;
-    found.rchar_bytes = found.rchar_bytes > own_bytes ? found.rchar_bytes - own_bytes : 0;
-    *io = found;
-    return 0;
+    if (descriptor_read_file("/proc/self/io", text, sizeof text) < 0)
+        return 0;
+    uint64_t found = sources_read_text(FROM_IO, text, values);
+    values[USAGE_RCHAR_BYTES] = max_i64(values[USAGE_RCHAR_BYTES] - own_bytes, 0);
+    return found;
 }
 
-/* `text` is at the space before field 3. */
-static bool parse_stat_field(const char *text, int field, int64_t *value)
+uint64_t proc_read_status(int64_t values[USAGE_FIELDS])
 {
-    for (int i = 3; i < field && text; i++)
-        text = strchr(text + 1, ' ');
-    return text && parse_number(text, value);
+    char text[2048]; /* the levels stand before the long masks */
+    if (!sources_metrics(FROM_STATUS) ||
+        descriptor_read_file("/proc/thread-self/status", text, sizeof text) < 0)
+        return 0;
+    return sources_read_text(FROM_STATUS, text, values);
 }
 
-int proc_read_stat(int pid, struct proc_stat *stat)
+int proc_read_stat(int pid, struct stat_line *stat)
 {
     char path[32] = "/proc/self/stat";
     if (pid)
         (void)snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    char text[768];
+    char text[PARSE_STAT_BYTES];
     int length = descriptor_read_file(path, text, sizeof text);
     if (length < 0)
         return length;
-    const char *name_end = strrchr(text, ')'); /* the name may hold anything */
-    int64_t threads;
-    int64_t start_ticks;
-    if (!name_end || !name_end[1] || !parse_stat_field(name_end + 1, 20, &threads) ||
-        !parse_stat_field(name_end + 1, 22, &start_ticks))
-        return -ENODATA;
-    *stat = (struct proc_stat){name_end[2], threads, (uint64_t)start_ticks};
-    return 0;
+    return parse_stat(text, stat) ? 0 : -ENODATA;
 }
 
 int proc_read_thread_name(unsigned tid, char name[16])
@@ -161,10 +112,10 @@ static int64_t count_helpers(void)
     int64_t count = 0;
     for (long offset = 0; offset < size;) {
         const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
+        const char *digits = entry->d_name;
         int64_t tid;
         char name[16];
-        count += parse_number(entry->d_name, &tid) &&
-                 proc_read_thread_name((unsigned)tid, name) == 0 &&
+        count += parse_number(&digits, &tid) && proc_read_thread_name((unsigned)tid, name) == 0 &&
                  strcmp(name, PROC_HELPER_NAME) == 0;
         offset += entry->d_reclen;
     }
@@ -193,7 +144,7 @@ bool proc_only_helpers_remain(void)
 {
     if (has_robust_list(getpid()))
         return false;
-    struct proc_stat stat;
+    struct stat_line stat;
     if (proc_read_stat(0, &stat) < 0)
         return may_be_last_after_main();
     /* An ended main thread stays in the count, as a zombie. */

@@ -55,7 +55,7 @@ static int64_t start_ns(uint64_t start_ticks)
 
 static uint64_t start_ticks_of(int pid)
 {
-    struct proc_stat stat;
+    struct stat_line stat;
     return proc_read_stat(pid, &stat) == 0 ? stat.start_ticks : 0;
 }
 

@@ -15,8 +15,8 @@
 
 #define TYPE_METRICS "text/plain; version=0.0.4; charset=utf-8"
 
-/* Labels repeat on every line. At this size the fullest page is within the default reply limit. */
-enum { LABEL_MAX_BYTES = 128 };
+/* Labels repeat on every line. At these sizes the fullest page is within the default reply limit. */
+enum { LABEL_MAX_BYTES = 128, LABEL_MAX_ESCAPES = 64 };
 
 /* A name that ends in _total is a counter; the others are gauges. */
 static const struct {
@@ -59,9 +59,11 @@ static void append_label(struct bytes *out, const char *name, const char *value)
     size_t shown = utf8_cut(value, size < LABEL_MAX_BYTES ? size : LABEL_MAX_BYTES);
     append_text(out, name);
     append_text(out, "=\"");
-    for (size_t i = 0; i < shown; i++) {
-        if (strchr("\\\"\n", value[i]))
+    for (size_t i = 0, escapes = 0; i < shown; i++) {
+        if (strchr("\\\"\n", value[i])) {
             append_text(out, "\\");
+            shown = ++escapes == LABEL_MAX_ESCAPES ? i + 1 : shown;
+        }
         bytes_append(out, value[i] == '\n' ? "n" : value + i, 1);
     }
     if (shown < size) {
@@ -125,15 +127,35 @@ static void append_regions(const struct scrape *scrape, const char *name, const 
     }
 }
 
+/* Unless it has one above, a metric's name is its key, with Prometheus' unit and suffix. */
+static void append_figure(const struct scrape *scrape, size_t figure)
+{
+    char derived[128];
+    const char *name = figures[figure].name, *help = figures[figure].help;
+    if (!name) {
+        static const char *const units[] = {[UNIT_COUNT] = "",
+                                            [UNIT_BYTES] = "_bytes",
+                                            [UNIT_KB] = "_bytes",
+                                            [UNIT_NS] = "_seconds"};
+        const struct usage_metric *metric = &usage_metrics[figure - SCRAPE_METRICS];
+        const char *end =
+            metric->unit == UNIT_COUNT ? strchr(metric->key, '\0') : strrchr(metric->key, '_');
+        snprintf(derived, sizeof derived, "%.*s%s%s", (int)(end - metric->key), metric->key,
+                 units[metric->unit], metric->kind == METRIC_TOTAL ? "_total" : "");
+        name = derived;
+        help = metric->title;
+    }
+    append_heading(scrape->out, name, help);
+    for (size_t i = 0; i < scrape->page.count; i++)
+        append_sample(scrape->out, name, scrape->labels[i], NULL, NULL,
+                      scrape->page.jobs[i]->figure[figure]);
+}
+
 static void append_jobs(const struct scrape *scrape)
 {
     struct scrape_values *const *jobs = scrape->page.jobs;
-    for (size_t figure = 0; figure < SCRAPE_FIGURES; figure++) {
-        append_heading(scrape->out, figures[figure].name, figures[figure].help);
-        for (size_t i = 0; i < scrape->page.count; i++)
-            append_sample(scrape->out, figures[figure].name, scrape->labels[i], NULL, NULL,
-                          jobs[i]->figure[figure]);
-    }
+    for (size_t figure = 0; figure < SCRAPE_FIGURES; figure++)
+        append_figure(scrape, figure);
     append_heading(scrape->out, "job_state", "1, for the state that the job is in");
     for (size_t i = 0; i < scrape->page.count; i++)
         append_sample(scrape->out, "job_state", scrape->labels[i], "state",

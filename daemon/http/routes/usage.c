@@ -28,6 +28,18 @@ static cJSON *column_json(const struct usage *usage, unsigned column)
     return json_list_finish(&list);
 }
 
+static void describe(struct bytes *list, const struct usage_metric *metric)
+{
+    static const char *const units[] = {
+        [UNIT_COUNT] = "count", [UNIT_BYTES] = "bytes", [UNIT_KB] = "kb", [UNIT_NS] = "s"};
+    cJSON *object = json_object();
+    json_set(object, "key", json_text(metric->key));
+    json_set(object, "title", json_text(metric->title));
+    json_set(object, "unit", json_text(units[metric->unit]));
+    json_set(object, "kind", json_text(metric->kind == METRIC_TOTAL ? "total" : "level"));
+    json_list_push(list, object);
+}
+
 static cJSON *named_json(const char *name, uint32_t pid)
 {
     cJSON *object = json_object();
@@ -75,8 +87,13 @@ int answer_usage(const struct question *question, struct reply *reply)
     cJSON *object = json_object();
     json_set(object, "time_ms", column_json(usage, COLUMN_TIME));
     json_set(object, "cpu_s", column_json(usage, COLUMN_CPU));
-    for (unsigned field = 0; field < USAGE_FIELDS; field++)
+    struct bytes columns = {0};
+    describe(&columns, &(struct usage_metric){"cpu_s", "CPU time", UNIT_NS, METRIC_TOTAL});
+    for (unsigned field = 0; field < USAGE_FIELDS; field++) {
         json_set(object, usage_metrics[field].key, column_json(usage, field));
+        describe(&columns, &usage_metrics[field]);
+    }
+    json_set(object, "columns", json_list_finish(&columns));
 
     struct bytes phases = {0}, marks = {0};
     list_annotations(question, &phases, &marks);

@@ -109,6 +109,7 @@ static const struct kind {
     [FRAME_THREAD] = {"THREAD", sizeof(struct frame_define), TEXT, decode_definition},
     [FRAME_EVENT] = {"EVENT", sizeof(struct frame_event), ANY, decode_event},
     [FRAME_USAGE] = {"USAGE", sizeof(struct frame_usage), ANY, decode_usage},
+    [FRAME_METRICS] = {"METRICS", sizeof(struct frame_usage), ANY, decode_usage},
     [FRAME_PHASE] = {"PHASE", sizeof(struct frame_phase), TEXT, decode_phase},
     [FRAME_MARK] = {"MARK", sizeof(struct frame_mark), TEXT, decode_mark},
     [FRAME_BUSY] = {"BUSY", sizeof(struct frame_busy), ANY, decode_busy},
@@ -118,6 +119,7 @@ static const struct kind {
     [FRAME_MEMO] = {"MEMO", sizeof(struct frame_memo), ANY, decode_memo},
     [FRAME_PROCESS] = {"PROCESS", sizeof(struct frame_process), TEXT, decode_process},
     [FRAME_ABOUT] = {"ABOUT", sizeof(struct frame_about), ANY, decode_about},
+    [FRAME_ABOUT_METRICS] = {"ABOUT_METRICS", sizeof(struct frame_about), ANY, decode_about},
     [FRAME_NOTICE] = {"NOTICE", sizeof(struct frame_notice), TEXT, decode_notice},
     [FRAME_CGROUP] = {"CGROUP", sizeof(struct frame_cgroup), 0, decode_cgroup},
 };
@@ -172,7 +174,8 @@ static int decode_about(struct decoder *decoder, const struct frame *frame)
     if (frame->rest_size >= sizeof inner)
         memcpy(&inner, frame->rest, sizeof inner);
     if (!decoder->stream->is_observer || inner.size != frame->rest_size ||
-        (inner.type != FRAME_USAGE && inner.type != FRAME_BUSY && inner.type != FRAME_EXIT))
+        (inner.type != FRAME_USAGE && inner.type != FRAME_METRICS && inner.type != FRAME_BUSY &&
+         inner.type != FRAME_EXIT))
         return refuse(decoder, EPROTO,
                       "ABOUT needs an observer, and one whole USAGE, BUSY or EXIT frame");
     struct process *subject =

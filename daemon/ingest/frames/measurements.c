@@ -60,10 +60,15 @@ int decode_definition(struct decoder *decoder, const struct frame *frame)
 int decode_usage(struct decoder *decoder, const struct frame *frame)
 {
     struct usage_sample sample = {.time_ms = time_in_life_ms(decoder, frame, frame->usage.time_ns)};
-    for (size_t field = 0; field < USAGE_FIELDS; field++)
-        sample.value[field] = UNMEASURED;
+    usage_clear(sample.value);
+    /* The values of metrics that are newer than this daemon come last, and are cut off. */
+    struct frame known = *frame;
+    if (frame->rest_size == (size_t)__builtin_popcountll(frame->usage.present) * sizeof(int64_t)) {
+        known.usage.present &= BIT(USAGE_FIELDS) - 1;
+        known.rest_size = (size_t)__builtin_popcountll(known.usage.present) * sizeof(int64_t);
+    }
     int status =
-        unpack_values(decoder, frame, frame->usage.present, USAGE_FIELDS, UINT64_MAX, sample.value);
+        unpack_values(decoder, &known, known.usage.present, USAGE_FIELDS, UINT64_MAX, sample.value);
     if (status == 0 && decoder->stream->is_observer && !frame->subject)
         record_tree_usage(decoder->stream, &sample);
     else if (status == 0)

@@ -60,6 +60,17 @@ static void measure_regions(const struct job *job, struct scrape_values *values)
     region_table_free(&table);
 }
 
+/* A total's peak never falls, as its sum does for a moment when an observer takes over a process.
+ */
+static void measure_metrics(const struct usage *usage, double *figure)
+{
+    static const double units[] = {
+        [UNIT_COUNT] = 1, [UNIT_BYTES] = 1, [UNIT_KB] = 1024, [UNIT_NS] = 1e-9};
+    for (unsigned field = 0; field < USAGE_FIELDS; field++)
+        figure[field] = measured((metric_is_total(field) ? usage->peak : usage->now)[field],
+                                 units[usage_metrics[field].unit]);
+}
+
 /* A scraper takes any fall for a restart from zero, and so counts the whole sum again. Busy time
  * does fall: when an open region's estimate is amended, and when regions take over from cpu. */
 static void hold_counters(struct job *job, double *figure)
@@ -99,6 +110,7 @@ static void values_measure(struct scrape_values *values, struct job *job)
     job_refresh(job, REFRESH_TOTALS);
     measure_events(job, figure);
     measure_regions(job, values);
+    measure_metrics(&job->usage, figure + SCRAPE_METRICS);
 
     struct balance balance = job_balance(job);
     int64_t cpu_ns = job_cpu_ns(job);
@@ -109,7 +121,6 @@ static void values_measure(struct scrape_values *values, struct job *job)
     figure[SCRAPE_CPU_S] = cpu_ns < 0 ? NAN : (double)cpu_ns / NS_PER_S;
     figure[SCRAPE_START_S] = (double)job->info.life.start_ms / 1000;
     figure[SCRAPE_PROCESSES] = (double)job->running;
-    figure[SCRAPE_RESIDENT_BYTES] = measured(job->usage.now[USAGE_RSS_KB], 1024);
     figure[SCRAPE_PEAK_RESIDENT_BYTES] = measured(job->usage.peak[USAGE_RSS_KB], 1024);
     figure[SCRAPE_LIMIT_BYTES] = measured(job->cgroup.limit_kb, 1024);
     figure[SCRAPE_OOM_KILLS] = measured(job->cgroup.oom_kills, 1);

@@ -13,11 +13,9 @@ enum scrape_figure {
     SCRAPE_EVENTS,
     SCRAPE_EVENTS_DROPPED,
     SCRAPE_OOM_KILLS,
-    SCRAPE_COUNTERS, /* those above never fall; the rest are levels */
+    SCRAPE_COUNTERS, /* those above never fall; nor do the metrics that are totals */
     SCRAPE_LAST_EVENT_S = SCRAPE_COUNTERS,
     SCRAPE_START_S,
-    SCRAPE_PROCESSES,
-    SCRAPE_RESIDENT_BYTES,
     SCRAPE_PEAK_RESIDENT_BYTES,
     SCRAPE_LEAK_BYTES,
     SCRAPE_LEAK_ERROR_BYTES,
@@ -26,7 +24,10 @@ enum scrape_figure {
     SCRAPE_RANKS,
     SCRAPE_SLOWEST_BUSY_S,
     SCRAPE_EXIT_CODE,
-    SCRAPE_FIGURES,
+    SCRAPE_METRICS, /* plus each enum usage_field, in bytes, seconds or as a count */
+    SCRAPE_FIGURES = SCRAPE_METRICS + USAGE_FIELDS,
+    SCRAPE_PROCESSES = SCRAPE_METRICS + USAGE_PROCESSES,
+    SCRAPE_RESIDENT_BYTES = SCRAPE_METRICS + USAGE_RSS_KB,
 };
 
 struct scrape_values {

@@ -175,7 +175,9 @@ void record_usage(struct process *process, const struct usage_sample *sample)
     usage_add(&process->usage, sample);
     struct reading reading = {sample->time_ms * NS_PER_MS, usage_cpu_ns(process->usage.now), {0}};
     memcpy(reading.memory_kb, &sample->value[USAGE_VMEM_KB], sizeof reading.memory_kb);
-    note_latest(process, &reading);
+    /* A sample may come in two frames, and the second must not erase the memory of the first. */
+    if (usage_has_memory_or_cpu(sample->value))
+        note_latest(process, &reading);
     process_touch(process);
 }
 

@@ -110,6 +110,14 @@ void usage_end(int64_t now[USAGE_FIELDS])
             now[field] = UNMEASURED;
 }
 
+bool usage_has_memory_or_cpu(const int64_t value[USAGE_FIELDS])
+{
+    for (size_t i = 0; i < MEMORY_FIELDS; i++)
+        if (value[USAGE_VMEM_KB + i] >= 0)
+            return true;
+    return value[USAGE_USER_NS] >= 0;
+}
+
 int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS])
 {
     if (value[USAGE_USER_NS] < 0)

@@ -50,6 +50,8 @@ void usage_end(int64_t now[USAGE_FIELDS]);
 /* Updates the last reading of each field, as usage_add does for `now`. */
 void usage_remember(int64_t now[USAGE_FIELDS], const struct usage_sample *sample);
 
+bool usage_has_memory_or_cpu(const int64_t value[USAGE_FIELDS]);
+
 /* User plus system time, or UNMEASURED. */
 int64_t usage_cpu_ns(const int64_t value[USAGE_FIELDS]);
 

@@ -94,10 +94,17 @@ interface Threads {
 interface Phase { name: string; pid: number; start_ms: number; end_ms: Maybe }
 interface Mark { name: string; pid: number; time_ms: number }
 
-type UsageColumn =
-  "cpu_s" | "rss_kb" | "pss_kb" | "swap_kb" | "threads" | "processes" | "rchar_bytes" | "wchar_bytes";
+interface UsageColumn {
+  key: string;
+  title: string;
+  unit: "count" | "bytes" | "kb" | "s";
+  kind: "level" | "total";
+}
 
-interface Usage extends Record<UsageColumn, Maybe[]> {
+/** It also has an array under the key of each column. */
+interface Usage {
+  columns: UsageColumn[];
+  processes: Maybe[];
   time_ms: number[];
   phases: Phase[];
   marks: Mark[];

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/sender/parse.h"
+#include "proto/sender/sources.h"
 #include "tests/unit/run/test.h"
 
 static const char rest[] =
@@ -19,7 +19,7 @@ TEST(any_name_leaves_the_fields_in_place)
         assert_true(parse_stat(text, &line));
         assert_string_equal(line.name, names[i]);
         assert_true(line.state == 'S' && line.parent_pid == 7 && line.threads == 3);
-        assert_true(line.user_ticks == 14 && line.children_system_ticks == 17);
+        assert_true(line.fields[STAT_USER] == 14 && line.fields[STAT_CHILDREN_SYSTEM] == 17);
         assert_true(line.start_ticks == 2200 && line.processor == 1 && line.wait_status == 768);
         assert_true(line.has_waited && line.ignores_children);
     }
@@ -37,11 +37,13 @@ TEST(a_line_cut_short_is_refused)
 
 TEST(keys_match_only_at_the_start_of_a_line)
 {
-    int64_t value, io[IO_FIELDS];
+    int64_t value, io[USAGE_FIELDS];
     assert_true(parse_keyed("SwapPss:  1 kB\nPss_Anon: 2 kB\nPss:\t 3 kB\n", "Pss:", &value));
     assert_int_equal(value, 3);
     assert_false(parse_keyed("Pss:\n4", "Pss:", &value));
-    assert_false(parse_io("rchar: 1\nwchar: 2\nread_bytes: 3\ncancelled_write_bytes: 4\n", io));
+    assert_int_equal(sources_read_text(FROM_IO, "read_bytes: 3\ncancelled_write_bytes: 4\n", io),
+                     BIT(USAGE_READ_BYTES));
+    assert_int_equal(io[USAGE_READ_BYTES], 3);
 }
 
 TEST(devices_are_summed)

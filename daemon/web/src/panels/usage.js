@@ -1,4 +1,4 @@
-// CPU, memory, I/O and tasks over the job's whole life.
+// CPU, memory, I/O, tasks and every further metric over the job's whole life.
 import { chart, fromZero, key, line, sizeAxis, timeAxis, valueAxis } from "../chart.js";
 import { fill, make, name, note, panel } from "../dom.js";
 import { bytes, elapsed, kilobytes, number } from "../format.js";
@@ -8,9 +8,7 @@ import { colour } from "../theme.js";
 /**
  * @typedef {object} Figure
  * @property {string} title
- * @property {Partial<Record<UsageColumn, string>>} labels
- * @property {(value: Maybe) => string} format
- * @property {boolean} [rate] the columns are running totals
+ * @property {Record<string, string>} labels by column
  */
 
 const COLOURS = ["accent", "warning", "good"];
@@ -21,32 +19,49 @@ const CPU_METHODS = new Map([
   ["polling", "polling; totals are right, but bins are smoothed"],
 ]);
 
-/** @type {Figure[]} */
+const FORMATS = { count: number, s: number, bytes, kb: kilobytes };
+
+/** Columns that share a chart have one unit and kind. @type {Figure[]} */
 const FIGURES = [
-  { title: "CPU", labels: { cpu_s: "cores" }, format: number, rate: true },
-  {
-    title: "Memory",
-    labels: { rss_kb: "resident", pss_kb: "proportional", swap_kb: "swap" },
-    format: kilobytes,
-  },
-  {
-    title: "I/O a second",
-    labels: { rchar_bytes: "read", wchar_bytes: "written" },
-    format: bytes,
-    rate: true,
-  },
-  { title: "Tasks", labels: { threads: "threads", processes: "processes" }, format: number },
+  { title: "CPU", labels: { cpu_s: "cores" } },
+  { title: "Memory", labels: { rss_kb: "resident", pss_kb: "proportional", swap_kb: "swap" } },
+  { title: "I/O a second", labels: { rchar_bytes: "read", wchar_bytes: "written" } },
+  { title: "Tasks", labels: { threads: "threads", processes: "processes" } },
 ];
+// These add little to the charts above, or count the whole machine.
+const UNDRAWN = new Set(["vmem_kb", "user_s", "system_s", "read_bytes", "write_bytes",
+  "rx_bytes", "tx_bytes", "rx_packets", "tx_packets"]);
+
+/** @param {Usage} usage @param {string} field @returns {Maybe[]} */
+function valuesOf(usage, field) {
+  return Reflect.get(usage, field);
+}
+
+/** Any other column gets a chart of its own, once it has a value. @param {Usage} usage */
+function figuresOf(usage) {
+  const further = usage.columns.filter(({ key: field }) =>
+    !UNDRAWN.has(field) && !FIGURES.some(({ labels }) => field in labels) &&
+    valuesOf(usage, field).some((value) => value !== null));
+  return [...FIGURES, ...further.map(({ key: field, title, kind }) =>
+    ({ title, labels: { [field]: kind === "total" ? "a second" : "level" } }))];
+}
 
 /** @param {Session} session */
 export function usagePanel(session) {
   const caption = note();
-  const grid = make("div", { className: "grid" },
-    ...FIGURES.map((figure) => makeFigure(figure, session)));
+  const grid = make("div", { className: "grid" });
+  const drawn = new Set();
   const notices = make("ul", { className: "notices" });
   session.usage.watch((usage) => {
     grid.hidden = !usage || usage.time_ms.length < 2;
     fill(caption, grid.hidden ? "Too few samples to draw." : "Over its whole life");
+    if (!usage) return;
+    for (const figure of figuresOf(usage)) {
+      const column = usage.columns.find(({ key: field }) => field in figure.labels);
+      if (!column || drawn.has(figure.title)) continue;
+      drawn.add(figure.title);
+      grid.append(makeFigure(figure, column, session));
+    }
   }, session.signal);
   session.report.watch((report) => {
     const shown = Object.entries(report.notices).filter(([topic]) => topic !== "sample_method");
@@ -57,9 +72,10 @@ export function usagePanel(session) {
   return panel("usage", "Usage", [caption], grid, notices);
 }
 
-/** @param {Figure} figure @param {Session} session */
-function makeFigure({ title, labels, format, rate }, session) {
-  const fields = /** @type {UsageColumn[]} */ (Object.keys(labels));
+/** @param {Figure} figure @param {UsageColumn} column one of its own @param {Session} session */
+function makeFigure({ title, labels }, { unit, kind }, session) {
+  const format = FORMATS[unit];
+  const fields = Object.keys(labels);
   const names = Object.values(labels);
   /** @param {number} index @returns {string} */
   const tip = (index) => `${elapsed(plot.data[0][index], 100)}: ` +
@@ -79,8 +95,8 @@ function makeFigure({ title, labels, format, rate }, session) {
   session.usage.watch((usage) => {
     if (!usage) return;
     const times = usage.time_ms.map((ms) => ms - session.timeline.startMs);
-    plot.setData([times, ...fields.map((field) =>
-      (rate ? rates(times, usage[field]) : levels(usage, usage[field])))]);
+    plot.setData([times, ...fields.map((field) => valuesOf(usage, field)).map((values) =>
+      (kind === "total" ? rates(times, values) : levels(usage, values)))]);
   }, session.signal);
   const keys = make("p", { className: "keys" }, ...names.map((label, i) => key(COLOURS[i], label)));
   return make("figure", {}, make("figcaption", {}, title, keys), element);
