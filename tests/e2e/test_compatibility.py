@@ -245,6 +245,26 @@ def test_an_old_history_gives_every_value(unstarted, old, end):
     assert daemon.counter("store_errors") == 0
 
 
+def test_an_old_profile_that_met_a_limit_reads_the_same_from_its_log(unstarted, old):
+    unstarted.program = old / "millimond"
+    daemon = unstarted.start("--max-profile-nodes", 3)
+    client = daemon.connect(wire.hello("job"))
+    main, work, rest = (wire.call(name, 1) for name in ("main", "work", "rest"))
+    for weight in 1, 10:
+        client.flush(wire.sample(main, work, weight=weight), wire.sample(main, rest, is_call=True))
+        client.flush(wire.sample(main, work, rest, weight=2 * weight), wire.sample(rest))
+
+    def profiles():
+        return [decode(daemon.get("/profile", job="job", format=form).body, form)
+                for form in ("json", "folded", "llvm")]
+
+    before = profiles()
+    assert (before[0]["total"], before[0]["truncated"], before[0]["tree"]["self"]) == (35, 24, 2)
+    daemon.kill()
+    start(daemon, NEW)
+    assert_kept(before, profiles())
+
+
 def test_either_command_reads_either_daemon(unstarted, old):
     daemon = start(unstarted, old)
     run_programs(daemon, old)
