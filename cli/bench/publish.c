@@ -2,54 +2,22 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "cli/client/json.h"
 #include "cli/terminal/complain.h"
 #include "proto/frames/benchmark.h"
+#include "proto/sender/sender.h"
 
 /* For each step: connecting, sending a frame, and the commit. */
 enum { PATIENCE_S = 10 };
 
 struct delivery {
     int fd;
-    int error; /* the first, as a negative errno; nothing is sent after it */
-    char cause[501];
+    int error;         /* the first, as a negative errno; nothing is sent after it */
+    const char *cause; /* NULL: the error says it all */
 };
-
-static void fail(struct delivery *delivery, int error, const char *cause)
-{
-    if (delivery->error)
-        return;
-    delivery->error = error == -EAGAIN ? -ETIMEDOUT : error;
-    snprintf(delivery->cause, sizeof delivery->cause, "%.500s",
-             cause ? cause : strerror(-delivery->error));
-}
-
-static void connect_to(struct delivery *delivery, const char *path)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    struct timeval patience = {.tv_sec = PATIENCE_S};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
-    int fd = delivery->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) != 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
-        connect(fd, (struct sockaddr *)&address, sizeof address) != 0) {
-        fail(delivery, -errno, NULL);
-        return;
-    }
-    /* A suite runs long enough for the daemon to leave, and under /tmp another user to move in. */
-    struct ucred peer = {.uid = (uid_t)-1};
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    if (strncmp(path, "/tmp/millimon-", strlen("/tmp/millimon-")) == 0 && peer.uid != geteuid() &&
-        peer.uid != 0)
-        fail(delivery, -EPERM, "another user listens there");
-}
 
 /* `texts` ends at its first NULL. A daemon that has hung up says why in its reply. */
 static void send_frame(struct delivery *delivery, enum frame_type type, const void *fixed,
@@ -57,10 +25,11 @@ static void send_frame(struct delivery *delivery, enum frame_type type, const vo
 {
     char frame[sizeof(struct frame_variant) + 3 * (FRAME_MAX_TEXT_BYTES + 1)];
     memcpy(frame, fixed, size);
-    for (; *texts; texts++) {
+    for (; *texts && !delivery->error; texts++) {
         size_t length = strlen(*texts);
         if (length > FRAME_MAX_TEXT_BYTES) {
-            fail(delivery, -EMSGSIZE, "a name has more than 1024 bytes");
+            *delivery =
+                (struct delivery){delivery->fd, -EMSGSIZE, "a name has more than 1024 bytes"};
             return;
         }
         memcpy(frame + size, *texts, length + 1);
@@ -69,13 +38,13 @@ static void send_frame(struct delivery *delivery, enum frame_type type, const vo
     struct frame_header header = {(uint32_t)size, type, 0};
     memcpy(frame, &header, sizeof header);
     for (size_t sent = 0; !delivery->error && sent < size;) {
-        ssize_t put = send(delivery->fd, frame + sent, size - sent, MSG_NOSIGNAL);
-        if (put >= 0)
-            sent += (size_t)put;
-        else if (errno == EPIPE || errno == ECONNRESET)
+        ssize_t put = sender_write(delivery->fd, frame + sent, size - sent, -1);
+        if (put == -EPIPE || put == -ECONNRESET)
             return;
-        else if (errno != EINTR)
-            fail(delivery, -errno, NULL);
+        if (put < 0)
+            delivery->error = (int)put;
+        else
+            sent += (size_t)put;
     }
 }
 
@@ -150,49 +119,29 @@ static void send_result(struct delivery *delivery, const cJSON *result)
         send_instance(delivery, instance);
 }
 
-static bool receive(struct delivery *delivery, void *out, size_t size)
+static int deliver(int fd, const cJSON *result, struct sender_replies *replies, const char **cause)
 {
-    for (size_t held = 0; !delivery->error && held < size;) {
-        ssize_t got = recv(delivery->fd, (char *)out + held, size - held, 0);
-        if (got > 0)
-            held += (size_t)got;
-        else if (got == 0)
-            fail(delivery, -ECONNRESET, "it hung up before confirming");
-        else if (errno != EINTR && errno != ECONNRESET) /* its last words follow a reset */
-            fail(delivery, -errno, NULL);
-    }
-    return !delivery->error;
-}
-
-static void await_acknowledgement(struct delivery *delivery)
-{
-    struct frame_header header = {0};
-    char body[FRAME_MAX_BYTES];
-    while (header.type != FRAME_ACK && receive(delivery, &header, sizeof header)) {
-        size_t size = header.size - sizeof header;
-        if (size >= sizeof body) {
-            fail(delivery, -EPROTO, "its reply is no frame");
-            return;
-        }
-        const size_t text_at = sizeof(struct frame_error) - sizeof header;
-        if (receive(delivery, body, size) && header.type == FRAME_ERROR && size >= text_at) {
-            int32_t code = 0;
-            memcpy(&code, body, sizeof code);
-            body[size] = '\0';
-            fail(delivery, code > 0 ? -code : -EPROTO, body + text_at);
-        }
-    }
+    struct delivery delivery = {.fd = fd};
+    send_result(&delivery, result);
+    while (!delivery.error && !replies->acknowledged)
+        delivery.error = sender_read(fd, replies);
+    close(fd);
+    *cause = replies->refused ? replies->cause : delivery.cause;
+    if (!*cause && delivery.error == -ECONNRESET)
+        *cause = "it hung up before confirming";
+    return delivery.error;
 }
 
 int publish_result(const char *socket, const cJSON *result)
 {
-    struct delivery delivery = {0};
-    connect_to(&delivery, socket);
-    send_result(&delivery, result);
-    await_acknowledgement(&delivery);
-    if (delivery.fd >= 0)
-        close(delivery.fd);
-    if (delivery.error)
-        complain("cannot store the result with the daemon at %s: %s", socket, delivery.cause);
-    return delivery.error;
+    struct sender_replies replies = {0};
+    int fd = sender_connect(socket, SENDER_TRUST_BY_PATH, PATIENCE_S);
+    const char *cause = fd == -EPERM ? "another user listens there" : NULL;
+    int error = fd < 0 ? fd : deliver(fd, result, &replies, &cause);
+    if (error == -EAGAIN)
+        error = -ETIMEDOUT;
+    if (error)
+        complain("cannot store the result with the daemon at %s: %s", socket,
+                 cause ? cause : strerror(-error));
+    return error;
 }

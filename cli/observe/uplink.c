@@ -2,16 +2,14 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 
 /* About eight minutes of 1 ms bins. Pages that are never filled cost nothing. */
 enum { BACKLOG_BYTES = 8 << 20 };
+enum { READS_PER_PUMP = 4 };
 #define RETRY_NS (250 * NS_PER_MS)
 
 void uplink_init(struct uplink *uplink, const char *socket)
@@ -26,7 +24,7 @@ static void disconnect(struct uplink *uplink)
     if (uplink->fd >= 0)
         close(uplink->fd);
     uplink->fd = -1;
-    uplink->backlog.sent = uplink->input_size = 0;
+    uplink->backlog.sent = 0;
     uplink->flush_sent = false;
 }
 
@@ -54,76 +52,35 @@ void uplink_queue(struct uplink *uplink, enum frame_type type, const void *fixed
 
 static bool send_whole(int fd, const void *bytes, size_t size)
 {
-    return send(fd, bytes, size, MSG_NOSIGNAL) == (ssize_t)size;
-}
-
-/* While the daemon is away, another user might listen in its place. Service accounts may. */
-static bool is_trusted(int fd, const char *socket_path)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (strncmp(socket_path, "/tmp/millimon-", strlen("/tmp/millimon-")) != 0)
-        return true;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == geteuid() || peer.uid == 0);
+    return sender_write(fd, bytes, size, -1) == (ssize_t)size;
 }
 
 static void reconnect(struct uplink *uplink, int64_t now_ns)
 {
     uplink->retry_ns = now_ns + RETRY_NS;
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", uplink->socket);
+    uplink->replies = (struct sender_replies){0};
     struct frame_resume resume = {
         {sizeof resume, FRAME_RESUME, 0}, uplink->backlog.first, uplink->backlog.events};
-    int fd = uplink->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = uplink->fd = sender_connect(uplink->socket, SENDER_TRUST_BY_PATH, 0);
     /* A new socket has room for both. */
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
-        is_trusted(fd, uplink->socket) && send_whole(fd, uplink->hello, uplink->hello_size) &&
+    if (fd >= 0 && send_whole(fd, uplink->hello, uplink->hello_size) &&
         send_whole(fd, &resume, sizeof resume))
         uplink->connections++;
     else
         disconnect(uplink);
 }
 
-static void take_frame(struct uplink *uplink, const struct frame_header *header)
-{
-    if (header->type == FRAME_ACK && header->size >= sizeof(struct frame_ack)) {
-        struct frame_ack ack;
-        memcpy(&ack, uplink->input, sizeof ack);
-        backlog_acknowledge(&uplink->backlog, ack.sequence);
-        uplink->flushed |= ack.token != 0;
-    } else if (header->type == FRAME_ERROR && header->size >= sizeof(struct frame_error)) {
-        snprintf(uplink->refusal, sizeof uplink->refusal, "%.*s",
-                 (int)(header->size - sizeof(struct frame_error)),
-                 uplink->input + sizeof(struct frame_error));
-    }
-}
-
-static bool take_frames(struct uplink *uplink)
-{
-    struct frame_header header;
-    while (uplink->input_size >= sizeof header) {
-        memcpy(&header, uplink->input, sizeof header);
-        if (header.size < sizeof header || header.size > sizeof uplink->input)
-            return false;
-        if (header.size > uplink->input_size)
-            break;
-        take_frame(uplink, &header);
-        uplink->input_size -= header.size;
-        memmove(uplink->input, uplink->input + header.size, uplink->input_size);
-    }
-    return true;
-}
-
 /* False once the connection is of no more use. */
 static bool receive(struct uplink *uplink)
 {
-    ssize_t got = recv(uplink->fd, uplink->input + uplink->input_size,
-                       sizeof uplink->input - uplink->input_size, 0);
-    if (got <= 0)
-        return got < 0 && errno == EAGAIN;
-    uplink->input_size += (size_t)got;
-    return take_frames(uplink);
+    int error = 0;
+    for (int i = 0; i < READS_PER_PUMP && !error; i++)
+        error = sender_read(uplink->fd, &uplink->replies);
+    backlog_acknowledge(&uplink->backlog, uplink->replies.sequence);
+    uplink->flushed |= uplink->replies.token != 0;
+    if (uplink->replies.refused)
+        memcpy(uplink->refusal, uplink->replies.cause, sizeof uplink->refusal);
+    return !error || error == -EAGAIN;
 }
 
 static bool transmit(struct uplink *uplink)
@@ -131,10 +88,10 @@ static bool transmit(struct uplink *uplink)
     struct backlog *backlog = &uplink->backlog;
     if (backlog->sent == backlog->size)
         return true;
-    ssize_t put = send(uplink->fd, backlog->bytes + backlog->sent, backlog->size - backlog->sent,
-                       MSG_NOSIGNAL);
+    ssize_t put =
+        sender_write(uplink->fd, backlog->bytes + backlog->sent, backlog->size - backlog->sent, -1);
     if (put < 0)
-        return errno == EAGAIN;
+        return put == -EAGAIN;
     backlog->sent += (size_t)put;
     return true;
 }

@@ -3,7 +3,7 @@
 #define CLI_OBSERVE_UPLINK_H
 
 #include "cli/observe/backlog.h"
-#include "proto/frames/frame.h"
+#include "proto/sender/sender.h"
 
 enum { UPLINK_HELLO_BYTES = sizeof(struct frame_hello) + 3 * (FRAME_MAX_TEXT_BYTES + 1) };
 
@@ -15,10 +15,9 @@ struct uplink {
     struct backlog backlog;
     char hello[UPLINK_HELLO_BYTES];
     size_t hello_size;
-    char input[2048];
-    size_t input_size;
+    struct sender_replies replies;
     bool flush_sent, flushed;
-    char refusal[256]; /* the daemon's last ERROR; not safe for a terminal */
+    char refusal[512]; /* the daemon's last ERROR; not safe for a terminal */
 };
 
 /* `socket` may be NULL, and must outlive the link. The caller then fills in `hello`. */

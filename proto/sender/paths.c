@@ -11,6 +11,6 @@ int paths_user_socket(char path[PATHS_SOCKET_BYTES])
     int length =
         runtime && runtime[0] == '/'
             ? snprintf(path, PATHS_SOCKET_BYTES, "%s/millimon/millimon.sock", runtime)
-            : snprintf(path, PATHS_SOCKET_BYTES, "/tmp/millimon-%u/millimon.sock", geteuid());
+            : snprintf(path, PATHS_SOCKET_BYTES, PATHS_TMP_PREFIX "%u/millimon.sock", geteuid());
     return length < PATHS_SOCKET_BYTES ? 0 : -ENAMETOOLONG;
 }

@@ -3,6 +3,7 @@
 #define PROTO_SENDER_PATHS_H
 
 #define PATHS_SYSTEM_SOCKET "/run/millimon/millimon.sock"
+#define PATHS_TMP_PREFIX "/tmp/millimon-" /* a user's folder, without XDG_RUNTIME_DIR */
 
 /* Appended to the ingest socket's path, it names the Unix socket that serves HTTP. */
 #define PATHS_HTTP_SUFFIX ".http"
