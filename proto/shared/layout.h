@@ -84,6 +84,8 @@ struct board_checkpoint {
     _Atomic stopwatch alive;
 };
 
+/* Both stores are releases, so a reader who sees either also sees the depth that freed the frame.
+ * It copies frames before and after it loads the depth, and believes those that stayed the same. */
 struct board_frame {
     _Atomic int64_t start_ns;
     _Atomic uint32_t region;
@@ -195,8 +197,8 @@ struct shared_header {
      * frame's commit word: release after the frame is whole; pairs with the reader's acquire. */
     alignas(SHARED_ALIGNMENT) _Atomic uint64_t journal_head;
     /* tails[tail_turn % 2] is in force. The writer fills the other, then raises this with release,
-     * and only then reuses the bytes that it gave up; the reader loads it before and after copying.
-     */
+     * and reuses the bytes that it gave up only after a release fence; the reader loads it before
+     * and after copying.     */
     _Atomic uint64_t tail_turn;
     struct journal_tail tails[2];
 

@@ -22,6 +22,7 @@ struct boards {
     size_t lane_count;
     struct mapping mapping;
     size_t definitions_read;
+    bool last_read; /* what has not arrived by now never will */
 };
 
 void boards_close(struct boards *boards);
@@ -44,7 +45,8 @@ void boards_record_busy(struct boards *boards);
 /* Reads regions, stacks, thread names and the header's counters, as of `at_ns`. */
 int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t at_ns);
 
-/* Applies definitions, and journal frames, that the socket has not delivered. */
+/* Applies definitions, and journal frames, that the socket has not delivered. The journal is read
+ * when a stream closes, so regions that are missing after that get a notice. */
 int boards_read_definitions(struct boards *boards, int64_t now_ms);
 int boards_read_journal(struct boards *boards, int64_t now_ms);
 

@@ -53,6 +53,7 @@ int boards_read_journal(struct boards *boards, int64_t now_ms)
 {
     const struct shared_header *header = mapping_header(&boards->mapping);
     const uint8_t *ring = boards->mapping.segments[0].base + SHARED_JOURNAL_OFFSET;
+    boards->last_read = true;
     for (int tries = 0; tries < READ_TRIES; tries++) {
         uint64_t turn = ACQUIRE(header->tail_turn);
         const struct journal_tail *tail = &header->tails[turn % 2];
@@ -62,7 +63,7 @@ int boards_read_journal(struct boards *boards, int64_t now_ms)
         uint64_t size = ACQUIRE(header->journal_head) - position;
         bool sound = size <= SHARED_JOURNAL_BYTES && events <= sequence && sequence <= INT64_MAX;
         uint8_t *copy = copy_ring(ring, position, sound ? size : 0);
-        /* The copy before the turn that vouches for it; pairs with the writer's release of it. */
+        /* The copy before the turn that vouches for it; pairs with the writer's fence after it. */
         atomic_thread_fence(memory_order_acquire);
         bool steady = LOAD(header->tail_turn) == turn;
         if (steady && sound && boards_read_definitions(boards, now_ms) == 0) {

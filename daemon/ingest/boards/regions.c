@@ -18,7 +18,8 @@ struct sums {
     size_t count;
     bool *stale; /* by the stream's index: the histogram and shares are being rebuilt */
     size_t shares;
-    size_t lane; /* the one that a region_reader is called for */
+    bool incomplete; /* a board or a group lies in a segment that has not arrived */
+    size_t lane;     /* the one that a region_reader is called for */
 };
 
 typedef void region_reader(struct sums *sums, const struct board_group *group, size_t index);
@@ -97,12 +98,14 @@ static int each_used_region(struct sums *sums, region_reader *read)
         if (count > BOARD_GROUPS)
             return -EBADMSG;
         sums->lane = lane;
+        sums->incomplete |= !board;
         for (size_t g = 0; g < count; g++) {
             const void *place = NULL;
-            if (!mapping_resolve(&boards->mapping, LOAD(board->groups[g]),
-                                 sizeof(struct board_group), &place) ||
+            shared_place where = LOAD(board->groups[g]);
+            if (!mapping_resolve(&boards->mapping, where, sizeof(struct board_group), &place) ||
                 (place && groups_left-- == 0))
                 return -EBADMSG;
+            sums->incomplete |= where && !place;
             const struct board_group *group = place;
             for (size_t i = 0; group && i < GROUP_REGIONS; i++)
                 if (LOAD(group->regions[i].sequence) > 1)
@@ -151,15 +154,49 @@ static int read_histograms(struct sums *sums)
     return status;
 }
 
+struct open_span {
+    int64_t start_ns;
+    uint32_t region;
+};
+
+static struct open_span load_span(const struct board_frame *frame)
+{
+    return (struct open_span){ACQUIRE(frame->start_ns), ACQUIRE(frame->region)};
+}
+
+/* Each begin gives its frame a later start, so frames that are the same before and after a reading
+ * of the depth were all open at that moment. If the thread is too quick for every try, the result
+ * is the outer frames that held still, which is also a stack that it has had. */
+static size_t copy_stack(const struct board *board, struct open_span *spans)
+{
+    size_t steady = 0;
+    size_t depth = ACQUIRE(board->depth);
+    for (int tries = 0; tries < READ_TRIES; tries++) {
+        size_t copied = depth < BOARD_MAX_DEPTH ? depth : BOARD_MAX_DEPTH;
+        for (size_t i = 0; i < copied; i++)
+            spans[i] = load_span(&board->stack[i]);
+        depth = ACQUIRE(board->depth);
+        for (steady = 0; steady < copied && steady < depth; steady++) {
+            struct open_span again = load_span(&board->stack[steady]);
+            if (again.start_ns != spans[steady].start_ns || again.region != spans[steady].region)
+                break;
+        }
+        if (steady == depth)
+            break;
+    }
+    return steady;
+}
+
 static int read_stack(struct sums *sums, const struct board *board, struct thread *thread,
                       int64_t at_ns)
 {
-    uint16_t stack[BOARD_MAX_DEPTH];
-    size_t depth = ACQUIRE(board->depth);
-    if (depth > BOARD_MAX_DEPTH)
+    if (LOAD(board->depth) > BOARD_MAX_DEPTH)
         return -EBADMSG;
+    struct open_span spans[BOARD_MAX_DEPTH];
+    uint16_t stack[BOARD_MAX_DEPTH];
+    size_t depth = copy_stack(board, spans);
     for (size_t i = 0; i < depth; i++) {
-        uint32_t region = LOAD(board->stack[i].region);
+        uint32_t region = spans[i].region;
         if (region >= FRAME_MAX_REGIONS)
             return -EBADMSG;
         stack[i] = (uint16_t)region;
@@ -168,7 +205,7 @@ static int read_stack(struct sums *sums, const struct board *board, struct threa
             outermost++;
         if (outermost == i)
             totals_of(sums, region)->open_ns +=
-                (uint64_t)(at_ns - clamp_i64(LOAD(board->stack[i].start_ns), 0, at_ns));
+                (uint64_t)(at_ns - clamp_i64(spans[i].start_ns, 0, at_ns));
     }
     free(thread->stack);
     thread->stack = alloc_copy(stack, depth * sizeof *stack);
@@ -222,8 +259,11 @@ static void read_counters(const struct shared_header *header, struct stream *str
     process->events.skipped +=
         catch_up(stream, &stream->skipped_events, LOAD(header->skipped_events));
     catch_up(stream, &process->events.highest, LOAD(header->skipped_highest));
-    process->job->model->counters.calls_refused +=
-        catch_up(stream, &stream->refused, LOAD(header->refused));
+    uint64_t refused = catch_up(stream, &stream->refused, LOAD(header->refused));
+    process->job->model->counters.calls_refused += refused;
+    if (refused)
+        record_notice(stream->process->job, "dropped_calls",
+                      "the library dropped some calls, which met a limit or a signal handler");
     process->job->forked |= LOAD(header->forked) != 0;
 }
 
@@ -249,6 +289,9 @@ int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t
     }
     if (status == 0 && depth == REFRESH_HISTOGRAMS)
         status = read_histograms(&sums);
+    if (sums.incomplete && boards->last_read)
+        record_notice(stream->process->job, "missing_threads",
+                      "some threads' regions are missing: their shared memory never arrived");
     free(sums.totals);
     return status;
 }
