@@ -11,7 +11,7 @@
 #define SLURM_FIRST_RESERVED_STEP 0xfffffff0U
 #define MAX_ANCESTORS 32
 
-static const char *variable(const char *name)
+const char *identity_variable(const char *name)
 {
     const char *value = secure_getenv(name);
     return value && value[0] ? value : NULL;
@@ -21,13 +21,13 @@ static const char *first_variable(const char *const *names)
 {
     const char *value = NULL;
     while (*names && !value)
-        value = variable(*names++);
+        value = identity_variable(*names++);
     return value;
 }
 
 const char *identity_job_name(const char *fallback)
 {
-    const char *name = variable("MILLIMON_JOB");
+    const char *name = identity_variable("MILLIMON_JOB");
     return name ? name : fallback;
 }
 
@@ -71,7 +71,7 @@ static const char *hydra_address(char *line, size_t size)
 
 static bool under_hydra(void)
 {
-    return variable("MPI_LOCALRANKID") && !variable("OMPI_COMM_WORLD_RANK");
+    return identity_variable("MPI_LOCALRANKID") && !identity_variable("OMPI_COMM_WORLD_RANK");
 }
 
 /* The name of a launch by mpirun or its like, as opposed to one by srun. It may point to `line`. */
@@ -79,19 +79,20 @@ static const char *mpirun_launch(char *line, size_t size)
 {
     static const char slurms[] = "slurm.pmix.";
     if (under_hydra()) {
-        const char *intels = variable("I_MPI_HYDRA_UUID");
+        const char *intels = identity_variable("I_MPI_HYDRA_UUID");
         return intels ? intels : hydra_address(line, size);
     }
-    const char *name = variable("PMIX_RANK") ? variable("PMIX_NAMESPACE") : NULL;
+    const char *name = identity_variable("PMIX_RANK") ? identity_variable("PMIX_NAMESPACE") : NULL;
     if (name && strncmp(name, slurms, sizeof slurms - 1) != 0)
         return name;
-    return variable("OMPI_COMM_WORLD_RANK") ? variable("OMPI_MCA_ess_base_jobid") : NULL;
+    return identity_variable("OMPI_COMM_WORLD_RANK") ? identity_variable("OMPI_MCA_ess_base_jobid")
+                                                     : NULL;
 }
 
 /* NULL in a batch script and in salloc's shell, which have no step or one of the reserved ids. */
 static const char *slurm_step(void)
 {
-    const char *step = variable("SLURM_STEP_ID");
+    const char *step = identity_variable("SLURM_STEP_ID");
     return step && strtoull(step, NULL, 10) < SLURM_FIRST_RESERVED_STEP ? step : NULL;
 }
 
@@ -105,9 +106,9 @@ void identity_job_key(char *key, size_t size)
     static const char *const namespaces[] = {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid",
                                              "PMI_KVSNAME", "PMI_JOBID", NULL};
     char line[1024];
-    const char *given = variable("MILLIMON_JOB_KEY");
+    const char *given = identity_variable("MILLIMON_JOB_KEY");
     const char *launch = given ? NULL : mpirun_launch(line, sizeof line);
-    const char *job = variable("SLURM_JOB_ID"); /* each task of an array has its own */
+    const char *job = identity_variable("SLURM_JOB_ID"); /* each task of an array has its own */
     if (given)
         write_key(key, size, given, "", NULL);
     else if (launch) /* not the step: mpirun starts its own node's ranks outside it */
@@ -128,8 +129,8 @@ static const char *rank_text(void)
     if (!text)
         text = first_variable(others);
     /* Slurm calls a batch script task 0, but it is no rank. */
-    if (!text && (slurm_step() || !variable("SLURM_JOB_ID")))
-        text = variable("SLURM_PROCID");
+    if (!text && (slurm_step() || !identity_variable("SLURM_JOB_ID")))
+        text = identity_variable("SLURM_PROCID");
     return text;
 }
 
@@ -157,6 +158,6 @@ bool identity_family(uint8_t family[FRAME_ID_BYTES])
 
 bool identity_founds_family(void)
 {
-    const char *pid = variable("MILLIMON_FOUNDER");
+    const char *pid = identity_variable("MILLIMON_FOUNDER");
     return pid && strtol(pid, NULL, 10) == getpid();
 }

@@ -7,6 +7,9 @@
 
 #include "proto/frames/frame.h"
 
+/* NULL if it is unset or empty, and in a set-user-ID program. */
+const char *identity_variable(const char *name);
+
 /* MILLIMON_JOB, else `fallback`. The result belongs to the environment or to the caller. */
 const char *identity_job_name(const char *fallback);
 

@@ -1,15 +1,19 @@
-#include "client-lib/src/api/event.h"
+/* Events with their stats and wall offset, phases and marks. */
+#include <errno.h>
+#include <string.h>
 
+#include "client-lib/src/api/fork.h"
+#include "client-lib/src/api/lifetime.h"
 #include "client-lib/src/host/clock.h"
 #include "client-lib/src/session/definitions.h"
-#include "client-lib/src/session/session.h"
+#include "client-lib/src/session/phase.h"
 #include "client-lib/src/session/snapshot.h"
 
-/* The flag and the bits are released after their values; they pair with the acquires below. */
+static const millimon_snapshot nothing = {-1, -1, -1, -1, -1, -1};
+
+/* The session says which of these were given. */
 static _Atomic int64_t wall_offset_ns;
-static _Atomic bool wall_offset_given;
 static _Atomic int64_t stat_values[FRAME_MAX_STATS];
-static _Atomic uint32_t stats_given;
 
 static_assert(FRAME_MAX_STATS <= 32, "a bit for each");
 
@@ -34,7 +38,7 @@ static void put_measured(struct event *event, unsigned field, int64_t value)
 static void put_times(struct event *event, int64_t wall_ns)
 {
     int64_t unix_offset_ns = clock_unix_offset_ns();
-    int64_t offset_ns = LOAD_ACQUIRE(wall_offset_given)
+    int64_t offset_ns = LOAD_ACQUIRE(session.wall_offset_given)
                             ? LOAD(wall_offset_ns)
                             : session.hello.fixed.start_ns + unix_offset_ns;
     /* The monotonic clock has no place for a time before boot. */
@@ -58,7 +62,7 @@ static void record(uint64_t number, const millimon_snapshot *snapshot)
     put_measured(&event, EVENT_RSS_KB, snapshot->rss_kb);
     put_measured(&event, EVENT_PSS_KB, snapshot->pss_kb);
     put_measured(&event, EVENT_SWAP_KB, snapshot->swap_kb);
-    for (uint32_t given = LOAD_ACQUIRE(stats_given); given; given &= given - 1) {
+    for (uint32_t given = LOAD_ACQUIRE(session.stats_given); given; given &= given - 1) {
         unsigned index = (unsigned)__builtin_ctz(given);
         put(&event, EVENT_FIRST_STAT + index, LOAD(stat_values[index]));
     }
@@ -81,8 +85,7 @@ static bool chosen(uint64_t number)
 
 void millimon_event(uint64_t number)
 {
-    struct guard guard;
-    if (!session_enter(&guard))
+    if (!lifetime_enter(STACK_PLACE))
         return;
     if (chosen(number)) {
         millimon_snapshot snapshot;
@@ -90,45 +93,74 @@ void millimon_event(uint64_t number)
         snapshot_complete(&snapshot, SNAPSHOT_EVENT, INT64_MAX);
         record(number, &snapshot);
     }
-    guard_leave(&guard);
+    guard_leave();
 }
 
 void millimon_event_record(uint64_t number, const millimon_snapshot *snapshot)
 {
-    static const millimon_snapshot nothing = {-1, -1, -1, -1, -1, -1};
-    struct guard guard;
-    if (!session_enter(&guard))
+    if (!lifetime_enter(STACK_PLACE))
         return;
     if (chosen(number))
         record(number, snapshot ? snapshot : &nothing);
-    guard_leave(&guard);
+    guard_leave();
 }
 
 void millimon_wall_offset_set(int64_t wall_ns)
 {
+    fork_catch_up(STACK_PLACE); /* which would otherwise forget this later */
     STORE(wall_offset_ns, wall_ns);
-    STORE_RELEASE(wall_offset_given, true);
+    STORE_RELEASE(session.wall_offset_given, true);
 }
 
 void millimon_stat_set(const char *name, int64_t value)
 {
-    struct guard guard;
-    if (!session_enter(&guard))
+    if (!lifetime_enter(STACK_PLACE))
         return;
     struct name key;
     name_from_string(&key, name);
     int index = key.length ? definitions_stat(&key) : -1;
     if (index >= 0) {
         STORE(stat_values[index], value);
-        atomic_fetch_or_explicit(&stats_given, 1U << (unsigned)index, memory_order_release);
+        atomic_fetch_or_explicit(&session.stats_given, 1U << (unsigned)index, memory_order_release);
     } else {
         session_refuse();
     }
-    guard_leave(&guard);
+    guard_leave();
 }
 
-void event_after_fork(void)
+void millimon_phase(const char *name)
 {
-    STORE(wall_offset_given, false);
-    STORE(stats_given, 0);
+    if (!lifetime_enter(STACK_PLACE))
+        return;
+    phase_change(name, INT64_MAX);
+    guard_leave();
+}
+
+void millimon_mark(const char *name)
+{
+    if (!name || !lifetime_enter(STACK_PLACE))
+        return;
+    struct name label;
+    name_from_string(&label, name);
+    struct {
+        struct frame_mark fixed;
+        char text[FRAME_MAX_TEXT_BYTES];
+    } frame;
+    frame.fixed.time_ns = clock_now_ns();
+    memcpy(frame.text, label.text, label.length);
+    session_record(&frame, FRAME_MARK, sizeof frame.fixed + label.length);
+    guard_leave();
+}
+
+int millimon_snapshot_capture(millimon_snapshot *out)
+{
+    if (!out)
+        return -EINVAL;
+    *out = nothing;
+    if (!lifetime_guard(STACK_PLACE))
+        return -EDEADLK;
+    int error = snapshot_take(out);
+    int rollup_error = snapshot_rollup(out);
+    guard_leave();
+    return error ? error : rollup_error;
 }

@@ -1,7 +1,6 @@
 #include "client-lib/src/api/helper.h"
 
 #include <linux/futex.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,32 +15,22 @@
 #define PERIOD_NS (250 * NS_PER_MS)
 enum { PERIODS_PER_USAGE = 4 };
 
-/* A futex rather than an eventfd, which the host could close. The increment pairs with the helper's
- * load before each step, which so sees whatever it was woken for. */
-static _Atomic uint32_t wakes;
-static _Atomic bool running; /* relaxed: it guards no data */
-
-void helper_wake(void)
-{
-    atomic_fetch_add(&wakes, 1);
-    syscall(SYS_futex, &wakes, (long)FUTEX_WAKE_PRIVATE, 1L, NULL, NULL, 0L);
-}
-
 static void sleep_unless_woken(uint32_t seen_wakes, int64_t timeout_ns)
 {
     long timeout[2] = {0, (long)timeout_ns};
     if (timeout_ns > 0)
-        syscall(SYS_futex, &wakes, (long)FUTEX_WAIT_PRIVATE, (long)seen_wakes, timeout, NULL, 0L);
+        syscall(SYS_futex, &session.wakes, (long)FUTEX_WAIT_PRIVATE, (long)seen_wakes, timeout,
+                NULL, 0L);
 }
 
 static void serve_until(int64_t deadline_ns)
 {
     for (int64_t now_ns = clock_now_ns(); now_ns < deadline_ns; now_ns = clock_now_ns()) {
-        uint32_t seen_wakes = atomic_load(&wakes);
+        uint32_t seen_wakes = atomic_load(&session.wakes);
         if (!session_running())
             return;
         STORE(session.header->heartbeat_ns, now_ns);
-        enum link_state state = link_step(&session.link, now_ns);
+        enum link_state state = link_step(&session.link, LINK_UNLESS_BUSY);
         if (state == LINK_MORE || state == LINK_FULL)
             link_wait(&session.link, state, deadline_ns - clock_now_ns());
         else
@@ -51,9 +40,11 @@ static void serve_until(int64_t deadline_ns)
 
 static void *run(void *unused)
 {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL); /* the host may send itself even a fault's signal */
     prctl(PR_SET_NAME, PROC_HELPER_NAME);
-    struct guard guard;
-    guard_enter(&guard);
+    guard_enter(STACK_PLACE);
     int64_t deadline_ns = clock_now_ns();
     for (unsigned period = 1;; period++) {
         int64_t now_ns = clock_now_ns();
@@ -68,35 +59,20 @@ static void *run(void *unused)
         if (period % PERIODS_PER_USAGE == 1)
             pool_refresh_names();
     }
-    STORE(running, false);
-    guard_leave(&guard);
+    STORE(session.helper_running, false);
+    guard_leave();
     return unused;
 }
 
 /* The stack has the default size, because the last thread to end runs the host's exit handlers. */
 int helper_start(void)
 {
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    STORE(running, true);
+    STORE(session.helper_running, true);
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run, NULL);
     if (error)
-        STORE(running, false);
+        STORE(session.helper_running, false);
     else
         pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return -error;
-}
-
-bool helper_running(void)
-{
-    return LOAD(running);
-}
-
-void helper_after_fork(void)
-{
-    STORE(running, false);
 }

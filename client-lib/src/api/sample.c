@@ -2,15 +2,14 @@
 #include <string.h>
 
 #include "client-lib/include/millimon.h"
+#include "client-lib/src/api/lifetime.h"
 #include "client-lib/src/host/names.h"
-#include "client-lib/src/session/session.h"
-#include "client-lib/src/transport/outbox.h"
 
 static_assert((int)MILLIMON_INLINED == (int)CALL_INLINED, "the flag travels as it is");
 
-/* A longer frame could never be sent. It is too much for a small thread's stack, so there is one,
+/* A frame is too much for a small thread's stack, so there is one,
  * used under the session's lock. It fills from the end, so that the outermost levels give way. */
-static char buffer[OUTBOX_BATCH_BYTES];
+static char buffer[LINK_BATCH_BYTES];
 
 static void prepend(size_t *start, const void *data, size_t size)
 {
@@ -42,22 +41,21 @@ static bool prepend_level(size_t *start, const millimon_location *at, bool is_ca
 
 static void record(const millimon_location *stack, size_t depth, uint64_t weight, uint32_t flags)
 {
-    struct guard guard;
-    if (!stack || depth == 0 || weight == 0 || !session_enter(&guard))
+    if (!stack || depth == 0 || weight == 0 || !lifetime_enter(STACK_PLACE))
         return;
     struct frame_sample sample = {.weight = weight, .flags = flags};
     size_t start = sizeof buffer;
-    pthread_mutex_lock(&session.lock);
+    lock_take(&session.lock);
     while (sample.depth < depth && sample.depth < FRAME_MAX_CALLS &&
            prepend_level(&start, &stack[depth - 1 - sample.depth],
                          (flags & SAMPLE_IS_CALL) && sample.depth == 0))
         sample.depth++;
     prepend(&start, &sample, sizeof sample);
     session_record(buffer + start, FRAME_SAMPLE, sizeof buffer - start);
-    pthread_mutex_unlock(&session.lock);
+    lock_release(&session.lock);
     if (sample.depth < depth)
         session_refuse();
-    guard_leave(&guard);
+    guard_leave();
 }
 
 void millimon_sample_line(const millimon_location *at, uint64_t weight)

@@ -1,5 +1,6 @@
 #include "client-lib/src/boards/journal.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,7 +11,7 @@ enum {
     /* With more than this unacknowledged, the pages would soon be faulted in again. */
     RELEASE_MAX_LIVE_BYTES = RING_BYTES / 8,
     RELEASE_MIN_BYTES = 64 << 10,
-    /* These two keep each hold of the lock short. */
+    /* These two keep each hold of the latch short. */
     RELEASE_MAX_BYTES = 256 << 10,
     ACKNOWLEDGE_MAX_FRAMES = 1024,
 };
@@ -18,7 +19,6 @@ enum {
 void journal_init(struct journal *journal, struct shared_header *header)
 {
     *journal = (struct journal){
-        .lock = PTHREAD_MUTEX_INITIALIZER,
         .header = header,
         .ring = (uint8_t *)header + SHARED_JOURNAL_OFFSET,
         .page_bytes = (uint64_t)sysconf(_SC_PAGESIZE),
@@ -43,42 +43,52 @@ static void copy_out(const struct journal *journal, uint64_t position, void *to,
     memcpy((uint8_t *)to + first, journal->ring, size - first);
 }
 
-static void drop_oldest(struct journal *journal, uint64_t head)
+static struct journal_mark read_tail(const struct journal *journal)
+{
+    const struct journal_tail *tail = &journal->header->tails[LOAD(journal->header->tail_turn) % 2];
+    return (struct journal_mark){LOAD(tail->position), LOAD(tail->sequence), LOAD(tail->events)};
+}
+
+static void drop_oldest(const struct journal *journal, struct journal_mark *tail, uint64_t head)
 {
     struct frame_header frame;
-    copy_out(journal, journal->tail.position, &frame, sizeof frame);
+    copy_out(journal, tail->position, &frame, sizeof frame);
     /* A stray write by the host must not send this past the head, or round in circles. */
-    uint64_t live = head - journal->tail.position;
-    journal->tail.position += frame.size >= sizeof frame && frame.size <= live ? frame.size : live;
-    journal->tail.sequence++;
-    journal->tail.events += frame.type == FRAME_EVENT;
+    uint64_t live = head - tail->position;
+    bool sound = frame.size >= sizeof frame && frame.size <= live && live <= RING_BYTES;
+    tail->position += sound ? frame.size : live;
+    tail->sequence++;
+    tail->events += frame.type == FRAME_EVENT;
 }
 
-static void publish_tail(struct journal *journal)
+static void publish_tail(struct shared_header *header, const struct journal_mark *tail)
 {
-    struct shared_header *header = journal->header;
-    struct journal_tail *next = &header->tails[(LOAD(header->tail_turn) + 1) % 2];
-    STORE(next->position, journal->tail.position);
-    STORE(next->sequence, journal->tail.sequence);
-    STORE(next->events, journal->tail.events);
-    /* The acquire half keeps the reuse of the bytes from coming first. */
-    atomic_fetch_add_explicit(&header->tail_turn, 1, memory_order_acq_rel);
+    uint64_t turn = LOAD(header->tail_turn) + 1;
+    STORE(header->tails[turn % 2].position, tail->position);
+    STORE(header->tails[turn % 2].sequence, tail->sequence);
+    STORE(header->tails[turn % 2].events, tail->events);
+    STORE_RELEASE(header->tail_turn, turn);
+    /* A release holds back no later store. This keeps the reuse of the bytes, and of the other
+     * tail, behind the turn; it pairs with the reader's fence after it copies. */
+    atomic_thread_fence(memory_order_release);
 }
 
-bool journal_append(struct journal *journal, const void *frame, size_t size)
+int journal_append(struct journal *journal, const void *frame, size_t size)
 {
-    pthread_mutex_lock(&journal->lock);
+    if (!latch_take(&journal->latch))
+        return -EDEADLK;
     uint64_t head = journal_head(journal);
-    if (head + size - journal->tail.position > RING_BYTES) {
-        while (head + size - journal->tail.position > RING_BYTES)
-            drop_oldest(journal, head);
-        publish_tail(journal);
+    struct journal_mark tail = read_tail(journal);
+    if (head + size - tail.position > RING_BYTES) {
+        while (head + size - tail.position > RING_BYTES)
+            drop_oldest(journal, &tail, head);
+        publish_tail(journal->header, &tail);
     }
     size_t first = before_wrap(head, size);
     memcpy(journal->ring + head % RING_BYTES, frame, first);
     memcpy(journal->ring, (const uint8_t *)frame + first, size - first);
     STORE_RELEASE(journal->header->journal_head, head + size);
-    pthread_mutex_unlock(&journal->lock);
+    latch_release(&journal->latch);
     return head / WAKE_BYTES != (head + size) / WAKE_BYTES;
 }
 
@@ -98,15 +108,17 @@ static size_t whole_frames(const uint8_t *bytes, size_t size)
 size_t journal_read(struct journal *journal, uint64_t position, uint64_t limit, uint8_t *buffer,
                     size_t size, struct journal_mark *tail)
 {
-    pthread_mutex_lock(&journal->lock);
-    *tail = journal->tail;
+    *tail = (struct journal_mark){0};
+    if (!latch_take(&journal->latch))
+        return 0;
+    *tail = read_tail(journal);
     if (position < tail->position)
         position = tail->position;
     uint64_t available = limit > position ? limit - position : 0;
     if (size > available)
         size = (size_t)available;
     copy_out(journal, position, buffer, size);
-    pthread_mutex_unlock(&journal->lock);
+    latch_release(&journal->latch);
     return whole_frames(buffer, size);
 }
 
@@ -114,14 +126,13 @@ size_t journal_read(struct journal *journal, uint64_t position, uint64_t limit, 
 static bool forget_some(struct journal *journal, uint64_t sequence)
 {
     uint64_t head = journal_head(journal);
+    struct journal_mark tail = read_tail(journal);
     unsigned count = 0;
-    for (; count < ACKNOWLEDGE_MAX_FRAMES; count++) {
-        if (journal->tail.sequence >= sequence || journal->tail.position == head)
-            break;
-        drop_oldest(journal, head);
-    }
+    for (; count < ACKNOWLEDGE_MAX_FRAMES && tail.sequence < sequence && tail.position != head;
+         count++)
+        drop_oldest(journal, &tail, head);
     if (count)
-        publish_tail(journal);
+        publish_tail(journal->header, &tail);
     return count == ACKNOWLEDGE_MAX_FRAMES;
 }
 
@@ -138,7 +149,7 @@ static bool release_some(struct journal *journal)
 {
     uint64_t end;
     uint64_t start = resident_start(journal, &end);
-    uint64_t needed = journal->tail.position & ~(journal->page_bytes - 1);
+    uint64_t needed = read_tail(journal).position & ~(journal->page_bytes - 1);
     if (end - needed > RELEASE_MAX_LIVE_BYTES || needed < start + RELEASE_MIN_BYTES)
         return false;
     size_t size = before_wrap(start, needed - start);
@@ -155,20 +166,17 @@ static bool release_some(struct journal *journal)
 
 void journal_acknowledge(struct journal *journal, uint64_t sequence)
 {
-    for (bool more = true; more;) {
-        pthread_mutex_lock(&journal->lock);
+    for (bool more = true; more && latch_take(&journal->latch);) {
         more = forget_some(journal, sequence) || release_some(journal);
-        pthread_mutex_unlock(&journal->lock);
+        latch_release(&journal->latch);
     }
 }
 
 void journal_measure_begin(struct journal *journal)
 {
     atomic_fetch_add(&journal->measuring, 1);
-    if (atomic_load(&journal->releasing)) {
-        pthread_mutex_lock(&journal->lock);
-        pthread_mutex_unlock(&journal->lock);
-    }
+    if (atomic_load(&journal->releasing) && latch_take(&journal->latch))
+        latch_release(&journal->latch);
 }
 
 int64_t journal_measure_end_kb(struct journal *journal)

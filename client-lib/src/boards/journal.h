@@ -1,10 +1,9 @@
-/* The ring of numbered frames in segment 0. Every function is thread-safe. */
+/* The ring of numbered frames in segment 0. Every function is thread-safe, and does nothing if
+ * the latch's holder has vanished. */
 #ifndef CLIENT_BOARDS_JOURNAL_H
 #define CLIENT_BOARDS_JOURNAL_H
 
-#include <pthread.h>
-
-#include "client-lib/src/host/common.h"
+#include "client-lib/src/host/lock.h"
 #include "proto/shared/layout.h"
 
 /* A place between two frames, as in struct journal_tail. */
@@ -13,11 +12,10 @@ struct journal_mark {
 };
 
 struct journal {
-    pthread_mutex_t lock;
+    struct latch latch;
     struct shared_header *header;
     uint8_t *ring;
     uint64_t page_bytes;
-    struct journal_mark tail;
     _Atomic uint64_t released; /* the pages before this position have been given back */
     /* Each side sets its own and then reads the other's, all sequentially consistent. */
     _Atomic unsigned measuring;
@@ -27,9 +25,10 @@ struct journal {
 /* `header` is the start of a new segment 0. */
 void journal_init(struct journal *journal, struct shared_header *header);
 
-/* Adds a frame, dropping the oldest to make room. Returns true each time another sixteenth of the
- * ring has been written, when the sender should not wait for its next turn. */
-bool journal_append(struct journal *journal, const void *frame, size_t size);
+/* Adds a frame, dropping the oldest to make room. Returns 0 or -EDEADLK, or 1 each time another
+ * sixteenth of the ring has been written, when the sender should not wait for its next turn.
+ * It may be abandoned at any point: releasing the latch is all that is needed then. */
+int journal_append(struct journal *journal, const void *frame, size_t size);
 
 uint64_t journal_head(const struct journal *journal);
 

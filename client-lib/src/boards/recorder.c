@@ -8,12 +8,13 @@ static struct board_region *find_figures(struct recorder *recorder, uint32_t reg
     uint32_t index = region / GROUP_REGIONS;
     if (!recorder->groups[index]) {
         shared_place place;
-        recorder->groups[index] = recorder->services->allocate_group(&place);
-        if (!recorder->groups[index])
+        struct board_group *group = recorder->services->allocate_group(&place);
+        if (!group)
             return NULL;
         STORE_RELEASE(recorder->board->groups[index], place);
         if (index >= LOAD(recorder->board->group_count))
             STORE_RELEASE(recorder->board->group_count, index + 1);
+        recorder->groups[index] = group; /* last, in case this call is left halfway */
     }
     return &recorder->groups[index]->regions[region % GROUP_REGIONS];
 }
@@ -34,7 +35,6 @@ void recorder_advance(struct recorder *recorder, int64_t now_ns)
 {
     if (now_ns / NS_PER_MS == recorder->checkpoint_ms)
         return;
-    recorder->checkpoint_ms = now_ns / NS_PER_MS;
     struct board *board = recorder->board;
     uint64_t count = LOAD(board->checkpoint_count);
     struct board_checkpoint *checkpoint = &board->checkpoints[count % BOARD_CHECKPOINTS];
@@ -43,6 +43,7 @@ void recorder_advance(struct recorder *recorder, int64_t now_ns)
     STORE_RELEASE(checkpoint->busy, LOAD(board->busy));
     STORE_RELEASE(checkpoint->alive, LOAD(board->alive));
     STORE_RELEASE(board->checkpoint_count, count + 1);
+    recorder->checkpoint_ms = now_ns / NS_PER_MS;
 }
 
 void recorder_drain(struct recorder *recorder)
@@ -105,10 +106,10 @@ static void close_innermost(struct recorder *recorder, int64_t now_ns)
     uint64_t key = recorder->stack[recorder->depth].key;
     const struct recorder_detail *detail = &recorder->details[recorder->depth];
     bool special = key & RECORDER_SPECIAL;
-    make_room(recorder);
     if (special && detail->flags)
         add_extras(recorder, detail);
     recorder_pop(recorder, special ? detail->counted_as : (uint32_t)key, now_ns);
+    make_room(recorder);
 }
 
 static void begin_excess(struct recorder *recorder, uint32_t region, int64_t now_ns)
@@ -129,11 +130,11 @@ static void begin_excess(struct recorder *recorder, uint32_t region, int64_t now
 static void end_excess(struct recorder *recorder, int64_t now_ns)
 {
     struct recorder_span *span = &recorder->stack[BOARD_MAX_DEPTH + 1];
-    make_room(recorder);
     span->figures->writer_only[RECORDER_OPEN_SPANS]++;
     recorder_account(recorder, span, REGION_OVERFLOW, now_ns);
     span->start_ns = now_ns;
     recorder->excess_depth--;
+    make_room(recorder);
 }
 
 static void close_down_to(struct recorder *recorder, uint32_t depth, int64_t now_ns)
@@ -176,8 +177,8 @@ void recorder_begin(struct recorder *recorder, uint32_t region, int64_t now_ns)
         return;
     }
     struct recorder_detail *detail = &recorder->details[recorder->depth + 1];
-    detail->counted_as = figures ? region : REGION_OVERFLOW;
-    detail->flags = figures ? flags : 0;
+    *detail = (struct recorder_detail){
+        figures ? region : REGION_OVERFLOW, figures ? flags : 0, {-1, -1, -1}};
     recorder_push(recorder, region | RECORDER_SPECIAL, find_figures(recorder, detail->counted_as),
                   region, now_ns);
     detail->start = measure(recorder, detail->flags);
@@ -185,9 +186,10 @@ void recorder_begin(struct recorder *recorder, uint32_t region, int64_t now_ns)
 
 bool recorder_end(struct recorder *recorder, uint32_t region, int64_t now_ns)
 {
-    make_room(recorder);
-    if (recorder_try_end(recorder, region, now_ns))
+    if (recorder_try_end(recorder, region, now_ns)) {
+        make_room(recorder);
         return true;
+    }
     identify(recorder, &region);
     if (recorder->excess_depth && recorder->excess_open[region]) {
         recorder->excess_open[region]--;
@@ -222,12 +224,39 @@ bool recorder_idle_end(struct recorder *recorder, int64_t now_ns)
     return true;
 }
 
+static void set_watch(_Atomic stopwatch *watch, bool running, int64_t now_ns)
+{
+    if (stopwatch_running(LOAD(*watch)) != running)
+        recorder_toggle(watch, now_ns);
+}
+
+/* The board's depth is the commit word of both a begin and an end, so the rest follows from it. */
+void recorder_mend(struct recorder *recorder, int64_t now_ns)
+{
+    struct board *board = recorder->board;
+    uint32_t depth = LOAD(board->depth);
+    recorder->depth = depth < BOARD_MAX_DEPTH ? depth : BOARD_MAX_DEPTH;
+    for (uint32_t i = 1; i <= recorder->depth + 1; i++)
+        if (recorder->stack[i].figures)
+            recorder->stack[i].figures->writer_only[RECORDER_OPEN_SPANS] = 0;
+    for (uint32_t i = 1; i <= recorder->depth; i++)
+        recorder->stack[i].figures->writer_only[RECORDER_OPEN_SPANS]++;
+    set_watch(&board->alive, recorder->depth_limit, now_ns);
+    set_watch(&board->busy, depth && !recorder->idle_depth, now_ns);
+    recorder->pending_count = 0;
+    for (uint32_t i = 0; i < BOARD_PENDING; i++) {
+        uint64_t span = atomic_exchange(&board->pending[i], 0);
+        if (span)
+            STORE(board->pending[recorder->pending_count++], span);
+    }
+    make_room(recorder);
+}
+
 void recorder_retire(struct recorder *recorder, int64_t now_ns)
 {
     close_down_to(recorder, 0, now_ns);
     recorder_drain(recorder);
-    if (recorder->depth_limit)
-        recorder_toggle(&recorder->board->alive, now_ns);
+    set_watch(&recorder->board->alive, false, now_ns);
     recorder->depth_limit = 0;
     recorder->idle_depth = 0;
 }

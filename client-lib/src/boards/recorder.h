@@ -77,6 +77,9 @@ void recorder_count_error(struct recorder *recorder);
 /* The thread has ended: closes what is open and leaves the board ready for another. */
 void recorder_retire(struct recorder *recorder, int64_t now_ns);
 
+/* Makes the recorder sound after a call that was left halfway. That call may be lost. */
+void recorder_mend(struct recorder *recorder, int64_t now_ns);
+
 /* Moves the pending spans into their histograms. */
 void recorder_drain(struct recorder *recorder);
 
@@ -99,13 +102,13 @@ static ALWAYS_INLINE void recorder_push(struct recorder *recorder, uint64_t key,
     if ((depth | recorder->idle_depth) == 0)
         recorder_toggle(&board->busy, now_ns);
     struct board_frame *frame = &board->stack[depth];
-    STORE(frame->start_ns, now_ns);
-    STORE(frame->region, region);
+    STORE_RELEASE(frame->start_ns, now_ns);
+    STORE_RELEASE(frame->region, region);
     STORE_RELEASE(board->depth, (uint32_t)depth + 1);
 }
 
 /* Adds a finished span to its region and its parent. Each store is a release, so that none can
- * precede the odd sequence. The caller must see that the pending list has room. */
+ * precede the odd sequence. If that fills the pending list, the caller must drain it. */
 static ALWAYS_INLINE void recorder_account(struct recorder *recorder, struct recorder_span *span,
                                            uint32_t region, int64_t now_ns)
 {
@@ -136,6 +139,7 @@ static ALWAYS_INLINE void recorder_pop(struct recorder *recorder, uint32_t regio
     if ((depth | recorder->idle_depth) == 0)
         recorder_toggle(&board->busy, now_ns);
     STORE_RELEASE(board->depth, (uint32_t)depth);
+    atomic_signal_fence(memory_order_seq_cst); /* or recorder_mend could let it end twice */
     recorder_account(recorder, &recorder->stack[depth + 1], region, now_ns);
 }
 
@@ -158,8 +162,7 @@ static ALWAYS_INLINE bool recorder_try_begin(struct recorder *recorder, uint32_t
 static ALWAYS_INLINE bool recorder_try_end(struct recorder *recorder, uint32_t region,
                                            int64_t now_ns)
 {
-    if (UNLIKELY(recorder->stack[recorder->depth].key != region ||
-                 recorder->pending_count == BOARD_PENDING))
+    if (UNLIKELY(recorder->stack[recorder->depth].key != region))
         return false;
     recorder_pop(recorder, region, now_ns);
     return true;

@@ -62,7 +62,8 @@ int64_t clock_rebase(struct thread_clock *clock, uint64_t before, int64_t now_ns
         clock->last_ns = now_ns;
     clock->base_ns = clock->last_ns;
     uint64_t to_edge_ns = (uint64_t)(NS_PER_MS - clock->base_ns % NS_PER_MS);
-    clock->ticks_to_edge = placed && clock->calibrated ? (to_edge_ns << 32U) / clock->scale : 0;
+    uint64_t scale = placed && clock->calibrated ? clock->scale : 0;
+    clock->ticks_to_edge = scale ? (to_edge_ns << 32U) / scale : 0;
     return clock->base_ns;
 }
 

@@ -12,6 +12,9 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
 
+/* Where on the stack this function was called. All that it calls stands at lower addresses. */
+#define STACK_PLACE ((uintptr_t)__builtin_dwarf_cfa())
+
 /* An atomic whose comment names no pairing stands alone: nothing else is ordered by it. */
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define LOAD_ACQUIRE(field) atomic_load_explicit(&(field), memory_order_acquire)

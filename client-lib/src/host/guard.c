@@ -3,26 +3,28 @@
 #include <errno.h>
 #include <pthread.h>
 
-static THREAD_LOCAL volatile bool inside;
+static THREAD_LOCAL volatile struct {
+    uintptr_t place;
+    int saved_errno;
+    int cancel_state;
+} guard;
 
-bool guard_enter(struct guard *guard)
+void guard_enter(uintptr_t place)
 {
-    if (inside)
-        return false;
-    inside = true;
-    guard->saved_errno = errno;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard->cancel_state);
-    return true;
+    guard.place = place;
+    guard.saved_errno = errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, (int *)&guard.cancel_state);
 }
 
-void guard_leave(const struct guard *guard)
+void guard_leave(void)
 {
-    inside = false;
-    pthread_setcancelstate(guard->cancel_state, NULL);
-    errno = guard->saved_errno;
+    int cancel_state = guard.cancel_state;
+    errno = guard.saved_errno;
+    guard.place = 0;
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
-bool guard_inside(void)
+uintptr_t guard_place(void)
 {
-    return inside;
+    return guard.place;
 }

@@ -1,18 +1,15 @@
 /* Brackets every stretch of the library that takes a lock or makes a system call. It keeps errno,
- * holds off cancellation, and turns away a signal handler that interrupted such a stretch. */
+ * holds off cancellation, and remembers where on the stack the stretch began. */
 #ifndef CLIENT_HOST_GUARD_H
 #define CLIENT_HOST_GUARD_H
 
 #include "client-lib/src/host/common.h"
 
-struct guard {
-    int saved_errno;
-    int cancel_state;
-};
+/* `place` is the STACK_PLACE of a function that stays until guard_leave. Guards do not nest. */
+void guard_enter(uintptr_t place);
+void guard_leave(void);
 
-/* Returns false if this thread is inside already; the call must then be dropped. */
-bool guard_enter(struct guard *guard);
-void guard_leave(const struct guard *guard);
-bool guard_inside(void);
+/* 0 unless this thread is inside, or a signal handler jumped out. */
+uintptr_t guard_place(void);
 
 #endif

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,11 +11,12 @@
 #include <unistd.h>
 
 #include "client-lib/src/host/descriptor.h"
+#include "client-lib/src/host/lock.h"
 
 /* Memory is read through thread-self, because /proc/self has none once the main thread has ended.
  */
 static struct descriptor statm;
-static pthread_mutex_t statm_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock statm_lock = LOCK_INIT;
 
 /* Checking the descriptor would cost another system call, so the text has to prove itself. */
 static int read_held_statm(int64_t *vmem_kb, int64_t *rss_kb)
@@ -33,7 +33,7 @@ int proc_read_statm(int64_t *vmem_kb, int64_t *rss_kb)
     if (read_held_statm(vmem_kb, rss_kb) == 0)
         return 0;
     /* The thread that opened it has ended, or the host has closed it. */
-    pthread_mutex_lock(&statm_lock);
+    lock_take(&statm_lock);
     int error = read_held_statm(vmem_kb, rss_kb);
     if (error) {
         descriptor_close(&statm);
@@ -41,7 +41,7 @@ int proc_read_statm(int64_t *vmem_kb, int64_t *rss_kb)
         if (!error)
             error = read_held_statm(vmem_kb, rss_kb);
     }
-    pthread_mutex_unlock(&statm_lock);
+    lock_release(&statm_lock);
     return error;
 }
 
@@ -153,6 +153,6 @@ bool proc_only_helpers_remain(void)
 
 void proc_after_fork(void)
 {
-    pthread_mutex_init(&statm_lock, NULL);
+    pthread_mutex_init(&statm_lock.mutex, NULL);
     descriptor_close(&statm);
 }

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
 
 #include "client-lib/include/millimon.h"
+#include "client-lib/src/host/clock.h"
 
 uint64_t sampler_random(uint64_t seed, uint64_t index)
 {
@@ -12,6 +15,15 @@ uint64_t sampler_random(uint64_t seed, uint64_t index)
     value = (value ^ value >> 30U) * UINT64_C(0xbf58476d1ce4e5b9);
     value = (value ^ value >> 27U) * UINT64_C(0x94d049bb133111eb);
     return value ^ value >> 31U;
+}
+
+uint64_t sampler_seed(void)
+{
+    uint64_t seed;
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) != sizeof seed)
+        seed = sampler_random((uint64_t)clock_read_ns(CLOCK_REALTIME) ^ (uintptr_t)&seed,
+                              (uint64_t)getpid());
+    return seed ? seed : 1;
 }
 
 bool sampler_keeps(struct sampler *sampler)

@@ -19,4 +19,7 @@ int sampler_parse(const char *text, uint32_t *mode, uint32_t *one_in);
 /* The output function of SplitMix64: the `index`-th number of the sequence that `seed` starts. */
 uint64_t sampler_random(uint64_t seed, uint64_t index);
 
+/* Random, and not 0. */
+uint64_t sampler_seed(void);
+
 #endif

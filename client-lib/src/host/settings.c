@@ -12,15 +12,9 @@
 
 enum { MAX_OPTIONS_BYTES = 4096 }; /* a larger size was never initialised */
 
-static const char *variable(const char *name)
-{
-    const char *value = secure_getenv(name);
-    return value && value[0] ? value : NULL;
-}
-
 bool settings_flag(const char *variable_name)
 {
-    const char *value = variable(variable_name);
+    const char *value = identity_variable(variable_name);
     return value && strcmp(value, "0") != 0;
 }
 
@@ -41,25 +35,26 @@ bool settings_options_valid(const millimon_options *options)
             widen(options).sampling <= MILLIMON_SAMPLING_RANDOM);
 }
 
-/* The program may change its directory before the next connection. */
-static int make_absolute(char absolute[PATHS_SOCKET_BYTES], const char *path)
+int settings_absolute_path(char *absolute, size_t size, const char *path)
 {
-    char folder[PATHS_SOCKET_BYTES] = "";
-    if (path[0] != '/' && !getcwd(folder, sizeof folder))
+    absolute[0] = '\0';
+    if (!path || !path[0])
+        return 0;
+    if (path[0] != '/' && !getcwd(absolute, size))
         return errno == ERANGE ? -ENAMETOOLONG : -errno;
-    int length =
-        snprintf(absolute, PATHS_SOCKET_BYTES, "%s%s%s", folder, folder[0] ? "/" : "", path);
-    return length < PATHS_SOCKET_BYTES ? 0 : -ENAMETOOLONG;
+    size_t used = strlen(absolute);
+    int length = snprintf(absolute + used, size - used, "%s%s", used ? "/" : "", path);
+    return used + (size_t)length < size ? 0 : -ENAMETOOLONG;
 }
 
 static int load_sockets(struct settings *settings, const char *option)
 {
     if (paths_user_socket(settings->user_socket) < 0)
         settings->user_socket[0] = '\0';
-    const char *path = variable("MILLIMON_SOCKET");
+    const char *path = identity_variable("MILLIMON_SOCKET");
     if (!path)
         path = option;
-    int error = path && path[0] ? make_absolute(settings->socket, path) : 0;
+    int error = path ? settings_absolute_path(settings->socket, sizeof settings->socket, path) : 0;
     if (error)
         log_line(error, "cannot use the socket %s", path);
     return error;
@@ -77,7 +72,7 @@ int settings_load(struct settings *settings, const millimon_options *options)
     if (!settings->job.length)
         name_from_string(&settings->job, program_invocation_short_name);
 
-    const char *sampling = variable("MILLIMON_SAMPLING");
+    const char *sampling = identity_variable("MILLIMON_SAMPLING");
     if (sampling && sampler_parse(sampling, &settings->sampling, &settings->sampling_one_in) < 0)
         log_line(0, "ignoring MILLIMON_SAMPLING=%s: use off, fixed:X or random:X", sampling);
     return load_sockets(settings, given.socket_path);

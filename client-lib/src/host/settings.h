@@ -18,6 +18,9 @@ struct settings {
 /* Whether an environment variable is set to anything but "" or "0". */
 bool settings_flag(const char *variable_name);
 
+/* The program may change its directory before it uses a path. NULL and "" give "". */
+int settings_absolute_path(char *absolute, size_t size, const char *path);
+
 bool settings_options_valid(const millimon_options *options);
 
 /* With NULL `options`, what `settings` holds stays in force: a forked child keeps its parent's.

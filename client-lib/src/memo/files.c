@@ -44,29 +44,18 @@ static void put_identity(struct memo_writer *writer, const struct memo_settings 
     memo_writer_raw(writer, "]");
 }
 
-static void put_key(struct memo_writer *writer, const char *key)
-{
-    memo_writer_raw(writer, ",\"");
-    memo_writer_raw(writer, key);
-    memo_writer_raw(writer, "\":");
-}
-
 static void put_count(struct memo_writer *writer, const char *key, uint64_t count)
 {
-    put_key(writer, key);
-    memo_writer_number(writer, count);
+    memo_writer_format(writer, ",\"%s\":%" PRIu64, key, count);
 }
 
 static void put_types(struct memo_writer *writer, const char *key, const uint8_t *types,
                       unsigned count)
 {
     static const char *const names[MEMO_TYPES] = {"float", "double", "int", "int64"};
-    put_key(writer, key);
-    memo_writer_raw(writer, "[");
-    for (unsigned i = 0; i < count; i++) {
-        memo_writer_raw(writer, i ? "," : "");
-        memo_writer_string(writer, names[types[i]], strlen(names[types[i]]));
-    }
+    memo_writer_format(writer, ",\"%s\":[", key);
+    for (unsigned i = 0; i < count; i++)
+        memo_writer_format(writer, "%s\"%s\"", i ? "," : "", names[types[i]]);
     memo_writer_raw(writer, "]");
 }
 
@@ -109,8 +98,7 @@ static void put_report(struct memo_files *files, const struct memo_table *table)
 {
     struct memo_writer *writer = &files->writer;
     const struct memo_shape *shape = &files->settings->shape;
-    put_key(writer, "uuid");
-    memo_writer_string(writer, files->uuid, strlen(files->uuid));
+    memo_writer_format(writer, ",\"uuid\":\"%s\"", files->uuid);
     put_count(writer, "inputCount", shape->inputs);
     put_count(writer, "outputCount", shape->outputs);
     put_types(writer, "inputTypes", shape->types, shape->inputs);

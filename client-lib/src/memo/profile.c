@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "client-lib/src/host/clock.h"
@@ -13,21 +12,12 @@
 /* In one interval. More would crowd events out of the journal, and the next report covers them. */
 enum { MAX_PERIOD_REPORTS = 100 };
 
-static uint64_t draw_seed(const millimon_memo *memo)
-{
-    uint64_t seed;
-    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed)
-        return seed;
-    return sampler_random((uint64_t)clock_read_ns(CLOCK_REALTIME) ^ (uintptr_t)memo,
-                          (uint64_t)getpid());
-}
-
 static void begin(millimon_memo *memo, pid_t child)
 {
     memo->sampler = (struct sampler){.mode = memo->settings.sampling,
                                      .one_in = memo->settings.sampling_one_in,
-                                     .seed = draw_seed(memo)};
-    memo_files_init(&memo->files, &memo->settings, draw_seed(memo), child);
+                                     .seed = sampler_seed()};
+    memo_files_init(&memo->files, &memo->settings, sampler_seed(), child);
     /* A function that was never called is worth a report, but not one from every child. */
     memo->unwritten = memo->unsent = !child;
     memo->sent_calls = 0;
@@ -55,7 +45,6 @@ int memo_profile_open(const millimon_memo_options *options, millimon_memo **out)
         mmap(NULL, sizeof *memo, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memo == MAP_FAILED)
         return -ENOMEM;
-    pthread_mutex_init(&memo->lock, NULL);
     int error = memo_settings_load(&memo->settings, options);
     if (!error)
         error = open_tables(memo);
@@ -74,7 +63,6 @@ void memo_profile_close(millimon_memo *memo)
 {
     memo_table_close(&memo->part);
     memo_table_close(&memo->tally.table);
-    pthread_mutex_destroy(&memo->lock);
     munmap(memo, sizeof *memo);
 }
 
@@ -116,13 +104,25 @@ static void send_if_due(millimon_memo *memo)
         memo->due_ns = now_ns + REPORT_INTERVAL_NS;
 }
 
+/* Files take as long as they take, so other threads are told to wait. */
+static void write_table(millimon_memo *memo,
+                        void (*write)(struct memo_files *, const struct memo_table *))
+{
+    sigset_t previous;
+    signals_hold(&previous);
+    latch_set_slow(&memo->latch, true);
+    count_batch(memo);
+    write(&memo->files, memo->part.slots ? &memo->part : &memo->tally.table);
+    latch_set_slow(&memo->latch, false);
+    signals_release(&previous);
+}
+
 static void start_period(millimon_memo *memo)
 {
     memo->calls_in_period = 0;
     if (!memo->part.slots)
         return;
-    count_batch(memo);
-    memo_files_write_part(&memo->files, &memo->part);
+    write_table(memo, memo_files_write_part);
     memo_table_clear(&memo->part);
 }
 
@@ -171,58 +171,70 @@ static void add_locked(millimon_memo *memo, const void *const *values)
         end_period(memo);
 }
 
+/* Takes the latch of a profile that still counts. */
+static bool take_unfinished(millimon_memo *memo)
+{
+    if (UNLIKELY(!latch_take(&memo->latch))) {
+        session_refuse();
+        return false;
+    }
+    if (LIKELY(!memo->finished))
+        return true;
+    latch_release(&memo->latch);
+    return false;
+}
+
 void memo_profile_add(millimon_memo *memo, const void *const *values)
 {
-    pthread_mutex_lock(&memo->lock);
-    if (LIKELY(!memo->finished))
-        add_locked(memo, values);
-    pthread_mutex_unlock(&memo->lock);
+    if (!take_unfinished(memo))
+        return;
+    add_locked(memo, values);
+    latch_release(&memo->latch);
 }
 
 void memo_profile_send(millimon_memo *memo)
 {
-    pthread_mutex_lock(&memo->lock);
-    if (!memo->finished)
-        send_report(memo, 0);
-    pthread_mutex_unlock(&memo->lock);
+    if (!take_unfinished(memo))
+        return;
+    send_report(memo, 0);
+    latch_release(&memo->latch);
 }
 
 void memo_profile_finish(millimon_memo *memo)
 {
-    pthread_mutex_lock(&memo->lock);
-    if (!memo->finished)
-        send_report(memo, MEMO_FINAL);
+    if (!take_unfinished(memo))
+        return;
+    send_report(memo, MEMO_FINAL);
     memo->finished = true;
-    pthread_mutex_unlock(&memo->lock);
+    latch_release(&memo->latch);
 }
 
 /* The helper must not wait for a file to be written. A busy profile sends its own reports. */
 void memo_profile_tick(millimon_memo *memo)
 {
-    if (pthread_mutex_trylock(&memo->lock) != 0)
+    if (!latch_try(&memo->latch))
         return;
     if (!memo->finished)
         send_if_due(memo);
-    pthread_mutex_unlock(&memo->lock);
+    latch_release(&memo->latch);
 }
 
 int memo_profile_write(millimon_memo *memo)
 {
-    pthread_mutex_lock(&memo->lock);
-    if (memo->unwritten) {
-        count_batch(memo);
-        memo_files_write_report(&memo->files, memo->part.slots ? &memo->part : &memo->tally.table);
-    }
+    if (!latch_take(&memo->latch))
+        return -EDEADLK;
+    if (memo->unwritten)
+        write_table(memo, memo_files_write_report);
     int error = memo->files.error;
     memo->files.error = 0;
     memo->unwritten = memo->unwritten && error;
-    pthread_mutex_unlock(&memo->lock);
+    latch_release(&memo->latch);
     return error;
 }
 
 void memo_profile_after_fork(millimon_memo *memo, bool usable)
 {
-    pthread_mutex_init(&memo->lock, NULL);
+    latch_release(&memo->latch);
     if (!usable) {
         memo->finished = true;
         memo->unwritten = false;

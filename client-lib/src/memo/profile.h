@@ -1,17 +1,16 @@
 /* One function's memoization profile: when its calls are counted, sent and written.
- * Call these inside the guard. Each takes the profile's lock, which comes before the journal's. */
+ * Call these inside the guard. Each takes the profile's latch, which comes before the journal's. */
 #ifndef CLIENT_MEMO_PROFILE_H
 #define CLIENT_MEMO_PROFILE_H
 
-#include <pthread.h>
-
+#include "client-lib/src/host/lock.h"
 #include "client-lib/src/host/sampler.h"
 #include "client-lib/src/memo/files.h"
 #include "client-lib/src/memo/frame.h"
 
 struct millimon_memo {
-    struct sampler sampler; /* used without the lock */
-    pthread_mutex_t lock;
+    struct sampler sampler; /* used without the latch */
+    struct latch latch;
     uint32_t index;
     bool finished;  /* the final report has been sent, and calls are ignored */
     bool unwritten; /* the files are out of date */

@@ -1,10 +1,9 @@
 #include "client-lib/src/memo/settings.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "client-lib/src/host/settings.h"
 #include "client-lib/src/memo/float.h"
 
 static_assert((int)MILLIMON_FLOAT == MEMO_FLOAT && (int)MILLIMON_DOUBLE == MEMO_DOUBLE &&
@@ -24,18 +23,6 @@ static int load_shape(struct memo_shape *shape, const millimon_memo_options *opt
         shape->types[i] = (uint8_t)options->types[i];
     }
     return 0;
-}
-
-/* Made absolute now, because the program may change its directory before the files are written. */
-static int load_path(char *path, const char *given)
-{
-    if (!given || !*given)
-        return 0;
-    if (*given != '/' && !getcwd(path, PATH_MAX))
-        return -errno;
-    size_t used = strlen(path);
-    int length = snprintf(path + used, PATH_MAX - used, "%s%s", used ? "/" : "", given);
-    return length < 0 || used + (size_t)length >= PATH_MAX ? -ENAMETOOLONG : 0;
 }
 
 static int load_call_sites(struct memo_settings *settings, const millimon_memo_options *options)
@@ -73,6 +60,6 @@ int memo_settings_load(struct memo_settings *settings, const millimon_memo_optio
     if (!error)
         error = load_shape(&settings->shape, options);
     if (!error)
-        error = load_path(settings->path, options->path);
+        error = settings_absolute_path(settings->path, sizeof settings->path, options->path);
     return error ? error : load_call_sites(settings, options);
 }

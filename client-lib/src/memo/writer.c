@@ -2,14 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/utf8.h"
-
-static const char hex_digits[] = "0123456789abcdef";
 
 /* A pipe could block the program, or kill it with SIGPIPE. */
 int memo_writer_open(struct memo_writer *writer, const char *path)
@@ -75,22 +75,21 @@ void memo_writer_raw(struct memo_writer *writer, const char *text)
     put(writer, text, strlen(text));
 }
 
-void memo_writer_number(struct memo_writer *writer, uint64_t number)
+void memo_writer_format(struct memo_writer *writer, const char *format, ...)
 {
-    char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = (char)('0' + number % 10);
-        number /= 10;
-    } while (number);
-    put(writer, digits + start, sizeof digits - start);
+    char piece[128];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(piece, sizeof piece, format, arguments);
+    va_end(arguments);
+    memo_writer_raw(writer, piece);
 }
 
 void memo_writer_hex(struct memo_writer *writer, uint64_t bits)
 {
     char digits[16];
     for (size_t i = sizeof digits; i-- > 0; bits >>= 4U)
-        digits[i] = hex_digits[bits & 15U];
+        digits[i] = "0123456789abcdef"[bits & 15U];
     put(writer, digits, sizeof digits);
 }
 
@@ -103,8 +102,7 @@ void memo_writer_string(struct memo_writer *writer, const char *text, size_t len
         if (!bytes) {
             memo_writer_raw(writer, "\\ufffd");
         } else if (byte < ' ') {
-            memo_writer_raw(writer, "\\u00");
-            put(writer, (char[]){hex_digits[byte >> 4U], hex_digits[byte & 15U]}, 2);
+            memo_writer_format(writer, "\\u%04x", byte);
         } else {
             if (byte == '"' || byte == '\\')
                 memo_writer_raw(writer, "\\");

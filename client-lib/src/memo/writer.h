@@ -1,4 +1,4 @@
-/* Writes a JSON file with neither stdio, the heap nor the locale, and raises no signal. */
+/* Writes a JSON file with neither a FILE nor the heap, and raises no signal. */
 #ifndef CLIENT_MEMO_WRITER_H
 #define CLIENT_MEMO_WRITER_H
 
@@ -19,7 +19,10 @@ int memo_writer_open(struct memo_writer *writer, const char *path);
 int memo_writer_close(struct memo_writer *writer);
 
 void memo_writer_raw(struct memo_writer *writer, const char *text);
-void memo_writer_number(struct memo_writer *writer, uint64_t number);
+
+/* For pieces of at most 127 bytes. */
+__attribute__((format(printf, 2, 3))) void memo_writer_format(struct memo_writer *writer,
+                                                              const char *format, ...);
 
 /* Sixteen digits, in lower case. */
 void memo_writer_hex(struct memo_writer *writer, uint64_t bits);

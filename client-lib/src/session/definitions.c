@@ -35,8 +35,9 @@ static struct names stats = {FRAME_MAX_STATS, STAT_TEXT_BYTES, stat_entries,
 /* Release after the frame; pairs with the acquire in definitions_stat. */
 static _Atomic uint32_t published_regions, published_stats;
 
-void definitions_append(struct shared_header *header, const void *frame, size_t size)
+void definitions_append(const void *frame, size_t size)
 {
+    struct shared_header *header = session.header;
     uint32_t used = LOAD(header->definitions_bytes);
     if (used + size > SHARED_DEFINITIONS_BYTES)
         return;
@@ -44,8 +45,7 @@ void definitions_append(struct shared_header *header, const void *frame, size_t 
     STORE_RELEASE(header->definitions_bytes, used + (uint32_t)size);
 }
 
-static void publish(struct shared_header *header, const struct names *names, uint16_t type,
-                    _Atomic uint32_t *published)
+static void publish(const struct names *names, uint16_t type, _Atomic uint32_t *published)
 {
     for (uint32_t index = LOAD(*published); index < names_count(names); index++) {
         const struct name_entry *entry = &names->entries[index];
@@ -59,44 +59,37 @@ static void publish(struct shared_header *header, const struct names *names, uin
             .detail = entry->flags,
         };
         memcpy(frame.text, names->text + entry->offset, entry->length);
-        definitions_append(header, &frame, frame.fixed.header.size);
+        definitions_append(&frame, frame.fixed.header.size);
         STORE_RELEASE(*published, index + 1);
     }
 }
 
-void definitions_publish(struct shared_header *header)
+void definitions_publish(void)
 {
-    publish(header, &regions, FRAME_REGION, &published_regions);
-    publish(header, &stats, FRAME_STAT, &published_stats);
+    publish(&regions, FRAME_REGION, &published_regions);
+    publish(&stats, FRAME_STAT, &published_stats);
 }
 
 static int define(struct names *names, const struct name *name, unsigned flags)
 {
-    pthread_mutex_lock(&session.lock);
+    lock_take(&session.lock);
     int index = names_add(names, name, flags);
     if (session_running())
-        definitions_publish(session.header);
-    pthread_mutex_unlock(&session.lock);
+        definitions_publish();
+    lock_release(&session.lock);
     return index;
 }
 
-millimon_region millimon_region_define(const char *name, unsigned flags)
+uint32_t definitions_find_region(const struct name *name)
 {
-    if (!millimon_inline_on() || !name || !name[0])
-        return REGION_OVERFLOW;
-    struct name key;
-    name_from_string(&key, name);
-    int index = names_find(&regions, &key);
-    struct guard guard;
-    if (index < 0 && guard_enter(&guard)) {
-        session_prepare();
-        index = define(&regions, &key, flags & (REGION_CPU | REGION_MEMORY));
-        guard_leave(&guard);
-    }
-    if (index >= 0)
-        return (millimon_region)index + 1;
-    session_refuse();
-    return REGION_OVERFLOW;
+    int index = names_find(&regions, name);
+    return index < 0 ? REGION_OVERFLOW : (uint32_t)index + 1;
+}
+
+uint32_t definitions_add_region(const struct name *name, unsigned flags)
+{
+    int index = define(&regions, name, flags);
+    return index < 0 ? REGION_OVERFLOW : (uint32_t)index + 1;
 }
 
 int definitions_region_flags(uint32_t region)

@@ -3,9 +3,12 @@
 #define CLIENT_SESSION_DEFINITIONS_H
 
 #include "client-lib/src/host/names.h"
-#include "proto/shared/layout.h"
 
 enum { DEFINITIONS_MAX_PHASES = 256 };
+
+/* These give REGION_OVERFLOW for a name that is unknown, or finds no room. */
+uint32_t definitions_find_region(const struct name *name);
+uint32_t definitions_add_region(const struct name *name, unsigned flags);
 
 /* A region's flags, or -1 if it has not been defined. */
 int definitions_region_flags(uint32_t region);
@@ -16,10 +19,10 @@ int definitions_stat(const struct name *name);
 /* The rest need the session's lock. */
 
 /* Writes out the names that the segment does not have yet. */
-void definitions_publish(struct shared_header *header);
+void definitions_publish(void);
 
 /* Adds a frame that is not numbered. */
-void definitions_append(struct shared_header *header, const void *frame, size_t size);
+void definitions_append(const void *frame, size_t size);
 
 /* The names stay, to be published again. */
 void definitions_after_fork(void);

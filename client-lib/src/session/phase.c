@@ -11,7 +11,7 @@
 static uint64_t last_ordinal;
 static _Atomic bool in_phase;
 
-static void change_phase(const char *string, int64_t max_cost_ns)
+void phase_change(const char *string, int64_t max_cost_ns)
 {
     struct name name;
     name_from_string(&name, string);
@@ -28,7 +28,7 @@ static void change_phase(const char *string, int64_t max_cost_ns)
     memcpy(frame.text, name.text, name.length);
 
     /* The clocks are read under the lock, so that they rise with the ordinal. */
-    pthread_mutex_lock(&session.lock);
+    lock_take(&session.lock);
     frame.fixed = (struct frame_phase){
         .header = {.size = (uint32_t)size, .type = FRAME_PHASE},
         .ordinal = ++last_ordinal,
@@ -38,41 +38,10 @@ static void change_phase(const char *string, int64_t max_cost_ns)
     };
     STORE(in_phase, name.length > 0);
     if (last_ordinal <= DEFINITIONS_MAX_PHASES)
-        definitions_append(session.header, &frame, size);
+        definitions_append(&frame, size);
     else
         session_record(&frame, FRAME_PHASE, size);
-    pthread_mutex_unlock(&session.lock);
-}
-
-void millimon_phase(const char *name)
-{
-    struct guard guard;
-    if (!session_enter(&guard))
-        return;
-    change_phase(name, INT64_MAX);
-    guard_leave(&guard);
-}
-
-void phase_finish(int64_t max_cost_ns)
-{
-    change_phase(NULL, max_cost_ns);
-}
-
-void millimon_mark(const char *name)
-{
-    struct guard guard;
-    if (!name || !session_enter(&guard))
-        return;
-    struct name label;
-    name_from_string(&label, name);
-    struct {
-        struct frame_mark fixed;
-        char text[FRAME_MAX_TEXT_BYTES];
-    } frame;
-    frame.fixed.time_ns = clock_now_ns();
-    memcpy(frame.text, label.text, label.length);
-    session_record(&frame, FRAME_MARK, sizeof frame.fixed + label.length);
-    guard_leave(&guard);
+    lock_release(&session.lock);
 }
 
 void phase_after_fork(void)

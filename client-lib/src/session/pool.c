@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "client-lib/src/api/helper.h"
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/session/definitions.h"
 #include "client-lib/src/session/session.h"
@@ -17,6 +16,9 @@ enum {
     NAMES_PER_REFRESH = 16,
 };
 
+THREAD_LOCAL struct pool_hold pool_hold = {.ready = POOL_NOT_READY};
+static pthread_key_t exit_key;
+
 /* Under the session's lock. */
 static struct thread *threads[FRAME_MAX_THREADS];
 static uint32_t thread_count;
@@ -26,8 +28,10 @@ static void *allocate_shared(size_t size, shared_place *place)
 {
     unsigned segments = LOAD(session.arena.count);
     void *memory = arena_allocate(&session.arena, size, place);
-    if (LOAD(session.arena.count) != segments)
-        helper_wake();
+    /* Before its first use, since the process may die at any moment after that. */
+    if (LOAD(session.arena.count) != segments &&
+        link_step(&session.link, LINK_ALWAYS) != LINK_DRAINED)
+        session_wake_helper();
     return memory;
 }
 
@@ -38,26 +42,41 @@ static struct board_group *allocate_group_locked(shared_place *place)
 
 static struct board_group *allocate_group(shared_place *place)
 {
-    struct guard guard;
-    if (!guard_enter(&guard))
+    if (!session_guard(STACK_PLACE))
         return NULL;
-    pthread_mutex_lock(&session.lock);
+    lock_take(&session.lock);
     struct board_group *group = allocate_group_locked(place);
-    pthread_mutex_unlock(&session.lock);
-    guard_leave(&guard);
+    lock_release(&session.lock);
+    guard_leave();
     return group;
 }
 
 static void measure(unsigned flags, struct recorder_extras *extras)
 {
-    struct guard guard;
-    if (!guard_enter(&guard))
+    if (!session_guard(STACK_PLACE))
         return;
     if (flags & REGION_CPU)
         extras->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     if (flags & REGION_MEMORY)
         snapshot_memory(&extras->vmem_kb, &extras->rss_kb);
-    guard_leave(&guard);
+    guard_leave();
+}
+
+static struct thread *map_thread(void)
+{
+    size_t page = (size_t)getpagesize();
+    uint8_t *base = mmap(NULL, page + sizeof(struct thread), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED)
+        return NULL;
+    madvise(base, page, MADV_WIPEONFORK);
+    return (struct thread *)(base + page - offsetof(struct thread, recorder));
+}
+
+static void unmap_thread(struct thread *thread)
+{
+    size_t page = (size_t)getpagesize();
+    munmap((uint8_t *)&thread->recorder - page, page + sizeof *thread);
 }
 
 static struct thread *create_thread(void)
@@ -65,18 +84,18 @@ static struct thread *create_thread(void)
     static const struct recorder_services under_lock = {.allocate_group = allocate_group_locked};
     static const struct recorder_services services = {allocate_group, definitions_region_flags,
                                                       measure};
-    struct thread *thread =
-        mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (thread == MAP_FAILED)
+    struct thread *thread = map_thread();
+    if (!thread)
         return NULL;
     shared_place place;
     struct board *board = allocate_shared(sizeof *board, &place);
     if (!board || recorder_init(&thread->recorder, board, &under_lock) < 0) {
-        munmap(thread, sizeof *thread);
+        unmap_thread(thread);
         return NULL;
     }
     thread->recorder.services = &services;
     thread->clock.use_ticks = session.ticks_trusted;
+    thread->ours = true;
     threads[thread_count] = thread;
     STORE(session.header->boards[thread_count], place);
     STORE_RELEASE(session.header->board_count, ++thread_count);
@@ -98,10 +117,12 @@ static void write_own_name(struct board *board)
     write_name(board, name);
 }
 
-struct thread *pool_take(void)
+void pool_take(void)
 {
+    if (pool_hold.own) /* a signal handler got here first */
+        return;
     struct thread *thread = NULL;
-    pthread_mutex_lock(&session.lock);
+    lock_take(&session.lock);
     if (thread_count < FRESH_BOARDS || (!free_threads && thread_count < FRAME_MAX_THREADS))
         thread = create_thread();
     if (!thread && free_threads) {
@@ -112,40 +133,102 @@ struct thread *pool_take(void)
         thread->held = true;
         STORE(thread->recorder.board->tid, (uint32_t)syscall(SYS_gettid));
         write_own_name(thread->recorder.board);
+        pthread_setspecific(exit_key, thread);
+        pool_hold.own = thread;
+        pool_end_update(thread);
+    } else {
+        pool_hold.refused = true;
+        session_refuse();
     }
-    pthread_mutex_unlock(&session.lock);
-    return thread;
+    lock_release(&session.lock);
 }
 
-void pool_give_back(struct thread *thread)
+bool pool_interrupted(uintptr_t place)
 {
-    pthread_mutex_lock(&session.lock);
+    uintptr_t mark = pool_hold.ready;
+    uintptr_t then = mark & ~(uintptr_t)(POOL_NOT_READY | POOL_CALLING_OUT);
+    return (mark & POOL_NOT_READY) && then && !signals_jumped(then, place) &&
+           ((mark & POOL_CALLING_OUT) || signals_may_be_handling());
+}
+
+int64_t pool_open_board(uintptr_t place)
+{
+    struct thread *thread = pool_hold.own;
+    bool abandoned = pool_hold.ready & POOL_NOT_READY;
+    pool_begin_update(place + POOL_CALLING_OUT);
+    if (UNLIKELY(abandoned))
+        thread->clock.ticks_to_edge = 0;
+    int64_t now_ns = clock_read(&thread->clock);
+    recorder_advance(&thread->recorder, now_ns);
+    if (UNLIKELY(abandoned)) {
+        recorder_mend(&thread->recorder, now_ns);
+        session_refuse();
+    }
+    return now_ns;
+}
+
+static void abandon_spans(void)
+{
+    const struct recorder *recorder = &pool_hold.own->recorder;
+    pool_hold.abandoned_spans += recorder->depth + recorder->excess_depth + recorder->idle_depth;
+}
+
+static void let_go(void)
+{
+    pool_hold.ready = POOL_NOT_READY;
+    pool_hold.own = NULL;
+    pool_hold.refused = false;
+}
+
+static void on_thread_exit(void *unused)
+{
+    (void)unused;
+    struct thread *thread = pool_hold.own;
+    if (!thread || !thread->ours || !millimon_inline_on() || lock_any_held())
+        return;
+    session_abandon_call();
+    int64_t now_ns = pool_open_board(STACK_PLACE);
+    abandon_spans();
+    recorder_retire(&thread->recorder, now_ns);
+    guard_enter(STACK_PLACE);
+    lock_take(&session.lock);
+    let_go();
     write_own_name(thread->recorder.board);
     thread->held = false;
     thread->next_free = free_threads;
     free_threads = thread;
-    pthread_mutex_unlock(&session.lock);
+    lock_release(&session.lock);
+    guard_leave();
+}
+
+int pool_watch_threads(void)
+{
+    return -pthread_key_create(&exit_key, on_thread_exit);
 }
 
 void pool_refresh_names(void)
 {
     static uint32_t turn;
-    pthread_mutex_lock(&session.lock);
+    lock_take(&session.lock);
     for (uint32_t i = 0; i < NAMES_PER_REFRESH && i < thread_count; i++) {
         const struct thread *thread = threads[turn++ % thread_count];
         char name[16];
         if (thread->held && proc_read_thread_name(LOAD(thread->recorder.board->tid), name) == 0)
             write_name(thread->recorder.board, name);
     }
-    pthread_mutex_unlock(&session.lock);
+    lock_release(&session.lock);
 }
 
 void pool_after_fork(void)
 {
-    for (uint32_t i = 0; i < thread_count; i++)
+    if (pool_hold.own)
+        abandon_spans();
+    let_go();
+    for (uint32_t i = 0; i < thread_count; i++) {
         if (threads[i])
-            munmap(threads[i], sizeof *threads[i]);
-    memset((void *)threads, 0, thread_count * sizeof(struct thread *));
+            unmap_thread(threads[i]);
+        threads[i] = NULL;
+    }
     thread_count = 0;
     free_threads = NULL;
 }

@@ -1,5 +1,4 @@
-/* The process's boards, which threads take and give back. All but the last of these take the
- * session's lock. */
+/* The process's boards, which threads take and give back, and each thread's hold on its own. */
 #ifndef CLIENT_SESSION_POOL_H
 #define CLIENT_SESSION_POOL_H
 
@@ -8,20 +7,59 @@
 
 /* A board's private side. It outlives its thread, and passes with the board to a later one. */
 struct thread {
+    /* These two end a page that the kernel zeroes in a child. A zeroed clock sends the next call
+     * off the common path, which so needs no test for a fork. */
     struct thread_clock clock;
+    bool ours;
     struct recorder recorder;
     struct thread *next_free;
     bool held; /* under the session's lock */
 };
 
-/* For the calling thread. NULL if there is no room for another. */
-struct thread *pool_take(void);
-void pool_give_back(struct thread *thread);
+/* The low bits of pool_hold.ready. */
+enum {
+    POOL_NOT_READY = 1,
+    POOL_CALLING_OUT = 2, /* the update calls libc, and a wrapper there may call back */
+};
+
+extern THREAD_LOCAL struct pool_hold {
+    /* `own`, or POOL_NOT_READY. During an update it is that plus the update's STACK_PLACE, so that
+     * a signal handler cannot start another, and a later call can tell if this one was left. */
+    volatile uintptr_t ready;
+    struct thread *own;
+    /* Open when the thread forked or began to exit. Their ends are no fault of the program's. */
+    uint64_t abandoned_spans;
+    bool refused; /* there was no board for it */
+} pool_hold;
+
+static ALWAYS_INLINE void pool_begin_update(uintptr_t place)
+{
+    pool_hold.ready = place + POOL_NOT_READY;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static ALWAYS_INLINE void pool_end_update(struct thread *thread)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    pool_hold.ready = (uintptr_t)thread;
+}
+
+/* Once in the life of a program. Returns 0 or a negative errno. */
+int pool_watch_threads(void);
+
+/* Gives the calling thread a board until it ends, if there is room. It needs the guard. */
+void pool_take(void);
+
+/* Whether a call at `place` interrupts an update of its thread's board. */
+bool pool_interrupted(uintptr_t place);
+
+/* Begins an update of the thread's own board, mends what an abandoned one left, and brings the
+ * board up to the present, which it returns. */
+int64_t pool_open_board(uintptr_t place);
 
 /* Brings a few boards' names up to date: a thread is often named after it has begun to work. */
 void pool_refresh_names(void);
 
-/* Frees every `struct thread`. */
 void pool_after_fork(void);
 
 #endif

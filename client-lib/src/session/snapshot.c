@@ -1,7 +1,5 @@
 #include "client-lib/src/session/snapshot.h"
 
-#include <errno.h>
-
 #include "client-lib/src/host/clock.h"
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/session/session.h"
@@ -44,7 +42,7 @@ int snapshot_memory(int64_t *vmem_kb, int64_t *rss_kb)
     return read_without_journal(proc_read_statm, vmem_kb, rss_kb, rss_kb);
 }
 
-static int read_rollup(millimon_snapshot *snapshot)
+int snapshot_rollup(millimon_snapshot *snapshot)
 {
     return read_without_journal(proc_read_rollup, &snapshot->pss_kb, &snapshot->swap_kb,
                                 &snapshot->pss_kb);
@@ -69,23 +67,7 @@ void snapshot_complete(millimon_snapshot *snapshot, enum snapshot_purpose purpos
         return;
     /* By CPU time, or one preemption would use up many seconds of budget. */
     int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    read_rollup(snapshot);
+    snapshot_rollup(snapshot);
     int64_t spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
     budget_settle(&budgets[purpose], spent_ns - predicted_ns);
-}
-
-int millimon_snapshot_capture(millimon_snapshot *out)
-{
-    if (!out)
-        return -EINVAL;
-    struct guard guard;
-    if (!guard_enter(&guard)) {
-        *out = (millimon_snapshot){-1, -1, -1, -1, -1, -1};
-        return -EDEADLK;
-    }
-    session_prepare();
-    int error = snapshot_take(out);
-    int rollup_error = read_rollup(out);
-    guard_leave(&guard);
-    return error ? error : rollup_error;
 }

@@ -15,6 +15,9 @@ int snapshot_memory(int64_t *vmem_kb, int64_t *rss_kb);
 /* Measures everything but pss and swap. Returns 0 or a negative errno. */
 int snapshot_take(millimon_snapshot *snapshot);
 
+/* Adds pss and swap, whatever they cost. Returns 0 or a negative errno. */
+int snapshot_rollup(millimon_snapshot *snapshot);
+
 /* Adds pss and swap if the budget allows, and their predicted cost is at most `max_cost_ns`. */
 void snapshot_complete(millimon_snapshot *snapshot, enum snapshot_purpose purpose,
                        int64_t max_cost_ns);

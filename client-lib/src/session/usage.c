@@ -1,6 +1,5 @@
 #include "client-lib/src/session/usage.h"
 
-#include "client-lib/src/api/helper.h"
 #include "client-lib/src/host/clock.h"
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/session/session.h"
@@ -28,7 +27,8 @@ static void put_levels(struct sample *usage, int64_t max_cost_ns)
     put(usage, USAGE_SWAP_KB, now.swap_kb);
     struct stat_line stat;
     if (proc_read_stat(0, &stat) == 0) {
-        put(usage, USAGE_THREADS, stat.threads - helper_running() - (stat.state == 'Z'));
+        put(usage, USAGE_THREADS,
+            stat.threads - LOAD(session.helper_running) - (stat.state == 'Z'));
         usage->present |= sources_read_stat(FROM_STAT, &stat, usage->values);
     }
     usage->present |= proc_read_status(usage->values);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "client-lib/src/host/clock.h"
@@ -15,21 +14,12 @@ enum { ID_WORDS = FRAME_ID_BYTES / sizeof(uint64_t) };
 static _Atomic uint64_t family[ID_WORDS]; /* 0: not drawn yet */
 static bool family_inherited;
 
-static uint64_t draw_word(void)
-{
-    uint64_t word;
-    if (getrandom(&word, sizeof word, GRND_NONBLOCK) != sizeof word)
-        word = sampler_random((uint64_t)clock_read_ns(CLOCK_REALTIME) ^ (uintptr_t)&word,
-                              (uint64_t)getpid());
-    return word ? word : 1;
-}
-
 /* Threads that race here may each supply a word, and still agree on the result. */
 static uint64_t family_word(size_t index)
 {
     uint64_t word = LOAD(family[index]);
     if (!word)
-        atomic_compare_exchange_strong(&family[index], &word, draw_word());
+        atomic_compare_exchange_strong(&family[index], &word, sampler_seed());
     return LOAD(family[index]);
 }
 
@@ -87,7 +77,7 @@ void hello_build(struct hello *hello, const struct name *job)
     hello->fixed.start_ns = start_ns(hello->fixed.start_ticks);
     for (size_t i = 0; i < ID_WORDS; i++) {
         uint64_t shared = family_word(i);
-        uint64_t own = family_inherited ? draw_word() : shared;
+        uint64_t own = family_inherited ? sampler_seed() : shared;
         memcpy(hello->fixed.family + i * sizeof shared, &shared, sizeof shared);
         memcpy(hello->fixed.id + i * sizeof own, &own, sizeof own);
     }

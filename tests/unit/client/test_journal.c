@@ -29,7 +29,7 @@ static bool append(uint64_t number)
         {FRAME_BYTES, number % 2 ? FRAME_MARK : FRAME_EVENT, FRAME_NUMBERED}, number, 0};
     memset(frame, (uint8_t)number, sizeof frame);
     memcpy(frame, &start, sizeof start);
-    return journal_append(&journal, frame, sizeof frame);
+    return journal_append(&journal, frame, sizeof frame) == 1;
 }
 
 static uint64_t number_of(const uint8_t *frame)

@@ -1,4 +1,4 @@
-foreach(name boards collect events queued_bins model part rollup batch series calltree summary scrape)
+foreach(name boards collect events queued_bins model part race rollup batch series calltree summary scrape)
   add_executable(test_daemon_${name} test_${name}.c support.c)
   target_link_libraries(test_daemon_${name} PRIVATE millimond_ingest PkgConfig::CMOCKA)
   add_test(NAME daemon_${name} COMMAND test_daemon_${name})
@@ -6,4 +6,6 @@ endforeach()
 
 # The library's own recorder writes the boards that this test reads.
 target_sources(test_daemon_boards PRIVATE ${PROJECT_SOURCE_DIR}/client-lib/src/boards/recorder.c)
+target_link_libraries(test_daemon_race PRIVATE millimon::static)
+set_tests_properties(daemon_race PROPERTIES LABELS threads)
 target_link_libraries(test_daemon_collect PRIVATE millimond_store)

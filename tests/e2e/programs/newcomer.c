@@ -1,0 +1,39 @@
+/* newcomer EVENTS: pauses, records that many events, and starts threads until one is the first in a
+ * new shared segment. That one kills the process at once. */
+#include <millimon.h>
+#include <semaphore.h>
+#include <signal.h>
+
+#include "host.h"
+#include "proto/shared/layout.h"
+
+enum { FIRST_ARENA_BYTES = 4 << 20 };
+enum { FIRST_BOARDS = FIRST_ARENA_BYTES / (sizeof(struct board) + sizeof(struct board_group)) };
+
+static sem_t entered;
+
+static void *stay(void *name)
+{
+    millimon_begin(millimon_region_define(name, 0));
+    if (*(const char *)name == 'n')
+        raise(SIGKILL);
+    sem_post(&entered);
+    pause();
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 2);
+    sem_init(&entered, 0, 0);
+    for (int i = 0; i < FIRST_BOARDS; i++) {
+        host_thread(stay, "early");
+        sem_wait(&entered);
+    }
+    host_pause();
+    for (uint64_t event = strtoull(argv[1], NULL, 10); event > 0; event--)
+        millimon_event_record(event, NULL);
+    millimon_flush(0);
+    pthread_join(host_thread(stay, "newcomer"), NULL);
+    return 0;
+}
