@@ -1,9 +1,9 @@
-/* Exact decimal text, without printf or the locale. */
+/* Exact decimal text, without the locale. A reply has thousands of numbers, and printf would take
+ * most of its time. */
 #ifndef COMMON_DECIMAL_H
 #define COMMON_DECIMAL_H
 
 #include "common/bytes.h"
-#include "daemon/model/timeline/tier.h"
 
 /* Room for any number here and a few bytes after it. */
 enum { DECIMAL_MAX_BYTES = 32 };
@@ -14,8 +14,6 @@ char *decimal_signed(char *at, int64_t value);
 /* Nanoseconds as seconds, without trailing zeros. */
 char *decimal_seconds(char *at, uint64_t ns);
 char *decimal_signed_seconds(char *at, int64_t ns);
-/* Each bin's busy time and a comma. It needs that room for each. */
-char *decimal_busy_seconds(char *at, const struct bin *bins, size_t count);
 
 /* Single numbers, appended to a buffer. */
 void append_unsigned(struct bytes *out, uint64_t value);

@@ -19,10 +19,9 @@
 #include "daemon/log.h"
 #include "daemon/model/findings/scrape.h"
 #include "daemon/model/jobs/lifecycle.h"
+#include "daemon/now.h"
 #include "daemon/service.h"
 #include "daemon/timeline.h"
-
-enum { SQLITE_CACHE_KB = 2000 }; /* its default */
 
 struct daemon {
     struct options options;
@@ -40,8 +39,8 @@ struct daemon {
     struct model *model;
     struct store *store;
     struct ingest *ingest;
-    struct http *http; /* NULL once stopping */
-    struct ccs *ccs;   /* may be NULL */
+    struct http *http;
+    struct ccs *ccs; /* may be NULL */
 };
 
 static void on_changed(void *context, bool urgent)
@@ -51,9 +50,7 @@ static void on_changed(void *context, bool urgent)
 
 static void on_advanced(void *context)
 {
-    struct daemon *daemon = context;
-    if (daemon->http)
-        http_wake(daemon->http);
+    http_wake(((struct daemon *)context)->http);
 }
 
 static void on_publish(void *context, const struct benchmark *benchmark, benchmark_stored *callback,
@@ -72,12 +69,11 @@ static void on_commit_ended(void *context)
     ingest_commit_ended(((struct daemon *)context)->ingest);
 }
 
-/* The allocator can give back only whole pages, so what was kept from amid the work goes first. */
 static void on_rested(void *context)
 {
     struct daemon *daemon = context;
     http_rest(daemon->http);
-    scrape_shrink(daemon->model, model_timeline_ms(daemon->model, (int64_t)uv_hrtime()));
+    scrape_shrink(daemon->model, timeline_now_ms(daemon->model));
     malloc_trim(0);
 }
 
@@ -85,9 +81,7 @@ static void stop(struct daemon *daemon)
 {
     service_notify("STOPPING=1");
     listeners_unlink(&daemon->listeners);
-    if (daemon->http)
-        http_stop(daemon->http);
-    daemon->http = NULL;
+    http_stop(daemon->http);
     if (daemon->ccs)
         ccs_stop(daemon->ccs);
     ingest_stop(daemon->ingest);
@@ -182,9 +176,8 @@ static bool start_serving(struct daemon *daemon)
         .tls_key = daemon->tls_key,
         .cors_origin = daemon->options.cors_origin,
     };
-    if (http_start(&daemon->loop, daemon->model, daemon->store, &options, &daemon->http) != 0)
-        daemon->http = NULL;
-    if (!daemon->http || !start_ccs(daemon)) {
+    if (http_start(&daemon->loop, daemon->model, daemon->store, &options, &daemon->http) != 0 ||
+        !start_ccs(daemon)) {
         stop(daemon);
         return false;
     }
@@ -232,6 +225,10 @@ static bool run(struct daemon *daemon, const char *host)
         return false;
     bool served = start_serving(daemon);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    if (daemon->ingest) {
+        http_free(daemon->http);
+        ingest_free(daemon->ingest);
+    }
     return store_close(daemon->store) == 0 && served;
 }
 
@@ -247,9 +244,6 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     /* Workers free what the loop allocates and the reverse; one arena can be trimmed as a whole. */
     mallopt(M_ARENA_MAX, 1);
-    /* In one block. Page by page, the cache would cut the heap into holes that slow each malloc. */
-    sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, -SQLITE_CACHE_KB);
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
 
 int main(int argc, char **argv)

@@ -3,7 +3,7 @@
 #ifndef DAEMON_TIMELINE_H
 #define DAEMON_TIMELINE_H
 
-#include "daemon/store/store.h"
+#include "daemon/store/options.h"
 
 struct clocks {
     char boot_id[sizeof((struct timeline *)0)->boot_id];

@@ -6,6 +6,7 @@
 
 #include "common/alloc.h"
 #include "daemon/ccs/handlers.h"
+#include "daemon/now.h"
 
 enum {
     MAX_CONNECTIONS = 32,
@@ -81,7 +82,7 @@ static void answer(struct caller *caller)
     struct handlers *handlers = &caller->ccs->handlers;
     char name[NAME_BYTES + 1] = "";
     memcpy(name, caller->request.handler, NAME_BYTES);
-    int64_t now_ms = model_timeline_ms(handlers->model, (int64_t)uv_hrtime());
+    int64_t now_ms = timeline_now_ms(handlers->model);
     if (!handlers_answer(handlers, name, now_ms, &caller->reply))
         handlers->model->counters.ccs_requests_refused++;
     caller->reply_bytes = htonl((uint32_t)caller->reply.size);

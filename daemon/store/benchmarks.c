@@ -1,9 +1,11 @@
-/* Benchmark results live on disk only. Each is written in a transaction of its own. */
+#include "daemon/store/benchmarks.h"
+
 #include <stdlib.h>
 
 #include "common/alloc.h"
 #include "daemon/log.h"
-#include "daemon/store/internal.h"
+#include "daemon/store/retention.h"
+#include "daemon/store/state.h"
 
 /* A page ends with the result that takes it past this, so that serving it is brief. */
 enum { PAGE_BYTES = 1 << 20 };
@@ -83,27 +85,12 @@ void store_add_benchmark(struct store *store, const struct benchmark *benchmark,
     *addition = (struct addition){
         .task = {.run = run_addition, .finish = finish_addition},
         .benchmark = benchmark,
-        .now_ms = store_now_ms(store),
+        .now_ms = timeline_now_ms(store->model),
         .most_bytes = (int64_t)(store->model->limits.benchmark_mb_per_user << 20U),
         .callback = callback,
         .context = context,
     };
     store_enqueue(store, &addition->task);
-}
-
-int expire_benchmarks(struct database *database, int64_t before_ms, size_t *removed)
-{
-    /* Looking first spares a write in the usual case. */
-    struct values before = VALUES(integer_value(before_ms));
-    int64_t count = 0;
-    int status = database_integer(database, COUNT_OLD_BENCHMARKS, before, &count);
-    if (status != 0 || count == 0)
-        return status;
-    status = database_query(database, DELETE_OLD_BENCHMARKS, before, NULL, NULL);
-    if (status != 0)
-        return status;
-    *removed = (size_t)count;
-    return database_query(database, RELEASE_FREE_PAGES, NO_VALUES, NULL, NULL);
 }
 
 struct listing {

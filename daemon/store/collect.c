@@ -1,11 +1,9 @@
-/* Decides what a commit holds. A running job appends its changes to the log, and is saved whole
- * once they outweigh that, so the bytes written stay proportional to the news. */
+#include "daemon/store/collect.h"
+
 #include <stdlib.h>
 
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/watermark.h"
-#include "daemon/store/batch.h"
-#include "daemon/store/internal.h"
 
 enum {
     LOG_LEAST_BYTES = 64 << 10,
@@ -41,7 +39,7 @@ static void collect_chunks(struct bytes *batch, struct process *process)
     for (struct reader ids = reader_of(events->removed.data, events->removed.size);
          reader_more(&ids);) {
         struct value id = integer_value((int64_t)reader_get(&ids));
-        batch_add(batch, DELETE_CHUNK, VALUES(job, index, id));
+        database_defer(batch, DELETE_CHUNK, VALUES(job, index, id));
     }
     bytes_free(&events->removed);
     size_t first =
@@ -49,10 +47,10 @@ static void collect_chunks(struct bytes *batch, struct process *process)
     for (size_t i = first; i < events->chunk_count; i++) {
         struct chunk *chunk = events->chunks[i];
         if (!chunk->saved)
-            batch_add(batch, PUT_CHUNK,
-                      VALUES(job, index, integer_value((int64_t)chunk->id),
-                             integer_value((int64_t)(chunk->first ^ BIT(63))),
-                             blob_value(&chunk->digest), blob_value(&chunk->rows)));
+            database_defer(batch, PUT_CHUNK,
+                           VALUES(job, index, integer_value((int64_t)chunk->id),
+                                  integer_value((int64_t)(chunk->first ^ BIT(63))),
+                                  blob_value(&chunk->digest), blob_value(&chunk->rows)));
         chunk->saved = true;
     }
     events->unsaved = false;
@@ -63,8 +61,8 @@ static void collect_events(struct bytes *batch, struct job *job, enum save_scope
     struct reader removed = reader_of(job->removed_processes.data, job->removed_processes.size);
     while (reader_more(&removed)) {
         struct value index = integer_value((int64_t)reader_get(&removed));
-        batch_add(batch, DELETE_PROCESS_CHUNKS,
-                  VALUES(integer_value((int64_t)job->info.id), index));
+        database_defer(batch, DELETE_PROCESS_CHUNKS,
+                       VALUES(integer_value((int64_t)job->info.id), index));
     }
     for (size_t i = 0; i < job->process_count; i++) {
         struct process *process = job->processes[i];
@@ -84,13 +82,13 @@ static void collect_listing(struct bytes *batch, struct job *job)
     if (info->id == 0 || (life->state == STATE_RUNNING && listed->state == STATE_RUNNING &&
                           listed->start_ms == life->start_ms))
         return;
-    batch_add(batch, PUT_JOB,
-              VALUES(integer_value((int64_t)info->id), integer_value(info->uid),
-                     text_value(info->user), text_value(info->host), text_value(info->name),
-                     text_value(info->key), integer_value(life->state),
-                     integer_value(life->start_ms),
-                     optional_value(life->state != STATE_RUNNING, life->end_ms),
-                     integer_value(life->exit_code), integer_value(life->signal)));
+    database_defer(batch, PUT_JOB,
+                   VALUES(integer_value((int64_t)info->id), integer_value(info->uid),
+                          text_value(info->user), text_value(info->host), text_value(info->name),
+                          text_value(info->key), integer_value(life->state),
+                          integer_value(life->start_ms),
+                          optional_value(life->state != STATE_RUNNING, life->end_ms),
+                          integer_value(life->exit_code), integer_value(life->signal)));
     *listed = *life;
 }
 
@@ -98,8 +96,8 @@ static void end_log_row(struct collector *collector)
 {
     struct store *store = collector->store;
     if (collector->entries.size > 0)
-        batch_add(&store->batch, APPEND_LOG,
-                  VALUES(integer_value(store->next_log - 1), blob_value(&collector->entries)));
+        database_defer(&store->batch, APPEND_LOG,
+                       VALUES(integer_value(store->next_log - 1), blob_value(&collector->entries)));
     collector->entries.size = 0;
 }
 
@@ -135,8 +133,8 @@ static void save(struct collector *collector, struct job *job, enum save_scope s
     stored->used_ms = uv_now(store->loop);
     stored->commit = store->commits + 1;
     if (scope != SAVE_CHANGES) {
-        batch_add(&store->batch, PUT_SAVE,
-                  VALUES(id, integer_value(store->next_log), blob_value(&collector->save)));
+        database_defer(&store->batch, PUT_SAVE,
+                       VALUES(id, integer_value(store->next_log), blob_value(&collector->save)));
         stored->save_bytes = collector->save.size;
         collector->whole_bytes +=
             stored->log_bytes > 0 && scope == SAVE_WHOLE ? stored->save_bytes : 0;
@@ -209,17 +207,17 @@ static void collect_state(struct store *store, int64_t now_ms)
 {
     const struct timeline *timeline = store->options.timeline;
     int64_t next_job = (int64_t)store->model->next_job_id + (store->stopping ? 0 : JOB_ID_RESERVE);
-    batch_add(&store->batch, PUT_STATE,
-              VALUES(text_value(timeline->boot_id), integer_value(timeline->offset_ms),
-                     integer_value(timeline->suspended_ms), integer_value(now_ms),
-                     integer_value(next_job), integer_value(store->next_log)));
+    database_defer(&store->batch, PUT_STATE,
+                   VALUES(text_value(timeline->boot_id), integer_value(timeline->offset_ms),
+                          integer_value(timeline->suspended_ms), integer_value(now_ms),
+                          integer_value(next_job), integer_value(store->next_log)));
 }
 
 static struct collector *collector_create(struct store *store)
 {
     struct collector *collector = alloc_zeroed(1, sizeof *collector);
     collector->store = store;
-    collector->now_ms = store_now_ms(store);
+    collector->now_ms = timeline_now_ms(store->model);
     collector->first_log = store->next_log;
     for (struct job *job = store->model->running; store->is_full && job; job = job->next) {
         collector->round =
@@ -306,9 +304,9 @@ static void finish(struct collector *collector)
     /* That takes a walk over all running jobs, which a commit for one is spared. */
     int64_t oldest_log = is_full ? oldest_needed_log(store) : store->trimmed_log;
     if (oldest_log > store->trimmed_log)
-        batch_add(&store->batch, TRIM_LOG, VALUES(integer_value(oldest_log)));
+        database_defer(&store->batch, TRIM_LOG, VALUES(integer_value(oldest_log)));
     store->trimmed_log = oldest_log;
-    collect_state(store, store_now_ms(store));
+    collect_state(store, timeline_now_ms(store->model));
 }
 
 bool collect_changes(struct store *store)

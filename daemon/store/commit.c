@@ -1,14 +1,14 @@
-/* One commit: collect, write, acknowledge. A batch that fails is tried again as it is, while newer
- * changes wait in the model, which is bounded. So a full disk delays history and loses none. */
-#include <malloc.h>
+#include "daemon/store/commit.h"
+
 #include <stddef.h>
 #include <string.h>
 
 #include "daemon/log.h"
-#include "daemon/store/batch.h"
-#include "daemon/store/internal.h"
+#include "daemon/store/collect.h"
+#include "daemon/store/evict.h"
+#include "daemon/store/retention.h"
 
-enum { BURST_BYTES = 1 << 20, LARGE_COMMIT_BYTES = 128 << 10 };
+enum { LARGE_COMMIT_BYTES = 128 << 10 };
 
 static bool prepare_commit(struct store *store, struct task *task)
 {
@@ -33,7 +33,7 @@ static int run_commit(struct database *database, struct task *task)
     struct store *store = (struct store *)((char *)task - offsetof(struct store, commit));
     if (store->batch.size == 0)
         return 0;
-    int status = batch_run(database, &store->batch);
+    int status = database_run_deferred(database, &store->batch);
     if (status == 0)
         database_integer(database, GET_USED_BYTES, NO_VALUES, &store->measured_bytes);
     return status;
@@ -57,20 +57,10 @@ static void note_outcome(struct store *store, int status)
     bytes_free(&store->batch);
 }
 
-/* What a burst of events took is free once they are stored, but stays with the allocator. */
-static void return_memory(struct store *store)
-{
-    if (store->earlier_bytes > BURST_BYTES && store->recent_bytes < store->earlier_bytes / 4)
-        malloc_trim(0);
-    store->earlier_bytes = store->recent_bytes;
-    store->recent_bytes = 0;
-}
-
 static void finish_commit(struct store *store, struct task *task, int status)
 {
     (void)task;
     size_t size = store->batch.size;
-    store->recent_bytes += size;
     store->commit_queued = false;
     note_outcome(store, status);
     if (store->stopping) {
@@ -82,7 +72,6 @@ static void finish_commit(struct store *store, struct task *task, int status)
         store->options.commit_ended(store->options.context);
     if (store->is_full || status != 0) {
         evict(store);
-        return_memory(store);
         retention_consider(store);
     } else if (size >= LARGE_COMMIT_BYTES) {
         /* A second of a fast client's rows would leave its digests strewn over many megabytes. */
@@ -93,7 +82,7 @@ static void finish_commit(struct store *store, struct task *task, int status)
         commit_request(store, store->wants_full);
     } else if (size == 0 && store->is_full && !model->running && !model->ended &&
                !model->all->changed) {
-        store_rest(store);
+        uv_timer_stop(&store->timer);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/store/database.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -163,6 +164,45 @@ int database_transact(struct database *database,
     return status;
 }
 
+enum { MAX_VALUES = 16 };
+
+void database_defer(struct bytes *batch, enum statement statement, struct values values)
+{
+    assert(values.count <= MAX_VALUES);
+    bytes_put(batch, statement);
+    bytes_put(batch, values.count);
+    for (size_t i = 0; i < values.count; i++) {
+        bytes_put(batch, (uint64_t)values.list[i].type);
+        bytes_put_signed(batch, values.list[i].integer);
+        bytes_put_blob(batch, values.list[i].data, values.list[i].size);
+    }
+}
+
+static int run_all(struct database *database, void *context)
+{
+    const struct bytes *batch = context;
+    int status = 0;
+    for (struct reader in = reader_of(batch->data, batch->size); status == 0 && reader_more(&in);) {
+        struct value list[MAX_VALUES];
+        enum statement statement = (enum statement)reader_bounded(&in, STATEMENT_COUNT - 1);
+        size_t count = reader_bounded(&in, MAX_VALUES);
+        for (size_t i = 0; i < count; i++) {
+            list[i].type = (int)reader_get(&in);
+            list[i].integer = reader_signed(&in);
+            struct reader data = reader_blob(&in);
+            list[i].data = data.at;
+            list[i].size = (size_t)(data.end - data.at);
+        }
+        status = database_query(database, statement, (struct values){list, count}, NULL, NULL);
+    }
+    return status;
+}
+
+int database_run_deferred(struct database *database, struct bytes *batch)
+{
+    return database_transact(database, run_all, batch);
+}
+
 static int read_verdict(void *context, struct database *database, sqlite3_stmt *row)
 {
     (void)context;
@@ -245,15 +285,6 @@ int database_accept(struct database *database)
     database->version = (int64_t)schema_version;
     return execute(database, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608;"
                              "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");
-}
-
-void database_shrink(struct database *database)
-{
-    for (size_t i = 0; i < STATEMENT_COUNT; i++) {
-        sqlite3_finalize(database->statements[i]);
-        database->statements[i] = NULL;
-    }
-    sqlite3_db_release_memory(database->sqlite);
 }
 
 void database_close(struct database *database)

@@ -45,9 +45,6 @@ int database_open(struct database *database, const char *path);
  * were. */
 int database_accept(struct database *database);
 
-/* Frees its cache and prepared statements, which come back as they are needed. */
-void database_shrink(struct database *database);
-
 void database_close(struct database *database);
 
 /* Called for each row. Anything but 0 ends the query and is returned. */
@@ -67,6 +64,11 @@ int database_blob(struct database *database, sqlite3_stmt *row, int column, stru
 /* Runs `work` in a transaction, and rolls back if either fails. */
 int database_transact(struct database *database,
                       int (*work)(struct database *database, void *context), void *context);
+
+/* Adds a statement to a batch, with copies of its values, for another thread to run. */
+void database_defer(struct bytes *batch, enum statement statement, struct values values);
+/* In one transaction. */
+int database_run_deferred(struct database *database, struct bytes *batch);
 
 /* Notes what is wrong with the file's contents, and returns -EIO. */
 int database_fail(struct database *database, const char *format, ...)

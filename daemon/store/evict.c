@@ -1,8 +1,10 @@
+#include "daemon/store/evict.h"
+
 #include <utlist.h>
 
 #include "daemon/model/findings/scrape.h"
 #include "daemon/model/jobs/lifecycle.h"
-#include "daemon/store/internal.h"
+#include "daemon/store/fetch.h"
 
 enum {
     /* Long enough for the next page of a reply, or a dashboard's next poll. */
@@ -51,7 +53,7 @@ static bool may_leave(const struct store *store, struct job *job, bool crowded)
 {
     const struct stored *stored = stored_of(job);
     bool joinable = !crowded && !stored->from_disk && (job->info.key || job->forked) &&
-                    store_now_ms(store) - job->info.life.end_ms <= MODEL_REJOIN_MS;
+                    timeline_now_ms(store->model) - job->info.life.end_ms <= MODEL_REJOIN_MS;
     return !job->changed && is_on_disk(store, job) && stored->holds == 0 && !joinable &&
            uv_now(store->loop) - stored->used_ms >= LINGER_MS;
 }
@@ -91,7 +93,7 @@ void evict(struct store *store)
                 job->info.id > store->newest_left ? job->info.id : store->newest_left;
             if (!stored_of(job)->from_disk) {
                 store->retained_ms = 0; /* retention has spared it so far */
-                scrape_keep(job, store_now_ms(store));
+                scrape_keep(job, timeline_now_ms(store->model));
             }
             model_forget(model, job);
         }

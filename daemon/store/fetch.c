@@ -1,9 +1,10 @@
-/* Brings back the rows of chunks that were left to the store. */
+#include "daemon/store/fetch.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 #include "common/alloc.h"
-#include "daemon/store/internal.h"
+#include "daemon/store/state.h"
 
 /* The job goes on changing meanwhile, so a chunk is named, not pointed to. */
 struct wish {

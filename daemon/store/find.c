@@ -1,4 +1,5 @@
-/* Answers requests for jobs from memory where it can, and from the database where it must. */
+#include "daemon/store/find.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +8,9 @@
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/by_name.h"
 #include "daemon/model/jobs/lifecycle.h"
-#include "daemon/store/internal.h"
+#include "daemon/store/load.h"
+#include "daemon/store/retention.h"
+#include "daemon/store/state.h"
 
 enum { SPARE_TRIES = 32 };
 
@@ -200,7 +203,7 @@ static void finish_job(struct store *store, struct task *task, int status)
     struct search *search = (struct search *)task;
     if (search->loaded)
         model_adopt(store->model, search->loaded);
-    store_wake(store, false); /* it may have begun to rest since the search was queued */
+    store_keep_awake(store); /* it may have begun to rest since the search was queued */
     if (status == 0) {
         hand_over(store, newest_in_memory(store->model, &search->selector), search->on_job,
                   search->context);

@@ -1,4 +1,5 @@
-/* Rebuilds jobs from their rows. */
+#include "daemon/store/load.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,7 +9,6 @@
 #include "common/text.h"
 #include "daemon/model/format/format1.h"
 #include "daemon/model/jobs/lifecycle.h"
-#include "daemon/store/internal.h"
 
 static char *column_text(sqlite3_stmt *row, int column)
 {

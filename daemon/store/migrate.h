@@ -2,7 +2,7 @@
 #ifndef STORE_MIGRATE_H
 #define STORE_MIGRATE_H
 
-#include "daemon/store/internal.h"
+#include "daemon/store/state.h"
 
 /* Within the transaction that database_open began, once the running jobs are loaded. A newer
  * history is left alone. Returns 0 or -EIO. */

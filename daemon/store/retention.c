@@ -1,10 +1,9 @@
-/* Removes the oldest ended jobs: those past their age, and more while the history is too large.
- * Benchmark results go by age alone, since the size is shared between users. */
+#include "daemon/store/retention.h"
+
 #include <stdlib.h>
 
 #include "common/alloc.h"
 #include "daemon/log.h"
-#include "daemon/store/internal.h"
 
 enum {
     RETENTION_MS = 60000,
@@ -41,7 +40,7 @@ static bool prepare_retention(struct store *store, struct task *task)
 {
     struct retention *retention = (struct retention *)task;
     retention->expired_before_ms =
-        store_now_ms(store) - (int64_t)store->options.retain_days * MS_PER_DAY;
+        timeline_now_ms(store->model) - (int64_t)store->options.retain_days * MS_PER_DAY;
     retention->most_bytes = most_bytes(store);
     retention->spared = alloc_grow(NULL, 0, sizeof(uint64_t));
     struct job *const lists[] = {store->model->running, store->model->ended};
@@ -92,6 +91,21 @@ static int remove_victims(struct database *database, void *context)
     }
     return status < 0 ? status
                       : database_query(database, RELEASE_FREE_PAGES, NO_VALUES, NULL, NULL);
+}
+
+static int expire_benchmarks(struct database *database, int64_t before_ms, size_t *removed)
+{
+    /* Looking first spares a write in the usual case. */
+    struct values before = VALUES(integer_value(before_ms));
+    int64_t count = 0;
+    int status = database_integer(database, COUNT_OLD_BENCHMARKS, before, &count);
+    if (status != 0 || count == 0)
+        return status;
+    status = database_query(database, DELETE_OLD_BENCHMARKS, before, NULL, NULL);
+    if (status != 0)
+        return status;
+    *removed = (size_t)count;
+    return database_query(database, RELEASE_FREE_PAGES, NO_VALUES, NULL, NULL);
 }
 
 static int run_retention(struct database *database, struct task *task)

@@ -1,4 +1,5 @@
-/* Opening and closing, and the rhythm of commits. */
+#include "daemon/store/store.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,29 +7,13 @@
 
 #include "common/alloc.h"
 #include "daemon/log.h"
-#include "daemon/store/internal.h"
+#include "daemon/store/commit.h"
+#include "daemon/store/load.h"
 #include "daemon/store/migrate.h"
+#include "daemon/store/retention.h"
 
 /* Under a second, so that a change is on disk within one. */
 enum { COMMIT_MS = 900 };
-
-int64_t store_now_ms(const struct store *store)
-{
-    return model_timeline_ms(store->model, (int64_t)uv_hrtime());
-}
-
-struct stored *stored_of(struct job *job)
-{
-    if (!job->stored)
-        job->stored = alloc_zeroed(1, sizeof(struct stored));
-    return job->stored;
-}
-
-void store_read_failed(struct store *store)
-{
-    store->model->counters.store_errors++;
-    log_line(LOG_ERR, "cannot read %s: %s", store->path, store->database.error);
-}
 
 static void on_tick(uv_timer_t *timer)
 {
@@ -37,26 +22,9 @@ static void on_tick(uv_timer_t *timer)
 
 void store_wake(struct store *store, bool urgent)
 {
-    if (store->stopping)
-        return;
-    if (!uv_is_active((uv_handle_t *)&store->timer))
-        uv_timer_start(&store->timer, on_tick, COMMIT_MS, COMMIT_MS);
-    if (urgent && !store->error[0])
+    store_keep_awake(store);
+    if (urgent && !store->error[0] && !store->stopping)
         commit_request(store, false);
-}
-
-static int run_rest(struct database *database, struct task *task)
-{
-    (void)task;
-    database_shrink(database);
-    return 0;
-}
-
-void store_rest(struct store *store)
-{
-    store->rest = (struct task){.run = run_rest};
-    store_enqueue(store, &store->rest);
-    uv_timer_stop(&store->timer);
 }
 
 static void copy_sum(struct store *store)
@@ -85,8 +53,9 @@ struct store *store_open(uv_loop_t *loop, struct model *model, const struct stor
     copy_sum(store);
     store->newest_left = model->next_job_id - 1;
     uv_timer_init(loop, &store->timer);
-    store->timer.data = store;
-    tasks_init(store);
+    uv_idle_init(loop, &store->starter);
+    store->timer.data = store->starter.data = store->work.data = store;
+    uv_timer_start(&store->timer, on_tick, COMMIT_MS, COMMIT_MS);
     return store;
 }
 
@@ -95,7 +64,6 @@ void store_start(struct store *store)
     store->model->all->changed = true;
     commit_now(store);
     retention_consider(store);
-    store_wake(store, false);
 }
 
 void store_stop(struct store *store)

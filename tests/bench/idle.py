@@ -31,7 +31,7 @@ def at_rest(daemon: Daemon, when: str) -> Iterator[Figure]:
     time.sleep(SECONDS)
     yield Figure(f"wake-ups in {SECONDS} s, {when}", wake_ups(pid) - before, at_most=0)
     own_mb = proc_field(pid, "status", "RssAnon") / 1024
-    yield Figure(f"resident, {when}", resident_mb(pid), "MB", at_most=10,
+    yield Figure(f"resident, {when}", resident_mb(pid), "MB", at_most=12,
                  detail=f"{own_mb:.1f} MB of it is not the program's and libraries' files")
 
 

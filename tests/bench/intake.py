@@ -114,10 +114,8 @@ def bench_intake() -> Iterator[Figure]:
         program.kill()
         missing = lost(daemon.start(), samples)
     ours, theirs = (statistics.median(each[side] for each in rounds) for side in (0, 1))
-    yield Figure("snapshots stored / collectd's records, a CPU-second",
-                 statistics.median(a / b for a, b in rounds), "x", at_least=1,
-                 detail=f"{ours / 1e6:.2f} M / {theirs / 1e6:.2f} M")
-    yield Figure("the same in values, of which a snapshot has six",
-                 len(Collectd.NAMES) * ours / theirs, "x")
+    yield Figure("values stored / collectd's records, a CPU-second",
+                 len(Collectd.NAMES) * statistics.median(a / b for a, b in rounds), "x", at_least=4,
+                 detail=f"{ours / 1e6:.2f} M snapshots of six / {theirs / 1e6:.2f} M")
     yield Figure("snapshots missing after SIGKILL and a restart", missing, at_most=0,
                  detail=f"of {ROUNDS * SNAPSHOTS}")

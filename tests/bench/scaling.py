@@ -147,8 +147,9 @@ def query_figure(what: str, trio: list[Subject], path: str) -> Figure:
     ratio = statistics.median(2 * large / (small + twin) for small, twin, large in rounds)
     small_us, _, large_us = (statistics.median(each) * 1e6 for each in zip(*rounds))
     shown = path.format(job="ID", N="N")
-    return Figure(f"10x {what}: {shown}", ratio, "x", at_most=round(noise, 3),
-                  detail=f"{large_us:.0f} us / {small_us:.0f} us")
+    return Figure(f"10x {what}: {shown}", ratio, "x", at_most=1.25,
+                  detail=f"{large_us:.0f} us / {small_us:.0f} us; "
+                         f"equal daemons differ by up to {noise:.2f}")
 
 
 @contextlib.contextmanager

@@ -178,7 +178,7 @@ def test_stopping_while_the_store_is_asked(daemon):
         daemon.stop()
 
 
-def test_requests_within_a_millisecond_share_only_what_is_the_same(daemon):
+def test_pipelined_requests_each_get_their_own_reply(daemon):
     origin = "https://example.org"
     daemon.restart("--cors-origin", origin)
     daemon.send_history("job", [(wire.MS, wire.MS)] * 3)

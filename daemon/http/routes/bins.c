@@ -44,14 +44,12 @@ void bins_append_json(struct bytes *out, const struct bin *bins, size_t count, u
     char *start = (char *)bytes_reserve(out, (count + 1) * DECIMAL_MAX_BYTES);
     char *at = start;
     *at++ = '[';
-    if (bins && format != FORMAT_UCHAR) {
-        at = decimal_busy_seconds(at, bins, count);
-    } else {
-        for (size_t i = 0; i < count; i++) {
-            at = format == FORMAT_UCHAR ? decimal_unsigned(at, uchar_at(bins, i))
-                                        : stpcpy(at, "null");
-            *at++ = ',';
-        }
+    for (size_t i = 0; i < count; i++) {
+        if (format == FORMAT_UCHAR)
+            at = decimal_unsigned(at, uchar_at(bins, i));
+        else
+            at = bins ? decimal_seconds(at, bins[i].busy_ns) : stpcpy(at, "null");
+        *at++ = ',';
     }
     at -= count > 0;
     *at++ = ']';

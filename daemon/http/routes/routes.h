@@ -6,7 +6,7 @@
 #include "daemon/http/encode/reply.h"
 #include "daemon/store/store.h"
 
-enum { JOBS_DEFAULT_LIMIT = 100 };
+enum { JOBS_DEFAULT_LIMIT = 100, HTTP_IDLE_TIMEOUT_S = 60 };
 
 /* All that a route may look at. */
 struct question {

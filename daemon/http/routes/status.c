@@ -1,5 +1,5 @@
 /* /status and /healthz */
-#include "daemon/http/server/service.h"
+#include "daemon/http/routes/routes.h"
 #include "daemon/model/jobs/summary.h"
 
 static cJSON *store_json(const struct store *store)

@@ -7,11 +7,7 @@
 #include "daemon/http/routes/bins.h"
 #include "daemon/http/routes/fields.h"
 
-enum {
-    CSV_ROW_LEAST_BYTES = sizeof "1000000000000,",
-    JSON_HEAD_BYTES = 256,
-    POLL_MOST_BINS = 2048
-};
+enum { CSV_ROW_LEAST_BYTES = sizeof "1000000000000,", JSON_HEAD_BYTES = 256 };
 
 static struct summary plan_of(const struct question *question)
 {
@@ -113,12 +109,7 @@ int answer_summary(const struct question *question, struct reply *reply)
     struct summary plan = plan_of(question);
     if (query->encoding == ENCODING_CSV && plan.count * CSV_ROW_LEAST_BYTES > question->max_bytes)
         return -EMSGSIZE;
-    struct bin few[POLL_MOST_BINS]; /* spares a poll the search for a large block */
-    struct bin *bins = few;
-    if (plan.series && plan.count > 0 && plan.count < POLL_MOST_BINS)
-        series_read(plan.series, plan.start_ms, plan.bin_ms, plan.count, few);
-    else
-        bins = bins_read(plan.series, &plan);
+    struct bin *bins = bins_read(plan.series, &plan);
     uint64_t threads = bins ? summary_threads(&plan, bins) : 0;
     if (query->encoding == ENCODING_JSON) {
         append_json(&reply->body, question, &plan, threads, bins);
@@ -131,8 +122,7 @@ int answer_summary(const struct question *question, struct reply *reply)
             bins_append_raw(&reply->body, bins, plan.count, query->format);
         reply_body(reply, query->encoding == ENCODING_CSV ? TYPE_CSV : TYPE_RAW);
     }
-    if (bins != few)
-        free(bins);
+    free(bins);
     bool past_until = query->until_ms != SUMMARY_UNSET &&
                       max_i64(plan.next_ms, query->since_ms) >= query->until_ms;
     reply->progress = (struct progress){

@@ -6,24 +6,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-
 enum {
     ACCEPTS_PER_TURN = 64,
-    LINGERING_MAX = 16,
     REST_MS = 250, /* how long a refusal lingers, and accepting pauses after a failure */
-};
-
-struct acceptor {
-    struct acceptor_options options;
-    uv_poll_t poll;
-    uv_timer_t rest;
-    unsigned open_handles;
-    /* Given up when descriptors run out, so that a connection can still be taken and refused. */
-    int spare_fd;
-    /* Refused, and kept open a moment: a client whose request cannot be sent reads no answer. */
-    int lingering[LINGERING_MAX];
-    size_t lingering_count;
 };
 
 static void on_readable(uv_poll_t *poll, int status, int events);
@@ -77,7 +62,7 @@ static void send_refusal(struct acceptor *acceptor, int fd)
 static void refuse(struct acceptor *acceptor, int fd)
 {
     send_refusal(acceptor, fd);
-    if (acceptor->lingering_count == LINGERING_MAX)
+    if (acceptor->lingering_count == ACCEPTOR_LINGERING_MAX)
         close_lingering(acceptor);
     acceptor->lingering[acceptor->lingering_count++] = fd;
     uv_timer_start(&acceptor->rest, on_rested, REST_MS, 0);
@@ -127,37 +112,21 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     uv_timer_start(&acceptor->rest, on_rested, REST_MS, 0);
 }
 
-int acceptor_start(uv_loop_t *loop, const struct acceptor_options *options, struct acceptor **out)
+void acceptor_start(struct acceptor *acceptor, uv_loop_t *loop,
+                    const struct acceptor_options *options)
 {
-    struct acceptor *acceptor = alloc_zeroed(1, sizeof *acceptor);
-    int error = uv_poll_init(loop, &acceptor->poll, options->fd);
-    if (error < 0) {
-        close(options->fd);
-        free(acceptor);
-        return error;
-    }
+    *acceptor = (struct acceptor){.options = *options, .spare_fd = -1};
+    uv_poll_init(loop, &acceptor->poll, options->fd);
     uv_timer_init(loop, &acceptor->rest);
     acceptor->poll.data = acceptor->rest.data = acceptor;
-    acceptor->open_handles = 2;
-    acceptor->options = *options;
-    acceptor->spare_fd = -1;
     restore_spare(acceptor);
     uv_poll_start(&acceptor->poll, UV_READABLE, on_readable);
-    *out = acceptor;
-    return 0;
-}
-
-static void on_closed(uv_handle_t *handle)
-{
-    struct acceptor *acceptor = handle->data;
-    if (--acceptor->open_handles == 0)
-        free(acceptor);
 }
 
 void acceptor_stop(struct acceptor *acceptor)
 {
-    uv_close((uv_handle_t *)&acceptor->poll, on_closed);
-    uv_close((uv_handle_t *)&acceptor->rest, on_closed);
+    uv_close((uv_handle_t *)&acceptor->poll, NULL);
+    uv_close((uv_handle_t *)&acceptor->rest, NULL);
     close_lingering(acceptor);
     if (acceptor->spare_fd >= 0)
         close(acceptor->spare_fd);

@@ -6,10 +6,10 @@
 #include <stdbool.h>
 #include <uv.h>
 
-struct acceptor;
+enum { ACCEPTOR_LINGERING_MAX = 16 };
 
 struct acceptor_options {
-    int fd;         /* the acceptor closes it, also if it fails to start */
+    int fd;         /* the acceptor closes it */
     bool encrypted; /* a refusal cannot be put into words */
     /* Takes the descriptor and returns true, or leaves it to be refused. */
     bool (*admit)(void *context, int fd, const struct sockaddr *address, socklen_t size);
@@ -17,9 +17,19 @@ struct acceptor_options {
     uint64_t *refused; /* a counter */
 };
 
-int acceptor_start(uv_loop_t *loop, const struct acceptor_options *options, struct acceptor **out);
+struct acceptor {
+    struct acceptor_options options;
+    uv_poll_t poll;
+    uv_timer_t rest;
+    /* Given up when descriptors run out, so that a connection can still be taken and refused. */
+    int spare_fd;
+    /* Refused, and kept open a moment: a client whose request cannot be sent reads no answer. */
+    int lingering[ACCEPTOR_LINGERING_MAX];
+    size_t lingering_count;
+};
 
-/* It frees itself once its handles have closed. */
+void acceptor_start(struct acceptor *acceptor, uv_loop_t *loop,
+                    const struct acceptor_options *options);
 void acceptor_stop(struct acceptor *acceptor);
 
 #endif

@@ -27,16 +27,11 @@ static unsigned local_port(int fd)
                                                    : address.ipv4.sin_port);
 }
 
-void access_init(struct access *access, const struct http_options *options)
+void access_init(struct access *access, int tcp_fd)
 {
-    *access = (struct access){
-        .token = options->token,
-        .cors_origin = options->cors_origin,
-        .own_uid = geteuid(),
-        .tls = options->tls_cert != NULL,
-    };
+    access->own_uid = geteuid();
     snprintf(access->cookie_name, sizeof access->cookie_name, "millimon_%u",
-             (uint16_t)local_port(options->tcp_fd));
+             (uint16_t)local_port(tcp_fd));
 }
 
 bool access_is_limited(const struct access *access, struct peer peer)

@@ -5,7 +5,6 @@
 #include <microhttpd.h>
 
 #include "daemon/http/routes/routes.h"
-#include "daemon/http/server/http.h"
 
 struct access {
     const char *token, *cors_origin; /* NULL where not set */
@@ -21,7 +20,8 @@ struct peer {
     uint32_t uid;
 };
 
-void access_init(struct access *access, const struct http_options *options);
+/* Completes one that has its token, origin and `tls`. */
+void access_init(struct access *access, int tcp_fd);
 
 /* Whether the peer sees its own jobs only. */
 bool access_is_limited(const struct access *access, struct peer peer);

@@ -36,10 +36,6 @@ static int call_route(struct answer *answer, struct question *question)
     question->max_bytes = (limit_mb < 1024 ? limit_mb : 1024) << 20U;
 
     reply_free(&answer->reply);
-    if (answer->route->subject == SUBJECT_BINS) {
-        answer->reply.body = answer->http->spare_body;
-        answer->http->spare_body = (struct bytes){0};
-    }
     int error = answer->route->answer(question, &answer->reply);
     if (error == -EAGAIN)
         return error;

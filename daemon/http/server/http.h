@@ -11,13 +11,13 @@ struct http_options {
     int tcp_fd;
     int unix_fd;
     const char *url; /* of the TCP socket; it outlives the server */
-                     /* NULL where not set. They outlive the server. */
+    /* NULL where not set. They outlive the server. */
     const char *token;
     const char *tls_cert, *tls_key; /* PEM text */
     const char *cors_origin;
 };
 
-/* Returns 0, or a negative errno after logging the cause. */
+/* Returns 0, or a negative errno after logging the cause. Either way it must be stopped. */
 int http_start(uv_loop_t *loop, struct model *model, struct store *store,
                const struct http_options *options, struct http **out);
 
@@ -27,11 +27,12 @@ void http_wake(struct http *http);
 /* Open connections, on both sockets. */
 size_t http_connections(const struct http *http);
 
-/* Frees the replies that it keeps to share or to reuse. */
+/* Frees the replies that it keeps to share. */
 void http_rest(struct http *http);
 
-/* Ends every connection. The server frees itself once its handles have closed and the store has
- * answered all that it asked, so the loop must run on. */
+/* Ends every connection. */
 void http_stop(struct http *http);
+/* Once the loop has run out. */
+void http_free(struct http *http);
 
 #endif

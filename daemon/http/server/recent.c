@@ -8,8 +8,7 @@ enum { FRESH_MS = 1000, MAX_BODY_BYTES = 64 << 10 };
 
 static size_t place_of(const struct recent_key *key)
 {
-    return key->is_for_bins ? RECENT_SLOTS
-                            : XXH3_64bits(key->target, strlen(key->target)) % RECENT_SLOTS;
+    return XXH3_64bits(key->target, strlen(key->target)) % RECENT_SLOTS;
 }
 
 void recent_stamp(struct recent_key *key, const struct model *model, int64_t now_ms)
@@ -17,18 +16,16 @@ void recent_stamp(struct recent_key *key, const struct model *model, int64_t now
     key->asked_ms = now_ms;
     key->next_job_id = model->next_job_id;
     key->running_processes = model->running_processes;
-    key->advances = key->is_for_bins ? model->advances : 0;
 }
 
 struct MHD_Response *recent_get(const struct recent *recent, const struct recent_key *key)
 {
     const struct recent_slot *slot = &recent->slots[place_of(key)];
     const struct recent_key *held = &slot->key;
-    bool fresh =
-        held->target && key->asked_ms - held->asked_ms < (key->is_for_bins ? 1 : FRESH_MS) &&
-        held->next_job_id == key->next_job_id &&
-        held->running_processes == key->running_processes && held->advances == key->advances &&
-        held->encoding == key->encoding && strcmp(held->target, key->target) == 0;
+    bool fresh = held->target && key->asked_ms - held->asked_ms < FRESH_MS &&
+                 held->next_job_id == key->next_job_id &&
+                 held->running_processes == key->running_processes &&
+                 strcmp(held->target, key->target) == 0;
     return fresh ? slot->response : NULL;
 }
 
@@ -55,6 +52,6 @@ void recent_put(struct recent *recent, struct recent_key *key, struct MHD_Respon
 
 void recent_free(struct recent *recent)
 {
-    for (size_t i = 0; i <= RECENT_SLOTS; i++)
+    for (size_t i = 0; i < RECENT_SLOTS; i++)
         clear(&recent->slots[i]);
 }

@@ -1,6 +1,5 @@
 /* Responses that were just sent, for those who ask the same. Pages that send `Cache-Control:
- * max-age=1` share them for a second. Bins are shared only within the millisecond, in which they
- * would come out the same: that is nothing at ease, and most of the work under a flood of polls. */
+ * max-age=1` share them for a second. */
 #ifndef HTTP_SERVER_RECENT_H
 #define HTTP_SERVER_RECENT_H
 
@@ -15,18 +14,16 @@ enum { RECENT_SLOTS = 64 };
 /* A question, and when it was asked. */
 struct recent_key {
     char *target; /* undecoded, from malloc; NULL: the response is not to be shared */
-    unsigned encoding;
-    bool is_for_bins;
     int64_t asked_ms;
     /* A start or an end makes every response stale: a page reads an ended job only once. */
-    uint64_t next_job_id, running_processes, advances;
+    uint64_t next_job_id, running_processes;
 };
 
 struct recent {
     struct recent_slot {
         struct recent_key key;
         struct MHD_Response *response;
-    } slots[RECENT_SLOTS + 1]; /* the last is for bins */
+    } slots[RECENT_SLOTS];
 };
 
 /* Completes a key that has its question. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "common/alloc.h"
 #include "common/decimal.h"
@@ -10,8 +11,64 @@
 enum {
     STREAM_SILENCE_MS = 15000, /* proxies drop a connection that is silent for long */
     STREAM_BLOCK_BYTES = 4096,
-    SPARE_MAX_BYTES = 64 << 10,
 };
+
+/* Only from the connection's own callbacks. */
+static void connection_suspend(struct connection *connection)
+{
+    connection->suspended = true;
+    MHD_suspend_connection(connection->handle);
+}
+
+void connection_resume(struct connection *connection)
+{
+    if (!connection->suspended)
+        return;
+    connection->suspended = false;
+    MHD_resume_connection(connection->handle);
+    connection->on_resumed(connection->server);
+}
+
+/* The sum over all jobs moves on with the clock, also while nothing calls http_wake. */
+enum { TICK_MS = 50 };
+
+static void on_tick(uv_timer_t *timer)
+{
+    requests_wake(timer->data);
+}
+
+/* Has the request asked again at the next wake, which comes by its deadline. */
+static void add_waiting(struct http *http, struct request *request)
+{
+    DL_APPEND(http->waiting, request);
+    request->waiting = true;
+    uint64_t due_ms = (uint64_t)clamp_i64(request->deadline_ms - http_now_ms(http), 1, TICK_MS);
+    if (!uv_is_active((uv_handle_t *)&http->tick) || due_ms < uv_timer_get_due_in(&http->tick))
+        uv_timer_start(&http->tick, on_tick, due_ms, 0);
+}
+
+static void remove_waiting(struct http *http, struct request *request)
+{
+    if (!request->waiting)
+        return;
+    DL_DELETE(http->waiting, request);
+    request->waiting = false;
+    if (!http->waiting)
+        uv_timer_stop(&http->tick);
+}
+
+void requests_wake(struct http *http)
+{
+    /* Those that must wait on join a new list. */
+    struct request *woken = http->waiting;
+    struct request *request, *following;
+    http->waiting = NULL;
+    uv_timer_stop(&http->tick);
+    DL_FOREACH_SAFE (woken, request, following) {
+        request->waiting = false;
+        answer_ask(&request->answer);
+    }
+}
 
 static const char *header(const struct request *request, const char *name)
 {
@@ -35,8 +92,8 @@ static void on_hang_up(uv_poll_t *watcher, int status, int events)
     uv_poll_stop(watcher);
     request->hung_up = true;
     if (request->waiting) {
-        http_remove_waiting(request->connection->http, request);
-        request_retry(request);
+        remove_waiting(request->connection->http, request);
+        answer_ask(&request->answer);
     }
 }
 
@@ -73,16 +130,11 @@ static void on_answered(void *context)
         destroy(request);
     } else if (should_wait(request)) {
         watch_for_hang_up(request);
-        http_add_waiting(request->connection->http, request);
+        add_waiting(request->connection->http, request);
     } else {
         request->ready = true;
         connection_resume(request->connection);
     }
-}
-
-void request_retry(struct request *request)
-{
-    answer_ask(&request->answer);
 }
 
 static void set_deadline(struct request *request)
@@ -160,33 +212,12 @@ static struct MHD_Response *begin_stream(struct request *request)
                                              request, NULL);
 }
 
-struct sent_body {
-    struct http *http;
-    struct bytes bytes;
-};
-
-static void on_body_sent(void *context)
+static struct MHD_Response *take_body(struct reply *reply)
 {
-    struct sent_body *body = context;
-    struct bytes *spare = &body->http->spare_body;
-    if (body->bytes.capacity > spare->capacity && body->bytes.capacity <= SPARE_MAX_BYTES) {
-        bytes_free(spare);
-        *spare = (struct bytes){body->bytes.data, 0, body->bytes.capacity};
-    } else {
-        bytes_free(&body->bytes);
-    }
-    free(body);
-}
-
-static struct MHD_Response *take_body(struct http *http, struct reply *reply)
-{
-    struct sent_body *body = alloc_copy(&(struct sent_body){http, reply->body}, sizeof *body);
-    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
-        body->bytes.size, body->bytes.data, on_body_sent, body);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_MUST_FREE);
     if (response)
         reply->body = (struct bytes){0};
-    else
-        free(body);
     return response;
 }
 
@@ -196,8 +227,7 @@ static enum MHD_Result send_reply(struct request *request)
     const struct route *route = request->answer.route;
     bool streams = reply->status == STATUS_OK && route->streams;
     size_t body_bytes = reply->body.size;
-    struct MHD_Response *response =
-        streams ? begin_stream(request) : take_body(request->connection->http, reply);
+    struct MHD_Response *response = streams ? begin_stream(request) : take_body(reply);
     if (!response)
         return MHD_NO;
     if (reply->type)
@@ -242,6 +272,15 @@ static bool read_headers(struct request *request)
     return true;
 }
 
+/* Everyone on TCP sees the same, which is not so on the Unix socket. */
+static bool may_share(const struct request *request)
+{
+    const struct connection *connection = request->connection;
+    const char *caching = header(request, MHD_HTTP_HEADER_CACHE_CONTROL);
+    return caching && strcmp(caching, RECENT_CACHE_CONTROL) == 0 && !connection->peer.local &&
+           !access_is_named_origin(&connection->http->access, connection->handle);
+}
+
 /* False if the reply is complete already, with no route to ask. */
 static bool prepare(struct request *request, const char *method)
 {
@@ -253,7 +292,7 @@ static bool prepare(struct request *request, const char *method)
     if (access_preflight(&http->access, connection->handle, method, reply))
         return false;
 
-    request->shared.target = alloc_text(request->target);
+    request->shared.target = may_share(request) ? alloc_text(request->target) : NULL;
     struct target target;
     target_split(request->target, &target);
     answer->route = route_find(target.path);
@@ -275,36 +314,19 @@ static bool prepare(struct request *request, const char *method)
     return true;
 }
 
-static bool may_share(const struct request *request)
-{
-    const struct connection *connection = request->connection;
-    const struct answer *answer = &request->answer;
-    enum subject subject = answer->route->subject;
-    /* Everyone on TCP sees the same, which is not so on the Unix socket. */
-    if (connection->peer.local ||
-        access_is_named_origin(&connection->http->access, connection->handle))
-        return false;
-    if (subject == SUBJECT_BINS)
-        return !answer->route->streams && answer->query.wait_ms == 0;
-    const char *caching = header(request, MHD_HTTP_HEADER_CACHE_CONTROL);
-    return (subject == SUBJECT_JOB || subject == SUBJECT_JOBS) && caching &&
-           strcmp(caching, RECENT_CACHE_CONTROL) == 0;
-}
-
 /* NULL if the route has to be asked. */
 static struct MHD_Response *find_recent(struct request *request)
 {
     struct http *http = request->connection->http;
-    struct recent_key *key = &request->shared;
-    if (!may_share(request)) {
-        free(key->target);
-        key->target = NULL;
-        return NULL;
+    enum subject subject = request->answer.route->subject;
+    if (subject != SUBJECT_JOB && subject != SUBJECT_JOBS) {
+        free(request->shared.target);
+        request->shared.target = NULL;
     }
-    key->encoding = request->answer.query.encoding;
-    key->is_for_bins = request->answer.route->subject == SUBJECT_BINS;
-    recent_stamp(key, http->model, http_now_ms(http));
-    return recent_get(&http->recent, key);
+    if (!request->shared.target)
+        return NULL;
+    recent_stamp(&request->shared, http->model, http_now_ms(http));
+    return recent_get(&http->recent, &request->shared);
 }
 
 struct request *request_create(struct connection *connection)
@@ -344,7 +366,7 @@ static void on_watcher_closed(uv_handle_t *watcher)
 
 void request_end(struct request *request)
 {
-    http_remove_waiting(request->connection->http, request);
+    remove_waiting(request->connection->http, request);
     if (request->watcher)
         uv_close((uv_handle_t *)request->watcher, on_watcher_closed);
     request->connection = NULL;

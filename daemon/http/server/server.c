@@ -18,23 +18,15 @@ enum { USER_SHARE = 4 };
 /* For the headers of a request and its reply. libmicrohttpd clears all of it after each. */
 enum { CONNECTION_BYTES = 16384 };
 
-/* Waking with cold caches costs more than a reply. So while many connections poll, the server looks
- * at them only every few milliseconds; unless one sends request after request, and would be slowed.
- */
-enum { NAP_MS = 3, NAP_LEAST_CONNECTIONS = 32, HURRY_REQUESTS = 4, HURRY_MS = 100, QUICK_MS = 10 };
-
 struct server {
     struct http *http;
     bool local;
     struct MHD_Daemon *daemon;
-    struct acceptor *acceptor;
+    struct acceptor acceptor;
 
-    uv_poll_t poll;     /* on libmicrohttpd's epoll descriptor */
-    uv_timer_t timeout; /* for idle connections, and the end of a nap */
-    uv_idle_t soon;     /* for work that is ready: a 0 ms timer would starve all I/O */
-    unsigned open_handles;
-    uint64_t requests, hurried_until_ms;
-
+    uv_poll_t poll;                 /* on libmicrohttpd's epoll descriptor */
+    uv_timer_t timeout;             /* for idle connections */
+    uv_idle_t soon;                 /* for work that is ready: a 0 ms timer would starve all I/O */
     struct connection *connections; /* a utlist list */
     size_t connection_count;
     struct peer joining; /* during MHD_add_connection, which takes no context */
@@ -59,53 +51,22 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     run(poll->data);
 }
 
+static void run_soon(struct server *server)
+{
+    uv_idle_start(&server->soon, on_soon);
+}
+
 static void run(struct server *server)
 {
-    uint64_t requests = server->requests;
     uv_idle_stop(&server->soon);
     MHD_run(server->daemon);
-    bool naps = server->requests != requests && server->connection_count >= NAP_LEAST_CONNECTIONS &&
-                uv_now(server->http->loop) >= server->hurried_until_ms;
-    if (naps)
-        uv_poll_stop(&server->poll);
-    else if (!uv_is_active((uv_handle_t *)&server->poll))
-        uv_poll_start(&server->poll, UV_READABLE, on_ready);
-
-    MHD_UNSIGNED_LONG_LONG timeout_ms = NAP_MS;
-    bool has_timeout = MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES;
-    if (timeout_ms == 0)
-        uv_idle_start(&server->soon, on_soon);
-    else if (naps || has_timeout)
-        uv_timer_start(&server->timeout, on_timeout, naps ? NAP_MS : timeout_ms, 0);
-    else
+    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+    if (MHD_get_timeout(server->daemon, &timeout_ms) != MHD_YES)
         uv_timer_stop(&server->timeout);
-}
-
-static void count_request(struct connection *connection)
-{
-    struct server *server = connection->server;
-    uint64_t now_ms = uv_now(server->http->loop);
-    bool is_quick = now_ms - connection->request_ms <= QUICK_MS;
-    connection->quick_requests = is_quick ? connection->quick_requests + 1 : 0;
-    connection->request_ms = now_ms;
-    if (connection->quick_requests >= HURRY_REQUESTS)
-        server->hurried_until_ms = now_ms + HURRY_MS;
-    server->requests++;
-}
-
-void connection_suspend(struct connection *connection)
-{
-    connection->suspended = true;
-    MHD_suspend_connection(connection->handle);
-}
-
-void connection_resume(struct connection *connection)
-{
-    if (!connection->suspended)
-        return;
-    connection->suspended = false;
-    MHD_resume_connection(connection->handle);
-    uv_idle_start(&connection->server->soon, on_soon);
+    else if (timeout_ms == 0)
+        run_soon(server);
+    else
+        uv_timer_start(&server->timeout, on_timeout, timeout_ms, 0);
 }
 
 static bool has_room(const struct server *server, struct peer peer)
@@ -139,7 +100,7 @@ static bool admit(void *context, int fd, const struct sockaddr *address, socklen
     /* It takes the descriptor even when it fails. */
     if (MHD_add_connection(server->daemon, fd, address, size) != MHD_YES)
         server->http->model->counters.http_connections_refused++;
-    uv_idle_start(&server->soon, on_soon);
+    run_soon(server);
     return true;
 }
 
@@ -152,6 +113,7 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
         *slot = connection = alloc_zeroed(1, sizeof *connection);
         connection->http = server->http;
         connection->server = server;
+        connection->on_resumed = run_soon;
         connection->handle = handle;
         connection->fd =
             MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
@@ -175,7 +137,6 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
 {
     (void)context;
     struct connection *connection = connection_of(handle);
-    count_request(connection);
     free(connection->target);
     connection->target = alloc_text(target ? target : "");
     /* libmicrohttpd goes on to split the query in this same buffer, and 0.9.75 never answers if
@@ -241,41 +202,26 @@ static struct MHD_Daemon *start_daemon(struct server *server, const struct serve
     /* clang-format on */
 }
 
-static int start_engine(struct server *server, const struct server_options *options)
-{
-    uv_loop_t *loop = server->http->loop;
-    server->daemon = start_daemon(server, options);
-    if (!server->daemon)
-        return -EINVAL;
-    int epoll_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    int error = uv_poll_init(loop, &server->poll, epoll_fd);
-    if (error < 0) {
-        MHD_stop_daemon(server->daemon);
-        return error;
-    }
-    uv_timer_init(loop, &server->timeout);
-    uv_idle_init(loop, &server->soon);
-    server->poll.data = server->timeout.data = server->soon.data = server;
-    server->open_handles = 3;
-    uv_poll_start(&server->poll, UV_READABLE, on_ready);
-    return 0;
-}
-
 int server_start(struct http *http, const struct server_options *options, struct server **out)
 {
     struct server *server = alloc_zeroed(1, sizeof *server);
     server->http = http;
     server->local = options->local;
-    int error = start_engine(server, options);
-    if (error < 0) {
+    server->daemon = start_daemon(server, options);
+    if (!server->daemon) {
         log_line(LOG_ERR,
                  options->tls_cert
                      ? "cannot serve HTTPS: --tls-cert and --tls-key must be a matching pair in PEM"
                      : "cannot start the HTTP server");
-        close(options->fd);
         free(server);
-        return error;
+        return -EINVAL;
     }
+    uv_poll_init(http->loop, &server->poll,
+                 MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    uv_timer_init(http->loop, &server->timeout);
+    uv_idle_init(http->loop, &server->soon);
+    server->poll.data = server->timeout.data = server->soon.data = server;
+    uv_poll_start(&server->poll, UV_READABLE, on_ready);
     const struct acceptor_options accepting = {
         .fd = options->fd,
         .encrypted = options->tls_cert != NULL,
@@ -283,33 +229,20 @@ int server_start(struct http *http, const struct server_options *options, struct
         .context = server,
         .refused = &http->model->counters.http_connections_refused,
     };
-    error = acceptor_start(http->loop, &accepting, &server->acceptor);
-    if (error < 0) {
-        log_line(LOG_ERR, "cannot watch the HTTP socket: %s", uv_strerror(error));
-        server_stop(server);
-        return error;
-    }
+    acceptor_start(&server->acceptor, http->loop, &accepting);
     *out = server;
     return 0;
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-    struct server *server = handle->data;
-    if (--server->open_handles == 0)
-        free(server);
-}
-
 void server_stop(struct server *server)
 {
-    if (server->acceptor)
-        acceptor_stop(server->acceptor);
+    acceptor_stop(&server->acceptor);
     /* MHD_stop_daemon aborts on a suspended connection. */
     for (struct connection *each = server->connections; each; each = each->next)
         connection_resume(each);
-    uv_close((uv_handle_t *)&server->poll, on_closed);
-    uv_close((uv_handle_t *)&server->timeout, on_closed);
-    uv_close((uv_handle_t *)&server->soon, on_closed);
+    uv_close((uv_handle_t *)&server->poll, NULL);
+    uv_close((uv_handle_t *)&server->timeout, NULL);
+    uv_close((uv_handle_t *)&server->soon, NULL);
     MHD_stop_daemon(server->daemon);
 }
 

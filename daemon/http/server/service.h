@@ -4,8 +4,7 @@
 
 #include "daemon/http/server/access.h"
 #include "daemon/http/server/recent.h"
-
-enum { HTTP_IDLE_TIMEOUT_S = 60 };
+#include "daemon/store/store.h"
 
 struct http {
     uv_loop_t *loop;
@@ -14,10 +13,7 @@ struct http {
     const char *url;
     struct access access;
     struct recent recent;
-    /* Of a reply that has been sent, for the next poll. To find a large block, malloc searches the
-     * heap's holes, and there are more of those the more jobs have passed through it. */
-    struct bytes spare_body;
-    struct server *tcp, *local; /* each may be NULL */
+    struct server *servers[2]; /* on TCP and on the Unix socket; each may be NULL */
 
     struct request *waiting; /* for bins; a utlist list */
     uv_timer_t tick;         /* runs only while that has any */
@@ -27,9 +23,5 @@ static inline int64_t http_now_ms(const struct http *http)
 {
     return model_timeline_ms(http->model, (int64_t)uv_hrtime());
 }
-
-/* Has request_retry called at the next wake, which comes by the request's deadline. */
-void http_add_waiting(struct http *http, struct request *request);
-void http_remove_waiting(struct http *http, struct request *request);
 
 #endif

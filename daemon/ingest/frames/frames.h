@@ -1,11 +1,41 @@
-/* What the decoder shares with the functions that each take one kind of measurement. */
+/* One frame and the state of its input, as the functions that each take one kind see them. */
 #ifndef INGEST_FRAMES_FRAMES_H
 #define INGEST_FRAMES_FRAMES_H
 
 #include <errno.h>
 #include <string.h>
 
-#include "daemon/ingest/frames/decoder.h"
+#include "daemon/model/format/benchmark.h"
+#include "daemon/model/jobs/model.h"
+
+/* Why decoding stopped, if not for an error. */
+enum decoded {
+    DECODED_ALL,     /* what is left is less than a frame */
+    DECODED_HELLO,   /* `stream` is now set */
+    DECODED_SEGMENT, /* see `segment` */
+    DECODED_FLUSH,   /* see `token` */
+    DECODED_EXIT,    /* see `ending` */
+    DECODED_PART,    /* of a benchmark result; see `part` */
+};
+
+struct decoder {
+    struct model *model;
+    uint32_t uid, peer_pid;
+    const char *user;
+
+    bool greeted;
+    struct stream *stream; /* its owner clears it when the process ends; then only flushes count */
+    uint64_t sequence;     /* of the next numbered frame in this input */
+
+    uint32_t segment;
+    struct reader *input; /* during decode_frames */
+    uint64_t token;
+    struct life ending;
+    struct process *ended; /* one that an observer has seen end; NULL: the stream's own */
+    struct benchmark_cursor benchmark; /* once begun, the input holds nothing else */
+    struct reader part;                /* the whole frame, checked, where it lies in the input */
+    char error[160];
+};
 
 /* An aligned copy of a frame's fixed part, and where the rest lies. */
 struct frame {

@@ -1,11 +1,13 @@
-/* The life of a stream: connected, away for a while, closed, and at last the end of its process. */
+#include "daemon/ingest/socket/client.h"
+
 #include <errno.h>
 
 #include "common/alloc.h"
-#include "daemon/ingest/socket/internal.h"
+#include "common/clock.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/join.h"
 #include "daemon/model/jobs/lifecycle.h"
+#include "daemon/now.h"
 
 /* The library reconnects within a quarter of this. Longer means an exec, or a stopped process. */
 #define AWAY_NS NS_PER_S
@@ -28,7 +30,7 @@ static bool check(struct client *client, int status)
         return true;
     client->boards_invalid = true;
     client->stream->sources &= ~HELLO_SENDS_REGIONS;
-    client->ingest->model->counters.boards_invalid++;
+    client->set->model->counters.boards_invalid++;
     if (client->connection)
         connection_refuse(client->connection, EPROTO, cause);
     else
@@ -47,38 +49,50 @@ static void refresh(struct stream *stream, enum refresh_depth depth)
     struct client *client = stream->reader;
     boards_record_busy(&client->boards);
     if (depth > REFRESH_BINS && has_boards(client))
-        check(client, boards_read_regions(&client->boards, depth, monotonic_ns()));
+        check(client, boards_read_regions(&client->boards, depth, clock_now_ns()));
 }
 
 /* A FLUSH can be read long after its sender's death, so bins go only to its last sign of life. */
 void client_flush(struct client *client)
 {
     if (has_boards(client) && ACQUIRE(header_of(client)->state) == SHARED_RUNNING) {
-        int64_t now_ns = monotonic_ns();
+        int64_t now_ns = clock_now_ns();
         int64_t sign_ns = clamp_i64(boards_last_sign_ns(&client->boards), 0, now_ns - NS_PER_MS);
         check(client, boards_read_ahead(&client->boards, ceil_to(sign_ns + 1, NS_PER_MS)));
     }
     refresh(client->stream, REFRESH_HISTOGRAMS);
 }
 
+static void on_exit_seen(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct client *client = poll->data;
+    client->gone = true;
+    exit_watch_stop(&client->watch);
+    client_survives(client, false);
+}
+
 static void watch(struct client *client)
 {
-    if (!client->watch && exit_watch_start(client) == -ESRCH)
+    if (!client->watch && exit_watch_start(client->set->loop, client->stream, on_exit_seen, client,
+                                           &client->watch) == -ESRCH)
         client->gone = true;
 }
 
-struct client *client_create(struct ingest *ingest, struct stream *stream, bool pid_is_valid)
+struct client *client_create(struct clients *set, struct stream *stream, bool pid_is_valid)
 {
     struct client *client = alloc_zeroed(1, sizeof *client);
-    client->ingest = ingest;
+    client->set = set;
     client->stream = client->boards.stream = stream;
-    client->detached_ns = monotonic_ns();
+    client->detached_ns = clock_now_ns();
     client->gone = !pid_is_valid;
     stream->reader = client;
     stream->refresh = refresh;
     if (pid_is_valid)
         watch(client);
-    scan_add(client);
+    client->place = set->count++;
+    set->list = alloc_extend(set->list, &set->room, set->count, sizeof(struct client *));
+    set->list[client->place] = client;
     return client;
 }
 
@@ -92,9 +106,11 @@ void client_destroy(struct client *client)
     }
     client->stream->reader = NULL;
     client->stream->refresh = NULL;
-    exit_watch_stop(client);
+    exit_watch_stop(&client->watch);
     boards_close(&client->boards);
-    scan_remove(client);
+    struct client *last = client->set->list[--client->set->count];
+    client->set->list[client->place] = last;
+    last->place = client->place;
     free(client);
 }
 
@@ -103,18 +119,18 @@ void client_detach(struct client *client)
     client->connection->client = NULL;
     client->stream->detached = true;
     client->connection = NULL;
-    client->detached_ns = monotonic_ns();
+    client->detached_ns = clock_now_ns();
 }
 
 /* When a stream fell silent. The daemon may have been away, so "now" is only an upper bound. */
 static int64_t silent_since_ns(const struct client *client)
 {
     const struct shared_header *header = header_of(client);
-    int64_t latest_ns = client->connection ? monotonic_ns() : client->detached_ns;
+    int64_t latest_ns = client->connection ? clock_now_ns() : client->detached_ns;
     if (!header)
         return latest_ns;
     if (ACQUIRE(header->state) != SHARED_RUNNING)
-        return clamp_i64(LOAD(header->stop_ns), 0, monotonic_ns());
+        return clamp_i64(LOAD(header->stop_ns), 0, clock_now_ns());
     int64_t sign_ns =
         clamp_i64(max_i64(boards_last_sign_ns(&client->boards), client->alive_ns), 0, latest_ns);
     return latest_ns - sign_ns <= PROMPT_NS ? latest_ns
@@ -128,7 +144,7 @@ static void close_stream(struct client *client)
     struct boards *boards = &client->boards;
     if (has_boards(client)) {
         int64_t end_ns = silent_since_ns(client);
-        if (check(client, boards_read_journal(boards, ingest_now_ms(client->ingest))) &&
+        if (check(client, boards_read_journal(boards, timeline_now_ms(client->set->model))) &&
             check(client, boards_read_busy(boards, end_ns)))
             check(client, boards_read_regions(boards, REFRESH_HISTOGRAMS, end_ns));
     }
@@ -152,7 +168,7 @@ static struct life infer_ending(const struct client *client)
 {
     const struct stream *stream = client->stream;
     const struct shared_header *header = header_of(client);
-    const struct model *model = client->ingest->model;
+    const struct model *model = client->set->model;
     struct life ending = {.state = STATE_VANISHED, .exit_code = UNMEASURED};
     if (header && ACQUIRE(header->state) == SHARED_EXITED) {
         ending.state = STATE_FINISHED;
@@ -188,7 +204,7 @@ static void retire(struct client *client)
 }
 
 /* `told` is NULL only if the process has a client. Its own knows more than "vanished". */
-static void end_process(struct ingest *ingest, struct process *process, const struct life *told)
+static void end_process(struct clients *set, struct process *process, const struct life *told)
 {
     struct client *witness = client_of(process, false);
     if (!witness && !told)
@@ -202,9 +218,9 @@ static void end_process(struct ingest *ingest, struct process *process, const st
         if (process->streams[i]->reader)
             retire(process->streams[i]->reader);
     model_end_process(process, &life);
-    ingest->hooks.changed(ingest->hooks.context, process->job->running == 0);
+    set->hooks.changed(set->hooks.context, process->job->running == 0);
     if (process->job->running == 0)
-        ingest->hooks.advanced(ingest->hooks.context);
+        set->hooks.advanced(set->hooks.context);
 }
 
 /* False if an EXIT among those frames has ended the process. */
@@ -218,19 +234,19 @@ static bool drain_process(struct process *process)
 /* The tree runs on. Whatever reports by itself goes on doing so, and the rest finishes here. */
 static void stop_watching(struct client *observer, const struct life *ending)
 {
-    struct ingest *ingest = observer->ingest;
+    struct clients *set = observer->set;
     struct process *root = observer->stream->process;
     close_stream(observer);
     model_end_observer(observer->stream, ending);
     client_destroy(observer);
     struct client *own = client_of(root, false);
     if (!own || own->gone)
-        end_process(ingest, root, own ? NULL : ending);
+        end_process(set, root, own ? NULL : ending);
 }
 
 void client_end(struct client *client, const struct life *ending)
 {
-    struct ingest *ingest = client->ingest;
+    struct clients *set = client->set;
     struct process *process = client->stream->process;
     if (!drain_process(process))
         return;
@@ -238,19 +254,18 @@ void client_end(struct client *client, const struct life *ending)
     if (ending && ending->exit_code == EXIT_UNWATCHED)
         stop_watching(client, ending);
     else if (ending || !other || other->gone)
-        end_process(ingest, process, ending);
+        end_process(set, process, ending);
     else if (client->stream->is_observer)
         retire(client); /* the program outlives it */
     else if (client->stream->open)
         close_stream(client); /* the observer will tell how it ended */
 }
 
-void observed_process_ended(struct ingest *ingest, struct process *process,
-                            const struct life *ending)
+void observed_process_ended(struct clients *set, struct process *process, const struct life *ending)
 {
     struct life *life = &process->life;
     if (drain_process(process)) {
-        end_process(ingest, process, ending);
+        end_process(set, process, ending);
     } else if (life->state == STATE_VANISHED) {
         *life = (struct life){ending->state, life->start_ms, life->end_ms, ending->exit_code,
                               ending->signal};
@@ -258,7 +273,7 @@ void observed_process_ended(struct ingest *ingest, struct process *process,
     }
 }
 
-void client_attach(struct connection *connection)
+void client_attach(struct clients *set, struct connection *connection)
 {
     struct stream *stream = connection->decoder.stream;
     struct process *process = stream->process;
@@ -275,8 +290,7 @@ void client_attach(struct connection *connection)
         connection->decoder.stream = NULL;
         return;
     }
-    struct client *client =
-        stream->reader ? stream->reader : client_create(connection->ingest, stream, true);
+    struct client *client = stream->reader ? stream->reader : client_create(set, stream, true);
     client->connection = connection;
     stream->detached = false;
     connection->client = client;
@@ -291,7 +305,7 @@ void client_attach(struct connection *connection)
     /* A job that is stored at once keeps its id through a crash. */
     if (process->job->process_count == 1)
         model_urge(process->job);
-    client->ingest->hooks.changed(client->ingest->hooks.context, process->job->urgent);
+    client->set->hooks.changed(client->set->hooks.context, process->job->urgent);
 }
 
 bool client_survives(struct client *client, bool ask)
@@ -302,7 +316,7 @@ bool client_survives(struct client *client, bool ask)
         watch(client);
     /* One that was never heard by this daemon may have a connection waiting with its last words. */
     if (!client->gone ||
-        (client->alive_ns == 0 && monotonic_ns() - client->detached_ns < QUEUED_NS))
+        (client->alive_ns == 0 && clock_now_ns() - client->detached_ns < QUEUED_NS))
         return true;
     client_end(client, NULL);
     return false;

@@ -1,12 +1,14 @@
-/* One client socket: bytes and descriptors in, acknowledgements and errors out. */
+#include "daemon/ingest/socket/connection.h"
+
 #include <errno.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "common/alloc.h"
-#include "daemon/ingest/socket/internal.h"
 #include "daemon/log.h"
+#include "daemon/now.h"
 
 enum {
     READ_BYTES = 2 * FRAME_MAX_BYTES,
@@ -29,35 +31,39 @@ static void send_error(int fd, int code, const char *cause)
         continue;
 }
 
-void connections_bury(struct ingest *ingest)
+void connections_bury(struct connections *set)
 {
-    while (ingest->closed) {
-        struct connection *connection = ingest->closed;
-        ingest->closed = connection->next;
+    while (set->closed) {
+        struct connection *connection = set->closed;
+        set->closed = connection->next;
         bytes_free(&connection->partial);
         free(connection);
     }
 }
 
+static void stop_awaiting(struct connection *connection)
+{
+    if (connection->prev_flushing)
+        DL_DELETE2(connection->set->flushing, connection, prev_flushing, next_flushing);
+    connection->prev_flushing = NULL;
+}
+
 void connection_close(struct connection *connection)
 {
-    struct ingest *ingest = connection->ingest;
+    struct connections *set = connection->set;
     if (connection->fd < 0)
         return;
-    arrivals_forget(connection);
-    ingest_stop_awaiting(connection);
+    epoll_ctl(set->epoll_fd, EPOLL_CTL_DEL, connection->fd, NULL);
+    stop_awaiting(connection);
     close(connection->fd);
     connection->fd = -1;
     while (connection->fd_count > 0)
         close(connection->fds[--connection->fd_count]);
-    DL_DELETE(ingest->connections, connection);
-    LL_PREPEND(ingest->closed, connection);
-    ingest->connection_count--;
+    DL_DELETE(set->open, connection);
+    LL_PREPEND(set->closed, connection);
+    set->count--;
     connection->user->connections--;
-    if (connection->client)
-        client_detach(connection->client);
-    if (connection->upload)
-        upload_detach(connection->upload);
+    set->on_close(connection);
 }
 
 void connection_refuse(struct connection *connection, int code, const char *cause)
@@ -80,51 +86,16 @@ void connection_acknowledge(struct connection *connection)
         connection->acknowledged = stored;
 }
 
-static void take_segment(struct connection *connection)
-{
-    const char *problem = "a SEGMENT frame must travel with its memfd";
-    if (connection->fd_count > 0) {
-        int fd = connection->fds[0];
-        memmove(connection->fds, connection->fds + 1, --connection->fd_count * sizeof fd);
-        problem = mapping_add(&connection->client->boards.mapping, connection->decoder.segment, fd);
-        close(fd);
-    }
-    if (problem) {
-        connection->ingest->model->counters.segments_refused++;
-        connection_refuse(connection, EPROTO, problem);
-    }
-}
-
-static void flush(struct connection *connection)
-{
-    struct stream *stream = connection->decoder.stream;
-    if (stream) {
-        client_flush(stream->reader);
-        model_urge(stream->process->job);
-    }
-    if (connection->fd >= 0) /* reading its boards may have refused it */
-        ingest_await_commit(connection);
-}
-
 static void decode(struct connection *connection, struct reader *in)
 {
+    struct connections *set = connection->set;
     struct decoder *decoder = &connection->decoder;
     while (connection->fd >= 0) {
-        int status = decode_frames(decoder, in, ingest_now_ms(connection->ingest));
+        int status = decode_frames(decoder, in, timeline_now_ms(set->model));
         if (status == DECODED_ALL)
             return;
-        if (status == DECODED_HELLO)
-            client_attach(connection);
-        else if (status == DECODED_SEGMENT)
-            take_segment(connection);
-        else if (status == DECODED_PART)
-            upload_take_part(connection);
-        else if (status == DECODED_FLUSH)
-            flush(connection);
-        else if (status == DECODED_EXIT && decoder->ended)
-            observed_process_ended(connection->ingest, decoder->ended, &decoder->ending);
-        else if (status == DECODED_EXIT)
-            client_end(connection->client, &decoder->ending);
+        if (status > 0)
+            set->on_frame(set->context, connection, (enum decoded)status);
         else
             connection_refuse(connection, -status, decoder->error);
     }
@@ -166,7 +137,7 @@ static enum outcome read_once(struct connection *connection)
     /* A peer that closed with replies unread gives one reset, and then the rest of its data. */
     if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
         return errno == EAGAIN ? READ_NOTHING : READ_MUCH;
-    struct counters *counters = &connection->ingest->model->counters;
+    struct counters *counters = &connection->set->model->counters;
     if (size <= 0 || !keep_descriptors(connection, &message)) {
         counters->frames_cut += size <= 0 && held > 0;
         counters->connections_refused += size > 0;
@@ -208,40 +179,40 @@ void connection_drain(struct connection *connection)
 
 enum flow connection_serve(struct connection *connection)
 {
-    /* One that was served before it may have closed it, and since had its stream folded away. */
-    if (connection->fd < 0)
-        return FLOW_TRICKLE;
     bool is_new = !connection->decoder.greeted;
     int reads = read_some(connection, READS_PER_TURN, is_new ? READ_LITTLE : READ_MUCH);
     if (connection->fd >= 0)
         connection_acknowledge(connection);
-    struct stream *stream = connection->decoder.stream;
-    if (stream && stream->is_observer)
-        ingest_bins_arrived(connection->ingest);
-    /* A short program can be dead before it is heard, and its boards must not be read as live. */
-    if (stream && stream->reader && (is_new || connection->fd < 0))
-        client_survives(stream->reader, true);
     if (reads == 0)
         return FLOW_TRICKLE;
     return is_new || reads == READS_PER_TURN ? FLOW_WAITING : FLOW_BURST;
 }
 
-void connection_start_reading(struct connection *connection)
+static void start_reading(struct connection *connection)
 {
     connection->decoder.user = connection->user->name;
-    if (arrivals_watch(connection) != 0) {
-        connection->ingest->model->counters.connections_refused++;
+    struct epoll_event event = {EPOLLIN, {.ptr = connection}};
+    if (epoll_ctl(connection->set->epoll_fd, EPOLL_CTL_ADD, connection->fd, &event) != 0) {
+        connection->set->model->counters.connections_refused++;
         connection_refuse(connection, EUSERS, "the kernel cannot watch another connection");
     }
 }
 
-void connection_open(struct ingest *ingest, int fd)
+void connections_on_named(void *set, struct user *user)
+{
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE (((struct connections *)set)->open, connection, next)
+        if (connection->user == user)
+            start_reading(connection);
+}
+
+void connections_add(struct connections *set, struct users *users, int fd)
 {
     struct ucred peer = {.uid = (uid_t)-1};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    struct model *model = ingest->model;
-    struct user *user = user_get(ingest, peer.uid);
-    if (ingest->connection_count >= model->limits.processes ||
+    struct model *model = set->model;
+    struct user *user = users_get(users, peer.uid);
+    if (set->count >= model->limits.processes ||
         user->connections >= model->limits.processes_per_user) {
         model->counters.connections_refused++;
         send_error(fd, EUSERS,
@@ -250,15 +221,71 @@ void connection_open(struct ingest *ingest, int fd)
         return;
     }
     struct connection *connection = alloc_zeroed(1, sizeof *connection);
-    connection->ingest = ingest;
+    connection->set = set;
     connection->user = user;
     connection->fd = fd;
 
     connection->decoder =
         (struct decoder){.model = model, .uid = peer.uid, .peer_pid = (uint32_t)peer.pid};
-    DL_APPEND(ingest->connections, connection);
-    ingest->connection_count++;
+    DL_APPEND(set->open, connection);
+    set->count++;
     user->connections++;
     if (user->name)
-        connection_start_reading(connection);
+        start_reading(connection);
+}
+
+void connection_await_commit(struct connection *connection)
+{
+    if (!connection->prev_flushing)
+        DL_APPEND2(connection->set->flushing, connection, prev_flushing, next_flushing);
+    connection->flush_is_taken = false;
+}
+
+/* The visit may take its own connection off the list of those that are flushing. */
+static void visit_committing(struct connections *set, void (*visit)(struct connection *connection))
+{
+    bool all = set->commit_is_full;
+    for (struct connection *next = all ? set->open : set->flushing; next;) {
+        struct connection *connection = next;
+        next = all ? connection->next : connection->next_flushing;
+        visit(connection);
+    }
+}
+
+static void note_committing(struct connection *connection)
+{
+    const struct decoder *decoder = &connection->decoder;
+    const struct stream *stream = decoder->stream;
+    connection->flush_is_taken = true;
+    connection->committing.token = decoder->token;
+    if (!stream)
+        connection->committing.sequence = decoder->sequence;
+    else
+        connection->committing.sequence =
+            stream->process->changed ? stream->saved_sequence : stream->sequence;
+}
+
+/* A commit for one flush costs the others nothing. They hear of the next full one. */
+void connections_commit_began(struct connections *set, bool is_full)
+{
+    set->commit_is_full = is_full;
+    visit_committing(set, note_committing);
+}
+
+/* A thousand sends in a row would hold up replies. Where nobody waits, the news goes out when the
+ * client is next heard, or failing that after the next full commit. */
+static void note_stored(struct connection *connection)
+{
+    bool is_due = connection->stored.sequence != connection->acknowledged.sequence ||
+                  connection->committing.token != connection->acknowledged.token;
+    connection->stored = connection->committing;
+    if (is_due)
+        connection_acknowledge(connection);
+    if (connection->flush_is_taken)
+        stop_awaiting(connection);
+}
+
+void connections_commit_ended(struct connections *set)
+{
+    visit_committing(set, note_stored);
 }

@@ -1,13 +1,14 @@
-/* A pidfd tells of a death even while a forked child holds the socket open. */
+#include "daemon/ingest/socket/exit_watch.h"
+
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "daemon/ingest/socket/internal.h"
 
 enum { PIDFS_MAGIC = 0x50494446 };
 
@@ -15,15 +16,6 @@ struct exit_watch {
     uv_poll_t poll;
     int pidfd;
 };
-
-static void on_exit_seen(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    struct client *client = poll->data;
-    client->gone = true;
-    exit_watch_stop(client);
-    client_survives(client, false);
-}
 
 /* Since Linux 6.9 a pidfd's inode counts the processes of this boot. 0 on older kernels. */
 static uint32_t serial_of(int pidfd)
@@ -51,22 +43,23 @@ static int open_peer(struct stream *stream)
     return pidfd;
 }
 
-int exit_watch_start(struct client *client)
+int exit_watch_start(uv_loop_t *loop, struct stream *stream, uv_poll_cb on_ended, void *context,
+                     struct exit_watch **out)
 {
-    int pidfd = open_peer(client->stream);
+    int pidfd = open_peer(stream);
     if (pidfd < 0)
         return pidfd;
     struct exit_watch *watch = alloc_zeroed(1, sizeof *watch);
-    int status = uv_poll_init(client->ingest->loop, &watch->poll, pidfd);
+    int status = uv_poll_init(loop, &watch->poll, pidfd);
     if (status != 0) {
         close(pidfd);
         free(watch);
         return status;
     }
     watch->pidfd = pidfd;
-    watch->poll.data = client;
-    uv_poll_start(&watch->poll, UV_READABLE, on_exit_seen);
-    client->watch = watch;
+    watch->poll.data = context;
+    uv_poll_start(&watch->poll, UV_READABLE, on_ended);
+    *out = watch;
     return 0;
 }
 
@@ -80,11 +73,11 @@ static void on_closed(uv_handle_t *handle)
     free(handle);
 }
 
-void exit_watch_stop(struct client *client)
+void exit_watch_stop(struct exit_watch **watch)
 {
-    if (!client->watch)
+    if (!*watch)
         return;
-    uv_close((uv_handle_t *)&client->watch->poll, on_closed);
-    close(client->watch->pidfd);
-    client->watch = NULL;
+    uv_close((uv_handle_t *)&(*watch)->poll, on_closed);
+    close((*watch)->pidfd);
+    *watch = NULL;
 }

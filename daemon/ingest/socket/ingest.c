@@ -1,12 +1,16 @@
+#include "daemon/ingest/socket/ingest.h"
+
 #include <errno.h>
-#include <sys/socket.h>
+#include <sys/epoll.h>
 #include <unistd.h>
-#include <utlist.h>
 
 #include "common/alloc.h"
-#include "daemon/ingest/socket/internal.h"
+#include "common/clock.h"
+#include "daemon/ingest/socket/scan.h"
+#include "daemon/ingest/socket/uploads.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/watermark.h"
+#include "daemon/now.h"
 
 enum {
     /* With the model's margin, a bin is served about 50 ms after it ends at worst. */
@@ -15,7 +19,60 @@ enum {
     STALL_MS = 4 * SCAN_MS,
     ADVANCE_PAUSE_NS = 5000, /* for each running process, since an advance visits them all */
     ACCEPTS_PER_TURN = 64,
+    ARRIVALS_PER_TURN = 128,
+    /* Waking for a connection costs more than reading it, so the more there are, the longer their
+     * frames are left to gather. A burst is likewise left to fill its socket. */
+    CONNECTIONS_PER_PAUSE_MS = 32,
+    MAX_PAUSE_MS = 10,
+    BURST_PAUSE_MS = 1,
 };
+
+struct ingest {
+    struct model *model;
+    struct users users;
+    struct connections connections;
+    struct clients clients;
+    int listen_fd;
+    uv_poll_t listener, arrivals; /* the second is on the connections' epoll set */
+    uv_timer_t pause, scan;
+    int64_t scanned_ns, advanced_ns;
+};
+
+static void on_connection(uv_poll_t *listener, int status, int events);
+static void on_arrival(uv_poll_t *arrivals, int status, int events);
+
+static void note_change(const struct ingest *ingest, bool urgent)
+{
+    ingest->clients.hooks.changed(ingest->clients.hooks.context, urgent);
+}
+
+static void advance(const struct ingest *ingest, int64_t now_ns)
+{
+    model_advance(ingest->model, model_timeline_ms(ingest->model, now_ns));
+    ingest->clients.hooks.advanced(ingest->clients.hooks.context);
+}
+
+static void on_scan(uv_timer_t *timer)
+{
+    struct ingest *ingest = timer->data;
+    int64_t now_ns = clock_now_ns();
+    bool stalled = now_ns - ingest->scanned_ns > STALL_MS * NS_PER_MS;
+    ingest->scanned_ns = now_ns;
+    scan_clients(&ingest->clients, now_ns, stalled);
+    connections_bury(&ingest->connections);
+    advance(ingest, now_ns);
+    note_change(ingest, false);
+    if (!uv_is_active((uv_handle_t *)&ingest->listener))
+        uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
+    if (ingest->clients.count == 0)
+        uv_timer_stop(timer);
+}
+
+static void keep_scanning(struct ingest *ingest)
+{
+    if (!uv_is_active((uv_handle_t *)&ingest->scan))
+        uv_timer_start(&ingest->scan, on_scan, SCAN_MS, SCAN_MS);
+}
 
 static void on_connection(uv_poll_t *listener, int status, int events)
 {
@@ -24,195 +81,214 @@ static void on_connection(uv_poll_t *listener, int status, int events)
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         int fd = accept4(ingest->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
-            connection_open(ingest, fd);
+            connections_add(&ingest->connections, &ingest->users, fd);
             continue;
         }
-        /* Out of descriptors, the socket stays readable. Clients wait in its queue and lose
-         * nothing. */
+        /* Out of descriptors, the socket stays readable. Clients wait in its queue until the next
+         * scan, and lose nothing. */
         if (errno != EAGAIN && errno != ECONNABORTED) {
             ingest->model->counters.connections_refused++;
-            ingest->accept_paused = true;
             uv_poll_stop(listener);
-            ingest_ensure_scanning(ingest);
+            keep_scanning(ingest);
         }
         return;
     }
 }
 
-static void advance(struct ingest *ingest, int64_t now_ns)
+static void take_segment(struct connection *connection)
 {
-    model_advance(ingest->model, model_timeline_ms(ingest->model, now_ns));
-    ingest->hooks.advanced(ingest->hooks.context);
+    const char *problem = "a SEGMENT frame must travel with its memfd";
+    if (connection->fd_count > 0) {
+        int fd = connection->fds[0];
+        memmove(connection->fds, connection->fds + 1, --connection->fd_count * sizeof fd);
+        problem = mapping_add(&connection->client->boards.mapping, connection->decoder.segment, fd);
+        close(fd);
+    }
+    if (problem) {
+        connection->set->model->counters.segments_refused++;
+        connection_refuse(connection, EPROTO, problem);
+    }
 }
 
-void ingest_bins_arrived(struct ingest *ingest)
+static void flush(struct ingest *ingest, struct connection *connection)
 {
-    int64_t now_ns = monotonic_ns();
-    if (now_ns - ingest->arrived_ns < (int64_t)ingest->model->running_processes * ADVANCE_PAUSE_NS)
+    struct stream *stream = connection->decoder.stream;
+    if (stream) {
+        client_flush(stream->reader);
+        model_urge(stream->process->job);
+    }
+    if (connection->fd >= 0) /* reading its boards may have refused it */
+        connection_await_commit(connection);
+    model_set_clock(ingest->model, timeline_now_ms(ingest->model)); /* serves the bins before it */
+    note_change(ingest, true);
+}
+
+static void on_frame(void *context, struct connection *connection, enum decoded decoded)
+{
+    struct ingest *ingest = context;
+    struct decoder *decoder = &connection->decoder;
+    if (decoded == DECODED_HELLO) {
+        client_attach(&ingest->clients, connection);
+        keep_scanning(ingest);
+    } else if (decoded == DECODED_SEGMENT) {
+        take_segment(connection);
+    } else if (decoded == DECODED_PART) {
+        upload_take_part(connection, &ingest->clients.hooks);
+    } else if (decoded == DECODED_FLUSH) {
+        flush(ingest, connection);
+    } else if (decoder->ended) {
+        observed_process_ended(&ingest->clients, decoder->ended, &decoder->ending);
+    } else {
+        client_end(connection->client, &decoder->ending);
+    }
+}
+
+static void on_close(struct connection *connection)
+{
+    if (connection->client)
+        client_detach(connection->client);
+    if (connection->upload)
+        upload_detach(connection->upload);
+}
+
+/* An observer's bins do not wait for the next scan, whose period would add to the sender's. */
+static void serve_bins(struct ingest *ingest)
+{
+    int64_t now_ns = clock_now_ns();
+    if (now_ns - ingest->advanced_ns < (int64_t)ingest->model->running_processes * ADVANCE_PAUSE_NS)
         return;
-    ingest->arrived_ns = now_ns;
+    ingest->advanced_ns = now_ns;
     advance(ingest, now_ns);
 }
 
-static void on_scan(uv_timer_t *timer)
+static enum flow serve(struct ingest *ingest, struct connection *connection)
 {
-    struct ingest *ingest = timer->data;
-    int64_t now_ns = monotonic_ns();
-    bool stalled = now_ns - ingest->scanned_ns > STALL_MS * NS_PER_MS;
-    ingest->scanned_ns = now_ns;
-    scan_clients(ingest, now_ns, stalled);
-    connections_bury(ingest);
-    advance(ingest, now_ns);
-    ingest->hooks.changed(ingest->hooks.context, false);
-
-    if (ingest->accept_paused)
-        uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
-    ingest->accept_paused = false;
-    if (ingest->client_count == 0)
-        uv_timer_stop(timer);
+    /* One that was served before it may have closed it, and since had its stream folded away. */
+    if (connection->fd < 0)
+        return FLOW_TRICKLE;
+    bool is_new = !connection->decoder.greeted;
+    enum flow flow = connection_serve(connection);
+    struct stream *stream = connection->decoder.stream;
+    if (stream && stream->is_observer)
+        serve_bins(ingest);
+    /* A short program can be dead before it is heard, and its boards must not be read as live. */
+    if (stream && stream->reader && (is_new || connection->fd < 0))
+        client_survives(stream->reader, true);
+    return flow;
 }
 
-void ingest_ensure_scanning(struct ingest *ingest)
+static void on_pause_over(uv_timer_t *timer)
 {
-    if (!uv_is_active((uv_handle_t *)&ingest->scan_timer))
-        uv_timer_start(&ingest->scan_timer, on_scan, SCAN_MS, SCAN_MS);
+    on_arrival(&((struct ingest *)timer->data)->arrivals, 0, 0);
+}
+
+static void on_arrival(uv_poll_t *arrivals, int status, int events)
+{
+    (void)status, (void)events;
+    struct ingest *ingest = arrivals->data;
+    struct epoll_event ready[ARRIVALS_PER_TURN];
+    int count = epoll_wait(ingest->connections.epoll_fd, ready, ARRIVALS_PER_TURN, 0);
+    enum flow flow = count == ARRIVALS_PER_TURN ? FLOW_WAITING : FLOW_TRICKLE;
+    for (int i = 0; i < count; i++) {
+        enum flow own = serve(ingest, ready[i].data.ptr);
+        flow = own > flow ? own : flow;
+    }
+    connections_bury(&ingest->connections);
+    if (count > 0)
+        note_change(ingest, false);
+
+    int64_t pause_ms = flow == FLOW_BURST ? BURST_PAUSE_MS : 0;
+    if (flow == FLOW_TRICKLE && count > 0)
+        pause_ms =
+            min_i64((int64_t)ingest->connections.count / CONNECTIONS_PER_PAUSE_MS, MAX_PAUSE_MS);
+    if (pause_ms > 0) {
+        uv_poll_stop(arrivals);
+        uv_timer_start(&ingest->pause, on_pause_over, (uint64_t)pause_ms, 0);
+    } else if (!uv_is_active((uv_handle_t *)arrivals)) {
+        uv_poll_start(arrivals, UV_READABLE, on_arrival);
+    }
+}
+
+static void expect_streams(struct ingest *ingest, const struct process *process, bool same_boot)
+{
+    for (size_t i = 0; process->life.state == STATE_RUNNING && i < process->stream_count; i++) {
+        struct stream *stream = process->streams[i];
+        if (stream->open || stream == process_own_stream(process) ||
+            (stream->is_observer && process->observer))
+            client_create(&ingest->clients, stream, same_boot);
+    }
+    keep_scanning(ingest);
 }
 
 struct ingest *ingest_start(uv_loop_t *loop, struct model *model, int listen_fd, bool same_boot,
                             const struct ingest_hooks *hooks)
 {
-    struct ingest *ingest = alloc_zeroed(1, sizeof *ingest);
-    *ingest = (struct ingest){
-        .loop = loop, .model = model, .hooks = *hooks, .listen_fd = listen_fd, .busy = 2};
-    int error = arrivals_start(ingest);
-    if (error) {
-        log_line(LOG_ERR, "cannot watch connections: %s", uv_strerror(error));
-        free(ingest);
+    int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll_fd < 0) {
+        log_line(LOG_ERR, "cannot watch connections: %s", strerror(errno));
         return NULL;
     }
-    uv_timer_init(loop, &ingest->scan_timer);
+    struct ingest *ingest = alloc_zeroed(1, sizeof *ingest);
+    *ingest = (struct ingest){
+        .model = model,
+        .users = {.loop = loop, .on_named = connections_on_named, .context = &ingest->connections},
+        .connections = {model, epoll_fd, on_frame, on_close, .context = ingest},
+        .clients = {.loop = loop, .model = model, .hooks = *hooks},
+        .listen_fd = listen_fd,
+    };
     uv_poll_init(loop, &ingest->listener, listen_fd);
-    ingest->scan_timer.data = ingest->listener.data = ingest;
+    uv_poll_init(loop, &ingest->arrivals, epoll_fd);
+    uv_timer_init(loop, &ingest->pause);
+    uv_timer_init(loop, &ingest->scan);
+    ingest->listener.data = ingest->arrivals.data = ingest->pause.data = ingest->scan.data = ingest;
     uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
-    user_get(ingest, geteuid());
-
-    struct job *job = NULL;
-    DL_FOREACH (model->running, job) {
-        for (size_t i = 0; i < job->process_count; i++) {
-            struct process *process = job->processes[i];
-            for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count;
-                 s++)
-                if (process->streams[s]->open ||
-                    process->streams[s] == process_own_stream(process) ||
-                    (process->streams[s]->is_observer && process->observer))
-                    client_create(ingest, process->streams[s], same_boot);
-        }
-    }
+    uv_poll_start(&ingest->arrivals, UV_READABLE, on_arrival);
+    users_get(&ingest->users, geteuid());
+    for (const struct job *job = model->running; job; job = job->next)
+        for (size_t i = 0; i < job->process_count; i++)
+            expect_streams(ingest, job->processes[i], same_boot);
     return ingest;
-}
-
-void ingest_release(struct ingest *ingest)
-{
-    if (--ingest->busy > 0)
-        return;
-    connections_bury(ingest);
-    users_free(ingest);
-    free(ingest);
-}
-
-static void on_closed(uv_handle_t *handle)
-{
-    ingest_release(handle->data);
 }
 
 void ingest_stop(struct ingest *ingest)
 {
-    while (ingest->connections) {
-        struct connection *connection = ingest->connections;
+    while (ingest->connections.open) {
+        struct connection *connection = ingest->connections.open;
         connection_drain(connection);
         connection_close(connection);
     }
-    scan_clients(ingest, monotonic_ns(), true);
-    struct job *job = NULL;
-    DL_FOREACH (ingest->model->running, job)
+    scan_clients(&ingest->clients, clock_now_ns(), true);
+    for (struct job *job = ingest->model->running; job; job = job->next)
         job_refresh(job, REFRESH_HISTOGRAMS);
-    while (ingest->client_count > 0)
-        client_destroy(ingest->clients[0]);
-    arrivals_stop(ingest, on_closed);
-    uv_close((uv_handle_t *)&ingest->scan_timer, on_closed);
-    uv_close((uv_handle_t *)&ingest->listener, on_closed);
+    while (ingest->clients.count > 0)
+        client_destroy(ingest->clients.list[0]);
+    uv_close((uv_handle_t *)&ingest->listener, NULL);
+    uv_close((uv_handle_t *)&ingest->arrivals, NULL);
+    uv_close((uv_handle_t *)&ingest->pause, NULL);
+    uv_close((uv_handle_t *)&ingest->scan, NULL);
+    close(ingest->connections.epoll_fd);
     close(ingest->listen_fd);
+}
+
+void ingest_free(struct ingest *ingest)
+{
+    connections_bury(&ingest->connections);
+    users_free(&ingest->users);
+    free(ingest->clients.list);
+    free(ingest);
 }
 
 size_t ingest_connections(const struct ingest *ingest)
 {
-    return ingest->connection_count;
+    return ingest->connections.count;
 }
 
-void ingest_await_commit(struct connection *connection)
-{
-    struct ingest *ingest = connection->ingest;
-    assert(connection->fd >= 0);
-    if (!connection->prev_flushing)
-        DL_APPEND2(ingest->flushing, connection, prev_flushing, next_flushing);
-    connection->flush_is_taken = false;
-    model_set_clock(ingest->model, ingest_now_ms(ingest));
-    ingest->hooks.changed(ingest->hooks.context, true);
-}
-
-void ingest_stop_awaiting(struct connection *connection)
-{
-    if (connection->prev_flushing)
-        DL_DELETE2(connection->ingest->flushing, connection, prev_flushing, next_flushing);
-    connection->prev_flushing = NULL;
-}
-
-/* The visit may take its own connection off the list of those that are flushing. */
-static void visit_committing(struct ingest *ingest, void (*visit)(struct connection *connection))
-{
-    bool all = ingest->commit_is_for_all;
-    for (struct connection *next = all ? ingest->connections : ingest->flushing; next;) {
-        struct connection *connection = next;
-        next = all ? connection->next : connection->next_flushing;
-        visit(connection);
-    }
-}
-
-static void note_committing(struct connection *connection)
-{
-    const struct decoder *decoder = &connection->decoder;
-    const struct stream *stream = decoder->stream;
-    connection->flush_is_taken = true;
-    connection->committing.token = decoder->token;
-    if (!stream)
-        connection->committing.sequence = decoder->sequence;
-    else
-        connection->committing.sequence =
-            stream->process->changed ? stream->saved_sequence : stream->sequence;
-}
-
-/* In a crowd, a commit for one flush costs the others nothing. They hear of the next full one. */
 void ingest_commit_began(struct ingest *ingest, bool is_full)
 {
-    ingest->commit_is_for_all = is_full || !ingest_is_crowded(ingest);
-    visit_committing(ingest, note_committing);
-}
-
-/* A thousand sends in a row would hold up replies. Where nobody waits, the news goes out when the
- * client is next heard, or failing that after the next full commit. */
-static void note_stored(struct connection *connection)
-{
-    bool is_due = !ingest_is_crowded(connection->ingest) ||
-                  connection->stored.sequence != connection->acknowledged.sequence ||
-                  connection->committing.token != connection->acknowledged.token;
-    connection->stored = connection->committing;
-    if (is_due)
-        connection_acknowledge(connection);
-    if (connection->flush_is_taken)
-        ingest_stop_awaiting(connection);
+    connections_commit_began(&ingest->connections, is_full);
 }
 
 void ingest_commit_ended(struct ingest *ingest)
 {
-    visit_committing(ingest, note_stored);
+    connections_commit_ended(&ingest->connections);
 }

@@ -4,21 +4,10 @@
 
 #include <uv.h>
 
-#include "daemon/model/format/benchmark.h"
+#include "daemon/ingest/socket/hooks.h"
 #include "daemon/model/jobs/model.h"
 
 struct ingest;
-
-struct ingest_hooks {
-    void *context;
-    /* The model has changed. If `urgent`, a flush or the end of a job waits for a commit. */
-    void (*changed)(void *context, bool urgent);
-    /* Bins may have become ready, or a job has ended. */
-    void (*advanced)(void *context);
-    /* Stores a benchmark result, and calls back later. The result stays until then. */
-    void (*publish)(void *context, const struct benchmark *benchmark, benchmark_stored *callback,
-                    void *callback_context);
-};
 
 /* Takes a listening, non-blocking socket. Processes that the model lists as running get a moment
  * to reconnect; `same_boot` says whether their pids still mean anything. On failure it logs the
@@ -26,14 +15,14 @@ struct ingest_hooks {
 struct ingest *ingest_start(uv_loop_t *loop, struct model *model, int listen_fd, bool same_boot,
                             const struct ingest_hooks *hooks);
 
-/* Reads what clients have sent so far and lets go of them, leaving their jobs running.
- * It frees itself as the loop runs on. */
+/* Reads what clients have sent so far and lets go of them, leaving their jobs running. */
 void ingest_stop(struct ingest *ingest);
+/* Once the loop has run out. */
+void ingest_free(struct ingest *ingest);
 
 size_t ingest_connections(const struct ingest *ingest);
 
-/* A commit has just taken every urgent job, every ended one, and maybe others; or if it
- * is full, all. */
+/* A commit has just taken every urgent job, and every ended one; or if it is full, all. */
 void ingest_commit_began(struct ingest *ingest, bool is_full);
 
 /* That commit is on disk: acknowledges what it held. */

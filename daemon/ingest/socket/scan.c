@@ -1,35 +1,7 @@
-/* The round of all clients. Each lies in memory of its own that has left the cache since the last
- * round, so the work is to have the right lines on their way before they are needed. */
-#include <stdlib.h>
-
-#include "common/alloc.h"
-#include "daemon/ingest/socket/internal.h"
+#include "daemon/ingest/socket/scan.h"
 
 /* How many clients ahead each step of the way from a client to its boards is fetched. */
 enum { AHEAD = 4, FETCHED_LANES = 4, LINE_BYTES = 64 };
-
-void scan_add(struct client *client)
-{
-    struct ingest *ingest = client->ingest;
-    client->place = ingest->client_count++;
-    ingest->clients = alloc_extend(ingest->clients, &ingest->client_room, ingest->client_count,
-                                   sizeof(struct client *));
-    ingest->clients[client->place] = client;
-    ingest_ensure_scanning(ingest);
-}
-
-void scan_remove(struct client *client)
-{
-    struct ingest *ingest = client->ingest;
-    struct client *last = ingest->clients[--ingest->client_count];
-    ingest->clients[client->place] = last;
-    last->place = client->place;
-    if (ingest->client_count == 0) {
-        free(ingest->clients);
-        ingest->clients = NULL;
-        ingest->client_room = 0;
-    }
-}
 
 static inline __attribute__((always_inline)) void fetch(const void *start, size_t size)
 {
@@ -66,13 +38,13 @@ static inline __attribute__((always_inline)) void fetch_ahead(struct client *con
 }
 
 /* A visit can end any client. Backwards, what takes its place has been seen, and none is missed. */
-void scan_clients(struct ingest *ingest, int64_t now_ns, bool ask)
+void scan_clients(struct clients *set, int64_t now_ns, bool ask)
 {
-    for (size_t place = ingest->client_count; place-- > 0;) {
-        if (place >= ingest->client_count)
+    for (size_t place = set->count; place-- > 0;) {
+        if (place >= set->count)
             continue;
-        struct client *client = ingest->clients[place];
-        fetch_ahead(ingest->clients, place);
+        struct client *client = set->list[place];
+        fetch_ahead(set->list, place);
         if (client_survives(client, ask))
             client_scan(client, now_ns);
     }

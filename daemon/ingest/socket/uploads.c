@@ -1,12 +1,11 @@
-/* Gathers the frames of a benchmark result, has the whole stored, and tells the client. */
+#include "daemon/ingest/socket/uploads.h"
+
 #include <errno.h>
 #include <stdio.h>
 
 #include "common/alloc.h"
-#include "daemon/ingest/socket/internal.h"
 
 struct upload {
-    struct ingest *ingest;
     struct user *user;
     struct connection *connection; /* NULL once closed */
     struct benchmark benchmark;
@@ -26,7 +25,6 @@ static void upload_free(struct upload *upload)
 static void on_stored(void *context, const char *error)
 {
     struct upload *upload = context;
-    struct ingest *ingest = upload->ingest;
     struct connection *connection = upload->connection;
     upload_free(upload);
     if (connection && error) {
@@ -38,23 +36,20 @@ static void on_stored(void *context, const char *error)
             connection->stored.sequence = 1;
         connection_acknowledge(connection);
     }
-    ingest_release(ingest);
 }
 
 static struct upload *upload_create(struct connection *connection)
 {
     struct user *user = connection->user;
     struct upload *upload = alloc_zeroed(1, sizeof *upload);
-    *upload = (struct upload){.ingest = connection->ingest,
-                              .user = user,
+    *upload = (struct upload){.user = user,
                               .connection = connection,
                               .benchmark = {.uid = user->uid, .user = alloc_text(user->name)}};
     return upload;
 }
 
-void upload_take_part(struct connection *connection)
+void upload_take_part(struct connection *connection, const struct ingest_hooks *hooks)
 {
-    struct ingest *ingest = connection->ingest;
     const struct reader *part = &connection->decoder.part;
     if (!connection->upload)
         connection->upload = upload_create(connection);
@@ -63,22 +58,23 @@ void upload_take_part(struct connection *connection)
     size_t weight = benchmark_weight(upload->benchmark.frames.size);
     upload->user->uploading_bytes += weight - upload->weight;
     upload->weight = weight;
-    if (upload->user->uploading_bytes > ingest->model->limits.benchmark_mb_per_user << 20U) {
+    if (upload->user->uploading_bytes > connection->set->model->limits.benchmark_mb_per_user
+                                            << 20U) {
         connection_refuse(connection, EUSERS,
                           "too much of benchmark results at once; see --max-benchmark-mb-per-user");
     } else if (benchmark_is_whole(&connection->decoder.benchmark)) {
         upload->storing = true;
-        ingest->busy++;
-        ingest->hooks.publish(ingest->hooks.context, &upload->benchmark, on_stored, upload);
+        hooks->publish(hooks->context, &upload->benchmark, on_stored, upload);
     }
 }
 
 void upload_detach(struct upload *upload)
 {
+    struct model *model = upload->connection->set->model;
     upload->connection->upload = NULL;
     upload->connection = NULL;
     if (upload->storing)
         return;
-    upload->ingest->model->counters.benchmarks_refused++;
+    model->counters.benchmarks_refused++;
     upload_free(upload);
 }

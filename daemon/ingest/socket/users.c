@@ -1,18 +1,14 @@
-/* Names of users. A look-up may go to a directory server, so it stays off the loop thread. */
+#include "daemon/ingest/socket/users.h"
+
 #include <pwd.h>
 #include <stdio.h>
 #include <utlist.h>
 
 #include "common/alloc.h"
 #include "common/text.h"
-#include "daemon/ingest/socket/internal.h"
 
-struct lookup {
-    uv_work_t work;
-    struct ingest *ingest;
-    struct user *user;
-    char *name;
-};
+/* Of the pool's four threads, so that a directory server that hangs leaves one to the store. */
+enum { MAX_LOOKUPS = 3 };
 
 static char *user_name(uint32_t uid)
 {
@@ -25,47 +21,53 @@ static char *user_name(uint32_t uid)
     return alloc_text(buffer);
 }
 
-static void look_up(uv_work_t *work)
+static void look_up(uv_work_t *lookup)
 {
-    struct lookup *lookup = work->data;
-    lookup->name = user_name(lookup->user->uid);
+    struct user *user = (struct user *)lookup;
+    user->found = user_name(user->uid);
 }
 
-static void on_looked_up(uv_work_t *work, int status)
+static void start_lookups(struct users *users);
+
+static void on_looked_up(uv_work_t *lookup, int status)
 {
     (void)status;
-    struct lookup *lookup = work->data;
-    struct connection *connection = NULL;
-    struct connection *next = NULL;
-    lookup->user->name = lookup->name;
-    DL_FOREACH_SAFE (lookup->ingest->connections, connection, next)
-        if (connection->user == lookup->user)
-            connection_start_reading(connection);
-    ingest_release(lookup->ingest);
-    free(lookup);
+    struct users *users = lookup->data;
+    struct user *user = (struct user *)lookup;
+    user->name = user->found;
+    users->lookups--;
+    users->on_named(users->context, user);
+    start_lookups(users);
 }
 
-struct user *user_get(struct ingest *ingest, uint32_t uid)
+static void start_lookups(struct users *users)
+{
+    for (struct user *user = users->table; user; user = user->hh.next) {
+        if (!user->lookup.data && users->lookups < MAX_LOOKUPS) {
+            user->lookup.data = users;
+            users->lookups++;
+            uv_queue_work(users->loop, &user->lookup, look_up, on_looked_up);
+        }
+    }
+}
+
+struct user *users_get(struct users *users, uint32_t uid)
 {
     struct user *user = NULL;
-    HASH_FIND(hh, ingest->users, &uid, sizeof uid, user);
-    if (user)
-        return user;
-    user = alloc_zeroed(1, sizeof *user);
-    user->uid = uid;
-    HASH_ADD(hh, ingest->users, uid, sizeof uid, user);
-
-    struct lookup *lookup = alloc_zeroed(1, sizeof *lookup);
-    *lookup = (struct lookup){.work.data = lookup, .ingest = ingest, .user = user};
-    ingest->busy++;
-    uv_queue_work(ingest->loop, &lookup->work, look_up, on_looked_up);
+    HASH_FIND(hh, users->table, &uid, sizeof uid, user);
+    if (!user) {
+        user = alloc_zeroed(1, sizeof *user);
+        user->uid = uid;
+        HASH_ADD(hh, users->table, uid, sizeof uid, user);
+        start_lookups(users);
+    }
     return user;
 }
 
-void users_free(struct ingest *ingest)
+void users_free(struct users *users)
 {
-    struct user *user = ingest->users;
-    HASH_CLEAR(hh, ingest->users);
+    struct user *user = users->table;
+    HASH_CLEAR(hh, users->table);
     while (user) {
         struct user *next = user->hh.next;
         free(user->name);

@@ -8,7 +8,9 @@
 #include "daemon/model/jobs/busy.h"
 #include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/record.h"
-#include "daemon/store/internal.h"
+#include "daemon/store/collect.h"
+#include "daemon/store/commit.h"
+#include "daemon/store/store.h"
 #include "tests/unit/daemon/support.h"
 
 enum { MANY_JOBS = 24, BUSY_JOBS = 64, RANKS = 3, COMMITS = 12, WORK_NS = 1000, TURN_US = 600 };

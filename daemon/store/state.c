@@ -1,7 +1,27 @@
-/* Runs the store's tasks one after another on libuv's pool. */
+#include "daemon/store/state.h"
+
 #include <utlist.h>
 
-#include "daemon/store/internal.h"
+#include "daemon/log.h"
+
+struct stored *stored_of(struct job *job)
+{
+    if (!job->stored)
+        job->stored = alloc_zeroed(1, sizeof(struct stored));
+    return job->stored;
+}
+
+void store_read_failed(struct store *store)
+{
+    store->model->counters.store_errors++;
+    log_line(LOG_ERR, "cannot read %s: %s", store->path, store->database.error);
+}
+
+void store_keep_awake(struct store *store)
+{
+    if (!store->stopping && !uv_is_active((uv_handle_t *)&store->timer))
+        uv_timer_again(&store->timer);
+}
 
 static void start_task(uv_idle_t *starter);
 
@@ -18,12 +38,14 @@ static void finish_task(uv_work_t *work, int cancelled)
     if (store->current->finish)
         store->current->finish(store, store->current, store->current->status);
     store->current = NULL;
-    if (store->tasks)
+    if (store->tasks) {
         uv_idle_start(&store->starter, start_task);
-    else if (store->stopping)
+    } else if (store->stopping) {
         uv_close((uv_handle_t *)&store->starter, NULL);
-    else if (!uv_is_active((uv_handle_t *)&store->timer))
+    } else if (!uv_is_active((uv_handle_t *)&store->timer)) {
+        sqlite3_db_release_memory(store->database.sqlite);
         store->options.rested(store->options.context);
+    }
 }
 
 static void start_task(uv_idle_t *starter)
@@ -39,16 +61,10 @@ static void start_task(uv_idle_t *starter)
     uv_queue_work(store->loop, &store->work, run_task, finish_task);
 }
 
-void tasks_init(struct store *store)
-{
-    uv_idle_init(store->loop, &store->starter);
-    store->work.data = store->starter.data = store;
-}
-
 void store_enqueue(struct store *store, struct task *task)
 {
     DL_APPEND(store->tasks, task);
-    store_wake(store, false); /* to let go of what the task leaves in memory */
+    store_keep_awake(store); /* to let go of what the task leaves in memory */
     if (!store->current)
         uv_idle_start(&store->starter, start_task);
 }

@@ -1,0 +1,48 @@
+/* The life of a stream: connected, away for a while, closed, and at last the end of its process. */
+#ifndef INGEST_SOCKET_CLIENT_H
+#define INGEST_SOCKET_CLIENT_H
+
+#include "daemon/ingest/boards/boards.h"
+#include "daemon/ingest/socket/connection.h"
+#include "daemon/ingest/socket/exit_watch.h"
+#include "daemon/ingest/socket/hooks.h"
+
+struct clients {
+    uv_loop_t *loop;
+    struct model *model;
+    struct ingest_hooks hooks;
+    struct client **list;
+    size_t count, room;
+};
+
+/* A stream whose process runs. It outlives its connections. */
+struct client {
+    struct clients *set;
+    struct stream *stream;
+    struct connection *connection; /* may be NULL */
+    bool boards_invalid;
+    struct exit_watch *watch; /* may be NULL */
+    bool gone;                /* its process is known to be dead */
+    int64_t detached_ns;      /* when it lost its connection */
+    int64_t alive_ns;         /* when its process was last known to exist */
+    size_t place;             /* in the list */
+    struct boards boards;
+};
+
+struct client *client_create(struct clients *set, struct stream *stream, bool pid_is_valid);
+void client_destroy(struct client *client);
+/* Gives a connection that has said HELLO its client, unless the process ends meanwhile. */
+void client_attach(struct clients *set, struct connection *connection);
+void client_detach(struct client *client);
+/* Ends the process if it is dead; asks the kernel if `ask`. False if the client is no more. */
+bool client_survives(struct client *client, bool ask);
+/* Reads the boards, and gives up on a stream that has stopped or stays away. May end it. */
+void client_scan(struct client *client, int64_t now_ns);
+/* Brings all that its shared memory shows into the model, for a commit to take. */
+void client_flush(struct client *client);
+/* Takes in all that is left, and ends the process. `ending` is NULL if the client gave none. */
+void client_end(struct client *client, const struct life *ending);
+void observed_process_ended(struct clients *set, struct process *process,
+                            const struct life *ending);
+
+#endif
