@@ -85,14 +85,14 @@ static ALWAYS_INLINE bool is_ready(struct thread **thread)
 {
     uintptr_t ready = pool_hold.ready;
     *thread = (struct thread *)ready; /* NOLINT(performance-no-int-to-ptr): one word, one load */
-    return !(ready & POOL_NOT_READY) && millimon_inline_on();
+    return LIKELY(!(ready & POOL_NOT_READY)) && LIKELY(millimon_inline_on());
 }
 
 /* The parentheses keep the header's macros of the same names from expanding. */
 void(millimon_begin)(millimon_region region)
 {
     struct thread *thread;
-    if (LIKELY(is_ready(&thread))) {
+    if (is_ready(&thread)) {
         pool_begin_update(STACK_PLACE);
         int64_t now_ns;
         bool done = clock_extrapolate(&thread->clock, clock_tick(), &now_ns) &&
@@ -107,7 +107,7 @@ void(millimon_begin)(millimon_region region)
 void(millimon_end)(millimon_region region)
 {
     struct thread *thread;
-    if (LIKELY(is_ready(&thread))) {
+    if (is_ready(&thread)) {
         pool_begin_update(STACK_PLACE);
         int64_t now_ns;
         bool done = clock_extrapolate(&thread->clock, clock_tick(), &now_ns) &&

@@ -11,7 +11,7 @@ struct thread {
      * off the common path, which so needs no test for a fork. */
     struct thread_clock clock;
     bool ours;
-    struct recorder recorder;
+    alignas(SHARED_ALIGNMENT) struct recorder recorder; /* so that the clock has one cache line */
     struct thread *next_free;
     bool held; /* under the session's lock */
 };

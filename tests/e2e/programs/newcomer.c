@@ -1,6 +1,7 @@
 /* newcomer EVENTS: pauses, records that many events, and starts threads until one is the first in a
  * new shared segment. That one kills the process at once. */
 #include <millimon.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 
@@ -25,6 +26,12 @@ static void *stay(void *name)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
+    /* On one CPU, and with no preemption on waking, the library's thread comes too late to help. */
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    CHECK(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0);
     sem_init(&entered, 0, 0);
     for (int i = 0; i < FIRST_BOARDS; i++) {
         host_thread(stay, "early");
