@@ -66,15 +66,20 @@ class Process:
         assert self._popen.stdin
         self._popen.stdin.write(line.encode() + b"\n")
 
-    def read_line(self) -> str:
+    def prints_more(self) -> bool:
+        """Waits for more output. False if it has ended instead."""
         assert self._popen.stdout
         poller = select.poll()
         poller.register(self._popen.stdout, select.POLLIN)
+        assert poller.poll(TIMEOUT_S * 1000), f"{self._popen.args!r} hangs\n{self.errors()}"
+        piece = self._popen.stdout.read(65536)
+        self._output += piece
+        return bool(piece)
+
+    def read_line(self) -> str:
         while b"\n" not in self._output:
-            assert poller.poll(TIMEOUT_S * 1000), f"{self._popen.args!r} hangs\n{self.errors()}"
-            piece = self._popen.stdout.read(65536)
-            assert piece, f"{self._popen.args!r} ended with {self.wait()}\n{self.errors()}"
-            self._output += piece
+            assert self.prints_more(), (
+                f"{self._popen.args!r} ended with {self.wait()}\n{self.errors()}")
         line, self._output = self._output.split(b"\n", 1)
         return line.decode()
 

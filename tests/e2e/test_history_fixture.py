@@ -12,8 +12,7 @@ from pytest import approx
 from tests.e2e import wire
 from tests.e2e.benchmark_results import EXAMPLE
 from tests.e2e.harness import Daemon
-from tests.e2e.history import (
-    Faults, all_events, assert_intact, database, database_path, refusal, sql)
+from tests.e2e.history import Faults, all_events, assert_intact, database, database_path, sql
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -80,27 +79,56 @@ def contents(daemon):
     """From a copy, so that the daemon still finds what the last one left."""
     with Daemon() as other:
         shutil.copytree(database_path(daemon).parent, database_path(other).parent)
-        return [hash(tuple(sql(other, statement))) for statement in (
+        return [sql(other, statement) for statement in (
             "PRAGMA user_version", "SELECT * FROM saves", "SELECT * FROM log")]
 
 
-@pytest.mark.parametrize("fault, status", [(errno.ENOSPC, 1), (-signal.SIGKILL, -signal.SIGKILL)])
-def test_a_migration_that_is_cut_short_changes_nothing(unstarted, fault, status):
-    """There are more saves than SQLite's cache holds, so it writes some before the commit."""
-    fill_with_version_1(unstarted, copies=9000)
-    before = contents(unstarted)
-    faults = Faults(unstarted)
-    for spared_writes in 0, 3, 11, 30:
-        faults.set(write=fault, spared_writes=spared_writes)
-        said = refusal(unstarted, status=status)
-        assert status < 0 or re.search("disk is full|No space left", said) and "afresh" not in said
-        assert contents(unstarted) == before, spared_writes
-    faults.set()
-    daemon = unstarted.start()
+def check_migrated(daemon, copies):
     check_finished_job(daemon)
-    assert daemon.regions(job=9099)["step"]["count"] == 2
+    assert daemon.regions(job=99 + copies)["step"]["count"] == 2
     assert [event["rss_kb"] for event in all_events(daemon, job="running")] == [500, 501]
     assert sql(daemon, "PRAGMA user_version") == [(2,)]
+
+
+def is_cut_before_its_commit(template, copies, fault, spared_writes):
+    """Whatever the cut leaves is the old history unchanged, or the new one whole."""
+    with Daemon() as daemon:
+        shutil.copytree(database_path(template).parent, database_path(daemon).parent)
+        faults = Faults(daemon)
+        faults.set(write=fault, spared_writes=spared_writes)
+        process = daemon.spawn("millimond", "--listen", "127.0.0.1:0", **daemon.env)
+        process.may_print_errors = True
+        has_served = process.prints_more()
+        process.kill()
+        faults.set()
+        left = contents(daemon)
+        is_old = left[0] == [(1,)]
+        if is_old:
+            assert not has_served and all(a == b for a, b in zip(left, contents(template)))
+            said = process.errors()
+            assert fault < 0 or re.search("disk is full|No space", said) and "afresh" not in said
+        check_migrated(daemon.start(), copies)
+        return is_old
+
+
+@pytest.mark.parametrize("fault", [errno.ENOSPC, -signal.SIGKILL])
+def test_a_migration_that_is_cut_at_any_write_loses_nothing(unstarted, fault):
+    """There are more saves than SQLite's cache holds, so it writes some before the commit. Halving
+    spreads the cuts over all its writes, and ends with the two on either side of the commit."""
+    copies = 3500
+    fill_with_version_1(unstarted, copies)
+    before, after = 0, 4096
+    assert is_cut_before_its_commit(unstarted, copies, fault, before)
+    assert not is_cut_before_its_commit(unstarted, copies, fault, after)
+    while after - before > 1:
+        middle = (before + after) // 2
+        if is_cut_before_its_commit(unstarted, copies, fault, middle):
+            before = middle
+        else:
+            after = middle
+    assert before > 1000, "the saves have come to fit in SQLite's cache"
+    for spared_writes in range(before // 5, before, before // 4):
+        assert is_cut_before_its_commit(unstarted, copies, fault, spared_writes)
 
 
 def test_a_damaged_job_does_not_hold_up_the_migration(unstarted):
