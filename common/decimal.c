@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { FRACTION_DIGITS = 9, NS_IN_SECOND = 1000000000 };
+#include "common/numbers.h"
 
 char *decimal_unsigned(char *at, uint64_t value)
 {
@@ -15,18 +15,32 @@ char *decimal_unsigned(char *at, uint64_t value)
     return end;
 }
 
+/* "000" to "999". Working out each digit makes a reply of 1,000 bins cost half as much again. */
+#define TEN(s) s "0" s "1" s "2" s "3" s "4" s "5" s "6" s "7" s "8" s "9"
+/* clang-format off */
+#define HUNDRED(s) TEN(s "0") TEN(s "1") TEN(s "2") TEN(s "3") TEN(s "4") \
+                   TEN(s "5") TEN(s "6") TEN(s "7") TEN(s "8") TEN(s "9")
+static const char groups[] = HUNDRED("0") HUNDRED("1") HUNDRED("2") HUNDRED("3") HUNDRED("4")
+                             HUNDRED("5") HUNDRED("6") HUNDRED("7") HUNDRED("8") HUNDRED("9");
+/* clang-format on */
+
 char *decimal_seconds(char *at, uint64_t ns)
 {
-    uint32_t fraction = (uint32_t)(ns % NS_IN_SECOND);
-    at = decimal_unsigned(at, ns / NS_IN_SECOND);
-    if (fraction == 0)
-        return at;
+    if (ns < NS_PER_S) {
+        *at++ = '0';
+    } else {
+        at = decimal_unsigned(at, ns / NS_PER_S);
+        ns %= NS_PER_S;
+    }
+    size_t us = (uint32_t)ns / 1000, ms = (uint32_t)ns / 1000000;
     *at = '.';
-    for (int place = FRACTION_DIGITS; place > 0; place--, fraction /= 10)
-        at[place] = (char)('0' + fraction % 10);
-    for (at += FRACTION_DIGITS; *at == '0';)
+    /* Four bytes are one move. The next group overwrites the last of them. */
+    memcpy(at + 1, groups + 3 * ms, 4);
+    memcpy(at + 4, groups + 3 * (us - ms * 1000), 4);
+    memcpy(at + 7, groups + 3 * (ns - us * 1000), 4);
+    for (at += 9; *at == '0';)
         at--;
-    return at + 1;
+    return at + (*at != '.');
 }
 
 static uint64_t write_sign(char **at, int64_t value)

@@ -44,11 +44,14 @@ void bins_append_json(struct bytes *out, const struct bin *bins, size_t count, u
     char *start = (char *)bytes_reserve(out, (count + 1) * DECIMAL_MAX_BYTES);
     char *at = start;
     *at++ = '[';
+    bool has_seconds = bins && format != FORMAT_UCHAR;
     for (size_t i = 0; i < count; i++) {
-        if (format == FORMAT_UCHAR)
+        if (has_seconds)
+            at = decimal_seconds(at, bins[i].busy_ns);
+        else if (format == FORMAT_UCHAR)
             at = decimal_unsigned(at, uchar_at(bins, i));
         else
-            at = bins ? decimal_seconds(at, bins[i].busy_ns) : stpcpy(at, "null");
+            at = stpcpy(at, "null");
         *at++ = ',';
     }
     at -= count > 0;

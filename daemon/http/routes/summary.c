@@ -7,7 +7,7 @@
 #include "daemon/http/routes/bins.h"
 #include "daemon/http/routes/fields.h"
 
-enum { CSV_ROW_LEAST_BYTES = sizeof "1000000000000,", JSON_HEAD_BYTES = 256 };
+enum { CSV_ROW_LEAST_BYTES = sizeof "1000000000000,", HEAD_BYTES = 256, POLL_MOST_BINS = 2048 };
 
 static struct summary plan_of(const struct question *question)
 {
@@ -51,7 +51,7 @@ static void append_member(struct bytes *out, const char *start, int64_t value)
 static void append_json(struct bytes *out, const struct question *question,
                         const struct summary *plan, uint64_t threads, const struct bin *bins)
 {
-    bytes_reserve(out, JSON_HEAD_BYTES + (plan->count + 1) * DECIMAL_MAX_BYTES);
+    bytes_reserve(out, HEAD_BYTES + (plan->count + 1) * DECIMAL_MAX_BYTES);
     append_text(out, "{\"format\":\"");
     append_text(out, bins_format_name(question->query->format));
     append_text(out, "\",\"source\":\"");
@@ -88,6 +88,7 @@ static void describe_in_headers(const struct question *question, const struct su
 {
     char late_s[DECIMAL_MAX_BYTES];
     *decimal_seconds(late_s, plan->late_ns) = '\0';
+    bytes_reserve(&reply->headers, HEAD_BYTES);
     reply_header(reply, "Millimon-Format", bins_format_name(question->query->format));
     reply_header(reply, "Millimon-Source", source_names[plan->source]);
     const char *method = method_of(question, plan);
@@ -109,7 +110,12 @@ int answer_summary(const struct question *question, struct reply *reply)
     struct summary plan = plan_of(question);
     if (query->encoding == ENCODING_CSV && plan.count * CSV_ROW_LEAST_BYTES > question->max_bytes)
         return -EMSGSIZE;
-    struct bin *bins = bins_read(plan.series, &plan);
+    struct bin few[POLL_MOST_BINS]; /* spares a poll the search for a large block */
+    struct bin *bins = few;
+    if (plan.series && plan.count > 0 && plan.count < POLL_MOST_BINS)
+        series_read(plan.series, plan.start_ms, plan.bin_ms, plan.count, few);
+    else
+        bins = bins_read(plan.series, &plan);
     uint64_t threads = bins ? summary_threads(&plan, bins) : 0;
     if (query->encoding == ENCODING_JSON) {
         append_json(&reply->body, question, &plan, threads, bins);
@@ -122,7 +128,8 @@ int answer_summary(const struct question *question, struct reply *reply)
             bins_append_raw(&reply->body, bins, plan.count, query->format);
         reply_body(reply, query->encoding == ENCODING_CSV ? TYPE_CSV : TYPE_RAW);
     }
-    free(bins);
+    if (bins != few)
+        free(bins);
     bool past_until = query->until_ms != SUMMARY_UNSET &&
                       max_i64(plan.next_ms, query->since_ms) >= query->until_ms;
     reply->progress = (struct progress){
