@@ -1,5 +1,8 @@
 # shellcheck shell=bash
 
+# Where the daemon's threads meet: commits, fetches of stored events, user look-ups and restarts.
+THREADED_TESTS=(tests/e2e/test_{backup,delivery,events,failing_disk,history,restart,users}.py)
+
 test_browser() {
     heading "test: browser"
     need_programs chromium:chromium
@@ -20,10 +23,10 @@ test_variant() {
         "${wrapper[@]}" ctest --test-dir "$folder" --parallel "$(nproc)" --timeout 120 \
             --output-on-failure --no-tests=error "${selection[@]}"
     fi
-    if [[ $variant != tsan ]]; then
-        # The tests mostly wait, so there are more workers than cores.
-        MILLIMON_BUILD=$folder "${wrapper[@]}" "$PYTHON" -m pytest -n 4 "$@"
-    fi
+    local tests=("$@")
+    [[ $variant != tsan ]] || (($#)) || tests=("${THREADED_TESTS[@]}")
+    # The tests mostly wait, so there are more workers than cores.
+    MILLIMON_BUILD=$folder "${wrapper[@]}" "$PYTHON" -m pytest -n 4 "${tests[@]}"
     if [[ $variant == release ]] && (($# == 0)); then
         test_browser
     fi
@@ -45,7 +48,7 @@ main() {
         variants=(release asan)
         (($#)) || variants+=(tsan)
     fi
-    need_tests git strace systemd llvm-14 clang-14
+    need_tests git strace systemd llvm-14 clang-14 libc6-dev-arm64-cross
     export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
     for variant in "${variants[@]}"; do
         test_variant "$variant" "$@"

@@ -51,6 +51,7 @@ def test_the_first_thread_in_a_new_segment_is_seen_however_soon_it_dies(daemon):
         assert program.finish() == -signal.SIGKILL
         report = daemon.final_report(job=f"run{run}")
         assert ["newcomer"] in [entry["stack"] for entry in report["processes"][0]["open_regions"]]
+        assert daemon.regions(job=f"run{run}")["newcomer"]["count"] == 1
         assert "missing_threads" not in report["notices"]
 
 

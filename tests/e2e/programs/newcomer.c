@@ -1,5 +1,5 @@
 /* newcomer EVENTS: pauses, records that many events, and starts threads until one is the first in a
- * new shared segment. That one kills the process at once. */
+ * new shared segment. That one ends a span, and kills the process at once. */
 #include <millimon.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -15,7 +15,10 @@ static sem_t entered;
 
 static void *stay(void *name)
 {
-    millimon_begin(millimon_region_define(name, 0));
+    millimon_region region = millimon_region_define(name, 0);
+    millimon_begin(region);
+    millimon_end(region);
+    millimon_begin(region);
     if (*(const char *)name == 'n')
         raise(SIGKILL);
     sem_post(&entered);

@@ -18,8 +18,8 @@ enum {
     BURST_EVENTS = 10000,
     BURSTS = 30, /* the journal wraps three times */
     EVENTS = PUBLISHERS * BURSTS * BURST_EVENTS,
-    MIN_SCANS = 200000,
-    SCANS_PER_JOURNAL = 5000,
+    MIN_RACE_MS = 2000,
+    JOURNAL_EVERY_MS = 15,
 };
 
 static millimon_region chains[CHAINS][DEPTH];
@@ -136,13 +136,16 @@ TEST(a_reader_sees_only_what_the_writers_really_had)
     for (size_t i = 0; i < NESTERS + PUBLISHERS; i++)
         assert_int_equal(pthread_create(&writers[i], NULL, i < NESTERS ? nest : publish, NULL), 0);
     unsigned deep_stacks = 0;
-    for (unsigned scan = 0; scan < MIN_SCANS || publishing; scan++) {
+    int64_t journal_ns = 0;
+    for (int64_t end_ns = now_ns() + MIN_RACE_MS * NS_PER_MS; now_ns() < end_ns || publishing;) {
         assert_int_equal(boards_discover(&boards), 0);
         assert_int_equal(boards_read_regions(&boards, REFRESH_TOTALS, now_ns()), 0);
         check_stacks(&deep_stacks);
         check_totals_rise();
-        if (publishing && scan % SCANS_PER_JOURNAL == 0)
+        if (publishing && now_ns() > journal_ns) {
             read_journal();
+            journal_ns = now_ns() + JOURNAL_EVERY_MS * NS_PER_MS;
+        }
     }
     stopping = true;
     for (size_t i = 0; i < NESTERS + PUBLISHERS; i++)
