@@ -5,8 +5,13 @@
 
 #include "client-lib/src/host/lock.h"
 #include "client-lib/src/host/sampler.h"
+#include "client-lib/src/memo/counts.h"
 #include "client-lib/src/memo/files.h"
-#include "client-lib/src/memo/frame.h"
+
+struct memo_frame {
+    struct frame_memo fixed;
+    uint8_t rest[MEMO_MAX_FRAME_BYTES - sizeof(struct frame_memo)];
+};
 
 struct millimon_memo {
     struct sampler sampler; /* used without the latch */

@@ -7,7 +7,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "client-lib/src/memo/frame.h"
 #include "client-lib/src/memo/memo.h"
 #include "tests/unit/client/child.h"
 
