@@ -236,11 +236,13 @@ void recorder_mend(struct recorder *recorder, int64_t now_ns)
     struct board *board = recorder->board;
     uint32_t depth = LOAD(board->depth);
     recorder->depth = depth < BOARD_MAX_DEPTH ? depth : BOARD_MAX_DEPTH;
-    for (uint32_t i = 1; i <= recorder->depth + 1; i++)
-        if (recorder->stack[i].figures)
-            recorder->stack[i].figures->writer_only[RECORDER_OPEN_SPANS] = 0;
-    for (uint32_t i = 1; i <= recorder->depth; i++)
-        recorder->stack[i].figures->writer_only[RECORDER_OPEN_SPANS]++;
+    /* Only the region of the next span up can have been counted open once too often. */
+    struct board_region *doubtful = recorder->stack[recorder->depth + 1].figures;
+    if (doubtful) {
+        doubtful->writer_only[RECORDER_OPEN_SPANS] = 0;
+        for (uint32_t i = 1; i <= recorder->depth; i++)
+            doubtful->writer_only[RECORDER_OPEN_SPANS] += recorder->stack[i].figures == doubtful;
+    }
     set_watch(&board->alive, recorder->depth_limit, now_ns);
     set_watch(&board->busy, depth && !recorder->idle_depth, now_ns);
     recorder->pending_count = 0;

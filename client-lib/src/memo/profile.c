@@ -104,7 +104,7 @@ static void fill_fixed(struct frame_memo *fixed, const struct memo_settings *set
 
 /* Returns the frame's size. Its header, index, flags and calls are left to the caller. */
 static size_t build_frame(struct memo_frame *frame, const struct memo_settings *settings,
-                        struct memo_tally *tally)
+                          struct memo_tally *tally)
 {
     fill_fixed(&frame->fixed, settings, tally);
     memo_tally_sort_top(tally);
