@@ -1,4 +1,5 @@
 #include "cli/bench/result.h"
+#include "common/clock.h"
 
 #include <math.h>
 #include <time.h>
@@ -30,12 +31,11 @@ cJSON *result_begin(const struct bench *bench, const char *label)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t now_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;
     cJSON *result = cJSON_CreateObject();
     add_text(result, "suite", bench->suite->name);
     add_text(result, "host", host);
-    add_number(result, "start_ms", (double)now.tv_sec * 1000 + floor((double)now.tv_nsec / 1e6));
+    add_number(result, "start_ms", (double)now_ms);
     add_text(result, "label", label);
     add_number(result, "confidence", VERDICT_CONFIDENCE);
     add_number(result, "fail_above_percent", bench->gate.percent);

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "cli/observe/tree/procfs.h"
+#include "common/clock.h"
 
 /* From SIGTERM to SIGKILL: a launcher may have work on other machines to end. */
 #define GRACE_S 1.0
@@ -30,9 +31,7 @@ struct watch {
 
 static double now_s(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return (double)clock_now_ns() / NS_PER_S;
 }
 
 static double seconds(struct timeval time)

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include "cli/client/daemon.h"
 #include "cli/commands/commands.h"
 #include "cli/observe/cpu/probe.h"
+#include "cli/observe/tree/procfs.h"
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/format.h"
 #include "cli/terminal/page.h"
@@ -194,12 +196,11 @@ static void check_cpu_method(void)
 
 static void check_clock(void)
 {
-    char source[32] = "unknown";
-    FILE *file = fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
-    if (file && fgets(source, sizeof source, file))
-        source[strcspn(source, "\n")] = '\0';
-    if (file)
-        fclose(file);
+    char source[32];
+    if (procfs_read(AT_FDCWD, "/sys/devices/system/clocksource/clocksource0/current_clocksource",
+                    source, sizeof source) <= 0)
+        snprintf(source, sizeof source, "unknown");
+    source[strcspn(source, "\n")] = '\0';
     bool slow = strcmp(source, "hpet") == 0 || strcmp(source, "acpi_pm") == 0 ||
                 strcmp(source, "jiffies") == 0;
     page_paragraph(stdout, slow ? WARNING : GOOD, "clock source: %s, so regions read %s", source,

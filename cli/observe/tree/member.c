@@ -64,7 +64,7 @@ int member_open(pid_t pid, struct member **process)
         return -ENOMEM;
     fresh->pid = pid;
     fresh->wait_status = -1;
-    fresh->read_cpu_ns = fresh->sampled_cpu_ns = -1;
+    fresh->read_cpu_ns = fresh->sampled_cpu_ns = fresh->threads_cpu_ns = -1;
     int error = open_files(fresh);
     if (error) {
         member_close(fresh);
@@ -251,9 +251,15 @@ int64_t member_read_pss(struct member *process, int64_t now_ns)
     return 0;
 }
 
+bool member_threads_are_stale(const struct member *process)
+{
+    return process->threads_cpu_ns != process->read_cpu_ns && sources_metrics(FROM_THREADS);
+}
+
 bool member_read_threads(struct member *process, struct pids *tids)
 {
     int folder = process->files[FILE_FOLDER];
+    process->threads_cpu_ns = process->read_cpu_ns;
     tids->count = 0;
     if (process->stat.threads > 1)
         procfs_threads(folder, tids);
@@ -294,6 +300,8 @@ struct sample member_sample(const struct member *process, int64_t now_ns)
         sample_set(&sample, USAGE_PSS_KB, process->pss_kb);
         sample_set(&sample, USAGE_SWAP_KB, process->swap_kb);
     }
-    totals_show(&process->account.own, !process->io_error && !process->io_mixed, 0, &sample);
+    uint64_t more = (process->io_error || process->io_mixed ? 0 : sources_metrics(FROM_IO)) |
+                    (member_threads_are_stale(process) ? 0 : sources_metrics(FROM_THREADS));
+    totals_show(&process->account.own, more, &sample);
     return sample;
 }

@@ -22,6 +22,7 @@ struct member {
     struct thread_reading *threads;
     int64_t read_cpu_ns;    /* its clock when `account` was read */
     int64_t sampled_cpu_ns; /* and when `levels` were */
+    int64_t threads_cpu_ns; /* and `threads` */
     struct sample levels;   /* but for threads, pss and swap */
     int io_error, pss_error;
     bool io_mixed; /* its own I/O cannot be told from its children's */
@@ -64,6 +65,8 @@ void member_read_levels(struct member *process);
 /* Reads pss and swap, at a cost that grows with rss. Returns its highest rss so far, or 0. */
 int64_t member_read_pss(struct member *process, int64_t now_ns);
 
+/* Whether it has run since they were read. */
+bool member_threads_are_stale(const struct member *process);
 /* Reads the totals that only its threads have. False if they may lack those of a thread or a child
  * that ends between two readings. `tids` is scratch space. */
 bool member_read_threads(struct member *process, struct pids *tids);

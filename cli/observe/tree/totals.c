@@ -26,10 +26,9 @@ void totals_raise(struct totals *totals, const struct totals *reading)
             values[i] = max_i64(values[i], reading->values[i]);
 }
 
-void totals_show(const struct totals *totals, bool has_io, uint64_t more, struct sample *sample)
+void totals_show(const struct totals *totals, uint64_t more, struct sample *sample)
 {
-    uint64_t known = more | METRICS_OF_CPU | sources_metrics(FROM_STAT) |
-                     sources_metrics(FROM_THREADS) | (has_io ? sources_metrics(FROM_IO) : 0);
+    uint64_t known = more | METRICS_OF_CPU | sources_metrics(FROM_STAT);
     for (int field = 0; field < USAGE_FIELDS; field++)
         if (metric_is_total(field) && (known & BIT(field)))
             sample_set(sample, field, totals->values[field]);

@@ -31,8 +31,8 @@ int64_t totals_cpu_ns(const struct totals *totals);
  * system, so their sum is kept exact where raising each alone would overshoot it. */
 void totals_raise(struct totals *totals, const struct totals *reading);
 
-/* Puts in a sample those that /proc gives, and those of `more`, a set of bits. */
-void totals_show(const struct totals *totals, bool has_io, uint64_t more, struct sample *sample);
+/* Puts in a sample CPU time, those of `stat`, and those of `more`, a set of bits. */
+void totals_show(const struct totals *totals, uint64_t more, struct sample *sample);
 
 /* Adds the process, with its ended children. */
 void account_add_to(const struct account *account, struct totals *sum);

@@ -14,10 +14,11 @@ enum {
     GLANCE_QUIET_PROCESSES = 8, /* read in one glance */
     GLANCE_MAX_TURNS = 8,
     QUIET_SHARE = 20, /* a quiet process uses less than this fraction of a CPU */
+    /* A thread is charged five times what reading it costs, so the share is 0.02%. */
     THREADS_PER_MILLE = 1,
-    THREADS_BURST_NS = 10000000,
-    THREAD_COST_NS = 15000, /* of reading one's status */
-    EXEC_MOST_KB = 512,     /* what execvp touches, and the kernel's counters lag by */
+    THREAD_CHARGE_NS = 100000,
+    THREADS_BURST_NS = 100 * THREAD_CHARGE_NS,
+    EXEC_MOST_KB = 512, /* what execvp touches, and the kernel's counters lag by */
 };
 
 struct member *tree_find(const struct tree *tree, pid_t pid)
@@ -137,14 +138,6 @@ static void admit_children(struct tree *tree, struct member *parent)
     }
 }
 
-static void read_threads(struct tree *tree, struct member *process, int64_t now_ns)
-{
-    int64_t cost_ns = (int64_t)process->stat.threads * THREAD_COST_NS;
-    if (sources_metrics(FROM_THREADS))
-        tree->misses_threads |= !budget_take(&tree->threads_budget, cost_ns, now_ns) ||
-                                !member_read_threads(process, &tree->threads);
-}
-
 static void visit(struct tree *tree, struct member *process, int64_t now_ns)
 {
     bool due = now_ns - process->full_read_ns >= TREE_REREAD_NS || !process->full_read_ns ||
@@ -158,7 +151,6 @@ static void visit(struct tree *tree, struct member *process, int64_t now_ns)
     tree->generation += ran_before && process->end_ns;
     if (process->gone)
         return;
-    read_threads(tree, process, now_ns);
     if (process != tree->root)
         process->parent = tree_find(tree, process->stat.parent_pid);
     tree->children.count = 0;
@@ -203,6 +195,14 @@ static void note_root(struct tree *tree)
     }
 }
 
+static void report_totals(struct tree *tree)
+{
+    struct totals open = {0};
+    for (const struct member *process = tree->processes; process; process = process->hh.next)
+        account_add_to(&process->account, &open);
+    totals_report(&tree->totals, &open);
+}
+
 void tree_scan(struct tree *tree, int64_t now_ns)
 {
     if (tree->adopts) {
@@ -219,10 +219,22 @@ void tree_scan(struct tree *tree, int64_t now_ns)
     if (!tree->adopts)
         note_root(tree);
     drop_gone(tree);
-    struct totals open = {0};
+    report_totals(tree);
+}
+
+bool tree_read_threads(struct tree *tree, int64_t now_ns)
+{
+    int64_t threads = 0;
     for (const struct member *process = tree->processes; process; process = process->hh.next)
-        account_add_to(&process->account, &open);
-    totals_report(&tree->totals, &open);
+        threads += member_threads_are_stale(process) ? process->stat.threads : 0;
+    if (!budget_take(&tree->threads_budget, threads * THREAD_CHARGE_NS, now_ns) &&
+        !tree->root_end_ns)
+        return false;
+    for (struct member *process = tree->processes; process; process = process->hh.next)
+        if (member_threads_are_stale(process))
+            tree->misses_threads |= !member_read_threads(process, &tree->threads);
+    report_totals(tree);
+    return true;
 }
 
 void tree_threads(const struct tree *tree, struct pids *tids)
@@ -270,6 +282,8 @@ static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
         member_read(process, now_ns);
     if (process && process->gone)
         process = NULL; /* an earlier holder of the pid */
+    if (process && member_threads_are_stale(process))
+        tree->misses_threads |= !member_read_threads(process, &tree->threads);
     struct account unseen = {0};
     int64_t peak_rss_kb;
     int status = wait_for(tree, pid, &unseen.own, &peak_rss_kb);
@@ -288,7 +302,6 @@ static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
         unsigned field = take_bit(&left);
         process->account.own.values[field] = unseen.own.values[field];
     }
-    tree->misses_threads |= sources_metrics(FROM_THREADS) && process->stat.has_waited;
     /* It stays until the next scan, which may find children that it waited for. */
     account_settle(&process->account, &unseen.own);
     process->gone = process->reaped = true;

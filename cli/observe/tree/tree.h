@@ -51,6 +51,10 @@ struct member *tree_find(const struct tree *tree, pid_t pid);
  * gone, and updates the totals. */
 void tree_scan(struct tree *tree, int64_t now_ns);
 
+/* After a scan, adds the totals that only threads have: of all processes or, while that would cost
+ * too much and the root runs, of none. */
+bool tree_read_threads(struct tree *tree, int64_t now_ns);
+
 /* Replaces the list with the present threads of the known processes. */
 void tree_threads(const struct tree *tree, struct pids *tids);
 

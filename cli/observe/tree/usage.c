@@ -146,9 +146,11 @@ static void explain_threads(const struct tree_usage *usage)
         snprintf(keys + size, sizeof keys - size, "%s%s", size ? ", " : "",
                  usage_metrics[take_bit(&left)].key);
     }
-    diagnostics_post(usage->diagnostics, TOPIC_THREADS,
-                     "%s count each thread only to its last sample%s", keys,
-                     usage->tree->adopts ? "; the job's final total is whole" : "");
+    diagnostics_post(
+        usage->diagnostics, TOPIC_THREADS,
+        "%s miss what a thread or process does between its last sample and its end%s", keys,
+        usage->tree->adopts ? "; the job's last sample adds all that, so its final total is whole"
+                            : "");
 }
 
 static void explain_gaps(const struct tree_usage *usage)
@@ -182,9 +184,13 @@ struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns)
     read_pss(usage, now_ns);
     struct sample sample = {.time_ns = now_ns};
     add_levels(usage, &sample);
+    uint64_t more = usage->has_io ? sources_metrics(FROM_IO) : 0;
+    if (tree_read_threads(tree, now_ns))
+        more |= sources_metrics(FROM_THREADS);
     /* Waiting for the root has also given what /proc does not have. */
-    uint64_t final = tree->adopts && tree->root_end_ns ? sources_metrics(FROM_RUSAGE) : 0;
-    totals_show(&tree->totals.reported, usage->has_io, final, &sample);
+    if (tree->adopts && tree->root_end_ns)
+        more |= sources_metrics(FROM_RUSAGE);
+    totals_show(&tree->totals.reported, more, &sample);
     add_network(usage, &sample);
     explain_gaps(usage);
     return sample;
