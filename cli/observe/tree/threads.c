@@ -40,6 +40,7 @@ void threads_add_gains(struct thread_reading **known, int folder, const struct p
     /* A listing can miss a thread while another ends. Forgotten for that, it would count twice. */
     HASH_ITER (hh, *known, thread, next) {
         if (!add_gain(thread, folder, sum)) {
+            /* NOLINTNEXTLINE(clang-analyzer-*): it cannot see that only the head has no `prev` */
             HASH_DEL(*known, thread);
             free(thread);
         }

@@ -15,7 +15,7 @@
 
 #define TYPE_METRICS "text/plain; version=0.0.4; charset=utf-8"
 
-/* Labels repeat on every line. At these sizes the fullest page is within the default reply limit. */
+/* Labels repeat on every line. At these sizes the fullest page fits the default reply limit. */
 enum { LABEL_MAX_BYTES = 128, LABEL_MAX_ESCAPES = 64 };
 
 /* A name that ends in _total is a counter; the others are gauges. */
