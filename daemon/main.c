@@ -244,6 +244,8 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     /* Workers free what the loop allocates and the reverse; one arena can be trimmed as a whole. */
     mallopt(M_ARENA_MAX, 1);
+    /* A reply is many small blocks and a large one, which would empty the fast bins each time. */
+    mallopt(M_MXFAST, 0);
 }
 
 int main(int argc, char **argv)
