@@ -220,5 +220,4 @@ void boards_record_busy(struct boards *boards)
         record_queued_bins(stream, &stream->threads[i], &boards->lanes[i].queue);
         stream->threads[i].cursor = boards->lanes[i].cursor;
     }
-    record_summed_bins(stream->process->job);
 }

@@ -101,28 +101,28 @@ void record_queued_bins(struct stream *stream, struct thread *thread, struct bin
 {
     struct bin bins[QUEUE_SPAN_MS];
     struct bin_run run = bin_queue_take(queue, bins);
-    if (run.count > 0)
-        add_to_stream(stream, SOURCE_REGIONS, thread, &run);
+    if (run.count == 0)
+        return;
+    add_to_stream(stream, SOURCE_REGIONS, thread, &run);
+    add_to_job(stream->process->job, SOURCE_REGIONS, &run, true);
 }
 
-void record_summed_bins(struct job *job)
+void record_summed_bins(struct model *model)
 {
-    if (!job->queued)
+    if (!model->queued)
         return;
     struct bin bins[QUEUE_SPAN_MS];
-    struct bin_run run = bin_sum_take(&job->queued, bins);
-    add_to_job(job, SOURCE_REGIONS, &run, true);
+    struct bin_run run = bin_sum_take(&model->queued, bins);
+    add_to_job(model->all, SOURCE_REGIONS, &run, true);
 }
 
 void record_equal_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue,
                        int64_t start_ms, struct equal_bins equal)
 {
-    struct job *const jobs[] = {stream->process->job, stream->model->all};
     while (!bin_queue_add(queue, start_ms, equal))
         record_queued_bins(stream, thread, queue);
-    for (size_t i = 0; i < 2; i++)
-        while (!bin_sum_add(&jobs[i]->queued, start_ms, equal))
-            record_summed_bins(jobs[i]);
+    while (!bin_sum_add(&stream->model->queued, start_ms, equal))
+        record_summed_bins(stream->model);
 }
 
 void record_wide_bin(struct stream *stream, struct thread *thread, int64_t start_ms,

@@ -20,8 +20,8 @@ void record_process_busy(struct process *process, enum frame_source source,
 void record_equal_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue,
                        int64_t start_ms, struct equal_bins equal);
 void record_queued_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue);
-/* Of a job, or of the sum over all. */
-void record_summed_bins(struct job *job);
+/* Into the sum over all jobs, which is served without a visit to each queue. */
+void record_summed_bins(struct model *model);
 
 /* Time whose detail is lost, or that is too long for a queue. */
 void record_wide_bin(struct stream *stream, struct thread *thread, int64_t start_ms,

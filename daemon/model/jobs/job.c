@@ -188,7 +188,6 @@ void job_destroy(struct job *job)
     job_info_free(&job->info);
     for (size_t source = 0; source <= SOURCE_AUTO; source++)
         series_destroy(job->unsaved_busy[source]);
-    free(job->queued);
     free(job->stored);
     free(job);
 }

@@ -41,7 +41,6 @@ struct job {
 
     /* NULL until that source has data. Only the sum over all jobs keeps SOURCE_AUTO. */
     struct series *busy[SOURCE_COUNT + 1];
-    struct bin_sum *queued; /* not yet in the series */
     /* What those have gained since the job was last stored, and so is not in the stored sum. */
     struct series *unsaved_busy[SOURCE_COUNT + 1];
     bool has_regions;

@@ -43,6 +43,7 @@ void model_free(struct model *model)
         account = next;
     }
     job_destroy(model->all);
+    free(model->queued);
     bytes_free(&model->urgent_ids);
     free(model->host);
     free(model);

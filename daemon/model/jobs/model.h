@@ -30,6 +30,7 @@ struct model {
 
     /* The sum over all jobs: id 0, no processes. Its start_ms is 0 until the first job. */
     struct job *all;
+    struct bin_sum *queued;             /* not yet in its series */
     int64_t auto_used_ms[SOURCE_COUNT]; /* how far each source has fed its SOURCE_AUTO */
 
     struct stream *awaited; /* those of running processes that have been open; a utlist list */

@@ -34,13 +34,18 @@ static int64_t reported_by_all_ms(const struct model *model)
     return through_ms;
 }
 
+/* Also has their queued bins recorded. */
 static int64_t reported_by_job_ms(const struct job *job)
 {
     int64_t through_ms = INT64_MAX;
     for (size_t p = 0; p < job->process_count; p++) {
         const struct process *process = job->processes[p];
-        for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++)
-            through_ms = min_i64(through_ms, reported_ms(process->streams[s]));
+        for (size_t s = 0; process->life.state == STATE_RUNNING && s < process->stream_count; s++) {
+            struct stream *stream = process->streams[s];
+            if (stream->refresh)
+                stream->refresh(stream, REFRESH_BINS);
+            through_ms = min_i64(through_ms, reported_ms(stream));
+        }
     }
     return through_ms == INT64_MAX ? job->model->advanced_ms - MODEL_MARGIN_MS : through_ms;
 }
@@ -48,7 +53,8 @@ static int64_t reported_by_job_ms(const struct job *job)
 void job_advance(struct job *job)
 {
     struct model *model = job->model;
-    record_summed_bins(job);
+    if (job == model->all)
+        record_summed_bins(model);
     if ((job->running == 0 && job != model->all) || job->advances == model->advances)
         return;
     job->advances = model->advances;
