@@ -23,7 +23,7 @@ struct bin_queue {
     struct equal_bins earlier[QUEUE_STRETCHES];
 };
 
-/* The sum of many threads' bins, as the change at each bin edge. NULL is an empty one. */
+/* The sum of all threads' bins, as the change at each bin edge. NULL is an empty one. */
 struct bin_sum {
     int64_t start_ms;
     size_t bins;
@@ -32,10 +32,10 @@ struct bin_sum {
 
 /* Each is false, and adds nothing, if the bins have no place: take what is there, and add again. */
 bool bin_queue_add(struct bin_queue *queue, int64_t start_ms, struct equal_bins equal);
-bool bin_sum_add(struct bin_sum **sum, int64_t start_ms, struct equal_bins equal);
+bool bin_sum_add(struct bin_sum **held, int64_t start_ms, struct equal_bins equal);
 
 /* Each empties its source into `bins`. */
 struct bin_run bin_queue_take(struct bin_queue *queue, struct bin bins[QUEUE_SPAN_MS]);
-struct bin_run bin_sum_take(struct bin_sum **sum, struct bin bins[QUEUE_SPAN_MS]);
+struct bin_run bin_sum_take(struct bin_sum **held, struct bin bins[QUEUE_SPAN_MS]);
 
 #endif
