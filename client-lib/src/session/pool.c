@@ -70,13 +70,13 @@ static struct thread *map_thread(void)
     if (base == MAP_FAILED)
         return NULL;
     madvise(base, page, MADV_WIPEONFORK);
-    return (struct thread *)(base + page - offsetof(struct thread, recorder));
+    return (struct thread *)(base + page - POOL_WIPED_BYTES);
 }
 
 static void unmap_thread(struct thread *thread)
 {
     size_t page = (size_t)getpagesize();
-    munmap((uint8_t *)&thread->recorder - page, page + sizeof *thread);
+    munmap((uint8_t *)thread + POOL_WIPED_BYTES - page, page + sizeof *thread);
 }
 
 static struct thread *create_thread(void)

@@ -5,13 +5,17 @@
 #include "client-lib/src/boards/recorder.h"
 #include "client-lib/src/host/clock.h"
 
+enum { POOL_WIPED_BYTES = 4096 }; /* no page is smaller */
+
 /* A board's private side. It outlives its thread, and passes with the board to a later one. */
 struct thread {
-    /* These two end a page that the kernel zeroes in a child. A zeroed clock sends the next call
+    /* The kernel zeroes the first POOL_WIPED_BYTES in a child. A zeroed clock sends the next call
      * off the common path, which so needs no test for a fork. */
     struct thread_clock clock;
     bool ours;
-    alignas(SHARED_ALIGNMENT) struct recorder recorder; /* so that the clock has one cache line */
+    /* The low 12 bits of these addresses count: a load stalls behind a store that shares them. */
+    char gap[POOL_WIPED_BYTES];
+    alignas(SHARED_ALIGNMENT) struct recorder recorder;
     struct thread *next_free;
     bool held; /* under the session's lock */
 };
