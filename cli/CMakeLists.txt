@@ -19,7 +19,7 @@ endif()
 
 folder_library(millimon_cli ${CMAKE_CURRENT_SOURCE_DIR} ${left_out})
 target_link_libraries(millimon_cli
-  PUBLIC millimond_model PRIVATE millimon_profile millimon_proto PkgConfig::CURL Threads::Threads)
+  PUBLIC millimond_routes PRIVATE millimon_profile millimon_proto PkgConfig::CURL Threads::Threads)
 file(RELATIVE_PATH to_private ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/millimon)
 target_compile_definitions(millimon_cli
   PRIVATE PRELOAD_FOLDER="${to_private}" STOPWATCH_FOLDER="${to_private}")

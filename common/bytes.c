@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/utf8.h"
 
 void bytes_grow(struct bytes *bytes, size_t more)
 {
@@ -125,8 +126,17 @@ void reader_text(struct reader *reader, char **text)
     struct reader blob = reader_blob(reader);
     free(*text);
     *text = NULL;
-    if (reader_more(&blob) && blob.end[-1] != '\0')
+    if (!reader_more(&blob))
+        return;
+    if (blob.end[-1] != '\0') {
         reader_fail(reader);
-    else if (reader_more(&blob))
-        *text = alloc_text((const char *)blob.at);
+        return;
+    }
+    *text = alloc_text((const char *)blob.at);
+    for (char *at = *text; *at;) {
+        size_t length = utf8_decode(at, SIZE_MAX, &(uint32_t){0});
+        if (length == 0)
+            *at = '?';
+        at += length;
+    }
 }

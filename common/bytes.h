@@ -47,7 +47,7 @@ void reader_fail(struct reader *reader);
 size_t reader_bounded(struct reader *reader, size_t most);
 void reader_copy(struct reader *reader, void *out, size_t size);
 struct reader reader_blob(struct reader *reader);
-/* Replaces *text, which is NULL or from malloc. */
+/* Replaces *text, which is NULL or from malloc, with valid UTF-8. */
 void reader_text(struct reader *reader, char **text);
 
 /* Maps differences near zero, of either sign, to small numbers. */

@@ -47,6 +47,12 @@ static inline int64_t wrapping_subtract(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a - (uint64_t)b);
 }
 
+/* A sum that is unmeasured only if both parts are. */
+static inline int64_t measured_add(int64_t a, int64_t b)
+{
+    return a < 0 ? b : b < 0 ? a : wrapping_add(a, b);
+}
+
 #define BIT(index) (UINT64_C(1) << (unsigned)(index))
 
 /* Removes the lowest bit of a non-empty set and returns its index. */

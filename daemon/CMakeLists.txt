@@ -18,9 +18,16 @@ folder_library(millimond_ccs ccs)
 target_link_libraries(millimond_ccs PUBLIC millimond_model PkgConfig::UV)
 
 add_subdirectory(web)
-folder_library(millimond_http http)
+# The command answers the routes of a job too, about kept reports.
+file(GLOB serving CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} http/server/*.c)
+foreach(name assets benchmarks daemon_routes events jobs metrics status)
+  list(APPEND serving http/routes/${name}.c)
+endforeach()
+folder_library(millimond_routes http ${serving})
+target_link_libraries(millimond_routes PUBLIC millimond_model PRIVATE millimond_log millimon_profile)
+add_library(millimond_http STATIC ${serving})
 target_link_libraries(millimond_http
-  PUBLIC millimond_store PRIVATE millimond_web millimon_profile PkgConfig::MICROHTTPD)
+  PUBLIC millimond_routes millimond_store PRIVATE millimond_web PkgConfig::MICROHTTPD)
 
 add_executable(millimond files.c listeners.c main.c options.c service.c timeline.c)
 target_link_libraries(millimond

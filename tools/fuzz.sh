@@ -30,13 +30,16 @@ main() {
         length=$1
         shift
     fi
-    (($#)) || set -- frames boards query profile
+    (($#)) || set -- frames boards kept query profile
     for target; do
         [[ -f tests/fuzz/fuzz_$target.c ]] || die "no fuzz target $target; see ./dev --help"
     done
     need_tests clang-14 libclang-rt-14-dev
-    build_fuzzers "$@"
+    build_fuzzers frames "$@"
     "$PYTHON" -m tests.fuzz.seeds "$folder/seeds"
+    mkdir -p "$folder/seeds/kept"
+    FUZZ_KEEP_IN=$folder/seeds/kept fixed_addresses "$folder/bin/fuzz_frames" \
+        "$folder"/seeds/frames/* 2>"$folder/seeds.log" || die "see $folder/seeds.log"
     export UBSAN_OPTIONS=print_stacktrace=1
     for target; do
         if [[ $length == short ]]; then

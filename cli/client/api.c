@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cli/client/daemon.h"
+#include "daemon/http/routes/routes.h"
 
 enum { TIMEOUT_MS = 15000, CONNECT_TIMEOUT_MS = 5000, REPLY_MAX_BYTES = 256 << 20 };
 
@@ -112,19 +113,27 @@ int api_open(struct api *api, const char *url)
     return error ? fail(api, error, "%s", address.error) : api_open_socket(api, address.socket);
 }
 
+int api_open_job(struct api *api, struct job *job)
+{
+    int error = open_handle(api);
+    api->job = job;
+    return error;
+}
+
 void api_close(struct api *api)
 {
     curl_easy_cleanup(api->curl);
     api->curl = NULL;
 }
 
-static bool aim(struct api *api, const char *route, const char *const *query)
+/* The caller frees it. NULL without memory. */
+static char *make_url(struct api *api, const char *route, const char *const *query)
 {
     char *url = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&url, &size);
     if (!out)
-        return false;
+        return NULL;
     fprintf(out, "%s%s", api->base, route);
     for (char separator = '?'; query && query[0]; query += 2) {
         if (!query[1])
@@ -134,9 +143,10 @@ static bool aim(struct api *api, const char *route, const char *const *query)
         curl_free(value);
         separator = '&';
     }
-    bool good = fclose(out) == 0 && curl_easy_setopt(api->curl, CURLOPT_URL, url) == CURLE_OK;
+    if (fclose(out) == 0)
+        return url;
     free(url);
-    return good;
+    return NULL;
 }
 
 static const char *place(const struct api *api)
@@ -144,14 +154,28 @@ static const char *place(const struct api *api)
     return api->socket[0] ? api->socket : api->base;
 }
 
-static int transfer(struct api *api, FILE *body)
+static int ask_job(struct api *api, const char *url, FILE *body)
+{
+    struct reply reply = {0};
+    routes_ask(api->job, url, &reply);
+    api->status = reply.status;
+    if (reply.body.size > 0)
+        fwrite(reply.body.data, 1, reply.body.size, body);
+    reply_free(&reply);
+    return 0;
+}
+
+static int transfer(struct api *api, const char *url, FILE *body)
 {
     char detail[CURL_ERROR_SIZE] = "";
+    if (curl_easy_setopt(api->curl, CURLOPT_URL, url) != CURLE_OK)
+        return fail(api, -ENOMEM, "out of memory");
     curl_easy_setopt(api->curl, CURLOPT_ERRORBUFFER, detail);
     curl_easy_setopt(api->curl, CURLOPT_WRITEDATA, body);
     curl_easy_setopt(api->curl, CURLOPT_TIMEOUT_MS, api->timeout_ms > 0 ? api->timeout_ms : 1L);
     CURLcode code = curl_easy_perform(api->curl);
     curl_easy_setopt(api->curl, CURLOPT_ERRORBUFFER, NULL);
+    curl_easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &api->status);
     switch (code) {
     case CURLE_OK:
         return 0;
@@ -172,24 +196,17 @@ static int transfer(struct api *api, FILE *body)
 static int download(struct api *api, const char *route, const char *const *query, char **text,
                     size_t *size)
 {
-    FILE *body = aim(api, route, query) ? open_memstream(text, size) : NULL;
-    if (!body)
-        return fail(api, -ENOMEM, "out of memory");
-    int error = transfer(api, body);
-    return fclose(body) != 0 && !error ? fail(api, -ENOMEM, "out of memory") : error;
-}
-
-static long last_status(const struct api *api)
-{
-    long status = 0;
-    curl_easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &status);
-    return status;
+    char *url = make_url(api, route, query);
+    FILE *body = url ? open_memstream(text, size) : NULL;
+    int error = !body ? 0 : api->job ? ask_job(api, url, body) : transfer(api, url, body);
+    free(url);
+    return (!body || fclose(body) != 0) && !error ? fail(api, -ENOMEM, "out of memory") : error;
 }
 
 /* For a reply that is not what was asked for. Takes it; it is NULL if it was not JSON. */
 static int explain(struct api *api, const char *route, cJSON *reply)
 {
-    long status = last_status(api);
+    long status = api->status;
     const char *cause = json_string(reply, "error");
     int error = status == 404 ? -ENOENT : status == 400 ? -EINVAL : -EIO;
     if (status == 401)
@@ -214,7 +231,7 @@ int api_get(struct api *api, const char *route, const char *const *query, cJSON 
     free(text);
     if (error)
         return error;
-    if (last_status(api) != 200 || !cJSON_IsObject(parsed))
+    if (api->status != 200 || !cJSON_IsObject(parsed))
         return explain(api, route, parsed);
     *reply = parsed;
     return 0;
@@ -225,7 +242,7 @@ int api_get_text(struct api *api, const char *route, const char *const *query, c
     size_t size = 0;
     *text = NULL;
     int error = download(api, route, query, text, &size);
-    if (!error && last_status(api) != 200)
+    if (!error && api->status != 200)
         error = explain(api, route, json_parse(*text, size));
     if (error) {
         free(*text);

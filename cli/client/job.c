@@ -1,7 +1,8 @@
 #include "cli/client/job.h"
 
+#include "cli/client/replies.h"
 #include <errno.h>
-#include <signal.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,16 +29,40 @@ int job_fetch_more(struct api *api, const char *route, const char *const *query,
     return -ENOMEM;
 }
 
-int job_fetch(struct api *api, const char *job, cJSON **document)
+static int fetch_replies(struct api *api, const char *job, cJSON **document)
 {
     *document = cJSON_CreateObject();
     int error = job_fetch_more(api, "/report", API_QUERY("job", job), *document);
     /* By id from here on: a newer job may appear at any moment. */
     struct json_digits id = json_digits(*document, "report.job.id");
+    job = id.text[0] ? id.text : NULL;
     if (!error)
-        error = job_fetch_more(api, "/regions", API_QUERY("job", id.text), *document);
-    if (!error)
-        error = job_fetch_more(api, "/usage", API_QUERY("job", id.text), *document);
+        error = job_fetch_more(api, "/regions", API_QUERY("job", job), *document);
+    return error ? error : job_fetch_more(api, "/usage", API_QUERY("job", job), *document);
+}
+
+/* The first release's daemon gives few verdicts, so the model here makes them from its replies. */
+static int judge(struct api *api, cJSON **document)
+{
+    if (json_at(*document, "report.verdicts"))
+        return 0;
+    struct api own;
+    struct job *job = replies_to_job(*document);
+    cJSON *judged = NULL;
+    int error = api_open_job(&own, job);
+    error = error ? error : fetch_replies(&own, NULL, &judged);
+    cJSON_Delete(*document);
+    *document = judged;
+    memcpy(api->error, own.error, sizeof api->error);
+    api_close(&own);
+    job_destroy(job);
+    return error;
+}
+
+int job_fetch(struct api *api, const char *job, cJSON **document)
+{
+    int error = fetch_replies(api, job, document);
+    error = error ? error : judge(api, document);
     if (error == -ENOENT && job)
         snprintf(api->error, sizeof api->error,
                  "there is no job \"%.200s\"; millimon jobs lists them", job);
@@ -48,6 +73,13 @@ int job_fetch(struct api *api, const char *job, cJSON **document)
         *document = NULL;
     }
     return error;
+}
+
+int job_fetch_report(struct api *api, const char *job, cJSON **document)
+{
+    *document = cJSON_CreateObject();
+    int error = job_fetch_more(api, "/report", API_QUERY("job", job), *document);
+    return error ? error : judge(api, document);
 }
 
 double job_until_ms(const cJSON *document)
@@ -75,24 +107,12 @@ bool job_is(const cJSON *item, const char *state)
     return strcmp(json_string(item, "state"), state) == 0;
 }
 
-static const char *signal_name(double number)
-{
-    /* clang-format off */
-#define NAME(signal) [signal] = #signal
-    static const char *const names[NSIG] = {
-        NAME(SIGHUP), NAME(SIGINT), NAME(SIGQUIT), NAME(SIGILL), NAME(SIGTRAP), NAME(SIGABRT),
-        NAME(SIGBUS), NAME(SIGFPE), NAME(SIGKILL), NAME(SIGUSR1), NAME(SIGSEGV), NAME(SIGUSR2),
-        NAME(SIGPIPE), NAME(SIGALRM), NAME(SIGTERM), NAME(SIGXCPU), NAME(SIGXFSZ), NAME(SIGSYS)};
-#undef NAME
-    /* clang-format on */
-    return number > 0 && number < NSIG ? names[(int)number] : NULL;
-}
-
 struct figure job_outcome(const cJSON *item)
 {
     double number = json_number(item, "signal");
-    if (job_is(item, "killed") && signal_name(number))
-        return format_figure("killed by %s", signal_name(number));
+    const char *name = number > 0 && number < INT_MAX ? signal_name((int)number) : NULL;
+    if (job_is(item, "killed") && name)
+        return format_figure("killed by %s", name);
     if (job_is(item, "killed") && number > 0)
         return format_figure("killed by signal %.0f", number);
     if (job_is(item, "finished") && json_at(item, "exit_code"))

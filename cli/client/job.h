@@ -14,6 +14,9 @@ int job_find(struct api *api, const char *filter, const char *value, struct json
  * newest. The caller deletes it. */
 int job_fetch(struct api *api, const char *job, cJSON **document);
 
+/* The same, where only "report" is needed. */
+int job_fetch_report(struct api *api, const char *job, cJSON **document);
+
 /* Adds a route's reply to such a document, under the route's name. */
 int job_fetch_more(struct api *api, const char *route, const char *const *query, cJSON *document);
 

@@ -83,6 +83,11 @@ double json_number(const cJSON *item, const char *path)
     return json_value(json_at(item, path));
 }
 
+bool json_is(const cJSON *item, const char *path)
+{
+    return cJSON_IsTrue(json_at(item, path));
+}
+
 const char *json_string(const cJSON *item, const char *path)
 {
     const char *text = cJSON_GetStringValue(json_at(item, path));

@@ -4,6 +4,7 @@
 #define CLI_CLIENT_JSON_H
 
 #include <cJSON.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { JSON_DIGITS_BYTES = 24 };
@@ -18,6 +19,9 @@ const cJSON *json_at(const cJSON *item, const char *path);
 /* NAN unless it is a number. */
 double json_value(const cJSON *item);
 double json_number(const cJSON *item, const char *path);
+
+/* False unless it is true. */
+bool json_is(const cJSON *item, const char *path);
 
 /* "" unless it is a string. */
 const char *json_string(const cJSON *item, const char *path);

@@ -4,11 +4,11 @@
 
 #include "cli/client/job.h"
 #include "cli/commands/commands.h"
-#include "cli/report/edit.h"
-#include "cli/report/merge.h"
+#include "cli/report/folders.h"
 #include "cli/report/report.h"
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/complain.h"
+#include "daemon/model/jobs/job.h"
 
 static const char help[] =
     "usage: millimon report [JOB] [--json] [--url URL]\n"
@@ -29,77 +29,84 @@ static const char help[] =
     "  millimon report /scratch/reports/\n";
 
 /* A script can read the JSON as it reads /report. */
-static int print(cJSON *document, bool json)
+static int print_json(cJSON *document)
 {
-    if (!json) {
-        report_print(stdout, document);
-        return EXIT_SUCCESS;
-    }
-    cJSON *report = edit_at(document, "report");
-    edit_set(report, "regions", cJSON_DetachItemFromObject(document, "regions"));
-    edit_set(report, "usage", cJSON_DetachItemFromObject(document, "usage"));
+    cJSON *report = cJSON_GetObjectItem(document, "report");
+    cJSON_AddItemToObjectCS(report, "regions", cJSON_DetachItemFromObject(document, "regions"));
+    cJSON_AddItemToObjectCS(report, "usage", cJSON_DetachItemFromObject(document, "usage"));
     return json_show(report) == 0 ? EXIT_SUCCESS : complain("out of memory");
+}
+
+/* `folders` is where the job came from, or NULL. */
+static int print(struct api *api, const char *job, const struct folders *folders, bool json)
+{
+    cJSON *document = NULL;
+    if (job_fetch(api, job, &document) != 0)
+        return complain("%s", api->error);
+    if (folders)
+        cJSON_AddNumberToObject(cJSON_GetObjectItem(document, "report"), "skipped_files",
+                                (double)folders->skipped);
+    struct json_digits id = json_digits(document, "report.job.id");
+    if (!json &&
+        job_fetch_more(api, "/profile", API_QUERY("job", folders ? NULL : id.text), document) != 0)
+        complain("leaving out the profile: %s", api->error);
+    if (!json)
+        report_print(stdout, document);
+    int status = json ? print_json(document) : EXIT_SUCCESS;
+    cJSON_Delete(document);
+    return status;
 }
 
 static int report_from_daemon(const struct arguments *arguments)
 {
     struct api api;
-    cJSON *document = NULL;
-    bool fetched =
-        api_open(&api, arguments->url) == 0 && job_fetch(&api, arguments->job, &document) == 0;
-    if (fetched && !arguments->json &&
-        job_fetch_more(&api, "/profile",
-                       API_QUERY("job", json_digits(document, "report.job.id").text),
-                       document) != 0)
-        complain("leaving out the profile: %s", api.error);
-    int status = fetched ? print(document, arguments->json) : complain("%s", api.error);
-    cJSON_Delete(document);
+    int status = api_open(&api, arguments->url) == 0
+                     ? print(&api, arguments->job, NULL, arguments->json)
+                     : complain("%s", api.error);
     api_close(&api);
     return status;
 }
 
-static bool is_wanted(const struct part *parts, size_t count, const char *job)
+static bool is_wanted(const struct job *job, const char *wanted)
 {
-    for (const struct part *part = parts; job && part < parts + count; part++)
-        if (strcmp(part->key, job) == 0 ||
-            strcmp(json_string(part->document, "report.job.name"), job) == 0)
+    for (size_t i = 0; wanted && i < job->node_count; i++) {
+        const struct job_info *info = &job->nodes[i]->info;
+        if ((info->key && strcmp(info->key, wanted) == 0) || strcmp(info->name, wanted) == 0)
             return true;
-    return !job;
+    }
+    return !wanted;
 }
 
-static int print_shelf(const struct shelf *shelf, const struct arguments *arguments)
+static int print_folders(const struct folders *folders, const struct arguments *arguments)
 {
-    int printed = 0;
-    for (size_t first = 0, count; first < shelf->count; first += count) {
-        count = shelf_job_length(shelf, first);
-        if (!is_wanted(shelf->parts + first, count, arguments->job))
-            continue;
-        if (printed++ && !arguments->json)
-            fputs("\n========================================\n\n", stdout);
-        cJSON *document = merge_parts(shelf->parts + first, count);
-        edit_number(edit_at(document, "report"), "skipped_files", (double)shelf->skipped);
-        int status = document ? print(document, arguments->json) : complain("out of memory");
-        cJSON_Delete(document);
-        if (status != EXIT_SUCCESS)
-            return status;
+    int printed = 0, status = EXIT_SUCCESS;
+    for (size_t next = 0; next < folders->count && status == EXIT_SUCCESS;) {
+        struct job *job = folders_next_job(folders, &next);
+        if (is_wanted(job, arguments->job)) {
+            if (printed++ && !arguments->json)
+                fputs("\n========================================\n\n", stdout);
+            struct api api;
+            status = api_open_job(&api, job) == 0 ? print(&api, NULL, folders, arguments->json)
+                                                  : complain("%s", api.error);
+            api_close(&api);
+        }
+        job_destroy(job);
     }
     if (printed > 1 && !arguments->json)
         printf("\nThese are %d different jobs; --job NAME or --job KEY picks among them.\n",
                printed);
     if (printed)
-        return EXIT_SUCCESS;
-    return shelf->count ? complain("no job there has the name or key \"%s\"", arguments->job)
-                        : complain("found no report; millimon run --output DIR keeps one");
+        return status;
+    return folders->count ? complain("no job there has the name or key \"%s\"", arguments->job)
+                          : complain("found no report; millimon run --output DIR keeps one");
 }
 
 static int report_from_files(const struct arguments *arguments, char **paths)
 {
-    struct shelf shelf = {0};
-    for (; *paths; paths++)
-        shelf_read(&shelf, *paths);
-    shelf_sort(&shelf);
-    int status = print_shelf(&shelf, arguments);
-    shelf_free(&shelf);
+    struct folders folders = {0};
+    folders_read(&folders, paths);
+    int status = print_folders(&folders, arguments);
+    folders_free(&folders);
     return status;
 }
 
@@ -131,7 +138,7 @@ int command_report(int argc, char **argv)
         if (!is_path(*word) && access(*word, F_OK) != 0)
             return arguments_error(argv[0], "unexpected argument \"%s\": it is no folder", *word);
     if (words[1] || arguments.job || is_path(words[0]) ||
-        (!arguments.url && shelf_has_reports(words[0])))
+        (!arguments.url && folders_have_reports(words[0])))
         return arguments.url
                    ? arguments_error(argv[0], "--url does not go with DIR; name a job by --job")
                    : report_from_files(&arguments, words);

@@ -194,8 +194,8 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
         sampler_attach(monitor->sampler, tree);
     deliver(monitor, now_ns);
     print_address(monitor);
-    monitor->keeper =
-        keeper_start(monitor->options->output, monitor->summary.socket, root, monitor->id);
+    monitor->saver =
+        saver_start(monitor->options->output, monitor->summary.socket, root, monitor->id);
     monitor->origin_ns = clock_now_ns();
     monitor->sample_ns = monitor->origin_ns + (command ? FIRST_SAMPLE_NS : 0);
     monitor->advance_ns = monitor->sample_ns;
@@ -227,7 +227,7 @@ static void step(struct monitor *monitor, int64_t now_ns)
     monitor->advance_ns = now_ns + period_ns - (now_ns - monitor->origin_ns) % period_ns;
     deliver(monitor, now_ns);
     if (samples) {
-        keeper_nudge(monitor->keeper, monitor->save_is_urgent);
+        saver_nudge(monitor->saver, monitor->save_is_urgent);
         monitor->save_is_urgent = false;
     }
 }
@@ -236,7 +236,7 @@ static void step(struct monitor *monitor, int64_t now_ns)
 static void hurry_if_terminated(struct monitor *monitor)
 {
     sigset_t pending;
-    if (!monitor->keeper || sigpending(&pending) < 0 || !sigismember(&pending, SIGTERM))
+    if (!monitor->saver || sigpending(&pending) < 0 || !sigismember(&pending, SIGTERM))
         return;
     monitor->sample_ns = 0;
     monitor->save_is_urgent = true;
@@ -330,8 +330,7 @@ void monitor_close(struct monitor *monitor)
                                                 : 0;
     bool delivered = uplink_flush(uplink, clock_now_ns() + patience_ns);
     uplink_close(uplink);
-    monitor->output_failed =
-        !keeper_finish(monitor->keeper, root_status) && monitor->options->output;
+    monitor->output_failed = !saver_finish(monitor->saver, root_status) && monitor->options->output;
     /* After a failure the others end only once the launcher has seen this one do so. */
     monitor->summary.awaits_ranks = monitor->rank == 0 && root_status == 0;
     print_report(monitor, delivered);

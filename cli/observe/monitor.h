@@ -33,7 +33,7 @@ struct monitor {
     struct diagnostics_log diagnostics;
     struct prmon prmon;
     struct summary summary;
-    struct keeper *keeper; /* may be NULL */
+    struct saver *saver; /* may be NULL */
     bool prmon_failed, output_failed;
     bool save_is_urgent;
 

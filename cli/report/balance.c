@@ -7,9 +7,6 @@
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
 
-/* Below this, a region's imbalance is not worth a row. */
-#define NOTABLE_RATIO 1.05
-
 static struct label who(const cJSON *process)
 {
     struct label label;
@@ -42,7 +39,7 @@ void report_balance(FILE *out, const cJSON *document)
     const cJSON *region = NULL;
     /* By the time that an even share would save. */
     cJSON_ArrayForEach (region, json_at(document, "regions.regions"))
-        if (json_number(region, "imbalance") >= NOTABLE_RATIO)
+        if (json_is(region, "uneven"))
             ranking_offer(&ranking, region,
                           json_number(region, "most.total_s") - json_number(region, "mean_s"));
     bool has_ranks = json_at(document, "report.imbalance.ratio");

@@ -3,14 +3,11 @@
 #include <string.h>
 
 #include "cli/client/job.h"
-#include "cli/report/edit.h"
 #include "cli/report/report.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
 
 enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3 };
-
-#define UNLISTED_LEAST_SHARE 0.05
 
 static void finish(FILE *out, struct table *table, int left_out, const char *what)
 {
@@ -62,6 +59,12 @@ struct phase_sums {
     int count;
     bool overflowed;
 };
+
+/* A sum that is unmeasured only if both parts are. */
+static double add_measured(double sum, double value)
+{
+    return isnan(sum) ? value : isnan(value) ? sum : sum + value;
+}
 
 static void add_phase(struct phase_sums *sums, const cJSON *phase)
 {
@@ -172,9 +175,8 @@ static void print_processes(FILE *out, const cJSON *document)
     struct ranking busiest = {.limit = REPORT_ROWS};
     struct ranking largest = {.limit = LARGEST_PROCESSES};
     const cJSON *process = NULL;
-    double unlisted_s = json_number(document, "report.cpu_s");
+    double unlisted_s = json_number(document, "report.verdicts.unlisted_cpu_s");
     cJSON_ArrayForEach (process, json_at(document, "report.processes")) {
-        unlisted_s -= fmax(0, json_number(process, "cpu_s"));
         ranking_offer(&busiest, process, json_number(process, "cpu_s"));
         if (peak_rss_kb(process) > 0)
             ranking_offer(&largest, process, peak_rss_kb(process));
@@ -190,7 +192,7 @@ static void print_processes(FILE *out, const cJSON *document)
             add_process(&table, document, largest.best[i].item);
     }
     finish(out, &table, busiest.offered - (int)table.count, "processes");
-    if (unlisted_s > UNLISTED_LEAST_SHARE * json_number(document, "report.cpu_s"))
+    if (unlisted_s > 0)
         page_say(out,
                  "%s of CPU time went to processes that ended between two samples; a shorter "
                  "--interval lists more of them.",

@@ -1,9 +1,7 @@
 /* How did it end? */
-#include <signal.h>
 #include <string.h>
 
 #include "cli/client/job.h"
-#include "cli/report/merge.h"
 #include "cli/report/report.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
@@ -46,16 +44,17 @@ static void print_cause(FILE *out, const cJSON *report)
 {
     double kills = json_number(report, "cgroup.oom_kills");
     const char *host = json_string(report, "cgroup.host");
-    if (kills > 0)
+    const char *cause = json_string(report, "verdicts.kill");
+    if (strcmp(cause, "memory") == 0)
         page_say(out,
                  "The OOM killer struck: memory ran out%s%s, and the kernel killed %s %s in the "
                  "job's cgroup.",
                  host[0] ? " on " : "", host, format_count(kills).text,
                  kills > 1 ? "processes" : "process");
-    else if (json_number(report, "job.signal") == SIGKILL && kills == 0)
+    else if (strcmp(cause, "outside") == 0)
         page_say(out, "SIGKILL came from a person or a batch system's limit: the job's cgroup "
                       "counted no kill by the kernel for lack of memory.");
-    else if (json_number(report, "job.signal") == SIGKILL)
+    else if (strcmp(cause, "unknown") == 0)
         page_say(out, "SIGKILL comes from a person, a batch system's limit, or the kernel when "
                       "memory runs out: compare the peak below with the job's limit.");
 }
@@ -65,8 +64,8 @@ static void print_nodes(FILE *out, const cJSON *nodes)
     struct ranking worst = {.limit = REPORT_PARAGRAPHS};
     const cJSON *node = NULL;
     cJSON_ArrayForEach (node, nodes)
-        if (merge_severity(node) > 0)
-            ranking_offer(&worst, node, merge_severity(node));
+        if (json_number(node, "severity") > 0)
+            ranking_offer(&worst, node, json_number(node, "severity"));
     if (worst.count > 0)
         page_say(out, "Nodes that were not seen to finish well:");
     for (int i = 0; i < worst.count; i++) {

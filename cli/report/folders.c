@@ -2,89 +2,85 @@
 
 #include <errno.h>
 #include <fts.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/client/job.h"
-#include "cli/report/merge.h"
-#include "cli/report/saved.h"
 #include "cli/terminal/complain.h"
+#include "common/alloc.h"
+#include "daemon/model/jobs/model.h"
+#include "daemon/model/jobs/nodes.h"
 
-enum {
-    MOST_LEVELS = 3, /* enough for DIR/%h/%r/FILE */
-    /* As long as the daemon waits for more processes with a job's key. */
-    JOIN_MS = 60000,
-};
+enum { MOST_LEVELS = 3 }; /* enough for DIR/%h/%r/FILE */
 
-static void skip(struct shelf *shelf, const char *path, const char *cause)
+static void skip(struct folders *folders, const char *path, const char *cause)
 {
     complain("skipping %s: %s", path, cause);
-    shelf->skipped++;
+    folders->skipped++;
+}
+
+static int64_t start_ms(const struct saved *node)
+{
+    return node->job->info.life.start_ms;
+}
+
+static int64_t until_ms(const struct saved *node)
+{
+    return job_until(node->job, &node->job->info.life, 0);
+}
+
+static int compare_keys(const struct saved *left, const struct saved *right)
+{
+    const struct job_info *a = &left->job->info, *b = &right->job->info;
+    int order = strcmp(a->user, b->user);
+    return order ? order : strcmp(a->key ? a->key : "", b->key ? b->key : "");
+}
+
+static bool is_same_daemon(const struct saved *a, const struct saved *b)
+{
+    return strcmp(a->job->info.host, b->job->info.host) == 0 && strcmp(a->socket, b->socket) == 0;
 }
 
 /* Ids start again when a node loses its history, so the lives must overlap too. */
-static bool is_same_view(const struct part *a, const struct part *b)
+static bool is_same_view(const struct saved *a, const struct saved *b)
 {
-    return a->id == b->id && a->start_ms <= b->until_ms && b->start_ms <= a->until_ms &&
-           strcmp(a->host, b->host) == 0 && strcmp(a->socket, b->socket) == 0 &&
-           strcmp(a->user, b->user) == 0 && strcmp(a->key, b->key) == 0;
+    return a->job->info.id == b->job->info.id && is_same_daemon(a, b) &&
+           start_ms(a) <= until_ms(b) && start_ms(b) <= until_ms(a) && compare_keys(a, b) == 0;
 }
 
-static bool is_newer(const cJSON *a, const cJSON *b)
+static bool is_newer(const struct saved *a, const struct saved *b)
 {
-    double lead_ms = json_number(a, "saved_ms") - json_number(b, "saved_ms");
-    int worse = merge_severity(json_at(a, "report.job")) - merge_severity(json_at(b, "report.job"));
-    bool a_runs = job_is(json_at(a, "report.job"), "running");
-    bool b_runs = job_is(json_at(b, "report.job"), "running");
+    const struct life *ours = &a->job->info.life, *theirs = &b->job->info.life;
+    int worse = nodes_severity(ours) - nodes_severity(theirs);
     /* Without the daemon, each run knew only its own rank's end. */
-    if (json_at(a, "report.notices.daemon") && json_at(b, "report.notices.daemon") && worse)
+    if (saved_outlived_daemon(a) && saved_outlived_daemon(b) && worse)
         return worse > 0;
-    return lead_ms != 0 ? lead_ms > 0 : b_runs && !a_runs;
+    if (a->saved_ms != b->saved_ms)
+        return a->saved_ms > b->saved_ms;
+    return theirs->state == STATE_RUNNING && ours->state != STATE_RUNNING;
 }
 
-static bool grow(struct shelf *shelf)
+static void read_file(struct folders *folders, const char *path)
 {
-    size_t capacity = 2 * shelf->capacity + 16;
-    struct part *parts = reallocarray(shelf->parts, capacity, sizeof *parts);
-    if (parts) {
-        shelf->parts = parts;
-        shelf->capacity = capacity;
-    }
-    return parts != NULL;
-}
-
-static void read_file(struct shelf *shelf, const char *path)
-{
-    struct figure cause = {"out of memory"};
-    cJSON *document =
-        shelf->count < shelf->capacity || grow(shelf) ? saved_read(path, &cause) : NULL;
-    if (!document) {
-        skip(shelf, path, cause.text);
+    struct figure cause;
+    struct saved node;
+    if (!saved_read(&node, path, &cause)) {
+        skip(folders, path, cause.text);
         return;
     }
-    const cJSON *job = json_at(document, "report.job");
-    struct part part = {
-        .document = document,
-        .host = json_string(job, "host"),
-        .socket = json_string(document, "socket"),
-        .user = json_string(job, "user"),
-        .key = json_string(job, "key"),
-        .id = json_number(job, "id"),
-        .start_ms = json_number(job, "start_ms"),
-        .until_ms = job_until_ms(document),
-    };
-    for (size_t i = 0; i < shelf->count; i++) {
-        struct part *known = &shelf->parts[i];
-        if (!is_same_view(known, &part))
+    if (cause.text[0])
+        complain("reading only a part of %s: %s", path, cause.text);
+    for (size_t i = 0; i < folders->count; i++) {
+        struct saved *known = &folders->nodes[i];
+        if (!is_same_view(known, &node))
             continue;
-        bool replaces = is_newer(document, known->document);
-        cJSON_Delete(replaces ? known->document : document);
+        bool replaces = is_newer(&node, known);
+        saved_free(replaces ? known : &node);
         if (replaces)
-            *known = part;
+            *known = node;
         return;
     }
-    shelf->parts[shelf->count++] = part;
+    folders->nodes = alloc_grow(folders->nodes, folders->count, sizeof node);
+    folders->nodes[folders->count++] = node;
 }
 
 static bool has_own_name(const FTSENT *entry)
@@ -118,7 +114,7 @@ static FTS *start_walk(const char *path)
                     NULL);
 }
 
-bool shelf_has_reports(const char *folder)
+bool folders_have_reports(const char *folder)
 {
     FTS *walk = start_walk(folder);
     FTSENT *entry = next_entry(walk);
@@ -129,67 +125,70 @@ bool shelf_has_reports(const char *folder)
     return entry != NULL;
 }
 
-void shelf_read(struct shelf *shelf, const char *path)
+static void read_path(struct folders *folders, const char *path)
 {
     FTS *walk = start_walk(path);
     if (!walk) {
-        skip(shelf, path, strerror(errno));
+        skip(folders, path, strerror(errno));
         return;
     }
     for (FTSENT *entry; (entry = next_entry(walk));) {
         if (entry->fts_info == FTS_DNR)
-            skip(shelf, entry->fts_path, strerror(entry->fts_errno));
+            skip(folders, entry->fts_path, strerror(entry->fts_errno));
         else
-            read_file(shelf, entry->fts_path);
+            read_file(folders, entry->fts_path);
     }
     fts_close(walk);
 }
 
-static int compare_keys(const struct part *a, const struct part *b)
+static int compare_nodes(const void *left, const void *right)
 {
-    int order = strcmp(a->user, b->user);
-    return order ? order : strcmp(a->key, b->key);
-}
-
-static int compare_parts(const void *left, const void *right)
-{
-    const struct part *a = left, *b = right;
+    const struct saved *a = left, *b = right;
     int order = compare_keys(a, b);
     if (!order)
-        order = (a->start_ms > b->start_ms) - (a->start_ms < b->start_ms);
-    return order ? order : strcmp(a->host, b->host);
+        order = (start_ms(a) > start_ms(b)) - (start_ms(a) < start_ms(b));
+    return order ? order : strcmp(a->job->info.host, b->job->info.host);
 }
 
-void shelf_sort(struct shelf *shelf)
+void folders_read(struct folders *folders, char *const *paths)
 {
-    if (shelf->count)
-        qsort(shelf->parts, shelf->count, sizeof *shelf->parts, compare_parts);
+    for (; *paths; paths++)
+        read_path(folders, *paths);
+    if (folders->count)
+        qsort(folders->nodes, folders->count, sizeof *folders->nodes, compare_nodes);
 }
 
 /* A daemon would have joined the two if they were one job. */
-static bool repeats_daemon(const struct part *first, const struct part *next)
+static bool repeats_daemon(const struct saved *first, const struct saved *next)
 {
-    for (const struct part *part = first; part < next; part++)
-        if (strcmp(part->host, next->host) == 0 && strcmp(part->socket, next->socket) == 0)
+    for (const struct saved *node = first; node < next; node++)
+        if (is_same_daemon(node, next))
             return true;
     return false;
 }
 
 /* A key comes back when a job is queued again, or run again by hand. */
-size_t shelf_job_length(const struct shelf *shelf, size_t first)
+struct job *folders_next_job(const struct folders *folders, size_t *next)
 {
-    const struct part *start = &shelf->parts[first], *next = start + 1;
-    double until_ms = start->until_ms;
-    for (; next < shelf->parts + shelf->count && start->key[0] && compare_keys(start, next) == 0 &&
-           next->start_ms <= until_ms + JOIN_MS && !repeats_daemon(start, next);
-         next++)
-        until_ms = fmax(until_ms, next->until_ms);
-    return (size_t)(next - start);
+    const struct saved *first = &folders->nodes[*next], *node = first;
+    const char *key = first->job->info.key;
+    struct job **jobs = NULL;
+    size_t count = 0;
+    int64_t latest_ms = until_ms(first);
+    do {
+        latest_ms = max_i64(latest_ms, until_ms(node));
+        jobs = alloc_grow(jobs, count, sizeof(struct job *));
+        jobs[count++] = node++->job;
+    } while (++*next < folders->count && key && key[0] && compare_keys(first, node) == 0 &&
+             start_ms(node) <= latest_ms + MODEL_REJOIN_MS && !repeats_daemon(first, node));
+    struct job *job = nodes_merge(jobs, count);
+    free(jobs);
+    return job;
 }
 
-void shelf_free(struct shelf *shelf)
+void folders_free(struct folders *folders)
 {
-    for (size_t i = 0; i < shelf->count; i++)
-        cJSON_Delete(shelf->parts[i].document);
-    free(shelf->parts);
+    for (size_t i = 0; i < folders->count; i++)
+        saved_free(&folders->nodes[i]);
+    free(folders->nodes);
 }

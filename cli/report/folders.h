@@ -1,37 +1,27 @@
-/* The saved reports in some folders, sorted into jobs. */
+/* The kept reports in some folders, sorted into jobs. */
 #ifndef CLI_REPORT_FOLDERS_H
 #define CLI_REPORT_FOLDERS_H
 
-#include <stdbool.h>
-
-#include "cli/client/json.h"
-
-/* One daemon's view of one job. The texts belong to the document. */
-struct part {
-    cJSON *document;
-    const char *host, *socket, *user, *key;
-    double id, start_ms, until_ms;
-};
+#include "cli/report/saved.h"
 
 /* Zero it first. */
-struct shelf {
-    struct part *parts;
-    size_t count, capacity;
-    size_t skipped;
+struct folders {
+    struct saved *nodes;
+    size_t count;
+    size_t skipped; /* files */
 };
 
-/* Whether a folder has a file that is named like a saved report. */
-bool shelf_has_reports(const char *folder);
+/* Whether a folder has a file that is named like a kept report. */
+bool folders_have_reports(const char *folder);
 
-/* Reads a file, or a folder with those below it. What cannot be used is named on standard error. */
-void shelf_read(struct shelf *shelf, const char *path);
+/* Reads files, and folders with those below them, up to a NULL. What cannot be used is named on
+ * standard error. The nodes of each job come to lie side by side. */
+void folders_read(struct folders *folders, char *const *paths);
 
-/* Puts the parts of each job side by side. */
-void shelf_sort(struct shelf *shelf);
+/* Merges the job whose nodes start at *next, and moves that past them. Destroy the job before the
+ * folders are freed. */
+struct job *folders_next_job(const struct folders *folders, size_t *next);
 
-/* After sorting: how many parts, from `first` on, belong to one job. */
-size_t shelf_job_length(const struct shelf *shelf, size_t first);
-
-void shelf_free(struct shelf *shelf);
+void folders_free(struct folders *folders);
 
 #endif

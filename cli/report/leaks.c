@@ -3,18 +3,26 @@
 #include <string.h>
 
 #include "cli/client/job.h"
-#include "cli/report/growth.h"
 #include "cli/report/report.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
+#include "daemon/model/findings/growth.h"
 
 enum { MOST_OTHERS = 4 };
 
-static void print_verdict(FILE *out, const char *who, const struct growth *growth,
-                          const cJSON *jump)
+static enum growth_verdict verdict_of(const cJSON *growth)
 {
-    struct figure rise = format_kb(growth->rise_kb);
-    switch (growth->verdict) {
+    enum growth_verdict verdict = GROWTH_VERDICTS - 1;
+    while (verdict > GROWTH_UNKNOWN &&
+           strcmp(json_string(growth, "verdict"), growth_names[verdict]) != 0)
+        verdict--;
+    return verdict;
+}
+
+static void print_verdict(FILE *out, const char *who, const cJSON *growth)
+{
+    struct figure rise = format_kb(json_number(growth, "rise_kb"));
+    switch (verdict_of(growth)) {
     case GROWTH_STEADY:
         page_say(out,
                  "%sVery likely: rss rises steadily, by about %s so far. A cache that is "
@@ -31,9 +39,10 @@ static void print_verdict(FILE *out, const char *who, const struct growth *growt
         page_say(out,
                  "%sOne jump rather than a leak: rss rose by %s between events %s and %s, "
                  "which explains about %s of the slope.%s",
-                 who, format_kb(growth->jump_kb).text, json_digits(jump, "from").text,
-                 json_digits(jump, "event").text, format_percent(growth->jump_share, 1).text,
-                 growth->jump_share < 0.9 ? " The rest may be a leak." : "");
+                 who, format_kb(json_number(growth, "jump.rss_kb")).text,
+                 json_digits(growth, "jump.from").text, json_digits(growth, "jump.event").text,
+                 format_percent(json_number(growth, "jump_share"), 1).text,
+                 json_is(growth, "rest_rises") ? " The rest may be a leak." : "");
         break;
     case GROWTH_SLIGHT:
         page_say(out,
@@ -47,44 +56,40 @@ static void print_verdict(FILE *out, const char *who, const struct growth *growt
 }
 
 /* Address space and the program's own figures can leak while rss does not. */
-static void print_other_rises(FILE *out, const cJSON *process, bool rss_rises)
+static void print_other_rises(FILE *out, const cJSON *process)
 {
-    int shown = 0;
-    const cJSON *fit = NULL;
-    cJSON_ArrayForEach (fit, json_at(process, "leak")) {
-        const char *name = fit->string ? fit->string : "";
-        double slope = json_number(fit, "per_event");
-        bool follows_rss = strcmp(name, "pss_kb") == 0 || strcmp(name, "rss_kb") == 0 ||
-                           (rss_rises && strcmp(name, "vmem_kb") == 0);
-        if (!follows_rss && json_number(fit, "points") >= GROWTH_LEAST_POINTS &&
-            slope > 10 * json_number(fit, "stderr") && shown++ < MOST_OTHERS)
-            page_paragraph(out, "    ", "%s rises by %s per event, standard error %s", name,
-                           format_number(slope).text,
-                           format_number(json_number(fit, "stderr")).text);
+    const cJSON *name = cJSON_GetArrayItem(json_at(process, "growth.others_rising"), 0);
+    for (int shown = 0; name && shown < MOST_OTHERS; name = name->next, shown++) {
+        const cJSON *fit =
+            cJSON_GetObjectItemCaseSensitive(json_at(process, "leak"), json_string(name, ""));
+        page_paragraph(out, "    ", "%s rises by %s per event, standard error %s",
+                       json_string(name, ""), format_number(json_number(fit, "per_event")).text,
+                       format_number(json_number(fit, "stderr")).text);
     }
 }
 
 static void print_process(FILE *out, const cJSON *process, bool named)
 {
-    struct growth growth = growth_by_event(process);
+    const cJSON *growth = json_at(process, "growth"), *fit = json_at(process, "leak.rss_kb");
     char who[sizeof(struct label) + 2] = "";
     if (named)
         snprintf(who, sizeof who, "%s: ", job_process_label(process).text);
-    const cJSON *jump = json_at(process, "growth.jump");
-    print_verdict(out, who, &growth, jump);
+    print_verdict(out, who, growth);
     page_paragraph(out, "    ", "slope %s per event, standard error %s, from %s points",
-                   format_kb_change(growth.slope).text, format_kb(growth.standard_error).text,
-                   format_count(growth.points).text);
-    if (jump && growth.verdict != GROWTH_JUMP && growth.jump_kb > 10 * fabs(growth.slope))
+                   format_kb_change(json_number(fit, "per_event")).text,
+                   format_kb(json_number(fit, "stderr")).text,
+                   format_count(json_number(fit, "points")).text);
+    if (json_is(growth, "jump_stands_out"))
         page_paragraph(out, "    ", "largest single rise: %s at event %s",
-                       format_kb(growth.jump_kb).text, json_digits(jump, "event").text);
-    print_other_rises(out, process, growth.verdict >= GROWTH_JUMP);
+                       format_kb(json_number(growth, "jump.rss_kb")).text,
+                       json_digits(growth, "jump.event").text);
+    print_other_rises(out, process);
 }
 
-static void print_verdict_by_time(FILE *out, const struct growth *growth)
+static void print_verdict_by_time(FILE *out, const cJSON *growth)
 {
-    struct figure rise = format_kb(growth->rise_kb);
-    switch (growth->verdict) {
+    struct figure rise = format_kb(json_number(growth, "rise_kb"));
+    switch (verdict_of(growth)) {
     case GROWTH_STEADY:
         page_say(out, "Possibly: rss rises steadily over time, by about %s.", rise.text);
         break;
@@ -96,8 +101,9 @@ static void print_verdict_by_time(FILE *out, const struct growth *growth)
         break;
     case GROWTH_JUMP:
         page_say(out, "One jump rather than a leak: rss rose by %s about %s into the job.%s",
-                 format_kb(growth->jump_kb).text, format_seconds(growth->jump_at).text,
-                 growth->jump_share < 0.9 ? " It also rises apart from that." : "");
+                 format_kb(json_number(growth, "jump_kb")).text,
+                 format_seconds(json_number(growth, "jump_at_s")).text,
+                 json_is(growth, "rest_rises") ? " It also rises apart from that." : "");
         break;
     case GROWTH_STOPPED:
         page_say(out, "Probably not: rss rose at first, then stopped rising.");
@@ -110,15 +116,16 @@ static void print_verdict_by_time(FILE *out, const struct growth *growth)
     }
 }
 
-static void print_by_time(FILE *out, const cJSON *usage, bool has_events)
+static void print_by_time(FILE *out, const cJSON *document, bool has_events)
 {
-    struct growth growth = growth_by_time(usage);
+    const cJSON *growth = json_at(document, "report.verdicts.growth");
+    const cJSON *usage = json_at(document, "usage");
     if (has_events)
         page_say(out,
                  "Too few events for a slope: that takes %d with a measured rss, from "
                  "number %d on.",
                  GROWTH_LEAST_POINTS, GROWTH_FIRST_EVENT);
-    if (growth.verdict == GROWTH_UNKNOWN) {
+    if (verdict_of(growth) == GROWTH_UNKNOWN) {
         page_say(out,
                  "Cannot tell: a trend over time takes %d s, and %d samples of rss after "
                  "start-up.",
@@ -127,11 +134,12 @@ static void print_by_time(FILE *out, const cJSON *usage, bool has_events)
     }
     if (json_at(usage, "host"))
         page_say(out, "Judged on %s, the node that used most memory.", json_string(usage, "host"));
-    print_verdict_by_time(out, &growth);
+    print_verdict_by_time(out, growth);
     page_paragraph(out, "    ", "slope %s per minute, standard error %s, from %s samples",
-                   format_kb_change(60 * growth.slope).text,
-                   format_kb(60 * growth.standard_error).text, format_count(growth.points).text);
-    if (growth.verdict >= GROWTH_UNEVEN)
+                   format_kb_change(60 * json_number(growth, "kb_per_s")).text,
+                   format_kb(60 * json_number(growth, "stderr")).text,
+                   format_count(json_number(growth, "points")).text);
+    if (verdict_of(growth) >= GROWTH_UNEVEN)
         page_say(out,
                  "This is weak evidence: a job that loads more data or starts more processes "
                  "looks the same. With millimon_event(), growth is measured per unit of work.");
@@ -157,15 +165,17 @@ void report_leaks(FILE *out, const cJSON *document)
     bool has_events = false;
     const cJSON *process = NULL;
     cJSON_ArrayForEach (process, json_at(document, "report.processes")) {
-        struct growth growth = growth_by_event(process);
+        const cJSON *growth = json_at(process, "growth");
         has_events = has_events || json_number(process, "events.count") > 0;
-        growing += growth.verdict >= GROWTH_UNEVEN;
+        growing += verdict_of(growth) >= GROWTH_UNEVEN;
         /* By verdict, then by slope. */
-        if (growth.verdict != GROWTH_UNKNOWN)
-            ranking_offer(&ranking, process, 4.0 * growth.verdict + atan(growth.slope));
+        if (verdict_of(growth) != GROWTH_UNKNOWN)
+            ranking_offer(&ranking, process,
+                          4.0 * verdict_of(growth) +
+                              atan(json_number(process, "leak.rss_kb.per_event")));
     }
     if (ranking.count == 0)
-        print_by_time(out, json_at(document, "usage"), has_events);
+        print_by_time(out, document, has_events);
     if (ranking.offered > ranking.count)
         page_say(out, "rss keeps rising in %s of %s processes with events. The worst:",
                  format_count(growing).text, format_count(ranking.offered).text);

@@ -11,111 +11,51 @@
 #include <unistd.h>
 
 #include "cli/client/job.h"
+#include "cli/client/replies.h"
 #include "cli/files/atomic_file.h"
-#include "cli/report/edit.h"
-#include "cli/terminal/ranking.h"
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "daemon/model/format/kept.h"
+#include "daemon/model/jobs/nodes.h"
+#include <inttypes.h>
+#include <math.h>
 
 #define FORMAT "millimon-report"
+#define TOPIC_DAEMON "daemon"
 
-enum { VERSION = 1, MOST_MB = 64, WHOLE_PROCESSES = 128, MOST_TELLING = 1024, MOST_RANKED = 32 };
+/* The first release wrote larger files than this one does, though with fewer processes. */
+enum { VERSION = 1, MOST_MB = 64, MOST_PROCESSES = 16384 };
 
-static bool is_telling(const cJSON *process)
+bool saved_outlived_daemon(const struct saved *saved)
 {
-    return json_at(process, "events.last") || json_count(process, "phases") > 0 ||
-           json_count(process, "open_regions") > 0;
+    return diagnostics_get(&saved->job->diagnostics, TOPIC_DAEMON) != NULL;
 }
 
-enum { BY_CPU, BY_RSS, BY_END, BY_FAILURE, RANKINGS };
-
-static void rank_processes(const cJSON *processes, struct ranking rankings[RANKINGS])
+void saved_add_ending(struct saved *saved, pid_t root, int wait_status, int64_t now_ms)
 {
-    for (int i = 0; i < RANKINGS; i++)
-        rankings[i] = (struct ranking){.limit = MOST_RANKED};
-    const cJSON *process = NULL;
-    cJSON_ArrayForEach (process, processes) {
-        bool running = job_is(process, "running");
-        ranking_offer(&rankings[BY_CPU], process, json_number(process, "cpu_s"));
-        ranking_offer(&rankings[BY_RSS], process, json_number(process, "usage.peak.rss_kb"));
-        ranking_offer(&rankings[BY_END], process,
-                      running ? INFINITY : json_number(process, "end_ms"));
-        if (job_is(process, "killed") || json_number(process, "exit_code") > 0)
-            ranking_offer(&rankings[BY_FAILURE], process, job_is(process, "killed"));
+    struct job *job = saved->job;
+    struct life ending =
+        WIFSIGNALED(wait_status)
+            ? (struct life){STATE_KILLED, 0, now_ms, UNMEASURED, WTERMSIG(wait_status)}
+            : (struct life){STATE_FINISHED, 0, now_ms, WEXITSTATUS(wait_status), 0};
+    for (size_t i = 0; i < job->process_count; i++) {
+        struct life *life = &job->processes[i]->life;
+        ending.start_ms = life->start_ms;
+        if (job->processes[i]->pid == (uint32_t)root && life->state == STATE_RUNNING)
+            *life = ending;
     }
-}
-
-static bool is_ranked(const struct ranking rankings[RANKINGS], const cJSON *process)
-{
-    for (int i = 0; i < RANKINGS; i++)
-        for (int j = 0; j < rankings[i].count; j++)
-            if (rankings[i].best[j].item == process)
-                return true;
-    return false;
-}
-
-/* Keeps all that the page could show. */
-static void fold_processes(cJSON *processes)
-{
-    if (!processes || cJSON_GetArraySize(processes) <= WHOLE_PROCESSES)
-        return;
-    struct ranking rankings[RANKINGS];
-    rank_processes(processes, rankings);
-    cJSON *others = cJSON_CreateObject();
-    edit_number(others, "pid", 0);
-    int telling = 0;
-    for (cJSON *process = processes->child, *next; process; process = next) {
-        next = process->next;
-        if (!json_at(process, "folded") &&
-            (is_ranked(rankings, process) || (is_telling(process) && telling++ < MOST_TELLING)))
-            continue;
-        edit_add(others, "folded", fmax(1, json_number(process, "folded")));
-        edit_add(others, "cpu_s", json_number(process, "cpu_s"));
-        edit_add(others, "busy_s", json_number(process, "busy_s"));
-        cJSON_Delete(cJSON_DetachItemViaPointer(processes, process));
-    }
-    if (!json_at(others, "folded") || !cJSON_AddItemToArray(processes, others))
-        cJSON_Delete(others);
-}
-
-void saved_prepare(cJSON *document, const char *socket, int64_t now_ms)
-{
-    static const char *const parts[] = {"report", "regions", "usage"};
-    edit_text(document, "format", FORMAT);
-    edit_number(document, "version", VERSION);
-    edit_number(document, "saved_ms", (double)now_ms);
-    edit_text(document, "socket", socket);
-    /* The file starts with what it is, so that a cut one can still be recognised. */
-    for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
-        edit_set(document, parts[i], cJSON_DetachItemFromObjectCaseSensitive(document, parts[i]));
-    fold_processes(edit_at(document, "report.processes"));
-}
-
-static void set_ending(cJSON *item, int wait_status, int64_t now_ms)
-{
-    bool killed = WIFSIGNALED(wait_status);
-    edit_text(item, "state", killed ? "killed" : "finished");
-    edit_number(item, killed ? "signal" : "exit_code",
-                killed ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
-    edit_number(item, "end_ms", (double)now_ms);
-}
-
-void saved_add_ending(cJSON *document, pid_t root, int wait_status, int64_t now_ms)
-{
-    cJSON *report = edit_at(document, "report");
-    cJSON *process = NULL;
-    cJSON_ArrayForEach (process, edit_at(report, "processes"))
-        if (json_number(process, "pid") == root && job_is(process, "running"))
-            set_ending(process, wait_status, now_ms);
     /* One rank's success says nothing of the others. */
-    if (wait_status == 0 && json_at(report, "imbalance"))
+    struct life *life = &job->info.life;
+    if (life->state == STATE_RUNNING ? wait_status == 0 && job->overview->balance.ranks > 1
+                                     : nodes_severity(&ending) <= nodes_severity(life))
         return;
+    ending.start_ms = life->start_ms;
+    *life = ending;
+    job->overview->limit_in_s = NAN;
     char notice[160];
     snprintf(notice, sizeof notice, "it was gone before the job ended, so the figures are as of %s",
-             format_date(job_until_ms(document)).text);
-    edit_text(edit_at(report, "notices"), "daemon", notice);
-    set_ending(edit_at(report, "job"), wait_status, now_ms);
-    edit_number(edit_at(report, "cgroup"), "limit_in_s", NAN);
-    edit_number(report, "wall_s", ((double)now_ms - json_number(report, "job.start_ms")) / 1000);
-    edit_number(document, "saved_ms", (double)now_ms);
+             format_date((double)job->overview->seen_ms).text);
+    diagnostics_set(&job->diagnostics, TOPIC_DAEMON, notice);
 }
 
 /* Other nodes may be making the same folders, so only opening the result can tell. */
@@ -137,16 +77,34 @@ static int open_folder(const char *folder)
     return fd >= 0 ? fd : error;
 }
 
-int saved_write(const char *folder, const char *name, const cJSON *document)
+/* The file starts with what it is, so that a cut one can still be recognised. NULL without memory.
+ */
+static char *make_text(const char *socket, const char *reply)
+{
+    cJSON *item = cJSON_CreateString(socket);
+    char *quoted = cJSON_PrintUnformatted(item), *text = NULL;
+    if (!quoted || asprintf(&text,
+                            "{\"format\":\"" FORMAT "\",\"version\":%d,\"saved_ms\":%" PRId64
+                            ",\"socket\":%s,%s",
+                            VERSION, clock_read_ns(CLOCK_REALTIME) / NS_PER_MS, quoted,
+                            reply + (reply[0] == '{')) < 0)
+        text = NULL;
+    free(quoted);
+    cJSON_Delete(item);
+    return text;
+}
+
+ssize_t saved_write(const char *folder, const char *name, const char *socket, const char *reply)
 {
     int fd = open_folder(folder);
     if (fd < 0)
         return fd;
-    char *text = cJSON_PrintUnformatted(document);
+    char *text = make_text(socket, reply);
     int error = text ? atomic_file_replace(fd, name, text, true) : -ENOMEM;
+    ssize_t size = error ? error : (ssize_t)strlen(text);
     free(text);
     close(fd);
-    return error;
+    return size;
 }
 
 static char *read_whole(int fd, size_t *size, struct figure *cause)
@@ -196,10 +154,12 @@ static struct figure find_fault(const cJSON *document, const char *text, size_t 
         !json_string(document, "report.job.state")[0] ||
         !cJSON_IsArray(json_at(document, "report.processes")))
         return format_figure("it is damaged: its version, times or job are missing");
+    if (json_count(document, "report.processes") > MOST_PROCESSES)
+        return format_figure("it is damaged: it lists over %d processes", MOST_PROCESSES);
     return (struct figure){""};
 }
 
-cJSON *saved_read(const char *path, struct figure *cause)
+static cJSON *read_document(const char *path, struct figure *cause)
 {
     /* Opening a named pipe must not wait for a writer. */
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -219,4 +179,42 @@ cJSON *saved_read(const char *path, struct figure *cause)
         return document;
     cJSON_Delete(document);
     return NULL;
+}
+
+/* NULL if they are damaged. */
+static struct job *load_sections(const cJSON *document)
+{
+    struct bytes sections = {0};
+    struct job *job = job_create(NULL);
+    replies_name_job(job, document);
+    if (kept_decode(json_string(document, "sections"), &sections) != 0 ||
+        kept_load(job, reader_of(sections.data, sections.size)) != 0) {
+        job_destroy(job);
+        job = NULL;
+    }
+    bytes_free(&sections);
+    return job;
+}
+
+bool saved_read(struct saved *saved, const char *path, struct figure *cause)
+{
+    cJSON *document = read_document(path, cause);
+    if (!document)
+        return false;
+    *saved = (struct saved){NULL, alloc_text(json_string(document, "socket")),
+                            json_number(document, "saved_ms")};
+    if (json_at(document, "sections") && !(saved->job = load_sections(document)))
+        *cause = format_figure("its sections are damaged");
+    saved->job = saved->job ? saved->job : replies_to_job(document);
+    if (cause->text[0])
+        diagnostics_set(&saved->job->diagnostics, "sections",
+                        "a file's are damaged, so its bins, histograms and profile are missing");
+    cJSON_Delete(document);
+    return true;
+}
+
+void saved_free(struct saved *saved)
+{
+    job_destroy(saved->job);
+    free(saved->socket);
 }

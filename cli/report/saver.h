@@ -8,19 +8,19 @@
 
 #include "proto/frames/frame.h"
 
-struct keeper;
+struct saver;
 
 /* `pattern` may hold %h and %r, and `socket` is the daemon's, or NULL. On failure it says why, and
  * returns NULL. */
-struct keeper *keeper_start(const char *pattern, const char *socket, pid_t root,
-                            const uint8_t id[FRAME_ID_BYTES]);
+struct saver *saver_start(const char *pattern, const char *socket, pid_t root,
+                          const uint8_t id[FRAME_ID_BYTES]);
 
 /* Asks for a save, and says once if an earlier one failed. Unless it is urgent, it is left out
- * while saving has used up its share of CPU time. */
-void keeper_nudge(struct keeper *keeper, bool urgent);
+ * while saving has used up its share of CPU time, or it is another run's turn. */
+void saver_nudge(struct saver *saver, bool urgent);
 
-/* Saves once more, waiting a few seconds at most, and lets go of the keeper. `wait_status` is the
- * root's, or negative. Returns whether that save was made. */
-bool keeper_finish(struct keeper *keeper, int wait_status);
+/* Saves once more, waiting a few seconds at most, and lets go of the saver. `wait_status` is the
+ * root's, or negative. Returns whether that save was made, or left to a run that goes on. */
+bool saver_finish(struct saver *saver, int wait_status);
 
 #endif

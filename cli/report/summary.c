@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <math.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/client/job.h"
 #include "cli/terminal/complain.h"
-#include "cli/terminal/ranking.h"
 #include "cli/terminal/text.h"
 #include "common/clock.h"
 
@@ -79,7 +77,7 @@ static void print_warnings(FILE *out, const cJSON *report)
                 json_digits(report, "imbalance.ranks").text,
                 json_digits(report, "imbalance.slowest.rank").text,
                 json_number(report, "imbalance.ratio"));
-    if (json_number(cgroup, "oom_kills") > 0)
+    if (strcmp(json_string(report, "verdicts.kill"), "memory") == 0)
         fprintf(out, "millimon: the OOM killer struck; processes killed in the job's cgroup: %s\n",
                 json_digits(cgroup, "oom_kills").text);
     if (json_at(cgroup, "limit_in_s"))
@@ -87,21 +85,14 @@ static void print_warnings(FILE *out, const cJSON *report)
                 format_seconds(json_number(cgroup, "limit_in_s")).text);
 }
 
-/* A script or make passes on only an exit code. The first death is the likeliest cause, and a
- * broken pipe is mostly the result of another end. */
 static void print_first_killed(FILE *out, const cJSON *report)
 {
-    if (json_count(report, "processes") < 2 || json_number(report, "job.exit_code") == 0)
-        return;
-    struct ranking first = {.limit = 1};
-    const cJSON *process = NULL;
-    cJSON_ArrayForEach (process, json_at(report, "processes"))
-        if (job_is(process, "killed") && json_number(process, "signal") != SIGPIPE)
-            ranking_offer(&first, process, -json_number(process, "end_ms"));
-    if (first.count > 0)
+    const cJSON *first = json_at(report, "verdicts.first_failure");
+    if (json_count(report, "processes") > 1 && json_number(report, "job.exit_code") != 0 &&
+        job_is(first, "killed"))
         fprintf(out, "millimon: %s was %s\n",
-                text_safe(job_process_label(first.best[0].item).text, NAME_COLUMNS).text,
-                text_safe(job_outcome(first.best[0].item).text, NAME_COLUMNS).text);
+                text_safe(job_process_label(first).text, NAME_COLUMNS).text,
+                text_safe(job_outcome(first).text, NAME_COLUMNS).text);
 }
 
 /* In one write, so that jobs that share a terminal do not mix their lines. */
@@ -126,15 +117,15 @@ static void print_report(const cJSON *report)
     fputs(lines, stderr);
 }
 
-static int fetch_report(const struct summary *summary, struct api *api, cJSON **report)
+static int fetch(const struct summary *summary, struct api *api, cJSON **document)
 {
     int64_t give_up_ms = clock_now_ms() + (summary->awaits_ranks ? RANKS_MS : 0);
     for (;;) {
-        int error = api_get(api, "/report", API_QUERY("job", summary->job), report);
-        if (error || !job_is(json_at(*report, "job"), "running") || clock_now_ms() >= give_up_ms)
+        int error = job_fetch_report(api, summary->job, document);
+        if (error || !job_is(json_at(*document, "report.job"), "running") ||
+            clock_now_ms() >= give_up_ms)
             return error;
-        cJSON_Delete(*report);
-        *report = NULL;
+        cJSON_Delete(*document);
         clock_pause_ms(RANKS_RETRY_MS);
     }
 }
@@ -142,16 +133,16 @@ static int fetch_report(const struct summary *summary, struct api *api, cJSON **
 void summary_print(struct summary *summary)
 {
     struct api api;
-    cJSON *report = NULL;
+    cJSON *document = NULL;
     int error = api_open_socket(&api, summary->socket);
     if (!error)
         error = find(summary, &api, clock_now_ms() + REPORT_MS);
     if (!error)
-        error = fetch_report(summary, &api, &report);
+        error = fetch(summary, &api, &document);
     api_close(&api);
     if (error)
         complain("no report: %s", api.error);
     else
-        print_report(report);
-    cJSON_Delete(report);
+        print_report(json_at(document, "report"));
+    cJSON_Delete(document);
 }

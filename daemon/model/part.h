@@ -19,7 +19,8 @@ struct saving {
     /* For a kept report, which must leave the job as it is. A job, a process and a stream are then
      * shallow copies, so only a mark that lies behind a pointer needs care. */
     bool is_kept;
-    size_t most_bins; /* of each series, if it is to be thinned; else 0 */
+    size_t most_bins;  /* of each series, if it is to be thinned; else 0 */
+    size_t most_bytes; /* a kept report that grows past this is of no use, and may stop */
     struct bytes echo;
 };
 

@@ -77,7 +77,9 @@ def test_the_daemon_gives_the_verdict_on_the_events_asked_for(daemon):
     assert growth["rise_kb"] == pytest.approx(2 * 199)
     assert daemon.only_process(leak_from=200)["growth"]["verdict"] == "slight"
     assert daemon.only_process(leak_from=300)["growth"] == {
-        "verdict": "unknown", "rise_kb": None, "jump": None, "jump_share": None}
+        "verdict": "unknown", "rise_kb": None, "jump": None, "jump_share": None,
+        "rest_rises": False, "jump_stands_out": False, "notable_jumps": [0], "others_rising": [],
+        "mean_event": None, "mean_kb": None}
 
 
 def test_without_events_the_trend_is_over_time(daemon):

@@ -291,6 +291,59 @@ def test_old_kept_reports_give_every_value(unstarted, old):
     assert_kept(before, reports(NEW, daemon, folders))
 
 
+def send_rich_rank(daemon, rank, running):
+    """With a leak, a jump or neither; stats, regions, phases, marks, usage and a cgroup."""
+    start_ms = wire.now_ms() - 50000
+    start_ns, pid = start_ms * wire.MS, 10**6 + rank
+    rise_kb = [lambda n: 8 * n + n % 3, lambda n: 51200 * (n >= 200), lambda n: n % 7][rank % 3]
+    client = daemon.connect(wire.hello("rich", key="k", rank=rank, pid=pid, start_ticks=1,
+                                       start_ns=start_ns))
+    client.flush(
+        wire.define(wire.Type.REGION, 1, "step"), wire.define(wire.Type.REGION, 2, f"own{rank}", 3),
+        wire.define(wire.Type.STAT, 0, "tracks"), wire.define(wire.Type.STAT, 1, "rss_kb"),
+        *[wire.span(1, 1234567 * (n + rank + 1)) for n in range(9)], wire.span(2, 777, 333, 3),
+        wire.phase(1, "load", start_ns, 5, (9, 8, 7, 0)), wire.mark("half"),
+        wire.phase(2, "solve", start_ns + wire.SECOND, 10**8, (19, 4, -1, 0)),
+        *[wire.event(n, {0: 2**53 + 3 * n, 1: -n}, cpu_ns=n * 1001, wall_ns=n * 7001,
+                     rss_kb=9000 + rise_kb(n), vmem_kb=10**5 + n) for n in range(300 * (rank < 4))],
+        *[wire.usage(start_ns + n * wire.SECOND, rss_kb=9000 + (rank + 1) * 99 * n, threads=2,
+                     user_ns=n * 10**7, system_ns=n, rchar_bytes=n) for n in range(50)],
+        wire.busy(start_ms, [(1000003 * (rank + 1), 10**8)] * 400, 100))
+    daemon.connect(wire.hello("rich", key="k", pid=pid + 9, observer=True)).flush(
+        wire.cgroup(10**6, 10**5 * (rank + 1), int(rank == 1)), wire.notice(f"n{rank}", "é"),
+        wire.exited())
+    if not running:
+        client.flush(wire.exited(-1, 9) if rank == 1 else wire.exited(rank))
+
+
+def test_rich_kept_reports_give_every_value_old_new_or_mixed(unstarted, old):
+    for name, release in ("old", old), ("new", NEW):
+        for number, ranks in enumerate([(0, 1), (2, 3), (4,)]):
+            with Daemon() as node:
+                start(node, release)
+                for rank in ranks:
+                    send_rich_rank(node, rank, running=number > 0 and rank != 2)
+                millimon(release, node, "run", "--quiet", "--output",
+                         unstarted.folder / name / str(number), "true", MILLIMON_JOB_KEY="k")
+    mixed = unstarted.folder / "mixed"
+    for part in "old/0", "new/1", "old/2":
+        shutil.copytree(unstarted.folder / part, mixed / part[-1])
+    folders = [mixed] + [unstarted.folder / name / part
+                         for name in ("old", "new") for part in ("", "0", "1", "2")]
+    before, after = (reports(release, unstarted, folders) for release in (old, NEW))
+    # These are the quantiles that the first release could not merge.
+    new = unstarted.folder / "new"
+    for report in before, after:
+        step = report[f"report --json {new}"][0]["regions"]["regions"][0]
+        known = [step.pop(key) is not None for key in ("p50_s", "p90_s", "p99_s")]
+        assert known == [report is after] * 3
+    del before[f"report {new}"]
+    (job,) = before[f"report --json {mixed}"]
+    assert len(job["nodes"]) == 3 and job["imbalance"]["ranks"] == 5
+    assert {each["growth"]["verdict"] for each in job["processes"]} >= {"steady", "jump", "none"}
+    assert_kept(before, after)
+
+
 def begin_sampled_job(daemon, old, name):
     """Burns CPU, answers with a line, and does both again for each line of input."""
     process = daemon.spawn(old / "millimon", "run", "--quiet", "--sample=997", "--name", name,

@@ -154,7 +154,7 @@ def test_merging(tmp_path: Path) -> None:
     save(tmp_path, "b\x1b[2J", 1, 4, state="running")
     save(tmp_path, "c", 2, 1, state="killed", signal=9, exit_code=None)
     (job,) = jobs(tmp_path, tmp_path)
-    assert (job["cpu_s"], job["peak"]) == (6, {"rss_kb": 300, "pss_kb": None})
+    assert (job["cpu_s"], job["peak"]["rss_kb"], job["peak"]["pss_kb"]) == (6, 300, None)
     assert job["job"]["state"] == "killed" and job["imbalance"]["ratio"] == 2
     (region,) = job["regions"]["regions"]
     assert (region["count"], region["imbalance"], region["p50_s"]) == (6, 2, None)

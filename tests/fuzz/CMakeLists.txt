@@ -17,5 +17,6 @@ endfunction()
 
 add_fuzzer(fuzz_frames millimond_ingest)
 add_fuzzer(fuzz_boards millimond_ingest)
+add_fuzzer(fuzz_kept millimond_routes)
 add_fuzzer(fuzz_query millimond_http)
 add_fuzzer(fuzz_profile millimon_profile)

@@ -6,10 +6,14 @@
 
 #include "common/alloc.h"
 #include "daemon/model/calltree/calltree_groups.h"
+#include "daemon/model/format/kept.h"
 #include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/region_table.h"
 #include "daemon/model/jobs/summary.h"
 #include "daemon/model/jobs/watermark.h"
+#include <inttypes.h>
+#include <limits.h>
+#include <xxhash.h>
 
 enum { POINTS = 7 };
 
@@ -154,6 +158,29 @@ static void examine_round_trip(struct job *job)
     bytes_free(&second);
 }
 
+/* This is where the seeds of fuzz_kept come from. */
+static void write_seed(const struct bytes *sections, const char *folder)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%" PRIx64, folder, XXH3_64bits(sections->data, sections->size));
+    FILE *file = fopen(path, "w");
+    REQUIRE(file && fwrite(sections->data, sections->size, 1, file) == 1 && fclose(file) == 0);
+}
+
+static void examine_keeping(struct job *job, unsigned step, int64_t now_ms)
+{
+    struct kept kept;
+    const char *folder = getenv("FUZZ_KEEP_IN");
+    if (kept_make(&kept, job, step, now_ms) == 0) {
+        struct job *loaded = job_create(NULL);
+        REQUIRE(kept_load(loaded, reader_of(kept.sections.data, kept.sections.size)) == 0);
+        job_destroy(loaded);
+        if (folder)
+            write_seed(&kept.sections, folder);
+    }
+    kept_free(&kept);
+}
+
 static void examine_job(struct job *job, int64_t now_ms)
 {
     examine_round_trip(job);
@@ -170,6 +197,8 @@ static void examine_job(struct job *job, int64_t now_ms)
         examine_threads(process);
         examine_events(&process->events);
     }
+    examine_keeping(job, 0, now_ms);
+    examine_keeping(job, KEPT_STEPS - 2, now_ms);
 }
 
 void fuzz_examine(struct model *model, int64_t now_ms)

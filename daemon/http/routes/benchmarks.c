@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "daemon/http/routes/routes.h"
+#include "daemon/store/store.h"
 
 /* Room for what stands around the list. */
 enum { ENVELOPE_BYTES = 64 };

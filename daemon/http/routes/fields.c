@@ -3,9 +3,7 @@
 #include <string.h>
 
 #include "common/decimal.h"
-#include "daemon/model/findings/forecast.h"
-
-#define STAT_PREFIX "stat:"
+#include "daemon/model/findings/verdicts.h"
 
 const char *const event_keys[EVENT_FIRST_STAT] = {
     [EVENT_TIME_MS] = "time_ms", [EVENT_WALL_NS] = "wall_s", [EVENT_CPU_NS] = "cpu_s",
@@ -40,16 +38,29 @@ void set_life(cJSON *object, const struct life *life)
         json_set(object, "unwatched", json_bool(true));
 }
 
+void set_who(cJSON *object, struct who who)
+{
+    json_set(object, "pid", json_unsigned(who.pid));
+    json_set(object, "rank", json_measured(who.rank));
+    if (who.host)
+        json_set(object, "host", json_text(who.host));
+}
+
 void set_process(cJSON *object, const struct process *process)
 {
-    json_set(object, "pid", json_unsigned(process->pid));
-    json_set(object, "rank", json_measured(process->rank));
+    set_who(object, process_who(process));
+}
+
+void set_host(cJSON *object, const struct job *job)
+{
+    if (job->is_among_nodes)
+        json_set(object, "host", json_text(job->info.host));
 }
 
 cJSON *job_json(const struct job_info *info)
 {
     cJSON *object = json_object();
-    json_set(object, "id", json_unsigned(info->id));
+    json_set(object, "id", info->id ? json_unsigned(info->id) : json_null());
     json_set(object, "name", json_text(info->name));
     json_set(object, "key", json_text(info->key));
     json_set(object, "host", json_text(info->host));
@@ -66,17 +77,18 @@ cJSON *stack_json(const struct stream *stream, const struct thread *thread)
     return stack;
 }
 
-cJSON *imbalance_json(const struct job *job)
+cJSON *imbalance_json(const struct balance *balance)
 {
-    struct balance balance = job_balance(job);
-    if (balance.ranks < 2)
+    if (balance->ranks < 2)
         return json_null();
+    double most_ns = (double)balance->most_ns;
     cJSON *object = json_object();
-    json_set(object, "ranks", json_unsigned(balance.ranks));
-    json_set(object, "least_s", json_seconds(balance.least_ns));
-    json_set(object, "mean_s", json_seconds(balance.mean_ns));
-    json_set(object, "most_s", json_seconds(balance.most_ns));
-    json_set(object, "ratio", json_real((double)balance.most_ns / (double)balance.mean_ns));
-    set_process(json_set(object, "slowest", json_object()), balance.slowest);
+    json_set(object, "ranks", json_unsigned(balance->ranks));
+    json_set(object, "least_s", json_seconds(balance->least_ns));
+    json_set(object, "mean_s", json_real(balance->mean_ns / NS_PER_S));
+    json_set(object, "most_s", json_seconds(balance->most_ns));
+    json_set(object, "ratio", json_real(most_ns / balance->mean_ns));
+    json_set(object, "uneven", json_bool(verdict_is_uneven(most_ns, balance->mean_ns)));
+    set_who(json_set(object, "slowest", json_object()), balance->slowest);
     return object;
 }

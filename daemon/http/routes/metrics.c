@@ -12,6 +12,7 @@
 #include "common/utf8.h"
 #include "daemon/http/routes/routes.h"
 #include "daemon/model/findings/scrape.h"
+#include "daemon/store/store.h"
 
 #define TYPE_METRICS "text/plain; version=0.0.4; charset=utf-8"
 

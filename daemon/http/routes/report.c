@@ -2,18 +2,12 @@
 #include "daemon/http/routes/report.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "daemon/http/routes/fields.h"
-#include "daemon/model/findings/forecast.h"
-#include "daemon/model/findings/growth.h"
+#include "daemon/model/findings/findings.h"
+#include "daemon/model/jobs/nodes.h"
 #include "daemon/model/jobs/watermark.h"
-
-/* What is known of one process's events. Of an empty digest only the count is set. */
-struct digests {
-    struct digest all, leak;
-};
 
 static cJSON *usage_json(const int64_t value[USAGE_FIELDS], unsigned first, unsigned last)
 {
@@ -25,77 +19,35 @@ static cJSON *usage_json(const int64_t value[USAGE_FIELDS], unsigned first, unsi
     return object;
 }
 
-/* How far a field rose from the first recorded event to the last, in seconds; NaN if unknown. */
-static double span_s(const struct digest *digest, unsigned field, double per_second)
+static cJSON *events_json(const struct event_figures *figures)
 {
-    if (digest->count < 2 || !event_has(&digest->first, field) || !event_has(&digest->last, field))
-        return NAN;
-    int64_t span = wrapping_subtract(digest->last.value[field], digest->first.value[field]);
-    return span < 0 ? NAN : (double)span / per_second;
-}
-
-static cJSON *events_json(const struct events *events, const struct digest *digest)
-{
-    uint64_t count = events_count(events);
-    /* Each step between recorded events also stands for those that sampling left out. */
-    double steps = digest->count < 2
-                       ? NAN
-                       : (double)(digest->count - 1) * (double)count / (double)events->settled;
-    double wall_s = span_s(digest, EVENT_WALL_NS, NS_PER_S);
-    if (isnan(wall_s))
-        wall_s = span_s(digest, EVENT_TIME_MS, 1000);
-
     cJSON *object = json_object();
-    json_set(object, "count", json_unsigned(count));
-    json_set(object, "last", count > 0 ? json_unsigned(events->highest) : json_null());
-    json_set(object, "first",
-             digest->count > 0 ? json_unsigned(digest->first.number) : json_null());
-    json_set(object, "dropped", json_unsigned(events->dropped));
-    json_set(object, "thinned", json_unsigned(events->thinned));
-    json_set(object, "per_second", json_real(wall_s > 0 ? steps / wall_s : NAN));
-    json_set(object, "cpu_s_per_event", json_real(span_s(digest, EVENT_CPU_NS, NS_PER_S) / steps));
+    json_set(object, "count", json_unsigned(figures->count));
+    json_set(object, "last", figures->count > 0 ? json_unsigned(figures->last) : json_null());
+    json_set(object, "first", figures->any_recorded ? json_unsigned(figures->first) : json_null());
+    json_set(object, "dropped", json_unsigned(figures->dropped));
+    json_set(object, "thinned", json_unsigned(figures->thinned));
+    json_set(object, "per_second", json_real(figures->per_second));
+    json_set(object, "cpu_s_per_event", json_real(figures->cpu_s_per_event));
     return object;
 }
 
-/* Sets the item of a memory field or a stat. */
-static void set_field(cJSON *object, const struct process *process, unsigned field, cJSON *item)
+static cJSON *peak_json(const struct process *process, const struct event_figures *figures,
+                        unsigned field)
 {
-    if (field < EVENT_FIRST_STAT) {
-        json_set(object, event_keys[field], item);
-        return;
-    }
-    char *key = stat_key(process->stat_names[field - EVENT_FIRST_STAT]);
-    json_set_copy(object, key, item);
-    free(key);
+    if (figures->present & BIT(field))
+        return json_signed(figures->peak[field]);
+    if (field >= EVENT_FIRST_STAT)
+        return json_null();
+    return json_measured(process->usage.peak[USAGE_VMEM_KB + field - EVENT_VMEM_KB]);
 }
 
-static cJSON *peak_json(const struct process *process, const struct digest *digest)
+static cJSON *fit_json(const struct fit *fit, const char *slope_key)
 {
     cJSON *object = json_object();
-    for (unsigned field = EVENT_VMEM_KB; field < EVENT_FIRST_STAT + process->stat_count; field++) {
-        cJSON *peak;
-        if (digest_measured(digest, field))
-            peak = json_signed(digest->peak[field]);
-        else if (field < EVENT_FIRST_STAT)
-            peak = json_measured(process->usage.peak[USAGE_VMEM_KB + field - EVENT_VMEM_KB]);
-        else
-            peak = json_null();
-        set_field(object, process, field, peak);
-    }
-    return object;
-}
-
-static cJSON *leak_json(const struct process *process, const struct digest *digest)
-{
-    cJSON *object = json_object();
-    for (unsigned field = EVENT_VMEM_KB; field < EVENT_FIRST_STAT + process->stat_count; field++) {
-        struct trend trend = digest_trend(digest, field);
-        cJSON *fit = json_object();
-        json_set(fit, "per_event", json_real(trend_slope(&trend)));
-        json_set(fit, "stderr", json_real(trend_stderr(&trend)));
-        json_set(fit, "points", json_unsigned((uint64_t)trend.points));
-        set_field(object, process, field, fit);
-    }
+    json_set(object, slope_key, json_real(fit->slope));
+    json_set(object, "stderr", json_real(fit->standard_error));
+    json_set(object, "points", json_real(fit->points));
     return object;
 }
 
@@ -108,46 +60,51 @@ static cJSON *jump_json(const struct jump *jump)
     return object;
 }
 
-static cJSON *jumps_json(const struct digest *digest)
+static cJSON *set_verdict(cJSON *object, const struct growth *growth)
 {
-    cJSON *array = json_array();
-    for (unsigned i = 0; digest->count > 0 && i < digest->jump_count; i++)
-        json_push(array, jump_json(&digest->jumps[i]));
-    return array;
+    json_set(object, "verdict", json_text(growth_names[growth->verdict]));
+    json_set(object, "rise_kb", json_real(growth->rise_kb));
+    json_set(object, "jump_share", json_real(growth->jump_share));
+    json_set(object, "rest_rises", json_bool(growth->rest_rises));
+    return object;
 }
 
-static cJSON *growth_json(const struct events *events, const struct digests *digests,
-                          uint64_t leak_from)
+/* Sets peak, leak, growth and jumps. */
+static void set_memory(cJSON *object, const struct process *process,
+                       const struct event_figures *figures, uint64_t fit_from)
 {
-    const struct digest *all = &digests->all;
-    struct trend trend = digest_trend(&digests->leak, EVENT_RSS_KB);
-    struct growth growth = {
-        .slope = trend_slope(&trend),
-        .standard_error = trend_stderr(&trend),
-        .points = trend.points,
-        .first = fmax((double)leak_from, all->count > 0 ? (double)all->first.number : 0),
-        .last = (double)events->highest,
-    };
-    const struct jump *largest = NULL;
-    for (unsigned i = 0; all->count > 0 && i < all->jump_count; i++) {
-        const struct jump *jump = &all->jumps[i];
-        double middle = ((double)jump->from + (double)jump->event) / 2;
-        if (jump->from >= leak_from && growth_note_rise(&growth, (double)jump->rss_kb, middle))
-            largest = jump;
+    struct growth growth = growth_by_event(figures, fit_from);
+    cJSON *peak = json_set(object, "peak", json_object());
+    cJSON *leak = json_set(object, "leak", json_object());
+    cJSON *verdict = set_verdict(json_set(object, "growth", json_object()), &growth);
+    json_set(verdict, "jump", growth.jump ? jump_json(growth.jump) : json_null());
+    json_set(verdict, "jump_stands_out", json_bool(growth.jump_stands_out));
+    json_set(verdict, "mean_event", json_real(growth.fit.mean_x));
+    json_set(verdict, "mean_kb", json_real(growth.fit.mean_y));
+    cJSON *others = json_set(verdict, "others_rising", json_array());
+    for (unsigned field = EVENT_VMEM_KB; field < EVENT_FIRST_STAT + process->stat_count; field++) {
+        char *stat = field < EVENT_FIRST_STAT
+                         ? NULL
+                         : stat_key(process->stat_names[field - EVENT_FIRST_STAT]);
+        const char *key = stat ? stat : event_keys[field];
+        json_set_copy(peak, key, peak_json(process, figures, field));
+        json_set_copy(leak, key, fit_json(&figures->fit[field], "per_event"));
+        if (growth_of_other(&growth, figures, field))
+            json_push(others, json_text(key));
+        free(stat);
     }
-    growth_judge(&growth);
-    cJSON *object = json_object();
-    json_set(object, "verdict", json_text(growth_names[growth.verdict]));
-    json_set(object, "rise_kb", json_real(growth.rise_kb));
-    json_set(object, "jump", largest ? jump_json(largest) : json_null());
-    json_set(object, "jump_share",
-             json_real(growth.verdict == GROWTH_JUMP ? growth.jump_share : NAN));
-    return object;
+    cJSON *jumps = json_set(object, "jumps", json_array());
+    cJSON *notable = json_set(verdict, "notable_jumps", json_array());
+    for (size_t i = 0; i < figures->jump_count; i++) {
+        json_push(jumps, jump_json(&figures->jumps[i]));
+        if (growth_is_jump(&growth, &figures->jumps[i]))
+            json_push(notable, json_unsigned(i));
+    }
 }
 
 static cJSON *phases_json(const struct process *process, int64_t now_ms)
 {
-    struct reading now = process_reading(process, life_until_ms(&process->life, now_ms));
+    struct reading now = process_reading(process, job_until(process->job, &process->life, now_ms));
     cJSON *array = json_array();
     for (size_t i = 0; i < process->phases.count; i++) {
         struct phase phase = phases_get(&process->phases, i, &now);
@@ -184,8 +141,9 @@ static cJSON *open_regions_json(const struct process *process, size_t max_bytes)
 }
 
 static cJSON *process_json(const struct question *question, const struct process *process,
-                           const struct digests *digests)
+                           const struct event_figures *figures)
 {
+    const struct job *node = process->job;
     cJSON *object = json_object();
     set_process(object, process);
     json_set(object, "name", json_text(process->name));
@@ -194,19 +152,18 @@ static cJSON *process_json(const struct question *question, const struct process
     if (process->folded > 0)
         json_set(object, "folded", json_unsigned(process->folded));
     set_life(object, &process->life);
+    if (node->is_among_nodes && process->life.state == STATE_RUNNING)
+        json_set(object, "last_seen_ms", json_signed(job_until(node, &node->info.life, 0)));
     json_set(object, "cpu_s", json_measured_seconds(process_cpu_ns(process)));
-    enum frame_source source = job_source(process->job);
+    enum frame_source source = job_source(node);
     json_set(object, "busy_s",
              process->busy[source] || process->busy_ns[source]
                  ? json_seconds(process->busy_ns[source])
                  : json_null());
     json_set(object, "last_event_ms",
              process->last_event_ms ? json_signed(process->last_event_ms) : json_null());
-    json_set(object, "events", events_json(&process->events, &digests->all));
-    json_set(object, "peak", peak_json(process, &digests->all));
-    json_set(object, "leak", leak_json(process, &digests->leak));
-    json_set(object, "growth", growth_json(&process->events, digests, question->query->leak_from));
-    json_set(object, "jumps", jumps_json(&digests->all));
+    json_set(object, "events", events_json(figures));
+    set_memory(object, process, figures, question->query->leak_from);
     json_set(object, "phases", phases_json(process, question->now_ms));
     json_set(object, "open_regions", open_regions_json(process, question->max_bytes));
     /* A total never falls, so its peak is its last value. */
@@ -216,82 +173,133 @@ static cJSON *process_json(const struct question *question, const struct process
     return object;
 }
 
-/* Lists the processes and raises `peak` to their events' peaks. Returns 0 or a route's error. */
-static int list_processes(const struct question *question, struct bytes *list,
-                          int64_t peak[USAGE_FIELDS])
+/* Returns 0 or a route's error. */
+static int list_processes(const struct question *question, struct bytes *list)
 {
-    int result = 0;
     for (size_t i = 0; i < question->job->process_count; i++) {
         struct process *process = question->job->processes[i];
-        bool listed = question_covers(question, process);
-        struct digests digests;
-        int error = events_digest(&process->events, 0, &digests.all);
-        if (error == 0 && listed)
-            error = events_digest(&process->events, question->query->leak_from, &digests.leak);
-        if (error < 0)
-            result = error;
-        /* It goes on, so that one trip to the store brings what every process lacks. */
-        if (result < 0)
+        struct event_figures figures;
+        if (!question_covers(question, process))
             continue;
-        for (unsigned field = 0; field < MEMORY_FIELDS; field++) {
-            if (digest_measured(&digests.all, EVENT_VMEM_KB + field))
-                peak[field] = max_i64(peak[field], digests.all.peak[EVENT_VMEM_KB + field]);
-        }
-        if (listed)
-            json_list_push(list, process_json(question, process, &digests));
-        if (list->size > question->max_bytes)
-            return -EMSGSIZE;
+        int error = process_figures(process, question->query->leak_from, &figures);
+        if (error == 0)
+            json_list_push(list, process_json(question, process, &figures));
+        if (error < 0 || list->size > question->max_bytes)
+            return error < 0 ? error : -EMSGSIZE;
     }
-    return result;
+    return 0;
 }
 
-static cJSON *cgroup_json(struct job *job)
+/* Sets cpu_s, peak and cgroup, and returns the last. */
+static cJSON *set_totals(cJSON *object, const struct job *job, const struct overview *overview)
 {
-    struct leak leak = {0};
-    if (job->cgroup.limit_kb >= 0)
-        job_leak(job, &leak);
+    json_set(object, "cpu_s", json_measured_seconds(overview->cpu_ns));
+    json_set(object, "peak", usage_json(overview->peak, USAGE_VMEM_KB, USAGE_SWAP_KB));
+    cJSON *cgroup = json_set(object, "cgroup", json_object());
+    json_set(cgroup, "limit_kb", json_measured(job->cgroup.limit_kb));
+    json_set(cgroup, "used_kb", json_measured(job->cgroup.used_kb));
+    json_set(cgroup, "oom_kills", json_measured(job->cgroup.oom_kills));
+    json_set(cgroup, "limit_in_s", json_real(overview->limit_in_s));
+    return cgroup;
+}
+
+static cJSON *nodes_json(const struct job *job)
+{
+    struct bytes list = {0};
+    for (size_t i = 0; i < job->node_count; i++) {
+        const struct job *node = job->nodes[i];
+        cJSON *object = job_json(&node->info);
+        json_set(object, "last_seen_ms", json_signed(job_until(node, &node->info.life, 0)));
+        json_set(object, "severity", json_signed(nodes_severity(&node->info.life)));
+        set_totals(object, node, node->overview);
+        json_list_push(&list, object);
+    }
+    return json_list_finish(&list);
+}
+
+static cJSON *findings_json(const struct verdicts *verdicts)
+{
+    struct finding findings[FINDINGS_MAX];
+    size_t count = findings_list(verdicts, findings);
+    cJSON *array = json_array();
+    for (const struct finding *finding = findings; finding < findings + count; finding++) {
+        cJSON *object = json_push(array, json_object());
+        json_set(object, "kind", json_text(finding->kind));
+        json_set(object, "summary", json_text(finding->summary));
+        json_set(object, "advice", json_text(finding->advice));
+        cJSON *evidence = json_set(object, "evidence", json_object());
+        for (size_t i = 0; i < FINDING_EVIDENCE && finding->evidence[i].key; i++)
+            json_set(evidence, finding->evidence[i].key, json_real(finding->evidence[i].value));
+        json_set(object, "pid", finding->who.pid ? json_unsigned(finding->who.pid) : json_null());
+        if (finding->who.host)
+            json_set(object, "host", json_text(finding->who.host));
+        json_set(object, "at", json_array());
+    }
+    return array;
+}
+
+static cJSON *failure_json(const struct process *process)
+{
+    if (!process)
+        return json_null();
     cJSON *object = json_object();
-    json_set(object, "limit_kb", json_measured(job->cgroup.limit_kb));
-    json_set(object, "used_kb", json_measured(job->cgroup.used_kb));
-    json_set(object, "oom_kills", json_measured(job->cgroup.oom_kills));
-    json_set(object, "limit_in_s", json_real(job_seconds_to_limit(job, &leak)));
+    set_process(object, process);
+    json_set(object, "name", json_text(process->name));
+    set_life(object, &process->life);
+    return object;
+}
+
+static cJSON *verdicts_json(const struct verdicts *verdicts)
+{
+    static const char *const kills[] = {
+        [KILL_MEMORY] = "memory", [KILL_OUTSIDE] = "outside", [KILL_UNKNOWN] = "unknown"};
+    const struct growth *growth = &verdicts->by_time;
+    cJSON *object = json_object();
+    json_set(object, "kill", json_text(kills[verdicts->kill]));
+    json_set(object, "first_failure", failure_json(verdicts->first_failure));
+    json_set(object, "unlisted_cpu_s", json_measured_seconds(verdicts->unlisted_cpu_ns));
+    cJSON *by_time = json_set(object, "growth", fit_json(&growth->fit, "kb_per_s"));
+    set_verdict(by_time, growth);
+    json_set(by_time, "jump_kb", json_real(growth->jump_kb));
+    json_set(by_time, "jump_at_s", json_real(growth->jump_at));
     return object;
 }
 
 int answer_report(const struct question *question, struct reply *reply)
 {
     struct job *job = question->job;
+    const struct query *query = question->query;
     job_refresh(job, REFRESH_TOTALS);
-    if (question->query->format == FORMAT_PERFMONMT)
+    if (job->overview && (query->format != FORMAT_JSON || query->leak_from != EVENTS_LEAK_FROM))
+        return reply_error(reply, STATUS_NOT_FOUND,
+                           "that takes single events, which kept reports do not hold");
+    if (query->format == FORMAT_PERFMONMT)
         return report_as_perfmonmt(question, reply);
-    int64_t peak[USAGE_FIELDS];
-    for (unsigned field = 0; field < USAGE_FIELDS; field++)
-        peak[field] = job->usage.peak[field];
+    struct verdicts verdicts;
     struct bytes processes = {0};
-    int error = list_processes(question, &processes, peak);
-    if (error < 0) {
+    int error = verdicts_make(&verdicts, job, query->leak_from, question->now_ms);
+    if (error < 0 || (error = list_processes(question, &processes)) < 0) {
         bytes_free(&processes);
         return error;
     }
-    const struct life *life = &job->info.life;
-    int64_t wall_ms = max_i64(life_until_ms(life, question->now_ms) - life->start_ms, 0);
+    const struct overview *overview = &verdicts.overview;
     cJSON *object = json_object();
     json_set(object, "job", job_json(&job->info));
-    json_set(object, "cpu_s", json_measured_seconds(job_cpu_ns(job)));
-    json_set(object, "wall_s", json_seconds((uint64_t)wall_ms * NS_PER_MS));
-    json_set(object, "peak", usage_json(peak, USAGE_VMEM_KB, USAGE_SWAP_KB));
-    json_set(object, "io", usage_json(peak, USAGE_RCHAR_BYTES, USAGE_WRITE_BYTES));
-    enum frame_source source = job_source(job);
-    json_set(object, "source", json_text(source_names[source]));
-    json_set(object, "busy_s",
-             job->busy[source] ? json_seconds(job->busy_ns[source]) : json_null());
-    json_set(object, "imbalance", imbalance_json(job));
-    json_set(object, "cgroup", cgroup_json(job));
+    json_set(object, "findings", findings_json(&verdicts));
+    json_set(object, "verdicts", verdicts_json(&verdicts));
+    json_set(object, "wall_s", json_real((double)job_wall_ms(job, question->now_ms) / 1000));
+    set_host(set_totals(object, job, overview), nodes_fullest(job));
+    json_set(object, "io", usage_json(overview->peak, USAGE_RCHAR_BYTES, USAGE_WRITE_BYTES));
+    json_set(object, "source", json_text(source_names[overview->source]));
+    json_set(object, "busy_s", json_measured_seconds(overview->busy_ns));
+    json_set(object, "imbalance", imbalance_json(&overview->balance));
     cJSON *notices = json_set(object, "notices", json_object());
     for (size_t i = 0; i < job->diagnostics.count; i++)
         json_set_copy(notices, job->diagnostics.list[i].topic,
                       json_text(job->diagnostics.list[i].message));
-    json_set(object, "leak_from", json_unsigned(question->query->leak_from));
+    json_set(object, "leak_from", json_unsigned(query->leak_from));
     json_set(object, "processes", json_list_finish(&processes));
+    if (job->node_count > 0)
+        json_set(object, "nodes", nodes_json(job));
     return reply_json(reply, object);
 }

@@ -81,7 +81,8 @@ static struct phase whole_life(const struct scope *scope)
     const struct usage *usage = scope->whole_job ? &scope->job->usage : &scope->lead->usage;
     struct phase phase = {
         .name = MAIN_STEP,
-        .wall_ns = max_i64(life_until_ms(life, scope->now_ms) - life->start_ms, 0) * NS_PER_MS,
+        .wall_ns =
+            max_i64(job_until(scope->job, life, scope->now_ms) - life->start_ms, 0) * NS_PER_MS,
         .cpu_ns = scope->whole_job ? job_cpu_ns(scope->job) : process_cpu_ns(scope->lead),
     };
     phase.cpu_measured = phase.cpu_ns >= 0;

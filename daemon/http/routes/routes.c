@@ -2,26 +2,13 @@
 
 #include <string.h>
 
+#include "common/alloc.h"
 #include "common/decimal.h"
+#include <inttypes.h>
+#include <stdlib.h>
 
-#define WITH(name) BIT(PARAMETER_##name)
-#define SELECTORS (PARAMETERS_OF_JOB | PARAMETERS_OF_PROCESS)
-#define SERIES (SELECTORS | WITH(BIN_FORMAT) | WITH(SINCE) | WITH(UNTIL) | WITH(POINTS))
-#define SUMMARY (SERIES | WITH(BIN_MS) | WITH(SOURCE) | WITH(WAIT_MS))
-#define EVENTS (SELECTORS | WITH(FROM) | WITH(TO) | WITH(EVENT_LIMIT) | WITH(POINTS))
-#define JOBS (PARAMETERS_OF_JOB | WITH(PID) | WITH(JOB_LIMIT) | WITH(BEFORE))
-#define BENCHMARKS                                                                                 \
-    (WITH(SUITE) | WITH(HOST) | WITH(LABEL) | WITH(USER) | WITH(JOB_LIMIT) | WITH(BEFORE))
-#define ROUTE(text, function, about, accepted)                                                     \
-    .path = (text), .answer = (function), .subject = (about), .parameters = (accepted)
-
-static const struct route routes[] = {
+const struct route job_routes[] = {
     {ROUTE("/summary", answer_summary, SUBJECT_BINS, SUMMARY | WITH(BIN_ENCODING))},
-    {ROUTE("/stream", answer_summary, SUBJECT_BINS, SUMMARY | WITH(STREAM_ENCODING)),
-     .streams = true},
-    {ROUTE("/jobs", answer_jobs, SUBJECT_JOBS, JOBS)},
-    {ROUTE("/events", answer_events, SUBJECT_JOB, EVENTS | WITH(TABLE_ENCODING))},
-    {ROUTE("/events/", answer_event, SUBJECT_JOB, SELECTORS), .numbered = true},
     {ROUTE("/regions", answer_regions, SUBJECT_JOB, SELECTORS | WITH(CULL))},
     {ROUTE("/threads", answer_threads, SUBJECT_JOB, SERIES)},
     {ROUTE("/usage", answer_usage, SUBJECT_JOB, SELECTORS)},
@@ -30,16 +17,9 @@ static const struct route routes[] = {
     {ROUTE("/profile", answer_profile, SUBJECT_JOB,
            PARAMETERS_OF_JOB | WITH(PROFILE_FORMAT) | WITH(PROFILE_LIMIT))},
     {ROUTE("/memo", answer_memo, SUBJECT_JOB, SELECTORS)},
-    {ROUTE("/benchmarks", answer_benchmarks, SUBJECT_BENCHMARKS, BENCHMARKS)},
-    {ROUTE("/metrics", answer_metrics, SUBJECT_NONE, 0)},
-    {ROUTE("/status", answer_status, SUBJECT_NONE, 0)},
-    {ROUTE("/healthz", answer_health, SUBJECT_NONE, 0), .is_public = true},
+    {ROUTE("/kept", answer_kept, SUBJECT_JOB, PARAMETERS_OF_JOB)},
+    {0},
 };
-
-/* Stands for every embedded file, and is left out where the routes are listed. */
-static const struct route asset_route = {ROUTE("/", answer_asset, SUBJECT_NONE, 0)};
-
-enum { ROUTE_COUNT = sizeof routes / sizeof routes[0] };
 
 static bool leads_to(const char *path, const struct route *route)
 {
@@ -49,29 +29,12 @@ static bool leads_to(const char *path, const struct route *route)
     return strncmp(path, route->path, prefix) == 0 && !strchr(path + prefix, '/');
 }
 
-const struct route *route_find(struct piece path)
+const struct route *route_find(const struct route *table, const char *path)
 {
-    if (piece_holds_nul(path))
-        return NULL;
-    for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++) {
-        if (leads_to(path.text, route))
+    for (const struct route *route = table; route->path; route++)
+        if (leads_to(path, route))
             return route;
-    }
-    return asset_find(path.text) ? &asset_route : NULL;
-}
-
-static void refuse_path(struct piece path, struct reply *reply)
-{
-    struct bytes message = {0};
-    append_text(&message, "no route ");
-    query_quote(&message, path);
-    for (size_t i = 0; i < ROUTE_COUNT; i++) {
-        append_text(&message, i == 0 ? "; the routes are " : ", ");
-        append_text(&message, routes[i].path);
-        if (routes[i].numbered)
-            append_text(&message, "N");
-    }
-    reply_error_text(reply, STATUS_NOT_FOUND, &message);
+    return NULL;
 }
 
 static bool parse_number(const struct route *route, struct piece path, struct query *query,
@@ -90,10 +53,6 @@ static bool parse_number(const struct route *route, struct piece path, struct qu
 bool route_parse(const struct route *route, const struct target *target, struct query *query,
                  struct reply *reply)
 {
-    if (!route) {
-        refuse_path(target->path, reply);
-        return false;
-    }
     struct bytes error = {0};
     if (query_parse(target, route->parameters, query, &error) == 0 &&
         (!route->numbered || parse_number(route, target->path, query, &error))) {
@@ -102,4 +61,61 @@ bool route_parse(const struct route *route, const struct target *target, struct 
     }
     reply_error_text(reply, STATUS_BAD_REQUEST, &error);
     return false;
+}
+
+static bool process_matches(const struct process *process, const struct query *query)
+{
+    return (!query_has(query, PARAMETER_PID) || process->pid == query->pid) &&
+           (!query_has(query, PARAMETER_RANK) || process->rank == (int32_t)query->rank);
+}
+
+/* A pid may have been used again: the newest counts. A rank is shared with wrappers and children:
+ * the first with events counts, else the first. */
+static struct process *find_process(const struct job *job, const struct query *query)
+{
+    struct process *found = NULL;
+    for (size_t i = 0; i < job->process_count; i++) {
+        struct process *process = job->processes[i];
+        if (process_matches(process, query) &&
+            (!found || query_has(query, PARAMETER_PID) ||
+             (process_has_events(process) && !process_has_events(found))))
+            found = process;
+    }
+    return found;
+}
+
+bool question_pick_process(struct question *question, const struct query *query,
+                           struct reply *reply)
+{
+    if (!(query->given & PARAMETERS_OF_PROCESS) ||
+        (question->process = find_process(question->job, query)))
+        return true;
+    reply_error(reply, STATUS_NOT_FOUND,
+                "job %" PRIu64 " has no process with that pid or rank; /report lists its processes",
+                question->job->info.id);
+    return false;
+}
+
+void routes_ask(struct job *job, const char *request, struct reply *reply)
+{
+    int64_t now_ms = job_until(job, &job->info.life, 0);
+    char *text = alloc_text(request);
+    struct target target;
+    struct query query;
+    struct model *model = model_create(&LIMITS_DEFAULT, "");
+    struct question question = {
+        .query = &query, .model = model, .now_ms = now_ms, .max_bytes = 1U << 30U, .job = job};
+    target_split(text, &target);
+    const struct route *route = route_find(job_routes, target.path.text);
+    if (!route) {
+        reply_error(reply, STATUS_NOT_FOUND, "only a daemon can tell that; kept reports lack it");
+    } else if (route_parse(route, &target, &query, reply) &&
+               question_pick_process(&question, &query, reply)) {
+        query_anchor(&query, now_ms);
+        int error = route->answer(&question, reply);
+        if (error < 0)
+            reply_error(reply, STATUS_UNAVAILABLE, "cannot answer: %s", strerror(-error));
+    }
+    model_free(model);
+    free(text);
 }

@@ -1,10 +1,11 @@
-/* The routes. To add one: a function in resources/, declared here, and a row in routes.c. */
+/* The routes of a job, which need neither the store nor a server. To add one: a function in a file
+ * of its own, declared here, and a row in routes.c; or in daemon_routes.c, if it needs more. */
 #ifndef HTTP_ROUTES_ROUTES_H
 #define HTTP_ROUTES_ROUTES_H
 
 #include "daemon/http/encode/query.h"
 #include "daemon/http/encode/reply.h"
-#include "daemon/store/store.h"
+#include "daemon/model/jobs/model.h"
 
 enum { JOBS_DEFAULT_LIMIT = 100, HTTP_IDLE_TIMEOUT_S = 60 };
 
@@ -49,18 +50,40 @@ struct route {
     bool is_public;      /* needs no token */
 };
 
-/* NULL if there is none. */
-const struct route *route_find(struct piece path);
+#define ROUTE(text, function, about, accepted)                                                     \
+    .path = (text), .answer = (function), .subject = (about), .parameters = (accepted)
+#define WITH(name) BIT(PARAMETER_##name)
+#define SELECTORS (PARAMETERS_OF_JOB | PARAMETERS_OF_PROCESS)
+#define SERIES (SELECTORS | WITH(BIN_FORMAT) | WITH(SINCE) | WITH(UNTIL) | WITH(POINTS))
+#define SUMMARY (SERIES | WITH(BIN_MS) | WITH(SOURCE) | WITH(WAIT_MS))
 
-/* Fills the query for a route, which may be NULL. False if it filled the reply with an error. */
+/* A table ends with a zeroed row. */
+extern const struct route job_routes[];
+
+/* NULL if there is none. */
+const struct route *route_find(const struct route *table, const char *path);
+
+/* Each of these is false if it filled the reply with an error. */
 bool route_parse(const struct route *route, const struct target *target, struct query *query,
                  struct reply *reply);
+bool question_pick_process(struct question *question, const struct query *query,
+                           struct reply *reply);
+
+/* Answers a request such as "/report?pid=7" about a job from kept reports, whichever it names. */
+void routes_ask(struct job *job, const char *request, struct reply *reply);
+
+static inline bool process_has_events(const struct process *process)
+{
+    return !process->folded &&
+           (events_count(&process->events) > 0 || process->events.inbox_count > 0 ||
+            (process->figures && process->figures->count > 0));
+}
 
 /* The embedded file that is served at a path, or NULL. */
 const struct asset *asset_find(const char *path);
 
 route_function answer_asset, answer_benchmarks, answer_event, answer_events, answer_health,
-    answer_jobs, answer_memo, answer_metrics, answer_profile, answer_regions, answer_report,
-    answer_status, answer_summary, answer_threads, answer_usage;
+    answer_jobs, answer_kept, answer_memo, answer_metrics, answer_profile, answer_regions,
+    answer_report, answer_status, answer_summary, answer_threads, answer_usage;
 
 #endif

@@ -1,6 +1,7 @@
 /* /status and /healthz */
 #include "daemon/http/routes/routes.h"
 #include "daemon/model/jobs/summary.h"
+#include "daemon/store/store.h"
 
 static cJSON *store_json(const struct store *store)
 {

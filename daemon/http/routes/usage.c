@@ -1,6 +1,7 @@
 /* /usage */
 #include "common/decimal.h"
 #include "daemon/http/routes/fields.h"
+#include "daemon/model/jobs/nodes.h"
 
 /* Columns beside those of enum usage_field. */
 enum { COLUMN_TIME = USAGE_FIELDS, COLUMN_CPU };
@@ -40,40 +41,42 @@ static void describe(struct bytes *list, const struct usage_metric *metric)
     json_list_push(list, object);
 }
 
-static cJSON *named_json(const char *name, uint32_t pid)
+static cJSON *named_json(const struct job *node, const char *name, uint32_t pid)
 {
     cJSON *object = json_object();
     json_set(object, "name", json_text(name));
     json_set(object, "pid", json_unsigned(pid));
+    set_host(object, node);
     return object;
 }
 
-static void list_annotations(const struct question *question, struct bytes *phases,
-                             struct bytes *marks)
+static void list_annotations(const struct question *question, const struct job *node,
+                             struct bytes *phases, struct bytes *marks)
 {
-    const struct annotations *annotations = &question->job->annotations;
+    const struct annotations *annotations = &node->annotations;
     for (size_t i = 0; i < annotations_count(annotations); i++) {
         const struct annotation *annotation = annotations_get(annotations, i);
         if (question->process && annotation->pid != question->process->pid)
             continue;
-        cJSON *object = named_json(annotation->name, annotation->pid);
+        cJSON *object = named_json(node, annotation->name, annotation->pid);
         json_set(object, annotation->is_phase ? "start_ms" : "time_ms",
                  json_signed(annotation->start_ms));
         if (annotation->is_phase)
-            json_set(object, "end_ms", json_signed(annotation->end_ms));
+            json_set(object, "end_ms", json_measured(annotation->end_ms));
         json_list_push(annotation->is_phase ? phases : marks, object);
     }
 }
 
-static void list_open_phases(const struct question *question, struct bytes *list)
+static void list_open_phases(const struct question *question, const struct job *node,
+                             struct bytes *list)
 {
-    for (size_t i = 0; i < question->job->process_count; i++) {
-        const struct process *process = question->job->processes[i];
+    for (size_t i = 0; i < node->process_count; i++) {
+        const struct process *process = node->processes[i];
         const struct phases *phases = &process->phases;
         if (!phases->open || !question_covers(question, process))
             continue;
         bool running = process->life.state == STATE_RUNNING;
-        cJSON *object = named_json(phases->list[phases->current].name, process->pid);
+        cJSON *object = named_json(node, phases->list[phases->current].name, process->pid);
         json_set(object, "start_ms", json_signed(phases->start.time_ns / NS_PER_MS));
         json_set(object, "end_ms", running ? json_null() : json_signed(process->life.end_ms));
         json_list_push(list, object);
@@ -82,9 +85,12 @@ static void list_open_phases(const struct question *question, struct bytes *list
 
 int answer_usage(const struct question *question, struct reply *reply)
 {
+    /* Nodes sample at different moments, so their samples do not add up. */
+    const struct job *job = question->process ? question->process->job : question->job;
     const struct usage *usage =
-        question->process ? &question->process->usage : &question->job->usage;
+        question->process ? &question->process->usage : &nodes_largest(job)->usage;
     cJSON *object = json_object();
+    set_host(object, nodes_largest(job));
     json_set(object, "time_ms", column_json(usage, COLUMN_TIME));
     json_set(object, "cpu_s", column_json(usage, COLUMN_CPU));
     struct bytes columns = {0};
@@ -96,8 +102,11 @@ int answer_usage(const struct question *question, struct reply *reply)
     json_set(object, "columns", json_list_finish(&columns));
 
     struct bytes phases = {0}, marks = {0};
-    list_annotations(question, &phases, &marks);
-    list_open_phases(question, &phases);
+    for (size_t i = 0; i == 0 || i < job->node_count; i++) {
+        const struct job *node = job->node_count ? job->nodes[i] : job;
+        list_annotations(question, node, &phases, &marks);
+        list_open_phases(question, node, &phases);
+    }
     json_set(object, "phases", json_list_finish(&phases));
     json_set(object, "marks", json_list_finish(&marks));
     return reply_json(reply, object);

@@ -1,10 +1,8 @@
 #include "daemon/http/server/answer.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "common/decimal.h"
-#include "daemon/http/routes/fields.h"
 
 #define NO_SUCH_ID ((uint64_t)INT64_MAX)
 
@@ -51,40 +49,13 @@ static int call_route(struct answer *answer, struct question *question)
                      : 0;
 }
 
-static bool process_matches(const struct process *process, const struct query *query)
-{
-    return (!query_has(query, PARAMETER_PID) || process->pid == query->pid) &&
-           (!query_has(query, PARAMETER_RANK) || process->rank == (int32_t)query->rank);
-}
-
-/* A pid may have been used again: the newest counts. A rank is shared with wrappers and children:
- * the first with events counts, else the first. */
-static struct process *find_process(const struct job *job, const struct query *query)
-{
-    struct process *found = NULL;
-    for (size_t i = 0; i < job->process_count; i++) {
-        struct process *process = job->processes[i];
-        if (process_matches(process, query) &&
-            (!found || query_has(query, PARAMETER_PID) ||
-             (process_has_events(process) && !process_has_events(found))))
-            found = process;
-    }
-    return found;
-}
-
 static int answer_job(struct answer *answer, struct job *job)
 {
     struct question question = {.job = job};
     answer->job_id = job->info.id;
-    if (answer->query.given & PARAMETERS_OF_PROCESS) {
-        question.process = find_process(job, &answer->query);
-        if (!question.process)
-            return reply_error(&answer->reply, STATUS_NOT_FOUND,
-                               "job %" PRIu64
-                               " has no process with that pid or rank; /report lists its processes",
-                               job->info.id);
-    }
-    return call_route(answer, &question);
+    return question_pick_process(&question, &answer->query, &answer->reply)
+               ? call_route(answer, &question)
+               : 0;
 }
 
 static bool selects(const struct answer *answer)

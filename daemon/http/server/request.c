@@ -6,6 +6,7 @@
 
 #include "common/alloc.h"
 #include "common/decimal.h"
+#include "daemon/http/routes/daemon_routes.h"
 #include "daemon/model/jobs/summary.h"
 
 enum {
@@ -295,7 +296,7 @@ static bool prepare(struct request *request, const char *method)
     request->shared.target = may_share(request) ? alloc_text(request->target) : NULL;
     struct target target;
     target_split(request->target, &target);
-    answer->route = route_find(target.path);
+    answer->route = daemon_routes_find(target.path);
     if (!access_admit(&http->access, connection->peer, connection->handle, &target, answer->route,
                       reply)) {
         http->model->counters.http_requests_denied++;
@@ -307,8 +308,10 @@ static bool prepare(struct request *request, const char *method)
         reply_header(reply, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
         return false;
     }
-    if (!route_parse(answer->route, &target, &answer->query, reply) || !read_headers(request) ||
-        access_sign_in(&http->access, &answer->query, reply))
+    if (!answer->route)
+        daemon_routes_refuse(target.path, reply);
+    if (!answer->route || !route_parse(answer->route, &target, &answer->query, reply) ||
+        !read_headers(request) || access_sign_in(&http->access, &answer->query, reply))
         return false;
     set_deadline(request);
     return true;

@@ -46,4 +46,5 @@ static void release(void *part)
     events_free(part);
 }
 
-const struct part events_part = {.version = 1, .save = save, .load = load, .free = release};
+const struct part events_part = {
+    .version = 1, .is_history_only = true, .save = save, .load = load, .free = release};

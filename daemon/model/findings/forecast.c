@@ -42,19 +42,14 @@ struct balance job_balance(const struct job *job)
             rank_ns += shares[next].busy_ns;
         total_ns += rank_ns;
         balance.least_ns = rank_ns < balance.least_ns ? rank_ns : balance.least_ns;
-        if (!balance.slowest || rank_ns > balance.most_ns) {
+        if (balance.ranks == 0 || rank_ns > balance.most_ns) {
             balance.most_ns = rank_ns;
-            balance.slowest = shares[first].process;
+            balance.slowest = process_who(shares[first].process);
         }
     }
-    balance.mean_ns = balance.ranks ? total_ns / balance.ranks : 0;
+    balance.mean_ns = balance.ranks ? floor((double)total_ns / (double)balance.ranks) : 0;
     free(shares);
     return balance;
-}
-
-static bool surely_rises(const struct trend *trend)
-{
-    return growth_is_sure(trend_slope(trend), trend_stderr(trend), trend->points);
 }
 
 int job_leak(struct job *job, struct leak *out)
@@ -68,42 +63,19 @@ int job_leak(struct job *job, struct leak *out)
         status = error ? error : status;
         if (error || digest.count == 0 || !(digest.present & BIT(EVENT_RSS_KB)))
             continue;
-        const struct trend *trend = &digest.trend[EVENT_RSS_KB];
-        double slope = trend_slope(trend);
-        if (isnan(out->kb_per_event) || slope > out->kb_per_event) {
-            out->kb_per_event = slope;
-            out->standard_error = trend_stderr(trend);
+        struct fit fit = fit_of(&digest.trend[EVENT_RSS_KB]);
+        if (isnan(out->kb_per_event) || fit.slope > out->kb_per_event) {
+            out->kb_per_event = fit.slope;
+            out->standard_error = fit.standard_error;
         }
         double span_s = (double)wrapping_subtract(digest.last.value[EVENT_TIME_MS],
                                                   digest.first.value[EVENT_TIME_MS]) /
                         1000;
-        if (process->life.state == STATE_RUNNING && span_s > 0 && surely_rises(trend))
-            out->kb_per_s += slope * (double)(digest.last.number - digest.first.number) / span_s;
+        if (process->life.state == STATE_RUNNING && span_s > 0 && growth_is_sure(&fit))
+            out->kb_per_s +=
+                fit.slope * (double)(digest.last.number - digest.first.number) / span_s;
     }
     return status;
-}
-
-/* For a job without events: the rise of rss over the later half of its samples. */
-static double sampled_kb_per_s(const struct usage *usage)
-{
-    struct event *events = alloc_zeroed(usage->count, sizeof *events);
-    const struct event **list = alloc_zeroed(usage->count, sizeof(struct event *));
-    size_t count = 0;
-    for (size_t i = usage->count / 2; i < usage->count; i++) {
-        const struct usage_sample *sample = &usage->samples[i];
-        events[count] = (struct event){(uint64_t)sample->time_ms,
-                                       BIT(EVENT_RSS_KB),
-                                       {[EVENT_RSS_KB] = sample->value[USAGE_RSS_KB]}};
-        list[count] = &events[count];
-        count += sample->value[USAGE_RSS_KB] >= 0;
-    }
-    struct digest digest = {0};
-    if (count > 0)
-        digest_compute(&digest, list, count);
-    free(list);
-    free(events);
-    const struct trend *trend = &digest.trend[EVENT_RSS_KB];
-    return surely_rises(trend) ? 1000 * trend_slope(trend) : 0;
 }
 
 double job_seconds_to_limit(const struct job *job, const struct leak *leak)
@@ -111,6 +83,6 @@ double job_seconds_to_limit(const struct job *job, const struct leak *leak)
     const struct cgroup *cgroup = &job->cgroup;
     if (job->info.life.state != STATE_RUNNING || cgroup->limit_kb < 0 || cgroup->used_kb < 0)
         return NAN;
-    double kb_per_s = isnan(leak->kb_per_event) ? sampled_kb_per_s(&job->usage) : leak->kb_per_s;
+    double kb_per_s = isnan(leak->kb_per_event) ? growth_lately(&job->usage) : leak->kb_per_s;
     return kb_per_s > 0 ? (double)max_i64(cgroup->limit_kb - cgroup->used_kb, 0) / kb_per_s : NAN;
 }

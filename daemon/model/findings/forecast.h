@@ -4,14 +4,6 @@
 
 #include "daemon/model/jobs/job.h"
 
-/* Busy time by rank, in the job's own source. The rank with most is the one that others wait for.
- */
-struct balance {
-    size_t ranks; /* with fewer than two, nothing else is set */
-    uint64_t least_ns, mean_ns, most_ns;
-    const struct process *slowest; /* the busiest process of that rank */
-};
-
 struct balance job_balance(const struct job *job);
 
 /* The steepest rise of rss among a job's processes. NaN where there are too few events. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { SURE_ERRORS = 3, SLIGHT_KB = 256, STEADY_POINTS = 30 };
+enum { SURE_ERRORS = 3, OTHER_SURE_ERRORS = 10, SLIGHT_KB = 256, STEADY_POINTS = 30 };
 
 const char *const growth_names[GROWTH_VERDICTS] = {
     [GROWTH_UNKNOWN] = "unknown", [GROWTH_NONE] = "none", [GROWTH_SLIGHT] = "slight",
@@ -10,12 +10,13 @@ const char *const growth_names[GROWTH_VERDICTS] = {
     [GROWTH_STEADY] = "steady",
 };
 
-bool growth_is_sure(double slope, double standard_error, double points)
+bool growth_is_sure(const struct fit *fit)
 {
-    return points >= GROWTH_LEAST_POINTS && slope > SURE_ERRORS * standard_error;
+    return fit->points >= GROWTH_LEAST_POINTS && fit->slope > SURE_ERRORS * fit->standard_error;
 }
 
-bool growth_note_rise(struct growth *growth, double rise_kb, double at)
+/* Takes in a rise between neighbouring points. Returns whether it is the largest so far. */
+static bool note_rise(struct growth *growth, double rise_kb, double at)
 {
     growth->next_jump_kb = fmax(growth->next_jump_kb, fmin(rise_kb, growth->jump_kb));
     if (!(rise_kb > growth->jump_kb))
@@ -26,10 +27,10 @@ bool growth_note_rise(struct growth *growth, double rise_kb, double at)
 }
 
 /* The share of the variance that the line explains. A lone step cannot bring it above 3/4. */
-static double explained(const struct growth *growth)
+static double explained(const struct fit *fit)
 {
-    double square = growth->slope * growth->slope;
-    return square / (square + (growth->points - 2) * pow(growth->standard_error, 2));
+    double square = fit->slope * fit->slope;
+    return square / (square + (fit->points - 2) * pow(fit->standard_error, 2));
 }
 
 /* A step at fraction f of an evenly sampled range tilts the line by 6 f (1 - f) step / range. */
@@ -37,29 +38,110 @@ static double share_of_jump(const struct growth *growth)
 {
     double range = growth->last - growth->first;
     double fraction = (growth->jump_at - growth->first) / range;
-    return fmin(1, 6 * fraction * (1 - fraction) * growth->jump_kb / range / growth->slope);
+    return fmin(1, 6 * fraction * (1 - fraction) * growth->jump_kb / range / growth->fit.slope);
 }
 
-static enum growth_verdict verdict_of(struct growth *growth)
+static enum growth_verdict verdict_of(const struct growth *growth)
 {
-    if (!(growth->points >= GROWTH_LEAST_POINTS) || isnan(growth->slope + growth->standard_error))
+    const struct fit *fit = &growth->fit;
+    if (!(fit->points >= GROWTH_LEAST_POINTS) || isnan(fit->slope + fit->standard_error))
         return GROWTH_UNKNOWN;
-    if (!growth_is_sure(growth->slope, growth->standard_error, growth->points))
+    if (!growth_is_sure(fit))
         return GROWTH_NONE;
     /* Memory that is taken and given back makes many rises of like size. */
-    if (growth->jump_kb >= SLIGHT_KB && growth->jump_kb >= 2 * growth->next_jump_kb) {
-        growth->jump_share = share_of_jump(growth);
-        if (growth->jump_share >= 0.5 && explained(growth) < 0.9)
-            return GROWTH_JUMP;
-    }
+    if (growth->jump_kb >= SLIGHT_KB && growth->jump_kb >= 2 * growth->next_jump_kb &&
+        share_of_jump(growth) >= 0.5 && explained(fit) < 0.9)
+        return GROWTH_JUMP;
     if (growth->rise_kb < SLIGHT_KB)
         return GROWTH_SLIGHT;
-    return explained(growth) >= 0.9 && growth->points >= STEADY_POINTS ? GROWTH_STEADY
-                                                                       : GROWTH_UNEVEN;
+    return explained(fit) >= 0.9 && fit->points >= STEADY_POINTS ? GROWTH_STEADY : GROWTH_UNEVEN;
 }
 
-void growth_judge(struct growth *growth)
+static void judge(struct growth *growth)
 {
-    growth->rise_kb = growth->slope * (growth->last - growth->first);
+    growth->rise_kb = growth->fit.slope * (growth->last - growth->first);
     growth->verdict = verdict_of(growth);
+    growth->jump_share = growth->verdict == GROWTH_JUMP ? share_of_jump(growth) : NAN;
+    growth->rest_rises = growth->jump_share < 0.9;
+    growth->jump_stands_out =
+        growth->verdict != GROWTH_JUMP && growth->jump_kb > 10 * fabs(growth->fit.slope);
+}
+
+struct growth growth_by_event(const struct event_figures *figures, uint64_t fit_from)
+{
+    struct growth growth = {.fit = figures->fit[EVENT_RSS_KB],
+                            .first = fmax((double)fit_from, (double)figures->first),
+                            .last = (double)figures->last};
+    for (size_t i = 0; i < figures->jump_count; i++) {
+        const struct jump *jump = &figures->jumps[i];
+        double middle = ((double)jump->from + (double)jump->event) / 2;
+        if (jump->from >= fit_from && note_rise(&growth, (double)jump->rss_kb, middle))
+            growth.jump = jump;
+    }
+    judge(&growth);
+    return growth;
+}
+
+static double sample_s(const struct usage *usage, size_t index)
+{
+    return (double)wrapping_subtract(usage->samples[index].time_ms, usage->samples[0].time_ms) /
+           1000;
+}
+
+/* An rss of 0 is a job with no process left. */
+static struct growth fit_samples(const struct usage *usage, double from_s)
+{
+    struct growth growth = {0};
+    struct trend trend = {0};
+    double before_kb = 0;
+    for (size_t i = 0; i < usage->count; i++) {
+        double at_s = sample_s(usage, i), kb = (double)usage->samples[i].value[USAGE_RSS_KB];
+        if (at_s < from_s || kb <= 0)
+            continue;
+        if (trend.points == 0)
+            growth.first = at_s;
+        else
+            note_rise(&growth, kb - before_kb, (growth.last + at_s) / 2);
+        trend_add(&trend, at_s, kb);
+        growth.last = at_s;
+        before_kb = kb;
+    }
+    growth.fit = fit_of(&trend);
+    return growth;
+}
+
+struct growth growth_by_time(const struct usage *usage)
+{
+    struct growth growth = fit_samples(usage, fit_samples(usage, 0).last / 5);
+    judge(&growth);
+    struct fit later = fit_samples(usage, (growth.first + growth.last) / 2).fit;
+    if (growth.last < GROWTH_LEAST_S)
+        growth.verdict = GROWTH_UNKNOWN;
+    else if (growth.verdict >= GROWTH_UNEVEN &&
+             later.slope + 2 * later.standard_error < growth.fit.slope / 10)
+        growth.verdict = GROWTH_STOPPED;
+    return growth;
+}
+
+double growth_lately(const struct usage *usage)
+{
+    struct fit fit = fit_samples(usage, usage->count ? sample_s(usage, usage->count / 2) : 0).fit;
+    return growth_is_sure(&fit) ? fit.slope : 0;
+}
+
+bool growth_of_other(const struct growth *of_rss, const struct event_figures *figures,
+                     unsigned field)
+{
+    const struct fit *fit = &figures->fit[field];
+    bool follows_rss = field == EVENT_RSS_KB || field == EVENT_PSS_KB ||
+                       (field == EVENT_VMEM_KB && of_rss->verdict >= GROWTH_JUMP);
+    return !follows_rss && fit->points >= GROWTH_LEAST_POINTS &&
+           fit->slope > OTHER_SURE_ERRORS * fit->standard_error;
+}
+
+bool growth_is_jump(const struct growth *growth, const struct jump *jump)
+{
+    return jump->rss_kb >= SLIGHT_KB &&
+           (double)jump->rss_kb >
+               1.5 * fmax(0, growth->fit.slope) * (double)(jump->event - jump->from);
 }

@@ -1,13 +1,11 @@
-/* Judging from a straight-line fit whether resident memory grows. The daemon does so by event, and
- * the command over time. */
+/* Judging from a straight-line fit whether resident memory grows, by event or over time. */
 #ifndef MODEL_FINDINGS_GROWTH_H
 #define MODEL_FINDINGS_GROWTH_H
 
-#include <stdbool.h>
+#include "daemon/model/jobs/event_figures.h"
+#include "daemon/model/metrics/usage.h"
 
-#include "daemon/model/events/events.h"
-
-enum { GROWTH_FIRST_EVENT = EVENTS_LEAK_FROM, GROWTH_LEAST_POINTS = 10 };
+enum { GROWTH_FIRST_EVENT = EVENTS_LEAK_FROM, GROWTH_LEAST_POINTS = 10, GROWTH_LEAST_S = 10 };
 
 /* By how much they deserve attention. */
 enum growth_verdict {
@@ -26,21 +24,34 @@ extern const char *const growth_names[GROWTH_VERDICTS];
 
 /* The axis is event numbers or seconds; memory is in kB. */
 struct growth {
-    double slope, standard_error, points;
-    double first, last;                    /* on the axis */
-    double jump_kb, jump_at, next_jump_kb; /* the two largest rises within the fit; 0 at first */
-    /* From growth_judge: */
     enum growth_verdict verdict;
-    double rise_kb;    /* of the line, from first to last */
-    double jump_share; /* of the slope, for GROWTH_JUMP */
+    struct fit fit;
+    double first, last;                    /* on the axis */
+    double rise_kb;                        /* of the line, from first to last */
+    double jump_kb, jump_at, next_jump_kb; /* the two largest rises within the fit; 0: none */
+    const struct jump *jump;               /* the largest, among the figures' own; or NULL */
+    double jump_share;                     /* of the slope, for GROWTH_JUMP; else NaN */
+    bool rest_rises;                       /* apart from that jump */
+    bool jump_stands_out;                  /* under another verdict */
 };
 
+/* The figures' fits start at event `fit_from`. */
+struct growth growth_by_event(const struct event_figures *figures, uint64_t fit_from);
+
+/* In seconds since the first sample, less the first fifth, which is taken as start-up. */
+struct growth growth_by_time(const struct usage *usage);
+
+/* The rise of rss in kB a second over the later half of the samples; 0 unless it is sure. */
+double growth_lately(const struct usage *usage);
+
 /* Whether the line rises beyond doubt, however little. */
-bool growth_is_sure(double slope, double standard_error, double points);
+bool growth_is_sure(const struct fit *fit);
 
-/* Takes in a rise between neighbouring points. Returns whether it is the largest so far. */
-bool growth_note_rise(struct growth *growth, double rise_kb, double at);
+/* Whether address space, swap or a stat rises in a way that rss does not explain. */
+bool growth_of_other(const struct growth *of_rss, const struct event_figures *figures,
+                     unsigned field);
 
-void growth_judge(struct growth *growth);
+/* Whether a rise is more than an allocator's step, or a steady leak's. */
+bool growth_is_jump(const struct growth *growth, const struct jump *jump);
 
 #endif

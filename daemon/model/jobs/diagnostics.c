@@ -6,6 +6,9 @@
 #include "common/alloc.h"
 #include "proto/frames/frame.h"
 
+/* Room for the topics of several nodes, and for those that the model adds. */
+enum { MOST_TOPICS = 4 * FRAME_MAX_NOTICES };
+
 static size_t find(const struct diagnostics *diagnostics, const char *topic)
 {
     size_t index = 0;
@@ -17,7 +20,7 @@ static size_t find(const struct diagnostics *diagnostics, const char *topic)
 bool diagnostics_set(struct diagnostics *diagnostics, const char *topic, const char *message)
 {
     size_t index = find(diagnostics, topic);
-    if (index == FRAME_MAX_NOTICES)
+    if (index == MOST_TOPICS)
         return false;
     diagnostics->list =
         alloc_extend(diagnostics->list, &diagnostics->count, index + 1, sizeof *diagnostics->list);
@@ -63,7 +66,7 @@ static void load(void *part, struct loading *loading)
 {
     struct diagnostics *diagnostics = part;
     struct reader *in = loading->in;
-    size_t count = reader_bounded(in, FRAME_MAX_NOTICES);
+    size_t count = reader_bounded(in, MOST_TOPICS);
     diagnostics->list =
         alloc_extend(diagnostics->list, &diagnostics->count, count, sizeof *diagnostics->list);
     for (size_t i = 0; i < count; i++) {
@@ -74,4 +77,21 @@ static void load(void *part, struct loading *loading)
     }
 }
 
-const struct part diagnostics_part = {.version = 1, .save = save, .load = load, .free = release};
+/* The later node has the last word on a topic, which moves to the end. */
+static void merge(void *part, void *other)
+{
+    struct diagnostics *diagnostics = part;
+    const struct diagnostics *more = other;
+    for (size_t i = 0; i < more->count; i++) {
+        if (!diagnostics_set(diagnostics, more->list[i].topic, more->list[i].message))
+            continue;
+        struct diagnostic *list = diagnostics->list;
+        size_t index = find(diagnostics, more->list[i].topic), last = diagnostics->count - 1;
+        struct diagnostic moved = list[index];
+        memmove(list + index, list + index + 1, (last - index) * sizeof *list);
+        list[last] = moved;
+    }
+}
+
+const struct part diagnostics_part = {
+    .version = 1, .save = save, .load = load, .merge = merge, .free = release};

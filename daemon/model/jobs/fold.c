@@ -5,6 +5,7 @@
 #include "common/alloc.h"
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/region_table.h"
+#include <string.h>
 
 /* Processes that nothing in the job started decide its state, so they are the last to go. */
 static struct process *choose_victim(const struct job *job)
@@ -19,24 +20,33 @@ static struct process *choose_victim(const struct job *job)
     return victim;
 }
 
+void fold_begin(struct process *sum, const struct process *first)
+{
+    sum->name = alloc_text(FOLD_NAME);
+    sum->nested = true;
+    sum->life =
+        (struct life){STATE_FINISHED, first->life.start_ms, first->life.end_ms, UNMEASURED, 0};
+    process_add_stream(sum);
+}
+
 static struct process *find_sum(struct job *job, const struct process *first)
 {
     for (size_t i = 0; i < job->process_count; i++)
         if (job->processes[i]->folded)
             return job->processes[i];
     struct process *sum = job_add_process(job);
-    sum->name = alloc_text("(others)");
-    sum->nested = true;
-    sum->life =
-        (struct life){STATE_FINISHED, first->life.start_ms, first->life.end_ms, UNMEASURED, 0};
-    process_add_stream(sum);
+    fold_begin(sum, first);
     return sum;
 }
 
-static void fold_regions(struct process *sum, const struct process *victim)
+static void fold_regions(struct process *sum, struct process *const *victims, size_t count)
 {
+    const struct process **all = alloc_zeroed(count + 1, sizeof(struct process *));
+    all[0] = sum;
+    memcpy(all + 1, victims, count * sizeof(struct process *));
     struct region_table table;
-    region_table_collect(&table, (const struct process *[]){sum, victim}, 2);
+    region_table_collect(&table, all, count + 1);
+    free(all);
     if (table.count == 0 && table.errors == 0) {
         region_table_free(&table);
         return;
@@ -55,30 +65,42 @@ static void fold_regions(struct process *sum, const struct process *victim)
     region_table_free(&table);
 }
 
+static void fold_figures(struct process *sum, const struct process *victim)
+{
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        sum->busy_ns[source] += victim->busy_ns[source];
+    sum->latest.cpu_ns = measured_add(sum->latest.cpu_ns, process_cpu_ns(victim));
+    struct life life =
+        !victim->nested && life_is_worse(&victim->life, &sum->life) ? victim->life : sum->life;
+    if (victim->life.state == STATE_RUNNING || sum->life.state == STATE_RUNNING)
+        life.state = STATE_RUNNING;
+    life.start_ms = min_i64(sum->life.start_ms, victim->life.start_ms);
+    life.end_ms = max_i64(sum->life.end_ms, victim->life.end_ms);
+    sum->life = life;
+    sum->nested &= victim->nested;
+    sum->folded += victim->folded ? victim->folded : 1;
+}
+
+void fold_add(struct process *sum, struct process *const *victims, size_t count, bool with_regions)
+{
+    if (with_regions)
+        fold_regions(sum, victims, count);
+    for (size_t i = 0; i < count; i++)
+        fold_figures(sum, victims[i]);
+}
+
 void fold_oldest_process(struct job *job)
 {
     struct process *victim = choose_victim(job);
     if (!victim)
         return;
     struct process *sum = find_sum(job, victim);
-    fold_regions(sum, victim);
+    fold_add(sum, &victim, 1, true);
 
     struct events *events = &victim->events;
     events_settle(events);
     sum->events.skipped += events_count(events) + events->inbox_count;
     sum->events.dropped += events->dropped;
-    for (size_t source = 0; source < SOURCE_COUNT; source++)
-        sum->busy_ns[source] += victim->busy_ns[source];
-    if (process_cpu_ns(victim) >= 0)
-        sum->latest.cpu_ns = wrapping_add(max_i64(sum->latest.cpu_ns, 0), process_cpu_ns(victim));
-
-    struct life life =
-        !victim->nested && life_is_worse(&victim->life, &sum->life) ? victim->life : sum->life;
-    life.start_ms = min_i64(sum->life.start_ms, victim->life.start_ms);
-    life.end_ms = max_i64(sum->life.end_ms, victim->life.end_ms);
-    sum->life = life;
-    sum->nested &= victim->nested;
-    sum->folded++;
     process_touch(sum);
 
     job->model->counters.processes_folded++;

@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "daemon/model/calltree/calltree_merge.h"
 #include "daemon/model/calltree/calltree_part.h"
 
 enum frame_source job_source(const struct job *job)
 {
+    if (job->overview)
+        return job->overview->source;
     return job->has_regions || !job->busy[SOURCE_CPU] ? SOURCE_REGIONS : SOURCE_CPU;
 }
 
@@ -17,9 +20,26 @@ int64_t job_cpu_ns(const struct job *job)
     /* Events are newer than usage by up to a second, which matters when a job is killed. */
     int64_t sum_ns = UNMEASURED;
     for (size_t i = 0; i < job->process_count; i++)
-        if (process_cpu_ns(job->processes[i]) >= 0)
-            sum_ns = wrapping_add(max_i64(sum_ns, 0), process_cpu_ns(job->processes[i]));
+        sum_ns = measured_add(sum_ns, process_cpu_ns(job->processes[i]));
     return max_i64(sum_ns, usage_cpu_ns(job->usage.peak));
+}
+
+int64_t job_until(const struct job *job, const struct life *life, int64_t now_ms)
+{
+    if (life->state != STATE_RUNNING)
+        return life->end_ms;
+    return job->overview ? job->overview->seen_ms : now_ms;
+}
+
+int64_t job_wall_ms(const struct job *job, int64_t now_ms)
+{
+    return max_i64(job_until(job, &job->info.life, now_ms) - job->info.life.start_ms, 0);
+}
+
+struct who process_who(const struct process *process)
+{
+    const struct job *job = process->job;
+    return (struct who){process->pid, process->rank, job->is_among_nodes ? job->info.host : NULL};
 }
 
 struct job *job_create(struct model *model)
@@ -75,6 +95,8 @@ static void save_processes(void *part, struct saving *saving)
     bytes_free(&job->removed_processes);
     for (size_t i = 0; i < job->process_count; i++) {
         struct process *process = job->processes[i];
+        if (saving->is_kept && saving->out->size > saving->most_bytes)
+            break;
         if (saving->scope != SAVE_CHANGES || process->changed) {
             bytes_put(saving->out, process->index + 1);
             parts_save(process, process_parts, saving);
@@ -95,8 +117,13 @@ void job_load_processes(struct job *job, struct loading *loading,
             job_remove_process(job, place);
     }
     for (uint64_t next = 0; (next = reader_get(in)) != 0;) {
-        size_t place = job_find_process(job, next - 1);
-        if (place == job->process_count) {
+        size_t count = job->process_count, place = job_find_process(job, next - 1);
+        bool follows = count == 0 || next - 1 > job->processes[count - 1]->index;
+        if (!follows && (place == count || loading->is_kept))
+            reader_fail(in);
+        if (!loading_spend(loading, sizeof(struct process)))
+            return;
+        if (place == count) {
             job->next_process_index = next - 1;
             job_add_process(job);
         }
@@ -115,10 +142,21 @@ static void load_processes(void *part, struct loading *loading)
     job_load_processes(part, loading, load_process);
 }
 
+static void merge_processes(void *part, void *other)
+{
+    struct job *job = part;
+    const struct job *node = other;
+    for (size_t i = 0; i < node->process_count; i++) {
+        job->processes = alloc_grow(job->processes, job->process_count, sizeof(struct process *));
+        job->processes[job->process_count++] = node->processes[i];
+    }
+    job->next_process_index += node->next_process_index;
+}
+
 static void free_processes(void *part)
 {
     struct job *job = part;
-    for (size_t i = 0; i < job->process_count; i++)
+    for (size_t i = 0; job->node_count == 0 && i < job->process_count; i++)
         process_destroy(job->processes[i]);
     free(job->processes);
     bytes_free(&job->removed_processes);
@@ -141,11 +179,31 @@ static const struct field figures[] = {JOB(forked),
 static const struct field cgroup_fields[] = {
     CGROUP(limit_kb), CGROUP(used_kb), CGROUP(oom_kills), {0}};
 
-const struct part cgroup_part = {.version = 1, .fields = cgroup_fields};
+static void merge_figures(void *part, void *other)
+{
+    struct job *job = part;
+    const struct job *node = other;
+    job->has_regions |= node->has_regions;
+    job->ready_ms = max_i64(job->ready_ms, node->ready_ms);
+    job->late_ns += node->late_ns;
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        job->busy_ns[source] += node->busy_ns[source];
+    /* Here, because merging a tree builds on its section. */
+    calltree_merge(&job->calltree, &node->calltree, NULL, NULL);
+}
 
-static const struct part_row job_parts[] = {
+/* A limit holds for one node, so only the kills add up. */
+static void merge_cgroup(void *part, void *other)
+{
+    struct cgroup *cgroup = part;
+    cgroup->oom_kills = measured_add(cgroup->oom_kills, ((struct cgroup *)other)->oom_kills);
+}
+
+const struct part cgroup_part = {.version = 1, .fields = cgroup_fields, .merge = merge_cgroup};
+
+const struct part_row job_parts[] = {
     {'l', &life_part, AT(info.life)},
-    {'f', &(const struct part){.version = 1, .fields = figures}, 0},
+    {'f', &(const struct part){.version = 1, .fields = figures, .merge = merge_figures}, 0},
     {'r', &job_series_part, AT(busy[SOURCE_REGIONS])},
     {'c', &job_series_part, AT(busy[SOURCE_CPU])},
     {'b', &job_series_part, AT(busy[SOURCE_AUTO])},
@@ -155,9 +213,13 @@ static const struct part_row job_parts[] = {
     {'g', &cgroup_part, AT(cgroup)},
     {'t', &calltree_part, AT(calltree)},
     {'m', &memos_part, AT(memos)},
+    {'o', &overview_part, AT(overview)},
     {'p',
-     &(const struct part){
-         .version = 1, .save = save_processes, .load = load_processes, .free = free_processes},
+     &(const struct part){.version = 1,
+                          .save = save_processes,
+                          .load = load_processes,
+                          .merge = merge_processes,
+                          .free = free_processes},
      0},
     {0},
 };
@@ -172,11 +234,15 @@ void job_save(struct job *job, enum save_scope scope, struct bytes *out)
 
 int job_load(struct job *job, struct reader in)
 {
-    struct loading loading = {.in = &in};
-    parts_load(job, job_parts, &loading);
-    if (in.failed || reader_more(&in))
+    return job_load_sections(job, &(struct loading){.in = &in});
+}
+
+int job_load_sections(struct job *job, struct loading *loading)
+{
+    parts_load(job, job_parts, loading);
+    if (loading->in->failed || reader_more(loading->in))
         return -EBADMSG;
-    if (loading.skipped > 0)
+    if (loading->skipped > 0)
         diagnostics_set(&job->diagnostics, "format",
                         "a newer Millimon stored parts of this job that this one cannot show");
     return 0;
@@ -188,6 +254,7 @@ void job_destroy(struct job *job)
     job_info_free(&job->info);
     for (size_t source = 0; source <= SOURCE_AUTO; source++)
         series_destroy(job->unsaved_busy[source]);
+    free(job->nodes);
     free(job->stored);
     free(job);
 }

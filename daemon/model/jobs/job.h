@@ -5,6 +5,7 @@
 #include "daemon/model/calltree/calltree.h"
 #include "daemon/model/jobs/diagnostics.h"
 #include "daemon/model/jobs/memos.h"
+#include "daemon/model/jobs/overview.h"
 #include "daemon/model/jobs/process.h"
 #include "daemon/model/timeline/annotations.h"
 #include "daemon/model/timeline/queued_bins.h"
@@ -21,7 +22,7 @@ struct cgroup {
 
 /* What lists of jobs show. */
 struct job_info {
-    uint64_t id;
+    uint64_t id; /* 0 for a job of several nodes */
     uint32_t uid;
     char *name, *user, *host;
     char *key; /* NULL: none */
@@ -58,6 +59,12 @@ struct job {
     uint64_t whole_events; /* at least as many as are kept in full */
     uint64_t names;        /* regions and threads, which count against its user while it runs */
 
+    /* Only a job from kept reports has these. One with nodes borrows their processes. */
+    struct overview *overview;
+    struct job **nodes;
+    size_t node_count;
+    bool is_among_nodes; /* it is one of several, so what comes from it needs its host */
+
     /* The most that scrapers have been told of each counter in scrape.h. Not saved. */
     double scraped[JOB_SCRAPED_COUNTERS];
 
@@ -82,11 +89,13 @@ void job_save(struct job *job, enum save_scope scope, struct bytes *out);
 
 /* Applies one save. Returns 0, or -EBADMSG and then the job is fit only for job_destroy. */
 int job_load(struct job *job, struct reader in);
+int job_load_sections(struct job *job, struct loading *loading);
 
 /* Takes out the processes that a save lists as gone, and has `load` read each that it holds. */
 void job_load_processes(struct job *job, struct loading *loading,
                         void (*load)(struct process *process, struct loading *loading));
 
+extern const struct part_row job_parts[];
 extern const struct part cgroup_part;
 
 /* What SOURCE_AUTO means for this job. */
@@ -94,6 +103,13 @@ enum frame_source job_source(const struct job *job);
 
 /* Or UNMEASURED. */
 int64_t job_cpu_ns(const struct job *job);
+
+/* The end of the job's life or of a process's. Until then it is the present, or the time at which
+ * a kept report last saw the job. So replies about what has ended never change. */
+int64_t job_until(const struct job *job, const struct life *life, int64_t now_ms);
+int64_t job_wall_ms(const struct job *job, int64_t now_ms);
+
+struct who process_who(const struct process *process);
 
 /* The place in job->processes of the process with an index, or process_count. */
 size_t job_find_process(const struct job *job, uint64_t index);

@@ -1,5 +1,7 @@
 #include "daemon/model/jobs/life.h"
 
+#include <signal.h>
+
 #include "proto/frames/frame.h"
 
 const char *state_name(enum state state)
@@ -17,6 +19,26 @@ bool life_is_worse(const struct life *life, const struct life *than)
         return life->exit_code > 0;
     return than->exit_code <= 0 &&
            (life->exit_code > than->exit_code || life->exit_code == EXIT_UNWATCHED);
+}
+
+bool life_is_crash(const struct life *life)
+{
+    int signal = life->state == STATE_KILLED ? life->signal : 0;
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+const char *signal_name(int number)
+{
+    /* clang-format off */
+#define NAME(signal) [signal] = #signal
+    static const char *const names[NSIG] = {
+        NAME(SIGHUP), NAME(SIGINT), NAME(SIGQUIT), NAME(SIGILL), NAME(SIGTRAP), NAME(SIGABRT),
+        NAME(SIGBUS), NAME(SIGFPE), NAME(SIGKILL), NAME(SIGUSR1), NAME(SIGSEGV), NAME(SIGUSR2),
+        NAME(SIGPIPE), NAME(SIGALRM), NAME(SIGTERM), NAME(SIGXCPU), NAME(SIGXFSZ), NAME(SIGSYS)};
+#undef NAME
+    /* clang-format on */
+    return number > 0 && number < NSIG ? names[number] : NULL;
 }
 
 #define LIFE(member) FIELD(struct life, member)

@@ -21,4 +21,10 @@ const char *state_name(enum state state);
 /* Whether one ending is worse than another: by state, and then a failure before a success. */
 bool life_is_worse(const struct life *life, const struct life *than);
 
+/* Whether it died of a fault or an abort. */
+bool life_is_crash(const struct life *life);
+
+/* "SIGKILL", or NULL for one that seldom ends a process. */
+const char *signal_name(int number);
+
 #endif

@@ -122,4 +122,13 @@ static void load(void *part, struct loading *loading)
     }
 }
 
-const struct part memos_part = {.version = 1, .save = save, .load = load, .free = release};
+static void merge(void *part, void *other)
+{
+    struct memos *memos = part, *more = other;
+    for (size_t i = 0; i < more->count; i++)
+        *memo_at(memos, memos->count) = more->list[i];
+    more->count = 0;
+}
+
+const struct part memos_part = {
+    .version = 1, .save = save, .load = load, .merge = merge, .free = release};

@@ -93,6 +93,8 @@ static void count_method(struct job *job, int change)
 
 bool model_set_notice(struct job *job, const char *topic, const char *message)
 {
+    if (job->diagnostics.count >= FRAME_MAX_NOTICES && !diagnostics_get(&job->diagnostics, topic))
+        return false;
     int runs = job->running > 0;
     count_method(job, -runs);
     bool is_set = diagnostics_set(&job->diagnostics, topic, message);

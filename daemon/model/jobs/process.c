@@ -25,6 +25,14 @@ int64_t process_cpu_ns(const struct process *process)
     return process_own_stream(process) ? process->latest.cpu_ns : usage_cpu_ns(process->usage.peak);
 }
 
+int process_figures(struct process *process, uint64_t fit_from, struct event_figures *out)
+{
+    if (!process->figures)
+        return event_figures_measure(out, &process->events, fit_from);
+    *out = *process->figures;
+    return 0;
+}
+
 struct reading process_reading(const struct process *process, int64_t now_ms)
 {
     struct reading reading = process->latest;
@@ -113,7 +121,9 @@ static void save_streams(void *part, struct saving *saving)
 static void load_streams(void *part, struct loading *loading)
 {
     struct process *process = part;
-    for (size_t i = 0; i < PROCESS_MAX_STREAMS && reader_more(loading->in); i++) {
+    for (size_t i = 0; i < PROCESS_MAX_STREAMS && reader_more(loading->in) &&
+                       loading_spend(loading, sizeof(struct stream));
+         i++) {
         struct stream *stream =
             i < process->stream_count ? process->streams[i] : process_add_stream(process);
         parts_load(stream, stream_parts, loading);
@@ -139,6 +149,7 @@ const struct part_row process_parts[] = {
     {'r', &process_series_part, AT(busy[SOURCE_REGIONS])},
     {'c', &process_series_part, AT(busy[SOURCE_CPU])},
     {'e', &events_part, AT(events)},
+    {'k', &event_figures_part, AT(figures)},
     {'p', &phases_part, AT(phases)},
     {'u', &usage_part, AT(usage)},
     {'s',

@@ -2,7 +2,7 @@
 #ifndef MODEL_JOBS_PROCESS_H
 #define MODEL_JOBS_PROCESS_H
 
-#include "daemon/model/events/events.h"
+#include "daemon/model/jobs/event_figures.h"
 #include "daemon/model/jobs/life.h"
 #include "daemon/model/jobs/stream.h"
 #include "daemon/model/timeline/phases.h"
@@ -32,6 +32,7 @@ struct process {
     struct series *busy[SOURCE_COUNT]; /* each may be NULL */
     uint64_t busy_ns[SOURCE_COUNT];
     struct events events;
+    struct event_figures *figures;     /* what a kept report has in their place; else NULL */
     char *stat_names[FRAME_MAX_STATS]; /* of event field EVENT_FIRST_STAT + index */
     size_t stat_count;
     struct phases phases;
@@ -58,6 +59,9 @@ void process_refresh(const struct process *process, enum refresh_depth depth);
 
 /* Without its children's; or UNMEASURED. */
 int64_t process_cpu_ns(const struct process *process);
+
+/* Returns 0, or -EAGAIN as events.h does. Those of a kept report are fitted from the default. */
+int process_figures(struct process *process, uint64_t fit_from, struct event_figures *out);
 
 /* The `now` for phases_get. */
 struct reading process_reading(const struct process *process, int64_t now_ms);

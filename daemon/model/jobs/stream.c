@@ -121,7 +121,8 @@ static void save_regions(void *part, struct saving *saving)
     struct stream *stream = part;
     bytes_put(saving->out, stream->region_count);
     for (size_t i = 0; i < stream->region_count; i++) {
-        struct region *region = &stream->regions[i];
+        struct region copy = stream->regions[i];
+        struct region *region = saving->is_kept ? &copy : &stream->regions[i];
         if (saving->scope != SAVE_CHANGES || region->named || region->changed ||
             region->histogram_changed) {
             bytes_put(saving->out, i + 1);
@@ -134,8 +135,11 @@ static void save_regions(void *part, struct saving *saving)
 void stream_load_regions(void *stream, struct loading *loading)
 {
     truncate_regions(stream, reader_get(loading->in));
-    for (size_t next = 0; (next = reader_bounded(loading->in, FRAME_MAX_REGIONS)) != 0;)
-        region_restore(stream_region(stream, next - 1), loading->in);
+    for (size_t next = 0; (next = reader_bounded(loading->in, FRAME_MAX_REGIONS)) != 0;) {
+        size_t held = ((struct stream *)stream)->region_count;
+        if (next <= held || loading_spend(loading, (next - held) * sizeof(struct region)))
+            region_restore(stream_region(stream, next - 1), loading->in);
+    }
 }
 
 static void free_regions(void *part)

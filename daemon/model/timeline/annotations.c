@@ -44,7 +44,7 @@ static void save(void *part, struct saving *saving)
         const struct annotation *annotation = annotations_get(annotations, i);
         bytes_put_text(out, annotation->name);
         bytes_put_signed(out, annotation->start_ms);
-        bytes_put_signed(out, annotation->end_ms - annotation->start_ms);
+        bytes_put_signed(out, wrapping_subtract(annotation->end_ms, annotation->start_ms));
         bytes_put(out, annotation->pid);
         bytes_put(out, annotation->is_phase);
     }
@@ -56,7 +56,7 @@ static void load(void *part, struct loading *loading)
     struct annotations *annotations = part;
     struct reader *in = loading->in;
     size_t count = reader_bounded(in, ANNOTATIONS_MAX);
-    uint64_t before = reader_get(in);
+    uint64_t before = reader_bounded(in, loading->is_kept ? 0 : SIZE_MAX);
     /* Some were missed only if the ring went all the way round, so these fill it. */
     if (before != annotations->total) {
         release(annotations);

@@ -8,7 +8,7 @@ enum { ANNOTATIONS_MAX = 4096 };
 
 struct annotation {
     char *name;
-    int64_t start_ms, end_ms; /* equal for a mark */
+    int64_t start_ms, end_ms; /* equal for a mark; UNMEASURED if a kept report has no end */
     uint32_t pid;
     bool is_phase;
 };

@@ -242,7 +242,39 @@ static void save_news(struct series *series, struct bytes *echo, struct bytes *o
     }
 }
 
-void series_save(struct series *series, struct saving *saving)
+/* Fine bins remain only for the time in which both have them. */
+static void add_series(struct series *series, struct series *other)
+{
+    unstage(series);
+    unstage(other);
+    if (life_tier(other)->width_ms > life_tier(series)->width_ms)
+        tier_widen(life_tier(series), life_tier(other)->width_ms);
+    cover(series, other->start_ms, other->end_ms);
+    for (size_t i = 0; i < series->shape->tiers; i++) {
+        if (i + 1 < series->shape->tiers)
+            tier_forget_before(&series->tiers[i], other->tiers[i].floor_ms);
+        tier_merge(&series->tiers[i], &other->tiers[i]);
+    }
+}
+
+/* A job's series may have eight times as many bins as a process's. */
+static struct series *copy_to_keep(struct series *series, const struct saving *saving)
+{
+    struct series *copy = series_create((enum series_kind)(series->shape - shapes));
+    int64_t most = (int64_t)saving->most_bins * (has_fine_tier(series) ? 8 : 1);
+    struct tier *life = life_tier(copy);
+    while (most && series->end_ms - series->start_ms > life->width_ms * most)
+        life->width_ms *= 2;
+    int64_t end_ms = ceil_to(series->end_ms, max_i64(life->width_ms, life_tier(series)->width_ms));
+    for (size_t i = 0; most && i + 1 < copy->shape->tiers; i++)
+        tier_forget_before(&copy->tiers[i], end_ms);
+    if (saving->scope != SAVE_FINAL && has_fine_tier(copy))
+        tier_forget_before(&copy->tiers[0], end_ms);
+    add_series(copy, series);
+    return copy;
+}
+
+static void save_series(struct series *series, struct saving *saving)
 {
     enum save_scope scope = saving->scope;
     struct bytes *out = saving->out;
@@ -265,6 +297,17 @@ void series_save(struct series *series, struct saving *saving)
     series->start_saved = true;
 }
 
+void series_save(struct series *series, struct saving *saving)
+{
+    if (saving->is_kept && series && series->start_ms <= series->end_ms) {
+        struct series *copy = copy_to_keep(series, saving);
+        save_series(copy, saving);
+        series_destroy(copy);
+    } else {
+        save_series(series, saving);
+    }
+}
+
 static void restore_news(struct series *series, struct reader *in)
 {
     int64_t end_ms = reader_signed(in);
@@ -274,13 +317,39 @@ static void restore_news(struct series *series, struct reader *in)
     free((void *)change.bins);
 }
 
-static void restore_tiers(struct series *series, enum saved saved, struct reader *in)
+/* Whether the tier that comes next is one that this series could have saved. */
+static bool may_restore(const struct series *series, size_t index, struct loading *loading)
 {
+    struct reader ahead = *loading->in;
+    struct tier_extent extent = tier_read_extent(&ahead);
+    int64_t width_ms = series->shape->width_ms[index];
+    while (index + 1 == series->shape->tiers && width_ms < extent.width_ms)
+        width_ms *= 2;
+    if (ahead.failed || extent.width_ms != width_ms || !timeline_holds(width_ms) ||
+        !timeline_holds(series->start_ms) || !timeline_holds(series->end_ms) ||
+        series->start_ms > series->end_ms)
+        return false;
+    /* A page of bins starts up to 127 of them before the data. */
+    return extent.first == ceil_to(series->end_ms, width_ms) / width_ms - (int64_t)extent.count &&
+           extent.first >= series->start_ms / width_ms - 256 &&
+           loading_spend(loading, extent.count);
+}
+
+static void restore_tiers(struct series *series, enum saved saved, struct loading *loading)
+{
+    struct reader *in = loading->in;
     series->end_ms = reader_signed(in);
     series->start_ms = wrapping_subtract(series->end_ms, (int64_t)reader_get(in));
     series->start_saved = true;
-    for (size_t i = first_saved_tier(series, saved); i < series->shape->tiers; i++)
+    for (size_t i = first_saved_tier(series, saved); i < series->shape->tiers; i++) {
+        if (loading->is_kept && !may_restore(series, i, loading))
+            reader_fail(in);
         tier_restore(&series->tiers[i], in);
+        if (loading->is_kept)
+            tier_pack(&series->tiers[i]);
+    }
+    if (loading->is_kept && !in->failed)
+        cover(series, series->start_ms, series->end_ms);
 }
 
 void series_load(struct series **series, enum series_kind kind, struct loading *loading)
@@ -296,7 +365,7 @@ void series_load(struct series **series, enum series_kind kind, struct loading *
         *echo = *in;
     struct reader again = *echo;
     if (saved >= SAVED_COARSE)
-        restore_tiers(into, saved, in);
+        restore_tiers(into, saved, loading);
     else if (into->start_saved && reader_more(echo))
         restore_news(into, saved == SAVED_NEWS ? in : &again);
     else
@@ -326,12 +395,22 @@ static void load_of_process(void *part, struct loading *loading)
     series_load(part, SERIES_PROCESS, loading);
 }
 
+static void merge(void *part, void *other)
+{
+    struct series **series = part, *more = *(struct series **)other;
+    if (!more || more->start_ms > more->end_ms)
+        return;
+    if (!*series)
+        *series = series_create(SERIES_JOB);
+    add_series(*series, more);
+}
+
 static void release(void *part)
 {
     series_destroy(*(struct series **)part);
 }
 
 const struct part job_series_part = {
-    .version = 1, .save = save, .load = load_of_job, .free = release};
+    .version = 1, .save = save, .load = load_of_job, .merge = merge, .free = release};
 const struct part process_series_part = {
     .version = 1, .save = save, .load = load_of_process, .free = release};

@@ -323,6 +323,16 @@ void tier_widen(struct tier *tier, int64_t width_ms)
     free(bins);
 }
 
+void tier_merge(struct tier *tier, const struct tier *other)
+{
+    for (size_t i = 0; i < other->page_count; i++) {
+        struct bin room[PAGE_BINS];
+        struct bin_run run = {page_start_ms(other, i), other->width_ms, PAGE_BINS, NULL};
+        if (bin_run_end_ms(&run) > tier->floor_ms && (run.bins = page_bins(&other->pages[i], room)))
+            tier_add(tier, &run);
+    }
+}
+
 static void save_bins(struct tier *tier, int64_t first, int64_t end, struct bytes *out)
 {
     size_t count = (size_t)(end - first);
@@ -369,16 +379,25 @@ struct bin_run tier_compare_news(const struct tier *tier, int64_t end_ms, struct
     return (struct bin_run){start_ms, tier->width_ms, count, bins};
 }
 
+struct tier_extent tier_read_extent(struct reader *in)
+{
+    struct tier_extent extent = {.width_ms =
+                                     (int64_t)reader_bounded(in, (size_t)TIME_MAX_MS / PAGE_BINS)};
+    extent.floor_ms = reader_signed(in);
+    extent.first = reader_signed(in);
+    extent.count = reader_bounded(in, SAVED_MAX_BINS);
+    if (extent.width_ms == 0 || extent.floor_ms < -TIME_MAX_MS || extent.floor_ms > TIME_MAX_MS)
+        reader_fail(in);
+    return extent;
+}
+
 void tier_restore(struct tier *tier, struct reader *in)
 {
-    int64_t width_ms = (int64_t)reader_bounded(in, (size_t)TIME_MAX_MS / PAGE_BINS);
-    int64_t floor_ms = reader_signed(in);
-    int64_t first = reader_signed(in);
-    size_t count = reader_bounded(in, SAVED_MAX_BINS);
-    if (in->failed || width_ms == 0) {
-        reader_fail(in);
+    struct tier_extent extent = tier_read_extent(in);
+    int64_t width_ms = extent.width_ms, floor_ms = extent.floor_ms, first = extent.first;
+    size_t count = extent.count;
+    if (in->failed)
         return;
-    }
     /* Widening changes every bin, so a save with another width holds them all. */
     if (width_ms != tier->width_ms) {
         tier_clear(tier);

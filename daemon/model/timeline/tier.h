@@ -18,6 +18,12 @@ static inline int64_t bin_run_end_ms(const struct bin_run *run)
     return run->start_ms + run->bin_ms * (int64_t)run->count;
 }
 
+/* Times from outside must lie in the centuries whose nanoseconds fit in 64 bits. */
+static inline bool timeline_holds(int64_t time_ms)
+{
+    return time_ms > -(INT64_C(1) << 43) && time_ms < INT64_C(1) << 43;
+}
+
 struct tier {
     int64_t width_ms;
     int64_t floor_ms;        /* earlier time is forgotten */
@@ -40,6 +46,16 @@ void tier_widen(struct tier *tier, int64_t width_ms);
 /* As series_read. */
 void tier_read(const struct tier *tier, int64_t start_ms, int64_t bin_ms, size_t count,
                struct bin *out);
+
+/* Adds what another tier holds, whose bins are no wider. */
+void tier_merge(struct tier *tier, const struct tier *other);
+
+/* What a tier's save starts with. `first` counts bins from the epoch. */
+struct tier_extent {
+    int64_t width_ms, floor_ms, first;
+    size_t count;
+};
+struct tier_extent tier_read_extent(struct reader *in);
 
 void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct bytes *out);
 void tier_restore(struct tier *tier, struct reader *in);

@@ -1,19 +1,20 @@
 // The daemon's verdict on whether a process leaks, in words.
 import { count, kilobytes } from "./format.js";
 
-const RISING = ["jump", "uneven", "steady"];
+// By how much they deserve attention.
+const VERDICTS = ["unknown", "none", "slight", "jump", "uneven", "steady"];
 
 /** @param {Process} process @param {number} leakFrom @returns {string} */
-export function describeGrowth({ growth: { verdict, jump }, leak }, leakFrom) {
+export function describeGrowth({ growth: { verdict, jump, rest_rises }, leak }, leakFrom) {
   const rate = `${kilobytes(leak.rss_kb.per_event)} per event`;
   switch (verdict) {
     case "unknown":
       return `Too few events to fit a leak: the fit starts at ${leakFrom}.`;
     case "jump":
       return `One jump rather than a leak: ${kilobytes(jump?.rss_kb ?? null)} ` +
-        `at event ${jump?.event}.`;
+        `at event ${jump?.event}.${rest_rises ? " The rest may be a leak." : ""}`;
     case "uneven":
-      return `Memory grows unevenly, by ${rate} on average.`;
+      return `Memory grows unevenly, by ${rate} on average: possibly a leak.`;
     case "steady":
       return `Memory grows steadily, by ${rate}: likely a leak.`;
     default:
@@ -21,12 +22,12 @@ export function describeGrowth({ growth: { verdict, jump }, leak }, leakFrom) {
   }
 }
 
-/** Those that have events, the fastest growing first. @param {Process[]} processes */
+/** Those that have events, by verdict and then by slope. @param {Process[]} processes */
 export function byGrowth(processes) {
   /** @param {Process} process */
-  const rate = ({ growth, leak }) =>
-    (RISING.includes(growth.verdict) ? leak.rss_kb.per_event ?? 0 : 0);
+  const concern = ({ growth }) => VERDICTS.indexOf(growth.verdict);
+  /** @param {Process} process */
+  const slope = ({ leak }) => leak.rss_kb.per_event ?? 0;
   return processes.filter((process) => process.events.count > 0 && !process.folded)
-    .map((process) => ({ process, rate: rate(process) }))
-    .sort((a, b) => b.rate - a.rate).map(({ process }) => process);
+    .sort((a, b) => concern(b) - concern(a) || slope(b) - slope(a));
 }

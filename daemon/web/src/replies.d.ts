@@ -36,6 +36,10 @@ interface Process extends Life {
   growth: {
     verdict: "unknown" | "none" | "slight" | "jump" | "uneven" | "steady";
     jump: Jump | null;
+    rest_rises: boolean;
+    notable_jumps: number[];
+    mean_event: Maybe;
+    mean_kb: Maybe;
   };
   jumps: Jump[];
   open_regions: { thread: number; name: string | null; stack: string[] }[];
@@ -43,6 +47,11 @@ interface Process extends Life {
 
 interface JobReport {
   job: Job;
+  findings: { kind: string; summary: string; advice: string; pid: Maybe }[];
+  verdicts: {
+    kill: "memory" | "outside" | "unknown" | null;
+    first_failure: (Life & { name: string; pid: number; rank: Maybe }) | null;
+  };
   cpu_s: Maybe;
   wall_s: number;
   peak: { rss_kb: Maybe };
@@ -53,6 +62,7 @@ interface JobReport {
     mean_s: number;
     most_s: number;
     ratio: Maybe;
+    uneven: boolean;
     slowest: { pid: number; rank: Maybe };
   } | null;
   cgroup: { limit_kb: Maybe; used_kb: Maybe; oom_kills: Maybe; limit_in_s: Maybe };

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/report/growth.h"
 #include "cli/report/report.h"
+#include "daemon/model/findings/growth.h"
 
 enum shape { FLAT, LINE, STEP, WARM_UP, PLATEAU, SAW, CREEP };
 
@@ -27,16 +27,15 @@ static double rise_kb(enum shape shape, int second)
 
 static struct growth judge(enum shape shape, int seconds)
 {
-    cJSON *usage = cJSON_CreateObject();
-    cJSON *times = cJSON_AddArrayToObject(usage, "time_ms");
-    cJSON *rss = cJSON_AddArrayToObject(usage, "rss_kb");
+    struct usage usage;
+    usage_init(&usage, USAGE_JOB_SAMPLES);
     for (int i = 0; i <= seconds; i++) {
-        cJSON_AddItemToArray(times, cJSON_CreateNumber(1.8e12 + 1000 * i));
-        cJSON_AddItemToArray(rss, i == 33 ? cJSON_CreateNull()
-                                          : cJSON_CreateNumber(9000 + rise_kb(shape, i)));
+        struct usage_sample sample = {.time_ms = INT64_C(1800000000000) + 1000 * i};
+        sample.value[USAGE_RSS_KB] = i == 33 ? UNMEASURED : 9000 + (int64_t)rise_kb(shape, i);
+        usage_add(&usage, &sample);
     }
-    struct growth growth = growth_by_time(usage);
-    cJSON_Delete(usage);
+    struct growth growth = growth_by_time(&usage);
+    usage_part.free(&usage);
     return growth;
 }
 
@@ -52,7 +51,7 @@ static void shapes_over_time_are_told_apart(void **state)
     assert_int_equal(judge(STEP, 100).verdict, GROWTH_JUMP);
     assert_int_equal(judge(LINE, 20).verdict, GROWTH_UNEVEN);
     assert_int_equal(judge(LINE, 100).verdict, GROWTH_STEADY);
-    assert_true(fabs(judge(LINE, 100).slope - 100) < 1e-6);
+    assert_true(fabs(judge(LINE, 100).fit.slope - 100) < 1e-6);
 }
 
 static void an_empty_document_makes_a_page(void **state)

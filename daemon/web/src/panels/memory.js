@@ -12,8 +12,6 @@ import { colour } from "../theme.js";
 const POINTS = 200;
 const MOST_CHOICES = 200;
 const MOST_JUMPS = 4;
-// As for `millimon report`: less is the allocator's own step.
-const LEAST_JUMP_KB = 256;
 const LEAST_RANGE_KB = 1024;
 const WHOLE_STEPS = Array.from({ length: 57 },
   (_, i) => [1, 2, 5][i % 3] * 10 ** Math.floor(i / 3));
@@ -37,10 +35,11 @@ export function memoryPanel(session) {
     if (!process) return;
     const { events } = await get("events", { job: session.id, pid: process.pid, points: POINTS });
     if (session.signal.aborted) return;
-    const largest = largestJumps(process);
+    const largest = process.growth.notable_jumps.slice(0, MOST_JUMPS)
+      .map((i) => process.jumps[i]);
     element.hidden = false;
     offer(chooser, processes, process);
-    show(events, process.leak.rss_kb.per_event, leak_from, largest);
+    show(events, process, leak_from, largest);
     figure.ariaLabel = describeGrowth(process, leak_from);
     fill(caption, figure.ariaLabel);
     fill(jumps, largest.length > 0 && note("Largest jumps"), ...largest.map(({ rss_kb, event }) =>
@@ -51,14 +50,6 @@ export function memoryPanel(session) {
     poll.wake();
   };
   return element;
-}
-
-/** A steady leak's own steps are no jumps. @param {Process} process */
-function largestJumps({ jumps, leak }) {
-  const slope = Math.max(0, leak.rss_kb.per_event ?? 0);
-  return jumps.filter((jump) =>
-    jump.rss_kb >= LEAST_JUMP_KB && jump.rss_kb > 1.5 * slope * (jump.event - jump.from))
-    .slice(0, MOST_JUMPS);
 }
 
 /** @param {HTMLSelectElement} chooser @param {Process[]} processes @param {Process} current */
@@ -109,22 +100,19 @@ function memoryRange(min, max) {
 /**
  * Numbers count from the first, as 64-bit ones are too coarse for an axis.
  * @param {Point[]} events
- * @param {Maybe} slope
+ * @param {Process} process
  * @param {number} leakFrom
  * @param {Process["jumps"]} jumps
  * @returns {uPlot.AlignedData}
  */
-function columns(events, slope, leakFrom, jumps) {
-  // The daemon gives the slope alone. A least-squares line passes through the mean.
-  const fitted = events.filter(({ event, rss_kb }) => event >= leakFrom && rss_kb);
-  const meanEvent = fitted.reduce((sum, { event }) => sum + event, 0) / fitted.length;
-  const meanKb = fitted.reduce((sum, { rss_kb }) => sum + (rss_kb ?? 0), 0) / fitted.length;
+function columns(events, { leak, growth: { mean_event, mean_kb } }, leakFrom, jumps) {
+  const slope = leak.rss_kb.per_event;
   const jumped = new Set(jumps.map((jump) => events.find(({ event }) => event >= jump.event)));
   return [
     events.map(({ event }) => event - events[0].event),
     events.map(({ rss_kb }) => rss_kb),
-    events.map(({ event }) => (slope === null || fitted.length < 2 || event < leakFrom
-      ? null : meanKb + slope * (event - meanEvent))),
+    events.map(({ event }) => (slope === null || event < leakFrom
+      ? null : Number(mean_kb) + slope * (event - Number(mean_event)))),
     events.map((point) => (jumped.has(point) ? point.rss_kb : null)),
   ];
 }

@@ -1,15 +1,12 @@
 // How the job is doing or how it ended, and the few facts most likely to explain it.
 import { fill, make, name, note } from "../dom.js";
 import * as format from "../format.js";
-import { byGrowth, describeGrowth } from "../growth.js";
+import { describeGrowth } from "../growth.js";
 
 /** @import { Child } from "../dom.js" */
 
 const MOST_STACKS = 5;
 const MOST_FRAMES = 8;
-const SIGKILL = 9;
-// Below this, which rank has most is chance.
-const NOTABLE_RATIO = 1.05;
 
 /** @param {import("../session.js").Session} session */
 export function outcomePanel(session) {
@@ -45,9 +42,9 @@ function identity({ id, key, user, host, start_ms }) {
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
-function cause({ job, cgroup }) {
-  if (cgroup.oom_kills) {
-    const victims = format.counted(cgroup.oom_kills, "process", "processes");
+function cause({ job, cgroup, verdicts: { kill } }) {
+  if (kill === "memory") {
+    const victims = format.counted(cgroup.oom_kills ?? 0, "process", "processes");
     return [warning("The OOM killer struck:"),
       ` memory ran out, and the kernel killed ${victims} in the job's cgroup.`];
   }
@@ -59,8 +56,8 @@ function cause({ job, cgroup }) {
     return ["It is gone without having exited: a kill, a crash or _exit. Under ",
       make("code", {}, "millimon run"), " the cause is recorded."];
   }
-  if (job.signal !== SIGKILL) return null;
-  if (cgroup.oom_kills === 0) {
+  if (!kill) return null;
+  if (kill === "outside") {
     return ["SIGKILL came from a person or a batch system's limit: the job's cgroup counted no " +
       "kill for lack of memory."];
   }
@@ -69,10 +66,9 @@ function cause({ job, cgroup }) {
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
-function failedProcesses({ processes }) {
+function failedProcesses({ processes, verdicts: { first_failure: first } }) {
   const failed = processes.filter(({ state, exit_code }) => state === "killed" || exit_code);
-  if (processes.length < 2 || failed.length === 0) return null;
-  const first = failed.find(({ state }) => state === "killed") ?? failed[0];
+  if (processes.length < 2 || !first) return null;
   const others = format.counted(failed.length - 1, "other process", "other processes");
   return [name(first.name),
     ` (${format.processLabel(first)}): ${format.outcome(first).replace(/^./, lower)}.`,
@@ -106,9 +102,12 @@ function position({ job, processes }, usage) {
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
-function leak({ processes, leak_from }) {
-  const process = byGrowth(processes).find(({ growth }) => growth.verdict === "steady");
-  if (!process) return null;
+function leak({ findings, processes, leak_from }) {
+  const finding = findings.find(({ kind }) => kind === "leak");
+  if (!finding) return null;
+  const process = processes.find(({ pid, growth }) =>
+    pid === finding.pid && growth.verdict === "steady");
+  if (!process) return [warning(finding.summary), ` ${finding.advice}`];
   return [warning(describeGrowth(process, leak_from)),
     processes.length > 1 && ` Fastest in ${format.processLabel(process)}.`];
 }
@@ -123,9 +122,9 @@ function outlook({ job, cgroup: { limit_kb, limit_in_s } }) {
 /** @param {JobReport} report @returns {Child[] | null} */
 function balance({ imbalance, source }) {
   if (!imbalance?.ratio) return null;
-  const { ranks, ratio, most_s, slowest } = imbalance;
+  const { ranks, ratio, uneven, most_s, slowest } = imbalance;
   const caveat = source === "cpu" && " Busy is CPU time here, so a spinning wait looks busy.";
-  if (ratio < NOTABLE_RATIO) return [`The ${format.count(ranks)} ranks are evenly busy.`, caveat];
+  if (!uneven) return [`The ${format.count(ranks)} ranks are evenly busy.`, caveat];
   return [warning(`Rank ${slowest.rank} is the slowest:`),
     ` busy for ${format.seconds(most_s)}, ${format.number(ratio)} times the mean of ` +
     `${format.count(ranks)} ranks.`, caveat];

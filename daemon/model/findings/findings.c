@@ -1,0 +1,206 @@
+#include "daemon/model/findings/findings.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/utf8.h"
+
+/* A cause comes before its victims: a kill for memory makes others crash, and a crash makes a
+ * script fail. */
+enum { COST_OF_OOM_KILL = 5, COST_OF_CRASH = 4, COST_OF_FAILURE = 3, COST_OF_NEAR_LIMIT = 2 };
+
+enum { NEAR_LIMIT_S = 3600, NAME_BYTES = 200 };
+
+/* Less imbalance is start-up, or not worth anyone's effort. */
+#define IMBALANCE_LEAST_S 0.1
+#define IMBALANCE_LEAST_SHARE 0.05
+
+#define SUMMARIZE(finding, ...) snprintf((finding)->summary, sizeof(finding)->summary, __VA_ARGS__)
+#define MIB(kb) ((double)(kb) / 1024)
+
+/* The arguments for "%.*s". */
+#define NAME_OF(process) name_bytes((process)->name), (process)->name
+
+static int name_bytes(const char *name)
+{
+    return (int)utf8_cut(name, strnlen(name, NAME_BYTES));
+}
+
+static double measured(int64_t value)
+{
+    return value < 0 ? NAN : (double)value;
+}
+
+static bool judge_oom_kill(const struct verdicts *verdicts, struct finding *finding)
+{
+    const struct cgroup *cgroup = &verdicts->job->cgroup;
+    if (verdicts->kill != KILL_MEMORY)
+        return false;
+    *finding = (struct finding){
+        .cost = COST_OF_OOM_KILL,
+        .advice = "Ask for more memory, or run fewer processes on a node.",
+        .evidence = {{"oom_kills", (double)cgroup->oom_kills},
+                     {"limit_kb", measured(cgroup->limit_kb)},
+                     {"peak_rss_kb", measured(verdicts->overview.peak[USAGE_RSS_KB])}}};
+    SUMMARIZE(finding, "Memory ran out, and the kernel killed %.0f %s in the job's cgroup.",
+              (double)cgroup->oom_kills, cgroup->oom_kills > 1 ? "processes" : "process");
+    return true;
+}
+
+static bool judge_near_limit(const struct verdicts *verdicts, struct finding *finding)
+{
+    const struct cgroup *cgroup = &verdicts->job->cgroup;
+    double left_s = verdicts->overview.limit_in_s;
+    if (verdicts->kill == KILL_MEMORY || !(left_s >= 0 && left_s < NEAR_LIMIT_S))
+        return false;
+    *finding = (struct finding){.cost = COST_OF_NEAR_LIMIT,
+                                .advice = "Save the job's state now, or ask for more memory.",
+                                .evidence = {{"limit_in_s", left_s},
+                                             {"limit_kb", measured(cgroup->limit_kb)},
+                                             {"used_kb", measured(cgroup->used_kb)}}};
+    SUMMARIZE(finding, "At this rate memory reaches the limit of %.0f MiB in about %.0f s.",
+              MIB(cgroup->limit_kb), left_s);
+    return true;
+}
+
+static bool judge_crash(const struct verdicts *verdicts, struct finding *finding)
+{
+    const struct process *first = NULL;
+    double count = 0;
+    for (size_t i = 0; i < verdicts->job->process_count; i++) {
+        const struct process *process = verdicts->job->processes[i];
+        if (process->folded || !life_is_crash(&process->life))
+            continue;
+        count++;
+        first = first && first->life.end_ms <= process->life.end_ms ? first : process;
+    }
+    if (!first)
+        return false;
+    *finding = (struct finding){
+        .cost = COST_OF_CRASH,
+        .advice = "See what it was doing last, then run it under a debugger or a sanitizer.",
+        .who = process_who(first),
+        .evidence = {{"signal", first->life.signal}, {"processes", count}}};
+    SUMMARIZE(finding, "%.*s was killed by %s.", NAME_OF(first), signal_name(first->life.signal));
+    return true;
+}
+
+/* A process that fails within a job that succeeds is mostly a test, such as grep's. */
+static bool judge_failure(const struct verdicts *verdicts, struct finding *finding)
+{
+    const struct job *job = verdicts->job;
+    int code = job->info.life.exit_code;
+    if (job->info.life.state != STATE_FINISHED || code <= 0)
+        return false;
+    const struct process *first = NULL;
+    for (size_t i = 0; i < job->process_count; i++) {
+        const struct process *process = job->processes[i];
+        if (!process->folded && process->life.exit_code == code &&
+            (!first || process->life.end_ms < first->life.end_ms))
+            first = process;
+    }
+    *finding = (struct finding){.cost = COST_OF_FAILURE,
+                                .advice = "Read what it wrote to its standard error.",
+                                .who = first ? process_who(first) : (struct who){0},
+                                .evidence = {{"exit_code", code}}};
+    SUMMARIZE(finding, "The job failed with exit code %d.", code);
+    return true;
+}
+
+static double share_of_peak(const struct verdicts *verdicts, double kb)
+{
+    return fmin(kb / fmax((double)verdicts->overview.peak[USAGE_RSS_KB], 1), 1);
+}
+
+static bool judge_leak_by_event(const struct verdicts *verdicts, struct finding *finding)
+{
+    const struct growth *growth = &verdicts->by_event;
+    if (growth->verdict != GROWTH_STEADY)
+        return false;
+    *finding = (struct finding){
+        .cost = share_of_peak(verdicts, growth->rise_kb),
+        .advice = "Look for what each event allocates and keeps, unless a cache is still filling.",
+        .who = process_who(verdicts->grower),
+        .evidence = {{"kb_per_event", growth->fit.slope},
+                     {"stderr_kb", growth->fit.standard_error},
+                     {"points", growth->fit.points},
+                     {"rise_kb", growth->rise_kb}}};
+    SUMMARIZE(finding, "%.*s very likely leaks: its memory rises steadily, by %.1f MiB so far.",
+              NAME_OF(verdicts->grower), MIB(growth->rise_kb));
+    return true;
+}
+
+/* Weak evidence, so events overrule it. */
+static bool judge_leak_by_time(const struct verdicts *verdicts, struct finding *finding)
+{
+    const struct growth *growth = &verdicts->by_time;
+    if (verdicts->grower || growth->verdict != GROWTH_STEADY)
+        return false;
+    *finding = (struct finding){
+        .cost = share_of_peak(verdicts, growth->rise_kb),
+        .advice = "Loading more data looks the same, so call millimon_event() to measure growth "
+                  "per unit of work.",
+        .evidence = {{"kb_per_s", growth->fit.slope},
+                     {"stderr_kb", growth->fit.standard_error},
+                     {"points", growth->fit.points},
+                     {"rise_kb", growth->rise_kb}}};
+    SUMMARIZE(finding, "The job possibly leaks: its memory rises steadily over time, by %.1f MiB.",
+              MIB(growth->rise_kb));
+    return true;
+}
+
+static bool judge_imbalance(const struct verdicts *verdicts, struct finding *finding)
+{
+    const struct balance *balance = &verdicts->overview.balance;
+    const struct job *job = verdicts->job;
+    double most_s = (double)balance->most_ns / NS_PER_S, mean_s = balance->mean_ns / NS_PER_S;
+    double wall_s = (double)job_wall_ms(job, verdicts->overview.seen_ms) / 1000;
+    if (balance->ranks < 2 || !verdict_is_uneven(most_s, mean_s) ||
+        most_s - mean_s < fmax(IMBALANCE_LEAST_S, IMBALANCE_LEAST_SHARE * wall_s))
+        return false;
+    *finding = (struct finding){
+        .cost = 1 - mean_s / most_s,
+        .advice = "Share the work more evenly; the regions tell where the ranks differ.",
+        .who = balance->slowest,
+        .evidence = {{"ranks", (double)balance->ranks},
+                     {"most_s", most_s},
+                     {"mean_s", mean_s},
+                     {"ratio", most_s / mean_s}}};
+    SUMMARIZE(finding, "Rank %d is busy for %.2f times the mean of %zu ranks.",
+              balance->slowest.rank, most_s / mean_s, balance->ranks);
+    return true;
+}
+
+static const struct {
+    const char *kind;
+    bool (*judge)(const struct verdicts *verdicts, struct finding *finding);
+} kinds[] = {
+    {"out_of_memory", judge_oom_kill},
+    {"out_of_memory", judge_near_limit},
+    {"crash", judge_crash},
+    {"failed", judge_failure},
+    {"leak", judge_leak_by_event},
+    {"leak", judge_leak_by_time},
+    {"imbalance", judge_imbalance},
+};
+
+enum { KINDS = sizeof kinds / sizeof kinds[0] };
+_Static_assert((int)KINDS <= (int)FINDINGS_MAX, "each row may give one");
+
+static int compare_costs(const void *left, const void *right)
+{
+    double a = ((const struct finding *)left)->cost, b = ((const struct finding *)right)->cost;
+    return (a < b) - (a > b);
+}
+
+size_t findings_list(const struct verdicts *verdicts, struct finding out[FINDINGS_MAX])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < KINDS; i++)
+        if (kinds[i].judge(verdicts, &out[count]))
+            out[count++].kind = kinds[i].kind;
+    qsort(out, count, sizeof *out, compare_costs);
+    return count;
+}

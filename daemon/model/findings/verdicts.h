@@ -1,0 +1,34 @@
+/* Conclusions about a job, for the terminal and the page to show, whether or not anything is wrong.
+ */
+#ifndef MODEL_FINDINGS_VERDICTS_H
+#define MODEL_FINDINGS_VERDICTS_H
+
+#include "daemon/model/findings/growth.h"
+#include "daemon/model/jobs/job.h"
+
+enum kill_cause {
+    KILL_NONE,
+    KILL_MEMORY,  /* the OOM killer struck in the job's cgroup */
+    KILL_OUTSIDE, /* the job got SIGKILL, and it did not */
+    KILL_UNKNOWN, /* the job got SIGKILL, and no count of such kills is at hand */
+};
+
+struct verdicts {
+    const struct job *job;
+    struct overview overview;
+    enum kill_cause kill;
+    const struct process *first_failure; /* the likeliest cause of the others; or NULL */
+    int64_t unlisted_cpu_ns; /* of no listed process; UNMEASURED unless that is worth saying */
+    /* The process whose memory grows worst by event, or NULL if none has enough events. */
+    const struct process *grower;
+    struct growth by_event; /* its growth, without `jump` */
+    struct growth by_time;  /* of the largest node */
+};
+
+/* Call job_refresh first. The result owns nothing. Returns 0, or -EAGAIN as events.h does. */
+int verdicts_make(struct verdicts *verdicts, struct job *job, uint64_t fit_from, int64_t now_ms);
+
+/* Whether the most time that a rank or process took is further above the mean than by chance. */
+bool verdict_is_uneven(double most, double mean);
+
+#endif

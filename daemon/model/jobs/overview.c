@@ -1,0 +1,193 @@
+#include "daemon/model/jobs/overview.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "daemon/model/metrics/usage.h"
+
+const struct quantile quantiles[QUANTILES] = {{"p50_s", 0.5}, {"p90_s", 0.9}, {"p99_s", 0.99}};
+
+static struct region_figures *append_row(struct region_list *list)
+{
+    list->rows = alloc_extend(list->rows, &list->count, list->count + 1, sizeof *list->rows);
+    return &list->rows[list->count - 1];
+}
+
+struct region_figures *region_list_add(struct region_list *list, const struct region *region)
+{
+    struct region_figures *row = append_row(list);
+    row->region.name = alloc_text(region->name);
+    region_merge(&row->region, region);
+    return row;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct region *a = &((const struct region_figures *)left)->region;
+    const struct region *b = &((const struct region_figures *)right)->region;
+    if (a->totals.self_ns != b->totals.self_ns)
+        return a->totals.self_ns > b->totals.self_ns ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+void region_list_sort(struct region_list *list)
+{
+    if (list->count > 0)
+        qsort(list->rows, list->count, sizeof *list->rows, compare_rows);
+}
+
+void region_list_free(struct region_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        region_free(&list->rows[i].region);
+    free(list->rows);
+    *list = (struct region_list){0};
+}
+
+struct overview *overview_create(void)
+{
+    struct overview *overview = alloc_zeroed(1, sizeof *overview);
+    overview->cpu_ns = overview->busy_ns = UNMEASURED;
+    overview->limit_in_s = NAN;
+    usage_clear(overview->peak);
+    return overview;
+}
+
+#define OVERVIEW(member) FIELD(struct overview, member)
+#define ROW(member) FIELD(struct region_figures, member)
+#define EXTREME(which) ROW(which.total_ns), ROW(which.who.pid), ROW(which.who.rank)
+
+static const struct field fields[] = {OVERVIEW(seen_ms),
+                                      OVERVIEW(source),
+                                      OVERVIEW(cpu_ns),
+                                      OVERVIEW(busy_ns),
+                                      OVERVIEW(limit_in_s),
+                                      OVERVIEW(balance.ranks),
+                                      OVERVIEW(balance.least_ns),
+                                      OVERVIEW(balance.most_ns),
+                                      OVERVIEW(balance.mean_ns),
+                                      OVERVIEW(balance.slowest.pid),
+                                      OVERVIEW(balance.slowest.rank),
+                                      OVERVIEW(regions.errors),
+                                      {0}};
+
+static const struct field row_fields[] = {ROW(has_stated_quantiles),
+                                          ROW(stated_ns[0]),
+                                          ROW(stated_ns[1]),
+                                          ROW(stated_ns[2]),
+                                          ROW(processes),
+                                          ROW(mean_ns),
+                                          EXTREME(least),
+                                          EXTREME(most),
+                                          {0}};
+
+static void save(void *part, struct saving *saving)
+{
+    struct overview *overview = *(struct overview **)part;
+    if (!overview)
+        return;
+    fields_save(overview, fields, saving->out);
+    usage_values_part.save(overview->peak, saving);
+    for (size_t i = 0; i < overview->regions.count; i++) {
+        region_save(&overview->regions.rows[i].region, SAVE_WHOLE, saving->out);
+        fields_save(&overview->regions.rows[i], row_fields, saving->out);
+    }
+}
+
+static void release(void *part)
+{
+    struct overview *overview = *(struct overview **)part;
+    if (!overview)
+        return;
+    region_list_free(&overview->regions);
+    intern_free(&overview->region_names);
+    free(overview);
+}
+
+static void load(void *part, struct loading *loading)
+{
+    struct reader *in = loading->in;
+    release(part);
+    struct overview *overview = *(struct overview **)part = overview_create();
+    fields_load(overview, fields, in);
+    if (overview->source >= SOURCE_COUNT)
+        reader_fail(in);
+    usage_values_part.load(overview->peak, loading);
+    while (reader_more(in)) {
+        struct region_figures *row = append_row(&overview->regions);
+        region_restore(&row->region, in);
+        fields_load(row, row_fields, in);
+        if (!row->region.name)
+            reader_fail(in);
+    }
+}
+
+static void merge_row(struct region_figures *row, const struct region_figures *more)
+{
+    region_merge(&row->region, &more->region);
+    /* The quantiles of the parts do not give those of the whole. */
+    row->has_stated_quantiles |= more->has_stated_quantiles;
+    for (size_t i = 0; i < QUANTILES; i++)
+        row->stated_ns[i] = NAN;
+    if (more->processes == 0)
+        return;
+    if (row->processes == 0 || more->least.total_ns < row->least.total_ns)
+        row->least = more->least;
+    if (row->processes == 0 || more->most.total_ns > row->most.total_ns)
+        row->most = more->most;
+    row->processes += more->processes;
+    row->mean_ns = (double)row->region.totals.total_ns / (double)row->processes;
+}
+
+static void merge_regions(struct overview *overview, struct region_list *more)
+{
+    struct region_list *list = &overview->regions;
+    list->errors += more->errors;
+    for (struct region_figures *row = more->rows; more->count > 0; row++, more->count--) {
+        const char *name = row->region.name;
+        size_t place = intern_add(&overview->region_names, name, strlen(name));
+        if (place == list->count) {
+            *append_row(list) = *row;
+        } else {
+            merge_row(&list->rows[place], row);
+            region_free(&row->region);
+        }
+    }
+}
+
+static void merge_balance(struct balance *balance, const struct balance *more)
+{
+    if (more->ranks == 0)
+        return;
+    if (balance->ranks == 0) {
+        *balance = *more;
+        return;
+    }
+    double total_ns =
+        balance->mean_ns * (double)balance->ranks + more->mean_ns * (double)more->ranks;
+    balance->ranks += more->ranks;
+    balance->mean_ns = total_ns / (double)balance->ranks;
+    if (more->least_ns < balance->least_ns)
+        balance->least_ns = more->least_ns;
+    if (more->most_ns > balance->most_ns) {
+        balance->most_ns = more->most_ns;
+        balance->slowest = more->slowest;
+    }
+}
+
+/* Both exist. */
+static void merge(void *part, void *other)
+{
+    struct overview *overview = *(struct overview **)part, *more = *(struct overview **)other;
+    overview->cpu_ns = measured_add(overview->cpu_ns, more->cpu_ns);
+    overview->busy_ns = measured_add(overview->busy_ns, more->busy_ns);
+    for (unsigned field = 0; field < USAGE_FIELDS; field++)
+        overview->peak[field] = measured_add(overview->peak[field], more->peak[field]);
+    merge_balance(&overview->balance, &more->balance);
+    merge_regions(overview, &more->regions);
+}
+
+const struct part overview_part = {
+    .version = 1, .save = save, .load = load, .merge = merge, .free = release};

@@ -1,0 +1,72 @@
+/* The figures of a job that take all of its processes to work out. A kept report holds them, so
+ * they stay exact when its processes are folded, and they add up across nodes. */
+#ifndef MODEL_JOBS_OVERVIEW_H
+#define MODEL_JOBS_OVERVIEW_H
+
+#include "common/intern.h"
+#include "daemon/model/calltree/region.h"
+
+/* A process, which the job need no longer list. */
+struct who {
+    uint32_t pid;
+    int32_t rank;     /* -1: none */
+    const char *host; /* its node's, where that needs saying; else NULL */
+};
+
+/* Busy time by rank, in the job's own source. The others wait for the rank with most. */
+struct balance {
+    size_t ranks;
+    uint64_t least_ns, most_ns;
+    double mean_ns;
+    struct who slowest; /* the busiest process of that rank */
+};
+
+enum { QUANTILES = 3 };
+
+extern const struct quantile {
+    const char *key;
+    double share;
+} quantiles[QUANTILES];
+
+struct region_figures {
+    struct region region;
+    /* A report without sections has no histogram, only these. NaN once it is merged. */
+    bool has_stated_quantiles;
+    double stated_ns[QUANTILES];
+    /* total_ns across the processes that used the region. Not set while there are none. */
+    size_t processes;
+    double mean_ns;
+    struct extreme {
+        uint64_t total_ns;
+        struct who who;
+    } least, most;
+};
+
+struct region_list {
+    struct region_figures *rows; /* by self time, most first, then by name */
+    size_t count;
+    uint64_t errors;
+};
+
+/* Returns a new row, which owns a copy of the region. */
+struct region_figures *region_list_add(struct region_list *list, const struct region *region);
+void region_list_sort(struct region_list *list);
+void region_list_free(struct region_list *list);
+
+struct overview {
+    int64_t seen_ms;                             /* when it was measured */
+    uint32_t source;                             /* enum frame_source */
+    int64_t cpu_ns, busy_ns, peak[USAGE_FIELDS]; /* or UNMEASURED */
+    double limit_in_s; /* until the memory limit is reached; NaN if that is not in sight */
+    struct balance balance;
+    struct region_list regions;
+    struct intern region_names; /* the rows' places, while nodes are being merged */
+};
+
+/* Nothing in it is measured. */
+struct overview *overview_create(void);
+
+/* Of a pointer to an overview, which may be NULL. Sort the regions after the last merge. */
+extern const struct part overview_part;
+
+#endif
