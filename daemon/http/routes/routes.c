@@ -102,7 +102,7 @@ void routes_ask(struct job *job, const char *request, struct reply *reply)
     char *text = alloc_text(request);
     struct target target;
     struct query query;
-    struct model *model = model_create(&LIMITS_DEFAULT, "");
+    struct model *model = job->model = model_create(&LIMITS_DEFAULT, ""); /* routes expect one */
     struct question question = {
         .query = &query, .model = model, .now_ms = now_ms, .max_bytes = 1U << 30U, .job = job};
     target_split(text, &target);
@@ -116,6 +116,7 @@ void routes_ask(struct job *job, const char *request, struct reply *reply)
         if (error < 0)
             reply_error(reply, STATUS_UNAVAILABLE, "cannot answer: %s", strerror(-error));
     }
+    job->model = NULL;
     model_free(model);
     free(text);
 }

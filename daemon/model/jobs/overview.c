@@ -57,7 +57,6 @@ struct overview *overview_create(void)
 
 #define OVERVIEW(member) FIELD(struct overview, member)
 #define ROW(member) FIELD(struct region_figures, member)
-#define EXTREME(which) ROW(which.total_ns), ROW(which.who.pid), ROW(which.who.rank)
 
 static const struct field fields[] = {OVERVIEW(seen_ms),
                                       OVERVIEW(source),
@@ -79,8 +78,12 @@ static const struct field row_fields[] = {ROW(has_stated_quantiles),
                                           ROW(stated_ns[2]),
                                           ROW(processes),
                                           ROW(mean_ns),
-                                          EXTREME(least),
-                                          EXTREME(most),
+                                          ROW(least.total_ns),
+                                          ROW(least.who.pid),
+                                          ROW(least.who.rank),
+                                          ROW(most.total_ns),
+                                          ROW(most.who.pid),
+                                          ROW(most.who.rank),
                                           {0}};
 
 static void save(void *part, struct saving *saving)

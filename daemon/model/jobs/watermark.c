@@ -53,8 +53,6 @@ static int64_t reported_by_job_ms(const struct job *job)
 void job_advance(struct job *job)
 {
     struct model *model = job->model;
-    if (job->overview)
-        return; /* it is from a kept report, and in no model */
     if (job == model->all)
         record_summed_bins(model);
     if ((job->running == 0 && job != model->all) || job->advances == model->advances)

@@ -8,6 +8,9 @@
 
 enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12 };
 
+/* A tier reaches back to an edge of the next, which takes fewer bins than this in a year. */
+enum { KEPT_TIER_MAX_BINS = 1 << 20 };
+
 /* The last tier covers the whole life, in at most `life_bins`. */
 static const struct shape {
     size_t tiers;
@@ -327,7 +330,7 @@ static bool may_restore(const struct series *series, size_t index, struct loadin
         width_ms *= 2;
     if (ahead.failed || extent.width_ms != width_ms || !timeline_holds(width_ms) ||
         !timeline_holds(series->start_ms) || !timeline_holds(series->end_ms) ||
-        series->start_ms > series->end_ms)
+        series->start_ms > series->end_ms || extent.count > KEPT_TIER_MAX_BINS)
         return false;
     /* A page of bins starts up to 127 of them before the data. */
     return extent.first == ceil_to(series->end_ms, width_ms) / width_ms - (int64_t)extent.count &&

@@ -396,7 +396,7 @@ void tier_restore(struct tier *tier, struct reader *in)
     struct tier_extent extent = tier_read_extent(in);
     int64_t width_ms = extent.width_ms, floor_ms = extent.floor_ms, first = extent.first;
     size_t count = extent.count;
-    if (in->failed)
+    if (in->failed || width_ms == 0)
         return;
     /* Widening changes every bin, so a save with another width holds them all. */
     if (width_ms != tier->width_ms) {
