@@ -17,12 +17,6 @@ int failed_step_set(struct failed_step *failure, int error, const char *format, 
     return error;
 }
 
-void failed_step_clear(struct failed_step *failure)
-{
-    failure->cause[0] = failure->output[0] = '\0';
-    failure->output_is_cut = false;
-}
-
 void failed_step_add_output(struct failed_step *failure, const char *bytes, size_t size)
 {
     size_t had = strlen(failure->output);

@@ -17,7 +17,6 @@ struct failed_step {
 __attribute__((format(printf, 3, 4))) int failed_step_set(struct failed_step *failure, int error,
                                                           const char *format, ...);
 
-void failed_step_clear(struct failed_step *failure);
 void failed_step_add_output(struct failed_step *failure, const char *bytes, size_t size);
 
 /* Adds a heading and the last part of a file, unless that is empty. */

@@ -7,14 +7,17 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/bench/copy.h"
-#include "cli/bench/progress.h"
 #include "cli/bench/script.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/format.h"
+#include "cli/terminal/text.h"
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "proto/sender/identity.h"
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\x1b[K"
 
 enum { VARIABLES_MOST = 16 };
 
@@ -24,7 +27,7 @@ struct trial {
     struct outcome *outcome;
     struct scratch scratch; /* plain commands have none */
     struct figure key;      /* of the run that measures a kernel */
-    struct runs runs[VARIANTS_MOST];
+    struct runs runs[BENCHMARK_MAX_VARIANTS];
     int done, total; /* runs, or variants to compile */
     double left_s;
 };
@@ -40,16 +43,35 @@ static struct scratch_path folder_of(const struct trial *trial, const struct var
     return scratch_path(&trial->scratch, format_figure("%02d", index).text);
 }
 
+static bool wants_progress(void)
+{
+    const char *terminal = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+/* It is drawn between steps, so that nothing of millimon's wakes up while a command is timed. */
+static void show_progress(const struct trial *trial, const char *step, const char *variant)
+{
+    static const char full[] = "####################";
+    const int width = sizeof full - 1;
+    struct winsize size = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    struct figure left = format_figure(", %s left", format_seconds(ceil(trial->left_s)).text);
+    struct text line;
+    snprintf(line.text, sizeof line.text, "[%-*.*s] %d/%d%s  %s %.300s: %.300s", width,
+             trial->done * width / trial->total, full, trial->done, trial->total,
+             isnan(trial->left_s) ? "" : left.text, step, trial->instance->name, variant);
+    fprintf(stderr, ERASE_LINE "%s", text_safe(line.text, size.ws_col ? size.ws_col - 1 : 79).text);
+}
+
 /* Whatever fails from here on is put down to this step. */
-static void enter(struct trial *trial, const struct variant *variant, enum step_kind kind)
+static void enter(struct trial *trial, const struct variant *variant, enum instance_step kind)
 {
     bool warming = kind >= STEP_EXECUTE &&
                    trial->done < trial->bench->suite->warmup * trial->instance->variant_count;
-    trial->outcome->step = kind;
-    trial->outcome->variant = variant;
-    failed_step_clear(&trial->outcome->failure);
-    progress_show(trial->done, trial->total, trial->left_s, warming ? "warm up" : step_names[kind],
-                  trial->instance->name, variant->name);
+    *trial->outcome = (struct outcome){.step = kind, .variant = variant};
+    if (wants_progress())
+        show_progress(trial, warming ? "warm up" : instance_step_names[kind], variant->name);
 }
 
 static const char **add_words(const char **next, const cJSON *array)
@@ -60,42 +82,35 @@ static const char **add_words(const char **next, const cJSON *array)
     return next;
 }
 
-static const char **add_variable(const char **next, const char *name, const char *value)
-{
-    *next++ = name;
-    *next++ = value;
-    return next;
-}
-
 static void list_variables(const struct trial *trial, const struct variant *variant,
-                           enum step_kind kind, const char *temporary, const char **next)
+                           enum instance_step kind, const char *temporary, struct variable *next)
 {
     const struct bench *bench = trial->bench;
-    if (bench->timing.socket[0]) {
-        next = add_variable(next, "MILLIMON_SOCKET", bench->timing.socket);
-        next = add_variable(next, IDENTITY_FAMILY_VARIABLE, NULL);
+    if (bench->timing.process.pid) {
+        *next++ = (struct variable){"MILLIMON_SOCKET", bench->timing.api.socket};
+        *next++ = (struct variable){IDENTITY_FAMILY_VARIABLE, NULL};
     }
     if (kind == STEP_EXECUTE && trial->instance->kernel) {
-        next = add_variable(next, "MILLIMON_JOB_KEY", trial->key.text);
-        next = add_variable(next, "MILLIMON_DISABLE", NULL);
+        *next++ = (struct variable){"MILLIMON_JOB_KEY", trial->key.text};
+        *next++ = (struct variable){"MILLIMON_DISABLE", NULL};
     }
     if (!trial->scratch.path[0])
         return;
-    next = add_variable(next, "MILLIMON_BENCH_SUITE_DIR", bench->suite->folder);
-    next = add_variable(next, "MILLIMON_BENCH_INSTANCE", trial->instance->name);
-    next = add_variable(next, "MILLIMON_BENCH_VARIANT", variant->name);
-    next = add_variable(next, "MILLIMON_BENCH_FLAGS", variant->flags ? variant->flags : "");
-    next = add_variable(next, "TMPDIR", temporary);
+    *next++ = (struct variable){"MILLIMON_BENCH_SUITE_DIR", bench->suite->folder};
+    *next++ = (struct variable){"MILLIMON_BENCH_INSTANCE", trial->instance->name};
+    *next++ = (struct variable){"MILLIMON_BENCH_VARIANT", variant->name};
+    *next++ = (struct variable){"MILLIMON_BENCH_FLAGS", variant->flags ? variant->flags : ""};
+    *next++ = (struct variable){"TMPDIR", temporary};
     /* Git must not find a repository around the base folder. */
-    next = add_variable(next, "GIT_CEILING_DIRECTORIES", trial->scratch.path);
+    *next++ = (struct variable){"GIT_CEILING_DIRECTORIES", trial->scratch.path};
     if (variant->flags && kind <= STEP_COMPILE && variant->steps[kind].command) {
-        next = add_variable(next, "CFLAGS", variant->flags);
-        next = add_variable(next, "CXXFLAGS", variant->flags);
-        add_variable(next, "FFLAGS", variant->flags);
+        *next++ = (struct variable){"CFLAGS", variant->flags};
+        *next++ = (struct variable){"CXXFLAGS", variant->flags};
+        *next++ = (struct variable){"FFLAGS", variant->flags};
     }
 }
 
-static int run_step(struct trial *trial, const struct variant *variant, enum step_kind kind,
+static int run_step(struct trial *trial, const struct variant *variant, enum instance_step kind,
                     struct reading *reading)
 {
     const struct step *step = &variant->steps[kind];
@@ -114,7 +129,7 @@ static int run_step(struct trial *trial, const struct variant *variant, enum ste
     struct scratch_path folder = folder_of(trial, variant);
     struct scratch_path output = scratch_path(&trial->scratch, "output");
     struct scratch_path temporary = scratch_path(&trial->scratch, "tmp");
-    const char *variables[2 * VARIABLES_MOST + 1] = {0};
+    struct variable variables[VARIABLES_MOST + 1] = {0};
     list_variables(trial, variant, kind, temporary.text, variables);
     struct process_plan plan = {
         .words = words,
@@ -151,8 +166,8 @@ static int load(struct trial *trial, const struct variant *variant)
     bool is_list = cJSON_IsArray(variant->sources);
     for (const cJSON *source = is_list ? variant->sources->child : variant->sources;
          source && !error; source = is_list ? source->next : NULL)
-        error = copy_source(suite_path(trial->bench->suite, source->valuestring).text, folder.text,
-                            &trial->scratch, failure);
+        error = scratch_copy(suite_path(trial->bench->suite, source->valuestring).text, folder.text,
+                             &trial->scratch, failure);
     return error;
 }
 
@@ -167,7 +182,7 @@ static int build(struct trial *trial)
     for (trial->done = 0; !error && trial->done < trial->total; trial->done++) {
         const struct variant *variant = &instance->variants[trial->done];
         error = load(trial, variant);
-        for (enum step_kind kind = STEP_WORKER; !error && kind <= STEP_COMPILE; kind++)
+        for (enum instance_step kind = STEP_WORKER; !error && kind <= STEP_COMPILE; kind++)
             error = run_step(trial, variant, kind, &(struct reading){0});
     }
     return error;
@@ -200,7 +215,7 @@ static int run_rounds(struct trial *trial)
     int64_t start_ms = clock_now_ms();
     unsigned short random[3] = {0x330e, (unsigned short)start_ms,
                                 (unsigned short)(start_ms / 65536)};
-    int order[VARIANTS_MOST];
+    int order[BENCHMARK_MAX_VARIANTS];
     trial->done = 0;
     trial->total = (suite->warmup + suite->runs) * count;
     for (int round = -suite->warmup; round < suite->runs; round++) {
@@ -228,7 +243,7 @@ static int measure(struct trial *trial)
     int error = run_rounds(trial);
     for (int i = 0; !error && i < count; i++)
         trial->outcome->verdicts[i] =
-            verdict_reach(&trial->bench->gate, &trial->runs[i], i ? &trial->runs[0] : NULL);
+            statistics_verdict(&trial->bench->gate, &trial->runs[i], i ? &trial->runs[0] : NULL);
     free(values);
     return error;
 }
@@ -241,7 +256,8 @@ void instance_run(struct bench *bench, const struct instance *instance, struct o
     int error = bench->suite->folder[0] ? build(&trial) : 0;
     if (!error && executes)
         error = measure(&trial);
-    progress_clear();
+    if (wants_progress())
+        fputs(ERASE_LINE, stderr);
 
     struct failed_step closing = {0};
     int close_error = scratch_close(&trial.scratch, &closing);
@@ -249,7 +265,9 @@ void instance_run(struct bench *bench, const struct instance *instance, struct o
         complain("%s", closing.cause);
     else if (close_error)
         *outcome = (struct outcome){.step = STEP_CLOSE, .failure = closing};
-    outcome->state = error || close_error ? OUTCOME_FAILED
-                     : executes           ? OUTCOME_MEASURED
-                                          : OUTCOME_COMPILED;
+    outcome->state = error || close_error ? INSTANCE_FAILED
+                     : executes           ? INSTANCE_MEASURED
+                                          : INSTANCE_COMPILED;
+    if (outcome->state != INSTANCE_FAILED)
+        outcome->step = STEP_NONE;
 }

@@ -4,7 +4,6 @@
 
 #include "cli/bench/region_timing.h"
 #include "cli/bench/suite.h"
-#include "cli/bench/verdict.h"
 
 /* What the instances of a comparison share. */
 struct bench {
@@ -13,17 +12,16 @@ struct bench {
     const char *base; /* for scratch folders */
     double timeout_s; /* for steps that have none of their own; 0 for none */
     bool compile_only;
+    const char *label; /* may be NULL */
     struct region_timing timing;
     unsigned long keys_used;
 };
 
-enum outcome_state { OUTCOME_MEASURED, OUTCOME_COMPILED, OUTCOME_FAILED };
-
 struct outcome {
-    enum outcome_state state;
-    struct verdict verdicts[VARIANTS_MOST]; /* when measured */
+    enum instance_state state;
+    struct verdict verdicts[BENCHMARK_MAX_VARIANTS]; /* when measured */
     /* When failed. */
-    enum step_kind step;
+    enum instance_step step;       /* else STEP_NONE */
     const struct variant *variant; /* NULL if the failure is the whole instance's */
     struct failed_step failure;
 };

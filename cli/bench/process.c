@@ -40,8 +40,8 @@ static void take_environment(const struct process_plan *plan)
         if (!plan->forget || strncmp(*entry, plan->forget, strlen(plan->forget)) != 0)
             *kept++ = *entry;
     *kept = NULL;
-    for (const char *const *pair = plan->variables; pair && pair[0]; pair += 2)
-        set_variable(pair[0], pair[1]);
+    for (const struct variable *variable = plan->variables; variable->name; variable++)
+        set_variable(variable->name, variable->value);
     for (size_t i = 0; i < sizeof plan->environments / sizeof plan->environments[0]; i++) {
         const cJSON *item;
         cJSON_ArrayForEach (item, plan->environments[i])
@@ -165,6 +165,7 @@ int process_finish(struct process *process, struct reading *reading, struct fail
     }
     bool has_reading = read(process->socket, reading, sizeof *reading) == sizeof *reading;
     waitpid(process->pid, NULL, 0);
+    process->pid = 0;
     take_output(process->output, failure);
     close(process->socket);
     close(process->output);

@@ -11,6 +11,10 @@
 
 enum { PROCESS_WORDS_MOST = 2100 };
 
+struct variable {
+    const char *name, *value; /* a NULL value removes it */
+};
+
 struct process_plan {
     const char *const *words; /* up to a NULL */
     const char *folder;       /* NULL for the working folder */
@@ -18,13 +22,13 @@ struct process_plan {
     const char *output;       /* a file for standard output; NULL for the failure's `output` */
     double timeout_s;         /* 0 for none */
     /* Changes to the environment, in this order. */
-    const char *forget;           /* a prefix of names, or NULL */
-    const char *const *variables; /* names and values in turn, then NULL; a NULL value removes */
-    const cJSON *environments[2]; /* objects of strings and nulls, or NULL */
+    const char *forget;               /* a prefix of names, or NULL */
+    const struct variable *variables; /* up to one without a name */
+    const cJSON *environments[2];     /* objects of strings and nulls, or NULL */
 };
 
 struct process {
-    pid_t pid; /* the stopwatch's */
+    pid_t pid; /* the stopwatch's; 0 once it is finished */
     int socket, output;
     double timeout_s;
 };

@@ -40,7 +40,6 @@ static int await_service(struct region_timing *timing, struct failed_step *failu
     }
     process_stop(&timing->process);
     process_finish(&timing->process, &(struct reading){0}, failure);
-    timing->socket[0] = '\0';
     return failed_step_set(failure, -ECHILD, "cannot start a daemon for the comparison: %.*s",
                            (int)strcspn(failure->output, "\n"),
                            failure->output[0] ? failure->output : "it does not answer");
@@ -66,18 +65,16 @@ int region_timing_start(struct region_timing *timing, struct failed_step *failur
                                   "--token-file", token.text, "--listen=127.0.0.1:0", NULL},
         .output = "/dev/null",
         .forget = "MILLIMON_",
-        .variables = (const char *[]){"NOTIFY_SOCKET", NULL, NULL},
+        .variables = (struct variable[]){{"NOTIFY_SOCKET", NULL}, {0}},
     };
-    if ((error = process_start(&timing->process, &plan, failure)))
-        return error;
-    memcpy(timing->socket, timing->api.socket, sizeof timing->socket);
-    return await_service(timing, failure);
+    error = process_start(&timing->process, &plan, failure);
+    return error ? error : await_service(timing, failure);
 }
 
 int region_timing_stop(struct region_timing *timing, struct failed_step *failure)
 {
     api_close(&timing->api);
-    if (timing->socket[0]) {
+    if (timing->process.pid) {
         process_stop(&timing->process);
         process_finish(&timing->process, &(struct reading){0}, &(struct failed_step){0});
     }

@@ -9,9 +9,8 @@
 
 /* Zero it first. */
 struct region_timing {
-    char socket[PATHS_SOCKET_BYTES]; /* empty unless it was started */
     struct scratch scratch;
-    struct process process;
+    struct process process; /* its pid is 0 unless the daemon runs */
     struct api api;
 };
 

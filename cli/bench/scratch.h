@@ -7,8 +7,6 @@
 
 #include "cli/bench/failed_step.h"
 
-#define SCRATCH_PREFIX "millimon-bench-"
-
 /* Zero it first. The paths are absolute, and free of symbolic links. */
 struct scratch {
     char base[PATH_MAX];
@@ -26,6 +24,12 @@ struct scratch_path {
     char text[PATH_MAX + 32];
 };
 struct scratch_path scratch_path(const struct scratch *scratch, const char *name);
+
+/* Copies a file, or what a folder holds, into `folder`, a part of the scratch folder, so that
+ * nothing done there can reach the originals. A link within the source leads to the copy, and one
+ * that leads out is replaced by what it leads to. -EINTR after an interrupt. */
+int scratch_copy(const char *source, const char *folder, const struct scratch *scratch,
+                 struct failed_step *failure);
 
 /* Removes what was made and all that is in it, following no link and entering no mount. Call it
  * after a failed open too. */

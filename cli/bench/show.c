@@ -12,6 +12,8 @@
 
 enum { NAME_COLUMNS = 60, PAGE_COLUMNS = 120, PIECE_BYTES = 160 };
 
+static const char *const titles[METRIC_COUNT] = {"wall time", "CPU time", "peak memory"};
+
 static struct figure format_metric(enum metric metric, double value)
 {
     return metric == METRIC_MEMORY ? format_kb(value) : format_seconds(value);
@@ -24,24 +26,26 @@ static struct figure format_ratio(double ratio)
     return format_figure(ratio >= 0.1 && ratio < 100 ? "%.3f" : "%.3g", ratio);
 }
 
-static struct figure format_interval(const struct ratio *ratio)
+static struct figure format_interval(const double *figures)
 {
-    if (isnan(ratio->low))
+    if (isnan(figures[FIGURE_RATIO_LOW]))
         return format_figure("-");
-    return format_figure("%s to %s", format_ratio(ratio->low).text, format_ratio(ratio->high).text);
+    return format_figure("%s to %s", format_ratio(figures[FIGURE_RATIO_LOW]).text,
+                         format_ratio(figures[FIGURE_RATIO_HIGH]).text);
 }
 
 /* Only for the metrics that the intervals' joint confidence covers. */
 static const char *describe(const struct gate *gate, enum metric metric,
-                            const struct estimate *estimate)
+                            const struct verdict *verdict)
 {
-    if (!gate->judges[metric] || isnan(estimate->ratio.low))
+    const double *figures = verdict->figures[metric];
+    if (!gate->judges[metric] || isnan(figures[FIGURE_RATIO_LOW]))
         return NULL;
-    if (estimate->regressed)
+    if (verdict->regressed_in[metric])
         return "REGRESSED";
-    if (estimate->ratio.low > 1)
+    if (figures[FIGURE_RATIO_LOW] > 1)
         return metric == METRIC_MEMORY ? "larger" : "slower";
-    if (estimate->ratio.high < 1)
+    if (figures[FIGURE_RATIO_HIGH] < 1)
         return metric == METRIC_MEMORY ? "smaller" : "faster";
     return "no clear change";
 }
@@ -53,15 +57,14 @@ static void show_table(const struct bench *bench, const struct instance *instanc
         .titles = {"<METRIC", "<VARIANT", "MEDIAN", "SPREAD", "RATIO", "95% INTERVAL", "<VERDICT"}};
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         for (int i = 0; i < instance->variant_count; i++) {
-            const struct estimate *estimate = &outcome->verdicts[i].metrics[metric];
-            if (isnan(estimate->center.median))
+            const double *figures = outcome->verdicts[i].figures[metric];
+            if (isnan(figures[FIGURE_MEDIAN]))
                 continue;
-            TABLE_ADD(&table, metric_names[metric].title, instance->variants[i].name,
-                      format_metric(metric, estimate->center.median).text,
-                      format_metric(metric, estimate->center.spread).text,
-                      format_ratio(estimate->ratio.estimate).text,
-                      format_interval(&estimate->ratio).text,
-                      describe(&bench->gate, metric, estimate));
+            TABLE_ADD(&table, titles[metric], instance->variants[i].name,
+                      format_metric(metric, figures[FIGURE_MEDIAN]).text,
+                      format_metric(metric, figures[FIGURE_SPREAD]).text,
+                      format_ratio(figures[FIGURE_RATIO]).text, format_interval(figures).text,
+                      describe(&bench->gate, metric, &outcome->verdicts[i]));
         }
     }
     table_finish(&table, stdout, 2, PAGE_COLUMNS);
@@ -73,9 +76,9 @@ void show_outcome(const struct bench *bench, const struct instance *instance,
     int runs = bench->suite->runs;
     printf("%s%s: ", instance == bench->suite->instances ? "" : "\n",
            text_safe(instance->name, NAME_COLUMNS).text);
-    if (outcome->state == OUTCOME_FAILED) {
-        printf("%s failed\n", step_names[outcome->step]);
-    } else if (outcome->state == OUTCOME_COMPILED) {
+    if (outcome->state == INSTANCE_FAILED) {
+        printf("%s failed\n", instance_step_names[outcome->step]);
+    } else if (outcome->state == INSTANCE_COMPILED) {
         puts("compiled");
     } else {
         if (instance->kernel)
@@ -110,7 +113,7 @@ static void show_line(const char *line, size_t length)
 static void show_failure(const struct instance *instance, const struct outcome *outcome)
 {
     const struct failed_step *failure = &outcome->failure;
-    complain("%.100s: %s failed%s%.100s%s: %s", instance->name, step_names[outcome->step],
+    complain("%.100s: %s failed%s%.100s%s: %s", instance->name, instance_step_names[outcome->step],
              outcome->variant ? " for \"" : "", outcome->variant ? outcome->variant->name : "",
              outcome->variant ? "\"" : "", failure->cause);
     if (failure->output_is_cut)
@@ -124,30 +127,30 @@ static void show_failure(const struct instance *instance, const struct outcome *
 }
 
 static void show_judgement(const struct gate *gate, const struct instance *instance, int variant,
-                           enum metric metric, const struct estimate *estimate)
+                           enum metric metric, const struct verdict *verdict)
 {
+    const double *figures = verdict->figures[metric];
     const char *name = instance->variants[variant].name;
-    if (estimate->regressed)
+    if (verdict->regressed_in[metric])
         complain("%.100s: \"%.100s\" regressed by more than %g%%: its %s is %s times that of "
                  "\"%.100s\" (%s)",
-                 instance->name, name, gate->percent, metric_names[metric].title,
-                 format_ratio(estimate->ratio.estimate).text, instance->variants[0].name,
-                 format_interval(&estimate->ratio).text);
-    else if (gate->judges[metric] && !isnan(gate->percent) && isnan(estimate->ratio.low))
+                 instance->name, name, gate->percent, titles[metric],
+                 format_ratio(figures[FIGURE_RATIO]).text, instance->variants[0].name,
+                 format_interval(figures).text);
+    else if (gate->judges[metric] && !isnan(gate->percent) && isnan(figures[FIGURE_RATIO_LOW]))
         complain("warning: %.100s: the %s of \"%.100s\" was not measured, so it is not judged",
-                 instance->name, metric_names[metric].title, name);
+                 instance->name, titles[metric], name);
 }
 
 bool show_problems(const struct bench *bench, const struct instance *instance,
                    const struct outcome *outcome)
 {
-    bool any = outcome->state == OUTCOME_FAILED;
+    bool any = outcome->state == INSTANCE_FAILED;
     if (any)
         show_failure(instance, outcome);
-    for (int i = 1; outcome->state == OUTCOME_MEASURED && i < instance->variant_count; i++) {
+    for (int i = 1; outcome->state == INSTANCE_MEASURED && i < instance->variant_count; i++) {
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            show_judgement(&bench->gate, instance, i, metric,
-                           &outcome->verdicts[i].metrics[metric]);
+            show_judgement(&bench->gate, instance, i, metric, &outcome->verdicts[i]);
         any = any || outcome->verdicts[i].regressed;
     }
     return any;

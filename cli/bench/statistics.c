@@ -6,6 +6,9 @@
 
 enum { TRIM_ONE_IN = 5, BISECTIONS = 48 };
 
+/* Linux adds resident pages to its count in batches of 32 or more. */
+static const double grains[METRIC_COUNT] = {1e-9, 1e-6, 128};
+
 static int ascending(const void *left, const void *right)
 {
     double a = *(const double *)left;
@@ -129,4 +132,33 @@ void statistics_order(int *order, int count, int round, unsigned short random[3]
         order[i] = i;
         swap(&order[i], &order[(int)(erand48(random) * (i + 1))]);
     }
+}
+
+/* Bonferroni's rule, which holds however the comparisons depend on each other. */
+static double risk_of_each(const struct gate *gate)
+{
+    int intervals = 0;
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        intervals += gate->judges[metric] ? gate->comparisons : 0;
+    return (1 - STATISTICS_CONFIDENCE) / intervals;
+}
+
+struct verdict statistics_verdict(const struct gate *gate, const struct runs *runs,
+                                  const struct runs *first)
+{
+    struct verdict verdict = {0};
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        struct center center = statistics_center(runs->values[metric], runs->count);
+        struct ratio ratio = first
+                                 ? statistics_ratio(runs->values[metric], first->values[metric],
+                                                    runs->count, grains[metric], risk_of_each(gate))
+                                 : (struct ratio){NAN, NAN, NAN};
+        double figures[VARIANT_FIGURES] = {center.median,  center.spread, center.min, center.max,
+                                           ratio.estimate, ratio.low,     ratio.high};
+        for (int i = 0; i < VARIANT_FIGURES; i++)
+            verdict.figures[metric][i] = isfinite(figures[i]) ? figures[i] : NAN;
+        verdict.regressed_in[metric] = gate->judges[metric] && ratio.low > 1 + gate->percent / 100;
+        verdict.regressed |= verdict.regressed_in[metric];
+    }
+    return verdict;
 }

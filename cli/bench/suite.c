@@ -7,19 +7,101 @@
 #include <string.h>
 
 #include "cli/bench/script.h"
-#include "cli/bench/verdict.h"
 #include "cli/terminal/complain.h"
 #include "common/alloc.h"
 #include "common/utf8.h"
+#include <stdarg.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* An instance has these, and a variant may replace them. */
 #define RECIPE_KEYS "sources, worker, compile, execute, check"
 
 /* Linux passes no longer argument or variable than 128 KiB. */
 enum { TEXT_MOST_BYTES = 100000, WARMUP_DEFAULT = 1 };
+enum { FILE_MOST_MIB = 4, PATH_BYTES = 256 };
 
-const char *const step_names[STEP_COUNT] = {"load",    "worker", "compile",
-                                            "execute", "check",  "close"};
+/* Columns count characters, as editors do. */
+static int refuse_text(const char *path, const char *text, const char *place, const char *cause)
+{
+    int line = 1, column = 1;
+    for (const char *at = text; at < place; at++) {
+        line += *at == '\n';
+        column = *at == '\n' ? 1 : column + !utf8_continues(*at);
+    }
+    complain("%s:%d:%d: %s", path, line, column, cause);
+    return -EINVAL;
+}
+
+static int parse(struct suite *suite, const char *text, const char *end)
+{
+    /* cJSON lets any bytes through, and would cut a command short at a NUL. */
+    bool escaped = false;
+    for (const char *at = text; at < end;) {
+        size_t size = utf8_decode(at, SIZE_MAX, &(uint32_t){0});
+        if (size == 0 || !*at)
+            return refuse_text(suite->path, text, at,
+                               "this is not UTF-8 text; save the file as UTF-8");
+        if (!escaped && strncmp(at, "\\u0000", 6) == 0)
+            return refuse_text(suite->path, text, at, "a string cannot hold \\u0000");
+        escaped = !escaped && *at == '\\';
+        at += size;
+    }
+    const char *stop = text;
+    suite->root = cJSON_ParseWithOpts(text, &stop, true);
+    return suite->root ? 0 : refuse_text(suite->path, text, stop, "this is not valid JSON");
+}
+
+static int read_file(struct suite *suite, const char *path)
+{
+    const size_t most = (size_t)FILE_MOST_MIB << 20U;
+    char *text = alloc_zeroed(most + 2, 1);
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(text, 1, most + 1, file) : 0;
+    int error = !file || ferror(file) ? -EIO : size > most ? -EINVAL : 0;
+    if (error == -EIO)
+        complain("cannot read %s: %s", path, strerror(errno));
+    else if (error)
+        complain("%s: a suite file has at most %d MiB", path, FILE_MOST_MIB);
+    else
+        error = parse(suite, text + (strncmp(text, BYTE_ORDER_MARK, 3) ? 0 : 3), text + size);
+    if (file)
+        fclose(file);
+    free(text);
+    return error;
+}
+
+/* Extends `path` from `item` to the wanted one. cJSON bounds the depth. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool locate(const cJSON *item, const cJSON *wanted, char path[PATH_BYTES])
+{
+    size_t length = strlen(path);
+    int index = 0;
+    for (const cJSON *child = item->child; child && item != wanted; child = child->next) {
+        if (child->string)
+            snprintf(path + length, PATH_BYTES - length, "%s%s", length ? "." : "", child->string);
+        else
+            snprintf(path + length, PATH_BYTES - length, "[%d]", index++);
+        if (locate(child, wanted, path))
+            return true;
+    }
+    return item == wanted;
+}
+
+/* Prints "FILE: instances[1].name: MESSAGE". Returns false. */
+__attribute__((format(printf, 3, 4))) static bool refuse(const struct suite *suite,
+                                                         const cJSON *item, const char *format, ...)
+{
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    char path[PATH_BYTES] = "";
+    locate(suite->root, item, path);
+    complain("%s: %s: %s", suite->path, path[0] ? path : "the suite", message);
+    return false;
+}
 
 static const cJSON *member(const cJSON *object, const char *key)
 {
@@ -38,118 +120,116 @@ static bool is_listed(const char *key, const char *keys)
 }
 
 /* `keys` is a list with commas, or NULL to allow any. */
-static bool check_object(const struct document *file, const cJSON *object, const char *keys)
+static bool check_object(const struct suite *suite, const cJSON *object, const char *keys)
 {
     if (!cJSON_IsObject(object))
-        return document_complain(file, object, "must be an object, in { }");
+        return refuse(suite, object, "must be an object, in { }");
     if (cJSON_GetArraySize(object) > LIST_MOST)
-        return document_complain(file, object, "has more than %d keys", LIST_MOST);
+        return refuse(suite, object, "has more than %d keys", LIST_MOST);
     const cJSON *item;
     cJSON_ArrayForEach (item, object) {
         if (keys && !is_listed(item->string, keys))
-            return document_complain(file, item, "unknown key; here are allowed: %s", keys);
+            return refuse(suite, item, "unknown key; here are allowed: %s", keys);
         if (member(object, item->string) != item)
-            return document_complain(file, item, "this key is given twice");
+            return refuse(suite, item, "this key is given twice");
     }
     return true;
 }
 
 /* The readers of values accept NULL, for a key that is absent, and then change nothing. */
-static bool check_array(const struct document *file, const cJSON *array, int least, int most)
+static bool check_array(const struct suite *suite, const cJSON *array, int least, int most)
 {
     int count = cJSON_GetArraySize(array);
     if (array && !cJSON_IsArray(array))
-        return document_complain(file, array, "must be a list, in [ ]");
+        return refuse(suite, array, "must be a list, in [ ]");
     if (array && (count < least || count > most))
-        return document_complain(file, array, "must have %d to %d items, not %d", least, most,
-                                 count);
+        return refuse(suite, array, "must have %d to %d items, not %d", least, most, count);
     return true;
 }
 
-static bool check_text(const struct document *file, const cJSON *item, size_t most_bytes)
+static bool check_text(const struct suite *suite, const cJSON *item, size_t most_bytes)
 {
     if (item && !cJSON_IsString(item))
-        return document_complain(file, item, "must be a string, in double quotes");
+        return refuse(suite, item, "must be a string, in double quotes");
     if (item && strlen(item->valuestring) > most_bytes)
-        return document_complain(file, item, "is longer than %zu bytes", most_bytes);
+        return refuse(suite, item, "is longer than %zu bytes", most_bytes);
     return true;
 }
 
-static bool read_text(const struct document *file, const cJSON *item, size_t most_bytes,
+static bool read_text(const struct suite *suite, const cJSON *item, size_t most_bytes,
                       const char **text)
 {
-    if (!item || !check_text(file, item, most_bytes))
+    if (!item || !check_text(suite, item, most_bytes))
         return !item;
     *text = item->valuestring;
-    return (*text)[strspn(*text, " \t\r\n")] || document_complain(file, item, "is empty");
+    return (*text)[strspn(*text, " \t\r\n")] || refuse(suite, item, "is empty");
 }
 
-static bool read_count(const struct document *file, const cJSON *item, int least, int *count)
+static bool read_count(const struct suite *suite, const cJSON *item, int least, int *count)
 {
     if (!item)
         return true;
     double number = cJSON_GetNumberValue(item);
     if (!(number >= least && number <= RUNS_MOST && number == floor(number)))
-        return document_complain(file, item, "must be a whole number from %d to %d, without quotes",
-                                 least, RUNS_MOST);
+        return refuse(suite, item, "must be a whole number from %d to %d, without quotes", least,
+                      RUNS_MOST);
     *count = (int)number;
     return true;
 }
 
-static bool read_timeout(const struct document *file, const cJSON *item, double *timeout_s)
+static bool read_timeout(const struct suite *suite, const cJSON *item, double *timeout_s)
 {
     if (!item)
         return true;
     *timeout_s = cJSON_GetNumberValue(item);
     return (*timeout_s > 0 && *timeout_s <= TIMEOUT_MOST_S) ||
-           document_complain(file, item,
-                             "must be a number of seconds above 0 and up to %d, without quotes",
-                             TIMEOUT_MOST_S);
+           refuse(suite, item, "must be a number of seconds above 0 and up to %d, without quotes",
+                  TIMEOUT_MOST_S);
 }
 
-static bool read_args(const struct document *file, const cJSON *array, const cJSON **args)
+static bool read_args(const struct suite *suite, const cJSON *array, const cJSON **args)
 {
-    if (!check_array(file, array, 0, LIST_MOST))
+    if (!check_array(suite, array, 0, LIST_MOST))
         return false;
     const cJSON *item;
     cJSON_ArrayForEach (item, array)
-        if (!check_text(file, item, TEXT_MOST_BYTES))
+        if (!check_text(suite, item, TEXT_MOST_BYTES))
             return false;
     *args = array;
     return true;
 }
 
-static bool read_env(const struct document *file, const cJSON *object, const cJSON **env)
+static bool read_env(const struct suite *suite, const cJSON *object, const cJSON **env)
 {
-    if (object && !check_object(file, object, NULL))
+    if (object && !check_object(suite, object, NULL))
         return false;
     const cJSON *item;
     cJSON_ArrayForEach (item, object) {
         if (!item->string[0] || strchr(item->string, '='))
-            return document_complain(file, item, "a variable's name cannot be empty or hold =");
-        if (!cJSON_IsNull(item) && !check_text(file, item, TEXT_MOST_BYTES))
+            return refuse(suite, item, "a variable's name cannot be empty or hold =");
+        if (!cJSON_IsNull(item) && !check_text(suite, item, TEXT_MOST_BYTES))
             return false;
     }
     *env = object;
     return true;
 }
 
-static bool read_sources(const struct document *file, const cJSON *given, const cJSON **sources)
+static bool read_sources(const struct suite *suite, const cJSON *given, const cJSON **sources)
 {
     const char *path = NULL;
     *sources = given ? given : *sources;
     if (!cJSON_IsArray(given))
-        return read_text(file, given, PATH_MAX - 1, &path);
-    if (!check_array(file, given, 1, LIST_MOST))
+        return read_text(suite, given, PATH_MAX - 1, &path);
+    if (!check_array(suite, given, 1, LIST_MOST))
         return false;
     const cJSON *item;
     cJSON_ArrayForEach (item, given)
-        if (!read_text(file, item, PATH_MAX - 1, &path))
+        if (!read_text(suite, item, PATH_MAX - 1, &path))
             return false;
     return true;
 }
 
-static bool read_step(const struct document *file, const cJSON *item, enum step_kind kind,
+static bool read_step(const struct suite *suite, const cJSON *item, enum instance_step kind,
                       struct step *step)
 {
     if (!item)
@@ -158,53 +238,53 @@ static bool read_step(const struct document *file, const cJSON *item, enum step_
     if (!step->present)
         return true;
     if (cJSON_IsString(item))
-        return read_text(file, item, TEXT_MOST_BYTES, &step->command);
+        return read_text(suite, item, TEXT_MOST_BYTES, &step->command);
     if (!cJSON_IsObject(item))
-        return document_complain(file, item, "must be a command in a string, an object, or false");
-    return check_object(file, item, "command, args, env, timeout_s") &&
-           read_text(file, member(item, "command"), TEXT_MOST_BYTES, &step->command) &&
-           read_args(file, member(item, "args"), &step->args) &&
-           read_env(file, member(item, "env"), &step->env) &&
-           read_timeout(file, member(item, "timeout_s"), &step->timeout_s) &&
-           (step->command || kind == STEP_COMPILE ||
-            document_complain(file, item, "needs a \"command\""));
+        return refuse(suite, item, "must be a command in a string, an object, or false");
+    return check_object(suite, item, "command, args, env, timeout_s") &&
+           read_text(suite, member(item, "command"), TEXT_MOST_BYTES, &step->command) &&
+           read_args(suite, member(item, "args"), &step->args) &&
+           read_env(suite, member(item, "env"), &step->env) &&
+           read_timeout(suite, member(item, "timeout_s"), &step->timeout_s) &&
+           (step->command || kind == STEP_COMPILE || refuse(suite, item, "needs a \"command\""));
 }
 
-static bool read_recipe(const struct document *file, const cJSON *object, struct variant *variant)
+static bool read_recipe(const struct suite *suite, const cJSON *object, struct variant *variant)
 {
-    for (enum step_kind kind = STEP_WORKER; kind <= STEP_CHECK; kind++)
-        if (!read_step(file, member(object, step_names[kind]), kind, &variant->steps[kind]))
+    for (enum instance_step kind = STEP_WORKER; kind <= STEP_CHECK; kind++)
+        if (!read_step(suite, member(object, instance_step_names[kind]), kind,
+                       &variant->steps[kind]))
             return false;
-    return read_sources(file, member(object, "sources"), &variant->sources);
+    return read_sources(suite, member(object, "sources"), &variant->sources);
 }
 
 /* The items before `object` in `list` have passed through here. */
-static bool read_name(const struct document *file, const cJSON *list, const cJSON *object,
+static bool read_name(const struct suite *suite, const cJSON *list, const cJSON *object,
                       const char **name)
 {
     const cJSON *item = member(object, "name");
     if (!item)
-        return document_complain(file, object, "needs a \"name\"");
-    if (!read_text(file, item, NAME_MOST_BYTES, name))
+        return refuse(suite, object, "needs a \"name\"");
+    if (!read_text(suite, item, NAME_MOST_BYTES, name))
         return false;
     for (const cJSON *earlier = list->child; earlier != object; earlier = earlier->next)
         if (strcmp(member(earlier, "name")->valuestring, *name) == 0)
-            return document_complain(file, item, "an earlier one has this name too");
-    return check_text(file, member(object, "description"), TEXT_MOST_BYTES);
+            return refuse(suite, item, "an earlier one has this name too");
+    return check_text(suite, member(object, "description"), TEXT_MOST_BYTES);
 }
 
 /* Each of `variants` holds what it inherits. */
-static bool read_variants(const struct document *file, const cJSON *list, struct variant *variants)
+static bool read_variants(const struct suite *suite, const cJSON *list, struct variant *variants)
 {
     const cJSON *object;
     cJSON_ArrayForEach (object, list) {
         struct variant *variant = variants++;
-        if (!check_object(file, object, "name, description, flags, args, env, " RECIPE_KEYS) ||
-            !read_name(file, list, object, &variant->name) ||
-            !check_text(file, member(object, "flags"), TEXT_MOST_BYTES) ||
-            !read_args(file, member(object, "args"), &variant->args) ||
-            !read_env(file, member(object, "env"), &variant->env) ||
-            !read_recipe(file, object, variant))
+        if (!check_object(suite, object, "name, description, flags, args, env, " RECIPE_KEYS) ||
+            !read_name(suite, list, object, &variant->name) ||
+            !check_text(suite, member(object, "flags"), TEXT_MOST_BYTES) ||
+            !read_args(suite, member(object, "args"), &variant->args) ||
+            !read_env(suite, member(object, "env"), &variant->env) ||
+            !read_recipe(suite, object, variant))
             return false;
         variant->flags = cJSON_GetStringValue(member(object, "flags"));
     }
@@ -212,23 +292,23 @@ static bool read_variants(const struct document *file, const cJSON *list, struct
 }
 
 /* Variants whose arguments got lost would compare as equal. */
-static bool check_arguments(const struct document *file, const struct variant *variant)
+static bool check_arguments(const struct suite *suite, const struct variant *variant)
 {
-    for (enum step_kind kind = STEP_WORKER; kind <= STEP_CHECK; kind++) {
+    for (enum instance_step kind = STEP_WORKER; kind <= STEP_CHECK; kind++) {
         const struct step *step = &variant->steps[kind];
         const cJSON *args = step->args;
         if (kind == STEP_EXECUTE && cJSON_GetArraySize(args) == 0)
             args = variant->args;
         if (step->command && cJSON_GetArraySize(args) > 0 && !script_takes_arguments(step->command))
-            return document_complain(file, args,
-                                     "cannot follow the %s command, which ends in a comment or "
-                                     "one of ; & |; write \"$@\" where they belong",
-                                     step_names[kind]);
+            return refuse(suite, args,
+                          "cannot follow the %s command, which ends in a comment or "
+                          "one of ; & |; write \"$@\" where they belong",
+                          instance_step_names[kind]);
     }
     return true;
 }
 
-static bool check_instance(const struct document *file, const cJSON *object,
+static bool check_instance(const struct suite *suite, const cJSON *object,
                            const struct instance *instance)
 {
     for (int i = 0; i < instance->variant_count; i++) {
@@ -236,17 +316,16 @@ static bool check_instance(const struct document *file, const cJSON *object,
         const struct step *steps = variant->steps;
         bool executes = steps[STEP_EXECUTE].present;
         if (executes != instance->variants[0].steps[STEP_EXECUTE].present)
-            return document_complain(file, object, "only some variants have an \"execute\"");
+            return refuse(suite, object, "only some variants have an \"execute\"");
         if (!executes && (steps[STEP_CHECK].present || instance->kernel))
-            return document_complain(file, object, "a \"%s\" needs an \"execute\"",
-                                     instance->kernel ? "kernel" : "check");
+            return refuse(suite, object, "a \"%s\" needs an \"execute\"",
+                          instance->kernel ? "kernel" : "check");
         if (!executes && !steps[STEP_COMPILE].present)
-            return document_complain(file, object, "has nothing to compile or execute");
+            return refuse(suite, object, "has nothing to compile or execute");
         if (steps[STEP_COMPILE].present && !steps[STEP_COMPILE].command && !variant->sources &&
             !steps[STEP_WORKER].present)
-            return document_complain(file, object,
-                                     "needs \"sources\" for CMake, or \"compile\": false");
-        if (!check_arguments(file, variant))
+            return refuse(suite, object, "needs \"sources\" for CMake, or \"compile\": false");
+        if (!check_arguments(suite, variant))
             return false;
     }
     return true;
@@ -261,52 +340,52 @@ static struct variant *allocate_variants(struct instance *instance, int count,
     return instance->variants;
 }
 
-static bool read_instance(const struct document *file, const cJSON *object,
-                          struct instance *instance)
+static bool read_instance(const struct suite *suite, const cJSON *object, struct instance *instance)
 {
     struct variant model = {.name = "default", .steps[STEP_COMPILE].present = true};
     const cJSON *own = member(object, "variants");
-    const cJSON *variants = own ? own : member(file->root, "variants");
+    const cJSON *variants = own ? own : member(suite->root, "variants");
     int count = variants ? cJSON_GetArraySize(variants) : 1;
-    return check_object(file, object, "name, description, kernel, variants, " RECIPE_KEYS) &&
-           read_name(file, member(file->root, "instances"), object, &instance->name) &&
-           read_text(file, member(object, "kernel"), NAME_MOST_BYTES, &instance->kernel) &&
-           read_recipe(file, object, &model) && check_array(file, own, 1, VARIANTS_MOST) &&
-           read_variants(file, variants, allocate_variants(instance, count, &model)) &&
-           check_instance(file, object, instance);
+    return check_object(suite, object, "name, description, kernel, variants, " RECIPE_KEYS) &&
+           read_name(suite, member(suite->root, "instances"), object, &instance->name) &&
+           read_text(suite, member(object, "kernel"), NAME_MOST_BYTES, &instance->kernel) &&
+           read_recipe(suite, object, &model) &&
+           check_array(suite, own, 1, BENCHMARK_MAX_VARIANTS) &&
+           read_variants(suite, variants, allocate_variants(instance, count, &model)) &&
+           check_instance(suite, object, instance);
 }
 
 static bool read_root(struct suite *suite)
 {
-    const struct document *file = &suite->document;
-    const cJSON *root = file->root;
+    const cJSON *root = suite->root;
     const cJSON *instances = member(root, "instances");
     const char *name = suite->name;
-    struct variant shared[VARIANTS_MOST] = {0}; /* checked even if no instance takes them */
-    if (!check_object(file, root, "name, description, base, runs, warmup, variants, instances") ||
-        !read_text(file, member(root, "name"), NAME_MOST_BYTES, &name) ||
-        !check_text(file, member(root, "description"), TEXT_MOST_BYTES) ||
-        !read_text(file, member(root, "base"), PATH_MAX - 1, &suite->base) ||
-        !read_count(file, member(root, "runs"), 1, &suite->runs) ||
-        !read_count(file, member(root, "warmup"), 0, &suite->warmup) ||
-        !check_array(file, member(root, "variants"), 1, VARIANTS_MOST) ||
-        !read_variants(file, member(root, "variants"), shared) ||
-        !check_array(file, instances, 1, INSTANCES_MOST))
+    struct variant shared[BENCHMARK_MAX_VARIANTS] = {
+        0}; /* checked even if no instance takes them */
+    if (!check_object(suite, root, "name, description, base, runs, warmup, variants, instances") ||
+        !read_text(suite, member(root, "name"), NAME_MOST_BYTES, &name) ||
+        !check_text(suite, member(root, "description"), TEXT_MOST_BYTES) ||
+        !read_text(suite, member(root, "base"), PATH_MAX - 1, &suite->base) ||
+        !read_count(suite, member(root, "runs"), 1, &suite->runs) ||
+        !read_count(suite, member(root, "warmup"), 0, &suite->warmup) ||
+        !check_array(suite, member(root, "variants"), 1, BENCHMARK_MAX_VARIANTS) ||
+        !read_variants(suite, member(root, "variants"), shared) ||
+        !check_array(suite, instances, 1, BENCHMARK_MAX_INSTANCES))
         return false;
     if (!instances)
-        return document_complain(file, root, "needs \"instances\"");
+        return refuse(suite, root, "needs \"instances\"");
     memmove(suite->name, name, strlen(name) + 1);
     const cJSON *object;
     cJSON_ArrayForEach (object, instances)
-        if (!read_instance(file, object, &suite->instances[suite->instance_count++]))
+        if (!read_instance(suite, object, &suite->instances[suite->instance_count++]))
             return false;
     return true;
 }
 
 int suite_read(struct suite *suite, const char *path)
 {
-    *suite = (struct suite){.runs = RUNS_DEFAULT, .warmup = WARMUP_DEFAULT};
-    int error = document_read(&suite->document, path);
+    *suite = (struct suite){.path = path, .runs = RUNS_DEFAULT, .warmup = WARMUP_DEFAULT};
+    int error = read_file(suite, path);
     if (error)
         return error;
     const char *name = basename(path);
@@ -338,14 +417,14 @@ void suite_of_commands(struct suite *suite, const char *const *commands, int cou
                             .runs = RUNS_DEFAULT,
                             .warmup = WARMUP_DEFAULT,
                             .instance_count = 1,
-                            .document.root = cJSON_CreateObject()};
+                            .root = cJSON_CreateObject()};
     struct instance *instance = suite->instances;
     *instance = (struct instance){.name = suite->name, .kernel = kernel};
     allocate_variants(instance, count, &(struct variant){0});
     for (int i = 0; i < count; i++) {
         struct variant *variant = &instance->variants[i];
         variant->steps[STEP_EXECUTE] = (struct step){.present = true, .command = commands[i]};
-        variant->name = name_command(suite->document.root, commands[i]);
+        variant->name = name_command(suite->root, commands[i]);
     }
 }
 
@@ -353,7 +432,7 @@ void suite_free(struct suite *suite)
 {
     for (int i = 0; i < suite->instance_count; i++)
         free(suite->instances[i].variants);
-    cJSON_Delete(suite->document.root);
+    cJSON_Delete(suite->root);
 }
 
 struct suite_path suite_path(const struct suite *suite, const char *path)

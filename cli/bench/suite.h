@@ -5,23 +5,12 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "cli/bench/document.h"
+#include "cli/bench/statistics.h"
+#include <cJSON.h>
 
-enum { INSTANCES_MOST = 256, VARIANTS_MOST = 64, NAME_MOST_BYTES = 1024, LIST_MOST = 1024 };
-enum { TIMEOUT_MOST_S = 30 * 86400 };
+enum { NAME_MOST_BYTES = FRAME_MAX_TEXT_BYTES, LIST_MOST = 1024, TIMEOUT_MOST_S = 30 * 86400 };
 
-enum step_kind {
-    STEP_LOAD,
-    STEP_WORKER,
-    STEP_COMPILE,
-    STEP_EXECUTE,
-    STEP_CHECK,
-    STEP_CLOSE,
-    STEP_COUNT
-};
-extern const char *const step_names[STEP_COUNT];
-
-/* Whatever was not given is NULL or 0. Texts and items belong to the suite's document. */
+/* Whatever was not given is NULL or 0. Texts and items belong to the suite's `root`. */
 struct step {
     bool present;
     const char *command; /* for the shell; a compile step without one is CMake */
@@ -31,9 +20,9 @@ struct step {
 
 struct variant {
     const char *name, *flags;
-    const cJSON *sources;          /* a string, or an array of them */
-    const cJSON *args, *env;       /* added to execute's, and to every step's */
-    struct step steps[STEP_COUNT]; /* from worker to check */
+    const cJSON *sources;              /* a string, or an array of them */
+    const cJSON *args, *env;           /* added to execute's, and to every step's */
+    struct step steps[INSTANCE_STEPS]; /* from worker to check */
 };
 
 struct instance {
@@ -47,9 +36,10 @@ struct suite {
     char folder[PATH_MAX]; /* the file's; empty for plain commands, which need no scratch folder */
     const char *base;
     int runs, warmup;
-    struct instance instances[INSTANCES_MOST];
+    struct instance instances[BENCHMARK_MAX_INSTANCES];
     int instance_count;
-    struct document document;
+    const char *path;
+    cJSON *root;
 };
 
 /* Returns 0, or a negative errno after saying why on standard error: -EINVAL for a mistake in

@@ -1,4 +1,4 @@
-/* The arguments of millimon bench. */
+/* millimon bench: one comparison, from its arguments to its stored result. */
 #include <errno.h>
 #include <math.h>
 #include <stdint.h>
@@ -7,9 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/bench/session.h"
+#include "cli/bench/interrupt.h"
+#include "cli/bench/result.h"
+#include "cli/bench/show.h"
 #include "cli/commands/commands.h"
 #include "cli/terminal/arguments.h"
+#include "cli/terminal/complain.h"
+#include "common/alloc.h"
+#include "common/clock.h"
 
 static const char help[] =
     "usage: millimon bench [OPTION]... SUITE.json\n"
@@ -36,33 +41,36 @@ static const char help[] =
 enum { PERCENT_MOST = 1000000 };
 
 struct request {
-    const char *commands[VARIANTS_MOST];
+    const char *commands[BENCHMARK_MAX_VARIANTS];
     int command_count;
     const char *kernel, *name;
     double runs, warmup; /* NAN leaves them to the suite */
+    struct suite suite;
     struct suite_path suite_base;
     struct bench bench;
-    struct delivery delivery;
+    bool json, no_store;
 };
 
 static int take_command(void *context, const char *command)
 {
     struct request *request = context;
-    if (request->command_count == VARIANTS_MOST)
-        return arguments_error("bench", "at most %d commands can be compared", VARIANTS_MOST);
+    if (request->command_count == BENCHMARK_MAX_VARIANTS)
+        return arguments_error("bench", "at most %d commands can be compared",
+                               BENCHMARK_MAX_VARIANTS);
     request->commands[request->command_count++] = command;
     return 0;
 }
 
 static int take_metrics(void *request, const char *list)
 {
+    static const char *const names[METRIC_COUNT] = {"wall", "cpu", "memory"};
     struct gate *gate = &((struct request *)request)->bench.gate;
     memset(gate->judges, 0, sizeof gate->judges);
     for (const char *word = list;; word++) {
         size_t length = strcspn(word, ",");
         int metric = 0;
-        while (metric < METRIC_COUNT && (strncmp(metric_names[metric].option, word, length) != 0 ||
-                                         metric_names[metric].option[length]))
+        while (metric < METRIC_COUNT &&
+               (strncmp(names[metric], word, length) != 0 || names[metric][length]))
             metric++;
         if (metric == METRIC_COUNT)
             return arguments_error("bench", "--fail-on takes any of wall,cpu,memory, not \"%s\"",
@@ -86,9 +94,55 @@ static int check_request(const struct request *request, int operand_count)
     return EXIT_SUCCESS;
 }
 
-static int compare(struct request *request, struct suite *suite)
+static int run_instances(struct request *request, struct outcome *outcomes)
+{
+    int status = EXIT_SUCCESS;
+    for (int i = 0; i < request->suite.instance_count && !interrupt_pending(); i++) {
+        const struct instance *instance = &request->suite.instances[i];
+        instance_run(&request->bench, instance, &outcomes[i]);
+        if (interrupt_pending() && outcomes[i].step != STEP_CLOSE)
+            break;
+        if (!request->json)
+            show_outcome(&request->bench, instance, &outcomes[i]);
+        if (show_problems(&request->bench, instance, &outcomes[i]))
+            status = EXIT_FAILURE;
+    }
+    return status;
+}
+
+/* After an interrupt it cleans up and dies of the signal. */
+static int run_suite(struct request *request)
+{
+    int error = interrupt_hold();
+    if (error)
+        return complain("cannot watch for signals: %s", strerror(-error));
+    struct result result = {&request->bench, .start_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS};
+    gethostname(result.host, sizeof result.host - 1);
+    result.outcomes = alloc_zeroed((size_t)request->suite.instance_count, sizeof *result.outcomes);
+    struct failed_step failure = {0};
+    /* Plain commands run as they would in the shell, unless a kernel is wanted. */
+    if (request->suite.folder[0] || request->kernel)
+        error = region_timing_start(&request->bench.timing, &failure);
+    int status = error ? EXIT_FAILURE : run_instances(request, result.outcomes);
+    if (error && !interrupt_pending())
+        complain("%s", failure.cause);
+    if (region_timing_stop(&request->bench.timing, &failure) != 0)
+        status = complain("%s", failure.cause);
+    bool is_whole = !error && !interrupt_pending();
+    interrupt_release(); /* a container's first process outlives the signal */
+    if (is_whole && request->json && result_print(&result) != 0)
+        status = complain("out of memory");
+    fflush(stdout);
+    if (is_whole && !request->no_store)
+        result_store(&result);
+    free(result.outcomes);
+    return is_whole ? status : EXIT_FAILURE;
+}
+
+static int compare(struct request *request)
 {
     struct bench *bench = &request->bench;
+    struct suite *suite = &request->suite;
     bench->suite = suite;
     if (request->name)
         snprintf(suite->name, sizeof suite->name, "%s", request->name);
@@ -110,7 +164,7 @@ static int compare(struct request *request, struct suite *suite)
         return arguments_error("bench", "--fail-above needs two variants or commands to compare");
     if (gates && suite->runs < 2)
         return arguments_error("bench", "--fail-above needs at least 2 runs for an interval");
-    return session_run(bench, &request->delivery);
+    return run_suite(request);
 }
 
 /* `path` is NULL for plain commands. */
@@ -119,13 +173,12 @@ static int carry_out(struct request *request, const char *path)
     if (path && strchr(path, ' ') && access(path, F_OK) < 0)
         return arguments_error("bench", "there is no suite file \"%s\"; a command needs --command",
                                path);
-    struct suite suite;
-    int error = path ? suite_read(&suite, path) : 0;
+    int error = path ? suite_read(&request->suite, path) : 0;
     if (!path)
-        suite_of_commands(&suite, request->commands, request->command_count, request->kernel);
-    int status = error == -EINVAL ? EXIT_USAGE : error ? EXIT_FAILURE : compare(request, &suite);
-    suite_free(&suite);
-    request->bench.suite = NULL;
+        suite_of_commands(&request->suite, request->commands, request->command_count,
+                          request->kernel);
+    int status = error == -EINVAL ? EXIT_USAGE : error ? EXIT_FAILURE : compare(request);
+    suite_free(&request->suite);
     return status;
 }
 
@@ -133,7 +186,6 @@ int command_bench(int argc, char **argv)
 {
     struct request request = {
         .runs = NAN, .warmup = NAN, .bench.gate = {.percent = NAN, .judges[METRIC_WALL] = true}};
-    bool no_store = false;
     const struct argument options[] = {
         {"command", .most_bytes = SIZE_MAX, .take = take_command},
         {"kernel", .most_bytes = NAME_MOST_BYTES, .text = &request.kernel},
@@ -145,8 +197,8 @@ int command_bench(int argc, char **argv)
         {"compile-only", .flag = &request.bench.compile_only},
         {"base", .most_bytes = PATH_MAX - 1, .text = &request.bench.base},
         {"name", .most_bytes = NAME_MOST_BYTES, .text = &request.name},
-        {"label", .most_bytes = NAME_MOST_BYTES, .text = &request.delivery.label},
-        {"no-store", .flag = &no_store},
+        {"label", .most_bytes = NAME_MOST_BYTES, .text = &request.bench.label},
+        {"no-store", .flag = &request.no_store},
         {0},
     };
     struct arguments arguments = {.help = help,
@@ -156,8 +208,7 @@ int command_bench(int argc, char **argv)
                                   .leaves_operands = true};
     if (!arguments_parse(&arguments, argc, argv))
         return arguments.status;
-    request.delivery.json = arguments.json;
-    request.delivery.store = !no_store;
+    request.json = arguments.json;
     int status = check_request(&request, arguments.operand_count);
     return status ? status : carry_out(&request, arguments.operands[0]);
 }

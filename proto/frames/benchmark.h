@@ -20,7 +20,17 @@ struct frame_benchmark {
 };
 
 enum instance_state { INSTANCE_MEASURED, INSTANCE_COMPILED, INSTANCE_FAILED, INSTANCE_STATES };
-enum { INSTANCE_STEPS = 7 };
+
+enum instance_step {
+    STEP_NONE,
+    STEP_LOAD,
+    STEP_WORKER,
+    STEP_COMPILE,
+    STEP_EXECUTE,
+    STEP_CHECK,
+    STEP_CLOSE,
+    INSTANCE_STEPS
+};
 
 static const char *const instance_state_names[INSTANCE_STATES] = {"measured", "compiled", "failed"};
 static const char *const instance_step_names[INSTANCE_STEPS] = {
@@ -30,7 +40,7 @@ static const char *const instance_step_names[INSTANCE_STEPS] = {
 struct frame_instance {
     struct frame_header header;
     uint32_t state;
-    uint32_t failed_step;   /* an index of instance_step_names */
+    uint32_t failed_step;   /* STEP_NONE unless it failed */
     uint32_t variant_count; /* 0 unless it was measured */
     uint32_t reserved;
 };

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "cli/bench/verdict.h"
+#include "cli/bench/statistics.h"
 
 enum { SIMULATIONS = 1000, VARIANTS = 4, ROUNDS = 50 };
 
@@ -83,12 +83,12 @@ static bool fails(const struct noise *noise, const struct experiment *experiment
         runs[i] = (struct runs){{values[i][0], values[i][1], values[i][2]}, experiment->runs};
     if (experiment->slowdown) {
         simulate_runs(noise, experiment, experiment->slowdown, runs, random);
-        return verdict_reach(&gate, &runs[experiment->variants - 1], runs).regressed;
+        return statistics_verdict(&gate, &runs[experiment->variants - 1], runs).regressed;
     }
     for (int instance = 0; instance < experiment->instances; instance++) {
         simulate_runs(noise, experiment, 0, runs, random);
         for (int i = 1; i < experiment->variants; i++)
-            if (verdict_reach(&gate, &runs[i], runs).regressed)
+            if (statistics_verdict(&gate, &runs[i], runs).regressed)
                 return true;
     }
     return false;
