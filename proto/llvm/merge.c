@@ -17,19 +17,19 @@ static struct profile_name *copy_name(struct merger *merger, const char *text)
 }
 
 /* Saturation is noted, and stops nothing. */
-static void note(struct merger *merger, int status)
+static void add(struct merger *merger, uint64_t *counter, uint64_t count)
 {
-    merger->saturated |= status == -EOVERFLOW;
+    merger->saturated |= profile_add(counter, count, merger->weight) != 0;
 }
 
 static void merge_record(struct merger *merger, struct profile_function *function,
                          const struct profile_record *from)
 {
     struct profile_record *into = profile_record(merger->into, function, from->location);
-    note(merger, profile_add_samples(into, from->count, merger->weight));
+    add(merger, &into->count, from->count);
     for (const struct profile_target *target = from->targets; target; target = target->next)
-        note(merger, profile_add_named_target(merger->into, into, copy_name(merger, target->name),
-                                              target->count, merger->weight));
+        add(merger, &profile_target(merger->into, into, copy_name(merger, target->name))->count,
+            target->count);
 }
 
 /* Leaves out inlined callees. False if the two are different code, so that nothing was added. */
@@ -41,8 +41,8 @@ static bool merge_body(struct merger *merger, struct profile_function *into,
         return false;
     }
     into->checksum = from->checksum;
-    note(merger, profile_add_total(into, from->total, merger->weight));
-    note(merger, profile_add_head(into, from->head, merger->weight));
+    add(merger, &into->total, from->total);
+    add(merger, &into->head, from->head);
     for (const struct profile_record *record = from->records; record; record = record->next)
         merge_record(merger, into, record);
     return true;
@@ -57,8 +57,8 @@ static struct profile_function *counterpart(struct merger *merger, struct profil
     struct profile_function **list = caller ? &caller->inlined : &merger->into->functions;
     const struct profile_function *front = *list;
     struct profile_function *into =
-        caller ? profile_named_inlined(merger->into, caller, from->location, name)
-               : profile_named_function(merger->into, name);
+        caller ? profile_inlined(merger->into, caller, from->location, name)
+               : profile_function(merger->into, name);
     if (*list != front)
         into->attributes = from->attributes;
     return into;

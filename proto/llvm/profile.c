@@ -6,14 +6,17 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
-#include "proto/llvm/link.h"
+#include <string.h>
 
+/* Every node starts with its `next`, so one piece of code can serve the three kinds of list. A link
+ * is a node, or the address of a list's head. */
 _Static_assert(offsetof(struct profile_function, next) == 0, "a function is a link");
 _Static_assert(offsetof(struct profile_record, next) == 0, "a record is a link");
 _Static_assert(offsetof(struct profile_target, next) == 0, "a target is a link");
 
 /* A list up to this long is quicker to scan than to look up, and costs no memory in the index. */
 enum { SCAN_LIMIT = 48 };
+enum { BLOCK_BYTES = 65536, ALIGNMENT = 8 };
 
 /* What tells a node from the others in its list. */
 struct key {
@@ -27,6 +30,26 @@ struct list {
     size_t node_bytes;
     struct key (*key_of)(const void *node);
 };
+
+static void *follow(const void *link)
+{
+    void *node;
+    memcpy(&node, link, sizeof node);
+    return node;
+}
+
+/* Zeroed, and aligned for pointers and 64-bit integers. */
+static void *take(struct profile *profile, size_t size_bytes)
+{
+    size_bytes = (size_bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (size_bytes > profile->spare_bytes) {
+        profile->spare_bytes = size_bytes > BLOCK_BYTES ? size_bytes : BLOCK_BYTES;
+        profile->blocks = alloc_grow(profile->blocks, profile->block_count, sizeof(char *));
+        profile->blocks[profile->block_count++] = alloc_zeroed(profile->spare_bytes, 1);
+    }
+    profile->spare_bytes -= size_bytes;
+    return profile->blocks[profile->block_count - 1] + profile->spare_bytes;
+}
 
 /* Where the key's item is kept, until the next call. A new key's is NULL. */
 static void **index_place(struct profile_index *index, const void *key, size_t size)
@@ -53,7 +76,9 @@ void profile_free(struct profile *profile)
         return;
     index_free(&profile->nodes);
     index_free(&profile->names);
-    profile_arena_clear(&profile->arena);
+    for (size_t i = 0; i < profile->block_count; i++)
+        free(profile->blocks[i]);
+    free(profile->blocks);
     free(profile);
 }
 
@@ -61,7 +86,7 @@ struct profile_name *profile_name(struct profile *profile, const char *text, siz
 {
     void **place = index_place(&profile->names, text, length);
     if (!*place) {
-        struct profile_name *name = profile_arena_take(&profile->arena, sizeof *name + length + 1);
+        struct profile_name *name = take(profile, sizeof *name + length + 1);
         memcpy(name->text, text, length);
         *place = name;
     }
@@ -81,7 +106,7 @@ static char *find_separator(const char *text)
     return NULL;
 }
 
-static struct profile_name *writable_name(struct profile *profile, const char *text)
+struct profile_name *profile_safe_name(struct profile *profile, const char *text)
 {
     bool bad_start = !*text || isdigit((unsigned char)*text) || strchr(" \t#![:", *text);
     if (!bad_start && !find_separator(text))
@@ -105,7 +130,7 @@ static inline void *find(struct profile *profile, const struct list *list, struc
 {
     if (*list->count > SCAN_LIMIT)
         return *place_of(profile, list, key);
-    for (void *node = profile_link_get(list->head); node; node = profile_link_get(node)) {
+    for (void *node = follow(list->head); node; node = follow(node)) {
         struct key own = list->key_of(node);
         if (own.location == key.location && own.name == key.name)
             return node;
@@ -119,31 +144,26 @@ static inline void *find_or_add(struct profile *profile, const struct list *list
     void *node = find(profile, list, key);
     if (node)
         return node;
-    node = profile_arena_take(&profile->arena, list->node_bytes);
+    node = take(profile, list->node_bytes);
     if (*list->count == SCAN_LIMIT)
-        for (void *old = profile_link_get(list->head); old; old = profile_link_get(old))
+        for (void *old = follow(list->head); old; old = follow(old))
             *place_of(profile, list, list->key_of(old)) = old;
     if (++*list->count > SCAN_LIMIT)
         *place_of(profile, list, key) = node;
-    profile_link_set(node, profile_link_get(list->head));
-    profile_link_set(list->head, node);
+    memcpy(node, list->head, sizeof(void *));
+    memcpy(list->head, &node, sizeof(void *));
     return node;
 }
 
-struct profile_function *profile_named_function(struct profile *profile, struct profile_name *name)
+struct profile_function *profile_function(struct profile *profile, struct profile_name *name)
 {
     if (name->function)
         return name->function;
-    struct profile_function *function = profile_arena_take(&profile->arena, sizeof *function);
+    struct profile_function *function = take(profile, sizeof *function);
     function->name = name->text;
     function->next = profile->functions;
     profile->functions = name->function = function;
     return function;
-}
-
-struct profile_function *profile_function(struct profile *profile, const char *name)
-{
-    return profile_named_function(profile, writable_name(profile, name));
 }
 
 static struct key inlined_key(const void *node)
@@ -152,10 +172,9 @@ static struct key inlined_key(const void *node)
     return (struct key){profile_location_rank(function->location), function->name};
 }
 
-struct profile_function *profile_named_inlined(struct profile *profile,
-                                               struct profile_function *caller,
-                                               struct profile_location location,
-                                               const struct profile_name *name)
+struct profile_function *profile_inlined(struct profile *profile, struct profile_function *caller,
+                                         struct profile_location location,
+                                         const struct profile_name *name)
 {
     const struct list list = {&caller->inlined, &caller->inlined_count, sizeof *caller,
                               inlined_key};
@@ -165,12 +184,6 @@ struct profile_function *profile_named_inlined(struct profile *profile,
     function->location = location;
     function->name = name->text;
     return function;
-}
-
-struct profile_function *profile_inlined(struct profile *profile, struct profile_function *caller,
-                                         struct profile_location location, const char *name)
-{
-    return profile_named_inlined(profile, caller, location, writable_name(profile, name));
 }
 
 static struct key record_key(const void *node)
@@ -190,7 +203,7 @@ struct profile_record *profile_record(struct profile *profile, struct profile_fu
     return record;
 }
 
-static int accumulate(uint64_t *counter, uint64_t count, uint64_t weight)
+int profile_add(uint64_t *counter, uint64_t count, uint64_t weight)
 {
     uint64_t product;
     if (!__builtin_mul_overflow(count, weight, &product) &&
@@ -200,42 +213,21 @@ static int accumulate(uint64_t *counter, uint64_t count, uint64_t weight)
     return -EOVERFLOW;
 }
 
-int profile_add_total(struct profile_function *function, uint64_t count, uint64_t weight)
-{
-    return accumulate(&function->total, count, weight);
-}
-
-int profile_add_head(struct profile_function *function, uint64_t count, uint64_t weight)
-{
-    return accumulate(&function->head, count, weight);
-}
-
-int profile_add_samples(struct profile_record *record, uint64_t count, uint64_t weight)
-{
-    return accumulate(&record->count, count, weight);
-}
-
 static struct key target_key(const void *node)
 {
     const struct profile_target *target = node;
     return (struct key){.name = target->name};
 }
 
-int profile_add_named_target(struct profile *profile, struct profile_record *record,
-                             const struct profile_name *name, uint64_t count, uint64_t weight)
+struct profile_target *profile_target(struct profile *profile, struct profile_record *record,
+                                      const struct profile_name *name)
 {
     const struct list list = {&record->targets, &record->target_count,
                               sizeof(struct profile_target), target_key};
     struct key key = {.name = name->text};
     struct profile_target *target = find_or_add(profile, &list, key);
     target->name = name->text;
-    return accumulate(&target->count, count, weight);
-}
-
-int profile_add_target(struct profile *profile, struct profile_record *record, const char *name,
-                       uint64_t count, uint64_t weight)
-{
-    return profile_add_named_target(profile, record, writable_name(profile, name), count, weight);
+    return target;
 }
 
 struct profile_function *profile_walk(const struct profile_function *function)

@@ -12,7 +12,6 @@
 #include <stdio.h>
 
 #include "common/intern.h"
-#include "proto/llvm/arena.h"
 
 enum { PROFILE_MAX_OFFSET = 65535 }; /* LLVM refuses more, unless there is a discriminator */
 
@@ -66,7 +65,9 @@ struct profile_index {
 struct profile {
     struct profile_function *functions; /* those that are not inlined */
     bool has_contexts, has_checksums;
-    struct profile_arena arena;
+    /* Nodes and names are cut from blocks, and freed all at once. */
+    char **blocks;
+    size_t block_count, spare_bytes; /* the latter at the start of the last block */
     struct profile_index names, nodes;
 };
 
@@ -78,32 +79,27 @@ static inline uint64_t profile_location_rank(struct profile_location location)
 struct profile *profile_create(void);
 void profile_free(struct profile *profile); /* takes NULL */
 
-/* Find or add. Names are copied, and changed where the text could not carry them: "_" replaces an
- * empty name, a line break or the blank in ":12 ", and goes before a leading digit, blank, colon,
- * '#', '!' or '['. So contexts come only from text. */
-struct profile_function *profile_function(struct profile *profile, const char *name);
+/* The profile's copy of a name, as it is. */
+struct profile_name *profile_name(struct profile *profile, const char *text, size_t length);
+
+/* The same, changed where the text could not carry it: "_" replaces an empty name, a line break or
+ * the blank in ":12 ", and goes before a leading digit, blank, colon, '#', '!' or '['. So contexts
+ * come only from text. */
+struct profile_name *profile_safe_name(struct profile *profile, const char *text);
+
+/* Find or add. */
+struct profile_function *profile_function(struct profile *profile, struct profile_name *name);
 struct profile_function *profile_inlined(struct profile *profile, struct profile_function *caller,
-                                         struct profile_location location, const char *name);
+                                         struct profile_location location,
+                                         const struct profile_name *name);
 struct profile_record *profile_record(struct profile *profile, struct profile_function *function,
                                       struct profile_location location);
+struct profile_target *profile_target(struct profile *profile, struct profile_record *record,
+                                      const struct profile_name *name);
 
-/* Each adds count x weight to one counter, and to no other. -EOVERFLOW: the counter saturated at
- * 2^64-1, and the profile is still good. */
-int profile_add_total(struct profile_function *function, uint64_t count, uint64_t weight);
-int profile_add_head(struct profile_function *function, uint64_t count, uint64_t weight);
-int profile_add_samples(struct profile_record *record, uint64_t count, uint64_t weight);
-int profile_add_target(struct profile *profile, struct profile_record *record, const char *name,
-                       uint64_t count, uint64_t weight);
-
-/* The same, with names taken as they are. */
-struct profile_name *profile_name(struct profile *profile, const char *text, size_t length);
-struct profile_function *profile_named_function(struct profile *profile, struct profile_name *name);
-struct profile_function *profile_named_inlined(struct profile *profile,
-                                               struct profile_function *caller,
-                                               struct profile_location location,
-                                               const struct profile_name *name);
-int profile_add_named_target(struct profile *profile, struct profile_record *record,
-                             const struct profile_name *name, uint64_t count, uint64_t weight);
+/* Adds count x weight to a total, a head or a count. -EOVERFLOW: it saturated at 2^64-1, and the
+ * profile is still good. */
+int profile_add(uint64_t *counter, uint64_t count, uint64_t weight);
 
 /* Told of each function that saturated (-EOVERFLOW), or that was left out, whole or an inlined
  * part, because its checksum differs from the earlier one (-ESTALE). */
@@ -117,6 +113,10 @@ int profile_merge(struct profile *into, const struct profile *from, uint64_t wei
 /* Puts every list in the order of the text: functions by total, highest first; records and inlined
  * callees by location; targets by count, highest first; and ties by name. */
 void profile_sort(struct profile *profile);
+
+/* Of two names like "[main:3.1 @ solve:2 @ step]": frame by frame, outermost first; by name, then
+ * by location. */
+int profile_compare_contexts(const char *left, const char *right);
 
 /* Walks a function and all that is inlined into it, callers first, without recursion: gives the
  * one after `function`, or NULL at the end. */

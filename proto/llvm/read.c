@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "proto/llvm/context.h"
-#include "proto/llvm/number.h"
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
+#define SEPARATOR " @ "
 
 struct call {
     struct profile_name *name;
@@ -28,6 +30,108 @@ struct parser {
     size_t call_count;
 };
 
+/* Moves *text past the number. -EINVAL: there is none. -ERANGE: it is too large. Unlike strtoull,
+ * this takes no sign or blank. */
+static int scan_number(const char **text, uint64_t most, uint64_t *number)
+{
+    const char *at = *text;
+    uint64_t value = 0;
+    bool overflow = false;
+    for (; isdigit((unsigned char)*at); at++)
+        overflow |= __builtin_mul_overflow(value, 10, &value) ||
+                    __builtin_add_overflow(value, *at - '0', &value);
+    int status = at == *text ? -EINVAL : overflow || value > most ? -ERANGE : 0;
+    *text = at;
+    *number = value;
+    return status;
+}
+
+/* OFFSET[.DISCRIMINATOR] */
+static int scan_location(const char **text, struct profile_location *location)
+{
+    uint64_t offset, discriminator = 0;
+    int status = scan_number(text, UINT32_MAX, &offset);
+    if (status == 0 && **text == '.') {
+        ++*text;
+        status = scan_number(text, UINT32_MAX, &discriminator);
+    }
+    *location = (struct profile_location){(uint32_t)offset, (uint32_t)discriminator};
+    return status;
+}
+
+/* Of a calling context, which names a function like this: "[main:3.1 @ solve:2 @ step]". */
+struct frame {
+    const char *name;
+    size_t name_length;
+    struct profile_location location;
+    const char *rest; /* the next frame, or NULL */
+};
+
+static struct frame read_frame(const char *text)
+{
+    struct frame frame = {.name = text};
+    const char *end = text, *colon = NULL;
+    for (; end[1] && (*end != ' ' || strncmp(end, SEPARATOR, strlen(SEPARATOR)) != 0); end++)
+        if (*end == ':')
+            colon = end;
+    frame.name_length = (size_t)(end - text);
+    if (!end[1])
+        return frame;
+    frame.rest = end + strlen(SEPARATOR);
+    struct profile_location location;
+    const char *at = colon ? colon + 1 : NULL;
+    if (at && scan_location(&at, &location) == 0 && at == end) {
+        frame.name_length = (size_t)(colon - text);
+        frame.location = location;
+    }
+    return frame;
+}
+
+/* Spells the callers' locations one way, so that equal contexts have equal names. */
+static struct profile_name *context_name(struct profile *profile, const char *context)
+{
+    /* A frame grows by ":0" at most, which is shorter than its separator. */
+    char *normal = alloc_zeroed(2 * strlen(context) + 1, 1);
+    char *out = stpcpy(normal, "[");
+    struct frame frame = read_frame(context + 1);
+    for (; frame.rest; frame = read_frame(frame.rest)) {
+        out = mempcpy(out, frame.name, frame.name_length);
+        out += sprintf(out, ":%" PRIu32, frame.location.offset);
+        if (frame.location.discriminator)
+            out += sprintf(out, ".%" PRIu32, frame.location.discriminator);
+        out = stpcpy(out, SEPARATOR);
+    }
+    out = stpcpy(out, frame.name);
+    struct profile_name *name = profile_name(profile, normal, (size_t)(out - normal));
+    free(normal);
+    return name;
+}
+
+static int compare_frames(const struct frame *left, const struct frame *right)
+{
+    bool shorter = left->name_length < right->name_length;
+    int order = memcmp(left->name, right->name, shorter ? left->name_length : right->name_length);
+    if (order)
+        return order;
+    if (left->name_length != right->name_length)
+        return shorter ? -1 : 1;
+    uint64_t a = profile_location_rank(left->location), b = profile_location_rank(right->location);
+    return (a > b) - (a < b);
+}
+
+int profile_compare_contexts(const char *left, const char *right)
+{
+    for (left++, right++; left && right;) {
+        struct frame a = read_frame(left), b = read_frame(right);
+        int order = compare_frames(&a, &b);
+        if (order)
+            return order;
+        left = a.rest;
+        right = b.rest;
+    }
+    return (left != NULL) - (right != NULL);
+}
+
 static int refuse(struct parser *parser, const char *cause)
 {
     enum { QUOTED = 80 };
@@ -39,7 +143,7 @@ static int refuse(struct parser *parser, const char *cause)
 /* Reads a number that ends at the character given. */
 static int read_field(const char *text, char end, uint64_t most, uint64_t *number)
 {
-    int status = profile_scan_number(&text, most, number);
+    int status = scan_number(&text, most, number);
     return *text == end ? status : -EINVAL;
 }
 
@@ -70,16 +174,6 @@ static int check_context(struct parser *parser, const char *name)
     return 0;
 }
 
-static struct profile_name *function_name(struct profile *profile, const char *text)
-{
-    if (!profile->has_contexts)
-        return profile_name(profile, text, strlen(text));
-    char *normal = profile_context_normalize(text);
-    struct profile_name *name = profile_name(profile, normal, strlen(normal));
-    free(normal);
-    return name;
-}
-
 static int read_header(struct parser *parser, char *text)
 {
     char *last = strrchr(text, ':'), *first = last ? memrchr(text, ':', last - text) : NULL;
@@ -92,10 +186,11 @@ static int read_header(struct parser *parser, char *text)
     *first = '\0';
     if ((status = check_context(parser, text)) != 0)
         return status;
-    struct profile_name *name = function_name(parser->profile, text);
+    struct profile_name *name = text[0] == '[' ? context_name(parser->profile, text)
+                                               : profile_name(parser->profile, text, strlen(text));
     /* As in LLVM, a repeated function replaces the earlier one, which drop_replaced unlinks. */
     name->function = NULL;
-    parser->function = profile_named_function(parser->profile, name);
+    parser->function = profile_function(parser->profile, name);
     parser->function->total = total;
     parser->function->head = head;
     parser->depth = 1;
@@ -137,17 +232,10 @@ static int read_inlined(struct parser *parser, struct profile_location location,
     if (status != 0)
         return check(parser, status, "expected COUNT or CALLEE:TOTAL after the location");
     const struct profile_name *name = profile_name(parser->profile, text, colon - text);
-    parser->function = profile_named_inlined(parser->profile, parser->function, location, name);
+    parser->function = profile_inlined(parser->profile, parser->function, location, name);
     parser->depth++;
     parser->metadata_depth = 0;
-    return check(parser, profile_add_total(parser->function, total, 1), "");
-}
-
-static void keep_call(struct parser *parser, const char *name, size_t length, uint64_t count)
-{
-    parser->calls = alloc_grow(parser->calls, parser->call_count, sizeof *parser->calls);
-    parser->calls[parser->call_count++] =
-        (struct call){profile_name(parser->profile, name, length), count};
+    return check(parser, profile_add(&parser->function->total, total, 1), "");
 }
 
 /* A name may hold colons and spaces, so it ends only at a colon that a whole number follows. */
@@ -157,9 +245,11 @@ static int scan_call(struct parser *parser, const char **text)
     for (const char *colon = name; *name != ':' && (colon = strchr(colon, ':')); colon++) {
         uint64_t count;
         *text = colon + 1;
-        int status = profile_scan_number(text, UINT64_MAX, &count);
+        int status = scan_number(text, UINT64_MAX, &count);
         if (status != -EINVAL && (**text == ' ' || **text == '\0')) {
-            keep_call(parser, name, colon - name, count);
+            parser->calls = alloc_grow(parser->calls, parser->call_count, sizeof *parser->calls);
+            parser->calls[parser->call_count++] =
+                (struct call){profile_name(parser->profile, name, colon - name), count};
             return status;
         }
         if (status != -EINVAL && **text == '\t')
@@ -175,7 +265,8 @@ static int add_calls(struct parser *parser, struct profile_record *record)
     while (parser->call_count && status == 0) {
         struct call call = parser->calls[--parser->call_count];
         if (call.name->target_line != parser->line_number)
-            status = profile_add_named_target(parser->profile, record, call.name, call.count, 1);
+            status = profile_add(&profile_target(parser->profile, record, call.name)->count,
+                                 call.count, 1);
         call.name->target_line = parser->line_number;
     }
     return status;
@@ -185,11 +276,11 @@ static int read_record(struct parser *parser, struct profile_location location, 
 {
     struct profile_record *record = profile_record(parser->profile, parser->function, location);
     uint64_t count;
-    int status = profile_scan_number(&text, UINT64_MAX, &count);
+    int status = scan_number(&text, UINT64_MAX, &count);
     while (status == 0 && *text)
         status = *text == ' ' ? scan_call(parser, &text) : -EINVAL;
     if (status == 0)
-        status = profile_add_samples(record, count, 1);
+        status = profile_add(&record->count, count, 1);
     if (status == 0)
         status = add_calls(parser, record);
     return check(parser, status, "expected a whole COUNT, then TARGET:COUNT pairs, between spaces");
@@ -208,7 +299,7 @@ static int read_indented(struct parser *parser, const char *text, size_t depth)
 
     const char *at = text;
     struct profile_location location;
-    int status = profile_scan_location(&at, &location);
+    int status = scan_location(&at, &location);
     if (status == 0 && (at[0] != ':' || at[1] != ' '))
         status = -EINVAL;
     if (status != 0)
@@ -216,8 +307,8 @@ static int read_indented(struct parser *parser, const char *text, size_t depth)
     if (location.offset > PROFILE_MAX_OFFSET && !memchr(text, '.', at - text))
         return refuse(parser, "the line offset is above 65535");
     at += 1 + strspn(at + 1, BLANKS);
-    return profile_is_digit(*at) ? read_record(parser, location, at)
-                                 : read_inlined(parser, location, at);
+    return isdigit((unsigned char)*at) ? read_record(parser, location, at)
+                                       : read_inlined(parser, location, at);
 }
 
 static int read_line(struct parser *parser, char *text, size_t length)

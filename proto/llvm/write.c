@@ -1,8 +1,54 @@
-/* Writing LLVM's text. The stream is locked once, and printf is avoided: with it a merge takes a
- * fifth longer. */
+/* Writing LLVM's text, in its order. The stream is locked once, and printf is avoided: with it a
+ * merge takes a fifth longer. */
 #include "proto/llvm/profile.h"
 
 #include <errno.h>
+#include <string.h>
+#include <utlist.h>
+
+static int ascending(uint64_t left, uint64_t right)
+{
+    return (left > right) - (left < right);
+}
+
+static int compare_functions(const struct profile_function *a, const struct profile_function *b)
+{
+    if (a->total != b->total)
+        return ascending(b->total, a->total);
+    if (a->name[0] == '[' && b->name[0] == '[')
+        return profile_compare_contexts(a->name, b->name);
+    return strcmp(a->name, b->name);
+}
+
+static int compare_inlined(const struct profile_function *a, const struct profile_function *b)
+{
+    int order = ascending(profile_location_rank(a->location), profile_location_rank(b->location));
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static int compare_records(const struct profile_record *a, const struct profile_record *b)
+{
+    return ascending(profile_location_rank(a->location), profile_location_rank(b->location));
+}
+
+static int compare_targets(const struct profile_target *a, const struct profile_target *b)
+{
+    return a->count != b->count ? ascending(b->count, a->count) : strcmp(a->name, b->name);
+}
+
+void profile_sort(struct profile *profile)
+{
+    /* The parts go first, while the functions are still in the order of memory. */
+    for (struct profile_function *outer = profile->functions; outer; outer = outer->next) {
+        for (struct profile_function *part = outer; part; part = profile_walk(part)) {
+            LL_SORT(part->inlined, compare_inlined);
+            LL_SORT(part->records, compare_records);
+            for (struct profile_record *record = part->records; record; record = record->next)
+                LL_SORT(record->targets, compare_targets);
+        }
+    }
+    LL_SORT(profile->functions, compare_functions);
+}
 
 static void put_number(FILE *out, uint64_t number)
 {

@@ -36,15 +36,18 @@ static void add_body(struct draft *draft, const struct calltree_group *group)
 {
     struct body *body = &draft->bodies[group->number];
     if (group->owner == INTERN_NONE) {
-        *body = (struct body){.function = profile_function(draft->profile, group->function),
-                              .outermost = body,
-                              .calls = group->calls,
-                              .first_offset = UINT32_MAX};
+        *body =
+            (struct body){.function = profile_function(
+                              draft->profile, profile_safe_name(draft->profile, group->function)),
+                          .outermost = body,
+                          .calls = group->calls,
+                          .first_offset = UINT32_MAX};
     } else {
         const struct body *around = &draft->bodies[group->owner];
         struct profile_location site =
             location_of(draft, draft->view->tree->nodes[group->node].place.parent);
-        body->function = profile_inlined(draft->profile, around->function, site, group->function);
+        body->function = profile_inlined(draft->profile, around->function, site,
+                                         profile_safe_name(draft->profile, group->function));
         body->outermost = around->outermost;
         body->entry = around == around->outermost ? site : around->entry;
     }
@@ -70,9 +73,9 @@ static void add_samples(struct draft *draft, const struct calltree_group *offset
     struct body *body = &draft->bodies[offset->owner];
     struct profile_location location = location_of(draft, offset->node);
     struct profile_record *record = profile_record(draft->profile, body->function, location);
-    profile_add_samples(record, count, 1);
+    profile_add(&record->count, count, 1);
     for (struct profile_function *around = body->function; around; around = around->caller)
-        profile_add_total(around, count, 1);
+        profile_add(&around->total, count, 1);
     note_first_line(body->outermost, (body == body->outermost ? location : body->entry).offset,
                     count);
 }
@@ -87,7 +90,10 @@ static void add_target(struct draft *draft, const struct calltree_group *target)
     struct profile_record *record = profile_record(
         draft->profile, draft->bodies[offset->owner].function, location_of(draft, offset->node));
     count_add(&draft->called[offset->number], count);
-    profile_add_target(draft->profile, record, target->function, count, 1);
+    profile_add(
+        &profile_target(draft->profile, record, profile_safe_name(draft->profile, target->function))
+             ->count,
+        count, 1);
 }
 
 static void fill(struct draft *draft)
@@ -102,8 +108,8 @@ static void fill(struct draft *draft)
     for (size_t i = 0; i < draft->groups.count; i++) {
         const struct body *body = &draft->bodies[i];
         if (body == body->outermost)
-            profile_add_head(body->function, body->calls ? body->calls : body->first_line_samples,
-                             1);
+            profile_add(&body->function->head, body->calls ? body->calls : body->first_line_samples,
+                        1);
     }
 }
 

@@ -51,15 +51,20 @@ static void weights_multiply_and_targets_sort(void **state)
 {
     (void)state;
     struct profile *profile = profile_create();
-    struct profile_function *outer = profile_function(profile, "main");
-    struct profile_function *inner = profile_inlined(profile, outer, line(1), "step");
+    struct profile_function *outer = profile_function(profile, profile_safe_name(profile, "main"));
+    struct profile_function *inner =
+        profile_inlined(profile, outer, line(1), profile_safe_name(profile, "step"));
     struct profile_record *record = profile_record(profile, inner, (struct profile_location){2, 3});
-    assert_int_equal(profile_add_total(outer, 10, 3), 0);
-    assert_int_equal(profile_add_head(outer, 2, 3), 0);
-    assert_int_equal(profile_add_samples(record, 5, 3), 0);
+    assert_int_equal(profile_add(&outer->total, 10, 3), 0);
+    assert_int_equal(profile_add(&outer->head, 2, 3), 0);
+    assert_int_equal(profile_add(&record->count, 5, 3), 0);
     const char *targets[] = {"b", "c", "a", "c"};
     for (size_t i = 0; i < 4; i++)
-        assert_int_equal(profile_add_target(profile, record, targets[i], 2, 2), 0);
+        assert_int_equal(
+            profile_add(
+                &profile_target(profile, record, profile_safe_name(profile, targets[i]))->count, 2,
+                2),
+            0);
     profile_record(profile, outer, line(PROFILE_MAX_OFFSET + 1));
     expect_text(profile, "main:30:6\n 65536.0: 0\n 1: step:0\n  2.3: 15 c:8 a:4 b:4\n");
 }
@@ -68,14 +73,17 @@ static void counts_saturate_and_say_so(void **state)
 {
     (void)state;
     struct profile *profile = profile_create();
-    struct profile_function *function = profile_function(profile, "f");
+    struct profile_function *function = profile_function(profile, profile_safe_name(profile, "f"));
     struct profile_record *record = profile_record(profile, function, line(1));
-    assert_int_equal(profile_add_samples(record, UINT64_MAX / 3, 3), 0);
-    assert_int_equal(profile_add_samples(record, 0, UINT64_MAX), 0);
-    assert_int_equal(profile_add_samples(record, 1, 1), -EOVERFLOW);
-    assert_int_equal(profile_add_total(function, 1ULL << 32, 1ULL << 32), -EOVERFLOW);
-    assert_int_equal(profile_add_head(function, UINT64_MAX, 2), -EOVERFLOW);
-    assert_int_equal(profile_add_target(profile, record, "g", UINT64_MAX, 2), -EOVERFLOW);
+    assert_int_equal(profile_add(&record->count, UINT64_MAX / 3, 3), 0);
+    assert_int_equal(profile_add(&record->count, 0, UINT64_MAX), 0);
+    assert_int_equal(profile_add(&record->count, 1, 1), -EOVERFLOW);
+    assert_int_equal(profile_add(&function->total, 1ULL << 32, 1ULL << 32), -EOVERFLOW);
+    assert_int_equal(profile_add(&function->head, UINT64_MAX, 2), -EOVERFLOW);
+    assert_int_equal(
+        profile_add(&profile_target(profile, record, profile_safe_name(profile, "g"))->count,
+                    UINT64_MAX, 2),
+        -EOVERFLOW);
     assert_true((record->count & function->total & function->head & record->targets->count) ==
                 UINT64_MAX);
 
@@ -92,12 +100,15 @@ static void any_name_can_be_written(void **state)
 {
     (void)state;
     struct profile *profile = profile_create();
-    struct profile_function *function = profile_function(profile, "[vdso]");
-    profile_function(profile, "# a\r\nb");
-    profile_function(profile, "");
-    profile_inlined(profile, function, line(1), "0x40");
+    struct profile_function *function =
+        profile_function(profile, profile_safe_name(profile, "[vdso]"));
+    profile_function(profile, profile_safe_name(profile, "# a\r\nb"));
+    profile_function(profile, profile_safe_name(profile, ""));
+    profile_inlined(profile, function, line(1), profile_safe_name(profile, "0x40"));
     struct profile_record *record = profile_record(profile, function, line(1));
-    profile_add_target(profile, record, "::f(a.py:12 b)", 1, 1);
+    profile_add(
+        &profile_target(profile, record, profile_safe_name(profile, "::f(a.py:12 b)"))->count, 1,
+        1);
     expect_text(profile, "_:0:0\n_# a__b:0:0\n_[vdso]:0:0\n 1: 0 _::f(a.py:12_b):1\n 1: _0x40:0\n");
 }
 
@@ -106,7 +117,7 @@ static void long_lists_find_what_they_hold(void **state)
     (void)state;
     enum { COUNT = 1000 };
     struct profile *profile = profile_create();
-    struct profile_function *function = profile_function(profile, "f");
+    struct profile_function *function = profile_function(profile, profile_safe_name(profile, "f"));
     struct profile_record *first = profile_record(profile, function, line(0));
     for (uint32_t i = 0; i < 3 * COUNT; i++) {
         /* Each number comes again at once, and again after a sort. */
@@ -114,8 +125,8 @@ static void long_lists_find_what_they_hold(void **state)
         char name[16];
         snprintf(name, sizeof name, "g%u", number);
         profile_record(profile, function, line(number));
-        profile_inlined(profile, function, line(number % 2), name);
-        profile_add_target(profile, first, name, 1, 1);
+        profile_inlined(profile, function, line(number % 2), profile_safe_name(profile, name));
+        profile_add(&profile_target(profile, first, profile_safe_name(profile, name))->count, 1, 1);
         if (i == 2 * COUNT)
             profile_sort(profile);
     }
@@ -128,10 +139,10 @@ static void long_lists_find_what_they_hold(void **state)
 static void *nest_deeply(void *deepest_total)
 {
     struct profile *built = profile_create();
-    struct profile_function *function = profile_function(built, "f");
+    struct profile_function *function = profile_function(built, profile_safe_name(built, "f"));
     for (int depth = 0; depth < 5000; depth++)
-        function = profile_inlined(built, function, line(1), "f");
-    profile_add_total(function, 7, 1);
+        function = profile_inlined(built, function, line(1), profile_safe_name(built, "f"));
+    profile_add(&function->total, 7, 1);
     char *text = text_of(built);
     struct profile *read = parse(text);
     profile_merge(built, read, 2, NULL, NULL);
