@@ -28,25 +28,20 @@ static void find_local_token(const char *socket, char token[TOKEN_BYTES])
         token_read(beside, token);
 }
 
-static int find_base(struct api *api, char base[API_BASE_BYTES])
-{
-    cJSON *status = NULL;
-    int error = api->socket[0] ? api_get(api, "/status", NULL, &status) : 0;
-    text_fit(base, API_BASE_BYTES, api->socket[0] ? json_string(status, "url") : api->base,
-             API_BASE_BYTES);
-    cJSON_Delete(status);
-    if (error || base[0])
-        return error;
-    snprintf(api->error, sizeof api->error, "the daemon does not say where its dashboard is");
-    return -EPROTO;
-}
-
 int dashboard_address(struct api *api, const char *job, char address[DASHBOARD_ADDRESS_BYTES])
 {
     _Static_assert(API_BASE_BYTES + 3 * TOKEN_BYTES + 64 < DASHBOARD_ADDRESS_BYTES, "it all fits");
-    int error = find_base(api, address);
+    cJSON *status = NULL;
+    int error = api->socket[0] ? api_get(api, "/status", NULL, &status) : 0;
     if (error)
         return error;
+    text_fit(address, API_BASE_BYTES, status ? json_string(status, "url") : api->base,
+             API_BASE_BYTES);
+    cJSON_Delete(status);
+    if (!address[0]) {
+        snprintf(api->error, sizeof api->error, "the daemon does not say where its dashboard is");
+        return -EPROTO;
+    }
     char token[TOKEN_BYTES];
     memcpy(token, api->token, sizeof token);
     if (api->socket[0])
