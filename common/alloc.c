@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void *checked(void *memory)
+void *alloc_checked(void *memory)
 {
     if (!memory) {
         fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
@@ -16,12 +16,12 @@ static void *checked(void *memory)
 
 void *alloc_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    return alloc_checked(calloc(count ? count : 1, size));
 }
 
 void *alloc_resize(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, count ? count : 1, size));
+    return alloc_checked(reallocarray(memory, count ? count : 1, size));
 }
 
 void *alloc_copy(const void *memory, size_t size)
@@ -32,7 +32,7 @@ void *alloc_copy(const void *memory, size_t size)
 
 char *alloc_text(const char *text)
 {
-    return checked(strdup(text));
+    return alloc_checked(strdup(text));
 }
 
 /* Capacity is the count rounded up to a power of two, so it needs no field of its own. */

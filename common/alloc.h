@@ -11,6 +11,9 @@ void *alloc_resize(void *memory, size_t count, size_t size) __attribute__((retur
 void *alloc_copy(const void *memory, size_t size) __attribute__((returns_nonnull));
 char *alloc_text(const char *text) __attribute__((returns_nonnull));
 
+/* For what a library returns as NULL only when it lacks memory. */
+void *alloc_checked(void *memory) __attribute__((returns_nonnull));
+
 /* Makes room for one more element in an array that has only ever grown by this call. */
 void *alloc_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 

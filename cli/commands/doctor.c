@@ -114,11 +114,16 @@ static bool check_store(const cJSON *status)
     return false;
 }
 
-static bool check_daemon(struct api *api, pid_t pid)
+/* `error` is that of opening it. */
+static bool check_daemon(struct api *api, int error, pid_t pid)
 {
+    if (error) {
+        page_paragraph(stdout, FAILURE, "daemon: %s", api->error);
+        return false;
+    }
     cJSON *status = NULL;
     api->timeout_ms = TIMEOUT_MS;
-    int error = api_get(api, "/status", NULL, &status);
+    error = api_get(api, "/status", NULL, &status);
     if (error) {
         page_paragraph(stdout, FAILURE, "daemon: %s", api->error);
         if (error == -ETIMEDOUT && pid > 0)
@@ -139,7 +144,7 @@ static bool check_daemon(struct api *api, pid_t pid)
     return good;
 }
 
-static bool check_local(void)
+static bool check_local(struct api *api)
 {
     struct daemon_address address;
     bool absent = daemon_find(&address) != 0;
@@ -158,24 +163,7 @@ static bool check_local(void)
                               uid == geteuid() ? "this" : "another");
     page_paragraph(stdout, GOOD, "socket: %s%s%s", address.socket, owner.text,
                    absent ? ", which was started just now" : "");
-    struct api api;
-    bool good = api_open_socket(&api, address.socket) == 0;
-    if (!good)
-        page_paragraph(stdout, FAILURE, "daemon: %s", api.error);
-    good = good && check_daemon(&api, pid);
-    api_close(&api);
-    return good;
-}
-
-static bool check_remote(const char *url)
-{
-    struct api api;
-    bool good = api_open_url(&api, url) == 0;
-    if (!good)
-        page_paragraph(stdout, FAILURE, "daemon: %s", api.error);
-    good = good && check_daemon(&api, 0);
-    api_close(&api);
-    return good;
+    return check_daemon(api, api_open_socket(api, address.socket), pid);
 }
 
 static void check_cpu_method(void)
@@ -225,12 +213,15 @@ int command_doctor(int argc, char **argv)
     struct arguments arguments = {.help = help, .takes_url = true};
     if (!arguments_parse(&arguments, argc, argv))
         return arguments.status;
+    struct api api = {0};
+    bool good = arguments.url ? check_daemon(&api, api_open_url(&api, arguments.url), 0)
+                              : check_local(&api);
+    api_close(&api);
     /* This machine's kernel says nothing about another's. */
-    if (arguments.url)
-        return check_remote(arguments.url) ? EXIT_SUCCESS : EXIT_FAILURE;
-    bool good = check_local();
-    check_cpu_method();
-    check_clock();
-    check_environment();
+    if (!arguments.url) {
+        check_cpu_method();
+        check_clock();
+        check_environment();
+    }
     return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }

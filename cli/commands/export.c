@@ -4,7 +4,6 @@
 
 #include "cli/commands/commands.h"
 #include "cli/export/export.h"
-#include "cli/files/output.h"
 #include "cli/terminal/arguments.h"
 
 static const char help[] =

@@ -27,16 +27,8 @@ enum { DEFAULT_LIMIT = 20, PAGE_JOBS = 1000 };
 
 struct selection {
     const char *name, *key, *user;
-    struct json_digits before;
-    double limit;
+    double limit, before; /* NAN for the first page, or after the last */
 };
-
-static int take_before(void *selection, const char *value)
-{
-    struct json_digits *before = &((struct selection *)selection)->before;
-    snprintf(before->text, sizeof before->text, "%.0f", strtod(value, NULL));
-    return 0;
-}
 
 static int lift_limit(void *selection, const char *value)
 {
@@ -50,13 +42,14 @@ static int fetch_page(struct api *api, struct selection *selection, cJSON *jobs)
 {
     cJSON *reply = NULL;
     struct figure limit = format_figure("%.0f", fmin(selection->limit, PAGE_JOBS));
-    const char *before = selection->before.text[0] ? selection->before.text : NULL;
+    struct figure before = format_figure("%.0f", selection->before);
     int error = api_get(api, "/jobs",
                         API_QUERY("job", selection->name, "key", selection->key, "user",
-                                  selection->user, "limit", limit.text, "before", before),
+                                  selection->user, "limit", limit.text, "before",
+                                  isnan(selection->before) ? NULL : before.text),
                         &reply);
     cJSON *page = cJSON_GetObjectItemCaseSensitive(reply, "jobs");
-    selection->before = json_digits(cJSON_GetArraySize(page) > 0 ? reply : NULL, "next");
+    selection->before = json_number(cJSON_GetArraySize(page) > 0 ? reply : NULL, "next");
     selection->limit -= cJSON_GetArraySize(page);
     for (cJSON *job; (job = cJSON_DetachItemFromArray(page, 0));)
         cJSON_AddItemToArray(jobs, job);
@@ -70,11 +63,8 @@ static int fetch(struct api *api, struct selection *selection, cJSON *document)
     int error = 0;
     do
         error = fetch_page(api, selection, jobs);
-    while (!error && selection->before.text[0] && selection->limit > 0);
-    if (selection->before.text[0])
-        cJSON_AddRawToObject(document, "next", selection->before.text);
-    else
-        cJSON_AddNullToObject(document, "next");
+    while (!error && !isnan(selection->before) && selection->limit > 0);
+    cJSON_AddNumberToObject(document, "next", selection->before);
     return error;
 }
 
@@ -103,21 +93,21 @@ static void print_list(struct api *api, const cJSON *document, bool filtered)
     if (json_count(document, "jobs") == 0)
         fputs(filtered ? "No job matches.\n" : "No jobs yet. Try: millimon run -- COMMAND\n",
               stderr);
-    else if (json_at(document, "next"))
+    else if (json_number(document, "next") > 0)
         fprintf(stderr, "There are more: add --before %s, or --all.\n",
                 json_digits(document, "next").text);
 }
 
 int command_jobs(int argc, char **argv)
 {
-    struct selection selection = {.limit = DEFAULT_LIMIT};
+    struct selection selection = {.limit = DEFAULT_LIMIT, .before = NAN};
     const struct argument options[] = {
         {"name", .most_bytes = SIZE_MAX, .text = &selection.name},
         {"key", .most_bytes = SIZE_MAX, .text = &selection.key},
         {"user", .most_bytes = SIZE_MAX, .text = &selection.user},
         {"limit", .least = 1, .most = 1e9, .whole = true, .number = &selection.limit},
         {"all", .flag = &(bool){false}, .take = lift_limit},
-        {"before", .least = 1, .most = 1e14, .whole = true, .take = take_before},
+        {"before", .least = 1, .most = 1e14, .whole = true, .number = &selection.before},
         {0},
     };
     struct arguments arguments = {.help = help,
@@ -127,7 +117,7 @@ int command_jobs(int argc, char **argv)
                                   .takes_json = true};
     if (!arguments_parse(&arguments, argc, argv))
         return arguments.status;
-    bool filtered = selection.name || selection.key || selection.user || selection.before.text[0];
+    bool filtered = selection.name || selection.key || selection.user || !isnan(selection.before);
 
     struct api api;
     cJSON *document = cJSON_CreateObject();

@@ -1,9 +1,10 @@
-/* The formats of millimon export. Each writes through cli/export/output.h and finishes it.
+/* The formats of millimon export. Each writes through cli/files/output.h and finishes it.
  * They return the exit status, and have said what went wrong or was left out. */
 #ifndef CLI_EXPORT_EXPORT_H
 #define CLI_EXPORT_EXPORT_H
 
 #include "cli/export/source.h"
+#include "cli/files/output.h"
 #include "cli/terminal/complain.h"
 
 typedef int exporter(struct source *source, const char *path);
@@ -12,8 +13,5 @@ exporter export_perfmonmt, export_projections, export_prmon, export_llvm, export
 
 /* export_csv chooses between events and usage. */
 exporter export_csv, export_csv_events, export_csv_regions, export_csv_usage;
-
-/* A line on standard error that does not fail the export. */
-#define export_note(...) ((void)complain(__VA_ARGS__))
 
 #endif

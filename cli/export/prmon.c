@@ -4,8 +4,6 @@
 
 #include "cli/export/export.h"
 #include "cli/export/prmon_text.h"
-#include "cli/files/output.h"
-#include "cli/terminal/complain.h"
 
 /* 0 for what is unknown or negative. */
 static int64_t whole(double value)
@@ -51,24 +49,17 @@ int export_prmon(struct source *source, const char *path)
     if (json_count(source->document, "usage.time_ms") == 0)
         return complain("%s has no samples of CPU time and memory", source->title.text);
     const cJSON *report = json_at(source->document, "report");
-    const cJSON *process =
-        source_pid(source) ? cJSON_GetArrayItem(json_at(report, "processes"), 0) : NULL;
+    const cJSON *process = source->pid ? cJSON_GetArrayItem(json_at(report, "processes"), 0) : NULL;
     struct prmon_values values = {0};
     /* Events and the kernel know of peaks that fell between two samples. */
     for (int field = USAGE_VMEM_KB; field <= USAGE_SWAP_KB; field++)
         values.peak[field] = whole(
             json_number(json_at(process ? process : report, "peak"), usage_metrics[field].key));
 
-    FILE *out = output_next(path, ".txt");
-    if (out)
-        write_table(out, json_at(source->document, "usage"),
-                    process ? process : json_at(report, "job"), &values);
+    write_table(output_next(path, ".txt"), json_at(source->document, "usage"),
+                process ? process : json_at(report, "job"), &values);
     char *summary = prmon_summary(&values, NULL);
-    if (!summary)
-        return output_finish(complain("out of memory"));
-    out = output_next(path, ".json");
-    if (out)
-        fprintf(out, "%s\n", summary);
+    fprintf(output_next(path, ".json"), "%s\n", summary);
     free(summary);
     return output_finish(EXIT_SUCCESS);
 }

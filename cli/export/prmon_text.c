@@ -1,5 +1,6 @@
 #include "cli/export/prmon_text.h"
 
+#include "cli/terminal/format.h"
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -75,16 +76,12 @@ struct prmon_line prmon_row(const struct prmon_values *values, int64_t unix_s)
 /* cJSON would spoil a large integer, and print many more decimals than prmon. */
 static void add_integer(cJSON *object, const char *name, int64_t value)
 {
-    char text[32];
-    snprintf(text, sizeof text, "%" PRId64, value);
-    cJSON_AddRawToObject(object, name, text);
+    cJSON_AddRawToObject(object, name, format_figure("%" PRId64, value).text);
 }
 
 static void add_mean(cJSON *object, const char *name, double sum, double weight)
 {
-    char text[64];
-    snprintf(text, sizeof text, "%.3f", weight > 0 ? sum / weight : 0);
-    cJSON_AddRawToObject(object, name, text);
+    cJSON_AddRawToObject(object, name, format_figure("%.3f", weight > 0 ? sum / weight : 0).text);
 }
 
 char *prmon_summary(const struct prmon_values *values, cJSON *hardware)

@@ -2,8 +2,6 @@
  *
  * A process without regions has only its CPU time, summed over threads. It fills as many
  * processors as that takes, and its program is the entry point. */
-#include "cli/export/projections.h"
-
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -12,16 +10,28 @@
 
 #include "cli/export/export.h"
 #include "cli/export/remainder.h"
-#include "cli/files/output.h"
-#include "cli/terminal/complain.h"
 #include "cli/terminal/page.h"
+#include "cli/terminal/text.h"
 #include "common/alloc.h"
+#include "common/utf8.h"
 
 enum {
     MOST_BINS = 10000,
     MOST_VALUES = 2000000, /* in one reply of /threads */
     LEAST_BINS = 10,
     MOST_LAYERS = 4096,
+};
+
+/* What an entry point stands for. */
+enum chare { CHARE_REGIONS, CHARE_PROGRAMS, CHARE_COUNT };
+
+struct entry_point {
+    enum chare chare;
+    const char *name;
+};
+
+struct entry_totals {
+    double time_s, calls, longest_s;
 };
 
 /* One of /threads. */
@@ -37,7 +47,10 @@ struct conversion {
     cJSON *threads;
     struct row *rows; /* by rank, then as they joined */
     size_t row_count;
-    struct summary_set set;
+    /* What all the files agree on. */
+    size_t processor_count, bin_count, entry_count;
+    double bin_s;
+    struct entry_point *entries;
 
     size_t written;
     cJSON *process;              /* /threads of the one that is being written, with their regions */
@@ -87,10 +100,10 @@ static int get_threads(struct conversion *conversion, size_t bins)
     struct source *source = conversion->source;
     struct figure points = format_figure("%zu", bins);
     cJSON_Delete(conversion->threads);
-    int status = source_get(
-        source, "/threads",
-        API_QUERY("job", source->job.text, "pid", source_pid(source), "points", points.text),
-        &conversion->threads);
+    int status =
+        source_get(source, "/threads",
+                   API_QUERY("job", source->job.text, "pid", source->pid, "points", points.text),
+                   &conversion->threads);
     conversion->row_count = (size_t)json_count(conversion->threads, "threads");
     if (status == EXIT_SUCCESS && conversion->row_count == 0)
         return complain("%s has no threads: it entered no region, and millimon run did not "
@@ -108,9 +121,9 @@ static int fetch(struct conversion *conversion)
     if (get_threads(conversion, (size_t)bins) != EXIT_SUCCESS)
         return EXIT_FAILURE;
     const cJSON *first = cJSON_GetArrayItem(json_at(conversion->threads, "threads"), 0);
-    conversion->set.bin_count = (size_t)json_count(first, "values");
-    conversion->set.bin_s = json_number(conversion->threads, "bin_ms") / 1000;
-    if (conversion->set.bin_count == 0)
+    conversion->bin_count = (size_t)json_count(first, "values");
+    conversion->bin_s = json_number(conversion->threads, "bin_ms") / 1000;
+    if (conversion->bin_count == 0)
         return complain("%s has not run for a whole bin", conversion->source->title.text);
     int status = remainder_add_row(conversion->source, conversion->threads);
     conversion->row_count = (size_t)json_count(conversion->threads, "threads");
@@ -119,13 +132,13 @@ static int fetch(struct conversion *conversion)
 
 static void list_rows(struct conversion *conversion)
 {
-    struct row *row = conversion->rows;
+    struct row *row = conversion->rows = alloc_zeroed(conversion->row_count, sizeof *row);
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, json_at(conversion->threads, "threads")) {
         *row = (struct row){item, fmin(json_number(item, "rank"), INFINITY),
                             json_number(item, "pid"), (size_t)(row - conversion->rows), 0};
-        row->layers = count_layers(row, conversion->set.bin_s);
-        conversion->set.processor_count += (size_t)row->layers;
+        row->layers = count_layers(row, conversion->bin_s);
+        conversion->processor_count += (size_t)row->layers;
         row++;
     }
     qsort(conversion->rows, conversion->row_count, sizeof *row, compare_rows);
@@ -133,7 +146,9 @@ static void list_rows(struct conversion *conversion)
 
 static void list_entries(struct conversion *conversion)
 {
-    struct entry_point *entries = conversion->set.entries;
+    size_t most =
+        (size_t)json_count(conversion->source->document, "regions.regions") + conversion->row_count;
+    struct entry_point *entries = conversion->entries = alloc_zeroed(most, sizeof *entries);
     size_t count = 0;
     const cJSON *region = NULL;
     cJSON_ArrayForEach (region, json_at(conversion->source->document, "regions.regions"))
@@ -145,30 +160,17 @@ static void list_entries(struct conversion *conversion)
     qsort(entries, count, sizeof *entries, compare_entries);
     for (size_t i = 0; i < count; i++)
         if (i == 0 || compare_entries(&entries[i - 1], &entries[i]) != 0)
-            entries[conversion->set.entry_count++] = entries[i];
-}
-
-static void lay_out(struct conversion *conversion)
-{
-    size_t most_entries =
-        (size_t)json_count(conversion->source->document, "regions.regions") + conversion->row_count;
-    conversion->rows = alloc_zeroed(conversion->row_count, sizeof *conversion->rows);
-    conversion->set.entries = alloc_zeroed(most_entries, sizeof *conversion->set.entries);
-    conversion->totals = alloc_zeroed(most_entries, sizeof *conversion->totals);
-    conversion->busy = alloc_zeroed(conversion->set.bin_count, 1);
-    list_rows(conversion);
-    list_entries(conversion);
+            entries[conversion->entry_count++] = entries[i];
 }
 
 /* NULL for a region that a running job entered since the list was made. */
 static struct entry_totals *totals_of(struct conversion *conversion, enum chare chare,
                                       const char *name)
 {
-    const struct summary_set *set = &conversion->set;
     struct entry_point entry = {chare, name};
-    const struct entry_point *found =
-        bsearch(&entry, set->entries, set->entry_count, sizeof entry, compare_entries);
-    return found ? &conversion->totals[found - set->entries] : NULL;
+    const struct entry_point *found = bsearch(&entry, conversion->entries, conversion->entry_count,
+                                              sizeof entry, compare_entries);
+    return found ? &conversion->totals[found - conversion->entries] : NULL;
 }
 
 /* Adds (`sign` 1) or takes away (-1) the regions of a process or a thread. */
@@ -206,7 +208,7 @@ static int begin_process(struct conversion *conversion, const struct row *row)
     conversion->thread = cJSON_GetArrayItem(json_at(conversion->process, "threads"), 0);
     for (const cJSON *thread = conversion->thread; thread; thread = thread->next)
         add_regions(conversion, thread, -1);
-    for (size_t i = 0; i < conversion->set.entry_count; i++) {
+    for (size_t i = 0; i < conversion->entry_count; i++) {
         if (conversion->totals[i].calls <= 0)
             conversion->totals[i] = (struct entry_totals){0};
         else if (conversion->thread && conversion->thread->next)
@@ -222,7 +224,7 @@ static int credit_thread(struct conversion *conversion, const struct row *row)
         return EXIT_FAILURE;
     add_regions(conversion, conversion->thread, 1);
     conversion->thread = conversion->thread ? conversion->thread->next : NULL;
-    for (size_t i = 0; i < conversion->set.entry_count; i++)
+    for (size_t i = 0; i < conversion->entry_count; i++)
         conversion->calls += conversion->totals[i].calls;
     return EXIT_SUCCESS;
 }
@@ -230,13 +232,88 @@ static int credit_thread(struct conversion *conversion, const struct row *row)
 /* Takes what lies between `layer` and `layer` + 1 processors' worth. Returns its seconds. */
 static double fill_bins(struct conversion *conversion, const struct row *row, int layer)
 {
-    double bin_s = conversion->set.bin_s, sum_s = 0;
+    double bin_s = conversion->bin_s, sum_s = 0;
     const cJSON *value = cJSON_GetArrayItem(json_at(row->item, "values"), 0);
-    for (size_t i = 0; i < conversion->set.bin_count; i++, value = value ? value->next : NULL) {
+    for (size_t i = 0; i < conversion->bin_count; i++, value = value ? value->next : NULL) {
         conversion->busy[i] = (uint8_t)fmin(fmax(percent_of(value, bin_s) - 100 * layer, 0), 100);
         sum_s += fmin(fmax(json_value(value) - layer * bin_s, 0), bin_s);
     }
     return sum_s;
+}
+
+/* There is no escaping. So out goes whatever a reader might take for a quote, an escape or
+ * the end of a line. */
+static void put_name(FILE *out, const char *name)
+{
+    fputs(*name ? "\"" : "\"_", out);
+    while (*name) {
+        uint32_t code = 0;
+        size_t size = utf8_decode(name, SIZE_MAX, &code);
+        if (code == '"')
+            fputc('\'', out);
+        else if (size == 0 || code == '\\' || code == 0x2028 || code == 0x2029 ||
+                 text_is_control(code))
+            fputc('_', out);
+        else
+            fwrite(name, 1, size, out);
+        name += size ? size : 1;
+    }
+    fputc('"', out);
+}
+
+static void put_index(FILE *out, const struct conversion *conversion)
+{
+    fprintf(out,
+            "MACHINE \"linux\"\nPROCESSORS %zu\nTOTAL_CHARES %d\nTOTAL_EPS %zu\nTOTAL_MSGS 1\n"
+            "TOTAL_PSEUDOS 0\nTOTAL_EVENTS 0\nCHARE %d \"Regions\" -1\nCHARE %d \"Programs\" -1\n",
+            conversion->processor_count, CHARE_COUNT, conversion->entry_count, CHARE_REGIONS,
+            CHARE_PROGRAMS);
+    for (size_t i = 0; i < conversion->entry_count; i++) {
+        fprintf(out, "ENTRY CHARE %zu ", i);
+        put_name(out, conversion->entries[i].name);
+        fprintf(out, " %d 0\n", (int)conversion->entries[i].chare);
+    }
+    fputs("MESSAGE 0 0\nEND\n", out);
+}
+
+/* V+N is N bins in all. */
+static void put_runs(FILE *out, const uint8_t *busy, size_t count, bool idle)
+{
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && busy[end] == busy[start])
+            end++;
+        fprintf(out, "%4d", idle ? 100 - busy[start] : busy[start]);
+        if (end - start > 1)
+            fprintf(out, "+%zu", end - start);
+    }
+    fputc('\n', out);
+}
+
+static void put_total(FILE *out, struct conversion *conversion, double value)
+{
+    fprintf(out, "%ld ", lround(fmin(fmax(value, 0), INT32_MAX)));
+    conversion->cut |= value > INT32_MAX;
+}
+
+static void put_processor(FILE *out, struct conversion *conversion)
+{
+    const struct entry_totals *totals = conversion->totals;
+    fprintf(out, "ver:7.1 %zu/%zu count:%zu ep:%zu interval:", conversion->written++,
+            conversion->processor_count, conversion->bin_count, conversion->entry_count);
+    /* One reader needs an exponent, and another refuses a plus in it. */
+    fprintf(out, conversion->bin_s < 1 ? "%e phases:0\n" : "%fe-00 phases:0\n", conversion->bin_s);
+    put_runs(out, conversion->busy, conversion->bin_count, false);
+    fputs("EPExeTime: ", out);
+    for (size_t i = 0; i < conversion->entry_count; i++)
+        put_total(out, conversion, totals[i].time_s * 1e6);
+    fputs("\nEPCallTime: ", out);
+    for (size_t i = 0; i < conversion->entry_count; i++)
+        put_total(out, conversion, totals[i].calls);
+    fputs("\nMaxEPTime: ", out);
+    for (size_t i = 0; i < conversion->entry_count; i++)
+        put_total(out, conversion, totals[i].longest_s * 1e6);
+    fputs("\nNumMarks: 0 \nIdlePercent: ", out);
+    put_runs(out, conversion->busy, conversion->bin_count, true);
 }
 
 static int write_processor(struct conversion *conversion, const struct row *row, int layer,
@@ -244,27 +321,19 @@ static int write_processor(struct conversion *conversion, const struct row *row,
 {
     const char *name = json_string(row->item, "name");
     double busy_s = fill_bins(conversion, row, layer);
-    memset(conversion->totals, 0, conversion->set.entry_count * sizeof *conversion->totals);
+    memset(conversion->totals, 0, conversion->entry_count * sizeof *conversion->totals);
     if (!is_thread(row))
         *totals_of(conversion, CHARE_PROGRAMS, name) = (struct entry_totals){busy_s, 1, busy_s};
     else if (credit_thread(conversion, row) != EXIT_SUCCESS)
         return EXIT_FAILURE;
-
-    size_t number = conversion->written++;
-    FILE *out = output_next(path, format_figure(".%zu.sum", number).text);
-    if (!out)
-        return EXIT_FAILURE;
-    conversion->cut |= !projections_write_processor(out, &conversion->set, number, conversion->busy,
-                                                    conversion->totals);
+    put_processor(output_next(path, format_figure(".%zu.sum", conversion->written).text),
+                  conversion);
     return EXIT_SUCCESS;
 }
 
 static int write_files(struct conversion *conversion, const char *path)
 {
-    FILE *out = output_next(path, ".sum.sts");
-    if (!out)
-        return EXIT_FAILURE;
-    projections_write_index(out, &conversion->set);
+    put_index(output_next(path, ".sum.sts"), conversion);
     for (size_t i = 0; i < conversion->row_count; i++)
         for (int layer = 0; layer < conversion->rows[i].layers; layer++)
             if (write_processor(conversion, &conversion->rows[i], layer, path) != EXIT_SUCCESS)
@@ -288,16 +357,16 @@ static void note_limits(const struct conversion *conversion, const char *path)
     cJSON_ArrayForEach (region, json_at(conversion->source->document, "regions.regions"))
         calls += json_number(region, "count");
     if (calls > conversion->calls)
-        export_note("%s calls are left out, since the threads that made them are not kept",
-                    format_count(calls - conversion->calls).text);
+        complain("%s calls are left out, since the threads that made them are not kept",
+                 format_count(calls - conversion->calls).text);
     if (conversion->pooled)
-        export_note("calls whose thread is not known went to their process's first thread");
+        complain("calls whose thread is not known went to their process's first thread");
     if (conversion->cut)
-        export_note("some totals were cut to the format's most: 2^31-1 calls or microseconds");
+        complain("some totals were cut to the format's most: 2^31-1 calls or microseconds");
     char combined[PATH_MAX];
     if (snprintf(combined, sizeof combined, "%s.sum", path) < PATH_MAX &&
         access(combined, F_OK) == 0)
-        export_note("move %s away, or Projections will fail to load these files", combined);
+        complain("move %s away, or Projections will fail to load these files", combined);
 }
 
 /* The files have no place for a processor's name. */
@@ -310,11 +379,8 @@ static void print_legend(const struct conversion *conversion)
         struct figure numbers = row->layers > 1
                                     ? format_figure("%d-%d", first, first + row->layers - 1)
                                     : format_figure("%d", first);
-        struct json_digits rank = json_digits(row->item, "rank");
-        struct json_digits pid = json_digits(row->item, "pid");
-        struct json_digits thread = json_digits(row->item, "thread");
-        TABLE_ADD(&table, numbers.text, rank.text[0] ? rank.text : "-",
-                  pid.text[0] ? pid.text : "-", thread.text[0] ? thread.text : "-",
+        TABLE_ADD(&table, numbers.text, json_digits(row->item, "rank").text,
+                  json_digits(row->item, "pid").text, json_digits(row->item, "thread").text,
                   json_string(row->item, "name"));
         first += row->layers;
     }
@@ -326,7 +392,10 @@ int export_projections(struct source *source, const char *path)
     struct conversion conversion = {.source = source};
     int status = fetch(&conversion);
     if (status == EXIT_SUCCESS) {
-        lay_out(&conversion);
+        list_rows(&conversion);
+        list_entries(&conversion);
+        conversion.totals = alloc_zeroed(conversion.entry_count, sizeof *conversion.totals);
+        conversion.busy = alloc_zeroed(conversion.bin_count, 1);
         status = output_finish(write_files(&conversion, path));
     }
     if (status == EXIT_SUCCESS) {
@@ -337,7 +406,7 @@ int export_projections(struct source *source, const char *path)
     cJSON_Delete(conversion.threads);
     cJSON_Delete(conversion.process);
     free(conversion.rows);
-    free(conversion.set.entries);
+    free(conversion.entries);
     free(conversion.totals);
     free(conversion.busy);
     return status;

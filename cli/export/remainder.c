@@ -90,7 +90,7 @@ int remainder_add_row(struct source *source, cJSON *threads)
     const cJSON *process = NULL;
     cJSON_ArrayForEach (process, json_at(source->document, "report.processes"))
         rest_s -= or_zero(json_number(process, "cpu_s"));
-    if (source_pid(source) || !(rest_s > 0 && rest_s >= LEAST_SHARE * job_s))
+    if (source->pid || !(rest_s > 0 && rest_s >= LEAST_SHARE * job_s))
         return EXIT_SUCCESS;
 
     struct timeline timeline = {

@@ -3,21 +3,43 @@
 #include <string.h>
 
 #include "cli/export/export.h"
-#include "cli/export/indent.h"
-#include "cli/files/output.h"
-#include "cli/terminal/complain.h"
+#include "common/alloc.h"
 
-/* Takes the text. */
-static int save(char *text, const char *path)
+enum { LEVEL_SPACES = 4 };
+
+static void write_plain(FILE *out, const cJSON *item)
 {
-    FILE *out = output_next(path, "");
-    if (out) {
-        fputs(text, out);
-        if (text[0] && text[strlen(text) - 1] != '\n')
-            fputc('\n', out);
-    }
+    char *text = cJSON_PrintUnformatted(item);
+    fputs(text, out);
     free(text);
-    return output_finish(EXIT_SUCCESS);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    return strcmp((*(const cJSON *const *)left)->string, (*(const cJSON *const *)right)->string);
+}
+
+/* As PerfMonMT lays it out: keys in the order of their bytes, and no arrays. cJSON bounds the
+ * depth. */
+static void write_value(FILE *out, const cJSON *item, int spaces) /* NOLINT(misc-no-recursion) */
+{
+    if (!cJSON_IsObject(item) || !item->child) {
+        write_plain(out, item);
+        return;
+    }
+    const cJSON **members = alloc_zeroed((size_t)cJSON_GetArraySize(item), sizeof(const cJSON *));
+    size_t count = 0;
+    for (const cJSON *member = item->child; member; member = member->next)
+        members[count++] = member;
+    qsort(members, count, sizeof(const cJSON *), compare_keys);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(out, "%c\n%*s", i ? ',' : '{', spaces + LEVEL_SPACES, "");
+        write_plain(out, &(cJSON){.type = cJSON_String, .valuestring = members[i]->string});
+        fputs(": ", out);
+        write_value(out, members[i], spaces + LEVEL_SPACES);
+    }
+    fprintf(out, "\n%*s}", spaces, "");
+    free(members);
 }
 
 static void note_other_processes(const struct source *source)
@@ -28,8 +50,8 @@ static void note_other_processes(const struct source *source)
         if (source_lists_events(process) && count++ == 0)
             first = process;
     if (count > 1)
-        export_note("%d processes have events, and this is %s; --pid or --rank picks another",
-                    count, job_process_label(first).text);
+        complain("%d processes have events, and this is %s; --pid or --rank picks another", count,
+                 job_process_label(first).text);
 }
 
 int export_perfmonmt(struct source *source, const char *path)
@@ -37,14 +59,13 @@ int export_perfmonmt(struct source *source, const char *path)
     cJSON *document = NULL;
     int status = source_get(
         source, "/report",
-        API_QUERY("job", source->job.text, "pid", source_pid(source), "format", "perfmonmt"),
-        &document);
+        API_QUERY("job", source->job.text, "pid", source->pid, "format", "perfmonmt"), &document);
     if (status != EXIT_SUCCESS)
         return status;
     note_other_processes(source);
     FILE *out = output_next(path, "");
-    if (out)
-        indent_write(out, document);
+    write_value(out, document, 0);
+    fputc('\n', out);
     cJSON_Delete(document);
     return output_finish(status);
 }
@@ -72,9 +93,10 @@ static int export_profile(struct source *source, const char *format, const char 
     if (status != EXIT_SUCCESS)
         return status;
     if (text[0])
-        return save(text, path);
+        fprintf(output_next(path, ""), "%s%s", text, text[strlen(text) - 1] == '\n' ? "" : "\n");
+    status = text[0] ? output_finish(status) : explain_empty_profile(source);
     free(text);
-    return explain_empty_profile(source);
+    return status;
 }
 
 int export_llvm(struct source *source, const char *path)

@@ -16,9 +16,11 @@ static int narrow(struct source *source, const char *pid, const char *rank)
         return complain("job %s has no process with that pid or rank; millimon report %s "
                         "lists its processes",
                         job, job);
-    source->pid = json_digits(cJSON_GetArrayItem(json_at(document, "report.processes"), 0), "pid");
-    source->title = format_figure("process %s of job %s", source->pid.text, job);
-    const char *const *query = API_QUERY("job", job, "pid", source->pid.text);
+    source->pid_digits =
+        json_digits(cJSON_GetArrayItem(json_at(document, "report.processes"), 0), "pid");
+    source->pid = source->pid_digits.text;
+    source->title = format_figure("process %s of job %s", source->pid, job);
+    const char *const *query = API_QUERY("job", job, "pid", source->pid);
     if (error || job_fetch_more(&source->api, "/regions", query, document) != 0 ||
         job_fetch_more(&source->api, "/usage", query, document) != 0)
         return complain("%s", source->api.error);
@@ -40,11 +42,6 @@ void source_close(struct source *source)
 {
     cJSON_Delete(source->document);
     api_close(&source->api);
-}
-
-const char *source_pid(const struct source *source)
-{
-    return source->pid.text[0] ? source->pid.text : NULL;
 }
 
 int source_get(struct source *source, const char *route, const char *const *query, cJSON **reply)

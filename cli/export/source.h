@@ -7,18 +7,16 @@
 
 struct source {
     struct api api;
-    struct json_digits job, pid; /* pid is empty for the whole job */
-    cJSON *document;             /* as job_fetch gives it, narrowed to that process */
-    struct figure title;         /* "job 7" or "process 123 of job 7" */
+    struct json_digits job, pid_digits;
+    const char *pid;     /* those digits, or NULL for the whole job */
+    cJSON *document;     /* as job_fetch gives it, narrowed to that process */
+    struct figure title; /* "job 7" or "process 123 of job 7" */
 };
 
 /* Any argument but the first may be NULL. Needs source_close, even after a failure. */
 int source_open(struct source *source, const char *url, const char *job, const char *pid,
                 const char *rank);
 void source_close(struct source *source);
-
-/* As `pid=` in a query: NULL for the whole job. */
-const char *source_pid(const struct source *source);
 
 /* Like api_get. */
 int source_get(struct source *source, const char *route, const char *const *query, cJSON **reply);

@@ -8,27 +8,21 @@
 #include <sys/stat.h>
 
 struct atomic_file {
-    int folder;
-    int fd;       /* -1 once closed */
-    char *path;   /* hidden, beside the target */
-    char *target; /* in the same allocation */
+    int folder, fd;
+    char *path; /* hidden, beside the target */
+    char *target;
 };
 
 /* It gets the mode of `old`, or a new file's if that is NULL. After a success it needs
- * atomic_file_free, and atomic_file_keep or atomic_file_remove before that. */
+ * atomic_file_close, and then atomic_file_finish. */
 int atomic_file_open(struct atomic_file *file, int folder, const char *target,
                      const struct stat *old);
 
 /* `durable` waits for the disk. */
-int atomic_file_close(struct atomic_file *file, bool durable);
+int atomic_file_close(const struct atomic_file *file, bool durable);
 
-/* Of a closed file. On a failure it is removed. */
-int atomic_file_keep(const struct atomic_file *file);
-
-/* Safe in a signal handler. */
-void atomic_file_remove(const struct atomic_file *file);
-
-void atomic_file_free(struct atomic_file *file);
+/* Puts it in place if `keep`, and else, or if that fails, removes it. */
+int atomic_file_finish(struct atomic_file *file, bool keep);
 
 /* All of those steps, for a text. */
 int atomic_file_replace(int folder, const char *target, const char *text, bool durable);

@@ -12,19 +12,15 @@
 #include "cli/terminal/complain.h"
 #include "common/alloc.h"
 
-struct member {
-    struct member *next;
-    struct atomic_file file;
-};
-
-/* The signal handler reads this list, so it changes only while those signals are held. */
-static struct member *members;
+/* The signal handler reads these, so they change only while those signals are held. */
+static struct atomic_file *files;
+static size_t file_count;
 
 static struct {
     FILE *stream;
+    bool is_open, is_atomic; /* an atomic one is the last of `files` */
     int fd;
-    struct atomic_file *file; /* NULL for what is written to as it is */
-    int error;                /* the first negative errno; `name` then stays */
+    int error; /* the first negative errno; `name` then stays */
     char name[PATH_MAX];
 } current;
 
@@ -32,8 +28,8 @@ static const int fatal_signals[] = {SIGHUP, SIGINT, SIGABRT, SIGPIPE, SIGTERM};
 
 static void remove_files_and_die(int number)
 {
-    for (const struct member *member = members; member; member = member->next)
-        atomic_file_remove(&member->file); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+    for (size_t i = 0; i < file_count; i++)
+        unlink(files[i].path);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -49,34 +45,17 @@ static sigset_t hold_signals(void)
     return before;
 }
 
-static void catch_signals(void)
+static int open_atomic(const char *target, const struct stat *old)
 {
+    sigset_t before = hold_signals();
     for (size_t i = 0; i < sizeof fatal_signals / sizeof fatal_signals[0]; i++)
         if (signal(fatal_signals[i], remove_files_and_die) == SIG_IGN)
             signal(fatal_signals[i], SIG_IGN);
-}
-
-static void note(int error)
-{
-    if (!current.error)
-        current.error = error;
-}
-
-static int open_atomic(const char *target, const struct stat *old)
-{
-    struct member *member = alloc_zeroed(1, sizeof *member);
-    sigset_t before = hold_signals();
-    if (!members)
-        catch_signals();
-    int error = atomic_file_open(&member->file, AT_FDCWD, target, old);
-    if (error) {
-        free(member);
-    } else {
-        member->next = members;
-        members = member;
-        current.file = &member->file;
-        current.fd = member->file.fd;
-    }
+    files = alloc_grow(files, file_count, sizeof *files);
+    int error = atomic_file_open(&files[file_count], AT_FDCWD, target, old);
+    current.is_atomic = !error;
+    if (!error)
+        current.fd = files[file_count++].fd;
     sigprocmask(SIG_SETMASK, &before, NULL);
     return error;
 }
@@ -90,7 +69,7 @@ bool output_is_standard(const char *path)
 static int take_descriptor(int fd)
 {
     current.fd = fd;
-    current.file = NULL;
+    current.is_atomic = false;
     return fd < 0 ? -errno : 0;
 }
 
@@ -121,30 +100,28 @@ static ssize_t write_through(void *cookie, const char *data, size_t size)
 
 static void end_file(void)
 {
-    if (!current.stream)
+    if (!current.is_open)
         return;
-    fclose(current.stream); /* write_through has noted any failure */
-    current.stream = NULL;
-    if (current.file)
-        note(atomic_file_close(current.file, !current.error));
-    else if (close(current.fd) != 0)
-        note(-errno);
+    fflush(current.stream); /* write_through notes any failure */
+    current.is_open = false;
+    int error = current.is_atomic        ? atomic_file_close(&files[file_count - 1], !current.error)
+                : close(current.fd) != 0 ? -errno
+                                         : 0;
+    current.error = current.error ? current.error : error;
 }
 
 FILE *output_next(const char *path, const char *suffix)
 {
     end_file();
-    if (current.error)
-        return NULL;
+    if (!current.stream)
+        current.stream =
+            alloc_checked(fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_through}));
     signal(SIGXFSZ, SIG_IGN);
-    if (snprintf(current.name, sizeof current.name, "%s%s", path, suffix) >= PATH_MAX)
-        current.error = -ENAMETOOLONG;
-    else
-        current.error = open_target(current.name);
-    if (current.error)
-        return NULL;
-    current.stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_through});
-    note(current.stream ? 0 : -ENOMEM);
+    if (!current.error)
+        current.error = snprintf(current.name, sizeof current.name, "%s%s", path, suffix) < PATH_MAX
+                            ? open_target(current.name)
+                            : -ENAMETOOLONG;
+    current.is_open = !current.error;
     return current.stream;
 }
 
@@ -152,15 +129,13 @@ int output_finish(int status)
 {
     end_file();
     sigset_t before = hold_signals();
-    while (members) {
-        struct member *member = members;
-        if (status != EXIT_SUCCESS || current.error)
-            atomic_file_remove(&member->file);
-        else if ((current.error = atomic_file_keep(&member->file)))
-            snprintf(current.name, sizeof current.name, "%s", member->file.target);
-        members = member->next;
-        atomic_file_free(&member->file);
-        free(member);
+    while (file_count > 0) {
+        struct atomic_file *file = &files[--file_count];
+        bool keep = status == EXIT_SUCCESS && !current.error;
+        if (keep)
+            snprintf(current.name, sizeof current.name, "%s", file->target);
+        int error = atomic_file_finish(file, keep);
+        current.error = keep ? error : current.error;
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (!current.error)

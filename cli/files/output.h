@@ -10,7 +10,7 @@
 bool output_is_standard(const char *path);
 
 /* Ends the file before, and starts `path` followed by `suffix`. "-", a pipe or a device is written
- * to as it is. NULL means a failure, which output_finish explains; so does ferror. */
+ * to as it is. After a failure the stream discards what it gets, and output_finish explains. */
 FILE *output_next(const char *path, const char *suffix);
 
 /* Puts the files in place if `status` is success and all were written; else removes them.

@@ -1,5 +1,4 @@
-/* millimon profile show: the hottest functions, lines and call targets. */
-#include "cli/profile/profile.h"
+#include "cli/profile/show.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -139,8 +138,12 @@ static void print_table(const struct table *table, int kind)
     }
 }
 
-static void print_profile(const struct profile *profile, struct table *tables)
+void show_profile(struct profile *profile, size_t limit)
 {
+    struct table tables[TABLE_COUNT];
+    for (int kind = 0; kind < TABLE_COUNT; kind++)
+        tables[kind] = (struct table){alloc_zeroed(2 * limit, sizeof(struct row)), .limit = limit};
+    profile_sort(profile);
     for (const struct profile_function *outer = profile->functions; outer; outer = outer->next) {
         offer(&tables[FUNCTIONS], (struct row){.count = outer->total, .function = outer});
         for (const struct profile_function *part = outer; part; part = profile_walk(part))
@@ -156,22 +159,6 @@ static void print_profile(const struct profile *profile, struct table *tables)
         trim(&tables[kind]);
         if (tables[kind].kept)
             print_table(&tables[kind], kind);
+        free(tables[kind].rows);
     }
-}
-
-int show_profile(const char *path, size_t limit)
-{
-    struct row *rows = alloc_zeroed(TABLE_COUNT * 2 * limit, sizeof *rows);
-    struct table tables[TABLE_COUNT];
-    for (size_t kind = 0; kind < TABLE_COUNT; kind++)
-        tables[kind] = (struct table){.rows = rows + kind * 2 * limit, .limit = limit};
-    struct profile *profile = profile_file_load(path);
-    int status = profile ? EXIT_SUCCESS : EXIT_FAILURE;
-    if (profile) {
-        profile_sort(profile);
-        print_profile(profile, tables);
-    }
-    profile_free(profile);
-    free(rows);
-    return status;
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cli/terminal/text.h"
+#include "common/alloc.h"
 
 enum { PARAGRAPH_COLUMNS = 80, GAP = 2, NAME_LEAST_COLUMNS = 16, NAME_MOST_COLUMNS = 60 };
 
@@ -50,16 +51,9 @@ void page_paragraph(FILE *out, const char *lead, const char *format, ...)
 
 void table_add(struct table *table, const char *const *cells)
 {
-    if (table->count == table->capacity) {
-        size_t capacity = 2 * table->capacity + 16;
-        void *rows = reallocarray(table->rows, capacity, sizeof *table->rows);
-        if (!rows)
-            return;
-        table->rows = rows;
-        table->capacity = capacity;
-    }
+    table->rows = alloc_grow(table->rows, table->count, sizeof *table->rows);
     for (int i = 0; table->titles[i]; i++)
-        table->rows[table->count][i] = cells[i] && cells[i][0] ? strdup(cells[i]) : NULL;
+        table->rows[table->count][i] = alloc_text(cells[i] && cells[i][0] ? cells[i] : "-");
     table->count++;
 }
 
@@ -71,9 +65,7 @@ static bool holds_names(const struct table *table, int column)
 /* Row 0 is the titles. */
 static const char *cell(const struct table *table, size_t row, int column)
 {
-    if (row == 0)
-        return table->titles[column] + holds_names(table, column);
-    return table->rows[row - 1][column] ? table->rows[row - 1][column] : "-";
+    return row ? table->rows[row - 1][column] : table->titles[column] + holds_names(table, column);
 }
 
 static int natural_width(const struct table *table, int column)
@@ -139,5 +131,5 @@ void table_finish(struct table *table, FILE *out, int indent, int columns)
             free(table->rows[row][i]);
     free(table->rows);
     table->rows = NULL;
-    table->count = table->capacity = 0;
+    table->count = 0;
 }

@@ -17,10 +17,10 @@ enum { TABLE_COLUMNS = 10 };
 struct table {
     const char *titles[TABLE_COLUMNS + 1];
     char *(*rows)[TABLE_COLUMNS];
-    size_t count, capacity;
+    size_t count;
 };
 
-/* Copies one cell for each title. Without memory the row is left out. */
+/* Copies one cell for each title. */
 void table_add(struct table *table, const char *const *cells);
 #define TABLE_ADD(table, ...) table_add(table, (const char *const[TABLE_COLUMNS]){__VA_ARGS__})
 
