@@ -86,7 +86,7 @@ static void set_memory(cJSON *object, const struct process *process,
         char *stat = field < EVENT_FIRST_STAT
                          ? NULL
                          : stat_key(process->stat_names[field - EVENT_FIRST_STAT]);
-        const char *key = stat ? stat : event_keys[field];
+        const char *key = field < EVENT_FIRST_STAT ? event_keys[field] : stat;
         json_set_copy(peak, key, peak_json(process, figures, field));
         json_set_copy(leak, key, fit_json(&figures->fit[field], "per_event"));
         if (growth_of_other(&growth, figures, field))
