@@ -101,7 +101,7 @@ struct frame_hello {
     uint32_t flags;
 };
 
-/* Travels with one memfd as SCM_RIGHTS; see shared.h. A segment already held is ignored. */
+/* Travels with one memfd as SCM_RIGHTS; see layout.h. A segment already held is ignored. */
 struct frame_segment {
     struct frame_header header;
     uint32_t index;

@@ -96,11 +96,6 @@ static const char *slurm_step(void)
     return step && strtoull(step, NULL, 10) < SLURM_FIRST_RESERVED_STEP ? step : NULL;
 }
 
-static void write_key(char *key, size_t size, const char *job, const char *joint, const char *part)
-{
-    (void)snprintf(key, size, "%s%s%s", job ? job : "", job && part ? joint : "", part ? part : "");
-}
-
 void identity_job_key(char *key, size_t size)
 {
     static const char *const namespaces[] = {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid",
@@ -109,14 +104,13 @@ void identity_job_key(char *key, size_t size)
     const char *given = identity_variable("MILLIMON_JOB_KEY");
     const char *launch = given ? NULL : mpirun_launch(line, sizeof line);
     const char *job = identity_variable("SLURM_JOB_ID"); /* each task of an array has its own */
+    const char *part = launch ? launch : job ? slurm_step() : first_variable(namespaces);
     if (given)
-        write_key(key, size, given, "", NULL);
-    else if (launch) /* not the step: mpirun starts its own node's ranks outside it */
-        write_key(key, size, job, ":", launch);
-    else if (job)
-        write_key(key, size, job, ".", slurm_step());
+        (void)snprintf(key, size, "%s", given);
+    else if (job && part) /* a launch rather than its step: mpirun starts some ranks outside that */
+        (void)snprintf(key, size, "%s%c%s", job, launch ? ':' : '.', part);
     else
-        write_key(key, size, first_variable(namespaces), "", NULL);
+        (void)snprintf(key, size, "%s", job ? job : part ? part : "");
 }
 
 /* Ranks inherit the variables of whatever started their launcher, so the innermost comes first. */

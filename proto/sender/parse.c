@@ -9,7 +9,9 @@ enum { FLAG_FORKED_NO_EXEC = 0x40 };
 /* Not strtoull, which costs more and may change errno. Unsigned values past 2^63 wrap. */
 bool parse_number(const char **text, int64_t *value)
 {
-    const char *start = *text + strspn(*text, " \t");
+    const char *start = *text;
+    while (*start == ' ' || *start == '\t') /* strspn would cost an event 200 instructions */
+        start++;
     bool negative = *start == '-';
     const char *next = start += negative;
     uint64_t number = 0;

@@ -2,11 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "client-lib/src/api/fork.h"
 #include "client-lib/src/api/lifetime.h"
-#include "client-lib/src/host/clock.h"
 #include "client-lib/src/session/definitions.h"
-#include "client-lib/src/session/phase.h"
 #include "client-lib/src/session/snapshot.h"
 
 static const millimon_snapshot nothing = {-1, -1, -1, -1, -1, -1};
@@ -38,7 +35,7 @@ static void put_measured(struct event *event, unsigned field, int64_t value)
 static void put_times(struct event *event, int64_t wall_ns)
 {
     int64_t unix_offset_ns = clock_unix_offset_ns();
-    int64_t offset_ns = LOAD_ACQUIRE(session.wall_offset_given)
+    int64_t offset_ns = LOAD_ACQUIRE(session.own.wall_offset_given)
                             ? LOAD(wall_offset_ns)
                             : session.hello.fixed.start_ns + unix_offset_ns;
     /* The monotonic clock has no place for a time before boot. */
@@ -62,7 +59,7 @@ static void record(uint64_t number, const millimon_snapshot *snapshot)
     put_measured(&event, EVENT_RSS_KB, snapshot->rss_kb);
     put_measured(&event, EVENT_PSS_KB, snapshot->pss_kb);
     put_measured(&event, EVENT_SWAP_KB, snapshot->swap_kb);
-    for (uint32_t given = LOAD_ACQUIRE(session.stats_given); given; given &= given - 1) {
+    for (uint32_t given = LOAD_ACQUIRE(session.own.stats_given); given; given &= given - 1) {
         unsigned index = (unsigned)__builtin_ctz(given);
         put(&event, EVENT_FIRST_STAT + index, LOAD(stat_values[index]));
     }
@@ -72,7 +69,7 @@ static void record(uint64_t number, const millimon_snapshot *snapshot)
 /* Counts the event as skipped if it is not to be recorded. */
 static bool chosen(uint64_t number)
 {
-    if (sampler_keeps(&session.sampler))
+    if (sampler_keeps(&session.settings.sampler))
         return true;
     struct shared_header *header = session.header;
     uint64_t highest = LOAD(header->skipped_highest);
@@ -89,11 +86,10 @@ void millimon_event(uint64_t number)
         return;
     if (chosen(number)) {
         millimon_snapshot snapshot;
-        snapshot_take(&snapshot);
-        snapshot_complete(&snapshot, SNAPSHOT_EVENT, INT64_MAX);
+        snapshot_take(&snapshot, SNAPSHOT_EVENT, INT64_MAX);
         record(number, &snapshot);
     }
-    guard_leave();
+    session_leave();
 }
 
 void millimon_event_record(uint64_t number, const millimon_snapshot *snapshot)
@@ -102,14 +98,14 @@ void millimon_event_record(uint64_t number, const millimon_snapshot *snapshot)
         return;
     if (chosen(number))
         record(number, snapshot ? snapshot : &nothing);
-    guard_leave();
+    session_leave();
 }
 
 void millimon_wall_offset_set(int64_t wall_ns)
 {
-    fork_catch_up(STACK_PLACE); /* which would otherwise forget this later */
+    lifetime_catch_up(STACK_PLACE); /* which would otherwise forget this later */
     STORE(wall_offset_ns, wall_ns);
-    STORE_RELEASE(session.wall_offset_given, true);
+    STORE_RELEASE(session.own.wall_offset_given, true);
 }
 
 void millimon_stat_set(const char *name, int64_t value)
@@ -121,19 +117,20 @@ void millimon_stat_set(const char *name, int64_t value)
     int index = key.length ? definitions_stat(&key) : -1;
     if (index >= 0) {
         STORE(stat_values[index], value);
-        atomic_fetch_or_explicit(&session.stats_given, 1U << (unsigned)index, memory_order_release);
+        atomic_fetch_or_explicit(&session.own.stats_given, 1U << (unsigned)index,
+                                 memory_order_release);
     } else {
         session_refuse();
     }
-    guard_leave();
+    session_leave();
 }
 
 void millimon_phase(const char *name)
 {
     if (!lifetime_enter(STACK_PLACE))
         return;
-    phase_change(name, INT64_MAX);
-    guard_leave();
+    snapshot_record_phase(name, INT64_MAX);
+    session_leave();
 }
 
 void millimon_mark(const char *name)
@@ -149,7 +146,7 @@ void millimon_mark(const char *name)
     frame.fixed.time_ns = clock_now_ns();
     memcpy(frame.text, label.text, label.length);
     session_record(&frame, FRAME_MARK, sizeof frame.fixed + label.length);
-    guard_leave();
+    session_leave();
 }
 
 int millimon_snapshot_capture(millimon_snapshot *out)
@@ -159,8 +156,7 @@ int millimon_snapshot_capture(millimon_snapshot *out)
     *out = nothing;
     if (!lifetime_guard(STACK_PLACE))
         return -EDEADLK;
-    int error = snapshot_take(out);
-    int rollup_error = snapshot_rollup(out);
-    guard_leave();
-    return error ? error : rollup_error;
+    int error = snapshot_take_whole(out);
+    session_leave();
+    return error;
 }

@@ -2,20 +2,22 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "client-lib/src/api/fork.h"
-#include "client-lib/src/api/helper.h"
 #include "client-lib/src/host/log.h"
+#include "client-lib/src/host/proc.h"
 #include "client-lib/src/memo/memo.h"
 #include "client-lib/src/session/definitions.h"
-#include "client-lib/src/session/phase.h"
+#include "client-lib/src/session/link.h"
 #include "client-lib/src/session/pool.h"
 #include "client-lib/src/session/snapshot.h"
-#include "client-lib/src/session/usage.h"
 
 /* Weak, so that a program without a dynamic loader need not link one. */
 #pragma weak dladdr
@@ -25,8 +27,90 @@
 #define STOP_MAX_MEASURE_NS (20 * NS_PER_MS)
 /* The helper may take the reply that a flush waits for, so a flush looks again this often. */
 #define FLUSH_POLL_NS (10 * NS_PER_MS)
+#define PERIOD_NS (250 * NS_PER_MS) /* the helper's */
+enum { PERIODS_PER_USAGE = 4 };
 
 static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+
+/* In a page that the kernel zeroes for every kind of child. It is set once the session is this
+ * process's own, which pairs with the load in lifetime_catch_up. */
+static _Atomic bool *_Atomic settled;
+
+/* It takes no lock, so that a fork can never wait for the library. */
+static void before_fork(void)
+{
+    atomic_store(&session.own.forked, true);
+    if (atomic_load(&session.opened))
+        STORE(session.header->forked, 1);
+}
+
+static void draw_id(void)
+{
+    uint64_t words[] = {sampler_seed(), sampler_seed()};
+    memcpy(session.hello.fixed.id, words, FRAME_ID_BYTES);
+}
+
+/* Other threads may have held any lock, and they do not exist here. */
+static void settle(uintptr_t place)
+{
+    int saved_errno = errno;
+    sigset_t previous;
+    signals_hold(&previous);
+    STORE(session.opened, false);
+    bool interrupted = session_interrupted(place) || pool_interrupted(place);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_init(&session.lock.mutex, NULL);
+    latch_release(&session.journal.latch);
+    session.own = (struct session_own){0};
+    link_after_fork();
+    proc_after_fork();
+    memo_after_fork(!interrupted);
+    if (interrupted) {
+        /* A signal handler forked. The call that it interrupted needs somewhere to finish. */
+        session_switch_off();
+        arena_disown(&session.arena);
+    } else {
+        pool_after_fork();
+        arena_close(&session.arena);
+        draw_id();
+        atomic_compare_exchange_strong(&session.state, &(int){SESSION_RUNNING}, SESSION_NEW);
+    }
+    *settled = true;
+    pthread_setcancelstate(cancel_state, NULL);
+    signals_release(&previous);
+    errno = saved_errno;
+}
+
+static void in_child(void)
+{
+    settle(STACK_PLACE);
+}
+
+static int watch_forks(void)
+{
+    /* Now, so that a child of any kind and at any time inherits the family. */
+    draw_id();
+    memcpy(session.hello.fixed.family, session.hello.fixed.id, FRAME_ID_BYTES);
+    _Atomic bool *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return -errno;
+    madvise((void *)page, 1, MADV_WIPEONFORK);
+    *page = true;
+    settled = page;
+    return -pthread_atfork(before_fork, NULL, in_child);
+}
+
+bool lifetime_catch_up(uintptr_t place)
+{
+    if (LIKELY(!settled || *settled))
+        return true;
+    if (syscall(SYS_gettid) != getpid())
+        return false;
+    session.threadless = true;
+    settle(place);
+    return true;
+}
 
 static void publish_end(enum shared_state how, int exit_code)
 {
@@ -43,7 +127,7 @@ static void publish_end(enum shared_state how, int exit_code)
 static void stop(enum shared_state how, int exit_code, uintptr_t place)
 {
     /* A child of vfork shares its parent's session. */
-    if (!fork_catch_up(place) || (session_opened() && session.pid != getpid()))
+    if (!lifetime_catch_up(place) || (session_opened() && session.pid != getpid()))
         return;
     int64_t deadline_ns = clock_now_ns() + STOP_TIMEOUT_NS;
     bool was_running = session_switch_off() == SESSION_RUNNING;
@@ -58,15 +142,15 @@ static void stop(enum shared_state how, int exit_code, uintptr_t place)
     }
     sigset_t previous;
     signals_hold(&previous);
-    memo_visit(memo_profile_finish);
-    phase_change(NULL, STOP_MAX_MEASURE_NS);
-    usage_record(STOP_MAX_MEASURE_NS);
+    memo_send_all(MEMO_FINAL);
+    snapshot_record_phase(NULL, STOP_MAX_MEASURE_NS);
+    snapshot_record_usage(STOP_MAX_MEASURE_NS);
     publish_end(how, exit_code);
     signals_release(&previous);
     session_wake_helper();
-    link_hand_over(&session.link, deadline_ns);
-    memo_write_files();
-    guard_leave();
+    link_hand_over(deadline_ns);
+    memo_write_all();
+    session_leave();
 }
 
 void millimon_stop(void)
@@ -100,7 +184,7 @@ static void prepare(void)
 {
     int error = pool_watch_threads();
     if (!error)
-        error = fork_watch();
+        error = watch_forks();
     if (error || WATCH_EXIT() != 0)
         fail(error ? error : -ENOMEM);
 }
@@ -132,12 +216,70 @@ __attribute__((constructor(101))) static void on_load(void)
 
 bool lifetime_guard(uintptr_t place)
 {
-    if (!fork_catch_up(place) || !session_guard(place))
+    if (!lifetime_catch_up(place) || !session_guard(place))
         return false;
     /* Another module's constructor may call the library before its own has run. */
     if (UNLIKELY(!session_running()))
         pthread_once(&prepared, prepare);
     return true;
+}
+
+static void serve_until(int64_t deadline_ns)
+{
+    for (int64_t now_ns = clock_now_ns(); now_ns < deadline_ns; now_ns = clock_now_ns()) {
+        uint32_t seen_wakes = atomic_load(&session.wakes);
+        if (!session_running())
+            return;
+        STORE(session.header->heartbeat_ns, now_ns);
+        enum link_state state = link_step(LINK_UNLESS_BUSY);
+        if (state == LINK_MORE || state == LINK_FULL)
+            link_wait(state, deadline_ns - clock_now_ns());
+        else /* a negative timeout is refused, which is as good */
+            syscall(SYS_futex, &session.wakes, (long)FUTEX_WAIT_PRIVATE, (long)seen_wakes,
+                    (long[]){0, (long)(deadline_ns - clock_now_ns())}, NULL, 0L);
+    }
+}
+
+/* The library's one thread streams the journal, reconnects, and records usage each second. It ends
+ * by itself when the session stops. */
+static void *run_helper(void *unused)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL); /* the host may send itself even a fault's signal */
+    prctl(PR_SET_NAME, PROC_HELPER_NAME);
+    session_guard(STACK_PLACE);
+    int64_t deadline_ns = clock_now_ns();
+    for (unsigned period = 1;; period++) {
+        int64_t now_ns = clock_now_ns();
+        deadline_ns = (now_ns - deadline_ns < PERIOD_NS ? deadline_ns : now_ns) + PERIOD_NS;
+        serve_until(deadline_ns);
+        /* After main's pthread_exit, the process ends only when its last thread does. */
+        if (!session_running() || proc_only_helpers_remain())
+            break;
+        memo_tick();
+        if (period % PERIODS_PER_USAGE == 0)
+            snapshot_record_usage(INT64_MAX);
+        if (period % PERIODS_PER_USAGE == 1)
+            pool_refresh_names();
+    }
+    STORE(session.own.helper_running, false);
+    session_leave();
+    return unused;
+}
+
+/* The stack has the default size, because the last thread to end runs the host's exit handlers.
+ * The thread inherits held signals from the holder of the session's lock. */
+static int start_helper(void)
+{
+    STORE(session.own.helper_running, true);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run_helper, NULL);
+    if (error)
+        STORE(session.own.helper_running, false);
+    else
+        pthread_detach(thread);
+    return -error;
 }
 
 static int open_session(const millimon_options *options)
@@ -149,21 +291,17 @@ static int open_session(const millimon_options *options)
         return error;
     int64_t now_ns = clock_now_ns();
     session.pid = getpid();
-    session.ticks_trusted = clock_ticks_trusted();
-    hello_build(&session.hello, &session.settings.job);
-    session.sampler = (struct sampler){.mode = session.settings.sampling,
-                                       .one_in = session.settings.sampling_one_in};
-    memcpy(&session.sampler.seed, session.hello.fixed.id, sizeof session.sampler.seed);
+    session.ticks_trusted = proc_ticks_trusted();
     snapshot_init_budgets(now_ns);
     journal_init(&session.journal, session.header);
-    link_init(&session.link, &session.settings, &session.hello, &session.arena, &session.journal);
+    link_open();
     STORE(session.header->heartbeat_ns, now_ns);
     /* Sequentially consistent, like the pair before a fork, so that one side sees the other. */
     atomic_store(&session.opened, true);
-    if (atomic_load(&session.forked))
+    if (atomic_load(&session.own.forked))
         STORE(session.header->forked, 1);
     definitions_publish();
-    usage_record(0);
+    snapshot_record_usage(0);
     return 0;
 }
 
@@ -178,11 +316,11 @@ static int start_locked(const millimon_options *options)
     if (error)
         return fail(error);
     /* From here on the daemon can read what happens, however soon the process dies. */
-    link_step(&session.link, LINK_ALWAYS);
+    link_step(LINK_ALWAYS);
     /* Unless another thread has begun to exit. */
     if (!atomic_compare_exchange_strong(&session.state, &(int){SESSION_NEW}, SESSION_RUNNING))
         return 0;
-    error = session.threadless ? -ENOTSUP : helper_start();
+    error = session.threadless ? -ENOTSUP : start_helper();
     if (error)
         log_line(error, "no helper thread, so events travel only at a flush and at the end");
     return 0;
@@ -203,7 +341,7 @@ int millimon_start(const millimon_options *options)
     if (!lifetime_guard(STACK_PLACE))
         return -EALREADY;
     int result = start(options);
-    guard_leave();
+    session_leave();
     return result;
 }
 
@@ -219,7 +357,7 @@ bool lifetime_enter(uintptr_t place)
         start(NULL);
     if (LIKELY(session_running()))
         return true;
-    guard_leave();
+    session_leave();
     return false;
 }
 
@@ -236,33 +374,30 @@ int millimon_status(void)
 {
     if (!lifetime_enter(STACK_PLACE))
         return refusal_reason();
-    guard_leave();
-    return LOAD(session.link.status);
+    session_leave();
+    return link_status();
 }
 
 /* It waits outside the guard, so that signal handlers can record meanwhile. */
 int millimon_flush(int timeout_ms)
 {
-    struct link *link = &session.link;
     int64_t deadline_ns = timeout_ms < 0 ? INT64_MAX : clock_now_ns() + timeout_ms * NS_PER_MS;
     for (uint64_t token = 0;;) {
         if (!lifetime_enter(STACK_PLACE))
             return refusal_reason();
         if (!token) {
-            memo_visit(memo_profile_send);
-            token = atomic_fetch_add(&link->requested_token, 1) + 1;
+            memo_send_all(0);
+            token = link_request_flush();
         }
-        enum link_state state = link_step(link, LINK_UNLESS_BUSY);
-        guard_leave();
+        enum link_state state = link_step(LINK_UNLESS_BUSY);
+        session_leave();
 
-        if (LOAD(link->stored_token) >= token)
-            return 0;
-        int refusal = LOAD(link->refusal);
-        if (refusal)
-            return refusal;
+        int result = link_flush_result(token);
+        if (result != -EAGAIN)
+            return result;
         int64_t left_ns = deadline_ns - clock_now_ns();
         if (left_ns <= 0)
             return -ETIMEDOUT;
-        link_wait(link, state, left_ns < FLUSH_POLL_NS ? left_ns : FLUSH_POLL_NS);
+        link_wait(state, min_i64(left_ns, FLUSH_POLL_NS));
     }
 }

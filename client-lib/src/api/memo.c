@@ -15,7 +15,7 @@ int millimon_memo_create(const millimon_memo_options *options, millimon_memo **o
     if (!lifetime_guard(STACK_PLACE))
         return -EDEADLK;
     int error = memo_create(options, out);
-    guard_leave();
+    session_leave();
     return error;
 }
 
@@ -23,20 +23,20 @@ void millimon_memo_record(millimon_memo *memo, const void *const *values)
 {
     if (!memo || !sampler_keeps(&memo->sampler) || !lifetime_enter(STACK_PLACE))
         return;
-    memo_profile_add(memo, values);
-    guard_leave();
+    memo_add(memo, values);
+    session_leave();
 }
 
 static int report(millimon_memo *memo, bool is_last)
 {
     if (lifetime_enter(STACK_PLACE))
-        (is_last ? memo_profile_finish : memo_profile_send)(memo);
+        memo_send(memo, is_last ? MEMO_FINAL : 0);
     else if (!lifetime_guard(STACK_PLACE))
         return -EDEADLK;
-    int error = memo_profile_write(memo);
+    int error = memo_write(memo);
     if (is_last)
         memo_destroy(memo);
-    guard_leave();
+    session_leave();
     return error;
 }
 

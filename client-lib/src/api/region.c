@@ -1,5 +1,4 @@
 /* Regions and idle spans: a thread's way in to its own board. */
-#include "client-lib/src/api/fork.h"
 #include "client-lib/src/api/lifetime.h"
 #include "client-lib/src/session/definitions.h"
 #include "client-lib/src/session/pool.h"
@@ -15,7 +14,7 @@ millimon_region millimon_region_define(const char *name, unsigned flags)
     millimon_region region = definitions_find_region(&key);
     if (!region && lifetime_guard(STACK_PLACE)) {
         region = definitions_add_region(&key, flags & (REGION_CPU | REGION_MEMORY));
-        guard_leave();
+        session_leave();
     }
     if (!region)
         session_refuse();
@@ -25,12 +24,12 @@ millimon_region millimon_region_define(const char *name, unsigned flags)
 /* For a thread that has no board yet, or has met a fork or a signal handler. */
 static bool recover_board(uintptr_t place)
 {
-    if (!fork_catch_up(place))
+    if (!lifetime_catch_up(place))
         return false;
     session_interrupted(place); /* for the sake of threads that wait for an abandoned call */
     if (!pool_hold.own && !pool_hold.refused && lifetime_enter(place)) {
         pool_take();
-        guard_leave();
+        session_leave();
     }
     if (!pool_interrupted(place))
         return pool_hold.own && pool_hold.own->ours;
@@ -50,9 +49,9 @@ static NEVER_INLINE void call_in_general(millimon_region region, enum call call)
 {
     if (!millimon_inline_on())
         return;
-    if (UNLIKELY((pool_hold.ready & POOL_NOT_READY) || !pool_hold.own->ours || guard_place())) {
+    if (UNLIKELY((pool_hold.ready & POOL_NOT_READY) || !pool_hold.own->ours || session_inside())) {
         /* A child that only ends its parent's spans needs no recording of its own. */
-        if ((call == END || call == IDLE_END) && fork_catch_up(STACK_PLACE) && !pool_hold.own &&
+        if ((call == END || call == IDLE_END) && lifetime_catch_up(STACK_PLACE) && !pool_hold.own &&
             excuse_stray_end())
             return;
         if (!recover_board(STACK_PLACE))

@@ -1,9 +1,8 @@
 /* Samples and call targets that the program counts itself. */
 #include <string.h>
 
-#include "client-lib/include/millimon.h"
 #include "client-lib/src/api/lifetime.h"
-#include "client-lib/src/host/names.h"
+#include "client-lib/src/session/link.h"
 
 static_assert((int)MILLIMON_INLINED == (int)CALL_INLINED, "the flag travels as it is");
 
@@ -55,7 +54,7 @@ static void record(const millimon_location *stack, size_t depth, uint64_t weight
     lock_release(&session.lock);
     if (sample.depth < depth)
         session_refuse();
-    guard_leave();
+    session_leave();
 }
 
 void millimon_sample_line(const millimon_location *at, uint64_t weight)

@@ -1,10 +1,5 @@
 #include "client-lib/src/host/clock.h"
 
-#include <string.h>
-
-#include "client-lib/src/host/descriptor.h"
-#include "proto/frames/frame.h"
-
 enum {
     MAX_BRACKET_TICKS = 1024, /* a wider one was interrupted, and does not place its reading */
     MIN_CALIBRATION_NS = 900000,
@@ -19,17 +14,6 @@ int64_t clock_unix_offset_ns(void)
     int64_t unix_ns = clock_read_ns(CLOCK_REALTIME);
     atomic_compare_exchange_strong(&offset_ns, &known_ns, unix_ns - clock_now_ns());
     return LOAD(offset_ns);
-}
-
-bool clock_ticks_trusted(void)
-{
-#ifdef __x86_64__
-    static const char path[] = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
-    char source[32];
-    return descriptor_read_file(path, source, sizeof source) > 0 && strcmp(source, "tsc\n") == 0;
-#else
-    return false;
-#endif
 }
 
 /* Two intervals in a row must agree, because one that spans a suspend or a migration is wrong. */

@@ -20,9 +20,6 @@ struct thread_clock {
 /* Unix time minus monotonic time, fixed at first use so that a step of the clock has no effect. */
 int64_t clock_unix_offset_ns(void);
 
-/* Whether the kernel itself keeps time by the counter that clock_tick reads. */
-bool clock_ticks_trusted(void);
-
 /* Takes a reading of CLOCK_MONOTONIC made between two ticks, and returns the thread's time. */
 int64_t clock_rebase(struct thread_clock *clock, uint64_t before, int64_t now_ns, uint64_t after);
 

@@ -22,16 +22,7 @@ bool descriptor_valid(const struct descriptor *descriptor);
 /* Closes the file if it is still ours, and forgets it either way. */
 void descriptor_close(struct descriptor *descriptor);
 
-/* Read the start of a file as a string, and return its length or a negative errno. */
-int descriptor_read(int fd, char *text, size_t size);
-int descriptor_read_file(const char *path, char *text, size_t size);
-
-/* What those two have read, which is no part of the program's own I/O. */
-int64_t descriptor_bytes_read(void);
-
 /* Waits for poll's `events`, or just waits if `fd` is 0. It is no cancellation point. */
 void descriptor_wait(int fd, short events, int64_t timeout_ns);
-
-void descriptor_after_fork(void);
 
 #endif

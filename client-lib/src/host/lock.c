@@ -54,16 +54,6 @@ bool latch_is_own(const struct latch *latch)
     return LOAD(latch->owner) == (uintptr_t)&locks_held;
 }
 
-/* Returns the time that counts: no more than was asked for, as the process may have been stopped.
- */
-static int64_t nap(int64_t asked_ns)
-{
-    int64_t before_ns = clock_now_ns();
-    descriptor_wait(0, 0, asked_ns);
-    int64_t slept_ns = clock_now_ns() - before_ns;
-    return slept_ns < asked_ns ? slept_ns : asked_ns;
-}
-
 bool latch_take(struct latch *latch)
 {
     for (int64_t waited_ns = 0;;) {
@@ -74,7 +64,9 @@ bool latch_take(struct latch *latch)
         if (latch_is_own(latch) || LOAD(latch->stuck) == turns + 1)
             return false;
         /* Naps grow, so that many waiters leave a preempted holder the CPU. */
-        waited_ns += nap(SHORTEST_NAP_NS + waited_ns / 4);
+        int64_t nap_ns = SHORTEST_NAP_NS + waited_ns / 4, before_ns = clock_now_ns();
+        descriptor_wait(0, 0, nap_ns);
+        waited_ns += min_i64(clock_now_ns() - before_ns, nap_ns); /* it may have been stopped */
         if (LOAD(latch->turns) != turns)
             waited_ns = 0;
         else if (waited_ns > PATIENCE_NS && LOAD(latch->slow))

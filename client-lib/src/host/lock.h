@@ -6,16 +6,11 @@
 
 #include "client-lib/src/host/signals.h"
 
-/* No handler runs on the holder's thread, at the price of two system calls. */
+/* No handler runs on the holder's thread, at the price of two system calls. All zero is free. */
 struct lock {
     pthread_mutex_t mutex;
     sigset_t previous;
 };
-
-#define LOCK_INIT                                                                                  \
-    {                                                                                              \
-        .mutex = PTHREAD_MUTEX_INITIALIZER                                                         \
-    }
 
 void lock_take(struct lock *lock);
 bool lock_try(struct lock *lock);

@@ -16,14 +16,48 @@
 /* Memory is read through thread-self, because /proc/self has none once the main thread has ended.
  */
 static struct descriptor statm;
-static struct lock statm_lock = LOCK_INIT;
+static struct lock statm_lock;
+static _Atomic int64_t bytes_read; /* by the library: no part of the program's own I/O */
+
+/* These read the start of a file as a string, and return its length or a negative errno. */
+static int read_text(int fd, char *text, size_t size)
+{
+    /* The bare call skips libc's cancellation bookkeeping. The zeros cover each ABI's offset. */
+    long length = syscall(SYS_pread64, (long)fd, text, size - 1, 0L, 0L, 0L);
+    if (length < 0)
+        return -errno;
+    text[length] = '\0';
+    atomic_fetch_add_explicit(&bytes_read, length, memory_order_relaxed);
+    return (int)length;
+}
+
+static int read_file(const char *path, char *text, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    int length = read_text(fd, text, size);
+    close(fd);
+    return length;
+}
+
+bool proc_ticks_trusted(void)
+{
+#ifdef __x86_64__
+    static const char path[] = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+    char source[32];
+    return read_file(path, source, sizeof source) > 0 && strcmp(source, "tsc\n") == 0;
+#else
+    return false;
+#endif
+}
 
 /* Checking the descriptor would cost another system call, so the text has to prove itself. */
 static int read_held_statm(int64_t *vmem_kb, int64_t *rss_kb)
 {
     char text[160];
     int fd = LOAD(statm.fd);
-    if (!fd || descriptor_read(fd, text, sizeof text) <= 0)
+    if (!fd || read_text(fd, text, sizeof text) <= 0)
         return -EBADF;
     return parse_statm(text, vmem_kb, rss_kb) ? 0 : -ENODATA;
 }
@@ -48,7 +82,7 @@ int proc_read_statm(int64_t *vmem_kb, int64_t *rss_kb)
 int proc_read_rollup(int64_t *pss_kb, int64_t *swap_kb)
 {
     char text[1536];
-    int length = descriptor_read_file("/proc/thread-self/smaps_rollup", text, sizeof text);
+    int length = read_file("/proc/thread-self/smaps_rollup", text, sizeof text);
     if (length < 0)
         return length;
     return parse_rollup(text, pss_kb, swap_kb) ? 0 : -ENODATA;
@@ -57,8 +91,8 @@ int proc_read_rollup(int64_t *pss_kb, int64_t *swap_kb)
 uint64_t proc_read_io(int64_t values[USAGE_FIELDS])
 {
     char text[512];
-    int64_t own_bytes = descriptor_bytes_read();
-    if (descriptor_read_file("/proc/self/io", text, sizeof text) < 0)
+    int64_t own_bytes = LOAD(bytes_read);
+    if (read_file("/proc/self/io", text, sizeof text) < 0)
         return 0;
     uint64_t found = sources_read_text(FROM_IO, text, values);
     values[USAGE_RCHAR_BYTES] = max_i64(values[USAGE_RCHAR_BYTES] - own_bytes, 0);
@@ -69,7 +103,7 @@ uint64_t proc_read_status(int64_t values[USAGE_FIELDS])
 {
     char text[2048]; /* the levels stand before the long masks */
     if (!sources_metrics(FROM_STATUS) ||
-        descriptor_read_file("/proc/thread-self/status", text, sizeof text) < 0)
+        read_file("/proc/thread-self/status", text, sizeof text) < 0)
         return 0;
     return sources_read_text(FROM_STATUS, text, values);
 }
@@ -80,7 +114,7 @@ int proc_read_stat(int pid, struct stat_line *stat)
     if (pid)
         (void)snprintf(path, sizeof path, "/proc/%d/stat", pid);
     char text[PARSE_STAT_BYTES];
-    int length = descriptor_read_file(path, text, sizeof text);
+    int length = read_file(path, text, sizeof text);
     if (length < 0)
         return length;
     return parse_stat(text, stat) ? 0 : -ENODATA;
@@ -91,7 +125,7 @@ int proc_read_thread_name(unsigned tid, char name[16])
     char path[48];
     char text[17];
     (void)snprintf(path, sizeof path, "/proc/self/task/%u/comm", tid);
-    int length = descriptor_read_file(path, text, sizeof text);
+    int length = read_file(path, text, sizeof text);
     if (length <= 0)
         return length ? length : -ENODATA;
     memset(name, 0, 16);
@@ -155,4 +189,5 @@ void proc_after_fork(void)
 {
     pthread_mutex_init(&statm_lock.mutex, NULL);
     descriptor_close(&statm);
+    STORE(bytes_read, 0);
 }

@@ -22,6 +22,9 @@ uint64_t proc_read_status(int64_t values[USAGE_FIELDS]);
 /* Gives a thread's name, padded with NULs. */
 int proc_read_thread_name(unsigned tid, char name[16]);
 
+/* Whether the kernel itself keeps time by the counter that clock_tick reads. */
+bool proc_ticks_trusted(void);
+
 /* Whether all of the program's own threads have ended. */
 bool proc_only_helpers_remain(void);
 

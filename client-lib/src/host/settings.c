@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "client-lib/src/host/log.h"
-#include "client-lib/src/host/sampler.h"
 #include "proto/sender/identity.h"
 
 enum { MAX_OPTIONS_BYTES = 4096 }; /* a larger size was never initialised */
@@ -47,25 +46,13 @@ int settings_absolute_path(char *absolute, size_t size, const char *path)
     return used + (size_t)length < size ? 0 : -ENAMETOOLONG;
 }
 
-static int load_sockets(struct settings *settings, const char *option)
-{
-    if (paths_user_socket(settings->user_socket) < 0)
-        settings->user_socket[0] = '\0';
-    const char *path = identity_variable("MILLIMON_SOCKET");
-    if (!path)
-        path = option;
-    int error = path ? settings_absolute_path(settings->socket, sizeof settings->socket, path) : 0;
-    if (error)
-        log_line(error, "cannot use the socket %s", path);
-    return error;
-}
-
 int settings_load(struct settings *settings, const millimon_options *options)
 {
     millimon_options given = widen(options);
     if (options)
-        *settings =
-            (struct settings){.sampling = given.sampling, .sampling_one_in = given.sampling_one_in};
+        *settings = (struct settings){.sampler = {given.sampling, given.sampling_one_in, 0, 0}};
+    struct sampler *sampler = &settings->sampler;
+    *sampler = (struct sampler){sampler->mode, sampler->one_in, sampler_seed(), 0};
     const char *job = identity_job_name(given.job_name);
     if (job && job[0])
         name_from_string(&settings->job, job);
@@ -73,7 +60,16 @@ int settings_load(struct settings *settings, const millimon_options *options)
         name_from_string(&settings->job, program_invocation_short_name);
 
     const char *sampling = identity_variable("MILLIMON_SAMPLING");
-    if (sampling && sampler_parse(sampling, &settings->sampling, &settings->sampling_one_in) < 0)
+    if (sampling && sampler_parse(sampling, &sampler->mode, &sampler->one_in) < 0)
         log_line(0, "ignoring MILLIMON_SAMPLING=%s: use off, fixed:X or random:X", sampling);
-    return load_sockets(settings, given.socket_path);
+
+    if (paths_user_socket(settings->user_socket) < 0)
+        settings->user_socket[0] = '\0';
+    const char *path = identity_variable("MILLIMON_SOCKET");
+    if (!path)
+        path = given.socket_path;
+    int error = path ? settings_absolute_path(settings->socket, sizeof settings->socket, path) : 0;
+    if (error)
+        log_line(error, "cannot use the socket %s", path);
+    return error;
 }

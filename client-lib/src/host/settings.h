@@ -4,6 +4,7 @@
 
 #include "client-lib/include/millimon.h"
 #include "client-lib/src/host/names.h"
+#include "client-lib/src/host/sampler.h"
 #include "proto/sender/paths.h"
 
 /* All zero is the defaults. */
@@ -11,8 +12,7 @@ struct settings {
     struct name job;
     char socket[PATHS_SOCKET_BYTES];      /* absolute; empty: the user's, then the system's */
     char user_socket[PATHS_SOCKET_BYTES]; /* empty if its path is too long */
-    uint32_t sampling;
-    uint32_t sampling_one_in;
+    struct sampler sampler;               /* of events */
 };
 
 /* Whether an environment variable is set to anything but "" or "0". */

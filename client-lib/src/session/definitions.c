@@ -1,6 +1,5 @@
 #include "client-lib/src/session/definitions.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "client-lib/src/session/session.h"
@@ -20,20 +19,20 @@ static_assert((NAMED_REGIONS + FRAME_MAX_STATS) * sizeof(struct frame_define) + 
 static_assert((int)MILLIMON_CPU == REGION_CPU && (int)MILLIMON_MEMORY == REGION_MEMORY,
               "flags travel as they are");
 
-static struct name_entry region_entries[NAMED_REGIONS];
-static _Atomic uint16_t region_slots[2 * NAMED_REGIONS];
-static char region_text[REGION_TEXT_BYTES];
-static struct names regions = {NAMED_REGIONS, REGION_TEXT_BYTES, region_entries,
-                               region_slots,  region_text,       0};
+enum kind { REGIONS, STATS };
+static const uint32_t capacities[] = {NAMED_REGIONS, FRAME_MAX_STATS};
 
-static struct name_entry stat_entries[FRAME_MAX_STATS];
-static _Atomic uint16_t stat_slots[2 * FRAME_MAX_STATS];
-static char stat_text[STAT_TEXT_BYTES];
-static struct names stats = {FRAME_MAX_STATS, STAT_TEXT_BYTES, stat_entries,
-                             stat_slots,      stat_text,       0};
-
-/* Release after the frame; pairs with the acquire in definitions_stat. */
-static _Atomic uint32_t published_regions, published_stats;
+/* In private memory, so that the names survive fork. Finding takes no lock. Adding takes the
+ * session's, and raises the count last, so that a child forked halfway sees a sound table. */
+static struct table {
+    _Atomic uint32_t count; /* release after the entry; pairs with each acquire below */
+    _Atomic uint16_t slots[2 * NAMED_REGIONS]; /* an index plus one, or 0 */
+    struct entry {
+        uint32_t offset;
+        uint16_t length, flags;
+    } entries[NAMED_REGIONS];
+    char text[REGION_TEXT_BYTES];
+} tables[2];
 
 void definitions_append(const void *frame, size_t size)
 {
@@ -45,20 +44,22 @@ void definitions_append(const void *frame, size_t size)
     STORE_RELEASE(header->definitions_bytes, used + (uint32_t)size);
 }
 
-static void publish(const struct names *names, uint16_t type, _Atomic uint32_t *published)
+static void publish(enum kind kind, uint16_t type)
 {
-    for (uint32_t index = LOAD(*published); index < names_count(names); index++) {
-        const struct name_entry *entry = &names->entries[index];
+    const struct table *table = &tables[kind];
+    _Atomic uint32_t *published = &session.own.published_names[kind];
+    for (uint32_t index = LOAD(*published); index < LOAD(table->count); index++) {
+        const struct entry *entry = &table->entries[index];
         struct {
             struct frame_define fixed;
             char text[FRAME_MAX_TEXT_BYTES];
         } frame;
         frame.fixed = (struct frame_define){
             .header = {.size = (uint32_t)sizeof frame.fixed + entry->length, .type = type},
-            .index = type == FRAME_REGION ? index + 1 : index,
+            .index = kind == REGIONS ? index + 1 : index,
             .detail = entry->flags,
         };
-        memcpy(frame.text, names->text + entry->offset, entry->length);
+        memcpy(frame.text, table->text + entry->offset, entry->length);
         definitions_append(&frame, frame.fixed.header.size);
         STORE_RELEASE(*published, index + 1);
     }
@@ -66,49 +67,68 @@ static void publish(const struct names *names, uint16_t type, _Atomic uint32_t *
 
 void definitions_publish(void)
 {
-    publish(&regions, FRAME_REGION, &published_regions);
-    publish(&stats, FRAME_STAT, &published_stats);
+    publish(REGIONS, FRAME_REGION);
+    publish(STATS, FRAME_STAT);
 }
 
-static int define(struct names *names, const struct name *name, unsigned flags)
+/* Returns the name's index plus one, or else 0 and the slot where it belongs. */
+static uint32_t find(enum kind kind, const struct name *name, uint32_t *slot)
 {
+    const struct table *table = &tables[kind];
+    uint32_t count = LOAD_ACQUIRE(table->count), slots = 2 * capacities[kind];
+    for (*slot = (uint32_t)(name->hash ^ name->hash >> 32U) % slots;; *slot = (*slot + 1) % slots) {
+        uint32_t number = LOAD(table->slots[*slot]);
+        if (number == 0 || number > count)
+            return 0;
+        const struct entry *entry = &table->entries[number - 1];
+        if (entry->length == name->length &&
+            memcmp(table->text + entry->offset, name->text, name->length) == 0)
+            return number;
+    }
+}
+
+/* Returns the name's index plus one, or 0 if there is no room. */
+static uint32_t define(enum kind kind, const struct name *name, unsigned flags)
+{
+    struct table *table = &tables[kind];
     lock_take(&session.lock);
-    int index = names_add(names, name, flags);
+    uint32_t slot, number = find(kind, name, &slot), count = LOAD(table->count);
+    uint32_t used = count ? table->entries[count - 1].offset + table->entries[count - 1].length : 0;
+    if (!number && count < capacities[kind] && name->length <= sizeof table->text - used) {
+        memcpy(table->text + used, name->text, name->length);
+        table->entries[count] = (struct entry){used, (uint16_t)name->length, (uint16_t)flags};
+        number = count + 1;
+        STORE(table->slots[slot], (uint16_t)number);
+        STORE_RELEASE(table->count, number);
+    }
     if (session_running())
         definitions_publish();
     lock_release(&session.lock);
-    return index;
+    return number;
 }
 
 uint32_t definitions_find_region(const struct name *name)
 {
-    int index = names_find(&regions, name);
-    return index < 0 ? REGION_OVERFLOW : (uint32_t)index + 1;
+    return find(REGIONS, name, &(uint32_t){0});
 }
 
 uint32_t definitions_add_region(const struct name *name, unsigned flags)
 {
-    int index = define(&regions, name, flags);
-    return index < 0 ? REGION_OVERFLOW : (uint32_t)index + 1;
+    return define(REGIONS, name, flags);
 }
 
 int definitions_region_flags(uint32_t region)
 {
+    const struct table *table = &tables[REGIONS];
     if (region == REGION_OVERFLOW)
         return 0;
-    return region <= names_count(&regions) ? region_entries[region - 1].flags : -1;
+    return region <= LOAD_ACQUIRE(table->count) ? table->entries[region - 1].flags : -1;
 }
 
 int definitions_stat(const struct name *name)
 {
-    int index = names_find(&stats, name);
-    if (index >= 0 && (uint32_t)index < LOAD_ACQUIRE(published_stats))
-        return index;
-    return define(&stats, name, 0);
-}
-
-void definitions_after_fork(void)
-{
-    STORE(published_regions, 0);
-    STORE(published_stats, 0);
+    uint32_t number = find(STATS, name, &(uint32_t){0});
+    if (!number || number > LOAD_ACQUIRE(session.own.published_names[STATS]))
+        number = define(STATS, name, 0);
+    return (int)number - 1;
 }

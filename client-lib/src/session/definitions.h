@@ -13,7 +13,7 @@ uint32_t definitions_add_region(const struct name *name, unsigned flags);
 /* A region's flags, or -1 if it has not been defined. */
 int definitions_region_flags(uint32_t region);
 
-/* Returns a stat's index, defining it if it is new, or -ENOSPC. The session must be running. */
+/* Returns a stat's index, defining it if it is new, or -1. The session must be running. */
 int definitions_stat(const struct name *name);
 
 /* The rest need the session's lock. */
@@ -23,8 +23,5 @@ void definitions_publish(void);
 
 /* Adds a frame that is not numbered. */
 void definitions_append(const void *frame, size_t size);
-
-/* The names stay, to be published again. */
-void definitions_after_fork(void);
 
 #endif

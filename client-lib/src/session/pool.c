@@ -8,6 +8,7 @@
 
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/session/definitions.h"
+#include "client-lib/src/session/link.h"
 #include "client-lib/src/session/session.h"
 #include "client-lib/src/session/snapshot.h"
 
@@ -29,8 +30,7 @@ static void *allocate_shared(size_t size, shared_place *place)
     unsigned segments = LOAD(session.arena.count);
     void *memory = arena_allocate(&session.arena, size, place);
     /* Before its first use, since the process may die at any moment after that. */
-    if (LOAD(session.arena.count) != segments &&
-        link_step(&session.link, LINK_ALWAYS) != LINK_DRAINED)
+    if (LOAD(session.arena.count) != segments && link_step(LINK_ALWAYS) != LINK_DRAINED)
         session_wake_helper();
     return memory;
 }
@@ -47,7 +47,7 @@ static struct board_group *allocate_group(shared_place *place)
     lock_take(&session.lock);
     struct board_group *group = allocate_group_locked(place);
     lock_release(&session.lock);
-    guard_leave();
+    session_leave();
     return group;
 }
 
@@ -59,18 +59,7 @@ static void measure(unsigned flags, struct recorder_extras *extras)
         extras->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     if (flags & REGION_MEMORY)
         snapshot_memory(&extras->vmem_kb, &extras->rss_kb);
-    guard_leave();
-}
-
-static struct thread *map_thread(void)
-{
-    size_t page = (size_t)getpagesize();
-    uint8_t *base = mmap(NULL, page + sizeof(struct thread), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (base == MAP_FAILED)
-        return NULL;
-    madvise(base, page, MADV_WIPEONFORK);
-    return (struct thread *)(base + page - POOL_WIPED_BYTES);
+    session_leave();
 }
 
 static void unmap_thread(struct thread *thread)
@@ -84,9 +73,13 @@ static struct thread *create_thread(void)
     static const struct recorder_services under_lock = {.allocate_group = allocate_group_locked};
     static const struct recorder_services services = {allocate_group, definitions_region_flags,
                                                       measure};
-    struct thread *thread = map_thread();
-    if (!thread)
+    size_t page = (size_t)getpagesize();
+    uint8_t *base = mmap(NULL, page + sizeof(struct thread), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED)
         return NULL;
+    madvise(base, page, MADV_WIPEONFORK);
+    struct thread *thread = (struct thread *)(base + page - POOL_WIPED_BYTES);
     shared_place place;
     struct board *board = allocate_shared(sizeof *board, &place);
     if (!board || recorder_init(&thread->recorder, board, &under_lock) < 0) {
@@ -167,9 +160,8 @@ int64_t pool_open_board(uintptr_t place)
     return now_ns;
 }
 
-static void abandon_spans(void)
+static void abandon_spans(const struct recorder *recorder)
 {
-    const struct recorder *recorder = &pool_hold.own->recorder;
     pool_hold.abandoned_spans += recorder->depth + recorder->excess_depth + recorder->idle_depth;
 }
 
@@ -188,9 +180,9 @@ static void on_thread_exit(void *unused)
         return;
     session_abandon_call();
     int64_t now_ns = pool_open_board(STACK_PLACE);
-    abandon_spans();
+    abandon_spans(&thread->recorder);
     recorder_retire(&thread->recorder, now_ns);
-    guard_enter(STACK_PLACE);
+    session_guard(STACK_PLACE);
     lock_take(&session.lock);
     let_go();
     write_own_name(thread->recorder.board);
@@ -198,7 +190,7 @@ static void on_thread_exit(void *unused)
     thread->next_free = free_threads;
     free_threads = thread;
     lock_release(&session.lock);
-    guard_leave();
+    session_leave();
 }
 
 int pool_watch_threads(void)
@@ -222,7 +214,7 @@ void pool_refresh_names(void)
 void pool_after_fork(void)
 {
     if (pool_hold.own)
-        abandon_spans();
+        abandon_spans(&pool_hold.own->recorder);
     let_go();
     for (uint32_t i = 0; i < thread_count; i++) {
         if (threads[i])

@@ -7,33 +7,53 @@
 #include <unistd.h>
 
 int millimon_off;
-struct session session = {.lock = LOCK_INIT};
+struct session session;
+
+static THREAD_LOCAL volatile struct {
+    uintptr_t place;
+    int saved_errno;
+    int cancel_state;
+} guard;
+
+void session_leave(void)
+{
+    int cancel_state = guard.cancel_state;
+    errno = guard.saved_errno;
+    guard.place = 0;
+    pthread_setcancelstate(cancel_state, NULL);
+}
 
 void session_abandon_call(void)
 {
-    if (!guard_place() || lock_any_held())
+    if (!guard.place || lock_any_held())
         return;
     /* The journal is sound between any two stores. A memoization profile is not, and stays shut. */
     if (latch_is_own(&session.journal.latch))
         latch_release(&session.journal.latch);
     session_refuse();
-    int current_errno = errno;
-    guard_leave();
-    errno = current_errno;
+    guard.saved_errno = errno;
+    session_leave();
+}
+
+bool session_inside(void)
+{
+    return guard.place != 0;
 }
 
 bool session_interrupted(uintptr_t place)
 {
-    if (UNLIKELY(guard_place()) && signals_jumped(guard_place(), place))
+    if (UNLIKELY(guard.place) && signals_jumped(guard.place, place))
         session_abandon_call();
-    return guard_place() != 0;
+    return guard.place != 0;
 }
 
 bool session_guard(uintptr_t place)
 {
     if (session_interrupted(place))
         return false;
-    guard_enter(place);
+    guard.place = place;
+    guard.saved_errno = errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, (int *)&guard.cancel_state);
     return true;
 }
 

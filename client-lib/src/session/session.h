@@ -2,9 +2,10 @@
 #ifndef CLIENT_SESSION_SESSION_H
 #define CLIENT_SESSION_SESSION_H
 
-#include "client-lib/src/host/guard.h"
-#include "client-lib/src/host/sampler.h"
-#include "client-lib/src/transport/link.h"
+#include "client-lib/src/boards/arena.h"
+#include "client-lib/src/boards/journal.h"
+#include "client-lib/src/host/clock.h"
+#include "client-lib/src/host/settings.h"
 
 enum session_state { SESSION_NEW, SESSION_RUNNING, SESSION_STOPPED };
 
@@ -17,25 +18,36 @@ struct session {
     _Atomic int state;
     _Atomic bool opened;
     _Atomic int failure; /* why it could not be opened */
-    /* A fork sets it and then reads `opened`; opening does the reverse. One sees the other. */
-    _Atomic bool forked;
-    bool threadless; /* no fork handler ran, so libc may be unable to create a thread */
-    _Atomic bool helper_running;
+    bool threadless;     /* no fork handler ran, so libc may be unable to create a thread */
     /* A futex rather than an eventfd, which the host could close. The increment pairs with the
      * helper's load before each step, which so sees whatever it was woken for. */
     _Atomic uint32_t wakes;
-    /* Which of the events' settings were given. Each is released after its value. */
-    _Atomic bool wall_offset_given;
-    _Atomic uint32_t stats_given;
     pid_t pid;
     bool ticks_trusted;
     struct shared_header *header;
-    struct sampler sampler;
     struct journal journal;
     struct arena arena;
     struct settings settings;
-    struct hello hello;
-    struct link link;
+    struct {
+        struct frame_hello fixed;
+        char text[3 * (FRAME_MAX_TEXT_BYTES + 1)];
+    } hello; /* opens each connection */
+    /* What a forked child does not inherit: it is zeroed there. */
+    struct session_own {
+        /* A fork sets it and then reads `opened`; opening does the reverse. One sees the other. */
+        _Atomic bool forked;
+        _Atomic bool helper_running;
+        /* Which of the events' settings were given. Each is released after its value. */
+        _Atomic bool wall_offset_given;
+        _Atomic uint32_t stats_given;
+        /* Of regions and of stats. Release after the frame; pairs with definitions_stat. */
+        _Atomic uint32_t published_names[2];
+        uint64_t last_phase; /* its ordinal; like `in_phase`, it changes under `lock` */
+        _Atomic bool in_phase;
+        /* Keeps times and totals rising when the helper and a stopping thread record at once. */
+        struct lock usage_lock;
+        int64_t last_rchar_bytes;
+    } own;
 };
 
 extern struct session session;
@@ -57,8 +69,12 @@ bool session_interrupted(uintptr_t place);
  * counts the call. */
 void session_abandon_call(void);
 
-/* Enters the guard. False: the thread is inside already, and the call must be dropped. */
+/* The guard brackets every stretch of the library that takes a lock or makes a system call. It
+ * keeps errno, holds off cancellation, and remembers `place`: the STACK_PLACE of a function that
+ * stays until it leaves. False: the thread is inside already, and the call must be dropped. */
 bool session_guard(uintptr_t place);
+void session_leave(void);
+bool session_inside(void); /* also if a signal handler jumped out */
 
 /* Fills in the header of `frame`, and adds it to the journal. */
 void session_record(void *frame, uint16_t type, size_t size);

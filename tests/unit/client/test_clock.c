@@ -1,4 +1,5 @@
 #include "client-lib/src/host/clock.h"
+#include "client-lib/src/host/proc.h"
 #include "proto/frames/frame.h"
 #include "tests/unit/client/test.h"
 
@@ -53,7 +54,7 @@ TEST(ticks_that_ran_on_through_a_suspend_are_not_believed)
 TEST(the_real_clock_is_followed_closely)
 {
     enum { TOLERANCE_NS = 20000 };
-    struct thread_clock clock = {.use_ticks = clock_ticks_trusted()};
+    struct thread_clock clock = {.use_ticks = proc_ticks_trusted()};
     int64_t last_ns = 0;
     for (int i = 0; i < 300000; i++) {
         int64_t before_ns = clock_now_ns();

@@ -12,7 +12,10 @@
 
 enum { THREADS = 4, THREAD_CALLS = 20000 };
 
-static struct memo_frame newest;
+static struct {
+    struct frame_memo fixed;
+    uint8_t rest[MEMO_MAX_FRAME_BYTES];
+} newest;
 static const struct frame_memo *const report = &newest.fixed;
 static millimon_memo *shared;
 
