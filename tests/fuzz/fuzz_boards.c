@@ -59,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         mmap(NULL, SEGMENT_BYTES + GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(segment != MAP_FAILED && mprotect(segment, SEGMENT_BYTES, PROT_READ | PROT_WRITE) == 0);
     struct model *model = fuzz_model();
-    struct boards boards = {.stream = join(model), .mapping.segments = {{segment, SEGMENT_BYTES}}};
+    struct boards boards = {.stream = join(model), .segments = {{segment, SEGMENT_BYTES}}};
     int64_t at_ms = FUZZ_START_MS;
     int status = 0;
     struct step step;

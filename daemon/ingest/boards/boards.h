@@ -3,8 +3,12 @@
 #ifndef INGEST_BOARDS_BOARDS_H
 #define INGEST_BOARDS_BOARDS_H
 
-#include "daemon/ingest/boards/mapping.h"
 #include "daemon/model/jobs/model.h"
+#include "proto/shared/layout.h"
+
+/* proto/shared/layout.h names, at each field, the store that an acquire pairs with. */
+#define LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
+#define ACQUIRE(object) atomic_load_explicit(&(object), memory_order_acquire)
 
 struct lane {
     const struct board *board; /* NULL while its segment has not arrived */
@@ -20,12 +24,28 @@ struct boards {
     struct stream *stream;
     struct lane *lanes; /* one for each of the stream's threads */
     size_t lane_count;
-    struct mapping mapping;
+    struct mapping {
+        const uint8_t *base; /* read-only; the contents are untrusted and keep changing */
+        size_t size;
+    } segments[SHARED_MAX_SEGMENTS];
+    size_t mapped_bytes;
     size_t definitions_read;
     bool last_read; /* what has not arrived by now never will */
 };
 
+/* Maps a memfd, unless that segment is already held. Returns NULL, or what is wrong with it. */
+const char *boards_map(struct boards *boards, uint32_t index, int fd);
 void boards_close(struct boards *boards);
+
+/* NULL until segment 0 is mapped. */
+static inline const struct shared_header *boards_header(const struct boards *boards)
+{
+    return (const struct shared_header *)boards->segments[0].base;
+}
+
+/* Sets *out to an object in an arena, or to NULL for place 0 or a segment that has not arrived yet.
+ * Returns false if the object would lie outside its segment. */
+bool boards_resolve(const struct boards *boards, shared_place place, size_t size, const void **out);
 
 /* Finds boards that are new. Call it before the readers below. */
 int boards_discover(struct boards *boards);

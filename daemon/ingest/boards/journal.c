@@ -27,13 +27,13 @@ static int apply_copy(struct stream *stream, uint8_t *copy, size_t size, uint64_
 int boards_read_definitions(struct boards *boards, int64_t now_ms)
 {
     size_t from = boards->definitions_read;
-    size_t end = ACQUIRE(mapping_header(&boards->mapping)->definitions_bytes);
+    size_t end = ACQUIRE(boards_header(boards)->definitions_bytes);
     if (end > SHARED_DEFINITIONS_BYTES || end < from)
         return -EBADMSG;
     if (end == from)
         return 0;
     boards->definitions_read = end;
-    const uint8_t *area = boards->mapping.segments[0].base + SHARED_DEFINITIONS_OFFSET;
+    const uint8_t *area = boards->segments[0].base + SHARED_DEFINITIONS_OFFSET;
     return apply_copy(boards->stream, alloc_copy(area + from, end - from), end - from,
                       boards->stream->sequence, now_ms);
 }
@@ -51,8 +51,8 @@ static uint8_t *copy_ring(const uint8_t *ring, uint64_t position, size_t size)
 
 int boards_read_journal(struct boards *boards, int64_t now_ms)
 {
-    const struct shared_header *header = mapping_header(&boards->mapping);
-    const uint8_t *ring = boards->mapping.segments[0].base + SHARED_JOURNAL_OFFSET;
+    const struct shared_header *header = boards_header(boards);
+    const uint8_t *ring = boards->segments[0].base + SHARED_JOURNAL_OFFSET;
     boards->last_read = true;
     for (int tries = 0; tries < READ_TRIES; tries++) {
         uint64_t turn = ACQUIRE(header->tail_turn);

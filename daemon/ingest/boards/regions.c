@@ -80,18 +80,18 @@ static void add_histogram(struct sums *sums, const struct board_group *group, si
     unsigned last = histogram_bucket(LOAD(region->max_ns));
     if (!sums->stale[kept_index(stream, index)] || first > last)
         return;
-    uint64_t *counts =
-        histogram_cover(&stream->regions[kept_index(stream, index)].histogram, first, last);
+    struct region *kept = &stream->regions[kept_index(stream, index)];
+    uint64_t *counts = histogram_cover(&kept->histogram, first, last);
     for (unsigned bucket = first; bucket <= last; bucket++)
         counts[bucket - first] += LOAD(group->histograms[index % GROUP_REGIONS][bucket]);
-    add_share(sums, &stream->regions[kept_index(stream, index)], region);
+    add_share(sums, kept, region);
 }
 
 static int each_used_region(struct sums *sums, region_reader *read)
 {
     const struct boards *boards = sums->boards;
     /* Places that overlap could make a small segment cost as much as a huge one. */
-    size_t groups_left = boards->mapping.total_bytes / sizeof(struct board_group);
+    size_t groups_left = boards->mapped_bytes / sizeof(struct board_group);
     for (size_t lane = 0; lane < boards->lane_count; lane++) {
         const struct board *board = boards->lanes[lane].board;
         size_t count = board ? LOAD(board->group_count) : 0;
@@ -102,7 +102,7 @@ static int each_used_region(struct sums *sums, region_reader *read)
         for (size_t g = 0; g < count; g++) {
             const void *place = NULL;
             shared_place where = LOAD(board->groups[g]);
-            if (!mapping_resolve(&boards->mapping, where, sizeof(struct board_group), &place) ||
+            if (!boards_resolve(boards, where, sizeof(struct board_group), &place) ||
                 (place && groups_left-- == 0))
                 return -EBADMSG;
             sums->incomplete |= where && !place;
@@ -284,7 +284,7 @@ int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t
             boards_read_definitions(boards, model_timeline_ms(stream->process->job->model, at_ns));
     if (status == 0) {
         catch_up(stream, &stream->errors, errors);
-        read_counters(mapping_header(&boards->mapping), stream);
+        read_counters(boards_header(boards), stream);
         keep_totals(&sums);
     }
     if (status == 0 && depth == REFRESH_HISTOGRAMS)

@@ -18,7 +18,7 @@
 
 static const struct shared_header *header_of(const struct client *client)
 {
-    return client->boards_invalid ? NULL : mapping_header(&client->boards.mapping);
+    return client->boards_invalid ? NULL : boards_header(&client->boards);
 }
 
 /* Passes on whether a read went well. If not, only the frames count from now on. */

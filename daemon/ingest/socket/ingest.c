@@ -101,7 +101,7 @@ static void take_segment(struct connection *connection)
     if (connection->fd_count > 0) {
         int fd = connection->fds[0];
         memmove(connection->fds, connection->fds + 1, --connection->fd_count * sizeof fd);
-        problem = mapping_add(&connection->client->boards.mapping, connection->decoder.segment, fd);
+        problem = boards_map(&connection->client->boards, connection->decoder.segment, fd);
         close(fd);
     }
     if (problem) {

@@ -16,11 +16,11 @@ static inline __attribute__((always_inline)) void fetch_ahead(struct client *con
 {
     if (place < 4 * AHEAD)
         return;
-    fetch(clients[place - 4 * AHEAD], offsetof(struct client, boards.mapping.segments[1]));
+    fetch(clients[place - 4 * AHEAD], offsetof(struct client, boards.segments[1]));
 
     const struct boards *boards = &clients[place - 3 * AHEAD]->boards;
     fetch(boards->stream, offsetof(struct stream, process));
-    __builtin_prefetch(mapping_header(&boards->mapping));
+    __builtin_prefetch(boards_header(boards));
     for (size_t i = 0; i < boards->lane_count && i < FETCHED_LANES; i++)
         fetch(&boards->lanes[i], offsetof(struct lane, queue.earlier));
 

@@ -84,7 +84,7 @@ static int set_up(void **state)
     model = make_model();
     boards = (struct boards){.stream = join(model, (struct joiner){.pid = 1})};
     now_ns = START_NS;
-    assert_null(mapping_add(&boards.mapping, 0, fd));
+    assert_null(boards_map(&boards, 0, fd));
     close(fd);
     return boards_discover(&boards);
 }

@@ -70,9 +70,9 @@ static void map_own_segment(void)
         char target[32] = "";
         snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
         if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "memfd:millimon"))
-            assert_null(mapping_add(&boards.mapping, 0, fd));
+            assert_null(boards_map(&boards, 0, fd));
     }
-    assert_non_null(mapping_header(&boards.mapping));
+    assert_non_null(boards_header(&boards));
 }
 
 static void check_stacks(unsigned *deep_stacks)
@@ -117,7 +117,7 @@ static void check_final_figures(void)
         assert_int_equal(region->totals.count, rounds);
         assert_int_equal(spans, rounds);
     }
-    assert_true(mapping_header(&boards.mapping)->journal_head > 2 * SHARED_JOURNAL_BYTES);
+    assert_true(boards_header(&boards)->journal_head > 2 * SHARED_JOURNAL_BYTES);
     assert_int_equal(boards.stream->events, EVENTS);
     assert_int_equal(boards.stream->process->events.highest, EVENTS);
     assert_int_equal(boards.stream->refused + boards.stream->errors, 0);
