@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <millimon.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -164,13 +165,18 @@ static millimon_memo *memo_of(MemoiProf *profile)
 {
     pid_t state;
     while ((state = atomic_load_explicit(&profile->state, memory_order_acquire)) != CREATED) {
+        /* A handler that came here meanwhile, or jumped out, would leave callers waiting. */
+        sigset_t all, previous;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, &previous);
         pid_t self = getpid();
-        if (state == self || !atomic_compare_exchange_strong(&profile->state, &state, self)) {
+        if (state != self && atomic_compare_exchange_strong(&profile->state, &state, self)) {
+            millimon_memo_create(&profile->options, &profile->memo);
+            atomic_store_explicit(&profile->state, CREATED, memory_order_release);
+        } else {
             sched_yield();
-            continue;
         }
-        millimon_memo_create(&profile->options, &profile->memo);
-        atomic_store_explicit(&profile->state, CREATED, memory_order_release);
+        pthread_sigmask(SIG_SETMASK, &previous, NULL);
     }
     return profile->memo;
 }

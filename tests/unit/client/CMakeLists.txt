@@ -17,7 +17,8 @@ client_test(journal THREADS)
 client_test(stream child.c THREADS)
 client_test(concurrency child.c THREADS)
 client_test(host child.c)
-client_test(memo child.c THREADS)
+client_test(memo child.c ${PROJECT_SOURCE_DIR}/client-lib/memoiprof/mp.c THREADS)
+target_link_options(test_client_memo PRIVATE LINKER:--wrap=getcwd)
 target_link_libraries(test_client_memo PRIVATE m)
 
 # A host that does not link the library itself loads and unloads a plugin that does.

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "client-lib/src/host/clock.h"
@@ -110,6 +112,24 @@ CHILD_TEST(descriptors_that_the_host_reuses_are_left_to_it)
     CHECK(millimon_snapshot_capture(&now) == 0 && now.rss_kb > 100);
     check_reused_descriptors();
     CHECK(child_run(check_reused_descriptors) == 0);
+}
+
+/* It must come first: a fork that runs the handlers could settle the family. */
+TEST(children_of_clone_share_a_family_though_their_parent_never_started)
+{
+    struct frame_hello *hellos =
+        mmap(NULL, 2 * sizeof *hellos, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (int i = 0; i < 2; i++) {
+        if (syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L) == 0) {
+            setenv("MILLIMON_SOCKET", "/dev/null/none", 1);
+            millimon_start(NULL);
+            hellos[i] = session.hello.fixed;
+            _exit(0);
+        }
+        assert_true(wait(NULL) > 0);
+    }
+    assert_memory_not_equal(hellos[0].id, hellos[1].id, FRAME_ID_BYTES);
+    assert_memory_equal(hellos[0].family, hellos[1].family, FRAME_ID_BYTES);
 }
 
 static struct frame_hello parent_hello;
@@ -221,6 +241,7 @@ CHILD_TEST(exit_is_recorded_with_its_code_even_after_a_stop)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(children_of_clone_share_a_family_though_their_parent_never_started),
         cmocka_unit_test(errno_and_the_signal_mask_are_left_alone),
         cmocka_unit_test(wild_arguments_do_no_harm),
         cmocka_unit_test(a_disabled_library_opens_nothing),

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "client-lib/memoiprof/MemoiProfiler.h"
 #include "client-lib/src/memo/memo.h"
 #include "tests/unit/client/child.h"
 
@@ -281,6 +283,31 @@ CHILD_TEST(one_thread_may_stop_while_others_record)
     CHECK(millimon_memo_destroy(shared) == 0);
 }
 
+static MemoiProf *interrupted;
+
+static void report_and_leave(int number)
+{
+    (void)number;
+    mp_to_json(interrupted);
+    _exit(0);
+}
+
+/* Linked in place of getcwd, which creating a profile with a relative path calls. */
+char *__wrap_getcwd(char *buffer, size_t size)
+{
+    if (interrupted)
+        raise(SIGUSR1);
+    return syscall(SYS_getcwd, buffer, size) < 0 ? NULL : buffer;
+}
+
+CHILD_TEST(a_handler_may_report_a_memoiprof_profile_during_its_first_call)
+{
+    signal(SIGUSR1, report_and_leave);
+    interrupted = mp_init("f()", "f", "no such folder/f", 0, 0);
+    mp_inc(interrupted);
+    CHECK(!"the handler ran");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -295,6 +322,7 @@ int main(void)
         cmocka_unit_test(a_limit_on_file_size_is_an_error_and_no_signal),
         cmocka_unit_test(counts_are_exact_from_several_threads),
         cmocka_unit_test(one_thread_may_stop_while_others_record),
+        cmocka_unit_test(a_handler_may_report_a_memoiprof_profile_during_its_first_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
