@@ -2,7 +2,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
   message(STATUS "Neither x86-64 nor AArch64: leaving out the timer sampler")
   return()
 endif()
-add_library(millimon_sampler MODULE maps.c post.c preload.c walk.c)
+add_library(millimon_sampler MODULE post.c preload.c walk.c)
 # It enters any program, so it needs no sanitizer's runtime. Lazy binding would run the dynamic
 # linker inside the signal handler.
 target_compile_options(millimon_sampler PRIVATE -fno-sanitize=all)

@@ -43,18 +43,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
         return;
     int saved_errno = errno;
     /* CPU timers advance on the kernel's tick, in which several periods may pass. */
-    uint32_t weight = 1 + (uint32_t)info->si_overrun;
-    maps_announce(&post, walk_ip(context));
-    uint64_t ticket;
-    struct slot *slot = post_reserve(&post, LETTER_CAPTURE, &ticket);
-    if (slot) {
-        walk_capture(&slot->letter.capture, context, self.bounds);
-        slot->letter.capture.weight = weight;
-        maps_check_callers(&slot->letter.capture);
-        post_commit(slot, ticket);
-    } else {
-        atomic_fetch_add(&post.mailbox->lost, weight);
-    }
+    post_sample(&post, context, self.bounds, 1 + (uint32_t)info->si_overrun);
     errno = saved_errno;
 }
 
@@ -113,7 +102,7 @@ static void enter_child(void)
 {
     int saved_errno = errno;
     post.process = atomic_fetch_add(&post.mailbox->processes, 1);
-    maps_forget(true);
+    post_forget_maps(true);
     start_timer();
     errno = saved_errno;
 }
@@ -235,6 +224,6 @@ EXPORTED int dlclose(void *handle)
 {
     __typeof__(dlclose) *next = dlsym(RTLD_NEXT, "dlclose");
     int result = next(handle);
-    maps_forget(false);
+    post_forget_maps(false);
     return result;
 }
