@@ -1,6 +1,6 @@
 /* Allocation that does not return on failure. Every table has a limit, and a daemon that is
  * restarted loses nothing that it acknowledged, so stopping is safer than limping on.
- * It is not for the client library, nor for a command while it supervises a user's job. */
+ * It is not for the client library, and only for small blocks while a user's job is supervised. */
 #ifndef COMMON_ALLOC_H
 #define COMMON_ALLOC_H
 

@@ -7,7 +7,7 @@
 #include "cli/client/api.h"
 #include "cli/client/daemon.h"
 #include "cli/commands/commands.h"
-#include "cli/observe/cpu/probe.h"
+#include "cli/observe/cpu/cpu.h"
 #include "cli/observe/tree/procfs.h"
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/format.h"
@@ -168,9 +168,8 @@ static bool check_local(struct api *api)
 
 static void check_cpu_method(void)
 {
-    struct probe probe;
-    probe_switches(&probe);
-    if (probe.available) {
+    struct rings_refusal probe = cpu_probe();
+    if (!probe.reason[0]) {
         page_paragraph(stdout, GOOD,
                        "cpu method: switches, exact to the millisecond, since the kernel gives "
                        "context-switch records. A job that switches very often is polled instead.");

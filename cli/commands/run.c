@@ -1,7 +1,7 @@
 /* millimon run */
+#include <poll.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "cli/commands/commands.h"
 #include "cli/observe/child.h"
@@ -9,22 +9,6 @@
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "common/clock.h"
-
-/* After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. */
-static void die_of_interrupt(void)
-{
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, SIGINT);
-    signal(SIGINT, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    raise(SIGINT);
-}
-
-static int exit_status(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
 
 static int wait_unmeasured(struct child *child)
 {
@@ -41,7 +25,7 @@ static int wait_unmeasured(struct child *child)
 static int wait_measured(struct child *child, struct monitor *monitor)
 {
     while (!monitor->tree.root_end_ns) {
-        monitor_wait(monitor, &(struct pollfd){.fd = child->signals, .events = POLLIN}, 1);
+        monitor_wait(monitor, child->signals);
         child_relay(child);
         tree_reap(&monitor->tree, clock_now_ns());
     }
@@ -58,23 +42,22 @@ int command_run(int argc, char **argv)
     if (!options_parse(&options, false, argc, argv, &status))
         return status;
     struct child child;
-    struct monitor monitor;
     child_prepare(&child, options.command);
-    monitor_prepare(&monitor, &options);
-    monitor.sampler = sampler_prepare(&options);
-    int error = child_start(&child, monitor.id);
+    struct monitor *monitor = monitor_prepare(&options);
+    int error = child_start(&child, monitor->id);
     if (error) {
         complain("running the command unmeasured: %s", strerror(-error));
         child_exec(&child);
     }
-    sampler_start(monitor.sampler, child.pid);
-    if ((error = monitor_open(&monitor, child.pid, options.command[0])))
+    if ((error = monitor_open(monitor, child.pid, options.command[0])))
         complain("running the command unmeasured: /proc: %s", strerror(-error));
-    monitor.tree.root_image_kb = child.image_kb;
+    monitor->tree.root_image_kb = child.image_kb;
     child_release(&child);
-    status = error ? wait_unmeasured(&child) : wait_measured(&child, &monitor);
-    close(child.signals);
-    if (child.caller_interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
-        die_of_interrupt();
-    return exit_status(status);
+    status = error ? wait_unmeasured(&child) : wait_measured(&child, monitor);
+    /* After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. */
+    if (child.caller_interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) {
+        signal(SIGINT, SIG_DFL);
+        child_imitate(SIGINT);
+    }
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -54,23 +54,18 @@ int command_watch(int argc, char **argv)
     child_fill_streams();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    struct monitor monitor;
-    monitor_prepare(&monitor, &options);
-    if (!monitor.has_daemon && !options.prmon)
+    struct monitor *monitor = monitor_prepare(&options);
+    if (!monitor->has_daemon && !options.prmon)
         return complain("nothing to report to: there is no daemon, and no --prmon");
-    monitor.sampler = sampler_prepare(&options);
-    struct pollfd fds[] = {{catch_endings(), POLLIN, 0}, {-1, POLLIN, 0}};
-    int error = monitor_open(&monitor, options.pid, NULL);
+    int signals = catch_endings();
+    int error = monitor_open(monitor, options.pid, NULL);
     if (error)
         return complain("cannot watch process %d: %s", options.pid, strerror(-error));
-    diagnostics_post(&monitor.diagnostics, TOPIC_WATCH,
-                     "misses a process that is orphaned before its first sample; run does not");
-    /* Without a pidfd, a scan finds the end. */
-    if (monitor.tree.root)
-        fds[1].fd = monitor.tree.root->files[FILE_PIDFD];
-    monitor_wait(&monitor, fds, 2);
-    if (monitor.tree.root)
-        monitor.tree.root->full_read_ns = 0;
-    monitor_close(&monitor);
-    return monitor.prmon_failed || monitor.output_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    uplink_notify(&monitor->uplink, "watch",
+                  "misses a process that is orphaned before its first sample; run does not");
+    monitor_wait(monitor, signals);
+    if (monitor->tree.root)
+        monitor->tree.root->full_read_ns = 0;
+    monitor_close(monitor);
+    return monitor->prmon.failed || monitor->output_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

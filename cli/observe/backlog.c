@@ -1,22 +1,8 @@
 #include "cli/observe/backlog.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "proto/frames/frame.h"
-
-int backlog_init(struct backlog *backlog, size_t capacity)
-{
-    *backlog = (struct backlog){.bytes = malloc(capacity), .capacity = capacity};
-    return backlog->bytes ? 0 : -ENOMEM;
-}
-
-void backlog_free(struct backlog *backlog)
-{
-    free(backlog->bytes);
-    backlog->bytes = NULL;
-}
 
 static size_t frame_end(const struct backlog *backlog, size_t offset)
 {

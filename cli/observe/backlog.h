@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* It starts as zeros, but for `bytes` and `capacity`, which is at least twice the largest frame. */
 struct backlog {
     char *bytes;
     size_t capacity, size;
@@ -13,10 +14,6 @@ struct backlog {
     uint64_t first;  /* the number of the frame at bytes[0] */
     uint64_t events; /* how many before it were EVENT */
 };
-
-/* Returns 0 or -ENOMEM. `capacity` is at least twice the largest frame. */
-int backlog_init(struct backlog *backlog, size_t capacity);
-void backlog_free(struct backlog *backlog);
 
 /* Room for the next frame, which the caller fills in at once. When full, the older half is
  * discarded; `broken` is set if some of that was unsent, so that the stream has to be resumed. */

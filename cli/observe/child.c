@@ -126,6 +126,16 @@ static bool is_for_child(const struct child *child, const struct signalfd_siginf
     return (pid_t)signal->ssi_pid != getpid() && (pid_t)signal->ssi_pid != child->pid;
 }
 
+void child_imitate(int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    kill(getpid(), number);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
 /* The shell learns that the job has stopped only from this program. A debugger's or a throttle's
  * SIGSTOP is not copied, since its SIGCONT would go to the child alone; it is left unread, so that
  * a later Ctrl-Z gives the terminal back. */
@@ -137,12 +147,7 @@ static void follow_stop(struct child *child)
         return;
     waitid(P_PID, (id_t)child->pid, &(siginfo_t){0}, WSTOPPED | WNOHANG);
     child->stop_requested = false;
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, stopped.si_status);
-    kill(getpid(), stopped.si_status);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    sigprocmask(SIG_BLOCK, &one, NULL);
+    child_imitate(stopped.si_status);
 }
 
 void child_relay(struct child *child)

@@ -31,6 +31,9 @@ void child_release(struct child *child);
 /* Passes on the signals that have arrived, and stops this program if the child has stopped. */
 void child_relay(struct child *child);
 
+/* Has a signal, though blocked, act on this program as it did on the child. */
+void child_imitate(int number);
+
 /* Becomes the command, or exits with 127 or 126. */
 _Noreturn void child_exec(const struct child *child);
 

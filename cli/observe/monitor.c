@@ -1,13 +1,14 @@
 #include "cli/observe/monitor.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/client/job.h"
-#include "cli/observe/telemetry.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "common/clock.h"
@@ -17,13 +18,15 @@
 /* CPU time within which a process counts as starting. An exec first frees the old memory. */
 #define STARTING_NS (2 * NS_PER_MS)
 #define STARTING_COPY_NS (20 * NS_PER_MS)
-#define FLUSH_NS (3 * NS_PER_S)
-/* Enough for a daemon that is just restarting. */
-#define FLUSH_UNCONNECTED_NS (600 * NS_PER_MS)
 
-void monitor_prepare(struct monitor *monitor, const struct options *options)
+/* In place of the wait status of a tree that is left running. */
+enum { STATUS_RUNS_ON = -2 };
+
+struct monitor *monitor_prepare(const struct options *options)
 {
-    *monitor = (struct monitor){.options = options};
+    static struct monitor only;
+    struct monitor *monitor = &only;
+    monitor->options = options;
     if (getrandom(monitor->id, sizeof monitor->id, GRND_NONBLOCK) != sizeof monitor->id) {
         int64_t unique[2] = {clock_read_ns(CLOCK_REALTIME), getpid()};
         memcpy(monitor->id, unique, sizeof monitor->id);
@@ -31,6 +34,87 @@ void monitor_prepare(struct monitor *monitor, const struct options *options)
     monitor->has_daemon = daemon_ensure(&monitor->daemon) == 0;
     if (!monitor->has_daemon && !options->quiet)
         complain("going on without a daemon: %s", monitor->daemon.error);
+    monitor->sampler = sampler_prepare(options);
+    return monitor;
+}
+
+static void announce(struct uplink *uplink, const struct member *process)
+{
+    struct frame_process frame = {
+        .start_ns = process->start_ns,
+        .start_ticks = process->stat.start_ticks,
+        .parent_start_ticks = process->first_parent_ticks,
+        .pid = (uint32_t)process->pid,
+        .parent_pid = (uint32_t)process->first_parent_pid,
+    };
+    uplink_queue(uplink, FRAME_PROCESS, &frame, sizeof frame, process->stat.name,
+                 strlen(process->stat.name));
+}
+
+/* `frame` is whole, with its header filled in. Without `about`, it is about the whole tree. */
+static void queue(struct uplink *uplink, const struct member *about,
+                  const struct frame_header *frame)
+{
+    if (!about) {
+        uplink_queue(uplink, frame->type, frame, frame->size, NULL, 0);
+        return;
+    }
+    struct frame_about wrapper = {.start_ticks = about->stat.start_ticks,
+                                  .pid = (uint32_t)about->pid};
+    uplink_queue(uplink, frame->type == FRAME_METRICS ? FRAME_ABOUT_METRICS : FRAME_ABOUT, &wrapper,
+                 sizeof wrapper, frame, frame->size);
+}
+
+static void send_usage(struct uplink *uplink, const struct member *about,
+                       const struct sample *sample)
+{
+    struct sample_frame frame;
+    if (sample_pack(sample, FRAME_USAGE, &frame))
+        queue(uplink, about, &frame.fixed.header);
+    if (sample_pack(sample, FRAME_METRICS, &frame))
+        queue(uplink, about, &frame.fixed.header);
+}
+
+/* `wait_status` is -1 if it is not known. */
+static void send_exit(struct uplink *uplink, const struct member *about, int wait_status,
+                      int64_t time_ns)
+{
+    struct frame_exit frame = {{sizeof frame, FRAME_EXIT, 0}, time_ns, EXIT_CAUSE_UNKNOWN, 0};
+    if (wait_status == STATUS_RUNS_ON) {
+        frame.exit_code = EXIT_UNWATCHED;
+    } else if (wait_status >= 0 && WIFSIGNALED(wait_status)) {
+        frame.exit_code = EXIT_CODE_UNKNOWN;
+        frame.signal = WTERMSIG(wait_status);
+    } else if (wait_status >= 0) {
+        frame.exit_code = WEXITSTATUS(wait_status);
+    }
+    queue(uplink, about, &frame.header);
+}
+
+/* The process's USAGE, and one bin since its last. */
+static void send_process_usage(struct uplink *uplink, struct member *process, int64_t now_ns)
+{
+    struct sample sample = member_sample(process, now_ns);
+    send_usage(uplink, process, &sample);
+
+    int64_t until_ms = now_ns / NS_PER_MS;
+    int64_t span_ms = min_i64(until_ms - process->binned_ms, FRAME_MAX_BUSY_SPAN_MS);
+    if (span_ms <= 0)
+        return;
+    int64_t busy_ns = max_i64(process->read_cpu_ns - process->binned_cpu_ns, 0);
+    int64_t alive_ns = max_i64(span_ms * NS_PER_MS * process->stat.threads, busy_ns);
+    struct {
+        struct frame_busy fixed;
+        struct bin bin;
+    } frame = {{.header = {sizeof frame, FRAME_BUSY, 0},
+                .start_ms = until_ms - span_ms,
+                .bin_ms = (uint32_t)span_ms,
+                .source = SOURCE_CPU,
+                .thread = FRAME_NO_THREAD},
+               {(uint64_t)busy_ns, (uint64_t)alive_ns}};
+    queue(uplink, process, &frame.fixed.header);
+    process->binned_ms = until_ms;
+    process->binned_cpu_ns += busy_ns;
 }
 
 static void send_process(struct monitor *monitor, struct member *process, int64_t now_ns)
@@ -39,14 +123,14 @@ static void send_process(struct monitor *monitor, struct member *process, int64_
         return;
     /* A shell may become its last command. */
     if (!process->announced || (process->renamed && !process->is_messenger))
-        telemetry_process(&monitor->uplink, process);
+        announce(&monitor->uplink, process);
     process->announced = true;
     process->renamed &= process->is_messenger;
-    telemetry_process_usage(&monitor->uplink, process, now_ns);
+    send_process_usage(&monitor->uplink, process, now_ns);
     /* The root's end is the stream's last word. */
     process->exit_sent = process->end_ns != 0;
     if (process->exit_sent && process != monitor->tree.root)
-        telemetry_exit(&monitor->uplink, process, process->wait_status, process->end_ns);
+        send_exit(&monitor->uplink, process, process->wait_status, process->end_ns);
 }
 
 static void on_process_end(void *context, struct member *process)
@@ -65,16 +149,7 @@ static void send_missed_peak(struct monitor *monitor, const struct sample *sampl
     monitor->peak_rss_kb = monitor->tree.peak_rss_kb;
     struct sample peak = {.time_ns = sample->time_ns - NS_PER_MS};
     sample_set(&peak, USAGE_RSS_KB, monitor->peak_rss_kb);
-    telemetry_usage(&monitor->uplink, NULL, &peak);
-    prmon_raise_rss(&monitor->prmon, monitor->peak_rss_kb);
-}
-
-static void complain_of_prmon(struct monitor *monitor, int error)
-{
-    if (!error || monitor->prmon_failed)
-        return;
-    monitor->prmon_failed = true;
-    complain("cannot write the files of --prmon %s: %s", monitor->options->prmon, strerror(-error));
+    send_usage(&monitor->uplink, NULL, &peak);
 }
 
 /* One that has hardly begun may be a shell's copy, on its way to an exec of `millimon event`. */
@@ -94,10 +169,9 @@ static struct sample take_sample(struct monitor *monitor, int64_t now_ns, bool l
     for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
         if (process->announced || deserves_listing(process))
             send_process(monitor, process, now_ns);
-    telemetry_usage(&monitor->uplink, NULL, &sample);
+    send_usage(&monitor->uplink, NULL, &sample);
     cgroup_send(&monitor->cgroup, &monitor->uplink);
-    prmon_add(&monitor->prmon, &sample, last);
-    complain_of_prmon(monitor, monitor->prmon.error);
+    prmon_add(&monitor->prmon, &sample, monitor->peak_rss_kb, last);
     return sample;
 }
 
@@ -108,10 +182,10 @@ static void deliver(struct monitor *monitor, int64_t now_ns)
         return;
     /* The daemon may have started afresh, or the announcements may have been discarded. */
     monitor->connections = monitor->uplink.connections;
-    diagnostics_repeat(&monitor->diagnostics);
+    uplink_repeat_notices(&monitor->uplink);
     for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
         if (process->announced && !process->exit_sent)
-            telemetry_process(&monitor->uplink, process);
+            announce(&monitor->uplink, process);
 }
 
 static void raise_file_limit(void)
@@ -123,6 +197,33 @@ static void raise_file_limit(void)
     }
 }
 
+/* The root's name is given apart, since under `run` it has yet to exec. */
+static void write_hello(struct monitor *monitor, const char *job, const char *root_name)
+{
+    struct uplink *uplink = &monitor->uplink;
+    const struct member *root = monitor->tree.root;
+    char key[FRAME_MAX_TEXT_BYTES + 1];
+    identity_job_key(key, sizeof key);
+    struct frame_hello hello = {
+        .magic = FRAME_MAGIC,
+        .version = FRAME_VERSION,
+        .start_ns = root->start_ns,
+        .start_ticks = root->stat.start_ticks,
+        .pid = (uint32_t)root->pid,
+        .parent_pid = (uint32_t)root->stat.parent_pid,
+        .rank = identity_rank(),
+        .flags = HELLO_OBSERVER | HELLO_SENDS_CPU,
+    };
+    uplink->hello_size =
+        sizeof hello + (size_t)sprintf(uplink->hello + sizeof hello, "%.*s%c%s%c%.*s",
+                                       FRAME_MAX_TEXT_BYTES, job, '\0', key, '\0',
+                                       FRAME_MAX_TEXT_BYTES, root_name);
+    hello.header = (struct frame_header){(uint32_t)uplink->hello_size, FRAME_HELLO, 0};
+    memcpy(hello.id, monitor->id, FRAME_ID_BYTES);
+    memcpy(hello.family, monitor->id, FRAME_ID_BYTES);
+    memcpy(uplink->hello, &hello, sizeof hello);
+}
+
 static void introduce(struct monitor *monitor, const char *command)
 {
     struct member *root = monitor->tree.root;
@@ -132,12 +233,11 @@ static void introduce(struct monitor *monitor, const char *command)
     /* A daemon that could not be started now may be there later. */
     const char *socket = monitor->daemon.socket[0] ? monitor->daemon.socket : NULL;
     uplink_init(&monitor->uplink, socket);
-    telemetry_hello(&monitor->uplink, monitor->id, job, root, name);
+    write_hello(monitor, job, name);
     root->announced = true;
     root->renamed = false;
     monitor->connections = 1;
     monitor->rank = command ? identity_rank() : -1;
-    monitor->diagnostics.uplink = &monitor->uplink;
     monitor->summary = (struct summary){.socket = socket, .root_pid = root->pid};
 }
 
@@ -154,34 +254,23 @@ static void print_address(struct monitor *monitor)
         fprintf(stderr, "millimon: %s\n", text_safe(address, DASHBOARD_ADDRESS_BYTES).text);
 }
 
-static void open_extras(struct monitor *monitor, bool takes_messages)
-{
-    cgroup_find(&monitor->cgroup, monitor->tree.root->pid);
-    int error = listener_open(&monitor->listener, takes_messages ? monitor->id : NULL,
-                              &monitor->usage, &monitor->uplink);
-    if (error)
-        diagnostics_post(&monitor->diagnostics, TOPIC_SCRIPTS,
-                         "millimon event, phase and mark cannot reach this run");
-}
-
 int monitor_open(struct monitor *monitor, pid_t root, const char *command)
 {
     raise_file_limit();
     struct tree *tree = &monitor->tree;
     int error = tree_open(tree, root, command != NULL);
-    if (error) {
-        tree_close(tree);
+    if (error)
         return error;
-    }
     int64_t now_ns = clock_now_ns();
     if (command)
         tree->root->start_ns = now_ns; /* /proc knows it only to a tick */
     tree->root->binned_ms = now_ns / NS_PER_MS;
     introduce(monitor, command);
-    tree_usage_open(&monitor->usage, tree, &monitor->diagnostics, now_ns);
-    complain_of_prmon(monitor, prmon_open(&monitor->prmon, monitor->options->prmon,
-                                          tree->root->start_ns, monitor->options->interval_ns));
-    open_extras(monitor, command != NULL);
+    tree_usage_open(&monitor->usage, tree, &monitor->uplink, now_ns);
+    prmon_open(&monitor->prmon, monitor->options->prmon, tree->root->start_ns,
+               monitor->options->interval_ns);
+    cgroup_find(&monitor->cgroup, root);
+    listener_open(&monitor->listener, command ? monitor->id : NULL, &monitor->usage);
     tree->on_end = on_process_end;
     tree->context = monitor;
     tree_scan(tree, now_ns);
@@ -189,9 +278,9 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
         process->binned_ms = now_ns / NS_PER_MS;
         process->binned_cpu_ns = process->read_cpu_ns;
     }
-    cpu_open(&monitor->cpu, tree, &monitor->diagnostics, telemetry_tree_bins(&monitor->uplink));
-    if (!command)
-        sampler_attach(monitor->sampler, tree);
+    /* First, since bins can do without lockable memory. */
+    sampler_start(monitor->sampler, tree, &monitor->uplink);
+    cpu_open(&monitor->cpu, tree, &monitor->uplink);
     deliver(monitor, now_ns);
     print_address(monitor);
     monitor->saver =
@@ -221,7 +310,7 @@ static void step(struct monitor *monitor, int64_t now_ns)
         monitor->sample_ns = next_sample_ns(monitor, now_ns);
     }
     cpu_advance(&monitor->cpu, now_ns, samples);
-    sampler_send(monitor->sampler, &monitor->diagnostics);
+    sampler_send(monitor->sampler);
     /* On the samples' own grid, so that the two share their wake-ups. */
     int64_t period_ns = cpu_period_ns(&monitor->cpu);
     monitor->advance_ns = now_ns + period_ns - (now_ns - monitor->origin_ns) % period_ns;
@@ -242,35 +331,24 @@ static void hurry_if_terminated(struct monitor *monitor)
     monitor->save_is_urgent = true;
 }
 
-/* Serves scripts meanwhile. Returns whether one of `fds` is ready. */
-static bool pause_for(struct monitor *monitor, const struct pollfd *fds, nfds_t count,
-                      int64_t wait_ns)
+void monitor_wait(struct monitor *monitor, int signals)
 {
-    assert(count <= MONITOR_MOST_FDS);
-    struct pollfd all[1 + MONITOR_MOST_FDS] = {{monitor->listener.ready, POLLIN, 0}};
-    memcpy(all + 1, fds, count * sizeof *fds);
-    int ready = ppoll(all, count + 1, &(struct timespec){.tv_nsec = max_i64(wait_ns, 0)}, NULL);
-    if (ready > 0 && all[0].revents) {
-        listener_serve(&monitor->listener);
-        ready--;
-    }
-    if (ready > 0)
-        hurry_if_terminated(monitor);
-    return ready > 0;
-}
-
-void monitor_wait(struct monitor *monitor, struct pollfd *fds, nfds_t count)
-{
-    while (!monitor->tree.root_end_ns) {
+    const struct tree *tree = &monitor->tree;
+    for (bool woken = false; !woken && !tree->root_end_ns;) {
         int64_t now_ns = clock_now_ns();
-        int64_t wait_ns = min_i64(monitor->advance_ns, monitor->sample_ns) - now_ns;
-        if (wait_ns <= 0) {
+        if (now_ns >= min_i64(monitor->advance_ns, monitor->sample_ns))
             step(monitor, now_ns);
-            wait_ns = min_i64(monitor->advance_ns, monitor->sample_ns) - clock_now_ns();
-        }
-        if (pause_for(monitor, fds, count, wait_ns))
-            return;
+        int64_t wait_ns = min_i64(monitor->advance_ns, monitor->sample_ns) - clock_now_ns();
+        /* A child's end is a signal. Without a pidfd, a scan finds that of another process. */
+        int pidfd = tree->root && !tree->adopts ? tree->root->files[FILE_PIDFD] : -1;
+        struct pollfd fds[] = {
+            {monitor->listener.ready, POLLIN, 0}, {signals, POLLIN, 0}, {pidfd, POLLIN, 0}};
+        ppoll(fds, 3, &(struct timespec){.tv_nsec = max_i64(wait_ns, 0)}, NULL);
+        if (fds[0].revents)
+            listener_serve(&monitor->listener);
+        woken = fds[1].revents || fds[2].revents;
     }
+    hurry_if_terminated(monitor);
 }
 
 static void print_report(struct monitor *monitor, bool delivered)
@@ -295,41 +373,28 @@ static void send_end(struct monitor *monitor)
     int64_t left = last.values[USAGE_PROCESSES];
     listener_close(&monitor->listener, &last);
     cpu_finish(&monitor->cpu, now_ns);
-    sampler_finish(monitor->sampler, tree, &monitor->diagnostics);
+    sampler_finish(monitor->sampler);
     if (tree->hidden_peak_kb && !monitor->peak_rss_kb)
-        diagnostics_post(&monitor->diagnostics, TOPIC_RSS,
-                         "the job ended before its first sample; its peak was %s at most",
-                         format_kb((double)tree->hidden_peak_kb).text);
+        uplink_notify(&monitor->uplink, "rss",
+                      "the job ended before its first sample; its peak was %s at most",
+                      format_kb((double)tree->hidden_peak_kb).text);
     /* The last bin has to lie within the job's life. */
     int64_t end_ns = (now_ns / NS_PER_MS + 1) * NS_PER_MS;
-    if (!tree->root_end_ns) {
-        diagnostics_post(&monitor->diagnostics, TOPIC_WATCH, JOB_WATCH_STOPPED);
-        telemetry_leave(&monitor->uplink, end_ns);
-        return;
-    }
-    if (left)
-        diagnostics_post(
-            &monitor->diagnostics, TOPIC_ORPHANS,
-            "%d still ran when the main process ended; their later work is not counted", (int)left);
-    telemetry_exit(&monitor->uplink, NULL, tree->root_status, end_ns);
+    if (!tree->root_end_ns)
+        uplink_notify(&monitor->uplink, "watch", JOB_WATCH_STOPPED);
+    else if (left)
+        uplink_notify(&monitor->uplink, "orphans",
+                      "%d still ran when the main process ended; their later work is not counted",
+                      (int)left);
+    send_exit(&monitor->uplink, NULL, tree->root_end_ns ? tree->root_status : STATUS_RUNS_ON,
+              end_ns);
 }
 
 void monitor_close(struct monitor *monitor)
 {
     send_end(monitor);
     int root_status = monitor->tree.root_end_ns ? monitor->tree.root_status : -1;
-    cpu_close(&monitor->cpu);
-    tree_usage_close(&monitor->usage);
-    tree_close(&monitor->tree);
-    prmon_close(&monitor->prmon);
-    struct uplink *uplink = &monitor->uplink;
-    uplink->retry_ns = 0;
-    uplink_pump(uplink, clock_now_ns());
-    int64_t patience_ns = uplink->fd >= 0       ? FLUSH_NS
-                          : uplink->connections ? FLUSH_UNCONNECTED_NS
-                                                : 0;
-    bool delivered = uplink_flush(uplink, clock_now_ns() + patience_ns);
-    uplink_close(uplink);
+    bool delivered = uplink_finish(&monitor->uplink);
     monitor->output_failed = !saver_finish(monitor->saver, root_status) && monitor->options->output;
     /* After a failure the others end only once the launcher has seen this one do so. */
     monitor->summary.awaits_ranks = monitor->rank == 0 && root_status == 0;

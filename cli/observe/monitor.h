@@ -2,8 +2,6 @@
 #ifndef CLI_OBSERVE_MONITOR_H
 #define CLI_OBSERVE_MONITOR_H
 
-#include <poll.h>
-
 #include "cli/client/daemon.h"
 #include "cli/observe/cpu/cpu.h"
 #include "cli/observe/options.h"
@@ -30,12 +28,10 @@ struct monitor {
     struct sampler *sampler; /* may be NULL */
 
     struct uplink uplink;
-    struct diagnostics_log diagnostics;
     struct prmon prmon;
     struct summary summary;
     struct saver *saver; /* may be NULL */
-    bool prmon_failed, output_failed;
-    bool save_is_urgent;
+    bool output_failed, save_is_urgent;
 
     int64_t advance_ns, sample_ns; /* when each is next due */
     int64_t origin_ns;             /* of the schedule of samples */
@@ -43,20 +39,19 @@ struct monitor {
     unsigned connections;          /* of the uplink, when the processes were last announced */
 };
 
-/* Finds or starts the daemon, and draws the id. Call it before starting a child. */
-void monitor_prepare(struct monitor *monitor, const struct options *options);
+/* Finds or starts the daemon, and draws the id. Call it before starting a child. A program has one
+ * monitor, and its exit frees what that holds. */
+struct monitor *monitor_prepare(const struct options *options);
 
 /* Starts to measure, and prints the dashboard's address. `command` names a root that is a held
  * child of this program, and is NULL for any other. Returns 0, or a negative errno if the root
  * cannot be read; then nothing more is to be called. */
 int monitor_open(struct monitor *monitor, pid_t root, const char *command);
 
-enum { MONITOR_MOST_FDS = 3 };
+/* Measures, and serves scripts, until `signals` is readable or the root has ended. */
+void monitor_wait(struct monitor *monitor, int signals);
 
-/* Measures until one of the descriptors is ready, or the root has ended. */
-void monitor_wait(struct monitor *monitor, struct pollfd *fds, nfds_t count);
-
-/* Takes the last sample, delivers it, prints the report and frees everything. */
+/* Takes the last sample, delivers it and prints the report. */
 void monitor_close(struct monitor *monitor);
 
 #endif

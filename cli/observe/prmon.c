@@ -10,11 +10,48 @@
 
 #include "cli/files/atomic_file.h"
 #include "cli/files/pattern.h"
-#include "cli/observe/tree/hardware.h"
+#include "cli/observe/tree/procfs.h"
+#include "cli/terminal/complain.h"
 #include "common/clock.h"
 #include "proto/sender/identity.h"
+#include "proto/sender/parse.h"
 
-enum { SUFFIX_BYTES = 16 };
+enum { SUFFIX_BYTES = 16, TEXT_BYTES = 4096 };
+
+static void describe_cpu(cJSON *cpu)
+{
+    static const char model_key[] = "model name\t: ";
+    char text[TEXT_BYTES];
+    procfs_read(AT_FDCWD, "/proc/cpuinfo", text, sizeof text);
+    int64_t count = sysconf(_SC_NPROCESSORS_CONF), siblings, cores;
+    cJSON_AddNumberToObject(cpu, "CPUs", (double)count);
+    if (parse_keyed(text, "siblings\t:", &siblings) && parse_keyed(text, "cpu cores\t:", &cores) &&
+        siblings > 0 && cores > 0) {
+        int64_t sockets = (count + siblings - 1) / siblings, threads = siblings / cores;
+        cJSON_AddNumberToObject(cpu, "Sockets", (double)sockets);
+        cJSON_AddNumberToObject(cpu, "CoresPerSocket", (double)cores);
+        cJSON_AddNumberToObject(cpu, "ThreadsPerCore", (double)threads);
+    }
+    char *model = strstr(text, model_key);
+    if (model) {
+        model[strcspn(model, "\n")] = '\0';
+        cJSON_AddStringToObject(cpu, "ModelName", model + strlen(model_key));
+    }
+}
+
+/* The summary's HW object, without what /proc does not tell. */
+static cJSON *describe_hardware(void)
+{
+    cJSON *hardware = cJSON_CreateObject();
+    describe_cpu(cJSON_AddObjectToObject(hardware, "cpu"));
+    char text[TEXT_BYTES];
+    int64_t total_kb;
+    procfs_read(AT_FDCWD, "/proc/meminfo", text, sizeof text);
+    if (parse_keyed(text, "MemTotal:", &total_kb))
+        cJSON_AddNumberToObject(cJSON_AddObjectToObject(hardware, "mem"), "MemTotal",
+                                (double)total_kb);
+    return hardware;
+}
 
 /* A row that does not fit on the disk is taken back whole. */
 static int append_row(struct prmon *prmon, const char *row)
@@ -28,11 +65,11 @@ static int append_row(struct prmon *prmon, const char *row)
     return error;
 }
 
-static int open_table(struct prmon *prmon, const char *prefix)
+static int open_table(struct prmon *prmon)
 {
     char path[PATH_MAX], host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    int error = pattern_expand(prefix, host, identity_rank(), path);
+    int error = pattern_expand(prmon->prefix, host, identity_rank(), path);
     if (error)
         return error;
     char *slash = strrchr(path, '/');
@@ -61,52 +98,36 @@ static int write_summary(const struct prmon *prmon)
     return error;
 }
 
-int prmon_open(struct prmon *prmon, const char *prefix, int64_t start_ns, int64_t interval_ns)
+static void complain_once(struct prmon *prmon, int error)
 {
-    *prmon = (struct prmon){
-        .folder = -1,
-        .table = -1,
-        .interval_ns = interval_ns,
-        .values = {.start_ns = start_ns, .last.time_ns = clock_now_ns()},
-    };
+    if (error && !prmon->failed)
+        complain("cannot write the files of --prmon %s: %s", prmon->prefix, strerror(-error));
+    prmon->failed |= error != 0;
+}
+
+void prmon_open(struct prmon *prmon, const char *prefix, int64_t start_ns, int64_t interval_ns)
+{
+    *prmon = (struct prmon){.prefix = prefix,
+                            .interval_ns = interval_ns,
+                            .values = {.start_ns = start_ns, .last.time_ns = clock_now_ns()}};
     if (!prefix)
-        return 0;
-    prmon->hardware = hardware_describe();
-    int error = open_table(prmon, prefix);
-    /* An earlier job's summary must not pass for this one's. */
-    if (!error)
-        error = write_summary(prmon);
-    if (error)
-        prmon_close(prmon);
-    return error;
-}
-
-void prmon_close(struct prmon *prmon)
-{
-    if (prmon->table >= 0)
-        close(prmon->table);
-    if (prmon->folder >= 0)
-        close(prmon->folder);
-    cJSON_Delete(prmon->hardware);
-    prmon->table = prmon->folder = -1;
-    prmon->hardware = NULL;
-}
-
-void prmon_raise_rss(struct prmon *prmon, int64_t rss_kb)
-{
-    prmon->values.peak[USAGE_RSS_KB] = max_i64(prmon->values.peak[USAGE_RSS_KB], rss_kb);
-}
-
-void prmon_add(struct prmon *prmon, const struct sample *sample, bool last)
-{
-    if (prmon->table < 0)
         return;
+    prmon->hardware = describe_hardware();
+    int error = open_table(prmon);
+    /* An earlier job's summary must not pass for this one's. */
+    complain_once(prmon, error ? error : write_summary(prmon));
+    prmon->is_open = !prmon->failed;
+}
+
+void prmon_add(struct prmon *prmon, const struct sample *sample, int64_t peak_rss_kb, bool last)
+{
+    if (!prmon->is_open)
+        return;
+    prmon->values.peak[USAGE_RSS_KB] = peak_rss_kb;
     prmon_take(&prmon->values, sample);
     if (!last && sample->time_ns - prmon->row_ns < prmon->interval_ns * 3 / 4 && prmon->row_ns)
         return;
     prmon->row_ns = sample->time_ns;
-    int row_error = append_row(prmon, prmon_row(&prmon->values, time(NULL)).text);
-    int summary_error = write_summary(prmon);
-    if (!prmon->error)
-        prmon->error = row_error ? row_error : summary_error;
+    complain_once(prmon, append_row(prmon, prmon_row(&prmon->values, time(NULL)).text));
+    complain_once(prmon, write_summary(prmon));
 }

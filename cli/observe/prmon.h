@@ -9,20 +9,20 @@
 #include "cli/export/prmon_text.h"
 
 struct prmon {
-    int folder, table; /* table -1: nothing is written */
+    const char *prefix;
+    int folder, table;
     char name[NAME_MAX + 1];
     off_t table_size;
     int64_t interval_ns, row_ns;
     struct prmon_values values;
     cJSON *hardware;
-    int error; /* the first negative errno */
+    bool is_open, failed;
 };
 
-/* `prefix` may be NULL. Returns 0 or a negative errno; the other calls are harmless either way. */
-int prmon_open(struct prmon *prmon, const char *prefix, int64_t start_ns, int64_t interval_ns);
-void prmon_close(struct prmon *prmon);
+/* With a NULL `prefix` nothing is written. The first failure, here or later, gets a complaint. */
+void prmon_open(struct prmon *prmon, const char *prefix, int64_t start_ns, int64_t interval_ns);
 
-void prmon_add(struct prmon *prmon, const struct sample *sample, bool last);
-void prmon_raise_rss(struct prmon *prmon, int64_t rss_kb);
+/* `peak_rss_kb` may have been reached between samples. */
+void prmon_add(struct prmon *prmon, const struct sample *sample, int64_t peak_rss_kb, bool last);
 
 #endif

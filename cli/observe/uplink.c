@@ -2,20 +2,27 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/clock.h"
 
 /* About eight minutes of 1 ms bins. Pages that are never filled cost nothing. */
 enum { BACKLOG_BYTES = 8 << 20 };
 enum { READS_PER_PUMP = 4 };
 #define RETRY_NS (250 * NS_PER_MS)
+#define FLUSH_NS (3 * NS_PER_S)
+/* Enough for a daemon that is just restarting. */
+#define FLUSH_UNCONNECTED_NS (600 * NS_PER_MS)
 
 void uplink_init(struct uplink *uplink, const char *socket)
 {
-    *uplink = (struct uplink){.fd = -1};
-    if (socket && backlog_init(&uplink->backlog, BACKLOG_BYTES) == 0)
+    *uplink = (struct uplink){.fd = -1, .backlog.capacity = BACKLOG_BYTES};
+    if (socket && (uplink->backlog.bytes = malloc(BACKLOG_BYTES)))
         uplink->socket = socket;
 }
 
@@ -26,12 +33,6 @@ static void disconnect(struct uplink *uplink)
     uplink->fd = -1;
     uplink->backlog.sent = 0;
     uplink->flush_sent = false;
-}
-
-void uplink_close(struct uplink *uplink)
-{
-    disconnect(uplink);
-    backlog_free(&uplink->backlog);
 }
 
 void uplink_queue(struct uplink *uplink, enum frame_type type, const void *fixed, size_t fixed_size,
@@ -48,6 +49,38 @@ void uplink_queue(struct uplink *uplink, enum frame_type type, const void *fixed
         memcpy(frame + fixed_size, rest, rest_size);
     if (broken)
         disconnect(uplink);
+}
+
+static void send_notice(struct uplink *uplink, const struct uplink_notice *notice)
+{
+    char text[FRAME_MAX_TEXT_BYTES];
+    int size = snprintf(text, sizeof text, "%s%c%s", notice->topic, '\0', notice->message);
+    struct frame_notice frame = {0};
+    uplink_queue(uplink, FRAME_NOTICE, &frame, sizeof frame, text, (size_t)size);
+}
+
+void uplink_notify(struct uplink *uplink, const char *topic, const char *format, ...)
+{
+    struct uplink_notice notice = {.topic = topic};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(notice.message, sizeof notice.message, format, arguments);
+    va_end(arguments);
+    size_t i = 0;
+    while (i < uplink->notice_count && strcmp(uplink->notices[i].topic, topic) != 0)
+        i++;
+    if (i == uplink->notice_count)
+        uplink->notices = alloc_grow(uplink->notices, uplink->notice_count++, sizeof notice);
+    else if (strcmp(notice.message, uplink->notices[i].message) == 0)
+        return;
+    uplink->notices[i] = notice;
+    send_notice(uplink, &notice);
+}
+
+void uplink_repeat_notices(struct uplink *uplink)
+{
+    for (size_t i = 0; i < uplink->notice_count; i++)
+        send_notice(uplink, &uplink->notices[i]);
 }
 
 static bool send_whole(int fd, const void *bytes, size_t size)
@@ -112,10 +145,13 @@ void uplink_pump(struct uplink *uplink, int64_t now_ns)
         disconnect(uplink);
 }
 
-bool uplink_flush(struct uplink *uplink, int64_t deadline_ns)
+bool uplink_finish(struct uplink *uplink)
 {
     static const struct frame_flush flush = {{sizeof flush, FRAME_FLUSH, 0}, 1};
-    for (int64_t now_ns; uplink->socket && (now_ns = clock_now_ns()) < deadline_ns;) {
+    uplink->retry_ns = 0;
+    uplink_pump(uplink, clock_now_ns());
+    int64_t deadline_ns = clock_now_ns() + (uplink->fd >= 0 ? FLUSH_NS : FLUSH_UNCONNECTED_NS);
+    for (int64_t now_ns; uplink->connections && (now_ns = clock_now_ns()) < deadline_ns;) {
         uplink->read_ns = 0;
         uplink_pump(uplink, now_ns);
         if (uplink->flushed || (uplink->fd < 0 && uplink->refusal[0]))
@@ -125,5 +161,6 @@ bool uplink_flush(struct uplink *uplink, int64_t deadline_ns)
         struct pollfd wait = {uplink->fd, uplink->flush_sent ? POLLIN : POLLIN | POLLOUT, 0};
         poll(&wait, 1, 50);
     }
+    disconnect(uplink);
     return uplink->flushed;
 }

@@ -1,32 +1,24 @@
 #include "cli/observe/cpu/bins.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "common/numbers.h"
 
 /* Another process's clock advances on the scheduler's tick, which is at most this long. */
 #define TICK_NS (10 * NS_PER_MS)
 
-int spans_init(struct spans *spans, struct bin_sink sink, uint32_t cpu_count, int64_t alive,
-               int64_t start_ns)
+void spans_init(struct spans *spans, struct bin_sink sink, uint32_t cpu_count, int64_t alive,
+                int64_t start_ns)
 {
     *spans = (struct spans){
         .sink = sink,
-        .cpus = calloc(cpu_count, sizeof *spans->cpus),
+        .cpus = alloc_zeroed(cpu_count, sizeof *spans->cpus),
         .cpu_count = cpu_count,
         .alive = alive,
         .cursor_ns = start_ns,
         .start_ms = start_ns / NS_PER_MS,
     };
-    return spans->cpus ? 0 : -ENOMEM;
-}
-
-void spans_free(struct spans *spans)
-{
-    free(spans->cpus);
-    spans->cpus = NULL;
 }
 
 static void occupy(struct spans *spans, uint32_t cpu, struct occupant next)
@@ -70,8 +62,9 @@ static void advance(struct spans *spans, int64_t until_ns)
     }
 }
 
-static void apply(struct spans *spans, const struct change *change)
+void spans_apply(struct spans *spans, const struct change *change)
 {
+    advance(spans, change->time_ns);
     for (uint32_t cpu = 0; spans->guesses && cpu < spans->cpu_count; cpu++)
         if (spans->cpus[cpu].guessed && spans->cpus[cpu].tid == change->tid)
             occupy(spans, cpu, (struct occupant){0});
@@ -81,24 +74,18 @@ static void apply(struct spans *spans, const struct change *change)
     spans->alive += (change->kind == CHANGE_BIRTH) - (change->kind == CHANGE_DEATH);
 }
 
-static int by_time(const void *left, const void *right)
+void spans_flush(struct spans *spans, int64_t until_ms)
 {
-    const struct change *a = left, *b = right;
-    if (a->time_ns != b->time_ns)
-        return a->time_ns < b->time_ns ? -1 : 1;
-    return (a->order > b->order) - (a->order < b->order);
-}
-
-void spans_merge(struct spans *spans, struct change *changes, size_t count, int64_t until_ms)
-{
-    if (count > 1)
-        qsort(changes, count, sizeof *changes, by_time);
-    for (size_t i = 0; i < count; i++) {
-        advance(spans, changes[i].time_ns);
-        apply(spans, &changes[i]);
-    }
     advance(spans, until_ms * NS_PER_MS);
     hand_over(spans);
+}
+
+static void put_bin(struct spread *spread, int64_t span_ms, int64_t busy_ns, int64_t alive_ns)
+{
+    struct bin bin = {(uint64_t)busy_ns, (uint64_t)alive_ns};
+    spread->sink.take(spread->sink.context, spread->next_ms, (uint32_t)span_ms, &bin, 1);
+    spread->counted_ns += busy_ns;
+    spread->next_ms += span_ms;
 }
 
 void spread_advance(struct spread *spread, int64_t until_ms, int64_t cpu_ns, int64_t threads)
@@ -112,10 +99,7 @@ void spread_advance(struct spread *spread, int64_t until_ms, int64_t cpu_ns, int
         if (owed_ns > alive_ns + TICK_NS * threads)
             alive_ns = max_i64(alive_ns, min_i64(owed_ns, span_ns * spread->cpu_count));
         int64_t busy_ns = min_i64(min_i64(owed_ns, alive_ns), span_ns * spread->cpu_count);
-        struct bin bin = {(uint64_t)busy_ns, (uint64_t)alive_ns};
-        spread->sink.take(spread->sink.context, spread->next_ms, (uint32_t)span_ms, &bin, 1);
-        spread->counted_ns += busy_ns;
-        spread->next_ms += span_ms;
+        put_bin(spread, span_ms, busy_ns, alive_ns);
     }
     spread->threads = threads;
 }
@@ -126,8 +110,5 @@ void spread_finish(struct spread *spread, int64_t until_ms, int64_t cpu_ns)
     spread_advance(spread, until_ms - FRAME_MAX_BUSY_SPAN_MS, cpu_ns, threads);
     int64_t span_ms = max_i64(until_ms - spread->next_ms, 1);
     int64_t busy_ns = max_i64(cpu_ns - spread->counted_ns, 0);
-    struct bin bin = {(uint64_t)busy_ns, (uint64_t)max_i64(busy_ns, span_ms * NS_PER_MS * threads)};
-    spread->sink.take(spread->sink.context, spread->next_ms, (uint32_t)span_ms, &bin, 1);
-    spread->counted_ns += busy_ns;
-    spread->next_ms += span_ms;
+    put_bin(spread, span_ms, busy_ns, max_i64(busy_ns, span_ms * NS_PER_MS * threads));
 }

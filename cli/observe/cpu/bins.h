@@ -18,11 +18,8 @@ enum change_kind { CHANGE_ON, CHANGE_OFF, CHANGE_BIRTH, CHANGE_DEATH };
 /* A birth is told by the parent, which is on the CPU; a death takes the thread off it. */
 struct change {
     int64_t time_ns;
-    uint32_t order; /* settles ties */
-    uint32_t tid;
-    uint32_t cpu;
+    uint32_t tid, cpu;
     enum change_kind kind;
-    uint32_t pid;
 };
 
 enum { SPANS_BATCH = 256 };
@@ -41,17 +38,18 @@ struct spans {
     struct bin bins[SPANS_BATCH];
 };
 
-/* Returns 0 or -ENOMEM. `alive` is the number of threads at the start. */
-int spans_init(struct spans *spans, struct bin_sink sink, uint32_t cpu_count, int64_t alive,
-               int64_t start_ns);
-void spans_free(struct spans *spans);
+/* `alive` is the number of threads at the start. The caller frees `cpus`. */
+void spans_init(struct spans *spans, struct bin_sink sink, uint32_t cpu_count, int64_t alive,
+                int64_t start_ns);
 
 /* A thread that seems to be running from before the first record. Any record of it overrules. */
 void spans_guess(struct spans *spans, uint32_t cpu, uint32_t tid);
 
-/* Sorts the changes, which are all before `until_ms`, and hands over every bin before that. A
- * change that is older than those of an earlier call takes effect late. */
-void spans_merge(struct spans *spans, struct change *changes, size_t count, int64_t until_ms);
+/* A change that is older than an earlier one, or than a flush, takes effect late. */
+void spans_apply(struct spans *spans, const struct change *change);
+
+/* Hands over every bin before `until_ms`, which is later than all changes so far. */
+void spans_flush(struct spans *spans, int64_t until_ms);
 
 struct spread {
     struct bin_sink sink;

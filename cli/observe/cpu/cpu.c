@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/observe/cpu/probe.h"
 #include "common/clock.h"
 
 enum {
@@ -20,21 +19,53 @@ enum {
     SCAN_FRUITLESS_PENALTY = 8,
     /* A record is written a moment after its time is taken. */
     LAG_MS = 2,
-    ATTACH_ATTEMPTS = 3,
+    /* 400 ms of records at the highest rate allowed. A user may lock 516 kB for each CPU, and more
+     * within RLIMIT_MEMLOCK, so many jobs fit. */
+    RING_BYTES = 128 * 1024,
     LARGE_TREE_PROCESSES = 32,
 };
 
+/* An exec's record shows that the thread is running, if nothing else has. */
+static const struct perf_event_attr switches = {
+    .config = PERF_COUNT_SW_DUMMY, .context_switch = 1, .task = 1, .comm = 1};
+
+static const struct rings_refusal declined = {"MILLIMON_CPU_METHOD asks for polling",
+                                              "unset MILLIMON_CPU_METHOD"};
+
+static bool is_declined(void)
+{
+    const char *method = getenv("MILLIMON_CPU_METHOD");
+    return method && strcmp(method, "polling") == 0;
+}
+
+struct rings_refusal cpu_probe(void)
+{
+    if (is_declined())
+        return declined;
+    struct rings rings = {0};
+    int error = rings_attach(&rings, switches, RING_BYTES, 0);
+    rings_close(&rings);
+    return rings_explain(error);
+}
+
+static void send_bins(void *uplink, int64_t start_ms, uint32_t bin_ms, const struct bin *bins,
+                      size_t count)
+{
+    struct frame_busy frame = {
+        .start_ms = start_ms, .bin_ms = bin_ms, .source = SOURCE_CPU, .thread = FRAME_NO_THREAD};
+    uplink_queue(uplink, FRAME_BUSY, &frame, sizeof frame, bins, count * sizeof *bins);
+}
+
 static void start_polling(struct cpu *cpu, const char *reason, const char *remedy)
 {
-    switches_close(&cpu->switches);
-    spans_free(&cpu->spans);
+    rings_close(&cpu->rings);
     cpu->polling = true;
     cpu->spread.next_ms = max_i64(cpu->spread.next_ms, cpu->spans.start_ms);
     cpu->spread.counted_ns = cpu->unbinned_ns + cpu->spans.busy_ns;
     cpu->loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    diagnostics_post(cpu->diagnostics, TOPIC_CPU_METHOD, "polling");
-    diagnostics_post(cpu->diagnostics, TOPIC_CPU, "polled 16 to 25 times a second, since %s%s%s",
-                     reason, *remedy ? "; " : "", remedy);
+    uplink_notify(cpu->uplink, NOTICE_CPU_METHOD, "polling");
+    uplink_notify(cpu->uplink, "cpu", "polled 16 to 25 times a second, since %s%s%s", reason,
+                  *remedy ? "; " : "", remedy);
 }
 
 /* A thread that keeps its CPU gives no record, so its state stands in for one. */
@@ -48,100 +79,80 @@ static void guess_running(struct cpu *cpu, pid_t tid)
         spans_guess(&cpu->spans, (uint32_t)line.processor, (uint32_t)tid);
 }
 
-static int attach_to(struct cpu *cpu, const struct pids *tids)
-{
-    int error = switches_open(&cpu->switches);
-    if (!error)
-        error = spans_init(&cpu->spans, cpu->spread.sink, cpu->switches.rings.cpu_count, 0,
-                           clock_now_ns());
-    for (size_t i = 0; !error && i < tids->count; i++) {
-        error = switches_attach(&cpu->switches, tids->items[i]);
-        cpu->spans.alive += !error;
-        if (!error && !cpu->tree->adopts)
-            guess_running(cpu, tids->items[i]);
-        if (error == -ESRCH)
-            error = 0;
-    }
-    return error;
-}
-
-/* A thread that starts meanwhile may or may not inherit the events, so then it starts over. */
+/* Bins need the records of every thread. */
 static int attach(struct cpu *cpu)
 {
-    struct pids before = {0}, after = {0};
-    int error = -EAGAIN;
-    for (int attempt = 0; error == -EAGAIN && attempt < ATTACH_ATTEMPTS; attempt++) {
-        switches_close(&cpu->switches);
-        spans_free(&cpu->spans);
-        tree_threads(cpu->tree, &before);
-        if ((error = attach_to(cpu, &before)))
-            break;
-        tree_scan(cpu->tree, clock_now_ns());
-        tree_threads(cpu->tree, &after);
-        if (before.count != after.count ||
-            (after.count && memcmp(before.items, after.items, after.count * sizeof(pid_t)) != 0))
-            error = -EAGAIN;
-    }
-    free(before.items);
-    free(after.items);
-    return error;
+    struct rings *rings = &cpu->rings;
+    int error = rings_attach_tree(rings, switches, RING_BYTES, cpu->tree);
+    if (error || rings->refused || rings->started)
+        return error ? error : rings->refused ? -EACCES : -EAGAIN;
+    spans_init(&cpu->spans, cpu->spread.sink, rings->cpu_count, (int64_t)rings->tids.count,
+               max_i64(rings->since_ns, cpu->spread.next_ms * NS_PER_MS));
+    for (size_t i = 0; i < rings->tids.count && !cpu->tree->adopts; i++)
+        guess_running(cpu, rings->tids.items[i]);
+    return 0;
 }
 
-void cpu_open(struct cpu *cpu, struct tree *tree, struct diagnostics_log *diagnostics,
-              struct bin_sink sink)
+void cpu_open(struct cpu *cpu, struct tree *tree, struct uplink *uplink)
 {
-    int64_t now_ns = clock_now_ns();
-    *cpu = (struct cpu){
-        .tree = tree,
-        .diagnostics = diagnostics,
-        .spread = {sink, max_i64(sysconf(_SC_NPROCESSORS_ONLN), 1), now_ns / NS_PER_MS, 0, 1},
-        .loadavg_fd = -1,
-    };
+    int64_t now_ns = clock_now_ns(), cpu_count = max_i64(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    *cpu = (struct cpu){.tree = tree,
+                        .uplink = uplink,
+                        .spread = {{send_bins, uplink}, cpu_count, now_ns / NS_PER_MS, 0, 1}};
     budget_init(&cpu->switch_budget, SWITCH_PER_MILLE, SWITCH_BURST_NS, now_ns);
     budget_init(&cpu->scan_budget, SCAN_PER_MILLE, SCAN_BURST_NS, now_ns);
-    struct probe probe;
-    probe_explain(&probe, attach(cpu));
+    struct rings_refusal refusal = is_declined() ? declined : rings_explain(attach(cpu));
     cpu->unbinned_ns = totals_cpu_ns(&tree->totals.reported);
-    if (probe.available)
-        diagnostics_post(diagnostics, TOPIC_CPU_METHOD, "switches");
+    if (refusal.reason[0])
+        start_polling(cpu, refusal.reason, refusal.remedy);
     else
-        start_polling(cpu, probe.reason, probe.remedy);
-}
-
-void cpu_close(struct cpu *cpu)
-{
-    switches_close(&cpu->switches);
-    spans_free(&cpu->spans);
-    if (cpu->loadavg_fd >= 0)
-        close(cpu->loadavg_fd);
+        uplink_notify(uplink, NOTICE_CPU_METHOD, "switches");
 }
 
 /* Keeps the last work and the end of a process that goes between scans. */
-static void note_activity(struct tree *tree, const struct change *change)
+static void note_activity(struct member *process, const struct change *change)
 {
-    struct member *process = tree_find(tree, (pid_t)change->pid);
-    if (!process || change->kind == CHANGE_BIRTH)
-        return;
     /* Where threads overlap, a span has no known start, and is taken to be long. */
     if (change->kind != CHANGE_ON)
         process->unseen_ns +=
             process->on_cpu_ns ? change->time_ns - process->on_cpu_ns : TREE_UNSEEN_MOST_NS;
     process->on_cpu_ns = change->kind == CHANGE_ON ? change->time_ns : 0;
-    if (change->kind == CHANGE_DEATH && change->tid == change->pid)
+    if (change->kind == CHANGE_DEATH && (pid_t)change->tid == process->pid)
         process->left_ns = max_i64(change->time_ns, process->full_read_ns);
+}
+
+static void take_record(void *context, struct ring_record *record)
+{
+    struct cpu *cpu = context;
+    if (cpu->rings.has_gap)
+        return;
+    struct change change = {record->origin.time_ns, record->origin.tid, record->cpu, CHANGE_ON};
+    uint32_t type = record->header.type;
+    if (type == PERF_RECORD_FORK)
+        change.kind = CHANGE_BIRTH;
+    else if (type == PERF_RECORD_EXIT)
+        change.kind = CHANGE_DEATH;
+    else if (type == PERF_RECORD_SWITCH && (record->header.misc & PERF_RECORD_MISC_SWITCH_OUT))
+        change.kind = CHANGE_OFF;
+    else if (type != PERF_RECORD_SWITCH && type != PERF_RECORD_COMM)
+        return;
+    cpu->switch_count += change.kind == CHANGE_OFF;
+    spans_apply(&cpu->spans, &change);
+    struct member *process = tree_find(cpu->tree, (pid_t)record->origin.pid);
+    if (process && change.kind != CHANGE_BIRTH)
+        note_activity(process, &change);
 }
 
 static void merge_records(struct cpu *cpu, int64_t until_ms, int64_t now_ns)
 {
-    if (!switches_read(&cpu->switches, until_ms * NS_PER_MS)) {
+    cpu->switch_count = 0;
+    rings_read(&cpu->rings, until_ms * NS_PER_MS, take_record, cpu);
+    if (cpu->rings.has_gap) {
         start_polling(cpu, "the program switched faster than its records could be read", "");
         return;
     }
-    spans_merge(&cpu->spans, cpu->switches.changes, cpu->switches.count, until_ms);
-    for (size_t i = 0; i < cpu->switches.count; i++)
-        note_activity(cpu->tree, &cpu->switches.changes[i]);
-    int64_t cost_ns = (int64_t)cpu->switches.switch_count * SWITCH_COST_NS;
-    if (!budget_take(&cpu->switch_budget, cost_ns, now_ns))
+    spans_flush(&cpu->spans, until_ms);
+    if (!budget_take(&cpu->switch_budget, cpu->switch_count * SWITCH_COST_NS, now_ns))
         start_polling(cpu, "the program switched over 6,500 times a second", "");
 }
 
@@ -212,4 +223,5 @@ void cpu_finish(struct cpu *cpu, int64_t end_ns)
         merge_records(cpu, until_ms, end_ns);
     if (cpu->polling)
         spread_finish(&cpu->spread, until_ms, totals_cpu_ns(&cpu->tree->totals.reported));
+    rings_close(&cpu->rings);
 }

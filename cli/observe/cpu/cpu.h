@@ -3,17 +3,16 @@
 #define CLI_OBSERVE_CPU_CPU_H
 
 #include "cli/observe/cpu/bins.h"
-#include "cli/observe/cpu/switches.h"
-#include "cli/observe/diagnostics.h"
-#include "cli/observe/tree/tree.h"
-#include "common/budget.h"
+#include "cli/observe/cpu/rings.h"
+#include "cli/observe/uplink.h"
 
 struct cpu {
     struct tree *tree;
-    struct diagnostics_log *diagnostics;
+    struct uplink *uplink;
     bool polling;
 
-    struct switches switches;
+    struct rings rings;
+    int64_t switch_count; /* in the last reading */
     struct spans spans;
     struct budget switch_budget;
     int64_t unbinned_ns; /* the tree's CPU time that is in no bin, as of the last scan */
@@ -24,10 +23,11 @@ struct cpu {
     int64_t newest_pid; /* of the machine, at the last scan */
 };
 
+/* Tries switch records on this process, for `doctor`. */
+struct rings_refusal cpu_probe(void);
+
 /* Call it after a scan. Falls back to polling rather than fail. */
-void cpu_open(struct cpu *cpu, struct tree *tree, struct diagnostics_log *diagnostics,
-              struct bin_sink sink);
-void cpu_close(struct cpu *cpu);
+void cpu_open(struct cpu *cpu, struct tree *tree, struct uplink *uplink);
 
 /* Hands over the bins up to a moment ago. `scanned`: the tree has just been. */
 void cpu_advance(struct cpu *cpu, int64_t now_ns, bool scanned);

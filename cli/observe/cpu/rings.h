@@ -5,9 +5,8 @@
 #define CLI_OBSERVE_CPU_RINGS_H
 
 #include <linux/perf_event.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+
+#include "cli/observe/tree/tree.h"
 
 /* Which thread a record is about, and when. */
 struct ring_origin {
@@ -19,38 +18,51 @@ struct ring {
     int fd;
     struct perf_event_mmap_page *page; /* NULL: no event yet, or the CPU is offline */
     const char *data;
-    size_t data_bytes;
     uint64_t head, tail;
-    /* The record at the tail. Without one, the time is INT64_MAX. */
-    struct perf_event_header header;
+    struct perf_event_header header; /* of the record at the tail */
     struct ring_origin origin;
+    struct ring *next_due;
 };
 
+/* It starts as zeros. */
 struct rings {
     struct ring *of_cpu;
     uint32_t cpu_count;
-    size_t data_bytes;
+    size_t data_bytes; /* of each, a power of two */
     int *fds;
-    size_t fd_count, fd_limit;
+    size_t fd_count;
+    struct pids tids;        /* the threads that were attached */
+    size_t refused, started; /* those of a tree that were not, being privileged or new */
+    int64_t since_ns;
+    bool has_gap; /* some records were lost */
 };
 
-/* The `fd_limit` for an event on any number of threads. */
-size_t rings_fd_share(void);
-
-/* These return 0 or a negative errno. rings_close is needed either way, and may be repeated.
- * `data_bytes` is each ring's size, a power of two. */
-int rings_open(struct rings *rings, size_t data_bytes, size_t fd_limit);
-/* `event` says what to record. It becomes a software event of user space, whose records have an
+/* These return 0 or a negative errno; rings_close is needed either way, and may be repeated.
+ * `event` says what to record. It becomes a software event of user space, whose records have an
  * address if they are samples, then ids and a time. */
-int rings_attach(struct rings *rings, struct perf_event_attr event, pid_t tid);
+int rings_attach(struct rings *rings, struct perf_event_attr event, size_t data_bytes, pid_t tid);
+/* Call it after a scan. It scans again. */
+int rings_attach_tree(struct rings *rings, struct perf_event_attr event, size_t data_bytes,
+                      struct tree *tree);
 void rings_close(struct rings *rings);
 
-/* These look at the first and the next record; a ring without a page stays empty. They return false
- * if it is malformed, and the ring is then emptied. */
-bool ring_begin(struct ring *ring);
-bool ring_advance(struct ring *ring);
+/* Such an error in words, and what would mend it. Both are empty for 0. */
+struct rings_refusal {
+    char reason[160];
+    const char *remedy;
+};
+struct rings_refusal rings_explain(int error);
 
-/* Copies from the record at the tail. */
-void ring_copy(const struct ring *ring, size_t skipped_bytes, void *out, size_t size);
+struct ring_record {
+    struct perf_event_header header;
+    struct ring_origin origin;
+    uint32_t cpu;
+    size_t count, at;                   /* of `words`; `at` starts as 0, for the taker's use */
+    uint64_t words[UINT16_MAX / 8 + 1]; /* those after the header, and then a 0 */
+};
+
+/* Hands over the records from before `until_ns`, of all CPUs, in order of time. */
+void rings_read(struct rings *rings, int64_t until_ns,
+                void (*take)(void *context, struct ring_record *record), void *context);
 
 #endif

@@ -9,23 +9,17 @@ struct sampler *sampler_prepare(const struct options *options)
     return NULL;
 }
 
-void sampler_start(struct sampler *sampler, pid_t child)
+void sampler_start(struct sampler *sampler, struct tree *tree, struct uplink *uplink)
 {
-    (void)sampler, (void)child;
+    (void)sampler, (void)tree, (void)uplink;
 }
 
-void sampler_attach(struct sampler *sampler, struct tree *tree)
+void sampler_send(struct sampler *sampler)
 {
-    (void)sampler, (void)tree;
+    (void)sampler;
 }
 
-void sampler_send(struct sampler *sampler, struct diagnostics_log *diagnostics)
+void sampler_finish(struct sampler *sampler)
 {
-    (void)sampler, (void)diagnostics;
-}
-
-void sampler_finish(struct sampler *sampler, const struct tree *tree,
-                    struct diagnostics_log *diagnostics)
-{
-    (void)sampler, (void)tree, (void)diagnostics;
+    (void)sampler;
 }

@@ -1,12 +1,13 @@
 #include "cli/observe/sampler/modules.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proto/frames/frame.h"
+#include "common/alloc.h"
+#include "common/numbers.h"
 
 /* A program that is rebuilt between two of its runs is another module, even in the same inode. */
 static struct module_key key_of(const char *path, const char *file)
@@ -31,8 +32,9 @@ static struct module *find(struct modules *modules, const char *path, const char
     if (module)
         return module;
     size_t size = strlen(path) + 1;
-    if (modules->count == MODULES_MAX || !(module = calloc(1, sizeof *module + size)))
+    if (modules->count == MODULES_MAX)
         return modules->by_index[0];
+    module = alloc_zeroed(1, sizeof *module + size);
     memcpy(module->path, path, size);
     const char *slash = strrchr(module->path, '/');
     module->name = slash ? slash + 1 : module->path;
@@ -43,31 +45,6 @@ static struct module *find(struct modules *modules, const char *path, const char
     modules->by_index[module->index] = module;
     modules->count++;
     return module;
-}
-
-struct module *modules_find(struct modules *modules, const char *path)
-{
-    return find(modules, path, path);
-}
-
-int modules_open(struct modules *modules)
-{
-    elf_version(EV_CURRENT);
-    return modules_find(modules, "[unknown]") ? 0 : -ENOMEM;
-}
-
-void modules_close(struct modules *modules)
-{
-    HASH_CLEAR(hh, modules->by_key);
-    for (uint32_t i = 0; i < modules->count; i++) {
-        struct module *module = modules->by_index[i];
-        if (module->cfi)
-            dwarf_cfi_end(module->cfi);
-        elf_end(module->elf);
-        if (module->fd >= 0)
-            close(module->fd);
-        free(module);
-    }
 }
 
 /* Read, not mapped: a file that is cut short meanwhile must not kill this program with SIGBUS. */
@@ -81,12 +58,18 @@ static void open_file(struct module *module, const char *file)
     module->cfi = module->elf ? dwarf_getcfi_elf(module->elf) : NULL;
 }
 
-struct module *modules_find_through(struct modules *modules, const char *path, const char *link)
+struct module *modules_find(struct modules *modules, const char *path, const char *link)
 {
-    struct module *module = find(modules, path, link);
-    if (!module->opened)
+    struct module *module = find(modules, path, link ? link : path);
+    if (link && !module->opened)
         open_file(module, link);
     return module;
+}
+
+void modules_open(struct modules *modules)
+{
+    elf_version(EV_CURRENT);
+    modules_find(modules, "[unknown]", NULL);
 }
 
 uint64_t modules_place(struct module *module, uint64_t file_offset)
@@ -99,4 +82,54 @@ uint64_t modules_place(struct module *module, uint64_t file_offset)
         if (segment.p_type == PT_LOAD && file_offset - segment.p_offset < segment.p_filesz)
             return place | modules_address(file_offset - segment.p_offset + segment.p_vaddr);
     return place;
+}
+
+enum { LEAST_PERCENT = 5, LEAST_WEIGHT = 5 };
+
+static const char *const advice[FLAW_COUNT] = {
+    [FLAW_NO_SYMBOLS] = "has no symbols: build it with -g and do not strip it",
+    [FLAW_NO_LINES] = "has no lines: build it with -g",
+    [FLAW_NO_FIRST_LINES] = "has inexact line offsets: add -fdebug-info-for-profiling",
+    [FLAW_NO_FRAMES] = "hides callers: build it with -fno-omit-frame-pointer",
+};
+
+/* Its debug files are a package of their own. */
+static bool is_packaged(const struct module *module)
+{
+    static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/"};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+        if (strncmp(module->path, folders[i], strlen(folders[i])) == 0)
+            return true;
+    return false;
+}
+
+void modules_advise(const struct modules *modules, uint64_t weight, char *text, size_t size)
+{
+    text[0] = '\0';
+    const struct module *told = NULL;
+    uint32_t count = modules->count;
+    for (int flaw = 0; flaw < FLAW_COUNT; flaw++) {
+        const struct module *worst = NULL;
+        uint64_t sum = 0;
+        for (uint32_t i = 0; i < count; i++) {
+            const struct module *module = modules->by_index[i];
+            /* The kernel's code, and code made at run time, cannot be rebuilt. */
+            if (module->path[0] != '/')
+                continue;
+            sum += module->flawed_weight[flaw];
+            if (!worst || module->flawed_weight[flaw] > worst->flawed_weight[flaw])
+                worst = module;
+        }
+        if (!worst || sum < LEAST_WEIGHT || sum * 100 < weight * LEAST_PERCENT)
+            continue;
+        /* -g or a package mends both of the first two, and nobody rebuilds the system's code. */
+        bool packaged = is_packaged(worst);
+        if (flaw == FLAW_NO_LINES ? worst == told : packaged && flaw != FLAW_NO_SYMBOLS)
+            continue;
+        size_t used = strlen(text);
+        snprintf(text + used, size - used, "%s%.36s %s", used ? "; " : "", worst->name,
+                 packaged ? "has no debug information: install its -dbgsym or -debuginfo package"
+                          : advice[flaw]);
+        told = worst;
+    }
 }

@@ -38,18 +38,19 @@ struct modules {
     struct module *by_index[MODULES_MAX];
 };
 
-/* Returns 0 or -ENOMEM. */
-int modules_open(struct modules *modules);
-void modules_close(struct modules *modules);
+/* It starts as zeros. */
+void modules_open(struct modules *modules);
 
-/* The module for what is at this path now; module 0 past the limit. */
-struct module *modules_find(struct modules *modules, const char *path);
-
-/* The same for a file that only `link` is sure to reach, and only now. */
-struct module *modules_find_through(struct modules *modules, const char *path, const char *link);
+/* The module for what is at this path now; module 0 past the limit. Unless `link` is NULL, only
+ * that is sure to reach the file, and only now. */
+struct module *modules_find(struct modules *modules, const char *path, const char *link);
 
 /* The module's index, and the address in its ELF file of this offset. Opens the file if need be. */
 uint64_t modules_place(struct module *module, uint64_t file_offset);
+
+/* Advice for a better profile: the worst module for each flaw that affects much of `weight`. Empty
+ * if there is none. For any thread. */
+void modules_advise(const struct modules *modules, uint64_t weight, char *text, size_t size);
 
 static inline struct module *modules_at(const struct modules *modules, uint64_t place)
 {

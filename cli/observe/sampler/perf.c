@@ -1,8 +1,8 @@
 #include "cli/observe/sampler/perf.h"
 
 #include <limits.h>
-
-#include "common/clock.h"
+#include <stdio.h>
+#include <unistd.h>
 
 #ifdef __x86_64__
 #include <asm/perf_regs.h>
@@ -11,50 +11,75 @@
 #define STACK_REGISTERS 0
 #endif
 
-enum {
-    /* About 100 samples. With the ring of switches it stays within the 516 kB that a user may lock
-     * for each CPU. */
-    RING_BYTES = 256 * 1024,
-    LONGEST_RECORD_WORDS = (PATH_MAX + sizeof(struct capture)) / 8 + 32,
-};
+/* About 100 samples. With the ring of switches it stays within the 516 kB that a user may lock for
+ * each CPU. */
+enum { RING_BYTES = 256 * 1024 };
 
-/* The words of a record after its header. Past its end they read as 0. */
-struct record {
-    uint64_t words[LONGEST_RECORD_WORDS + 1];
-    size_t count, at;
-};
-
-int perf_open(struct rings *rings, size_t fd_limit)
+static struct perf_event_attr describe_event(int64_t period_ns, bool from_exec)
 {
-    return rings_open(rings, RING_BYTES, fd_limit);
-}
-
-int perf_attach(struct rings *rings, pid_t tid, int64_t period_ns, enum perf_start start)
-{
-    struct perf_event_attr event = {
+    return (struct perf_event_attr){
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = (uint64_t)period_ns,
         .sample_type = PERF_SAMPLE_CALLCHAIN |
                        (STACK_REGISTERS ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
         .sample_regs_user = STACK_REGISTERS,
         .sample_stack_user = CAPTURE_STACK_BYTES,
-        .disabled = start == PERF_FROM_EXEC,
-        .enable_on_exec = start == PERF_FROM_EXEC,
+        .disabled = from_exec,
+        .enable_on_exec = from_exec,
         .mmap = 1,
         .task = 1,
         .comm = 1,
         .comm_exec = 1,
         .exclude_callchain_kernel = 1,
     };
-    return rings_attach(rings, event, tid);
 }
 
-static uint64_t next_word(struct record *record)
+int perf_attach(struct rings *rings, pid_t pid, int64_t period_ns)
+{
+    return rings_attach(rings, describe_event(period_ns, true), RING_BYTES, pid);
+}
+
+/* Through a thread, since the process's own files are empty once its main thread has left. */
+static void read_mappings(struct collector *collector, uint32_t pid, pid_t tid)
+{
+    char path[64], program[PATH_MAX] = "", *line = NULL;
+    snprintf(path, sizeof path, "/proc/%d/maps", tid);
+    FILE *in = fopen(path, "re");
+    if (!in)
+        return;
+    /* A long job's program may have been rebuilt since it started, but this link still opens it. */
+    snprintf(path, sizeof path, "/proc/%d/exe", tid);
+    bool has_program = readlink(path, program, sizeof program - 1) > 0;
+    for (size_t size = 0; getline(&line, &size, in) > 0;) {
+        struct mapping mapping;
+        line[strcspn(line, "\n")] = '\0';
+        const char *name = spaces_parse_mapping(line, &mapping);
+        if (name)
+            collector_map(collector, pid, mapping, name,
+                          has_program && strcmp(name, program) == 0 ? path : NULL);
+    }
+    free(line);
+    fclose(in);
+    spaces_count_threads(&collector->spaces, pid, SPACES_UNCOUNTED);
+}
+
+int perf_attach_tree(struct rings *rings, struct tree *tree, int64_t period_ns,
+                     struct collector *collector)
+{
+    int error = rings_attach_tree(rings, describe_event(period_ns, false), RING_BYTES, tree);
+    /* Only now, so that whatever is mapped later has a record. */
+    for (struct member *process = tree->processes; process && !error; process = process->hh.next)
+        read_mappings(collector, (uint32_t)process->pid, member_living_thread(process));
+    return error;
+}
+
+/* Past the record's end, words read as 0. */
+static uint64_t next_word(struct ring_record *record)
 {
     return record->at < record->count ? record->words[record->at++] : 0;
 }
 
-static void take_chain(struct record *record, struct capture *capture)
+static void take_chain(struct ring_record *record, struct capture *capture)
 {
     capture->caller_count = 0;
     bool past_leaf = false;
@@ -68,11 +93,10 @@ static void take_chain(struct record *record, struct capture *capture)
     }
 }
 
-static void take_sample(struct record *record, struct collector *collector)
+static void take_sample(struct ring_record *record, uint64_t ip, struct collector *collector)
 {
-    struct capture capture = {.weight = 1, .ip = next_word(record)};
-    uint32_t pid = (uint32_t)next_word(record);
-    next_word(record); /* the time */
+    struct capture capture = {.weight = 1, .ip = ip};
+    record->at += sizeof record->origin / 8;
     take_chain(record, &capture);
     if (next_word(record) == PERF_SAMPLE_REGS_ABI_64) {
         capture.fp = next_word(record);
@@ -85,53 +109,29 @@ static void take_sample(struct record *record, struct collector *collector)
                 (uint16_t)min_i64((int64_t)record->words[record->at + words], (int64_t)words * 8);
         }
     }
-    collector_add(collector, pid, &capture);
+    collector_add(collector, record->origin.pid, &capture);
 }
 
-static void take_record(const struct ring *ring, struct collector *collector)
+void perf_take(void *context, struct ring_record *record)
 {
-    struct record record;
-    record.at = 0;
-    record.count = (size_t)min_i64(ring->header.size / 8 - 1, LONGEST_RECORD_WORDS);
-    ring_copy(ring, sizeof ring->header, record.words, record.count * 8);
-    record.words[record.count] = 0;
-    if (ring->header.type == PERF_RECORD_SAMPLE) {
-        take_sample(&record, collector);
-        return;
-    }
-    uint64_t ids = next_word(&record);
-    uint32_t pid = (uint32_t)ids;
-    if (ring->header.type == PERF_RECORD_MMAP) {
-        struct mapping mapping = {.start = next_word(&record)};
-        mapping.end = mapping.start + next_word(&record);
-        mapping.file_offset = next_word(&record);
-        collector_map(collector, pid, mapping, (const char *)(record.words + record.at));
-    } else if (ring->header.type == PERF_RECORD_COMM) {
-        if (ring->header.misc & PERF_RECORD_MISC_COMM_EXEC)
-            spaces_forget(&collector->spaces, pid);
-    } else if (ring->header.type == PERF_RECORD_FORK) {
-        spaces_fork(&collector->spaces, (uint32_t)(ids >> 32U), pid);
-    } else if (ring->header.type == PERF_RECORD_EXIT) {
-        spaces_exit_thread(&collector->spaces, pid);
-    } else if (ring->header.type == PERF_RECORD_LOST) {
-        collector->lost_weight += next_word(&record);
-    }
-}
-
-/* In order of time, since a mapping may be recorded on one CPU and sampled on another. */
-void perf_read(struct rings *rings, struct collector *collector)
-{
-    int64_t until_ns = clock_now_ns();
-    for (uint32_t cpu = 0; cpu < rings->cpu_count; cpu++)
-        ring_begin(&rings->of_cpu[cpu]);
-    while (rings->cpu_count) {
-        struct ring *ring = rings->of_cpu;
-        for (uint32_t cpu = 1; cpu < rings->cpu_count; cpu++)
-            if (rings->of_cpu[cpu].origin.time_ns < ring->origin.time_ns)
-                ring = &rings->of_cpu[cpu];
-        if (ring->origin.time_ns >= until_ns)
-            return;
-        take_record(ring, collector);
-        ring_advance(ring);
+    struct collector *collector = context;
+    uint32_t type = record->header.type;
+    uint64_t first = next_word(record);
+    uint32_t pid = (uint32_t)first, parent = (uint32_t)(first >> 32U);
+    if (type == PERF_RECORD_SAMPLE) {
+        take_sample(record, first, collector);
+    } else if (type == PERF_RECORD_MMAP) {
+        struct mapping mapping = {.start = next_word(record)};
+        mapping.end = mapping.start + next_word(record);
+        mapping.file_offset = next_word(record);
+        collector_map(collector, pid, mapping, (const char *)(record->words + record->at), NULL);
+    } else if (type == PERF_RECORD_COMM && (record->header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
+        spaces_forget(&collector->spaces, pid);
+    } else if (type == PERF_RECORD_FORK && pid != parent) {
+        spaces_fork(&collector->spaces, parent, pid);
+    } else if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) {
+        spaces_count_threads(&collector->spaces, pid, type == PERF_RECORD_FORK ? 1 : -1);
+    } else if (type == PERF_RECORD_LOST) {
+        collector->lost_weight += next_word(record);
     }
 }

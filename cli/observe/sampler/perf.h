@@ -5,12 +5,14 @@
 #include "cli/observe/cpu/rings.h"
 #include "cli/observe/sampler/collector.h"
 
-enum perf_start { PERF_FROM_NOW, PERF_FROM_EXEC };
+/* These return 0 or a negative errno; rings_close is needed either way. The first takes effect at
+ * the process's next exec. The second takes in a running tree, and the code that it has mapped. */
+int perf_attach(struct rings *rings, pid_t pid, int64_t period_ns);
+int perf_attach_tree(struct rings *rings, struct tree *tree, int64_t period_ns,
+                     struct collector *collector);
 
-/* These return 0 or a negative errno; rings_close is needed either way. */
-int perf_open(struct rings *rings, size_t fd_limit);
-int perf_attach(struct rings *rings, pid_t tid, int64_t period_ns, enum perf_start start);
-
-void perf_read(struct rings *rings, struct collector *collector);
+/* For rings_read, with a collector. The order matters: a mapping may be recorded on one CPU and
+ * sampled on another. */
+void perf_take(void *context, struct ring_record *record);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "common/alloc.h"
 #include "common/demangle.h"
 
 /* Past either, the cache starts afresh. */
@@ -20,13 +21,11 @@ static const void *cache_find(struct cached *cache, uint64_t key)
     return entry ? entry->value : NULL;
 }
 
-/* Returns the cache's copy, or NULL if there is no memory. */
+/* Returns the cache's copy. */
 static const void *cache_add(struct resolver *resolver, struct cached **cache, uint64_t key,
                              const void *value, size_t size)
 {
-    struct cached *entry = malloc(sizeof *entry + size);
-    if (!entry)
-        return NULL;
+    struct cached *entry = alloc_zeroed(1, sizeof *entry + size);
     entry->key = key;
     HASH_ADD(hh, *cache, key, sizeof key, entry);
     resolver->cached_bytes += sizeof *entry + size;
@@ -48,11 +47,9 @@ void resolver_clear(struct resolver *resolver)
     cache_clear(&resolver->places);
     cache_clear(&resolver->labels);
     for (size_t i = 0; i < MODULES_MAX; i++) {
-        if (!resolver->tried[i])
-            continue;
-        symbols_close(resolver->symbols[i]);
+        if (resolver->symbols[i])
+            symbols_close(resolver->symbols[i]);
         resolver->symbols[i] = NULL;
-        resolver->tried[i] = false;
     }
     resolver->cached_bytes = resolver->open_count = 0;
 }
@@ -69,7 +66,7 @@ static const char *find_label(struct resolver *resolver, const char *function)
     label = whole ? whole : "";
     label = cache_add(resolver, &resolver->labels, (uintptr_t)function, label, strlen(label) + 1);
     free(whole);
-    return label ? label : "";
+    return label;
 }
 
 static const struct source *look_up(struct resolver *resolver, uint64_t place)
@@ -78,8 +75,7 @@ static const struct source *look_up(struct resolver *resolver, uint64_t place)
     if (known)
         return known;
     const struct module *module = modules_at(resolver->modules, place);
-    if (!resolver->tried[module->index]) {
-        resolver->tried[module->index] = true;
+    if (!resolver->symbols[module->index]) {
         resolver->symbols[module->index] = symbols_open(module);
         resolver->open_count++;
     }
@@ -172,7 +168,7 @@ bool resolver_add(struct resolver *resolver, const struct stack *stack, struct s
     struct calls calls = {0};
     for (uint32_t i = 0; i < stack->depth; i++) {
         const struct source *known = look_up(resolver, stack->key[i]);
-        if (!known || !add_callers(&calls, known))
+        if (!add_callers(&calls, known))
             break;
         if (i == 0 && known->flaw != FLAW_COUNT)
             modules_at(resolver->modules, stack->key[0])->flawed_weight[known->flaw] +=

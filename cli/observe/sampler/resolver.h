@@ -2,7 +2,7 @@
 #ifndef CLI_OBSERVE_SAMPLER_RESOLVER_H
 #define CLI_OBSERVE_SAMPLER_RESOLVER_H
 
-#include "cli/observe/sampler/stacks.h"
+#include "cli/observe/sampler/collector.h"
 #include "cli/observe/sampler/symbols.h"
 #include "proto/frames/frame.h"
 
@@ -15,11 +15,10 @@ struct resolver {
     struct cached *labels; /* by the address of a function's name */
     size_t cached_bytes, open_count;
     struct symbols *symbols[MODULES_MAX];
-    bool tried[MODULES_MAX];
     char key[RESOLVER_MAX_BYTES];
 };
 
-/* Adds the stack to `named`, with its calls as the key. False if there is no memory. A stack too
+/* Adds the stack to `named`, with its calls as the key. False if none fits. A stack too
  * deep for a frame loses its outermost calls. */
 bool resolver_add(struct resolver *resolver, const struct stack *stack, struct stacks *named);
 

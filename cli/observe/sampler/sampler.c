@@ -5,9 +5,6 @@
 #include <poll.h>
 #include <stdio.h>
 
-#include "cli/observe/cpu/probe.h"
-#include "cli/observe/sampler/attach.h"
-#include "cli/observe/sampler/hints.h"
 #include "cli/observe/sampler/perf.h"
 #include "cli/observe/sampler/resolver.h"
 #include "cli/observe/sampler/timer.h"
@@ -29,12 +26,13 @@ enum {
 enum stage { STAGE_RUNNING, STAGE_STOPPING, STAGE_COLLECTED, STAGE_NAMED };
 
 struct sampler {
-    int hz;
-    int64_t period_ns, interval_ns;
-    char fallback[160]; /* why the timer is used; empty if it is not */
-    int error;          /* of starting */
-    char refusal[330];  /* that error in words, if it was the kernel's under `watch` */
-    size_t missed_threads;
+    const struct options *options;
+    const struct tree *tree;
+    struct uplink *uplink;
+    int64_t period_ns;
+    char fallback[160];      /* why the timer is used; empty if it is not */
+    const char *failure;     /* why there are no samples, or NULL */
+    char refusal[330];       /* room for that */
     int64_t earlier_user_ns; /* the tree's, before sampling began */
     struct rings perf;
     struct timer timer;
@@ -49,67 +47,43 @@ struct sampler {
     struct stacks outbox;
 };
 
-static void destroy(struct sampler *sampler)
-{
-    rings_close(&sampler->perf);
-    timer_close(&sampler->timer);
-    stacks_clear(&sampler->outbox);
-    resolver_clear(&sampler->resolver);
-    collector_close(&sampler->collector);
-    pthread_cond_destroy(&sampler->changed);
-    pthread_mutex_destroy(&sampler->lock);
-    free(sampler);
-}
-
-static int open_perf(struct sampler *sampler, pid_t pid)
-{
-    int error = perf_open(&sampler->perf, SIZE_MAX);
-    return error ? error : perf_attach(&sampler->perf, pid, sampler->period_ns, PERF_FROM_EXEC);
-}
-
 /* The child's environment depends on the method, so the kernel is tried on this process. */
-static int choose_method(struct sampler *sampler)
+static void choose_method(struct sampler *sampler)
 {
     const char *method = getenv("MILLIMON_SAMPLE_METHOD");
-    if (method && strcmp(method, "timer") == 0) {
-        snprintf(sampler->fallback, sizeof sampler->fallback, "MILLIMON_SAMPLE_METHOD asks for it");
-        return timer_open(&sampler->timer, sampler->period_ns);
-    }
-    int error = open_perf(sampler, 0);
+    bool is_asked = method && strcmp(method, "timer") == 0;
+    int error = is_asked ? 0 : perf_attach(&sampler->perf, 0, sampler->period_ns);
     rings_close(&sampler->perf);
-    if (!error)
-        return 0;
-    snprintf(sampler->fallback, sizeof sampler->fallback, "the kernel refuses perf events (%s%s)",
-             strerror(-error),
-             error == -EACCES ? "; sysctl kernel.perf_event_paranoid=2 allows them" : "");
-    return timer_open(&sampler->timer, sampler->period_ns);
+    if (is_asked)
+        snprintf(sampler->fallback, sizeof sampler->fallback, "MILLIMON_SAMPLE_METHOD asks for it");
+    else if (error)
+        snprintf(sampler->fallback, sizeof sampler->fallback,
+                 "the kernel refuses perf events (%s%s)", strerror(-error),
+                 error == -EACCES ? "; sysctl kernel.perf_event_paranoid=2 allows them" : "");
+    if (sampler->fallback[0] &&
+        !(sampler->failure = timer_open(&sampler->timer, sampler->period_ns)))
+        complain("sampling with a preloaded CPU timer, since %s", sampler->fallback);
 }
 
 struct sampler *sampler_prepare(const struct options *options)
 {
+    static struct sampler sampler;
     if (!options->sample_hz)
         return NULL;
-    struct sampler *sampler = calloc(1, sizeof *sampler);
-    if (!sampler) {
-        complain("going on without samples: %s", strerror(ENOMEM));
-        return NULL;
-    }
-    sampler->hz = options->sample_hz;
-    sampler->period_ns = NS_PER_S / options->sample_hz;
-    sampler->interval_ns = options->interval_ns;
-    sampler->resolver.modules = &sampler->collector.modules;
-    pthread_mutex_init(&sampler->lock, NULL);
+    sampler.options = options;
+    sampler.period_ns = NS_PER_S / options->sample_hz;
+    sampler.resolver.modules = &sampler.collector.modules;
+    collector_open(&sampler.collector);
+    pthread_mutex_init(&sampler.lock, NULL);
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&sampler->changed, &attributes);
+    pthread_cond_init(&sampler.changed, &attributes);
     pthread_condattr_destroy(&attributes);
     /* Nothing can be preloaded into a running process, so `watch` has no choice. */
-    if (!(sampler->error = collector_open(&sampler->collector)) && !options->pid)
-        sampler->error = choose_method(sampler);
-    if (!sampler->error && sampler->fallback[0])
-        complain("sampling with a preloaded CPU timer, since %s", sampler->fallback);
-    return sampler;
+    if (!options->pid)
+        choose_method(&sampler);
+    return &sampler;
 }
 
 static void advance(struct sampler *sampler, enum stage stage)
@@ -145,7 +119,7 @@ static void *collect(void *context)
         if (sampler->timer.mailbox)
             timer_read(&sampler->timer, &sampler->collector, last);
         else
-            perf_read(&sampler->perf, &sampler->collector);
+            rings_read(&sampler->perf, clock_now_ns(), perf_take, &sampler->collector);
     }
     advance(sampler, STAGE_COLLECTED);
     return NULL;
@@ -166,7 +140,7 @@ static void *name(void *context)
 {
     struct sampler *sampler = context;
     for (bool last = false; !last;) {
-        last = await_stage(sampler, STAGE_COLLECTED, sampler->interval_ns);
+        last = await_stage(sampler, STAGE_COLLECTED, sampler->options->interval_ns);
         struct stacks raw = collector_take(&sampler->collector), batch = {0};
         for (struct stack *stack; (stack = stacks_pop(&raw)); free(stack)) {
             if (!resolver_add(&sampler->resolver, stack, &batch))
@@ -179,85 +153,68 @@ static void *name(void *context)
     return NULL;
 }
 
-static int start_threads(struct sampler *sampler)
+/* These two return why they failed, or NULL. */
+static const char *start_threads(struct sampler *sampler)
 {
     int error = pthread_create(&sampler->collecting, NULL, collect, sampler);
     if (!error && (error = pthread_create(&sampler->naming, NULL, name, sampler))) {
         advance(sampler, STAGE_STOPPING);
         pthread_join(sampler->collecting, NULL);
     }
-    return -error;
+    return error ? strerror(error) : NULL;
 }
 
-static const char *explain_error(const struct sampler *sampler)
+static const char *start_perf(struct sampler *sampler, struct tree *tree)
 {
-    if (sampler->fallback[0] && sampler->error == -ENOENT)
-        return TIMER_LIBRARY " is not installed with this program";
-    if (sampler->fallback[0] && sampler->error == -EINVAL)
-        return "LD_PRELOAD cannot hold the path of " TIMER_LIBRARY ", which has a space or colon";
-    return sampler->refusal[0] ? sampler->refusal : strerror(-sampler->error);
+    if (tree->adopts) {
+        int error = perf_attach(&sampler->perf, tree->root->pid, sampler->period_ns);
+        return error ? strerror(-error) : NULL;
+    }
+    int error = perf_attach_tree(&sampler->perf, tree, sampler->period_ns, &sampler->collector);
+    sampler->earlier_user_ns = sampler->tree->totals.reported.values[USAGE_USER_NS];
+    struct rings_refusal words = rings_explain(error);
+    snprintf(sampler->refusal, sizeof sampler->refusal, "%s; %s", words.reason, words.remedy);
+    return error ? sampler->refusal : NULL;
 }
 
-static void begin(struct sampler *sampler)
+void sampler_start(struct sampler *sampler, struct tree *tree, struct uplink *uplink)
 {
+    if (!sampler)
+        return;
+    sampler->tree = tree;
+    sampler->uplink = uplink;
     /* libdw would ask these servers for debug files. A child has its own copy by now. */
     unsetenv("DEBUGINFOD_URLS");
-    if (!sampler->error)
-        sampler->error = start_threads(sampler);
-    if (sampler->error) {
+    if (!sampler->fallback[0])
+        sampler->failure = start_perf(sampler, tree);
+    if (sampler->failure || (sampler->failure = start_threads(sampler))) {
         rings_close(&sampler->perf);
-        complain("going on without samples: %s", explain_error(sampler));
+        complain("going on without samples: %s", sampler->failure);
+        uplink_notify(uplink, "sample", "no samples: %s", sampler->failure);
     }
 }
 
-void sampler_start(struct sampler *sampler, pid_t child)
-{
-    if (!sampler)
-        return;
-    if (!sampler->error && !sampler->timer.mailbox)
-        sampler->error = open_perf(sampler, child);
-    begin(sampler);
-}
-
-void sampler_attach(struct sampler *sampler, struct tree *tree)
-{
-    if (!sampler)
-        return;
-    if (!sampler->error)
-        sampler->error = attach_tree(&sampler->perf, &sampler->collector, tree, sampler->period_ns,
-                                     &sampler->missed_threads);
-    sampler->earlier_user_ns = tree->totals.reported.values[USAGE_USER_NS];
-    if (sampler->error) {
-        struct probe probe;
-        probe_explain(&probe, sampler->error);
-        snprintf(sampler->refusal, sizeof sampler->refusal, "%s; %s", probe.reason, probe.remedy);
-    }
-    begin(sampler);
-}
-
-static void post_notices(struct sampler *sampler, struct diagnostics_log *diagnostics)
+static void post_notices(struct sampler *sampler)
 {
     sampler->announced = true;
-    if (sampler->error) {
-        diagnostics_post(diagnostics, TOPIC_SAMPLE, "no samples: %s", explain_error(sampler));
-        return;
-    }
     bool by_timer = sampler->timer.mailbox;
-    char loss[48] = "", missed[96] = "", hints[sizeof diagnostics->messages[0]];
+    char loss[48] = "", missed[96] = "", hints[UPLINK_NOTICE_BYTES];
     uint64_t lost = sampler->collector.lost_weight;
     if (lost)
         snprintf(loss, sizeof loss, "; %" PRIu64 " were lost", lost);
-    if (sampler->missed_threads)
+    size_t missed_threads = sampler->perf.refused + sampler->perf.started;
+    if (missed_threads)
         snprintf(missed, sizeof missed,
                  "; up to %zu of the threads are left out, being privileged or just starting",
-                 sampler->missed_threads);
-    diagnostics_post(diagnostics, TOPIC_SAMPLE_METHOD, by_timer ? "timer" : "perf");
-    diagnostics_post(diagnostics, TOPIC_SAMPLE, "%d samples a CPU-second, by %s%s%s%s", sampler->hz,
-                     by_timer ? "a preloaded CPU timer, since " : "perf events", sampler->fallback,
-                     loss, missed);
-    hints_write(&sampler->collector.modules, sampler->collector.weight, hints, sizeof hints);
+                 missed_threads);
+    uplink_notify(sampler->uplink, NOTICE_SAMPLE_METHOD, by_timer ? "timer" : "perf");
+    uplink_notify(sampler->uplink, "sample", "%d samples a CPU-second, by %s%s%s%s",
+                  sampler->options->sample_hz,
+                  by_timer ? "a preloaded CPU timer, since " : "perf events", sampler->fallback,
+                  loss, missed);
+    modules_advise(&sampler->collector.modules, sampler->collector.weight, hints, sizeof hints);
     if (hints[0])
-        diagnostics_post(diagnostics, TOPIC_SAMPLE_HINT, "%s", hints);
+        uplink_notify(sampler->uplink, "sample_hint", "%s", hints);
 }
 
 /* A full backlog would discard other measurements to make room. */
@@ -269,37 +226,39 @@ static bool has_room(const struct uplink *uplink)
 }
 
 /* Returns whether nothing is left for now. Without room, `discards` counts the rest as lost. */
-static bool send_outbox(struct sampler *sampler, struct diagnostics_log *diagnostics, bool discards)
+static bool send_outbox(struct sampler *sampler, bool discards)
 {
     pthread_mutex_lock(&sampler->lock);
     bool had_any = sampler->outbox.entries;
     for (struct stack *stack;
-         has_room(diagnostics->uplink) && (stack = stacks_pop(&sampler->outbox)); free(stack)) {
+         (discards || has_room(sampler->uplink)) && (stack = stacks_pop(&sampler->outbox));
+         free(stack)) {
         struct frame_sample frame = {.weight = stack->weight, .depth = stack->depth};
-        uplink_queue(diagnostics->uplink, FRAME_SAMPLE, &frame, sizeof frame, stack->key,
-                     stack->size);
+        if (has_room(sampler->uplink))
+            uplink_queue(sampler->uplink, FRAME_SAMPLE, &frame, sizeof frame, stack->key,
+                         stack->size);
+        else
+            sampler->collector.lost_weight += stack->weight;
     }
-    if (discards)
-        sampler->collector.lost_weight += stacks_clear(&sampler->outbox);
     bool is_empty = !sampler->outbox.entries;
     if (had_any && is_empty)
         pthread_cond_broadcast(&sampler->changed);
     pthread_mutex_unlock(&sampler->lock);
     if (!sampler->announced || (had_any && is_empty))
-        post_notices(sampler, diagnostics);
+        post_notices(sampler);
     return is_empty;
 }
 
-void sampler_send(struct sampler *sampler, struct diagnostics_log *diagnostics)
+void sampler_send(struct sampler *sampler)
 {
-    if (sampler)
-        send_outbox(sampler, diagnostics, false);
+    if (sampler && !sampler->failure)
+        send_outbox(sampler, false);
 }
 
 /* False if naming takes too long. */
-static bool drain(struct sampler *sampler, struct diagnostics_log *diagnostics)
+static bool drain(struct sampler *sampler)
 {
-    struct uplink *uplink = diagnostics->uplink;
+    struct uplink *uplink = sampler->uplink;
     int64_t start_ns = clock_now_ns(), room_ns = start_ns;
     for (int64_t now_ns; (now_ns = clock_now_ns()) - start_ns < NAMING_PATIENCE_NS;) {
         bool named = await_stage(sampler, STAGE_NAMED, 2 * NS_PER_MS);
@@ -308,7 +267,7 @@ static bool drain(struct sampler *sampler, struct diagnostics_log *diagnostics)
         if (has_room(uplink))
             room_ns = now_ns;
         bool hopeless = !uplink->connections || now_ns - room_ns > DAEMON_PATIENCE_NS;
-        if (send_outbox(sampler, diagnostics, hopeless) && named)
+        if (send_outbox(sampler, hopeless) && named)
             return true;
         if (named)
             poll(NULL, 0, 2);
@@ -317,42 +276,39 @@ static bool drain(struct sampler *sampler, struct diagnostics_log *diagnostics)
 }
 
 /* Each thread starts a whole period from its first sample, so brief ones never get any. */
-static void note_shortfall(struct sampler *sampler, const struct tree *tree,
-                           struct diagnostics_log *diagnostics)
+static void note_shortfall(struct sampler *sampler)
 {
-    int64_t user_ns = tree->totals.reported.values[USAGE_USER_NS] - sampler->earlier_user_ns;
+    int64_t user_ns =
+        sampler->tree->totals.reported.values[USAGE_USER_NS] - sampler->earlier_user_ns;
     int64_t due = user_ns / sampler->period_ns;
     int64_t taken = (int64_t)(sampler->collector.weight + sampler->collector.lost_weight);
-    if (!sampler->error && !sampler->timer.mailbox && due >= LEAST_JUDGED_SAMPLES &&
-        2 * taken < due)
-        diagnostics_post(
-            diagnostics, TOPIC_SAMPLE_HINT,
+    if (!sampler->timer.mailbox && due >= LEAST_JUDGED_SAMPLES && 2 * taken < due)
+        uplink_notify(
+            sampler->uplink, "sample_hint",
             "the samples cover only %d%% of user CPU time; a thread or process that ends within "
             "%s gets none, so try a higher --sample=HZ",
-            (int)(100 * taken / due), format_seconds(1.0 / sampler->hz).text);
+            (int)(100 * taken / due), format_seconds(1.0 / sampler->options->sample_hz).text);
 }
 
-void sampler_finish(struct sampler *sampler, const struct tree *tree,
-                    struct diagnostics_log *diagnostics)
+void sampler_finish(struct sampler *sampler)
 {
-    if (!sampler)
+    if (!sampler || sampler->failure)
         return;
-    if (!sampler->error) {
-        advance(sampler, STAGE_STOPPING);
-        if (!drain(sampler, diagnostics)) {
-            /* libdw cannot be interrupted, so the threads keep the sampler until the exit. */
-            diagnostics_post(diagnostics, TOPIC_SAMPLE_HINT,
-                             "the last samples are missing: reading symbols took too long");
-            return;
-        }
-        pthread_join(sampler->collecting, NULL);
-        pthread_join(sampler->naming, NULL);
-        if (sampler->timer.mailbox && !timer_was_loaded(&sampler->timer))
-            diagnostics_post(
-                diagnostics, TOPIC_SAMPLE_HINT,
-                "no program loaded the timer; static and setuid ones need perf events");
+    advance(sampler, STAGE_STOPPING);
+    if (!drain(sampler)) {
+        /* libdw cannot be interrupted, so the threads run until the exit. */
+        uplink_notify(sampler->uplink, "sample_hint",
+                      "the last samples are missing: reading symbols took too long");
+        return;
     }
-    post_notices(sampler, diagnostics);
-    note_shortfall(sampler, tree, diagnostics);
-    destroy(sampler);
+    pthread_join(sampler->collecting, NULL);
+    pthread_join(sampler->naming, NULL);
+    if (sampler->timer.mailbox && !sampler->timer.mailbox->processes)
+        uplink_notify(sampler->uplink, "sample_hint",
+                      "no program loaded the timer; static and setuid ones need perf events");
+    post_notices(sampler);
+    note_shortfall(sampler);
+    /* The report may take a while. Until then, nothing need be sampled or take much memory. */
+    rings_close(&sampler->perf);
+    resolver_clear(&sampler->resolver);
 }

@@ -1,6 +1,8 @@
 #include "cli/observe/sampler/spaces.h"
 
-enum { MAX_SPACES = 4096, MAX_MAPPINGS = 4096, UNCOUNTED_THREADS = 1 << 30 };
+#include "common/alloc.h"
+
+enum { MAX_SPACES = 4096, MAX_MAPPINGS = 4096 };
 
 struct space *spaces_find(struct spaces *spaces, uint32_t process)
 {
@@ -24,23 +26,12 @@ void spaces_forget(struct spaces *spaces, uint32_t process)
     free(space);
 }
 
-void spaces_close(struct spaces *spaces)
-{
-    struct space *space = spaces->by_process;
-    HASH_CLEAR(hh, spaces->by_process);
-    for (struct space *next; space; space = next) {
-        next = space->hh.next;
-        free(space->mappings);
-        free(space);
-    }
-}
-
 static struct space *find_or_add(struct spaces *spaces, uint32_t process)
 {
     struct space *space = spaces_find(spaces, process);
-    if (space || !(space = malloc(sizeof *space)))
+    if (space)
         return space;
-    *space = (struct space){.process = process, .threads = 1};
+    space = alloc_copy(&(struct space){.process = process, .threads = 1}, sizeof *space);
     HASH_ADD(hh, spaces->by_process, process, sizeof process, space);
     if (spaces->by_process != space && HASH_COUNT(spaces->by_process) > MAX_SPACES)
         spaces_forget(spaces, spaces->by_process->process);
@@ -65,12 +56,10 @@ const struct mapping *spaces_mapping(const struct space *space, uint64_t address
 void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping)
 {
     struct space *space = find_or_add(spaces, process);
-    if (!space || mapping.start >= mapping.end || space->count >= MAX_MAPPINGS)
+    if (mapping.start >= mapping.end || space->count >= MAX_MAPPINGS)
         return;
     /* The new one may split an old one in two. */
-    struct mapping *kept = malloc((space->count + 2) * sizeof *kept);
-    if (!kept)
-        return;
+    struct mapping *kept = alloc_resize(NULL, space->count + 2, sizeof *kept);
     size_t count = 0;
     for (size_t i = 0; i < space->count && space->mappings[i].start < mapping.start; i++) {
         kept[count] = space->mappings[i];
@@ -93,39 +82,22 @@ void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping)
 
 void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child)
 {
-    if (parent != child)
-        spaces_forget(spaces, child);
-    struct space *from = spaces_find(spaces, parent);
-    if (from && parent == child)
-        from->threads++;
-    if (!from || parent == child || !from->count)
+    spaces_forget(spaces, child);
+    const struct space *from = spaces_find(spaces, parent);
+    if (!from)
         return;
     size_t count = from->count;
-    struct mapping *copy = malloc(count * sizeof *copy);
-    if (!copy)
-        return;
-    memcpy(copy, from->mappings, count * sizeof *copy);
+    struct mapping *copy = alloc_copy(from->mappings, count * sizeof *copy);
     struct space *to = find_or_add(spaces, child);
-    if (!to) {
-        free(copy);
-        return;
-    }
     to->mappings = copy;
     to->count = count;
 }
 
-void spaces_exit_thread(struct spaces *spaces, uint32_t process)
+void spaces_count_threads(struct spaces *spaces, uint32_t process, int change)
 {
     struct space *space = spaces_find(spaces, process);
-    if (space && --space->threads == 0)
+    if (space && (space->threads += change) == 0)
         spaces_forget(spaces, process);
-}
-
-void spaces_keep(struct spaces *spaces, uint32_t process)
-{
-    struct space *space = spaces_find(spaces, process);
-    if (space)
-        space->threads = UNCOUNTED_THREADS;
 }
 
 static char *skip_field(char *at)

@@ -21,8 +21,6 @@ struct spaces {
     struct space *by_process; /* the longest unused first, which goes when there are too many */
 };
 
-void spaces_close(struct spaces *spaces);
-
 /* NULL if the process is not known. Valid until the next call that changes anything. */
 struct space *spaces_find(struct spaces *spaces, uint32_t process);
 
@@ -36,12 +34,11 @@ void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping)
  * NULL unless it maps code. */
 const char *spaces_parse_mapping(char *line, struct mapping *mapping);
 
-/* A new thread if the two are the same. */
 void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child);
-void spaces_exit_thread(struct spaces *spaces, uint32_t process);
-
-/* For a process whose threads were not counted from its start: their exits do not forget it. */
-void spaces_keep(struct spaces *spaces, uint32_t process);
 void spaces_forget(struct spaces *spaces, uint32_t process);
+
+/* A process is forgotten with its last thread; never, if they were not counted from its start. */
+enum { SPACES_UNCOUNTED = 1 << 30 };
+void spaces_count_threads(struct spaces *spaces, uint32_t process, int change);
 
 #endif

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "proto/frames/frame.h"
 
 /* DW_AT_GNU_discriminator, which dwarf.h lacks. */
@@ -43,7 +44,7 @@ struct symbols {
     size_t unit_count;
 };
 
-/* Makes room for one more element, or returns NULL: running out of memory must not end `run`. */
+/* Makes room for one more element, or returns NULL: an index too large must not end `run`. */
 static void *grow(void *array, size_t count, size_t size)
 {
     return count & (count - 1) ? array : reallocarray(array, count ? 2 * count : 1, size);
@@ -141,9 +142,7 @@ static void index_units(struct symbols *symbols)
 struct symbols *symbols_open(const struct module *module)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo};
-    struct symbols *symbols = module->fd < 0 ? NULL : calloc(1, sizeof *symbols);
-    if (!symbols)
-        return NULL;
+    struct symbols *symbols = alloc_zeroed(1, sizeof *symbols);
     /* libdw takes the descriptor if it succeeds. */
     int fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
     if (fd >= 0 && (symbols->session = dwfl_begin(&callbacks)))
@@ -152,8 +151,7 @@ struct symbols *symbols_open(const struct module *module)
     if (!symbols->module) {
         if (fd >= 0)
             close(fd);
-        symbols_close(symbols);
-        return NULL;
+        return symbols;
     }
     dwfl_report_end(symbols->session, NULL, NULL);
     dwfl_module_getelf(symbols->module, &symbols->elf_bias);
@@ -164,8 +162,6 @@ struct symbols *symbols_open(const struct module *module)
 
 void symbols_close(struct symbols *symbols)
 {
-    if (!symbols)
-        return;
     for (size_t i = 0; i < symbols->unit_count; i++)
         free(symbols->units[i].functions.entries);
     free(symbols->units);
@@ -312,8 +308,6 @@ void symbols_find(struct symbols *symbols, uint64_t address, struct source *out)
 {
     out->count = 0;
     out->flaw = FLAW_NO_SYMBOLS;
-    if (!symbols)
-        return;
     address += symbols->elf_bias;
     const struct range *named = ranges_find(&symbols->names, address);
     if (named) {

@@ -22,11 +22,9 @@ struct source {
 
 struct symbols;
 
-/* NULL if the module has no file that can be read. */
+/* Without a file that can be read, it finds nothing. */
 struct symbols *symbols_open(const struct module *module);
 void symbols_close(struct symbols *symbols);
-
-/* `symbols` may be NULL. */
 void symbols_find(struct symbols *symbols, uint64_t address, struct source *out);
 
 #endif

@@ -5,8 +5,6 @@
 #include "cli/observe/sampler/collector.h"
 #include "proto/shared/mailbox.h"
 
-#define TIMER_LIBRARY "libmillimon_sampler.so"
-
 struct timer {
     struct mailbox *mailbox; /* programs can write anything there */
     uint32_t slot_count;
@@ -14,15 +12,10 @@ struct timer {
     uint64_t overdue; /* tickets below it were drawn before the previous read */
 };
 
-/* Sets the environment for children to come. Returns 0 or a negative errno: -ENOENT if the library
- * is not found, -EINVAL if its path has a space or colon, which LD_PRELOAD cannot hold. */
-int timer_open(struct timer *timer, int64_t period_ns);
-void timer_close(struct timer *timer);
+/* Sets the environment for children to come. Returns why it failed, or NULL. */
+const char *timer_open(struct timer *timer, int64_t period_ns);
 
 /* `last`: no unfinished letter is waited for. */
 void timer_read(struct timer *timer, struct collector *collector, bool last);
-
-/* Whether any program has loaded the library. */
-bool timer_was_loaded(const struct timer *timer);
 
 #endif

@@ -33,12 +33,11 @@ static void close_sockets(struct listener *listener)
     listener->ready = listener->socket = -1;
 }
 
-int listener_open(struct listener *listener, const uint8_t *family, struct tree_usage *usage,
-                  struct uplink *uplink)
+void listener_open(struct listener *listener, const uint8_t *family, struct tree_usage *usage)
 {
-    *listener = (struct listener){.usage = usage, .uplink = uplink, .ready = -1, .socket = -1};
+    *listener = (struct listener){.usage = usage, .ready = -1, .socket = -1};
     if (!family)
-        return 0;
+        return;
     listener->start_ns = usage->tree->root->start_ns;
     struct sockaddr_un address;
     socklen_t length = message_address(family, &address);
@@ -46,17 +45,9 @@ int listener_open(struct listener *listener, const uint8_t *family, struct tree_
     listener->ready = epoll_create1(EPOLL_CLOEXEC);
     if (fd >= 0 && listener->ready >= 0 && bind(fd, (struct sockaddr *)&address, length) == 0 &&
         listen(fd, SOMAXCONN) == 0 && watch(listener, fd) == 0)
-        return 0;
-    int error = -errno;
+        return;
     close_sockets(listener);
-    return error;
-}
-
-static struct sample snapshot(struct listener *listener)
-{
-    int64_t now_ns = clock_now_ns();
-    tree_scan(listener->usage->tree, now_ns);
-    return tree_usage_sample(listener->usage, now_ns);
+    uplink_notify(usage->uplink, "scripts", "millimon event, phase and mark cannot reach this run");
 }
 
 static int64_t cpu_ns(const struct sample *sample)
@@ -76,7 +67,7 @@ static void send_event(struct listener *listener, uint64_t number, const struct 
         frame.present |= UINT64_C(1) << (EVENT_VMEM_KB + field);
         values[count++] = sample->values[field];
     }
-    uplink_queue(listener->uplink, FRAME_EVENT, &frame, sizeof frame, values,
+    uplink_queue(listener->usage->uplink, FRAME_EVENT, &frame, sizeof frame, values,
                  count * sizeof *values);
 }
 
@@ -87,20 +78,22 @@ static void send_phase(struct listener *listener, const char *name, size_t lengt
         .ordinal = ++listener->phases, .time_ns = sample->time_ns, .cpu_ns = cpu_ns(sample)};
     for (int field = 0; field < MEMORY_FIELDS; field++)
         frame.memory_kb[field] = sample_has(sample, field) ? sample->values[field] : -1;
-    uplink_queue(listener->uplink, FRAME_PHASE, &frame, sizeof frame, name, length);
+    uplink_queue(listener->usage->uplink, FRAME_PHASE, &frame, sizeof frame, name, length);
 }
 
 static bool act(struct listener *listener, const struct message *message, size_t name_length)
 {
+    int64_t now_ns = clock_now_ns();
     if (message->type == FRAME_MARK) {
-        struct frame_mark frame = {.time_ns = clock_now_ns()};
-        uplink_queue(listener->uplink, FRAME_MARK, &frame, sizeof frame, message->name,
+        struct frame_mark frame = {.time_ns = now_ns};
+        uplink_queue(listener->usage->uplink, FRAME_MARK, &frame, sizeof frame, message->name,
                      name_length);
         return true;
     }
     if (message->type != FRAME_EVENT && message->type != FRAME_PHASE)
         return false;
-    struct sample sample = snapshot(listener);
+    tree_scan(listener->usage->tree, now_ns);
+    struct sample sample = tree_usage_sample(listener->usage, now_ns);
     if (message->type == FRAME_EVENT)
         send_event(listener, message->number, &sample);
     else

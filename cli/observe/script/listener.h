@@ -3,13 +3,11 @@
 #define CLI_OBSERVE_SCRIPT_LISTENER_H
 
 #include "cli/observe/tree/usage.h"
-#include "cli/observe/uplink.h"
 
 enum { LISTENER_CALLERS = 64 };
 
 struct listener {
     struct tree_usage *usage;
-    struct uplink *uplink;
     int ready; /* readable when listener_serve has work; -1: closed */
     int socket;
     int callers[LISTENER_CALLERS]; /* connected, and yet to speak */
@@ -18,10 +16,8 @@ struct listener {
     uint64_t phases;
 };
 
-/* Returns 0 or a negative errno; the other calls are harmless either way. With a NULL `family` it
- * stays closed. */
-int listener_open(struct listener *listener, const uint8_t *family, struct tree_usage *usage,
-                  struct uplink *uplink);
+/* With a NULL `family`, or after a notice, it stays closed, and the other calls are harmless. */
+void listener_open(struct listener *listener, const uint8_t *family, struct tree_usage *usage);
 void listener_serve(struct listener *listener);
 
 /* Ends the open phase with the tree's last sample. */

@@ -8,6 +8,7 @@
 
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/complain.h"
+#include "common/decimal.h"
 #include "proto/sender/identity.h"
 
 enum { PATIENCE_S = 2 };
@@ -22,10 +23,15 @@ static const char help[] =
     "  millimon phase convert\n"
     "  for i in $(seq 100); do millimon event \"$i\"; ./convert \"$i\"; done\n";
 
-/* Returns why it failed, or NULL. */
-static const char *converse(int fd, const uint8_t family[FRAME_ID_BYTES],
-                            const struct message *message)
+/* Returns why it failed, or NULL. The program's exit hangs up. */
+static const char *tell(const struct message *message)
 {
+    uint8_t family[FRAME_ID_BYTES];
+    if (!identity_family(family))
+        return "this script is not under millimon run";
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return strerror(errno);
     struct sockaddr_un address;
     socklen_t length = message_address(family, &address);
     struct timeval patience = {.tv_sec = PATIENCE_S};
@@ -44,35 +50,6 @@ static const char *converse(int fd, const uint8_t family[FRAME_ID_BYTES],
     return NULL;
 }
 
-static const char *tell(const struct message *message)
-{
-    uint8_t family[FRAME_ID_BYTES];
-    if (!identity_family(family))
-        return "this script is not under millimon run";
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return strerror(errno);
-    const char *cause = converse(fd, family, message);
-    close(fd);
-    return cause;
-}
-
-/* Returns 0 or EXIT_USAGE. */
-static int fill(struct message *message, const char *command, const char *word)
-{
-    if (strcmp(command, "event") == 0) {
-        errno = 0;
-        *message = (struct message){.type = FRAME_EVENT, .number = strtoull(word, NULL, 10)};
-        if (!*word || word[strspn(word, "0123456789")] || errno)
-            return arguments_error(command, "N is a whole number below 2^64, not \"%s\"", word);
-        return 0;
-    }
-    *message = (struct message){.type = strcmp(command, "phase") == 0 ? FRAME_PHASE : FRAME_MARK};
-    /* A name comes from data, so a long one is cut rather than left to fail the script. */
-    memcpy(message->name, word, strnlen(word, sizeof message->name));
-    return 0;
-}
-
 int message_command(int argc, char **argv)
 {
     const char *first = argc > 1 ? argv[1] : "";
@@ -87,9 +64,16 @@ int message_command(int argc, char **argv)
         return arguments_error(argv[0], "unknown option %s", first);
     if (argc != operand + 1)
         return arguments_error(argv[0], "%s takes one argument", argv[0]);
-    struct message message;
-    if (fill(&message, argv[0], argv[operand]) != 0)
-        return EXIT_USAGE;
+    const char *word = argv[operand];
+    struct message message = {.type = strcmp(argv[0], "phase") == 0 ? FRAME_PHASE : FRAME_MARK};
+    if (strcmp(argv[0], "event") == 0) {
+        message.type = FRAME_EVENT;
+        if (decimal_parse(word, &message.number) != 0)
+            return arguments_error(argv[0], "N is a whole number below 2^64, not \"%s\"", word);
+    } else {
+        /* A name comes from data, so a long one is cut rather than left to fail the script. */
+        memcpy(message.name, word, strnlen(word, sizeof message.name));
+    }
     const char *disable = getenv("MILLIMON_DISABLE");
     const char *cause = disable && *disable && strcmp(disable, "0") != 0 ? NULL : tell(&message);
     if (cause)

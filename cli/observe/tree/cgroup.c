@@ -1,6 +1,7 @@
 #include "cli/observe/tree/cgroup.h"
 
 #include <fcntl.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,15 +27,10 @@ static const struct cgroup_files versions[] = {
      "inactive_file "},
 };
 
-static bool lists(const char *list, const char *word)
+/* Version 2 has an empty list in place of controllers. */
+static bool lists(char *list, const char *word)
 {
-    for (;; list++) {
-        size_t length = strcspn(list, ",");
-        if (length == strlen(word) && strncmp(list, word, length) == 0)
-            return true;
-        if (!*(list += length))
-            return false;
-    }
+    return *word ? hasmntopt(&(struct mntent){.mnt_opts = list}, word) != NULL : !*list;
 }
 
 /* Lines are "ID:CONTROLLERS:PATH". */
@@ -47,7 +43,7 @@ static bool find_group(const char *path, const char *controller, char group[PATH
     for (char line[PATH_MAX]; !found && fgets(line, sizeof line, file);) {
         char *rest = line;
         strsep(&rest, ":");
-        const char *controllers = strsep(&rest, ":");
+        char *controllers = strsep(&rest, ":");
         found = rest && lists(controllers, controller);
         if (found)
             snprintf(group, PATH_MAX, "%s", strsep(&rest, "\n"));

@@ -1,6 +1,4 @@
 #include "cli/observe/tree/member.h"
-#include "common/clock.h"
-#include "proto/sender/sources.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +7,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "proto/sender/sources.h"
+
 enum { TEXT_BYTES = 4096, NAME_BYTES = 15 /* that the kernel keeps */ };
+
+struct thread_reading {
+    pid_t tid;
+    struct totals totals;
+    UT_hash_handle hh;
+};
 
 static int64_t ticks_to_ns(int64_t ticks)
 {
@@ -59,9 +67,7 @@ static int open_files(struct member *process)
 
 int member_open(pid_t pid, struct member **process)
 {
-    struct member *fresh = calloc(1, sizeof *fresh);
-    if (!fresh)
-        return -ENOMEM;
+    struct member *fresh = alloc_zeroed(1, sizeof *fresh);
     fresh->pid = pid;
     fresh->wait_status = -1;
     fresh->read_cpu_ns = fresh->sampled_cpu_ns = fresh->threads_cpu_ns = -1;
@@ -81,7 +87,12 @@ void member_close(struct member *process)
     for (int i = 0; i < PROCESS_FILES; i++)
         if (process->files[i] >= 0)
             close(process->files[i]);
-    threads_free(&process->threads);
+    struct thread_reading *thread = process->threads;
+    HASH_CLEAR(hh, process->threads);
+    for (struct thread_reading *next; thread; thread = next) {
+        next = thread->hh.next;
+        free(thread);
+    }
     free(process);
 }
 
@@ -201,19 +212,22 @@ void member_read(struct member *process, int64_t now_ns)
         process->wait_status = kept_status(process->files[FILE_PIDFD]);
 }
 
-/* Once the main thread has left, only the other threads' files describe the memory. */
+pid_t member_living_thread(const struct member *process)
+{
+    struct pids tids = {0};
+    if (process->stat.state == 'Z')
+        procfs_threads(process->files[FILE_FOLDER], &tids);
+    pid_t tid = tids.count ? tids.items[tids.count > 1] : process->pid;
+    free(tids.items);
+    return tid;
+}
+
 static ssize_t read_memory_file(const struct member *process, const char *name, char *text)
 {
-    int folder = process->files[FILE_FOLDER];
-    if (process->stat.state != 'Z')
-        return procfs_read(folder, name, text, TEXT_BYTES);
-    struct pids threads = {0};
     char path[64];
-    procfs_threads(folder, &threads);
-    pid_t tid = threads.count ? threads.items[threads.count - 1] : process->pid;
-    free(threads.items);
-    snprintf(path, sizeof path, "task/%d/%s", tid, name);
-    return procfs_read(folder, path, text, TEXT_BYTES);
+    snprintf(path, sizeof path, "task/%d/%s", member_living_thread(process), name);
+    return procfs_read(process->files[FILE_FOLDER], process->stat.state == 'Z' ? path : name, text,
+                       TEXT_BYTES);
 }
 
 void member_read_levels(struct member *process)
@@ -256,38 +270,68 @@ bool member_threads_are_stale(const struct member *process)
     return process->threads_cpu_ns != process->read_cpu_ns && sources_metrics(FROM_THREADS);
 }
 
-bool member_read_threads(struct member *process, struct pids *tids)
+/* False if the thread is gone. */
+static bool add_gain(struct thread_reading *thread, int folder, struct totals *sum)
+{
+    char path[48], text[PARSE_STATUS_BYTES];
+    snprintf(path, sizeof path, "task/%d/status", thread->tid);
+    ssize_t length = procfs_read(folder, path, text, sizeof text);
+    struct totals before = thread->totals;
+    for (uint64_t found = sources_read_text(FROM_THREADS, text, thread->totals.values); found;) {
+        unsigned field = take_bit(&found);
+        sum->values[field] += max_i64(thread->totals.values[field] - before.values[field], 0);
+    }
+    return length != -ENOENT && length != -ESRCH;
+}
+
+static void note_thread(struct member *process, pid_t tid)
+{
+    struct thread_reading *thread;
+    HASH_FIND_INT(process->threads, &tid, thread);
+    if (thread)
+        return;
+    thread = alloc_copy(&(struct thread_reading){.tid = tid}, sizeof *thread);
+    HASH_ADD_INT(process->threads, tid, thread);
+}
+
+bool member_read_threads(struct member *process)
 {
     int folder = process->files[FILE_FOLDER];
     process->threads_cpu_ns = process->read_cpu_ns;
-    tids->count = 0;
+    struct pids tids = {0};
     if (process->stat.threads > 1)
-        procfs_threads(folder, tids);
-    const struct pids only = {&process->pid, 1, 1};
-    threads_add_gains(&process->threads, folder, tids->count ? tids : &only, &process->account.own);
+        procfs_threads(folder, &tids);
+    note_thread(process, process->pid);
+    for (size_t i = 0; i < tids.count; i++)
+        note_thread(process, tids.items[i]);
+    free(tids.items);
+    /* A listing can miss a thread while another ends. Forgotten for that, it would count twice. */
+    struct thread_reading *thread, *next;
+    HASH_ITER (hh, process->threads, thread, next) {
+        if (!add_gain(thread, folder, &process->account.own)) {
+            /* NOLINTNEXTLINE(clang-analyzer-*): it cannot see that only the head has no `prev` */
+            HASH_DEL(process->threads, thread);
+            free(thread);
+        }
+    }
     if (process->stat.threads > 1 || process->stat.has_waited)
         return false;
     /* If the main thread's time falls short of the whole, others have come and gone. */
     char text[128];
-    const char *next = text;
+    const char *first = text;
     int64_t main_ns;
     procfs_read(folder, "schedstat", text, sizeof text);
-    return parse_number(&next, &main_ns) && main_ns >= process->read_cpu_ns;
+    return parse_number(&first, &main_ns) && main_ns >= process->read_cpu_ns;
 }
 
-void member_children(const struct member *process, struct pids *children, struct pids *threads)
+void member_children(const struct member *process, struct pids *children)
 {
-    int folder = process->files[FILE_FOLDER];
-    if (process->files[FILE_CHILDREN] < 0) {
+    if (process->files[FILE_CHILDREN] < 0)
         procfs_search_children(process->pid, children);
-    } else if (process->stat.threads == 1) {
+    else if (process->stat.threads == 1)
         procfs_children(process->files[FILE_CHILDREN], children);
-    } else {
-        threads->count = 0;
-        procfs_threads(folder, threads);
-        for (size_t i = 0; i < threads->count; i++)
-            procfs_children_of(folder, threads->items[i], children);
-    }
+    else
+        procfs_children_of_threads(process->files[FILE_FOLDER], children);
 }
 
 struct sample member_sample(const struct member *process, int64_t now_ns)

@@ -5,7 +5,6 @@
 #include <uthash.h>
 
 #include "cli/observe/tree/procfs.h"
-#include "cli/observe/tree/threads.h"
 #include "cli/observe/tree/totals.h"
 #include "proto/sender/parse.h"
 #include "proto/sender/sample.h"
@@ -67,12 +66,15 @@ int64_t member_read_pss(struct member *process, int64_t now_ns);
 
 /* Whether it has run since they were read. */
 bool member_threads_are_stale(const struct member *process);
-/* Reads the totals that only its threads have. False if they may lack those of a thread or a child
- * that ends between two readings. `tids` is scratch space. */
-bool member_read_threads(struct member *process, struct pids *tids);
+/* Reads the totals that only its living threads have. What one does after its last reading is
+ * missed, so they are never too high. False if they may lack a thread's or a child's for that. */
+bool member_read_threads(struct member *process);
 
-/* Appends the children of all its threads. `threads` is scratch space. */
-void member_children(const struct member *process, struct pids *children, struct pids *threads);
+/* Once the main thread has left, only the files of another describe the memory. */
+pid_t member_living_thread(const struct member *process);
+
+/* Appends the children of all its threads. */
+void member_children(const struct member *process, struct pids *children);
 
 /* Its own figures, as last read. */
 struct sample member_sample(const struct member *process, int64_t now_ns);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "proto/sender/parse.h"
 
 ssize_t procfs_reread(int fd, char *text, size_t size)
@@ -27,21 +28,35 @@ ssize_t procfs_read(int folder, const char *path, char *text, size_t size)
     return length;
 }
 
-static int append(struct pids *pids, pid_t pid)
+void procfs_append(struct pids *pids, pid_t pid)
 {
-    if (pids->count == pids->capacity) {
-        size_t capacity = 2 * pids->capacity + 64;
-        pid_t *items = realloc(pids->items, capacity * sizeof *items);
-        if (!items)
-            return -ENOMEM;
-        pids->items = items;
-        pids->capacity = capacity;
-    }
+    pids->items = alloc_grow(pids->items, pids->count, sizeof pid);
     pids->items[pids->count++] = pid;
-    return 0;
 }
 
-int procfs_children(int fd, struct pids *pids)
+static void list_numbers(int folder, const char *path, struct pids *pids)
+{
+    int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *entries = fdopendir(fd);
+    if (!entries) {
+        close(fd);
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        const char *name = entry->d_name;
+        int64_t number;
+        if (parse_number(&name, &number))
+            procfs_append(pids, (pid_t)number);
+    }
+    closedir(entries);
+}
+
+void procfs_threads(int folder, struct pids *pids)
+{
+    list_numbers(folder, "task", pids);
+}
+
+void procfs_children(int fd, struct pids *pids)
 {
     /* The kernel gives about a page at a time, so only a much shorter read is the last. */
     enum { PAGE_BYTES = 4096, SURELY_LAST_BYTES = PAGE_BYTES - 64 };
@@ -49,63 +64,33 @@ int procfs_children(int fd, struct pids *pids)
     pid_t pid = 0;
     ssize_t length = PAGE_BYTES;
     for (off_t offset = 0; length >= SURELY_LAST_BYTES; offset += length) {
-        if ((length = pread(fd, text, sizeof text, offset)) < 0)
-            return -errno;
+        length = pread(fd, text, sizeof text, offset);
         for (ssize_t i = 0; i < length; i++) {
-            if (text[i] != ' ') {
-                pid = pid * 10 + (text[i] - '0');
-                continue;
-            }
-            if (append(pids, pid) < 0)
-                return -ENOMEM;
-            pid = 0;
+            if (text[i] == ' ')
+                procfs_append(pids, pid);
+            pid = text[i] == ' ' ? 0 : pid * 10 + (text[i] - '0');
         }
     }
-    return 0;
 }
 
-int procfs_children_of(int folder, pid_t tid, struct pids *pids)
+void procfs_children_of_threads(int folder, struct pids *pids)
 {
-    char path[48];
-    snprintf(path, sizeof path, "task/%d/children", tid);
-    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    int error = procfs_children(fd, pids);
-    close(fd);
-    return error;
-}
-
-static int list_numbers(int folder, const char *path, struct pids *pids)
-{
-    int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    DIR *entries = fdopendir(fd);
-    if (!entries) {
+    struct pids tids = {0};
+    procfs_threads(folder, &tids);
+    for (size_t i = 0; i < tids.count; i++) {
+        char path[48];
+        snprintf(path, sizeof path, "task/%d/children", tids.items[i]);
+        int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+        procfs_children(fd, pids);
         close(fd);
-        return -ENOMEM;
     }
-    int error = 0;
-    for (const struct dirent *entry; !error && (entry = readdir(entries));) {
-        const char *name = entry->d_name;
-        int64_t number;
-        if (parse_number(&name, &number))
-            error = append(pids, (pid_t)number);
-    }
-    closedir(entries);
-    return error;
+    free(tids.items);
 }
 
-int procfs_threads(int folder, struct pids *pids)
-{
-    return list_numbers(folder, "task", pids);
-}
-
-int procfs_search_children(pid_t parent, struct pids *pids)
+void procfs_search_children(pid_t parent, struct pids *pids)
 {
     size_t kept = pids->count;
-    int error = list_numbers(AT_FDCWD, "/proc", pids);
+    list_numbers(AT_FDCWD, "/proc", pids);
     for (size_t i = kept; i < pids->count; i++) {
         char path[48], text[2048];
         struct stat_line line;
@@ -115,5 +100,4 @@ int procfs_search_children(pid_t parent, struct pids *pids)
             pids->items[kept++] = pids->items[i];
     }
     pids->count = kept;
-    return error;
 }

@@ -1,13 +1,12 @@
 #include "cli/observe/tree/tree.h"
-#include "common/clock.h"
-#include "proto/sender/sources.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "common/clock.h"
+#include "proto/sender/sources.h"
 
 enum {
     MAX_PROCESSES = 4096,
@@ -59,23 +58,25 @@ static void list_own_children(const struct tree *tree, struct pids *pids)
         procfs_search_children(getpid(), pids);
 }
 
+static pid_t *find_stranger(const struct tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < tree->strangers.count; i++)
+        if (tree->strangers.items[i] == pid)
+            return &tree->strangers.items[i];
+    return NULL;
+}
+
 int tree_open(struct tree *tree, pid_t root, bool adopts)
 {
-    *tree = (struct tree){
-        .limit = process_limit(),
-        .root_status = -1,
-        .adopts = adopts,
-        .own_children_fd = -1,
-        .own_io_fd = -1,
-    };
+    *tree = (struct tree){.limit = process_limit(), .root_status = -1, .adopts = adopts};
     budget_init(&tree->threads_budget, THREADS_PER_MILLE, THREADS_BURST_NS, clock_now_ns());
     if (adopts) {
         tree->own_children_fd = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
         tree->own_io_fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
         list_own_children(tree, &tree->strangers);
-        for (size_t i = 0; i < tree->strangers.count; i++)
-            if (tree->strangers.items[i] == root)
-                tree->strangers.items[i] = 0;
+        pid_t *listed_root = find_stranger(tree, root);
+        if (listed_root)
+            *listed_root = 0;
     }
     struct member *process;
     int error = member_open(root, &process);
@@ -84,31 +85,6 @@ int tree_open(struct tree *tree, pid_t root, bool adopts)
     insert(tree, process, NULL);
     tree->root = process;
     return 0;
-}
-
-void tree_close(struct tree *tree)
-{
-    struct member *process = tree->processes;
-    HASH_CLEAR(hh, tree->processes);
-    for (struct member *next; process; process = next) {
-        next = process->hh.next;
-        member_close(process);
-    }
-    if (tree->own_children_fd >= 0)
-        close(tree->own_children_fd);
-    if (tree->own_io_fd >= 0)
-        close(tree->own_io_fd);
-    free(tree->children.items);
-    free(tree->threads.items);
-    free(tree->strangers.items);
-}
-
-static pid_t *find_stranger(const struct tree *tree, pid_t pid)
-{
-    for (size_t i = 0; i < tree->strangers.count; i++)
-        if (tree->strangers.items[i] == pid)
-            return &tree->strangers.items[i];
-    return NULL;
 }
 
 /* Takes in those of tree->children that are new. `parent` is NULL for this program's own. */
@@ -154,7 +130,7 @@ static void visit(struct tree *tree, struct member *process, int64_t now_ns)
     if (process != tree->root)
         process->parent = tree_find(tree, process->stat.parent_pid);
     tree->children.count = 0;
-    member_children(process, &tree->children, &tree->threads);
+    member_children(process, &tree->children);
     tree->discarded |= process->account.discards && tree->children.count;
     admit_children(tree, process);
 }
@@ -163,8 +139,7 @@ static void drop(struct tree *tree, struct member *process)
 {
     struct member *parent = process->reaped ? NULL : process->parent;
     totals_close(&tree->totals, &process->account, parent ? &parent->account : NULL);
-    if (tree->on_end)
-        tree->on_end(tree->context, process);
+    tree->on_end(tree->context, process);
     if (process == tree->root)
         tree->root = NULL;
     HASH_DEL(tree->processes, process);
@@ -232,7 +207,7 @@ bool tree_read_threads(struct tree *tree, int64_t now_ns)
         return false;
     for (struct member *process = tree->processes; process; process = process->hh.next)
         if (member_threads_are_stale(process))
-            tree->misses_threads |= !member_read_threads(process, &tree->threads);
+            tree->misses_threads |= !member_read_threads(process);
     report_totals(tree);
     return true;
 }
@@ -283,7 +258,7 @@ static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
     if (process && process->gone)
         process = NULL; /* an earlier holder of the pid */
     if (process && member_threads_are_stale(process))
-        tree->misses_threads |= !member_read_threads(process, &tree->threads);
+        tree->misses_threads |= !member_read_threads(process);
     struct account unseen = {0};
     int64_t peak_rss_kb;
     int status = wait_for(tree, pid, &unseen.own, &peak_rss_kb);

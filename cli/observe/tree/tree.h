@@ -24,7 +24,7 @@ struct tree {
     bool overflowed, discarded;
     bool misses_threads; /* the totals that are read from each thread may be too low */
     struct budget threads_budget;
-    struct pids children, threads; /* scratch space */
+    struct pids children; /* scratch space */
 
     /* Only as a subreaper. */
     bool adopts;
@@ -39,10 +39,9 @@ struct tree {
     void *context;
 };
 
-/* Returns 0 or a negative errno; the tree needs tree_close either way. With `adopts`, the root is a
- * child of this program, which is a subreaper. */
+/* Returns 0 or a negative errno. With `adopts`, the root is a child of this program, which is a
+ * subreaper. */
 int tree_open(struct tree *tree, pid_t root, bool adopts);
-void tree_close(struct tree *tree);
 
 /* NULL if it is not in the tree. */
 struct member *tree_find(const struct tree *tree, pid_t pid);

@@ -1,11 +1,12 @@
 #include "cli/observe/tree/usage.h"
-#include "common/clock.h"
-#include "proto/sender/sources.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#include "common/clock.h"
+#include "proto/sender/sources.h"
 
 enum {
     PSS_PER_MILLE = 5,
@@ -27,33 +28,25 @@ static bool read_network(const struct tree_usage *usage, int64_t values[NETWORK_
     return got == 0 && size < sizeof text - 1 && parse_network(text, values);
 }
 
-void tree_usage_open(struct tree_usage *usage, struct tree *tree,
-                     struct diagnostics_log *diagnostics, int64_t now_ns)
+void tree_usage_open(struct tree_usage *usage, struct tree *tree, struct uplink *uplink,
+                     int64_t now_ns)
 {
     *usage = (struct tree_usage){
         .tree = tree,
-        .diagnostics = diagnostics,
+        .uplink = uplink,
         .network_fd = openat(tree->root->files[FILE_FOLDER], "net/dev", O_RDONLY | O_CLOEXEC),
         .has_io = !tree->root->io_error,
     };
     budget_init(&usage->pss_budget, PSS_PER_MILLE, PSS_BURST_NS, now_ns);
-    if (read_network(usage, usage->network_last))
-        return;
-    diagnostics_post(diagnostics, TOPIC_NETWORK, "not measured: /proc/net/dev cannot be read");
-    tree_usage_close(usage);
-}
-
-void tree_usage_close(struct tree_usage *usage)
-{
-    if (usage->network_fd >= 0)
-        close(usage->network_fd);
-    usage->network_fd = -1;
+    usage->has_network = read_network(usage, usage->network_last);
+    if (!usage->has_network)
+        uplink_notify(uplink, "network", "not measured: /proc/net/dev cannot be read");
 }
 
 static void add_network(struct tree_usage *usage, struct sample *sample)
 {
     int64_t values[NETWORK_FIELDS];
-    if (usage->network_fd < 0 || !read_network(usage, values))
+    if (!usage->has_network || !read_network(usage, values))
         return;
     for (int i = 0; i < NETWORK_FIELDS; i++) {
         /* The sum falls when a device is removed. */
@@ -95,9 +88,8 @@ static void read_pss(struct tree_usage *usage, int64_t now_ns)
         return;
     if (!budget_take(&usage->pss_budget, cost_ns, now_ns)) {
         if (cost_ns > PSS_BURST_NS)
-            diagnostics_post(
-                usage->diagnostics, TOPIC_PSS,
-                "pss and swap are null in some samples, to keep their cost under 0.5%%");
+            uplink_notify(usage->uplink, "pss",
+                          "pss and swap are null in some samples, to keep their cost under 0.5%%");
         return;
     }
     int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -124,15 +116,13 @@ static void add_levels(struct tree_usage *usage, struct sample *sample)
             continue;
         has_pss &= process->pss_ns != 0;
         if (process->pss_error)
-            diagnostics_post(
-                usage->diagnostics, TOPIC_PSS,
-                "pss and swap are null while a process's memory map cannot be read: %s",
-                strerror(process->pss_error));
+            uplink_notify(usage->uplink, "pss",
+                          "pss and swap are null while a process's memory map cannot be read: %s",
+                          strerror(process->pss_error));
         if (process->io_error)
-            diagnostics_post(
-                usage->diagnostics, TOPIC_IO,
-                "a process's I/O cannot be read, and counts only once it has ended: %s",
-                strerror(process->io_error));
+            uplink_notify(usage->uplink, "io",
+                          "a process's I/O cannot be read, and counts only once it has ended: %s",
+                          strerror(process->io_error));
     }
     if (!has_pss)
         sample->present &= ~(BIT(USAGE_PSS_KB) | BIT(USAGE_SWAP_KB));
@@ -140,14 +130,14 @@ static void add_levels(struct tree_usage *usage, struct sample *sample)
 
 static void explain_threads(const struct tree_usage *usage)
 {
-    char keys[sizeof usage->diagnostics->messages[0]] = "";
+    char keys[UPLINK_NOTICE_BYTES] = "";
     for (uint64_t left = sources_metrics(FROM_THREADS); left;) {
         size_t size = strlen(keys);
         snprintf(keys + size, sizeof keys - size, "%s%s", size ? ", " : "",
                  usage_metrics[take_bit(&left)].key);
     }
-    diagnostics_post(
-        usage->diagnostics, TOPIC_THREADS,
+    uplink_notify(
+        usage->uplink, "threads",
         "%s miss what a thread or process does between its last sample and its end%s", keys,
         usage->tree->adopts ? "; the job's last sample adds all that, so its final total is whole"
                             : "");
@@ -158,14 +148,12 @@ static void explain_gaps(const struct tree_usage *usage)
     if (usage->tree->misses_threads)
         explain_threads(usage);
     if (usage->tree->overflowed)
-        diagnostics_post(
-            usage->diagnostics, TOPIC_PROCESSES,
-            "only %zu processes are followed at once; others count once they have ended",
-            usage->tree->limit);
+        uplink_notify(usage->uplink, "processes",
+                      "only %zu processes are followed at once; others count once they have ended",
+                      usage->tree->limit);
     if (usage->tree->discarded)
-        diagnostics_post(
-            usage->diagnostics, TOPIC_CHILDREN,
-            "a process ignores SIGCHLD, so its children count only to their last sample");
+        uplink_notify(usage->uplink, "children",
+                      "a process ignores SIGCHLD, so its children count only to their last sample");
 }
 
 /* Until its exec, the root of a run has this program's memory. */

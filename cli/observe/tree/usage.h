@@ -2,23 +2,22 @@
 #ifndef CLI_OBSERVE_TREE_USAGE_H
 #define CLI_OBSERVE_TREE_USAGE_H
 
-#include "cli/observe/diagnostics.h"
 #include "cli/observe/tree/tree.h"
+#include "cli/observe/uplink.h"
 #include "common/budget.h"
 
 struct tree_usage {
     struct tree *tree;
-    struct diagnostics_log *diagnostics;
+    struct uplink *uplink;
     struct budget pss_budget;
     unsigned pss_generation;
     int network_fd;
     int64_t network_last[NETWORK_FIELDS], network_total[NETWORK_FIELDS];
-    bool has_io;
+    bool has_io, has_network;
 };
 
-void tree_usage_open(struct tree_usage *usage, struct tree *tree,
-                     struct diagnostics_log *diagnostics, int64_t now_ns);
-void tree_usage_close(struct tree_usage *usage);
+void tree_usage_open(struct tree_usage *usage, struct tree *tree, struct uplink *uplink,
+                     int64_t now_ns);
 
 /* Call it after a scan. Memory is left out if no process has any. */
 struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns);

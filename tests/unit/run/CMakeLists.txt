@@ -1,4 +1,4 @@
-foreach(name backlog bins parse totals)
+foreach(name backlog bins parse rings totals)
   add_executable(test_run_${name} test_${name}.c)
   target_link_libraries(test_run_${name} PRIVATE millimon_cli millimon_proto PkgConfig::CMOCKA)
   add_test(NAME run_${name} COMMAND test_run_${name})

@@ -29,8 +29,8 @@ static void assert_starts_at(const struct backlog *backlog, int number)
 
 TEST(only_frames_sent_whole_are_released)
 {
-    struct backlog backlog;
-    assert_int_equal(backlog_init(&backlog, CAPACITY), 0);
+    char bytes[CAPACITY];
+    struct backlog backlog = {.bytes = bytes, .capacity = CAPACITY};
     append(&backlog, 0, 5);
     backlog.sent = 25;
     backlog_acknowledge(&backlog, UINT64_MAX);
@@ -38,20 +38,18 @@ TEST(only_frames_sent_whole_are_released)
     assert_int_equal(backlog.sent, 5);
     backlog_acknowledge(&backlog, 1);
     assert_starts_at(&backlog, 2);
-    backlog_free(&backlog);
 }
 
 TEST(overflow_breaks_the_stream_only_if_it_loses_unsent_frames)
 {
-    struct backlog backlog;
-    assert_int_equal(backlog_init(&backlog, CAPACITY), 0);
+    char bytes[CAPACITY];
+    struct backlog backlog = {.bytes = bytes, .capacity = CAPACITY};
     assert_false(append(&backlog, 0, 10));
     backlog.sent = 55;
     assert_false(append(&backlog, 10, 15));
     assert_starts_at(&backlog, 5);
     assert_true(append(&backlog, 15, 16));
     assert_starts_at(&backlog, 10);
-    backlog_free(&backlog);
 }
 
 int main(void)

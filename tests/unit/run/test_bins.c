@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "cli/observe/cpu/bins.h"
 #include "common/budget.h"
 #include "tests/unit/run/test.h"
@@ -21,46 +23,42 @@ static void take(void *context, int64_t start_ms, uint32_t bin_ms, const struct 
     }
 }
 
-/* Appends one CPU's changes in a stretch of time, and adds its busy time up step by step. */
-static size_t invent(uint64_t *seed, uint32_t cpu, bool *on, int64_t from_ms, int64_t until_ms,
-                     struct change *changes, int64_t *expected_ns)
+/* Applies every CPU's changes in a stretch of time, and adds the busy time up step by step. */
+static void invent(uint64_t *seed, struct spans *spans, bool on[CPUS], int64_t from_ms,
+                   int64_t until_ms, int64_t *expected_ns)
 {
-    size_t count = 0;
     for (int64_t step = from_ms * STEPS_PER_MS; step < until_ms * STEPS_PER_MS; step++) {
-        if (draw_below(seed, 15) == 0) {
-            *on = !*on;
-            changes[count++] =
-                (struct change){step * STEP_NS, 0, cpu + 1, cpu, *on ? CHANGE_ON : CHANGE_OFF, 0};
+        for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
+            if (draw_below(seed, 15) == 0) {
+                on[cpu] = !on[cpu];
+                spans_apply(spans, &(struct change){step * STEP_NS, cpu + 1, cpu,
+                                                    on[cpu] ? CHANGE_ON : CHANGE_OFF});
+            }
+            expected_ns[step / STEPS_PER_MS] += on[cpu] ? STEP_NS : 0;
         }
-        expected_ns[step / STEPS_PER_MS] += *on ? STEP_NS : 0;
     }
-    return count;
 }
 
 TEST(random_schedules_give_exact_bins_however_they_are_read)
 {
-    static struct change changes[CPUS * MAX_MS * STEPS_PER_MS];
     for (uint64_t round = 0; round < 50; round++) {
         uint64_t seed = round;
         struct record record = {0};
         int64_t expected_ns[MAX_MS] = {0};
         bool on[CPUS] = {0};
         struct spans spans;
-        assert_int_equal(spans_init(&spans, (struct bin_sink){take, &record}, CPUS, CPUS, 0), 0);
+        spans_init(&spans, (struct bin_sink){take, &record}, CPUS, CPUS, 0);
         for (int64_t from_ms = 0, until_ms; from_ms < MAX_MS; from_ms = until_ms) {
             until_ms = min_i64(from_ms + draw_below(&seed, 600), MAX_MS);
-            size_t count = 0;
-            for (uint32_t cpu = 0; cpu < CPUS; cpu++)
-                count +=
-                    invent(&seed, cpu, &on[cpu], from_ms, until_ms, changes + count, expected_ns);
-            spans_merge(&spans, changes, count, until_ms);
+            invent(&seed, &spans, on, from_ms, until_ms, expected_ns);
+            spans_flush(&spans, until_ms);
             assert_int_equal(record.next_ms, until_ms);
         }
         for (int ms = 0; ms < MAX_MS; ms++) {
             assert_int_equal(record.bins[ms].busy_ns, expected_ns[ms]);
             assert_int_equal(record.bins[ms].alive_ns, CPUS * NS_PER_MS);
         }
-        spans_free(&spans);
+        free(spans.cpus);
     }
 }
 
@@ -68,20 +66,18 @@ TEST(births_deaths_and_a_wrong_guess)
 {
     struct record record = {0};
     struct spans spans;
-    assert_int_equal(spans_init(&spans, (struct bin_sink){take, &record}, 2, 1, 0), 0);
+    spans_init(&spans, (struct bin_sink){take, &record}, 2, 1, 0);
     spans_guess(&spans, 1, 7);
-    struct change changes[] = {
-        {1 * NS_PER_MS, 0, 7, 0, CHANGE_BIRTH, 0},
-        {2 * NS_PER_MS, 1, 8, 1, CHANGE_ON, 0},
-        {3 * NS_PER_MS, 2, 7, 0, CHANGE_DEATH, 0},
-    };
-    spans_merge(&spans, changes, 3, 4);
+    spans_apply(&spans, &(struct change){1 * NS_PER_MS, 7, 0, CHANGE_BIRTH});
+    spans_apply(&spans, &(struct change){2 * NS_PER_MS, 8, 1, CHANGE_ON});
+    spans_apply(&spans, &(struct change){3 * NS_PER_MS, 7, 0, CHANGE_DEATH});
+    spans_flush(&spans, 4);
     static const int busy[] = {1, 1, 2, 1}, alive[] = {1, 2, 2, 1};
     for (int ms = 0; ms < 4; ms++) {
         assert_int_equal(record.bins[ms].busy_ns, busy[ms] * NS_PER_MS);
         assert_int_equal(record.bins[ms].alive_ns, alive[ms] * NS_PER_MS);
     }
-    spans_free(&spans);
+    free(spans.cpus);
 }
 
 TEST(polling_carries_what_does_not_fit)
