@@ -8,7 +8,7 @@ folder_library(millimond_model model)
 target_link_libraries(millimond_model PUBLIC millimon_common)
 
 folder_library(millimond_ingest ingest)
-target_link_libraries(millimond_ingest PUBLIC millimond_model millimond_log PkgConfig::UV)
+target_link_libraries(millimond_ingest PUBLIC millimond_store)
 
 folder_library(millimond_store store)
 target_link_libraries(millimond_store
@@ -29,7 +29,7 @@ add_library(millimond_http STATIC ${serving})
 target_link_libraries(millimond_http
   PUBLIC millimond_routes millimond_store PRIVATE millimond_web PkgConfig::MICROHTTPD)
 
-add_executable(millimond files.c listeners.c main.c options.c service.c timeline.c)
+add_executable(millimond files.c listeners.c main.c options.c timeline.c)
 target_link_libraries(millimond
   PRIVATE millimond_ccs millimond_http millimond_ingest millimond_store millimon_proto)
 install(TARGETS millimond)

@@ -62,12 +62,9 @@ static int default_state(const char *host, char path[PATH_MAX])
 
 bool files_claim_state(const char *given, const char *host, char path[PATH_MAX])
 {
-    if ((given ? snprintf(path, PATH_MAX, "%s", given) : default_state(host, path)) >= PATH_MAX) {
-        log_line(
-            LOG_ERR,
+    if ((given ? snprintf(path, PATH_MAX, "%s", given) : default_state(host, path)) >= PATH_MAX)
+        return log_failure(
             "no place for the history: HOME is not set, or the path is too long; give --state-dir");
-        return false;
-    }
     return files_make_folder(path) && files_lock(path, "/lock", "state folder");
 }
 
@@ -101,12 +98,10 @@ bool files_read_token(const char *path, char **out)
     size_t size = 0;
     while (start[size] > ' ' && start[size] < 0x7f)
         size++;
-    if (size == 0 || size > TOKEN_MAX_BYTES || start[size + strspn(start + size, space)] != '\0') {
-        log_line(LOG_ERR,
-                 "%s must hold one token: 1 to %d printable ASCII characters, without spaces", path,
-                 TOKEN_MAX_BYTES);
-        return false;
-    }
+    if (size == 0 || size > TOKEN_MAX_BYTES || start[size + strspn(start + size, space)] != '\0')
+        return log_failure(
+            "%s must hold one token: 1 to %d printable ASCII characters, without spaces", path,
+            TOKEN_MAX_BYTES);
     memmove(*out, start, size);
     (*out)[size] = '\0';
     return true;

@@ -27,25 +27,21 @@ union address {
     struct sockaddr_in6 v6;
 };
 
-static bool is_loopback(const struct sockaddr *address)
+static bool is_loopback(const union address *address)
 {
-    const union address *known = (const union address *)address;
-    if (address->sa_family == AF_INET)
-        return ntohl(known->v4.sin_addr.s_addr) >> 24U == IN_LOOPBACKNET;
-    return IN6_IS_ADDR_LOOPBACK(&known->v6.sin6_addr);
+    if (address->any.sa_family == AF_INET)
+        return ntohl(address->v4.sin_addr.s_addr) >> 24U == IN_LOOPBACKNET;
+    return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-static bool may_serve(const struct sockaddr *address, const char *name,
-                      const struct options *options)
+static bool may_serve(const union address *address, const char *name, const struct options *options)
 {
-    if (options->token_file || is_loopback(address))
-        return true;
-    log_line(LOG_ERR, "%s can be reached from other machines, so it needs --token-file", name);
-    return false;
+    return options->token_file || is_loopback(address) ||
+           log_failure("%s can be reached from other machines, so it needs --token-file", name);
 }
 
 /* The text has the form HOST:PORT. */
-static struct addrinfo *resolve(const char *text)
+static bool resolve(const char *text, union address *out)
 {
     const char *colon = strrchr(text, ':');
     char host[NI_MAXHOST];
@@ -55,30 +51,20 @@ static struct addrinfo *resolve(const char *text)
     int status =
         getaddrinfo(host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (status != 0)
-        log_line(LOG_ERR, "cannot listen on %s: %s", text, gai_strerror(status));
-    return found;
+        return log_failure("cannot listen on %s: %s", text, gai_strerror(status));
+    memcpy(out, found->ai_addr, found->ai_addrlen);
+    freeaddrinfo(found);
+    return true;
 }
 
-static bool listen_tcp(const struct addrinfo *found, const char *text, const char *flag, int *out)
+static bool listen_tcp(const union address *address, const char *text, const char *flag, int *out)
 {
-    int fd = *out = socket(found->ai_family, SOCKET_TYPE, 0);
+    int fd = *out = socket(address->any.sa_family, SOCKET_TYPE, 0);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
+        bind(fd, &address->any, sizeof address->v6) == 0 && listen(fd, SOMAXCONN) == 0)
         return true;
-    log_line(LOG_ERR, "cannot listen on %s: %s; %s chooses another address", text, strerror(errno),
-             flag);
-    return false;
-}
-
-static bool open_tcp(struct listeners *listeners, const struct options *options)
-{
-    const char *text = options->listen ? options->listen : DEFAULT_LISTEN;
-    struct addrinfo *found = resolve(text);
-    bool good = found && may_serve(found->ai_addr, text, options) &&
-                listen_tcp(found, text, "--listen", &listeners->tcp_fd);
-    if (found)
-        freeaddrinfo(found);
-    return good;
+    return log_failure("cannot listen on %s: %s; %s chooses another address", text, strerror(errno),
+                       flag);
 }
 
 /* Returns where a socket is bound, and spells that as HOST:PORT. */
@@ -96,33 +82,35 @@ static union address describe(int fd, char text[LISTENERS_ADDRESS_BYTES])
     return address;
 }
 
-static bool describe_tcp(struct listeners *listeners, const struct options *options)
+static bool open_tcp(struct listeners *listeners, const struct options *options)
 {
-    union address address = describe(listeners->tcp_fd, listeners->address);
-    return may_serve(&address.any, listeners->address, options);
+    const char *text = options->listen ? options->listen : DEFAULT_LISTEN;
+    union address address = {0};
+    if (listeners->tcp_fd < 0 && !(resolve(text, &address) && may_serve(&address, text, options) &&
+                                   listen_tcp(&address, text, "--listen", &listeners->tcp_fd)))
+        return false;
+    address = describe(listeners->tcp_fd, listeners->address);
+    return may_serve(&address, listeners->address, options);
 }
 
 static bool open_ccs(struct listeners *listeners, const struct options *options)
 {
-    struct addrinfo *found = resolve(options->ccs);
-    if (!found)
+    union address address = {0};
+    if (!resolve(options->ccs, &address))
         return false;
-    bool good = is_loopback(found->ai_addr);
-    if (!good)
-        log_line(LOG_ERR,
-                 "CCS has no authentication, so --ccs takes a loopback address such as "
-                 "127.0.0.1:6456, not %s",
-                 options->ccs);
-    good = good && listen_tcp(found, options->ccs, "--ccs", &listeners->ccs_fd);
-    freeaddrinfo(found);
-    if (good)
-        describe(listeners->ccs_fd, listeners->ccs_address);
-    if (good && options->token_file)
+    if (!is_loopback(&address))
+        return log_failure("CCS has no authentication, so --ccs takes a loopback address such as "
+                           "127.0.0.1:6456, not %s",
+                           options->ccs);
+    if (!listen_tcp(&address, options->ccs, "--ccs", &listeners->ccs_fd))
+        return false;
+    describe(listeners->ccs_fd, listeners->ccs_address);
+    if (options->token_file)
         log_line(LOG_WARNING,
                  "the token does not guard CCS: any user of this machine can read the "
                  "summed utilization of all jobs at %s",
                  listeners->ccs_address);
-    return good;
+    return true;
 }
 
 /* Removes a socket that a dead daemon left. A live one, or any other file, stays. */
@@ -159,8 +147,7 @@ static bool open_unix(struct unix_listener *listener)
     umask(mask);
     if (listener->owned && listen(listener->fd, SOMAXCONN) == 0)
         return true;
-    log_line(LOG_ERR, "cannot listen on %s: %s", listener->path, strerror(errno));
-    return false;
+    return log_failure("cannot listen on %s: %s", listener->path, strerror(errno));
 }
 
 static bool prepare_folder(const char *socket_path, bool must_be_private)
@@ -173,11 +160,9 @@ static bool prepare_folder(const char *socket_path, bool must_be_private)
         return false;
     /* Under /tmp, anyone could have made it first. */
     if (must_be_private && (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) ||
-                            file.st_uid != geteuid() || (file.st_mode & 022U))) {
-        log_line(LOG_ERR, "%s is not a folder that only this user can write to; give --socket",
-                 folder);
-        return false;
-    }
+                            file.st_uid != geteuid() || (file.st_mode & 022U)))
+        return log_failure("%s is not a folder that only this user can write to; give --socket",
+                           folder);
     return true;
 }
 
@@ -190,12 +175,9 @@ static bool open_unix_pair(struct listeners *listeners, const struct options *op
         snprintf(ingest->path, sizeof ingest->path, "%s", options->socket);
     else if (ingest->fd < 0)
         paths_user_socket(ingest->path);
-    if (strlen(ingest->path) > most) {
-        log_line(LOG_ERR,
-                 "the socket's path is too long: at most %zu bytes fit; give a shorter --socket",
-                 most);
-        return false;
-    }
+    if (strlen(ingest->path) > most)
+        return log_failure(
+            "the socket's path is too long: at most %zu bytes fit; give a shorter --socket", most);
     snprintf(http->path, sizeof http->path, "%.*s" PATHS_HTTP_SUFFIX, (int)most, ingest->path);
     /* The lock keeps two daemons that start together from both finding the socket stale. */
     if (ingest->fd < 0 && !(prepare_folder(ingest->path, !options->socket) &&
@@ -216,11 +198,9 @@ static bool take_passed(struct listeners *listeners, int fd)
     if (address.any.sa_family == AF_UNIX)
         place = extension && strcmp(extension, PATHS_HTTP_SUFFIX) == 0 ? &listeners->http.fd
                                                                        : &listeners->ingest.fd;
-    if (!listening || *place >= 0) {
-        log_line(LOG_ERR, "systemd may pass one listening stream socket each for programs, for "
-                          "HTTP (named *" PATHS_HTTP_SUFFIX ") and for TCP");
-        return false;
-    }
+    if (!listening || *place >= 0)
+        return log_failure("systemd may pass one listening stream socket each for programs, for "
+                           "HTTP (named *" PATHS_HTTP_SUFFIX ") and for TCP");
     if (place == &listeners->ingest.fd)
         memcpy(listeners->ingest.path, address.local.sun_path, sizeof listeners->ingest.path - 1);
     *place = fd;
@@ -230,12 +210,11 @@ static bool take_passed(struct listeners *listeners, int fd)
 bool listeners_open(struct listeners *listeners, const struct options *options)
 {
     *listeners = (struct listeners){.ingest.fd = -1, .http.fd = -1, .tcp_fd = -1, .ccs_fd = -1};
-    int passed = service_socket_count();
+    int passed = sd_listen_fds(1);
     for (int i = 0; i < passed; i++)
-        if (!take_passed(listeners, SERVICE_FIRST_SOCKET + i))
+        if (!take_passed(listeners, SD_LISTEN_FDS_START + i))
             return false;
-    return (listeners->tcp_fd >= 0 || open_tcp(listeners, options)) &&
-           describe_tcp(listeners, options) && (!options->ccs || open_ccs(listeners, options)) &&
+    return open_tcp(listeners, options) && (!options->ccs || open_ccs(listeners, options)) &&
            open_unix_pair(listeners, options);
 }
 

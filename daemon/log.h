@@ -2,10 +2,14 @@
 #ifndef DAEMON_LOG_H
 #define DAEMON_LOG_H
 
+#include <stdbool.h>
 #include <syslog.h>
 
 /* `priority` is LOG_ERR, LOG_WARNING or LOG_INFO. Control characters in the result are replaced,
  * so a client's text cannot forge a line. */
 void log_line(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Logs an error and is false, for a function to return. */
+#define log_failure(...) (log_line(LOG_ERR, __VA_ARGS__), false)
 
 #endif

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
-#include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +18,6 @@
 #include "daemon/log.h"
 #include "daemon/model/findings/scrape.h"
 #include "daemon/model/jobs/lifecycle.h"
-#include "daemon/now.h"
 #include "daemon/service.h"
 #include "daemon/timeline.h"
 
@@ -38,53 +36,42 @@ struct daemon {
 
     struct model *model;
     struct store *store;
-    struct ingest *ingest;
-    struct http *http;
+    struct ingest ingest;
+    struct http http;
     struct ccs *ccs; /* may be NULL */
 };
 
-static void on_changed(void *context, bool urgent)
+static void on_advanced(void *http)
 {
-    store_wake(((struct daemon *)context)->store, urgent);
-}
-
-static void on_advanced(void *context)
-{
-    http_wake(((struct daemon *)context)->http);
-}
-
-static void on_publish(void *context, const struct benchmark *benchmark, benchmark_stored *callback,
-                       void *callback_context)
-{
-    store_add_benchmark(((struct daemon *)context)->store, benchmark, callback, callback_context);
+    http_wake(http);
 }
 
 static void on_commit_began(void *context, bool is_full)
 {
-    ingest_commit_began(((struct daemon *)context)->ingest, is_full);
+    connections_commit_began(&((struct daemon *)context)->ingest.connections, is_full);
 }
 
 static void on_commit_ended(void *context)
 {
-    ingest_commit_ended(((struct daemon *)context)->ingest);
+    connections_commit_ended(&((struct daemon *)context)->ingest.connections);
 }
 
 static void on_rested(void *context)
 {
     struct daemon *daemon = context;
-    http_rest(daemon->http);
+    http_rest(&daemon->http);
     scrape_shrink(daemon->model, timeline_now_ms(daemon->model));
     malloc_trim(0);
 }
 
 static void stop(struct daemon *daemon)
 {
-    service_notify("STOPPING=1");
+    sd_notify(0, "STOPPING=1");
     listeners_unlink(&daemon->listeners);
-    http_stop(daemon->http);
+    http_stop(&daemon->http);
     if (daemon->ccs)
         ccs_stop(daemon->ccs);
-    ingest_stop(daemon->ingest);
+    ingest_stop(&daemon->ingest);
     store_stop(daemon->store);
     uv_close((uv_handle_t *)&daemon->signals, NULL);
     uv_close((uv_handle_t *)&daemon->watchdog, NULL);
@@ -101,7 +88,7 @@ static void on_signal(uv_poll_t *handle, int status, int events)
 static void on_watchdog(uv_timer_t *timer)
 {
     (void)timer;
-    service_notify("WATCHDOG=1");
+    sd_notify(0, "WATCHDOG=1");
 }
 
 static void on_idle(uv_timer_t *timer)
@@ -113,13 +100,13 @@ static void on_after_events(uv_check_t *check)
 {
     struct daemon *daemon = check->data;
     if (!daemon->model->running) {
-        timeline_catch_up(&daemon->timeline, clocks_suspended_ms());
+        timeline_catch_up(&daemon->timeline);
         daemon->model->offset_ms = daemon->timeline.offset_ms;
     }
     if (daemon->options.exit_when_idle == 0)
         return;
-    if (daemon->model->running || ingest_connections(daemon->ingest) > 0 ||
-        http_connections(daemon->http) > 0 || (daemon->ccs && ccs_connections(daemon->ccs) > 0))
+    if (daemon->model->running || daemon->ingest.connections.count > 0 ||
+        daemon->http.connection_count > 0 || (daemon->ccs && ccs_connections(daemon->ccs) > 0))
         uv_timer_stop(&daemon->idle);
     else if (!uv_is_active((uv_handle_t *)&daemon->idle))
         uv_timer_start(&daemon->idle, on_idle, daemon->options.exit_when_idle * 1000, 0);
@@ -135,30 +122,26 @@ static void start_handles(struct daemon *daemon)
     daemon->signals.data = daemon->idle.data = daemon->after_events.data = daemon;
     uv_poll_start(&daemon->signals, UV_READABLE, on_signal);
     uv_check_start(&daemon->after_events, on_after_events);
-    uint64_t watchdog_ms = service_watchdog_ms();
-    if (watchdog_ms)
-        uv_timer_start(&daemon->watchdog, on_watchdog, watchdog_ms, watchdog_ms);
+    uint64_t limit_us = 0;
+    if (sd_watchdog_enabled(0, &limit_us) > 0)
+        uv_timer_start(&daemon->watchdog, on_watchdog, limit_us / 3000 + 1, limit_us / 3000 + 1);
 }
 
 static bool start_ccs(struct daemon *daemon)
 {
     int fd = daemon->listeners.ccs_fd;
     int error = fd < 0 ? 0 : ccs_start(&daemon->loop, daemon->model, fd, &daemon->ccs);
-    if (error)
-        log_line(LOG_ERR, "cannot serve CCS: %s", strerror(-error));
-    return !error;
+    return !error || log_failure("cannot serve CCS: %s", strerror(-error));
 }
 
 static bool start_serving(struct daemon *daemon)
 {
-    struct clocks clocks;
-    clocks_read(&clocks);
-    bool same_boot = timeline_resume(&daemon->timeline, &clocks);
+    const struct listeners *listeners = &daemon->listeners;
+    bool same_boot = timeline_resume(&daemon->timeline);
     daemon->model->offset_ms = daemon->timeline.offset_ms;
-    struct ingest_hooks hooks = {daemon, on_changed, on_advanced, on_publish};
-    daemon->ingest =
-        ingest_start(&daemon->loop, daemon->model, daemon->listeners.ingest.fd, same_boot, &hooks);
-    if (!daemon->ingest) {
+    daemon->ingest.clients = (struct clients){&daemon->loop, daemon->model, daemon->store,
+                                              on_advanced, .context = &daemon->http};
+    if (!ingest_start(&daemon->ingest, listeners->ingest.fd, same_boot)) {
         store_stop(daemon->store);
         return false;
     }
@@ -166,18 +149,16 @@ static bool start_serving(struct daemon *daemon)
     start_handles(daemon);
 
     snprintf(daemon->url, sizeof daemon->url, "%s://%s", daemon->tls_cert ? "https" : "http",
-             daemon->listeners.address);
-    struct http_options options = {
-        .url = daemon->url,
-        .tcp_fd = daemon->listeners.tcp_fd,
-        .unix_fd = daemon->listeners.http.fd,
-        .token = daemon->token,
-        .tls_cert = daemon->tls_cert,
-        .tls_key = daemon->tls_key,
-        .cors_origin = daemon->options.cors_origin,
-    };
-    if (http_start(&daemon->loop, daemon->model, daemon->store, &options, &daemon->http) != 0 ||
-        !start_ccs(daemon)) {
+             listeners->address);
+    daemon->http = (struct http){
+        &daemon->loop,
+        daemon->model,
+        daemon->store,
+        daemon->url,
+        daemon->tls_cert,
+        daemon->tls_key,
+        .access = {.token = daemon->token, .cors_origin = daemon->options.cors_origin}};
+    if (!http_start(&daemon->http, listeners->tcp_fd, listeners->http.fd) || !start_ccs(daemon)) {
         stop(daemon);
         return false;
     }
@@ -185,7 +166,7 @@ static bool start_serving(struct daemon *daemon)
     if (daemon->ccs)
         printf("CCS on %s\n", daemon->listeners.ccs_address);
     fflush(stdout);
-    service_notify("READY=1");
+    sd_notify(0, "READY=1");
     on_after_events(&daemon->after_events);
     return true;
 }
@@ -200,9 +181,7 @@ static bool catch_signals(struct daemon *daemon)
     sigaddset(&signals, SIGINT);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
-    if (daemon->signal_fd < 0)
-        log_line(LOG_ERR, "cannot wait for signals: %s", strerror(errno));
-    return daemon->signal_fd >= 0;
+    return daemon->signal_fd >= 0 || log_failure("cannot wait for signals: %s", strerror(errno));
 }
 
 static bool run(struct daemon *daemon, const char *host)
@@ -225,10 +204,8 @@ static bool run(struct daemon *daemon, const char *host)
         return false;
     bool served = start_serving(daemon);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
-    if (daemon->ingest) {
-        http_free(daemon->http);
-        ingest_free(daemon->ingest);
-    }
+    http_free(&daemon->http);
+    ingest_free(&daemon->ingest);
     return store_close(daemon->store) == 0 && served;
 }
 

@@ -3,12 +3,11 @@
 #include <ctype.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/decimal.h"
 #include "daemon/log.h"
 
 #define NUMBER_MAX UINT64_C(1000000000000)
@@ -77,19 +76,13 @@ static bool set(struct options *options, const struct flag *flag, const char *so
     void *field = (char *)options + flag->offset;
     if (flag->most == 0) {
         *(const char **)field = text;
-        if (!text[0])
-            log_line(LOG_ERR, "%s is empty; it takes %s", source, flag->argument);
-        return text[0];
+        return text[0] || log_failure("%s is empty; it takes %s", source, flag->argument);
     }
-    char *end = NULL;
-    uint64_t number = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)text[0]) || *end || number < flag->least || number > flag->most) {
-        log_line(LOG_ERR, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"",
-                 source, flag->least, flag->most, text);
-        return false;
-    }
-    *(uint64_t *)field = number;
-    return true;
+    uint64_t *number = field;
+    if (decimal_parse(text, number) == 0 && *number >= flag->least && *number <= flag->most)
+        return true;
+    return log_failure("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"",
+                       source, flag->least, flag->most, text);
 }
 
 static bool read_environment(struct options *options, const bool given[FLAG_COUNT])
@@ -104,31 +97,22 @@ static bool read_environment(struct options *options, const bool given[FLAG_COUN
     return true;
 }
 
-static bool has_host_and_port(const char *text)
+static bool check_address(const char *flag, const char *text, const char *example)
 {
-    const char *colon = strrchr(text, ':');
-    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
-    return digits > 0 && colon != text && !colon[1 + digits] &&
-           strtoul(colon + 1, NULL, 10) <= UINT16_MAX;
+    const char *colon = text ? strrchr(text, ':') : NULL;
+    uint64_t port = 0;
+    return !text ||
+           (colon && colon != text && decimal_parse(colon + 1, &port) == 0 && port <= UINT16_MAX) ||
+           log_failure("%s takes HOST:PORT, such as %s or [::1]:0, not \"%s\"", flag, example,
+                       text);
 }
 
 static bool check(const struct options *options)
 {
-    if (options->listen && !has_host_and_port(options->listen)) {
-        log_line(LOG_ERR, "--listen takes HOST:PORT, such as 127.0.0.1:6455 or [::1]:0, not \"%s\"",
-                 options->listen);
-        return false;
-    }
-    if (options->ccs && !has_host_and_port(options->ccs)) {
-        log_line(LOG_ERR, "--ccs takes HOST:PORT, such as 127.0.0.1:6456 or [::1]:0, not \"%s\"",
-                 options->ccs);
-        return false;
-    }
-    if (!options->tls_cert != !options->tls_key) {
-        log_line(LOG_ERR, "--tls-cert and --tls-key go together");
-        return false;
-    }
-    return true;
+    return check_address("--listen", options->listen, "127.0.0.1:6455") &&
+           check_address("--ccs", options->ccs, "127.0.0.1:6456") &&
+           (!options->tls_cert == !options->tls_key ||
+            log_failure("--tls-cert and --tls-key go together"));
 }
 
 int options_parse(struct options *options, int argc, char **argv)

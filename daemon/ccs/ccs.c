@@ -5,10 +5,16 @@
 #include <utlist.h>
 
 #include "common/alloc.h"
-#include "daemon/ccs/handlers.h"
-#include "daemon/now.h"
+#include "daemon/model/jobs/summary.h"
+#include "daemon/timeline.h"
+
+#define DOUBLES_HANDLER "CkPerfSummaryCcsClientCB"
+#define EMPTY_DOUBLE (-13.37)
 
 enum {
+    EMPTY_UCHAR = 255,
+    BACKLOG_MS = 60000, /* for as long as bins are 1 ms wide */
+    RECENT_MS = 1000,
     MAX_CONNECTIONS = 32,
     MAX_PAYLOAD_BYTES = 4096, /* no handler reads it */
     DEADLINE_MS = 3000,       /* from connecting until the reply has left */
@@ -24,7 +30,8 @@ struct request {
 };
 
 struct ccs {
-    struct handlers handlers;
+    struct model *model;
+    int64_t drained_ms; /* as in Charm++, all clients and both formats drain the same bins */
     uv_tcp_t listener;
     struct caller *callers;
     size_t caller_count;
@@ -57,7 +64,7 @@ static void hang_up(struct caller *caller, bool refused)
     struct ccs *ccs = caller->ccs;
     if (!ccs)
         return;
-    ccs->handlers.model->counters.ccs_requests_refused += refused;
+    ccs->model->counters.ccs_requests_refused += refused;
     ccs->caller_count--;
     DL_DELETE(ccs->callers, caller);
     caller->ccs = NULL;
@@ -76,15 +83,69 @@ static void on_written(uv_write_t *write, int status)
     hang_up(write->handle->data, false);
 }
 
+/* The bins of all jobs since then. A reply cannot state a width, so wider ones are skipped. */
+static struct bin *read_since(struct model *model, int64_t since_ms, int64_t now_ms,
+                              struct summary *plan)
+{
+    const struct series *series = model->all->busy[SOURCE_AUTO];
+    int64_t finer_ms = 0;
+    while (series && series_width_ms(series, since_ms, &finer_ms) > 1 && finer_ms < INT64_MAX)
+        since_ms = finer_ms;
+    struct summary_request request = {
+        .since_ms = since_ms, .until_ms = SUMMARY_UNSET, .source = SOURCE_AUTO};
+    summary_plan(model->all, NULL, &request, now_ms, plan);
+    struct bin *bins = alloc_resize(NULL, plan->count + 1, sizeof *bins);
+    if (plan->count > 0)
+        series_read(plan->series, plan->start_ms, plan->bin_ms, plan->count, bins);
+    return bins;
+}
+
+/* One node, with a processor for each thread that was lately alive. */
+static void answer_info(struct model *model, struct bytes *out)
+{
+    struct summary plan;
+    int64_t now_ms = timeline_now_ms(model);
+    struct bin *bins = read_since(model, now_ms - RECENT_MS, now_ms, &plan);
+    int64_t threads = (int64_t)summary_threads(&plan, bins);
+    uint32_t words[] = {htonl(1), htonl((uint32_t)clamp_i64(threads, 1, INT32_MAX))};
+    bytes_append(out, words, sizeof words);
+    free(bins);
+}
+
+/* A bin with no thread is 0 here, since Projections would plot HTTP's 255 as 127.5%. */
+static void answer_bins(struct ccs *ccs, bool as_doubles, struct bytes *out)
+{
+    struct summary plan;
+    int64_t now_ms = timeline_now_ms(ccs->model);
+    struct bin *bins =
+        read_since(ccs->model, max_i64(ccs->drained_ms, now_ms - BACKLOG_MS), now_ms, &plan);
+    for (size_t i = 0; i < plan.count; i++) {
+        if (as_doubles)
+            bytes_append(out, &(double){(double)bins[i].busy_ns / NS_PER_S}, sizeof(double));
+        else
+            bytes_append(out, &(uint8_t){bins[i].alive_ns ? bin_uchar(bins[i]) : 0}, 1);
+    }
+    if (plan.count > 0)
+        ccs->drained_ms = plan.next_ms;
+    else if (as_doubles)
+        bytes_append(out, &(double){EMPTY_DOUBLE}, sizeof(double));
+    else
+        bytes_append(out, &(uint8_t){EMPTY_UCHAR}, 1);
+    free(bins);
+}
+
 /* An unknown handler gets a reply of no bytes. */
 static void answer(struct caller *caller)
 {
-    struct handlers *handlers = &caller->ccs->handlers;
     char name[NAME_BYTES + 1] = "";
     memcpy(name, caller->request.handler, NAME_BYTES);
-    int64_t now_ms = timeline_now_ms(handlers->model);
-    if (!handlers_answer(handlers, name, now_ms, &caller->reply))
-        handlers->model->counters.ccs_requests_refused++;
+    bool as_doubles = strcmp(name, DOUBLES_HANDLER) == 0;
+    if (strcmp(name, "ccs_getinfo") == 0)
+        answer_info(caller->ccs->model, &caller->reply);
+    else if (as_doubles || strcmp(name, DOUBLES_HANDLER " uchar") == 0)
+        answer_bins(caller->ccs, as_doubles, &caller->reply);
+    else
+        caller->ccs->model->counters.ccs_requests_refused++;
     caller->reply_bytes = htonl((uint32_t)caller->reply.size);
     uv_buf_t parts[] = {{.base = (char *)&caller->reply_bytes, .len = sizeof caller->reply_bytes},
                         {.base = (char *)caller->reply.data, .len = caller->reply.size}};
@@ -123,7 +184,7 @@ static void on_connection(uv_stream_t *listener, int status)
 {
     struct ccs *ccs = listener->data;
     if (status < 0) {
-        ccs->handlers.model->counters.ccs_requests_refused++;
+        ccs->model->counters.ccs_requests_refused++;
         return;
     }
     struct caller *caller = alloc_zeroed(1, sizeof *caller);
@@ -145,7 +206,7 @@ static void on_connection(uv_stream_t *listener, int status)
 int ccs_start(uv_loop_t *loop, struct model *model, int listen_fd, struct ccs **out)
 {
     struct ccs *ccs = *out = alloc_zeroed(1, sizeof *ccs);
-    ccs->handlers.model = model;
+    ccs->model = model;
     uv_tcp_init(loop, &ccs->listener);
     ccs->listener.data = ccs;
     int error = uv_tcp_open(&ccs->listener, listen_fd);

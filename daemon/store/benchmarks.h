@@ -30,7 +30,7 @@ struct benchmark_page {
 /* Gets a page that is valid during the call only; or -EIO. */
 typedef void store_benchmarks_callback(void *context, int error, const struct benchmark_page *page);
 
-/* Calls back once, later. */
+/* Calls back once, later. The selector's texts must stay until then. */
 void store_list_benchmarks(struct store *store, const struct benchmark_selector *selector,
                            store_benchmarks_callback *callback, void *context);
 

@@ -39,7 +39,8 @@ static void collect_chunks(struct bytes *batch, struct process *process)
     for (struct reader ids = reader_of(events->removed.data, events->removed.size);
          reader_more(&ids);) {
         struct value id = integer_value((int64_t)reader_get(&ids));
-        database_defer(batch, DELETE_CHUNK, VALUES(job, index, id));
+        database_defer(batch, "DELETE FROM chunks WHERE job = ? AND process = ? AND id = ?",
+                       VALUES(job, index, id));
     }
     bytes_free(&events->removed);
     size_t first =
@@ -47,7 +48,7 @@ static void collect_chunks(struct bytes *batch, struct process *process)
     for (size_t i = first; i < events->chunk_count; i++) {
         struct chunk *chunk = events->chunks[i];
         if (!chunk->saved)
-            database_defer(batch, PUT_CHUNK,
+            database_defer(batch, "REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
                            VALUES(job, index, integer_value((int64_t)chunk->id),
                                   integer_value((int64_t)(chunk->first ^ BIT(63))),
                                   blob_value(&chunk->digest), blob_value(&chunk->rows)));
@@ -61,7 +62,7 @@ static void collect_events(struct bytes *batch, struct job *job, enum save_scope
     struct reader removed = reader_of(job->removed_processes.data, job->removed_processes.size);
     while (reader_more(&removed)) {
         struct value index = integer_value((int64_t)reader_get(&removed));
-        database_defer(batch, DELETE_PROCESS_CHUNKS,
+        database_defer(batch, "DELETE FROM chunks WHERE job = ? AND process = ?",
                        VALUES(integer_value((int64_t)job->info.id), index));
     }
     for (size_t i = 0; i < job->process_count; i++) {
@@ -82,7 +83,9 @@ static void collect_listing(struct bytes *batch, struct job *job)
     if (info->id == 0 || (life->state == STATE_RUNNING && listed->state == STATE_RUNNING &&
                           listed->start_ms == life->start_ms))
         return;
-    database_defer(batch, PUT_JOB,
+    database_defer(batch,
+                   "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+                   " SET state = ?7, start_ms = ?8, end_ms = ?9, exit_code = ?10, signal = ?11",
                    VALUES(integer_value((int64_t)info->id), integer_value(info->uid),
                           text_value(info->user), text_value(info->host), text_value(info->name),
                           text_value(info->key), integer_value(life->state),
@@ -96,7 +99,7 @@ static void end_log_row(struct collector *collector)
 {
     struct store *store = collector->store;
     if (collector->entries.size > 0)
-        database_defer(&store->batch, APPEND_LOG,
+        database_defer(&store->batch, "REPLACE INTO log VALUES (?, ?)",
                        VALUES(integer_value(store->next_log - 1), blob_value(&collector->entries)));
     collector->entries.size = 0;
 }
@@ -133,7 +136,7 @@ static void save(struct collector *collector, struct job *job, enum save_scope s
     stored->used_ms = uv_now(store->loop);
     stored->commit = store->commits + 1;
     if (scope != SAVE_CHANGES) {
-        database_defer(&store->batch, PUT_SAVE,
+        database_defer(&store->batch, "REPLACE INTO saves VALUES (?, ?, ?)",
                        VALUES(id, integer_value(store->next_log), blob_value(&collector->save)));
         stored->save_bytes = collector->save.size;
         collector->whole_bytes +=
@@ -207,7 +210,7 @@ static void collect_state(struct store *store, int64_t now_ms)
 {
     const struct timeline *timeline = store->options.timeline;
     int64_t next_job = (int64_t)store->model->next_job_id + (store->stopping ? 0 : JOB_ID_RESERVE);
-    database_defer(&store->batch, PUT_STATE,
+    database_defer(&store->batch, "REPLACE INTO state VALUES (1, ?, ?, ?, ?, ?, ?)",
                    VALUES(text_value(timeline->boot_id), integer_value(timeline->offset_ms),
                           integer_value(timeline->suspended_ms), integer_value(now_ms),
                           integer_value(next_job), integer_value(store->next_log)));
@@ -304,7 +307,8 @@ static void finish(struct collector *collector)
     /* That takes a walk over all running jobs, which a commit for one is spared. */
     int64_t oldest_log = is_full ? oldest_needed_log(store) : store->trimmed_log;
     if (oldest_log > store->trimmed_log)
-        database_defer(&store->batch, TRIM_LOG, VALUES(integer_value(oldest_log)));
+        database_defer(&store->batch, "DELETE FROM log WHERE id < ?",
+                       VALUES(integer_value(oldest_log)));
     store->trimmed_log = oldest_log;
     collect_state(store, timeline_now_ms(store->model));
 }

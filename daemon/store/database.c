@@ -1,7 +1,6 @@
 #include "daemon/store/database.h"
 
 #include <assert.h>
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,22 +10,74 @@
 
 #include "common/alloc.h"
 
-/* Checking a larger file would hold up the start. Its blobs are still checked as they are read. */
-enum { FULL_CHECK_MAX_BYTES = 256 << 20 };
+enum {
+    APPLICATION_ID = 0x4d4d4f4e, /* "MMON" */
+    /* Checking a larger file would hold up the start. Its blobs are still checked when read. */
+    FULL_CHECK_MAX_BYTES = 256 << 20,
+    MAX_VALUES = 16,
+};
 
-int database_fail(struct database *database, const char *format, ...)
+/* Step N takes a history of version N to N + 1, so their number is the current version. A change
+ * to what the model saves needs a step too, if only so that older daemons refuse the result. */
+static const char *const schema_steps[] = {
+    /* One row: the timeline, and the next ids. */
+    "CREATE TABLE state (one INTEGER PRIMARY KEY CHECK (one = 1), boot_id TEXT NOT NULL,"
+    " offset_ms INTEGER NOT NULL, suspended_ms INTEGER NOT NULL, latest_ms INTEGER NOT NULL,"
+    " next_job INTEGER NOT NULL, next_log INTEGER NOT NULL);"
+
+    /* end_ms is null while a job runs. */
+    "CREATE TABLE jobs (id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, user TEXT NOT NULL,"
+    " host TEXT NOT NULL, name TEXT NOT NULL, key TEXT, state INTEGER NOT NULL,"
+    " start_ms INTEGER NOT NULL, end_ms INTEGER, exit_code INTEGER NOT NULL, signal INTEGER NOT "
+    "NULL);"
+    "CREATE INDEX jobs_by_name ON jobs (name);"
+    "CREATE INDEX jobs_by_key ON jobs (key) WHERE key IS NOT NULL;"
+    "CREATE INDEX jobs_by_uid ON jobs (uid);"
+    "CREATE INDEX jobs_by_end ON jobs (end_ms);"
+
+    /* A job's last whole save, which includes the log before next_log. Job 0 is the sum of all. */
+    "CREATE TABLE saves (job INTEGER PRIMARY KEY, next_log INTEGER NOT NULL, data BLOB NOT NULL);"
+
+    /* Changes since. A row has many entries, each its number, its job and its data, and the id of
+     * the last. SQLite frees a long blob's pages unwritten, but rewrites those of small rows. */
+    "CREATE TABLE log (id INTEGER PRIMARY KEY, data BLOB NOT NULL);"
+
+    /* Events. place is the first one's number less 2^63; a thinned chunk has no data. */
+    "CREATE TABLE chunks (job INTEGER NOT NULL, process INTEGER NOT NULL, id INTEGER NOT NULL,"
+    " place INTEGER NOT NULL, digest BLOB NOT NULL, data BLOB, UNIQUE (job, process, id));"
+
+    /* data is a result's frames; weight is what it counts against its user's limit. */
+    "CREATE TABLE benchmarks (id INTEGER PRIMARY KEY AUTOINCREMENT, uid INTEGER NOT NULL,"
+    " user TEXT NOT NULL, suite TEXT NOT NULL, host TEXT NOT NULL, label TEXT,"
+    " stored_ms INTEGER NOT NULL, weight INTEGER NOT NULL, data BLOB NOT NULL);"
+    "CREATE INDEX benchmarks_by_suite ON benchmarks (suite);"
+    "CREATE INDEX benchmarks_by_uid ON benchmarks (uid, id, weight);"
+    "CREATE INDEX benchmarks_by_age ON benchmarks (stored_ms);"
+
+    "CREATE TRIGGER delete_job AFTER DELETE ON jobs BEGIN"
+    " DELETE FROM saves WHERE job = old.id; DELETE FROM chunks WHERE job = old.id; END;",
+
+    /* Version 2 has the same tables, and saves of tagged sections; see load.c. */
+    "",
+};
+
+enum { SCHEMA_VERSION = sizeof schema_steps / sizeof schema_steps[0] };
+
+void database_fail(struct database *database, const char *format, ...)
 {
+    if (database->error[0])
+        return;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(database->error, sizeof database->error, format, arguments);
     va_end(arguments);
     database->unfit = true;
-    return -EIO;
 }
 
-static int sqlite_failure(struct database *database)
+static void check(struct database *database, int code)
 {
-    int code = sqlite3_errcode(database->sqlite);
+    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
+        return;
     int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN
                     ? sqlite3_system_errno(database->sqlite)
                     : 0;
@@ -35,14 +86,12 @@ static int sqlite_failure(struct database *database)
     snprintf(database->error, sizeof database->error, "%s%s%s%s",
              database->unfit ? "it is damaged: " : "", sqlite3_errmsg(database->sqlite),
              cause ? ": " : "", cause ? strerror(cause) : "");
-    return -EIO;
 }
 
-static int execute(struct database *database, const char *sql)
+static void execute(struct database *database, const char *sql)
 {
-    return sqlite3_exec(database->sqlite, sql, NULL, NULL, NULL) == SQLITE_OK
-               ? 0
-               : sqlite_failure(database);
+    if (!database->error[0])
+        check(database, sqlite3_exec(database->sqlite, sql, NULL, NULL, NULL));
 }
 
 struct value integer_value(int64_t integer)
@@ -83,7 +132,7 @@ static int bind(sqlite3_stmt *statement, int index, const struct value *value)
     return sqlite3_bind_blob64(statement, index, sealed, value->size + sizeof checksum, free);
 }
 
-int database_blob(struct database *database, sqlite3_stmt *row, int column, struct reader *out)
+struct reader database_blob(struct database *database, sqlite3_stmt *row, int column)
 {
     const uint8_t *data = sqlite3_column_blob(row, column);
     size_t size = (size_t)sqlite3_column_bytes(row, column);
@@ -91,205 +140,171 @@ int database_blob(struct database *database, sqlite3_stmt *row, int column, stru
     if (size > sizeof checksum) {
         size -= sizeof checksum;
         memcpy(&checksum, data + size, sizeof checksum);
-        *out = reader_of(data, size);
         if (checksum == XXH3_64bits(data, size))
-            return 0;
+            return reader_of(data, size);
     }
-    return database_fail(database, "it is damaged: a record fails its checksum");
+    database_fail(database, "it is damaged: a record fails its checksum");
+    return reader_of(NULL, 0);
 }
 
-static int run(struct database *database, sqlite3_stmt *statement, struct values values,
-               row_reader *read, void *context)
+/* Each statement is prepared once, and found again in SQLite's own list. */
+sqlite3_stmt *database_select(struct database *database, const char *sql, struct values values)
 {
-    int code = SQLITE_OK;
-    int status = 0;
-    for (size_t i = 0; code == SQLITE_OK && i < values.count; i++)
-        code = bind(statement, (int)i + 1, &values.list[i]);
-    while (status == 0 && (code == SQLITE_OK || code == SQLITE_ROW)) {
-        code = sqlite3_step(statement);
-        if (code == SQLITE_ROW && read)
-            status = read(context, database, statement);
+    sqlite3_stmt *statement = sqlite3_next_stmt(database->sqlite, NULL);
+    while (statement && strcmp(sqlite3_sql(statement), sql) != 0)
+        statement = sqlite3_next_stmt(database->sqlite, statement);
+    if (!statement && !database->error[0])
+        check(database, sqlite3_prepare_v2(database->sqlite, sql, -1, &statement, NULL));
+    for (size_t i = 0; i < values.count && !database->error[0]; i++)
+        check(database, bind(statement, (int)i + 1, &values.list[i]));
+    return statement;
+}
+
+bool database_next(struct database *database, sqlite3_stmt *row)
+{
+    int code = database->error[0] ? SQLITE_DONE : sqlite3_step(row);
+    check(database, code);
+    if (code != SQLITE_ROW && row) {
+        sqlite3_reset(row);
+        sqlite3_clear_bindings(row);
     }
-    if (status == 0 && code != SQLITE_DONE)
-        status = sqlite_failure(database);
-    sqlite3_reset(statement);
-    sqlite3_clear_bindings(statement);
-    return status;
+    return code == SQLITE_ROW;
 }
 
-int database_query(struct database *database, enum statement statement, struct values values,
-                   row_reader *read, void *context)
+int64_t database_run(struct database *database, const char *sql, struct values values)
 {
-    sqlite3_stmt **prepared = &database->statements[statement];
-    if (!*prepared && sqlite3_prepare_v2(database->sqlite, schema_statements[statement], -1,
-                                         prepared, NULL) != SQLITE_OK)
-        return sqlite_failure(database);
-    return run(database, *prepared, values, read, context);
+    int64_t integer = 0;
+    for (sqlite3_stmt *row = database_select(database, sql, values); database_next(database, row);)
+        integer = sqlite3_column_int64(row, 0);
+    return integer;
 }
 
-static int query_once(struct database *database, const char *sql, row_reader *read, void *context)
+int64_t database_measure_bytes(struct database *database)
 {
-    sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(database->sqlite, sql, -1, &statement, NULL) != SQLITE_OK)
-        return sqlite_failure(database);
-    int status = run(database, statement, NO_VALUES, read, context);
-    sqlite3_finalize(statement);
-    return status;
+    return database_run(database,
+                        "SELECT (page_count - freelist_count) * page_size"
+                        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+                        NO_VALUES);
 }
 
-static int read_integer(void *context, struct database *database, sqlite3_stmt *row)
+void database_begin(struct database *database)
 {
-    (void)database;
-    *(int64_t *)context = sqlite3_column_int64(row, 0);
-    return 0;
+    database_run(database, "BEGIN IMMEDIATE", NO_VALUES);
 }
 
-int database_integer(struct database *database, enum statement statement, struct values values,
-                     int64_t *out)
+void database_commit(struct database *database)
 {
-    *out = 0;
-    return database_query(database, statement, values, read_integer, out);
-}
-
-int database_transact(struct database *database,
-                      int (*work)(struct database *database, void *context), void *context)
-{
-    int status = database_query(database, BEGIN_TRANSACTION, NO_VALUES, NULL, NULL);
-    if (status == 0)
-        status = work(database, context);
-    if (status == 0)
-        status = database_query(database, COMMIT_TRANSACTION, NO_VALUES, NULL, NULL);
-    if (!sqlite3_get_autocommit(database->sqlite))
+    int64_t used_bytes = database_measure_bytes(database);
+    database_run(database, "COMMIT", NO_VALUES);
+    if (!database->error[0])
+        database->used_bytes = used_bytes;
+    else if (!sqlite3_get_autocommit(database->sqlite))
         sqlite3_exec(database->sqlite, "ROLLBACK", NULL, NULL, NULL);
-    return status;
 }
 
-enum { MAX_VALUES = 16 };
-
-void database_defer(struct bytes *batch, enum statement statement, struct values values)
+void database_defer(struct bytes *batch, const char *sql, struct values values)
 {
     assert(values.count <= MAX_VALUES);
-    bytes_put(batch, statement);
+    bytes_put_text(batch, sql);
     bytes_put(batch, values.count);
-    for (size_t i = 0; i < values.count; i++) {
-        bytes_put(batch, (uint64_t)values.list[i].type);
-        bytes_put_signed(batch, values.list[i].integer);
+    bytes_append(batch, values.list, values.count * sizeof *values.list);
+    for (size_t i = 0; i < values.count; i++)
         bytes_put_blob(batch, values.list[i].data, values.list[i].size);
-    }
 }
 
-static int run_all(struct database *database, void *context)
+void database_run_deferred(struct database *database, const struct bytes *batch)
 {
-    const struct bytes *batch = context;
-    int status = 0;
-    for (struct reader in = reader_of(batch->data, batch->size); status == 0 && reader_more(&in);) {
+    database_begin(database);
+    for (struct reader in = reader_of(batch->data, batch->size); reader_more(&in);) {
         struct value list[MAX_VALUES];
-        enum statement statement = (enum statement)reader_bounded(&in, STATEMENT_COUNT - 1);
+        const char *sql = (const char *)reader_blob(&in).at;
         size_t count = reader_bounded(&in, MAX_VALUES);
-        for (size_t i = 0; i < count; i++) {
-            list[i].type = (int)reader_get(&in);
-            list[i].integer = reader_signed(&in);
-            struct reader data = reader_blob(&in);
-            list[i].data = data.at;
-            list[i].size = (size_t)(data.end - data.at);
-        }
-        status = database_query(database, statement, (struct values){list, count}, NULL, NULL);
+        reader_copy(&in, list, count * sizeof *list);
+        for (size_t i = 0; i < count; i++)
+            list[i].data = reader_blob(&in).at;
+        database_run(database, sql, (struct values){list, count});
     }
-    return status;
+    database_commit(database);
 }
 
-int database_run_deferred(struct database *database, struct bytes *batch)
+static void inspect(struct database *database, off_t size)
 {
-    return database_transact(database, run_all, batch);
-}
-
-static int read_verdict(void *context, struct database *database, sqlite3_stmt *row)
-{
-    (void)context;
-    const char *verdict = (const char *)sqlite3_column_text(row, 0);
-    return verdict && strcmp(verdict, "ok") == 0
-               ? 0
-               : database_fail(database, "it is damaged: %s", verdict ? verdict : "");
-}
-
-static int inspect(struct database *database, off_t size, int64_t *version)
-{
-    int64_t application = 0;
-    int64_t tables = 0;
-    if (query_once(database, "PRAGMA application_id", read_integer, &application) != 0 ||
-        query_once(database, "PRAGMA user_version", read_integer, version) != 0)
-        return -EIO;
-    if (application == SCHEMA_APPLICATION_ID && *version > (int64_t)schema_version)
-        return database_fail(
+    int64_t application = database_run(database, "PRAGMA application_id", NO_VALUES);
+    int64_t version = database->version = database_run(database, "PRAGMA user_version", NO_VALUES);
+    if (application == APPLICATION_ID && version > SCHEMA_VERSION)
+        database_fail(
             database,
-            "its schema, version %lld, is newer than this daemon's, version %zu; upgrade millimond",
-            (long long)*version, schema_version);
-    if (query_once(database, "SELECT count(*) FROM sqlite_schema", read_integer, &tables) != 0)
-        return -EIO;
-    if (tables == 0 && application == 0 && *version == 0)
-        return 0;
-    if (application != SCHEMA_APPLICATION_ID || *version < 1)
-        return database_fail(database, "it is not a Millimon history");
-    return query_once(database,
-                      size <= FULL_CHECK_MAX_BYTES ? "PRAGMA quick_check(1)"
-                                                   : "PRAGMA quick_check(jobs)",
-                      read_verdict, NULL);
+            "its schema, version %lld, is newer than this daemon's, version %d; upgrade millimond",
+            (long long)version, SCHEMA_VERSION);
+    int64_t tables = database_run(database, "SELECT count(*) FROM sqlite_schema", NO_VALUES);
+    if (tables == 0 && application == 0 && version == 0)
+        return;
+    if (application != APPLICATION_ID || version < 1)
+        database_fail(database, "it is not a Millimon history");
+    const char *sql =
+        size <= FULL_CHECK_MAX_BYTES ? "PRAGMA quick_check(1)" : "PRAGMA quick_check(jobs)";
+    sqlite3_stmt *row = database_select(database, sql, NO_VALUES);
+    while (database_next(database, row)) {
+        const char *verdict = (const char *)sqlite3_column_text(row, 0);
+        if (!verdict || strcmp(verdict, "ok") != 0)
+            database_fail(database, "it is damaged: %s", verdict ? verdict : "");
+    }
 }
 
-static int begin_migration(struct database *database, size_t version)
+static void begin_migration(struct database *database)
 {
-    /* auto_vacuum counts only if it comes before the first table. */
-    if ((version == 0 && execute(database, "PRAGMA auto_vacuum = INCREMENTAL") != 0) ||
-        execute(database, "BEGIN IMMEDIATE") != 0)
-        return -EIO;
-    for (; version < schema_version; version++)
-        if (execute(database, schema_steps[version]) != 0)
-            return -EIO;
+    if (database->version == 0) /* it counts only if it comes before the first table */
+        execute(database, "PRAGMA auto_vacuum = INCREMENTAL");
+    database_begin(database);
+    for (int64_t version = database->version; version < SCHEMA_VERSION; version++)
+        execute(database, schema_steps[version]);
     char sql[96];
-    snprintf(sql, sizeof sql, "PRAGMA application_id = %d; PRAGMA user_version = %zu",
-             SCHEMA_APPLICATION_ID, schema_version);
-    return execute(database, sql);
+    snprintf(sql, sizeof sql, "PRAGMA application_id = %d; PRAGMA user_version = %d",
+             APPLICATION_ID, SCHEMA_VERSION);
+    execute(database, sql);
 }
 
-static off_t file_size(const char *path, const char *suffix)
+static off_t file_size(const char *path)
 {
     struct stat file;
-    char *name = sqlite3_mprintf("%s%s", path, suffix);
-    off_t size = name && stat(name, &file) == 0 ? file.st_size : 0;
-    sqlite3_free(name);
-    return size;
+    return stat(path, &file) == 0 ? file.st_size : 0;
 }
 
-int database_open(struct database *database, const char *path)
+void database_open(struct database *database, const char *path)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(path, &database->sqlite, flags, NULL) != SQLITE_OK)
-        return sqlite_failure(database);
+    int code = sqlite3_open_v2(path, &database->sqlite, flags, NULL);
+    alloc_checked(database->sqlite);
+    check(database, code);
+    if (database->error[0])
+        return;
     /* Closing would fold a crashed daemon's log into a file that may yet be refused. */
-    sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
-                      file_size(path, "-wal") > 0, NULL);
+    const char *log = sqlite3_filename_wal(sqlite3_db_filename(database->sqlite, "main"));
+    sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, file_size(log) > 0, NULL);
     sqlite3_busy_timeout(database->sqlite, 1000);
+    inspect(database, file_size(path));
     /* FULL makes an acknowledgement outlast a power cut. */
-    if (inspect(database, file_size(path, ""), &database->version) != 0 ||
-        execute(database, "PRAGMA synchronous = FULL") != 0)
-        return -EIO;
-    size_t version = (size_t)database->version;
-    return version == schema_version ? 0 : begin_migration(database, version);
+    execute(database, "PRAGMA synchronous = FULL");
+    if (!database->error[0] && database->version < SCHEMA_VERSION)
+        begin_migration(database);
 }
 
-int database_accept(struct database *database)
+void database_accept(struct database *database)
 {
+    database->used_bytes = database_measure_bytes(database);
+    if (database->error[0])
+        return;
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    if (!sqlite3_get_autocommit(database->sqlite) && execute(database, "COMMIT") != 0)
-        return -EIO;
-    database->version = (int64_t)schema_version;
-    return execute(database, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608;"
-                             "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");
+    if (database->version < SCHEMA_VERSION)
+        execute(database, "COMMIT");
+    database->version = SCHEMA_VERSION;
+    execute(database, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608;"
+                      "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");
 }
 
 void database_close(struct database *database)
 {
-    for (size_t i = 0; i < STATEMENT_COUNT; i++)
-        sqlite3_finalize(database->statements[i]);
+    for (sqlite3_stmt *each; (each = sqlite3_next_stmt(database->sqlite, NULL));)
+        sqlite3_finalize(each);
     sqlite3_close(database->sqlite);
 }

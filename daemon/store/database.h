@@ -1,18 +1,18 @@
-/* The SQLite connection. One thread at a time may use it. Calls return 0 or -EIO. */
+/* The SQLite connection and its tables. One thread at a time may use it. Once `error` is set, calls
+ * do nothing and find nothing until that is cleared, so a piece of work checks only at its end. */
 #ifndef STORE_DATABASE_H
 #define STORE_DATABASE_H
 
 #include <sqlite3.h>
 
 #include "common/bytes.h"
-#include "daemon/store/schema.h"
 
 struct database {
     sqlite3 *sqlite;
-    sqlite3_stmt *statements[STATEMENT_COUNT];
-    int64_t version; /* of the saves in it; 0 in a new one */
-    char error[256]; /* the cause of the last -EIO */
-    bool unfit;      /* that cause lies in the file's contents, not in the disk */
+    int64_t version;    /* of the saves in it; 0 in a new one */
+    int64_t used_bytes; /* after the last transaction */
+    char error[256];    /* the cause of the first failure; empty without one */
+    bool unfit;         /* that cause lies in the file's contents, not in the disk */
 };
 
 struct value {
@@ -40,38 +40,33 @@ struct value text_value(const char *text); /* NULL is allowed */
 struct value blob_value(const struct bytes *bytes);
 
 /* Checks the file, then creates or migrates the schema in a transaction that stays open. */
-int database_open(struct database *database, const char *path);
+void database_open(struct database *database, const char *path);
 /* The contents have been read and found good. Until this call, closing leaves the files as they
  * were. */
-int database_accept(struct database *database);
-
+void database_accept(struct database *database);
 void database_close(struct database *database);
 
-/* Called for each row. Anything but 0 ends the query and is returned. */
-typedef int row_reader(void *context, struct database *database, sqlite3_stmt *row);
+/* Starts a statement. Call database_next until it is false, or leave early with sqlite3_reset. */
+sqlite3_stmt *database_select(struct database *database, const char *sql, struct values values);
+bool database_next(struct database *database, sqlite3_stmt *row);
+/* Points into the row. Empty if the checksum is wrong. */
+struct reader database_blob(struct database *database, sqlite3_stmt *row, int column);
 
-/* `read` may be NULL. */
-int database_query(struct database *database, enum statement statement, struct values values,
-                   row_reader *read, void *context);
+/* Runs a statement to its end. Returns the integer in its last row, or 0 if there is none. */
+int64_t database_run(struct database *database, const char *sql, struct values values);
+int64_t database_measure_bytes(struct database *database);
 
-/* Runs a statement for the integer in its first row, which is 0 if there is none. */
-int database_integer(struct database *database, enum statement statement, struct values values,
-                     int64_t *out);
-
-/* Points `out` into the row. */
-int database_blob(struct database *database, sqlite3_stmt *row, int column, struct reader *out);
-
-/* Runs `work` in a transaction, and rolls back if either fails. */
-int database_transact(struct database *database,
-                      int (*work)(struct database *database, void *context), void *context);
+void database_begin(struct database *database);
+/* Rolls back instead if anything has failed. */
+void database_commit(struct database *database);
 
 /* Adds a statement to a batch, with copies of its values, for another thread to run. */
-void database_defer(struct bytes *batch, enum statement statement, struct values values);
+void database_defer(struct bytes *batch, const char *sql, struct values values);
 /* In one transaction. */
-int database_run_deferred(struct database *database, struct bytes *batch);
+void database_run_deferred(struct database *database, const struct bytes *batch);
 
-/* Notes what is wrong with the file's contents, and returns -EIO. */
-int database_fail(struct database *database, const char *format, ...)
+/* Notes what is wrong with the file's contents. */
+void database_fail(struct database *database, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 #endif

@@ -4,13 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/by_name.h"
 #include "daemon/model/jobs/lifecycle.h"
 #include "daemon/store/load.h"
 #include "daemon/store/retention.h"
-#include "daemon/store/state.h"
 
 enum { SPARE_TRIES = 32 };
 
@@ -22,9 +20,8 @@ struct infos {
 
 struct search {
     struct task task;
-    struct model *model;
-    struct job_selector selector; /* owns its strings */
-    uint64_t after, before;       /* both exclusive */
+    struct job_selector selector;
+    uint64_t after, before; /* both exclusive */
     size_t limit;
     void *context;
 
@@ -116,35 +113,15 @@ static struct job *newest_in_memory(const struct model *model, const struct job_
     return newest ? job_by_id(model, newest) : NULL;
 }
 
-static struct search *search_create(struct store *store, const struct job_selector *selector,
-                                    uint64_t before, size_t limit, void *context)
+static void start_search(struct store *store, struct search *search)
 {
-    struct search *search = alloc_zeroed(1, sizeof *search);
-    *search = (struct search){.model = store->model,
-                              .selector = *selector,
-                              .before = before,
-                              .limit = limit,
-                              .context = context};
-    search->selector.name = copy_text(selector->name);
-    search->selector.key = copy_text(selector->key);
-    search->selector.user = copy_text(selector->user);
-    if (selector->id) {
-        search->after = selector->id - 1;
-        search->before = selector->id < before ? selector->id + 1 : before;
+    uint64_t id = search->selector.id;
+    if (id) {
+        search->after = id - 1;
+        search->before = id < search->before ? id + 1 : search->before;
     }
     retention_consider(store); /* an idle daemon has no timer to do it */
-    return search;
-}
-
-static void search_destroy(struct search *search)
-{
-    for (size_t i = 0; i < search->found.count; i++)
-        job_info_free(&search->found.list[i]);
-    free(search->found.list);
-    free((char *)search->selector.name);
-    free((char *)search->selector.key);
-    free((char *)search->selector.user);
-    free(search);
+    store_enqueue(store, search, sizeof *search);
 }
 
 static struct value id_value(uint64_t id)
@@ -152,18 +129,23 @@ static struct value id_value(uint64_t id)
     return integer_value(id < INT64_MAX ? (int64_t)id : INT64_MAX);
 }
 
-static int query(struct database *database, struct search *search, row_reader *read)
+/* Each filter is optional, but an index serves only the one that a statement names outright. */
+#define LIST(indexed)                                                                              \
+    "SELECT " JOB_COLUMNS " FROM jobs WHERE " indexed "id > ?1 AND id < ?2"                        \
+    " AND (?3 IS NULL OR name = ?3) AND (?4 IS NULL OR key = ?4) AND (?5 IS NULL OR uid = ?5)"     \
+    " AND (?6 IS NULL OR user = ?6) ORDER BY id DESC LIMIT ?7"
+
+static sqlite3_stmt *select_jobs(struct database *database, const struct search *search)
 {
     const struct job_selector *selector = &search->selector;
-    enum statement statement = selector->by_uid ? LIST_JOBS_BY_UID : LIST_JOBS;
-    statement = selector->name ? LIST_JOBS_BY_NAME : statement;
-    statement = selector->key ? LIST_JOBS_BY_KEY : statement;
-    return database_query(database, statement,
-                          VALUES(id_value(search->after), id_value(search->before),
-                                 text_value(selector->name), text_value(selector->key),
-                                 optional_value(selector->by_uid, selector->uid),
-                                 text_value(selector->user), id_value(search->limit)),
-                          read, search);
+    const char *sql = selector->by_uid ? LIST("uid = ?5 AND ") : LIST("");
+    sql = selector->name ? LIST("name = ?3 AND ") : sql;
+    sql = selector->key ? LIST("key = ?4 AND ") : sql;
+    return database_select(database, sql,
+                           VALUES(id_value(search->after), id_value(search->before),
+                                  text_value(selector->name), text_value(selector->key),
+                                  optional_value(selector->by_uid, selector->uid),
+                                  text_value(selector->user), id_value(search->limit)));
 }
 
 static void hand_over(struct store *store, struct job *job, store_job_callback *callback,
@@ -175,43 +157,37 @@ static void hand_over(struct store *store, struct job *job, store_job_callback *
     }
     stored_of(job)->used_ms = uv_now(store->loop);
     if (callback(context, 0, job) == -EAGAIN)
-        fetch_events(store, job, callback, context);
+        cache_fetch_events(store, job, callback, context);
 }
 
 /* Only a match that is newer than any in memory is of interest. */
-static bool narrow(struct store *store, struct task *task)
+static bool narrow(struct store *store, void *task)
 {
-    struct search *search = (struct search *)task;
+    struct search *search = task;
     const struct job *job = newest_in_memory(store->model, &search->selector);
     search->after = job ? job->info.id : search->after;
     return true;
 }
 
-static int load_row(void *context, struct database *database, sqlite3_stmt *row)
+static void load_newest(struct store *store, void *task)
 {
-    struct search *search = context;
-    return load_ended_job(database, search->model, row, &search->loaded);
+    struct search *search = task;
+    sqlite3_stmt *row = select_jobs(&store->database, search);
+    while (database_next(&store->database, row))
+        search->loaded = load_ended_job(store, row);
 }
 
-static int load_newest(struct database *database, struct task *task)
+static void finish_job(struct store *store, void *task, int status)
 {
-    return query(database, (struct search *)task, load_row);
-}
-
-static void finish_job(struct store *store, struct task *task, int status)
-{
-    struct search *search = (struct search *)task;
+    struct search *search = task;
     if (search->loaded)
         model_adopt(store->model, search->loaded);
     store_keep_awake(store); /* it may have begun to rest since the search was queued */
-    if (status == 0) {
+    if (status == 0)
         hand_over(store, newest_in_memory(store->model, &search->selector), search->on_job,
                   search->context);
-    } else {
-        store_read_failed(store);
+    else
         search->on_job(search->context, status, NULL);
-    }
-    search_destroy(search);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): once */
@@ -232,26 +208,21 @@ void store_with_job(struct store *store, const struct job_selector *selector,
         hand_over(store, job, callback, context);
         return;
     }
-    struct search *search = search_create(store, selector, UINT64_MAX, 1, context);
-    search->task = (struct task){.prepare = narrow, .run = load_newest, .finish = finish_job};
-    search->on_job = callback;
-    store_enqueue(store, &search->task);
+    struct task task = {narrow, load_newest, finish_job, .verb = "read"};
+    start_search(store, &(struct search){task, *selector, .before = UINT64_MAX, .limit = 1,
+                                         .context = context, .on_job = callback});
 }
 
-static int list_row(void *context, struct database *database, sqlite3_stmt *row)
+static void list_stored(struct store *store, void *task)
 {
-    (void)database;
-    struct search *search = context;
-    struct job_info info;
-    read_job_info(row, &info);
-    infos_add(&search->found, &info);
-    return 0;
-}
-
-static int list_stored(struct database *database, struct task *task)
-{
-    struct search *search = (struct search *)task;
-    return search->selector.by_pid ? 0 : query(database, search, list_row);
+    struct search *search = task;
+    if (search->selector.by_pid)
+        return;
+    sqlite3_stmt *row = select_jobs(&store->database, search);
+    while (database_next(&store->database, row)) {
+        struct job_info info = load_job_info(row);
+        infos_add(&search->found, &info);
+    }
 }
 
 static int compare_newest_first(const void *left, const void *right)
@@ -261,71 +232,47 @@ static int compare_newest_first(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-static struct infos sorted(struct infos infos)
+static void send_page(const struct search *search, struct infos infos, int status)
 {
     if (infos.count > 0)
         qsort(infos.list, infos.count, sizeof *infos.list, compare_newest_first);
-    return infos;
+    /* If the disk fails, what is live is still worth serving. */
+    search->on_list(search->context, infos.count > 0 ? 0 : status, infos.list,
+                    infos.count < search->limit ? infos.count : search->limit);
 }
 
-/* Both are newest first. Where they have the same job, memory is ahead of the disk. */
-static struct infos merge(struct infos held, struct infos stored, size_t limit)
+static void finish_list(struct store *store, void *task, int status)
 {
-    size_t most = held.count + stored.count < limit ? held.count + stored.count : limit;
-    struct infos merged = {alloc_resize(NULL, most, sizeof *merged.list), 0};
-    for (size_t h = 0, s = 0; merged.count < most;) {
-        if (h < held.count && (s == stored.count || held.list[h].id >= stored.list[s].id)) {
-            s += s < stored.count && stored.list[s].id == held.list[h].id;
-            merged.list[merged.count++] = held.list[h++];
-        } else if (s < stored.count) {
-            merged.list[merged.count++] = stored.list[s++];
-        } else {
-            break;
-        }
-    }
-    return merged;
-}
-
-/* If the disk fails, what is live is still worth serving. */
-static void finish_list(struct store *store, struct task *task, int status)
-{
-    struct search *search = (struct search *)task;
+    struct search *search = task;
+    struct infos found = search->found;
     /* Nothing older than a full page from the disk can be on this one. */
-    bool is_full = search->found.count == search->limit;
-    uint64_t after = is_full ? search->found.list[search->limit - 1].id - 1 : search->after;
-    struct infos held =
+    uint64_t after =
+        found.count == search->limit ? found.list[found.count - 1].id - 1 : search->after;
+    struct infos page =
         list_in_memory(store->model, &search->selector, after, search->before, search->limit);
-    struct infos page = merge(sorted(held), search->found, search->limit);
-    if (status != 0)
-        store_read_failed(store);
-    search->on_list(search->context, page.count > 0 ? 0 : status, page.list, page.count);
-    free(held.list);
+    for (size_t i = 0; i < found.count; i++)
+        if (!job_by_id(store->model, found.list[i].id)) /* memory is ahead of the disk */
+            infos_add(&page, &found.list[i]);
+    send_page(search, page, status);
+    for (size_t i = 0; i < found.count; i++)
+        job_info_free(&found.list[i]);
+    free(found.list);
     free(page.list);
-    search_destroy(search);
-}
-
-/* False, with no call, unless the jobs that are newer than any on disk only fill the page. */
-static bool list_without_disk(struct store *store, const struct job_selector *selector,
-                              uint64_t before, size_t limit, store_list_callback *callback,
-                              void *context)
-{
-    if (store->model->job_count < limit)
-        return false;
-    struct infos held = list_in_memory(store->model, selector, store->newest_left, before, limit);
-    bool is_full = held.count >= limit;
-    if (is_full)
-        callback(context, 0, sorted(held).list, limit);
-    free(held.list);
-    return is_full;
 }
 
 void store_list_jobs(struct store *store, const struct job_selector *selector, uint64_t before,
                      size_t limit, store_list_callback *callback, void *context)
 {
-    if (list_without_disk(store, selector, before, limit, callback, context))
-        return;
-    struct search *search = search_create(store, selector, before, limit, context);
-    search->task = (struct task){.run = list_stored, .finish = finish_list};
-    search->on_list = callback;
-    store_enqueue(store, &search->task);
+    struct task task = {.run = list_stored, .finish = finish_list, .verb = "read"};
+    struct search search = {task,           *selector,          .before = before,
+                            .limit = limit, .context = context, .on_list = callback};
+    /* The jobs that are newer than any on disk only may fill the page. */
+    struct infos held = {0};
+    if (store->model->job_count >= limit)
+        held = list_in_memory(store->model, selector, store->newest_left, before, limit);
+    if (held.count >= limit)
+        send_page(&search, held, 0);
+    else
+        start_search(store, &search);
+    free(held.list);
 }

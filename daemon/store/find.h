@@ -2,9 +2,9 @@
 #ifndef STORE_FIND_H
 #define STORE_FIND_H
 
-#include "daemon/store/fetch.h"
+#include "daemon/store/cache.h"
 
-/* Jobs match if they have everything that is set. The store copies what it needs. */
+/* Jobs match if they have everything that is set. Texts must stay until the request ends. */
 struct job_selector {
     uint64_t id; /* 0: any */
     const char *name, *key, *user;

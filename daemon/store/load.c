@@ -1,13 +1,14 @@
 #include "daemon/store/load.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/alloc.h"
+#include "common/intern.h"
 #include "common/text.h"
+#include "daemon/log.h"
 #include "daemon/model/format/format1.h"
+#include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/lifecycle.h"
 
 static char *column_text(sqlite3_stmt *row, int column)
@@ -16,9 +17,9 @@ static char *column_text(sqlite3_stmt *row, int column)
     return text_clean(text, (size_t)sqlite3_column_bytes(row, column));
 }
 
-void read_job_info(sqlite3_stmt *row, struct job_info *info)
+struct job_info load_job_info(sqlite3_stmt *row)
 {
-    *info = (struct job_info){
+    return (struct job_info){
         .id = (uint64_t)sqlite3_column_int64(row, 0),
         .uid = (uint32_t)sqlite3_column_int64(row, 1),
         .user = column_text(row, 2),
@@ -34,170 +35,182 @@ void read_job_info(sqlite3_stmt *row, struct job_info *info)
     };
 }
 
-static int damaged(struct database *database, const struct job *job)
+static void damaged(struct database *database, const struct job *job)
 {
-    return database_fail(database,
-                         "it is damaged: the records of job %" PRIu64 " do not fit together",
-                         job->info.id);
+    database_fail(database, "it is damaged: the records of job %" PRIu64 " do not fit together",
+                  job->info.id);
 }
 
-/* Adds the record's size to *bytes. */
-static int restore(struct database *database, struct reader in, struct job *job, size_t *bytes)
+/* Returns the record's size. */
+static size_t restore(struct database *database, struct reader in, struct job *job)
 {
-    *bytes += (size_t)(in.end - in.at);
-    int status = database->version == 1 ? format1_load(job, in) : job_load(job, in);
-    return status == 0 ? 0 : damaged(database, job);
+    if (!database->error[0] && (database->version == 1 ? format1_load : job_load)(job, in) != 0)
+        damaged(database, job);
+    return (size_t)(in.end - in.at);
 }
 
-static int read_save(void *context, struct database *database, sqlite3_stmt *row)
+static void load_save(struct database *database, struct job *job)
 {
-    struct stored *stored = stored_of(context);
-    stored->first_log = sqlite3_column_int64(row, 0);
-    struct reader in;
-    return database_blob(database, row, 1, &in) == 0
-               ? restore(database, in, context, &stored->save_bytes)
-               : -EIO;
+    struct stored *stored = stored_of(job);
+    stored->listed = job->info.life;
+    sqlite3_stmt *row = database_select(database, "SELECT next_log, data FROM saves WHERE job = ?",
+                                        VALUES(integer_value((int64_t)job->info.id)));
+    while (database_next(database, row)) {
+        stored->first_log = sqlite3_column_int64(row, 0);
+        stored->save_bytes = restore(database, database_blob(database, row, 1), job);
+    }
+    if (job->info.id != 0 && job->process_count == 0)
+        damaged(database, job);
 }
 
-static int load_save(struct database *database, struct job *job)
+static struct job *load_job(struct store *store, sqlite3_stmt *row)
 {
-    stored_of(job)->listed = job->info.life;
-    int status = database_query(database, GET_SAVE, VALUES(integer_value((int64_t)job->info.id)),
-                                read_save, job);
-    return status == 0 && job->info.id != 0 && job->process_count == 0 ? damaged(database, job)
-                                                                       : status;
+    struct job *job = job_create(store->model);
+    job->info = load_job_info(row);
+    load_save(&store->database, job);
+    return job;
 }
 
-static int read_chunk(void *context, struct database *database, sqlite3_stmt *row)
+/* The last step for a job. After any failure it destroys the job and returns false. */
+static bool load_chunks(struct database *database, struct job *job)
 {
-    struct job *job = context;
-    struct reader digest;
-    size_t place = job_find_process(job, (uint64_t)sqlite3_column_int64(row, 0));
-    if (database_blob(database, row, 3, &digest) != 0)
-        return -EIO;
-    if (place == job->process_count ||
-        events_adopt(&job->processes[place]->events, (uint64_t)sqlite3_column_int64(row, 1),
-                     sqlite3_column_int(row, 2), digest) != 0)
-        return damaged(database, job);
-    return 0;
-}
-
-static int load_chunks(struct database *database, struct job *job)
-{
-    return database_query(database, LIST_CHUNKS, VALUES(integer_value((int64_t)job->info.id)),
-                          read_chunk, job);
-}
-
-int load_ended_job(struct database *database, struct model *model, sqlite3_stmt *row,
-                   struct job **out)
-{
-    struct job *job = job_create(model);
-    read_job_info(row, &job->info);
-    stored_of(job)->from_disk = true;
-    int status = load_save(database, job);
-    if (status == 0)
-        status = job->info.life.state == STATE_RUNNING ? damaged(database, job)
-                                                       : load_chunks(database, job);
-    if (status == 0)
-        *out = job;
-    else
+    sqlite3_stmt *row = database_select(database,
+                                        "SELECT process, id, length(data) IS NULL, digest FROM "
+                                        "chunks WHERE job = ? ORDER BY process, place",
+                                        VALUES(integer_value((int64_t)job->info.id)));
+    while (database_next(database, row)) {
+        size_t place = job_find_process(job, (uint64_t)sqlite3_column_int64(row, 0));
+        struct reader digest = database_blob(database, row, 3);
+        if (database->error[0] || place == job->process_count ||
+            events_adopt(&job->processes[place]->events, (uint64_t)sqlite3_column_int64(row, 1),
+                         sqlite3_column_int(row, 2), digest) != 0)
+            damaged(database, job);
+    }
+    if (database->error[0])
         job_destroy(job);
-    return status;
+    return !database->error[0];
 }
 
-/* In order of id, with the sum of all first. */
+struct job *load_ended_job(struct store *store, sqlite3_stmt *row)
+{
+    struct job *job = load_job(store, row);
+    stored_of(job)->from_disk = true;
+    if (job->info.life.state == STATE_RUNNING)
+        damaged(&store->database, job);
+    return load_chunks(&store->database, job) ? job : NULL;
+}
+
+static void load_state(struct store *store)
+{
+    struct timeline *timeline = store->options.timeline;
+    sqlite3_stmt *row = database_select(
+        &store->database,
+        "SELECT boot_id, offset_ms, suspended_ms, latest_ms, next_job, next_log FROM state",
+        NO_VALUES);
+    while (database_next(&store->database, row)) {
+        snprintf(timeline->boot_id, sizeof timeline->boot_id, "%s", sqlite3_column_text(row, 0));
+        timeline->offset_ms = sqlite3_column_int64(row, 1);
+        timeline->suspended_ms = sqlite3_column_int64(row, 2);
+        timeline->latest_ms = sqlite3_column_int64(row, 3);
+        store->model->next_job_id = (uint64_t)sqlite3_column_int64(row, 4);
+        store->next_log = sqlite3_column_int64(row, 5);
+    }
+    /* The state is written with every commit, and the sum of all jobs with the first. */
+    if (!timeline->latest_ms && stored_of(store->model->all)->save_bytes > 0)
+        database_fail(&store->database, "it is damaged: its state table is empty");
+}
+
+/* The sum of all, and then the jobs that were running. */
 struct recovery {
-    struct store *store;
-    struct job **jobs;
-    size_t count;
+    struct intern ids;
+    struct job **jobs; /* by the number of their id */
 };
 
-static int read_state(void *context, struct database *database, sqlite3_stmt *row)
+static void recover(struct recovery *recovery, struct job *job)
 {
-    (void)database;
-    struct store *store = context;
-    struct timeline *timeline = store->options.timeline;
-    snprintf(timeline->boot_id, sizeof timeline->boot_id, "%s", sqlite3_column_text(row, 0));
-    timeline->offset_ms = sqlite3_column_int64(row, 1);
-    timeline->suspended_ms = sqlite3_column_int64(row, 2);
-    timeline->latest_ms = sqlite3_column_int64(row, 3);
-    store->model->next_job_id = (uint64_t)sqlite3_column_int64(row, 4);
-    store->next_log = sqlite3_column_int64(row, 5);
-    return 0;
-}
-
-static int recover(struct recovery *recovery, struct job *job)
-{
-    recovery->jobs = alloc_grow(recovery->jobs, recovery->count, sizeof(struct job *));
-    recovery->jobs[recovery->count++] = job;
-    return load_save(&recovery->store->database, job);
-}
-
-static int read_running(void *context, struct database *database, sqlite3_stmt *row)
-{
-    (void)database;
-    struct recovery *recovery = context;
-    struct job *job = job_create(recovery->store->model);
-    read_job_info(row, &job->info);
-    return recover(recovery, job);
-}
-
-static int compare_id(const void *key, const void *element)
-{
-    uint64_t wanted = *(const uint64_t *)key;
-    uint64_t id = (*(struct job *const *)element)->info.id;
-    return (wanted > id) - (wanted < id);
+    recovery->jobs = alloc_grow(recovery->jobs, recovery->ids.count, sizeof(struct job *));
+    recovery->jobs[intern_add(&recovery->ids, &job->info.id, sizeof job->info.id)] = job;
 }
 
 /* Entries of jobs that have ended, or been saved whole since, only wait to be trimmed. */
-static int read_log(void *context, struct database *database, sqlite3_stmt *row)
+static void apply_log(struct database *database, struct reader in, const struct recovery *recovery)
 {
-    struct recovery *recovery = context;
-    struct reader in;
-    int status = database_blob(database, row, 0, &in);
-    while (status == 0 && reader_more(&in)) {
+    while (reader_more(&in)) {
         int64_t number = (int64_t)reader_get(&in);
         uint64_t id = reader_get(&in);
         struct reader changes = reader_blob(&in);
         if (in.failed)
-            return database_fail(database, "it is damaged: its log is cut short");
-        struct job **job =
-            bsearch(&id, recovery->jobs, recovery->count, sizeof(struct job *), compare_id);
-        if (job && number >= stored_of(*job)->first_log)
-            status = restore(database, changes, *job, &stored_of(*job)->log_bytes);
+            database_fail(database, "it is damaged: its log is cut short");
+        uint32_t place = intern_find(&recovery->ids, &id, sizeof id);
+        struct job *job = place == INTERN_NONE ? NULL : recovery->jobs[place];
+        if (job && number >= stored_of(job)->first_log)
+            stored_of(job)->log_bytes += restore(database, changes, job);
     }
-    return status;
 }
 
-/* The state is written with every commit, and the sum of all jobs with the first. */
-static int load_state(struct store *store)
+/* One that was running is in memory, with its log applied. A damaged save gives nothing, and so
+ * goes on being refused without holding up the others. */
+static void convert(struct store *store, uint64_t id, sqlite3_stmt *row, struct bytes *save)
 {
-    int status = database_query(&store->database, GET_STATE, NO_VALUES, read_state, store);
-    if (status == 0 && !store->options.timeline->latest_ms &&
-        stored_of(store->model->all)->save_bytes > 0)
-        return database_fail(&store->database, "it is damaged: its state table is empty");
-    return status;
+    struct job *job = id ? job_by_id(store->model, id) : store->model->all;
+    if (job) {
+        job_save(job, SAVE_FINAL, save);
+        stored_of(job)->save_bytes = save->size;
+        stored_of(job)->log_bytes = 0;
+        return;
+    }
+    job = job_create(store->model);
+    restore(&store->database, database_blob(&store->database, row, 1), job);
+    if (!store->database.error[0])
+        job_save(job, SAVE_FINAL, save);
+    store->database.error[0] = '\0';
+    job_destroy(job);
 }
 
-int load_running_jobs(struct store *store)
+static void convert_saves(struct store *store)
+{
+    struct database *database = &store->database;
+    log_line(LOG_NOTICE, "converting %s to format 2", store->path);
+    database_run(database, "DELETE FROM log WHERE id < ?", VALUES(integer_value(store->next_log)));
+    for (struct value id = integer_value(-1);;) {
+        sqlite3_stmt *row = database_select(
+            database, "SELECT job, data FROM saves WHERE job > ? ORDER BY job LIMIT 1", VALUES(id));
+        if (!database_next(database, row))
+            return;
+        struct bytes save = {0};
+        id.integer = sqlite3_column_int64(row, 0);
+        convert(store, (uint64_t)id.integer, row, &save);
+        sqlite3_reset(row);
+        if (save.size > 0)
+            database_run(database, "REPLACE INTO saves VALUES (?, ?, ?)",
+                         VALUES(id, integer_value(store->next_log), blob_value(&save)));
+        bytes_free(&save);
+    }
+}
+
+void load_history(struct store *store)
 {
     struct database *database = &store->database;
     struct model *model = store->model;
-    struct recovery recovery = {.store = store};
-    bool good =
-        recover(&recovery, model->all) == 0 && load_state(store) == 0 &&
-        database_query(database, LIST_RUNNING_JOBS, NO_VALUES, read_running, &recovery) == 0 &&
-        database_query(database, READ_LOG, NO_VALUES, read_log, &recovery) == 0;
-    for (size_t i = 1; i < recovery.count; i++) {
-        good = good && load_chunks(database, recovery.jobs[i]) == 0;
-        if (good)
+    struct recovery recovery = {0};
+    load_save(database, model->all);
+    recover(&recovery, model->all);
+    load_state(store);
+    sqlite3_stmt *row = database_select(
+        database, "SELECT " JOB_COLUMNS " FROM jobs WHERE end_ms IS NULL ORDER BY id", NO_VALUES);
+    while (database_next(database, row))
+        recover(&recovery, load_job(store, row));
+    row = database_select(database, "SELECT data FROM log ORDER BY id", NO_VALUES);
+    while (database_next(database, row))
+        apply_log(database, database_blob(database, row, 0), &recovery);
+    for (size_t i = 1; i < recovery.ids.count; i++)
+        if (load_chunks(database, recovery.jobs[i]))
             model_adopt(model, recovery.jobs[i]);
-        else
-            job_destroy(recovery.jobs[i]);
-    }
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         if (model->all->busy[source])
             model->auto_used_ms[source] = series_end_ms(model->all->busy[source]);
     free(recovery.jobs);
-    return good ? 0 : -EIO;
+    intern_free(&recovery.ids);
+    if (database->version == 1 && !database->error[0])
+        convert_saves(store);
 }

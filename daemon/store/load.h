@@ -1,16 +1,17 @@
-/* Rebuilds jobs from their rows. */
+/* Rebuilds jobs from their rows. A failure is left in the database's `error`. */
 #ifndef STORE_LOAD_H
 #define STORE_LOAD_H
 
 #include "daemon/store/state.h"
 
-void read_job_info(sqlite3_stmt *row, struct job_info *info);
+#define JOB_COLUMNS "id, uid, user, host, name, key, state, start_ms, end_ms, exit_code, signal"
 
-/* Loads the ended job of a row from the jobs table. Off the loop thread. */
-int load_ended_job(struct database *database, struct model *model, sqlite3_stmt *row,
-                   struct job **out);
+/* Both take a row of those columns, off the loop thread too. The second fails with NULL. */
+struct job_info load_job_info(sqlite3_stmt *row);
+struct job *load_ended_job(struct store *store, sqlite3_stmt *row);
 
-/* At the start: the timeline, the sum of all jobs, and the jobs that were running. */
-int load_running_jobs(struct store *store);
+/* At the start: the timeline, the sum of all jobs, and the jobs that were running. A history of
+ * format 1 is then converted, within the transaction that database_open began. */
+void load_history(struct store *store);
 
 #endif

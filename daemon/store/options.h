@@ -2,16 +2,7 @@
 #ifndef STORE_OPTIONS_H
 #define STORE_OPTIONS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-/* How the timeline stood when it was last stored; all zero in a new history. */
-struct timeline {
-    char boot_id[40];
-    int64_t offset_ms;    /* the timeline minus CLOCK_MONOTONIC */
-    int64_t suspended_ms; /* how much of that is time that the machine slept */
-    int64_t latest_ms;    /* nothing stored is later */
-};
+#include "daemon/timeline.h"
 
 struct store_options {
     const char *folder; /* exists, and is this daemon's alone */

@@ -1,9 +1,6 @@
 #include "daemon/store/retention.h"
 
-#include <stdlib.h>
-
-#include "common/alloc.h"
-#include "daemon/log.h"
+#include "common/intern.h"
 
 enum {
     RETENTION_MS = 60000,
@@ -14,13 +11,8 @@ enum {
 
 struct retention {
     struct task task;
-    int64_t expired_before_ms, most_bytes;
-    /* Jobs in memory are being read, or can still be joined. Sorted. */
-    uint64_t *spared;
-    size_t spared_count;
-
-    int64_t oldest, oldest_end_ms;
-    int64_t used_bytes;
+    int64_t expired_before_ms;
+    struct intern spared; /* the ids of jobs in memory: they are being read, or can be joined */
     size_t removed, benchmarks_removed;
 };
 
@@ -29,120 +21,72 @@ static int64_t most_bytes(const struct store *store)
     return (int64_t)(store->model->limits.disk_mb << 20U);
 }
 
-static int compare_ids(const void *left, const void *right)
+static bool prepare_retention(struct store *store, void *task)
 {
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static bool prepare_retention(struct store *store, struct task *task)
-{
-    struct retention *retention = (struct retention *)task;
+    struct retention *retention = task;
     retention->expired_before_ms =
         timeline_now_ms(store->model) - (int64_t)store->options.retain_days * MS_PER_DAY;
-    retention->most_bytes = most_bytes(store);
-    retention->spared = alloc_grow(NULL, 0, sizeof(uint64_t));
     struct job *const lists[] = {store->model->running, store->model->ended};
-    for (size_t i = 0; i < 2; i++) {
-        for (const struct job *job = lists[i]; job; job = job->next) {
-            retention->spared =
-                alloc_grow(retention->spared, retention->spared_count, sizeof(uint64_t));
-            retention->spared[retention->spared_count++] = job->info.id;
-        }
-    }
-    qsort(retention->spared, retention->spared_count, sizeof(uint64_t), compare_ids);
+    for (size_t i = 0; i < 2; i++)
+        for (const struct job *job = lists[i]; job; job = job->next)
+            intern_add(&retention->spared, &job->info.id, sizeof job->info.id);
     return true;
 }
 
-static int take_oldest(void *context, struct database *database, sqlite3_stmt *row)
+/* The id of the next job to remove, or 0. */
+static int64_t find_victim(struct store *store, const struct retention *retention)
 {
-    (void)database;
-    struct retention *retention = context;
-    uint64_t id = (uint64_t)sqlite3_column_int64(row, 0);
-    if (bsearch(&id, retention->spared, retention->spared_count, sizeof id, compare_ids))
-        return 0;
-    retention->oldest = (int64_t)id;
-    retention->oldest_end_ms = sqlite3_column_int64(row, 1);
-    return 1;
-}
-
-/* Returns 1 if there is a job to remove, 0 if not, or -EIO. */
-static int find_victim(struct database *database, struct retention *retention)
-{
-    int status = database_integer(database, GET_USED_BYTES, NO_VALUES, &retention->used_bytes);
-    if (status == 0)
-        status = database_query(database, FIND_OLDEST_ENDED, NO_VALUES, take_oldest, retention);
-    if (status <= 0)
-        return status;
-    return retention->oldest_end_ms < retention->expired_before_ms ||
-           retention->used_bytes > retention->most_bytes;
-}
-
-static int remove_victims(struct database *database, void *context)
-{
-    struct retention *retention = context;
-    int status = 1;
-    while (status > 0 && retention->removed < JOBS_PER_TURN) {
-        status = database_query(database, DELETE_JOB, VALUES(integer_value(retention->oldest)),
-                                NULL, NULL);
-        retention->removed++;
-        status = status < 0 ? status : find_victim(database, retention);
+    bool is_over = database_measure_bytes(&store->database) > most_bytes(store);
+    sqlite3_stmt *row = database_select(
+        &store->database, "SELECT id, end_ms FROM jobs WHERE end_ms IS NOT NULL ORDER BY end_ms",
+        NO_VALUES);
+    while (database_next(&store->database, row)) {
+        int64_t id = sqlite3_column_int64(row, 0);
+        bool is_expired = sqlite3_column_int64(row, 1) < retention->expired_before_ms;
+        if (intern_find(&retention->spared, &id, sizeof id) == INTERN_NONE) {
+            sqlite3_reset(row);
+            return is_over || is_expired ? id : 0;
+        }
     }
-    return status < 0 ? status
-                      : database_query(database, RELEASE_FREE_PAGES, NO_VALUES, NULL, NULL);
+    return 0;
 }
 
-static int expire_benchmarks(struct database *database, int64_t before_ms, size_t *removed)
+static void run_retention(struct store *store, void *task)
 {
+    struct retention *retention = task;
+    struct database *database = &store->database;
+    struct values before = VALUES(integer_value(retention->expired_before_ms));
     /* Looking first spares a write in the usual case. */
-    struct values before = VALUES(integer_value(before_ms));
-    int64_t count = 0;
-    int status = database_integer(database, COUNT_OLD_BENCHMARKS, before, &count);
-    if (status != 0 || count == 0)
-        return status;
-    status = database_query(database, DELETE_OLD_BENCHMARKS, before, NULL, NULL);
-    if (status != 0)
-        return status;
-    *removed = (size_t)count;
-    return database_query(database, RELEASE_FREE_PAGES, NO_VALUES, NULL, NULL);
-}
-
-static int run_retention(struct database *database, struct task *task)
-{
-    struct retention *retention = (struct retention *)task;
-    int status =
-        expire_benchmarks(database, retention->expired_before_ms, &retention->benchmarks_removed);
-    if (status == 0)
-        status = find_victim(database, retention);
-    if (status <= 0)
-        return status;
-    status = database_transact(database, remove_victims, task);
+    retention->benchmarks_removed = (size_t)database_run(
+        database, "SELECT count(*) FROM benchmarks WHERE stored_ms < ?", before);
+    if (retention->benchmarks_removed == 0 && find_victim(store, retention) == 0)
+        return;
+    database_begin(database);
+    database_run(database, "DELETE FROM benchmarks WHERE stored_ms < ?", before);
+    for (int64_t id; retention->removed < JOBS_PER_TURN && (id = find_victim(store, retention));) {
+        database_run(database, "DELETE FROM jobs WHERE id = ?", VALUES(integer_value(id)));
+        retention->removed++;
+    }
+    database_run(database, "PRAGMA incremental_vacuum", NO_VALUES);
+    database_commit(database);
     /* The jobs are gone even if this fails, and a later checkpoint shrinks the file. */
-    if (status == 0)
-        database_query(database, SHRINK_FILES, NO_VALUES, NULL, NULL);
-    return status;
+    sqlite3_wal_checkpoint_v2(database->sqlite, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
 }
 
-static void finish_retention(struct store *store, struct task *task, int status)
+static void finish_retention(struct store *store, void *task, int status)
 {
-    struct retention *retention = (struct retention *)task;
+    struct retention *retention = task;
+    intern_free(&retention->spared);
     store->retention_queued = false;
     store->retained_ms = uv_now(store->loop);
+    if (status != 0)
+        return;
     store->model->counters.benchmarks_expired += retention->benchmarks_removed;
-    if (status != 0) {
-        store->model->counters.store_errors++;
-        log_line(LOG_ERR, "cannot remove old jobs from %s: %s", store->path, store->database.error);
-    } else {
-        store->model->counters.jobs_expired += retention->removed;
-        store->used_bytes = store->measured_bytes = retention->used_bytes;
-    }
-    if (status == 0 && retention->removed == JOBS_PER_TURN) {
+    store->model->counters.jobs_expired += retention->removed;
+    if (retention->removed == JOBS_PER_TURN) {
         store->retained_ms = 0;
         retention_consider(store);
     }
-    free(retention->spared);
-    free(retention);
 }
 
 void retention_consider(struct store *store)
@@ -152,9 +96,8 @@ void retention_consider(struct store *store)
         store->retained_ms == 0 || uv_now(store->loop) - store->retained_ms >= RETENTION_MS;
     if (store->retention_queued || store->stopping || !(is_over || is_due))
         return;
-    struct retention *retention = alloc_zeroed(1, sizeof *retention);
-    retention->task = (struct task){
-        .prepare = prepare_retention, .run = run_retention, .finish = finish_retention};
+    struct task task = {prepare_retention, run_retention, finish_retention,
+                        .verb = "remove old jobs from"};
     store->retention_queued = true;
-    store_enqueue(store, &retention->task);
+    store_enqueue(store, &(struct retention){.task = task}, sizeof(struct retention));
 }

@@ -1,5 +1,7 @@
 #include "daemon/store/state.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <utlist.h>
 
 #include "daemon/log.h"
@@ -9,12 +11,6 @@ struct stored *stored_of(struct job *job)
     if (!job->stored)
         job->stored = alloc_zeroed(1, sizeof(struct stored));
     return job->stored;
-}
-
-void store_read_failed(struct store *store)
-{
-    store->model->counters.store_errors++;
-    log_line(LOG_ERR, "cannot read %s: %s", store->path, store->database.error);
 }
 
 void store_keep_awake(struct store *store)
@@ -28,15 +24,23 @@ static void start_task(uv_idle_t *starter);
 static void run_task(uv_work_t *work)
 {
     struct store *store = work->data;
-    store->current->status = store->current->run(&store->database, store->current);
+    store->database.error[0] = '\0';
+    store->current->run(store, store->current);
 }
 
 static void finish_task(uv_work_t *work, int cancelled)
 {
     (void)cancelled;
     struct store *store = work->data;
-    if (store->current->finish)
-        store->current->finish(store, store->current, store->current->status);
+    struct task *task = store->current;
+    const char *error = store->database.error;
+    if (error[0] && task->verb) {
+        store->model->counters.store_errors++;
+        log_line(LOG_ERR, "cannot %s %s: %s", task->verb, store->path, error);
+    }
+    store->used_bytes = store->database.used_bytes;
+    task->finish(store, task, error[0] ? -EIO : 0);
+    free(task);
     store->current = NULL;
     if (store->tasks) {
         uv_idle_start(&store->starter, start_task);
@@ -61,9 +65,10 @@ static void start_task(uv_idle_t *starter)
     uv_queue_work(store->loop, &store->work, run_task, finish_task);
 }
 
-void store_enqueue(struct store *store, struct task *task)
+void store_enqueue(struct store *store, const void *task, size_t size)
 {
-    DL_APPEND(store->tasks, task);
+    struct task *copy = alloc_copy(task, size);
+    DL_APPEND(store->tasks, copy);
     store_keep_awake(store); /* to let go of what the task leaves in memory */
     if (!store->current)
         uv_idle_start(&store->starter, start_task);

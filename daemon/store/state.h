@@ -2,20 +2,22 @@
 #ifndef STORE_STATE_H
 #define STORE_STATE_H
 
+#include <limits.h>
+
 #include "common/alloc.h"
-#include "daemon/now.h"
 #include "daemon/store/database.h"
 #include "daemon/store/options.h"
 
 struct store;
 
-/* Work for the database. Tasks run one at a time, in order. */
+/* Work for the database, as the first member of what it needs. Tasks run one at a time, in order.
+ */
 struct task {
     /* On the loop thread, and again at each turn until it returns true. May be NULL. */
-    bool (*prepare)(struct store *store, struct task *task);
-    int (*run)(struct database *database, struct task *task); /* off it; must not touch the model */
-    void (*finish)(struct store *store, struct task *task, int status); /* on it; may be NULL */
-    int status;
+    bool (*prepare)(struct store *store, void *task);
+    void (*run)(struct store *store, void *task); /* off it; must not touch the model's jobs */
+    void (*finish)(struct store *store, void *task, int status); /* on it, with 0 or -EIO */
+    const char *verb; /* a failure is counted, and logged as "cannot VERB PATH"; unless NULL */
     struct task *prev, *next;
 };
 
@@ -37,7 +39,7 @@ struct store {
     struct model *model;
     struct store_options options;
     struct database database;
-    char *path;
+    char path[PATH_MAX + sizeof "/history.db"];
     struct job *sum; /* of the jobs as they are stored; see collect.c */
 
     struct task *tasks; /* waiting */
@@ -45,15 +47,14 @@ struct store {
     uv_idle_t starter;
     uv_work_t work;
 
-    uv_timer_t timer; /* stopped: the store is at rest, or is after its last task */
-    struct task commit;
+    uv_timer_t timer;            /* stopped: the store is at rest, or is after its last task */
     struct collector *collector; /* while a commit is being collected */
     bool commit_queued, wants_urgent, wants_full, is_full, stopping, stopped;
     struct bytes batch; /* kept until it is on disk */
     int64_t next_log, trimmed_log;
     int64_t backlog_since_log; /* jobs have waited for a whole save since this entry; 0: none do */
     size_t logged_bytes;       /* by the last full commit */
-    int64_t used_bytes, measured_bytes; /* the second belongs to the task under way */
+    int64_t used_bytes;        /* the database's, for the loop thread */
     uint64_t commits;
     char error[256]; /* empty while commits succeed */
 
@@ -62,18 +63,11 @@ struct store {
     uint64_t retained_ms; /* by the loop's clock; 0: due */
 };
 
-static inline const char *copy_text(const char *text)
-{
-    return text ? alloc_text(text) : NULL;
-}
-
-/* The task starts from the loop, never inside this call, so the model is at rest for `prepare`. */
-void store_enqueue(struct store *store, struct task *task);
+/* Takes a copy of the task. It starts from the loop, never inside this call, so the model is at
+ * rest for `prepare`. */
+void store_enqueue(struct store *store, const void *task, size_t size);
 /* Has the timer run, unless the store is stopping. */
 void store_keep_awake(struct store *store);
 struct stored *stored_of(struct job *job);
-
-/* Counts and logs a failed read. */
-void store_read_failed(struct store *store);
 
 #endif

@@ -5,26 +5,111 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
 #include "daemon/log.h"
-#include "daemon/store/commit.h"
+#include "daemon/store/collect.h"
 #include "daemon/store/load.h"
-#include "daemon/store/migrate.h"
 #include "daemon/store/retention.h"
 
-/* Under a second, so that a change is on disk within one. */
-enum { COMMIT_MS = 900 };
+enum {
+    COMMIT_MS = 900, /* under a second, so that a change is on disk within one */
+    LARGE_COMMIT_BYTES = 128 << 10,
+};
+
+/* A batch that fails is tried again as it is, while newer changes wait in the model, which is
+ * bounded. So a full disk delays history and loses none. */
+static bool prepare_commit(struct store *store, void *task)
+{
+    (void)task;
+    if (!store->collector) {
+        store->is_full = store->batch.size == 0 && store->wants_full;
+        if (store->batch.size > 0)
+            return true;
+        store->wants_full = false;
+    }
+    if (!collect_changes(store))
+        return false;
+    store->stopped = store->stopping;
+    store->wants_urgent = false;
+    if (!store->stopping)
+        store->options.commit_began(store->options.context, store->is_full);
+    return true;
+}
+
+static void run_commit(struct store *store, void *task)
+{
+    (void)task;
+    if (store->batch.size > 0)
+        database_run_deferred(&store->database, &store->batch);
+}
+
+static void note_outcome(struct store *store)
+{
+    if (store->database.error[0]) {
+        if (!store->error[0])
+            log_line(LOG_ERR, "cannot write %s: %s; history waits in memory", store->path,
+                     store->database.error);
+        memcpy(store->error, store->database.error, sizeof store->error);
+        store->model->counters.store_errors++;
+        return;
+    }
+    if (store->error[0])
+        log_line(LOG_INFO, "writing %s again", store->path);
+    store->error[0] = '\0';
+    store->commits += store->batch.size > 0;
+    store->used_bytes = store->database.used_bytes;
+    bytes_free(&store->batch);
+}
+
+static void finish_commit(struct store *store, void *task, int status)
+{
+    (void)task;
+    size_t size = store->batch.size;
+    store->commit_queued = false;
+    note_outcome(store);
+    if (store->stopping) {
+        if (status == 0 && !store->stopped)
+            store_commit(store, true);
+        return;
+    }
+    if (status == 0)
+        store->options.commit_ended(store->options.context);
+    if (store->is_full || status != 0) {
+        cache_evict(store);
+        retention_consider(store);
+    } else if (size >= LARGE_COMMIT_BYTES) {
+        /* A second of a fast client's rows would leave its digests strewn over many megabytes. */
+        cache_evict_rows(store);
+    }
+    const struct model *model = store->model;
+    if (status == 0 && (store->wants_full || store->wants_urgent)) {
+        store_commit(store, store->wants_full);
+    } else if (size == 0 && store->is_full && !model->running && !model->ended &&
+               !model->all->changed) {
+        uv_timer_stop(&store->timer);
+    }
+}
+
+void store_commit(struct store *store, bool full)
+{
+    store->wants_full |= full;
+    store->wants_urgent = true;
+    if (store->commit_queued)
+        return;
+    store->commit_queued = true;
+    struct task task = {.prepare = prepare_commit, .run = run_commit, .finish = finish_commit};
+    store_enqueue(store, &task, sizeof task);
+}
 
 static void on_tick(uv_timer_t *timer)
 {
-    commit_request(timer->data, true);
+    store_commit(timer->data, true);
 }
 
 void store_wake(struct store *store, bool urgent)
 {
     store_keep_awake(store);
     if (urgent && !store->error[0] && !store->stopping)
-        commit_request(store, false);
+        store_commit(store, false);
 }
 
 static void copy_sum(struct store *store)
@@ -38,13 +123,13 @@ static void copy_sum(struct store *store)
 struct store *store_open(uv_loop_t *loop, struct model *model, const struct store_options *options)
 {
     struct store *store = alloc_zeroed(1, sizeof *store);
-    size_t size = strlen(options->folder) + sizeof "/history.db";
-    *store = (struct store){
-        .loop = loop, .model = model, .options = *options, .path = alloc_zeroed(size, 1)};
+    *store = (struct store){.loop = loop, .model = model, .options = *options};
     store->sum = job_create(model);
-    snprintf(store->path, size, "%s/history.db", options->folder);
-    if (database_open(&store->database, store->path) != 0 || load_running_jobs(store) != 0 ||
-        migrate_saves(store) != 0 || database_accept(&store->database) != 0) {
+    snprintf(store->path, sizeof store->path, "%s/history.db", options->folder);
+    database_open(&store->database, store->path);
+    load_history(store);
+    database_accept(&store->database);
+    if (store->database.error[0]) {
         log_line(LOG_ERR, "cannot use %s: %s%s", store->path, store->database.error,
                  store->database.unfit ? ". To start afresh, move it away." : "");
         store_close(store);
@@ -62,7 +147,11 @@ struct store *store_open(uv_loop_t *loop, struct model *model, const struct stor
 void store_start(struct store *store)
 {
     store->model->all->changed = true;
-    commit_now(store);
+    store->is_full = true;
+    while (!collect_changes(store))
+        continue;
+    run_commit(store, NULL);
+    note_outcome(store);
     retention_consider(store);
 }
 
@@ -70,7 +159,7 @@ void store_stop(struct store *store)
 {
     store->stopping = true;
     uv_close((uv_handle_t *)&store->timer, NULL);
-    commit_request(store, true);
+    store_commit(store, true);
 }
 
 int store_close(struct store *store)
@@ -79,7 +168,6 @@ int store_close(struct store *store)
     database_close(&store->database);
     bytes_free(&store->batch);
     job_destroy(store->sum);
-    free(store->path);
     free(store);
     return status;
 }

@@ -20,6 +20,9 @@ void store_start(struct store *store);
  */
 void store_wake(struct store *store, bool urgent);
 
+/* Queues a commit of urgent jobs, or of all that have changed. */
+void store_commit(struct store *store, bool full);
+
 /* Begins the last commit. No hook is called after this. */
 void store_stop(struct store *store);
 

@@ -1,24 +1,15 @@
 #include "daemon/http/encode/target.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
-
-static int hex_value(char digit)
-{
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    if (digit >= 'a' && digit <= 'f')
-        return digit - 'a' + 10;
-    if (digit >= 'A' && digit <= 'F')
-        return digit - 'A' + 10;
-    return -1;
-}
 
 static struct piece decode(char *text, bool plus_is_space)
 {
     char *to = text;
     for (const char *from = text; *from; from++) {
-        if (*from == '%' && hex_value(from[1]) >= 0 && hex_value(from[2]) >= 0) {
-            *to++ = (char)(hex_value(from[1]) * 16 + hex_value(from[2]));
+        if (*from == '%' && isxdigit((unsigned char)from[1]) && isxdigit((unsigned char)from[2])) {
+            *to++ = (char)strtoul((char[]){from[1], from[2], '\0'}, NULL, 16);
             from += 2;
         } else if (*from == '+' && plus_is_space) {
             *to++ = ' ';

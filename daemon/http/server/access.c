@@ -1,42 +1,41 @@
 #include "daemon/http/server/access.h"
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "common/decimal.h"
-#include "daemon/http/server/host.h"
 
 #define EXPOSED_HEADERS                                                                            \
     "Millimon-Format, Millimon-Source, Millimon-Start-Ms, Millimon-Next-Ms, Millimon-Now-Ms, "     \
     "Millimon-Bin-Ms, Millimon-Threads, Millimon-Late-S, Millimon-Ended, Millimon-Next"
 
-static unsigned local_port(int fd)
+bool access_is_loopback_host(const char *host)
 {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in ipv4;
-        struct sockaddr_in6 ipv6;
-    } address = {.ipv6 = {0}};
-    socklen_t size = sizeof address;
-    if (getsockname(fd, &address.any, &size) < 0)
-        return 0;
-    return ntohs(address.any.sa_family == AF_INET6 ? address.ipv6.sin6_port
-                                                   : address.ipv4.sin_port);
-}
-
-void access_init(struct access *access, int tcp_fd)
-{
-    access->own_uid = geteuid();
-    snprintf(access->cookie_name, sizeof access->cookie_name, "millimon_%u",
-             (uint16_t)local_port(tcp_fd));
+    bool bracketed = *host == '[';
+    const char *start = host + bracketed;
+    size_t length = strcspn(start, bracketed ? "]" : ":");
+    char name[INET6_ADDRSTRLEN] = "";
+    if (length >= sizeof name || (bracketed && start[length] != ']'))
+        return false;
+    const char *port = start + length + bracketed;
+    if (*port && (*port != ':' || port[1 + strspn(port + 1, "0123456789")]))
+        return false;
+    memcpy(name, start, length);
+    struct in6_addr address;
+    if (inet_pton(bracketed ? AF_INET6 : AF_INET, name, &address) != 1)
+        return !bracketed && strcasecmp(name, "localhost") == 0;
+    if (!bracketed)
+        return address.s6_addr[0] == IN_LOOPBACKNET;
+    return IN6_IS_ADDR_LOOPBACK(&address) ||
+           (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
 }
 
 bool access_is_limited(const struct access *access, struct peer peer)
 {
-    return access->token && peer.local && peer.uid != 0 && peer.uid != access->own_uid;
+    return access->token && peer.local && peer.uid != 0 && peer.uid != geteuid();
 }
 
 static const char *header(struct MHD_Connection *connection, const char *name)
@@ -118,7 +117,7 @@ bool access_admit(const struct access *access, struct peer peer, struct MHD_Conn
     if (!access->token) {
         /* A page can point its own name at loopback, but a browser still sends that name. */
         const char *host = header(connection, MHD_HTTP_HEADER_HOST);
-        if (!host || host_is_loopback(host))
+        if (!host || access_is_loopback_host(host))
             return true;
         reply_error(reply, STATUS_BAD_REQUEST,
                     "the Host header must be localhost or a loopback address; "

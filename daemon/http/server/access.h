@@ -8,7 +8,6 @@
 
 struct access {
     const char *token, *cors_origin; /* NULL where not set */
-    uint32_t own_uid;
     bool tls;
     /* Browsers share cookies between the ports of a host, so the name holds the port. */
     char cookie_name[sizeof "millimon_65535"];
@@ -20,8 +19,8 @@ struct peer {
     uint32_t uid;
 };
 
-/* Completes one that has its token, origin and `tls`. */
-void access_init(struct access *access, int tcp_fd);
+/* Whether a Host header is localhost or a loopback address, with or without a port. */
+bool access_is_loopback_host(const char *host);
 
 /* Whether the peer sees its own jobs only. */
 bool access_is_limited(const struct access *access, struct peer peer);

@@ -28,7 +28,7 @@ static int call_route(struct answer *answer, struct question *question)
     question->url = answer->http->url;
     question->own_only = access_is_limited(&answer->http->access, answer->peer);
     question->uid = answer->peer.uid;
-    question->now_ms = http_now_ms(answer->http);
+    question->now_ms = timeline_now_ms(model);
     query_anchor(&answer->query, question->now_ms);
     /* cJSON counts in ints. */
     question->max_bytes = (limit_mb < 1024 ? limit_mb : 1024) << 20U;
@@ -113,14 +113,18 @@ static int on_job(void *context, int error, struct job *job)
     return 0;
 }
 
-static void on_jobs(void *context, int error, const struct job_info *jobs, size_t count)
+static void answer_list(struct answer *answer, int error, struct question *question)
 {
-    struct answer *answer = context;
     if (answer->http && error < 0)
         answer_failure(answer, error);
     else if (answer->http)
-        call_route(answer, &(struct question){.jobs = jobs, .job_count = count});
+        call_route(answer, question);
     finish(answer);
+}
+
+static void on_jobs(void *context, int error, const struct job_info *jobs, size_t count)
+{
+    answer_list(context, error, &(struct question){.jobs = jobs, .job_count = count});
 }
 
 static void ask_for_jobs(struct answer *answer)
@@ -135,12 +139,7 @@ static void ask_for_jobs(struct answer *answer)
 
 static void on_benchmarks(void *context, int error, const struct benchmark_page *page)
 {
-    struct answer *answer = context;
-    if (answer->http && error < 0)
-        answer_failure(answer, error);
-    else if (answer->http)
-        call_route(answer, &(struct question){.benchmarks = page});
-    finish(answer);
+    answer_list(context, error, &(struct question){.benchmarks = page});
 }
 
 static void ask_for_benchmarks(struct answer *answer)

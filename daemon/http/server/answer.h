@@ -3,7 +3,6 @@
 #define HTTP_SERVER_ANSWER_H
 
 #include "daemon/http/server/service.h"
-#include "daemon/store/store.h"
 
 struct answer {
     /* The caller sets these. */

@@ -1,61 +1,391 @@
 #include "daemon/http/server/http.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "common/alloc.h"
 #include "daemon/http/server/request.h"
-#include "daemon/http/server/server.h"
+#include "daemon/log.h"
+
+enum {
+    USER_SHARE = 4, /* one user of the Unix socket gets this fraction of its connections */
+    /* For the headers of a request and its reply. libmicrohttpd clears all of it after each. */
+    CONNECTION_BYTES = 16384,
+    ACCEPTS_PER_TURN = 64,
+    REST_MS = 250, /* how long a refusal lingers, and accepting pauses after a failure */
+    LINGERING_MAX = 16,
+};
+
+struct server {
+    struct http *http;
+    bool local;
+    struct MHD_Daemon *daemon;
+    uv_poll_t poll;                 /* on libmicrohttpd's epoll descriptor */
+    uv_timer_t timeout;             /* for idle connections */
+    uv_idle_t soon;                 /* for work that is ready: a 0 ms timer would starve all I/O */
+    struct connection *connections; /* a utlist list */
+    size_t connection_count;
+    struct peer joining; /* during MHD_add_connection, which takes no context */
+
+    /* At its own limit libmicrohttpd would leave connections waiting, and it cannot tell users
+     * apart. So they are accepted here. */
+    int fd;
+    uv_poll_t listener;
+    uv_timer_t rest;
+    /* Given up when descriptors run out, so that a connection can still be taken and refused. */
+    int spare_fd;
+    /* Refused, and kept open a moment: a client whose request cannot be sent reads no answer. */
+    int lingering[LINGERING_MAX];
+    size_t lingering_count;
+};
+
+static void run(struct server *server);
+static void on_readable(uv_poll_t *poll, int status, int events);
+
+static void on_soon(uv_idle_t *idle)
+{
+    run(idle->data);
+}
+
+static void on_timeout(uv_timer_t *timer)
+{
+    run(timer->data);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    (void)status;
+    (void)events;
+    run(poll->data);
+}
+
+static void run_soon(struct server *server)
+{
+    uv_idle_start(&server->soon, on_soon);
+}
+
+static void run(struct server *server)
+{
+    uv_idle_stop(&server->soon);
+    MHD_run(server->daemon);
+    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+    if (MHD_get_timeout(server->daemon, &timeout_ms) != MHD_YES)
+        uv_timer_stop(&server->timeout);
+    else if (timeout_ms == 0)
+        run_soon(server);
+    else
+        uv_timer_start(&server->timeout, on_timeout, timeout_ms, 0);
+}
+
+static bool has_room(const struct server *server, struct peer peer)
+{
+    /* Each socket has the limit to itself, so neither can starve the other. */
+    uint64_t limit = server->http->model->limits.http_connections;
+    if (server->connection_count >= limit)
+        return false;
+    if (!peer.local)
+        return true;
+    uint64_t held = 0;
+    for (const struct connection *other = server->connections; other; other = other->next)
+        held += other->peer.uid == peer.uid;
+    return held == 0 || held < limit / USER_SHARE;
+}
+
+/* Takes the descriptor and returns true, or leaves it to be refused. */
+static bool admit(struct server *server, int fd, const struct sockaddr *address, socklen_t size)
+{
+    struct ucred user = {0};
+    if (server->local &&
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &(socklen_t){sizeof user}) < 0)
+        return false;
+    server->joining = (struct peer){server->local, user.uid};
+    if (!has_room(server, server->joining))
+        return false;
+    /* It takes the descriptor even when it fails. */
+    if (MHD_add_connection(server->daemon, fd, address, size) != MHD_YES)
+        server->http->model->counters.http_connections_refused++;
+    run_soon(server);
+    return true;
+}
+
+/* Unread input would turn the close into a reset, which may overtake the refusal. */
+static void close_gently(int fd)
+{
+    char discarded[4096];
+    (void)recv(fd, discarded, sizeof discarded, MSG_DONTWAIT);
+    close(fd);
+}
+
+static void close_lingering(struct server *server)
+{
+    while (server->lingering_count > 0)
+        close_gently(server->lingering[--server->lingering_count]);
+}
+
+static void restore_spare(struct server *server)
+{
+    if (server->spare_fd < 0)
+        server->spare_fd = eventfd(0, EFD_CLOEXEC);
+}
+
+static void on_rested(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    close_lingering(server);
+    restore_spare(server);
+    uv_poll_start(&server->listener, UV_READABLE, on_readable);
+}
+
+static void send_refusal(struct server *server, int fd)
+{
+    static const char body[] =
+        "{\"error\":\"too many connections; close some or try again later\"}\n";
+    server->http->model->counters.http_connections_refused++;
+    if (server->local || !server->http->tls_cert) {
+        char text[512];
+        int size = snprintf(text, sizeof text,
+                            "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n"
+                            "Retry-After: 1\r\nCache-Control: no-store\r\n"
+                            "X-Content-Type-Options: nosniff\r\n"
+                            "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
+                            sizeof body - 1, body);
+        (void)send(fd, text, (size_t)size, MSG_NOSIGNAL | MSG_DONTWAIT);
+    }
+    shutdown(fd, SHUT_WR);
+}
+
+static void refuse(struct server *server, int fd)
+{
+    send_refusal(server, fd);
+    if (server->lingering_count == LINGERING_MAX)
+        close_lingering(server);
+    server->lingering[server->lingering_count++] = fd;
+    uv_timer_start(&server->rest, on_rested, REST_MS, 0);
+}
+
+static int refuse_with_spare(struct server *server)
+{
+    if (server->spare_fd < 0)
+        return -EMFILE;
+    close(server->spare_fd);
+    server->spare_fd = -1;
+    int fd = accept4(server->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int error = fd < 0 ? -errno : 0;
+    if (fd >= 0) {
+        send_refusal(server, fd);
+        close_gently(fd);
+    }
+    restore_spare(server);
+    return error;
+}
+
+static int accept_one(struct server *server)
+{
+    struct sockaddr_storage storage;
+    struct sockaddr *address = (struct sockaddr *)&storage;
+    socklen_t size = sizeof storage;
+    int fd = accept4(server->fd, address, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0)
+        return errno == EMFILE || errno == ENFILE ? refuse_with_spare(server) : -errno;
+    if (!admit(server, fd, address, size))
+        refuse(server, fd);
+    return 0;
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)events;
+    struct server *server = poll->data;
+    int error = status;
+    restore_spare(server);
+    for (unsigned i = 0; i < ACCEPTS_PER_TURN && error == 0; i++)
+        error = accept_one(server);
+    if (error == 0 || error == -EAGAIN || error == -EINTR || error == -ECONNABORTED)
+        return;
+    /* The socket stays readable, so trying again at once would spin. */
+    uv_poll_stop(poll);
+    uv_timer_start(&server->rest, on_rested, REST_MS, 0);
+}
+
+static void on_connection(void *context, struct MHD_Connection *handle, void **slot,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    struct server *server = context;
+    struct connection *connection = *slot;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        *slot = connection = alloc_zeroed(1, sizeof *connection);
+        int fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        *connection = (struct connection){server->http, server, run_soon,
+                                          handle,       fd,     .peer = server->joining};
+        DL_APPEND(server->connections, connection);
+        server->connection_count++;
+        server->http->connection_count++;
+    } else {
+        DL_DELETE(server->connections, connection);
+        server->connection_count--;
+        server->http->connection_count--;
+        free(connection->target);
+        free(connection);
+    }
+}
+
+static struct connection *connection_of(struct MHD_Connection *handle)
+{
+    return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static void *on_target(void *context, const char *target, struct MHD_Connection *handle)
+{
+    (void)context;
+    struct connection *connection = connection_of(handle);
+    free(connection->target);
+    connection->target = alloc_text(target ? target : "");
+    /* libmicrohttpd goes on to split the query in this same buffer, and 0.9.75 never answers if
+     * the arguments outgrow its pool. Only the copy is used, so leave it none. */
+    char *query = target ? strchr(target, '?') : NULL;
+    if (query)
+        query[1] = '\0';
+    return NULL;
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, const char *path,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **slot)
+{
+    (void)context;
+    (void)path;
+    (void)version;
+    (void)upload;
+    /* An answer on the first call would end keep-alive, and no route reads a body. */
+    if (!*slot)
+        *slot = request_create(connection_of(handle));
+    else if (*upload_size > 0)
+        *upload_size = 0;
+    else
+        return request_serve(*slot, method);
+    return MHD_YES;
+}
+
+static void on_completed(void *context, struct MHD_Connection *handle, void **slot,
+                         enum MHD_RequestTerminationCode code)
+{
+    (void)context;
+    (void)handle;
+    (void)code;
+    if (*slot)
+        request_end(*slot);
+    *slot = NULL;
+}
+
+static struct MHD_Daemon *start_daemon(struct server *server, const char *tls_cert)
+{
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
+    struct MHD_OptionItem tls[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)tls_cert},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)server->http->tls_key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    if (tls_cert)
+        flags |= MHD_USE_TLS;
+    else
+        tls[0].option = MHD_OPTION_END;
+    /* clang-format off */
+    return MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
+                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+                            MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,
+                            MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
+                            MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_TIMEOUT_S,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+                            MHD_OPTION_ARRAY, tls,
+                            MHD_OPTION_END);
+    /* clang-format on */
+}
+
+static struct server *start_server(struct http *http, int fd, bool local)
+{
+    struct server *server = alloc_zeroed(1, sizeof *server);
+    *server = (struct server){.http = http, .local = local, .fd = fd, .spare_fd = -1};
+    const char *tls_cert = local ? NULL : http->tls_cert;
+    server->daemon = start_daemon(server, tls_cert);
+    if (!server->daemon) {
+        log_line(LOG_ERR,
+                 tls_cert
+                     ? "cannot serve HTTPS: --tls-cert and --tls-key must be a matching pair in PEM"
+                     : "cannot start the HTTP server");
+        free(server);
+        return NULL;
+    }
+    uv_poll_init(http->loop, &server->poll,
+                 MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    uv_timer_init(http->loop, &server->timeout);
+    uv_idle_init(http->loop, &server->soon);
+    uv_poll_init(http->loop, &server->listener, fd);
+    uv_timer_init(http->loop, &server->rest);
+    server->listener.data = server->rest.data = server;
+    server->poll.data = server->timeout.data = server->soon.data = server;
+    uv_poll_start(&server->poll, UV_READABLE, on_ready);
+    on_rested(&server->rest);
+    return server;
+}
+
+bool http_start(struct http *http, int tcp_fd, int unix_fd)
+{
+    http->access.tls = http->tls_cert != NULL;
+    snprintf(http->access.cookie_name, sizeof http->access.cookie_name, "millimon_%s",
+             strrchr(http->url, ':') + 1);
+    uv_timer_init(http->loop, &http->tick);
+    http->tick.data = http;
+    http->servers[0] = start_server(http, tcp_fd, false);
+    http->servers[1] = http->servers[0] ? start_server(http, unix_fd, true) : NULL;
+    return http->servers[1];
+}
 
 void http_wake(struct http *http)
 {
     requests_wake(http);
 }
 
-int http_start(uv_loop_t *loop, struct model *model, struct store *store,
-               const struct http_options *options, struct http **out)
-{
-    struct http *http = *out = alloc_zeroed(1, sizeof *http);
-    http->loop = loop;
-    http->model = model;
-    http->store = store;
-    http->url = options->url;
-    http->access = (struct access){.token = options->token,
-                                   .cors_origin = options->cors_origin,
-                                   .tls = options->tls_cert != NULL};
-    access_init(&http->access, options->tcp_fd);
-    uv_timer_init(loop, &http->tick);
-    http->tick.data = http;
-
-    const struct server_options tcp = {
-        .fd = options->tcp_fd, .tls_cert = options->tls_cert, .tls_key = options->tls_key};
-    const struct server_options local = {.fd = options->unix_fd, .local = true};
-    int error = server_start(http, &tcp, &http->servers[0]);
-    return error < 0 ? error : server_start(http, &local, &http->servers[1]);
-}
-
-size_t http_connections(const struct http *http)
-{
-    return server_connections(http->servers[0]) + server_connections(http->servers[1]);
-}
-
 void http_rest(struct http *http)
 {
-    recent_free(&http->recent);
+    for (size_t i = 0; i < RECENT_SLOTS; i++)
+        recent_replace(&http->recent[i], (struct recent){0});
+}
+
+static void stop_server(struct server *server)
+{
+    uv_close((uv_handle_t *)&server->listener, NULL);
+    uv_close((uv_handle_t *)&server->rest, NULL);
+    close_lingering(server);
+    if (server->spare_fd >= 0)
+        close(server->spare_fd);
+    close(server->fd);
+    /* MHD_stop_daemon aborts on a suspended connection. */
+    for (struct connection *each = server->connections; each; each = each->next)
+        connection_resume(each);
+    uv_close((uv_handle_t *)&server->poll, NULL);
+    uv_close((uv_handle_t *)&server->timeout, NULL);
+    uv_close((uv_handle_t *)&server->soon, NULL);
+    MHD_stop_daemon(server->daemon);
 }
 
 void http_stop(struct http *http)
 {
     for (size_t i = 0; i < 2 && http->servers[i]; i++)
-        server_stop(http->servers[i]);
+        stop_server(http->servers[i]);
     uv_close((uv_handle_t *)&http->tick, NULL);
 }
 
 void http_free(struct http *http)
 {
-    recent_free(&http->recent);
+    http_rest(http);
     free(http->servers[0]);
     free(http->servers[1]);
-    free(http);
 }

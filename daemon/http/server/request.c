@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
+#include <xxhash.h>
 
 #include "common/alloc.h"
 #include "common/decimal.h"
@@ -12,6 +13,28 @@
 enum {
     STREAM_SILENCE_MS = 15000, /* proxies drop a connection that is silent for long */
     STREAM_BLOCK_BYTES = 4096,
+    RECENT_FRESH_MS = 1000,
+    RECENT_MAX_BODY_BYTES = 64 << 10,
+};
+
+struct request {
+    struct connection *connection; /* NULL once that has ended and only the store is awaited */
+    char *target;                  /* which the query points into */
+    struct recent shared;
+    struct answer answer;
+    bool begun, is_head;
+    bool ready; /* the answer's reply is to be sent */
+
+    bool waiting;        /* for bins, in the service's list */
+    int64_t deadline_ms; /* when a reply without bins will do */
+    uv_poll_t *watcher;  /* for the client hanging up; may be NULL */
+    bool hung_up;
+    struct request *prev, *next;
+
+    /* A stream makes its next message only when the last is sent, which bounds its memory. */
+    bool streaming, is_last_message;
+    struct bytes message;
+    size_t message_sent;
 };
 
 /* Only from the connection's own callbacks. */
@@ -43,7 +66,8 @@ static void add_waiting(struct http *http, struct request *request)
 {
     DL_APPEND(http->waiting, request);
     request->waiting = true;
-    uint64_t due_ms = (uint64_t)clamp_i64(request->deadline_ms - http_now_ms(http), 1, TICK_MS);
+    uint64_t due_ms =
+        (uint64_t)clamp_i64(request->deadline_ms - timeline_now_ms(http->model), 1, TICK_MS);
     if (!uv_is_active((uv_handle_t *)&http->tick) || due_ms < uv_timer_get_due_in(&http->tick))
         uv_timer_start(&http->tick, on_tick, due_ms, 0);
 }
@@ -121,7 +145,7 @@ static bool should_wait(const struct request *request)
     if (answer->route->subject != SUBJECT_BINS || answer->route->streams != request->streaming)
         return false;
     return reply->status == STATUS_OK && !reply->progress.has_bins && !reply->progress.finished &&
-           !request->hung_up && http_now_ms(answer->http) < request->deadline_ms;
+           !request->hung_up && timeline_now_ms(answer->http->model) < request->deadline_ms;
 }
 
 static void on_answered(void *context)
@@ -145,7 +169,7 @@ static void set_deadline(struct request *request)
     if (answer->route->streams && wait_ms == 0)
         wait_ms = STREAM_SILENCE_MS;
     /* The clock is read in whole milliseconds, and a wait must not fall short. */
-    request->deadline_ms = http_now_ms(answer->http) + wait_ms + (wait_ms > 0);
+    request->deadline_ms = timeline_now_ms(answer->http->model) + wait_ms + (wait_ms > 0);
 }
 
 /* Turns the reply into a Server-Sent Event, and moves the query past it. */
@@ -222,6 +246,19 @@ static struct MHD_Response *take_body(struct reply *reply)
     return response;
 }
 
+static struct recent *slot_of(struct http *http, const char *target)
+{
+    return &http->recent[XXH3_64bits(target, strlen(target)) % RECENT_SLOTS];
+}
+
+void recent_replace(struct recent *slot, struct recent recent)
+{
+    free(slot->target);
+    if (slot->response)
+        MHD_destroy_response(slot->response);
+    *slot = recent;
+}
+
 static enum MHD_Result send_reply(struct request *request)
 {
     struct reply *reply = &request->answer.reply;
@@ -243,10 +280,13 @@ static enum MHD_Result send_reply(struct request *request)
     struct connection *connection = request->connection;
     access_add_headers(&connection->http->access, connection->handle, response);
     enum MHD_Result result = MHD_queue_response(connection->handle, reply->status, response);
-    if (request->shared.target && reply->status == STATUS_OK)
-        recent_put(&connection->http->recent, &request->shared, response, body_bytes);
+    struct recent sent = request->shared;
+    sent.response = response;
+    request->shared.target = NULL;
+    if (sent.target && reply->status == STATUS_OK && body_bytes <= RECENT_MAX_BODY_BYTES)
+        recent_replace(slot_of(connection->http, sent.target), sent);
     else
-        MHD_destroy_response(response);
+        recent_replace(&sent, (struct recent){0});
     return result;
 }
 
@@ -278,7 +318,7 @@ static bool may_share(const struct request *request)
 {
     const struct connection *connection = request->connection;
     const char *caching = header(request, MHD_HTTP_HEADER_CACHE_CONTROL);
-    return caching && strcmp(caching, RECENT_CACHE_CONTROL) == 0 && !connection->peer.local &&
+    return caching && strcmp(caching, "max-age=1") == 0 && !connection->peer.local &&
            !access_is_named_origin(&connection->http->access, connection->handle);
 }
 
@@ -321,15 +361,20 @@ static bool prepare(struct request *request, const char *method)
 static struct MHD_Response *find_recent(struct request *request)
 {
     struct http *http = request->connection->http;
+    struct recent *asked = &request->shared;
     enum subject subject = request->answer.route->subject;
-    if (subject != SUBJECT_JOB && subject != SUBJECT_JOBS) {
-        free(request->shared.target);
-        request->shared.target = NULL;
-    }
-    if (!request->shared.target)
+    if (subject != SUBJECT_JOB && subject != SUBJECT_JOBS)
+        recent_replace(asked, (struct recent){0});
+    if (!asked->target)
         return NULL;
-    recent_stamp(&request->shared, http->model, http_now_ms(http));
-    return recent_get(&http->recent, &request->shared);
+    *asked = (struct recent){asked->target, timeline_now_ms(http->model), http->model->next_job_id,
+                             http->model->running_processes, NULL};
+    const struct recent *held = slot_of(http, asked->target);
+    bool fresh = held->target && asked->asked_ms - held->asked_ms < RECENT_FRESH_MS &&
+                 held->next_job_id == asked->next_job_id &&
+                 held->running_processes == asked->running_processes &&
+                 strcmp(held->target, asked->target) == 0;
+    return fresh ? held->response : NULL;
 }
 
 struct request *request_create(struct connection *connection)

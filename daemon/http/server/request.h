@@ -20,26 +20,6 @@ struct connection {
 /* Does nothing unless it is suspended. Its callbacks run on a later turn of the loop. */
 void connection_resume(struct connection *connection);
 
-struct request {
-    struct connection *connection; /* NULL once that has ended and only the store is awaited */
-    char *target;                  /* which the query points into */
-    struct recent_key shared;
-    struct answer answer;
-    bool begun, is_head;
-    bool ready; /* the answer's reply is to be sent */
-
-    bool waiting;        /* for bins, in the service's list */
-    int64_t deadline_ms; /* when a reply without bins will do */
-    uv_poll_t *watcher;  /* for the client hanging up; may be NULL */
-    bool hung_up;
-    struct request *prev, *next;
-
-    /* A stream makes its next message only when the last is sent, which bounds its memory. */
-    bool streaming, is_last_message;
-    struct bytes message;
-    size_t message_sent;
-};
-
 struct request *request_create(struct connection *connection);
 
 /* Queues the response, or suspends the connection to be called again. */
@@ -50,5 +30,8 @@ void requests_wake(struct http *http);
 
 /* Frees the request, now or when the store has answered it. */
 void request_end(struct request *request);
+
+/* Frees what the slot held. */
+void recent_replace(struct recent *slot, struct recent recent);
 
 #endif

@@ -3,25 +3,34 @@
 #define HTTP_SERVER_SERVICE_H
 
 #include "daemon/http/server/access.h"
-#include "daemon/http/server/recent.h"
 #include "daemon/store/store.h"
 
+enum { RECENT_SLOTS = 64 };
+
+/* A response that was just sent, for those who ask the same. Pages that send `Cache-Control:
+ * max-age=1` share it for a second. */
+struct recent {
+    char *target; /* undecoded, from malloc; NULL: the response is not to be shared */
+    int64_t asked_ms;
+    /* A start or an end makes every response stale: a page reads an ended job only once. */
+    uint64_t next_job_id, running_processes;
+    struct MHD_Response *response;
+};
+
 struct http {
+    /* The owner sets these. Texts outlive the server. */
     uv_loop_t *loop;
     struct model *model;
     struct store *store;
-    const char *url;
-    struct access access;
-    struct recent recent;
-    struct server *servers[2]; /* on TCP and on the Unix socket; each may be NULL */
+    const char *url;                /* of the TCP socket */
+    const char *tls_cert, *tls_key; /* PEM text, or NULL */
+    struct access access;           /* its token and origin */
 
+    struct server *servers[2]; /* on TCP and on the Unix socket; each may be NULL */
+    size_t connection_count;   /* of both */
+    struct recent recent[RECENT_SLOTS];
     struct request *waiting; /* for bins; a utlist list */
     uv_timer_t tick;         /* runs only while that has any */
 };
-
-static inline int64_t http_now_ms(const struct http *http)
-{
-    return model_timeline_ms(http->model, (int64_t)uv_hrtime());
-}
 
 #endif

@@ -1,10 +1,6 @@
 #include "daemon/ingest/frames/decoder.h"
 
-#include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/text.h"
 #include "daemon/model/jobs/join.h"

@@ -1,8 +1,5 @@
 /* EVENT frames. A busy client sends thousands in a row that have the same fields, so those are
  * taken as a batch. */
-#include <errno.h>
-#include <string.h>
-
 #include "daemon/ingest/frames/frames.h"
 #include "daemon/model/jobs/record.h"
 

@@ -98,7 +98,7 @@ static inline int unpack_values(struct decoder *decoder, const struct frame *fra
 typedef int frame_decoder(struct decoder *decoder, const struct frame *frame);
 
 frame_decoder decode_busy, decode_cgroup, decode_definition, decode_event, decode_exit, decode_mark,
-    decode_notice, decode_phase, decode_process, decode_span, decode_usage;
-frame_decoder decode_memo, decode_sample;
+    decode_notice, decode_phase, decode_process, decode_span, decode_usage, decode_memo,
+    decode_sample;
 
 #endif

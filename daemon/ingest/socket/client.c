@@ -1,13 +1,17 @@
 #include "daemon/ingest/socket/client.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/join.h"
 #include "daemon/model/jobs/lifecycle.h"
-#include "daemon/now.h"
 
 /* The library reconnects within a quarter of this. Longer means an exec, or a stopped process. */
 #define AWAY_NS NS_PER_S
@@ -15,6 +19,8 @@
 #define QUEUED_NS (200 * NS_PER_MS)
 /* A death is taken to be now if the process was known to live this recently. */
 #define PROMPT_NS (100 * NS_PER_MS)
+
+enum { PIDFS_MAGIC = 0x50494446 };
 
 static const struct shared_header *header_of(const struct client *client)
 {
@@ -63,20 +69,72 @@ void client_flush(struct client *client)
     refresh(client->stream, REFRESH_HISTOGRAMS);
 }
 
+static void on_unwatched(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+static void unwatch(struct client *client)
+{
+    if (!client->watch)
+        return;
+    uv_close((uv_handle_t *)client->watch, on_unwatched);
+    close(client->pidfd);
+    client->watch = NULL;
+}
+
 static void on_exit_seen(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     struct client *client = poll->data;
     client->gone = true;
-    exit_watch_stop(&client->watch);
+    unwatch(client);
     client_survives(client, false);
+}
+
+/* Since Linux 6.9 a pidfd's inode counts the processes of this boot. 0 on older kernels. */
+static uint32_t serial_of(int pidfd)
+{
+    struct statfs system;
+    struct stat file;
+    if (fstatfs(pidfd, &system) != 0 || system.f_type != PIDFS_MAGIC || fstat(pidfd, &file) != 0)
+        return 0;
+    return (uint32_t)file.st_ino;
+}
+
+/* Returns a pidfd, or a negative errno: -ESRCH if the pid is free or another process's by now. */
+static int open_peer(struct stream *stream)
+{
+    int pidfd = (int)syscall(SYS_pidfd_open, stream->peer_pid, 0);
+    if (pidfd < 0)
+        return -errno;
+    uint32_t serial = serial_of(pidfd);
+    if (serial && stream->peer_serial && serial != stream->peer_serial) {
+        close(pidfd);
+        return -ESRCH;
+    }
+    stream->renamed |= serial != stream->peer_serial;
+    stream->peer_serial = serial;
+    return pidfd;
 }
 
 static void watch(struct client *client)
 {
-    if (!client->watch && exit_watch_start(client->set->loop, client->stream, on_exit_seen, client,
-                                           &client->watch) == -ESRCH)
-        client->gone = true;
+    if (client->watch)
+        return;
+    client->pidfd = open_peer(client->stream);
+    client->gone |= client->pidfd == -ESRCH;
+    if (client->pidfd < 0)
+        return;
+    uv_poll_t *poll = alloc_zeroed(1, sizeof *poll);
+    if (uv_poll_init(client->set->loop, poll, client->pidfd) != 0) {
+        close(client->pidfd);
+        free(poll);
+        return;
+    }
+    poll->data = client;
+    uv_poll_start(poll, UV_READABLE, on_exit_seen);
+    client->watch = poll;
 }
 
 struct client *client_create(struct clients *set, struct stream *stream, bool pid_is_valid)
@@ -106,7 +164,7 @@ void client_destroy(struct client *client)
     }
     client->stream->reader = NULL;
     client->stream->refresh = NULL;
-    exit_watch_stop(&client->watch);
+    unwatch(client);
     boards_close(&client->boards);
     struct client *last = client->set->list[--client->set->count];
     client->set->list[client->place] = last;
@@ -218,9 +276,9 @@ static void end_process(struct clients *set, struct process *process, const stru
         if (process->streams[i]->reader)
             retire(process->streams[i]->reader);
     model_end_process(process, &life);
-    set->hooks.changed(set->hooks.context, process->job->running == 0);
+    store_wake(set->store, process->job->running == 0);
     if (process->job->running == 0)
-        set->hooks.advanced(set->hooks.context);
+        set->advanced(set->context);
 }
 
 /* False if an EXIT among those frames has ended the process. */
@@ -305,13 +363,13 @@ void client_attach(struct clients *set, struct connection *connection)
     /* A job that is stored at once keeps its id through a crash. */
     if (process->job->process_count == 1)
         model_urge(process->job);
-    client->set->hooks.changed(client->set->hooks.context, process->job->urgent);
+    store_wake(set->store, process->job->urgent);
 }
 
 bool client_survives(struct client *client, bool ask)
 {
     if (ask && client->watch)
-        client->gone = exit_watch_fired(client->watch);
+        client->gone = poll(&(struct pollfd){.fd = client->pidfd, .events = POLLIN}, 1, 0) > 0;
     else if (ask && !client->gone)
         watch(client);
     /* One that was never heard by this daemon may have a connection waiting with its last words. */
@@ -322,7 +380,8 @@ bool client_survives(struct client *client, bool ask)
     return false;
 }
 
-void client_scan(struct client *client, int64_t now_ns)
+/* Reads the boards, and gives up on a stream that has stopped or stays away. May end it. */
+static void scan(struct client *client, int64_t now_ns)
 {
     struct stream *stream = client->stream;
     const struct shared_header *header = header_of(client);
@@ -338,5 +397,56 @@ void client_scan(struct client *client, int64_t now_ns)
     } else if (client->connection && has_boards(client)) {
         check(client, boards_read_busy(&client->boards,
                                        floor_to(now_ns, NS_PER_MS) - MODEL_MARGIN_MS * NS_PER_MS));
+    }
+}
+
+/* Each client lies in memory of its own that has left the cache since the last round. So each step
+ * of the way to its boards is fetched so many clients ahead. */
+enum { AHEAD = 4, FETCHED_LANES = 4, LINE_BYTES = 64 };
+
+static inline __attribute__((always_inline)) void fetch(const void *start, size_t size)
+{
+    for (size_t at = 0; at < size; at += LINE_BYTES)
+        __builtin_prefetch((const char *)start + at);
+    __builtin_prefetch((const char *)start + size - 1);
+}
+
+/* Inlined, or the compiler would drop it as having no effect. */
+static inline __attribute__((always_inline)) void fetch_ahead(struct client *const *clients,
+                                                              size_t place)
+{
+    if (place < 4 * AHEAD)
+        return;
+    fetch(clients[place - 4 * AHEAD], offsetof(struct client, boards.segments[1]));
+
+    const struct boards *boards = &clients[place - 3 * AHEAD]->boards;
+    fetch(boards->stream, offsetof(struct stream, process));
+    __builtin_prefetch(boards_header(boards));
+    for (size_t i = 0; i < boards->lane_count && i < FETCHED_LANES; i++)
+        fetch(&boards->lanes[i], offsetof(struct lane, queue.earlier));
+
+    boards = &clients[place - 2 * AHEAD]->boards;
+    for (size_t i = 0; i < boards->lane_count && i < FETCHED_LANES; i++)
+        __builtin_prefetch(boards->lanes[i].board);
+
+    boards = &clients[place - AHEAD]->boards;
+    for (size_t i = 0; i < boards->lane_count && i < FETCHED_LANES; i++) {
+        const struct lane *lane = &boards->lanes[i];
+        if (lane->board && LOAD(lane->board->checkpoint_count) != lane->next_checkpoint)
+            __builtin_prefetch(
+                &lane->board->checkpoints[lane->next_checkpoint % BOARD_CHECKPOINTS]);
+    }
+}
+
+/* A visit can end any client. Backwards, what takes its place has been seen, and none is missed. */
+void clients_scan(struct clients *set, int64_t now_ns, bool ask)
+{
+    for (size_t place = set->count; place-- > 0;) {
+        if (place >= set->count)
+            continue;
+        struct client *client = set->list[place];
+        fetch_ahead(set->list, place);
+        if (client_survives(client, ask))
+            scan(client, now_ns);
     }
 }

@@ -4,13 +4,14 @@
 
 #include "daemon/ingest/boards/boards.h"
 #include "daemon/ingest/socket/connection.h"
-#include "daemon/ingest/socket/exit_watch.h"
-#include "daemon/ingest/socket/hooks.h"
+#include "daemon/store/store.h"
 
 struct clients {
     uv_loop_t *loop;
     struct model *model;
-    struct ingest_hooks hooks;
+    struct store *store;
+    void (*advanced)(void *context); /* bins may have become ready, or a job has ended */
+    void *context;
     struct client **list;
     size_t count, room;
 };
@@ -21,11 +22,13 @@ struct client {
     struct stream *stream;
     struct connection *connection; /* may be NULL */
     bool boards_invalid;
-    struct exit_watch *watch; /* may be NULL */
-    bool gone;                /* its process is known to be dead */
-    int64_t detached_ns;      /* when it lost its connection */
-    int64_t alive_ns;         /* when its process was last known to exist */
-    size_t place;             /* in the list */
+    /* A pidfd tells of a death even while a forked child holds the socket open. */
+    uv_poll_t *watch; /* on that; may be NULL */
+    int pidfd;
+    bool gone;           /* its process is known to be dead */
+    int64_t detached_ns; /* when it lost its connection */
+    int64_t alive_ns;    /* when its process was last known to exist */
+    size_t place;        /* in the list */
     struct boards boards;
 };
 
@@ -36,8 +39,8 @@ void client_attach(struct clients *set, struct connection *connection);
 void client_detach(struct client *client);
 /* Ends the process if it is dead; asks the kernel if `ask`. False if the client is no more. */
 bool client_survives(struct client *client, bool ask);
-/* Reads the boards, and gives up on a stream that has stopped or stays away. May end it. */
-void client_scan(struct client *client, int64_t now_ns);
+/* Visits every client; with `ask`, also asks the kernel whether its process lives. */
+void clients_scan(struct clients *set, int64_t now_ns, bool ask);
 /* Brings all that its shared memory shows into the model, for a commit to take. */
 void client_flush(struct client *client);
 /* Takes in all that is left, and ends the process. `ending` is NULL if the client gave none. */

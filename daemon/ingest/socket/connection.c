@@ -1,14 +1,17 @@
 #include "daemon/ingest/socket/connection.h"
 
 #include <errno.h>
+#include <pwd.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "common/alloc.h"
+#include "common/text.h"
 #include "daemon/log.h"
-#include "daemon/now.h"
+#include "daemon/timeline.h"
 
 enum {
     READ_BYTES = 2 * FRAME_MAX_BYTES,
@@ -16,6 +19,8 @@ enum {
     READS_PER_TURN = 4, /* then other clients get theirs */
     /* More than a socket holds: a live writer cannot keep a drain going for ever. */
     READS_PER_DRAIN = 256,
+    /* Of the pool's four threads, so that a directory server that hangs leaves one to the store. */
+    MAX_LOOKUPS = 3,
 };
 
 static void send_error(int fd, int code, const char *cause)
@@ -198,20 +203,76 @@ static void start_reading(struct connection *connection)
     }
 }
 
-void connections_on_named(void *set, struct user *user)
+static void look_up(uv_work_t *lookup)
 {
-    struct connection *connection, *next;
-    DL_FOREACH_SAFE (((struct connections *)set)->open, connection, next)
-        if (connection->user == user)
-            start_reading(connection);
+    struct user *user = (struct user *)lookup;
+    char buffer[16384];
+    struct passwd entry, *found = NULL;
+    if (getpwuid_r(user->uid, &entry, buffer, sizeof buffer, &found) != 0 || !found)
+        snprintf(buffer, sizeof buffer, "%u", user->uid);
+    const char *name = found ? found->pw_name : buffer;
+    user->found = text_clean(name, strlen(name));
 }
 
-void connections_add(struct connections *set, struct users *users, int fd)
+static void start_lookups(struct connections *set);
+
+static void on_looked_up(uv_work_t *lookup, int status)
+{
+    (void)status;
+    struct connections *set = lookup->data;
+    struct user *user = (struct user *)lookup;
+    user->name = user->found;
+    set->lookups--;
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE (set->open, connection, next)
+        if (connection->user == user)
+            start_reading(connection);
+    start_lookups(set);
+}
+
+static void start_lookups(struct connections *set)
+{
+    for (struct user *user = set->users; user; user = user->hh.next) {
+        if (!user->lookup.data && set->lookups < MAX_LOOKUPS) {
+            user->lookup.data = set;
+            set->lookups++;
+            uv_queue_work(set->loop, &user->lookup, look_up, on_looked_up);
+        }
+    }
+}
+
+struct user *connections_user(struct connections *set, uint32_t uid)
+{
+    struct user *user = NULL;
+    HASH_FIND(hh, set->users, &uid, sizeof uid, user);
+    if (!user) {
+        user = alloc_zeroed(1, sizeof *user);
+        user->uid = uid;
+        HASH_ADD(hh, set->users, uid, sizeof uid, user);
+        start_lookups(set);
+    }
+    return user;
+}
+
+void connections_free(struct connections *set)
+{
+    connections_bury(set);
+    struct user *user = set->users;
+    HASH_CLEAR(hh, set->users);
+    while (user) {
+        struct user *next = user->hh.next;
+        free(user->name);
+        free(user);
+        user = next;
+    }
+}
+
+void connections_add(struct connections *set, int fd)
 {
     struct ucred peer = {.uid = (uid_t)-1};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     struct model *model = set->model;
-    struct user *user = users_get(users, peer.uid);
+    struct user *user = connections_user(set, peer.uid);
     if (set->count >= model->limits.processes ||
         user->connections >= model->limits.processes_per_user) {
         model->counters.connections_refused++;
@@ -224,7 +285,6 @@ void connections_add(struct connections *set, struct users *users, int fd)
     connection->set = set;
     connection->user = user;
     connection->fd = fd;
-
     connection->decoder =
         (struct decoder){.model = model, .uid = peer.uid, .peer_pid = (uint32_t)peer.pid};
     DL_APPEND(set->open, connection);

@@ -2,8 +2,10 @@
 #ifndef INGEST_SOCKET_CONNECTION_H
 #define INGEST_SOCKET_CONNECTION_H
 
+#include <uv.h>
+
+#include "common/hash.h"
 #include "daemon/ingest/frames/decoder.h"
-#include "daemon/ingest/socket/users.h"
 #include "proto/shared/layout.h"
 
 enum { CONNECTION_MAX_FDS = SHARED_MAX_SEGMENTS };
@@ -17,6 +19,17 @@ enum flow {
     FLOW_TRICKLE,
     FLOW_BURST,   /* it sent much, and all of that has been read */
     FLOW_WAITING, /* it is new, or more may lie in its socket */
+};
+
+/* Looking up a name may go to a directory server, so it stays off the loop thread. */
+struct user {
+    uv_work_t lookup;
+    uint32_t uid;
+    char *found; /* the look-up's own */
+    char *name;  /* NULL until that has ended; its connections are not read till then */
+    size_t connections;
+    size_t uploading_bytes; /* of benchmark results that are not yet stored */
+    UT_hash_handle hh;
 };
 
 struct connection {
@@ -37,6 +50,7 @@ struct connection {
 };
 
 struct connections {
+    uv_loop_t *loop;
     struct model *model;
     int epoll_fd; /* has those that are read, each with itself as its data */
     /* A frame needs more than the model; `decoded` says what. The call may close the connection. */
@@ -44,6 +58,8 @@ struct connections {
     void (*on_close)(struct connection *connection);
     void *context;
 
+    struct user *users; /* by uid */
+    size_t lookups;     /* under way */
     struct connection *open;
     size_t count;
     struct connection *closed;   /* callers may still hold them */
@@ -52,12 +68,16 @@ struct connections {
 };
 
 /* Takes an accepted socket, or refuses it. It is read once its user has a name. */
-void connections_add(struct connections *set, struct users *users, int fd);
-void connections_on_named(void *set, struct user *user);
+void connections_add(struct connections *set, int fd);
+/* Finds or adds a user, and has the name looked up. */
+struct user *connections_user(struct connections *set, uint32_t uid);
 /* Frees those that are closed. Call it only straight from the loop. */
 void connections_bury(struct connections *set);
-/* As ingest_commit_began and ingest_commit_ended. */
+/* Once the loop has run out. */
+void connections_free(struct connections *set);
+/* A commit has just taken every urgent job, and every ended one; or if it is full, all. */
 void connections_commit_began(struct connections *set, bool is_full);
+/* That commit is on disk: acknowledges what it held. */
 void connections_commit_ended(struct connections *set);
 
 /* Gives it a turn. */

@@ -1,16 +1,14 @@
 #include "daemon/ingest/socket/ingest.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "daemon/ingest/socket/scan.h"
-#include "daemon/ingest/socket/uploads.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/watermark.h"
-#include "daemon/now.h"
 
 enum {
     /* With the model's margin, a bin is served about 50 ms after it ends at worst. */
@@ -27,29 +25,13 @@ enum {
     BURST_PAUSE_MS = 1,
 };
 
-struct ingest {
-    struct model *model;
-    struct users users;
-    struct connections connections;
-    struct clients clients;
-    int listen_fd;
-    uv_poll_t listener, arrivals; /* the second is on the connections' epoll set */
-    uv_timer_t pause, scan;
-    int64_t scanned_ns, advanced_ns;
-};
-
 static void on_connection(uv_poll_t *listener, int status, int events);
 static void on_arrival(uv_poll_t *arrivals, int status, int events);
-
-static void note_change(const struct ingest *ingest, bool urgent)
-{
-    ingest->clients.hooks.changed(ingest->clients.hooks.context, urgent);
-}
 
 static void advance(const struct ingest *ingest, int64_t now_ns)
 {
     model_advance(ingest->model, model_timeline_ms(ingest->model, now_ns));
-    ingest->clients.hooks.advanced(ingest->clients.hooks.context);
+    ingest->clients.advanced(ingest->clients.context);
 }
 
 static void on_scan(uv_timer_t *timer)
@@ -58,10 +40,10 @@ static void on_scan(uv_timer_t *timer)
     int64_t now_ns = clock_now_ns();
     bool stalled = now_ns - ingest->scanned_ns > STALL_MS * NS_PER_MS;
     ingest->scanned_ns = now_ns;
-    scan_clients(&ingest->clients, now_ns, stalled);
+    clients_scan(&ingest->clients, now_ns, stalled);
     connections_bury(&ingest->connections);
     advance(ingest, now_ns);
-    note_change(ingest, false);
+    store_wake(ingest->clients.store, false);
     if (!uv_is_active((uv_handle_t *)&ingest->listener))
         uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
     if (ingest->clients.count == 0)
@@ -81,7 +63,7 @@ static void on_connection(uv_poll_t *listener, int status, int events)
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         int fd = accept4(ingest->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
-            connections_add(&ingest->connections, &ingest->users, fd);
+            connections_add(&ingest->connections, fd);
             continue;
         }
         /* Out of descriptors, the socket stays readable. Clients wait in its queue until the next
@@ -110,6 +92,64 @@ static void take_segment(struct connection *connection)
     }
 }
 
+/* The frames of a benchmark result, gathered until the whole can be stored. */
+struct upload {
+    struct user *user;
+    struct connection *connection; /* NULL once closed */
+    struct benchmark benchmark;
+    size_t weight; /* its part of the user's uploading_bytes */
+    bool storing;
+};
+
+static void upload_free(struct upload *upload)
+{
+    if (upload->connection)
+        upload->connection->upload = NULL;
+    upload->user->uploading_bytes -= upload->weight;
+    benchmark_free(&upload->benchmark);
+    free(upload);
+}
+
+static void on_stored(void *context, const char *error)
+{
+    struct upload *upload = context;
+    struct connection *connection = upload->connection;
+    upload_free(upload);
+    if (connection && error) {
+        char cause[320];
+        snprintf(cause, sizeof cause, "the history cannot be written: %s", error);
+        connection_refuse(connection, EIO, cause);
+    } else if (connection) {
+        connection->decoder.sequence = connection->committing.sequence =
+            connection->stored.sequence = 1;
+        connection_acknowledge(connection);
+    }
+}
+
+/* May close the connection. */
+static void take_part(struct ingest *ingest, struct connection *connection)
+{
+    struct user *user = connection->user;
+    const struct reader *part = &connection->decoder.part;
+    struct upload *upload = connection->upload;
+    if (!upload) {
+        upload = connection->upload = alloc_zeroed(1, sizeof *upload);
+        *upload = (struct upload){user, connection,
+                                  .benchmark = {.uid = user->uid, .user = alloc_text(user->name)}};
+    }
+    bytes_append(&upload->benchmark.frames, part->at, (size_t)(part->end - part->at));
+    size_t weight = benchmark_weight(upload->benchmark.frames.size);
+    user->uploading_bytes += weight - upload->weight;
+    upload->weight = weight;
+    if (user->uploading_bytes > ingest->model->limits.benchmark_mb_per_user << 20U) {
+        connection_refuse(connection, EUSERS,
+                          "too much of benchmark results at once; see --max-benchmark-mb-per-user");
+    } else if (benchmark_is_whole(&connection->decoder.benchmark)) {
+        upload->storing = true;
+        store_add_benchmark(ingest->clients.store, &upload->benchmark, on_stored, upload);
+    }
+}
+
 static void flush(struct ingest *ingest, struct connection *connection)
 {
     struct stream *stream = connection->decoder.stream;
@@ -120,7 +160,7 @@ static void flush(struct ingest *ingest, struct connection *connection)
     if (connection->fd >= 0) /* reading its boards may have refused it */
         connection_await_commit(connection);
     model_set_clock(ingest->model, timeline_now_ms(ingest->model)); /* serves the bins before it */
-    note_change(ingest, true);
+    store_wake(ingest->clients.store, true);
 }
 
 static void on_frame(void *context, struct connection *connection, enum decoded decoded)
@@ -133,7 +173,7 @@ static void on_frame(void *context, struct connection *connection, enum decoded 
     } else if (decoded == DECODED_SEGMENT) {
         take_segment(connection);
     } else if (decoded == DECODED_PART) {
-        upload_take_part(connection, &ingest->clients.hooks);
+        take_part(ingest, connection);
     } else if (decoded == DECODED_FLUSH) {
         flush(ingest, connection);
     } else if (decoder->ended) {
@@ -147,8 +187,13 @@ static void on_close(struct connection *connection)
 {
     if (connection->client)
         client_detach(connection->client);
-    if (connection->upload)
-        upload_detach(connection->upload);
+    struct upload *upload = connection->upload;
+    if (upload && upload->storing) {
+        upload->connection = NULL; /* a result that is whole is still stored */
+    } else if (upload) {
+        connection->set->model->counters.benchmarks_refused++;
+        upload_free(upload);
+    }
 }
 
 /* An observer's bins do not wait for the next scan, whose period would add to the sender's. */
@@ -195,7 +240,7 @@ static void on_arrival(uv_poll_t *arrivals, int status, int events)
     }
     connections_bury(&ingest->connections);
     if (count > 0)
-        note_change(ingest, false);
+        store_wake(ingest->clients.store, false);
 
     int64_t pause_ms = flow == FLOW_BURST ? BURST_PAUSE_MS : 0;
     if (flow == FLOW_TRICKLE && count > 0)
@@ -220,22 +265,16 @@ static void expect_streams(struct ingest *ingest, const struct process *process,
     keep_scanning(ingest);
 }
 
-struct ingest *ingest_start(uv_loop_t *loop, struct model *model, int listen_fd, bool same_boot,
-                            const struct ingest_hooks *hooks)
+bool ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
 {
+    uv_loop_t *loop = ingest->clients.loop;
+    struct model *model = ingest->model = ingest->clients.model;
     int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (epoll_fd < 0) {
-        log_line(LOG_ERR, "cannot watch connections: %s", strerror(errno));
-        return NULL;
-    }
-    struct ingest *ingest = alloc_zeroed(1, sizeof *ingest);
-    *ingest = (struct ingest){
-        .model = model,
-        .users = {.loop = loop, .on_named = connections_on_named, .context = &ingest->connections},
-        .connections = {model, epoll_fd, on_frame, on_close, .context = ingest},
-        .clients = {.loop = loop, .model = model, .hooks = *hooks},
-        .listen_fd = listen_fd,
-    };
+    if (epoll_fd < 0)
+        return log_failure("cannot watch connections: %s", strerror(errno));
+    ingest->connections =
+        (struct connections){loop, model, epoll_fd, on_frame, on_close, .context = ingest};
+    ingest->listen_fd = listen_fd;
     uv_poll_init(loop, &ingest->listener, listen_fd);
     uv_poll_init(loop, &ingest->arrivals, epoll_fd);
     uv_timer_init(loop, &ingest->pause);
@@ -243,11 +282,11 @@ struct ingest *ingest_start(uv_loop_t *loop, struct model *model, int listen_fd,
     ingest->listener.data = ingest->arrivals.data = ingest->pause.data = ingest->scan.data = ingest;
     uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
     uv_poll_start(&ingest->arrivals, UV_READABLE, on_arrival);
-    users_get(&ingest->users, geteuid());
+    connections_user(&ingest->connections, geteuid());
     for (const struct job *job = model->running; job; job = job->next)
         for (size_t i = 0; i < job->process_count; i++)
             expect_streams(ingest, job->processes[i], same_boot);
-    return ingest;
+    return true;
 }
 
 void ingest_stop(struct ingest *ingest)
@@ -257,7 +296,7 @@ void ingest_stop(struct ingest *ingest)
         connection_drain(connection);
         connection_close(connection);
     }
-    scan_clients(&ingest->clients, clock_now_ns(), true);
+    clients_scan(&ingest->clients, clock_now_ns(), true);
     for (struct job *job = ingest->model->running; job; job = job->next)
         job_refresh(job, REFRESH_HISTOGRAMS);
     while (ingest->clients.count > 0)
@@ -272,23 +311,6 @@ void ingest_stop(struct ingest *ingest)
 
 void ingest_free(struct ingest *ingest)
 {
-    connections_bury(&ingest->connections);
-    users_free(&ingest->users);
+    connections_free(&ingest->connections);
     free(ingest->clients.list);
-    free(ingest);
-}
-
-size_t ingest_connections(const struct ingest *ingest)
-{
-    return ingest->connections.count;
-}
-
-void ingest_commit_began(struct ingest *ingest, bool is_full)
-{
-    connections_commit_began(&ingest->connections, is_full);
-}
-
-void ingest_commit_ended(struct ingest *ingest)
-{
-    connections_commit_ended(&ingest->connections);
 }

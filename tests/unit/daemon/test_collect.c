@@ -3,17 +3,18 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "daemon/model/jobs/busy.h"
 #include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/record.h"
 #include "daemon/store/collect.h"
-#include "daemon/store/commit.h"
 #include "daemon/store/store.h"
 #include "tests/unit/daemon/support.h"
 
 enum { MANY_JOBS = 24, BUSY_JOBS = 64, RANKS = 3, COMMITS = 12, WORK_NS = 1000, TURN_US = 600 };
+enum { BINS = 20, BIN_MS = 100 };
 
 static const char *const files[] = {"history.db", "history.db-wal", "history.db-shm"};
 
@@ -30,11 +31,14 @@ static struct team {
     uint64_t id;
     struct stream *ranks[RANKS]; /* NULL: none now */
     uint64_t done, urged, promised, stored;
+    int64_t last_ms; /* of its latest work, or 0 */
 } teams[MANY_JOBS];
 
 static struct history live;
 static size_t team_count, commits, changes_between_turns;
 static uint32_t last_pid;
+static uint64_t jobs_busy_ns[BINS]; /* summed over the jobs of a copy */
+static bool disk_fails;
 
 static void ignore(void *context)
 {
@@ -106,6 +110,14 @@ static uint64_t work_in(const struct series *series)
     return (bins[0].busy_ns + bins[1].busy_ns) / WORK_NS;
 }
 
+static void add_busy(const struct series *series, uint64_t busy_ns[BINS])
+{
+    struct bin bins[BINS];
+    series_read(series, floor_to(START_MS, 1000), BIN_MS, BINS, bins);
+    for (size_t i = 0; i < BINS; i++)
+        busy_ns[i] += bins[i].busy_ns;
+}
+
 static int check_job(void *context, int error, struct job *job)
 {
     struct team *team = context;
@@ -119,6 +131,7 @@ static int check_job(void *context, int error, struct job *job)
     assert_int_equal(work_in(job->busy[SOURCE_REGIONS]), events);
     assert_in_range(events, team->promised, team->done);
     team->stored = events;
+    add_busy(job->busy[SOURCE_REGIONS], jobs_busy_ns);
     return 0;
 }
 
@@ -128,7 +141,8 @@ static void check_history(void)
     struct model *restored = make_model();
     copy_history(&copy);
     open_history(&copy, restored, ignore_start, ignore);
-    uint64_t stored = 0;
+    uint64_t stored = 0, sum_busy_ns[BINS] = {0};
+    memset(jobs_busy_ns, 0, sizeof jobs_busy_ns);
     for (struct team *team = teams; team < teams + team_count; team++) {
         team->stored = UINT64_MAX;
         store_with_job(copy.store, &(struct job_selector){.id = team->id}, check_job, team);
@@ -138,6 +152,8 @@ static void check_history(void)
     }
     assert_int_equal(work_in(restored->all->busy[SOURCE_AUTO]), stored);
     assert_int_equal(work_in(restored->all->busy[SOURCE_REGIONS]), stored);
+    add_busy(restored->all->busy[SOURCE_AUTO], sum_busy_ns);
+    assert_memory_equal(sum_busy_ns, jobs_busy_ns, sizeof sum_busy_ns);
     close_history(&copy);
     remove_folder(&copy);
     model_destroy(restored);
@@ -177,9 +193,14 @@ static void work(struct team *team, struct stream *stream)
     struct event event = {++team->done, BIT(EVENT_TIME_MS), {0}};
     struct event_batch batch = batch_of(&event);
     record_events(stream, &batch, START_MS);
+    /* An amendment takes back work that may be stored already, and this bin makes up for it. */
+    bool amends = team->last_ms && random_below(3) == 0;
+    if (amends)
+        record_amendment(stream, NULL, team->last_ms + 1, -WORK_NS, false);
+    team->last_ms = START_MS + (int64_t)random_below(1000);
     record_busy(stream, SOURCE_REGIONS, NULL,
-                (struct bin_run){START_MS + (int64_t)random_below(1000), 1, 1,
-                                 &(struct bin){WORK_NS, NS_PER_MS}});
+                (struct bin_run){team->last_ms, 1, 1,
+                                 &(struct bin){amends ? 2 * WORK_NS : WORK_NS, NS_PER_MS}});
 }
 
 /* As ingest does it: a flush, and the end of a process, make the job urgent. */
@@ -218,20 +239,31 @@ static void start_teams(size_t count)
     store_start(live.store);
 }
 
-static void run_teams(size_t count)
+static int fail_some_commits(void *context)
 {
+    size_t *tries = context;
+    return disk_fails && ++*tries % 5 < 2;
+}
+
+static void run_teams(size_t count, bool fails)
+{
+    size_t tries = 0;
     start_teams(count);
+    disk_fails = fails;
+    sqlite3_commit_hook(live.store->database.sqlite, fail_some_commits, &tries);
     random_seed(count);
     while (commits < COMMITS || !live.store->collector) {
         bool is_collecting = live.store->collector;
         if (!is_collecting && random_below(3) == 0)
-            commit_request(live.store, true);
+            store_commit(live.store, true);
         changes_between_turns += is_collecting;
         change();
         change();
         uv_run(&live.loop, UV_RUN_ONCE);
     }
     assert_true(changes_between_turns > 0);
+    assert_int_equal(model->counters.store_errors > 0, fails);
+    disk_fails = false;
 
     close_history(&live); /* in the middle of a round */
     for (size_t t = 0; t < count; t++)
@@ -242,12 +274,17 @@ static void run_teams(size_t count)
 
 TEST(the_stored_sum_is_that_of_one_stored_job)
 {
-    run_teams(1);
+    run_teams(1, false);
 }
 
 TEST(the_stored_sum_is_that_of_many_stored_jobs)
 {
-    run_teams(MANY_JOBS);
+    run_teams(MANY_JOBS, false);
+}
+
+TEST(the_stored_sum_is_that_of_the_stored_jobs_after_failed_commits)
+{
+    run_teams(MANY_JOBS, true);
 }
 
 /* Every job's every region changes before each commit, so all fall due far faster than the budget's
@@ -298,6 +335,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_MODEL(the_stored_sum_is_that_of_one_stored_job),
         WITH_MODEL(the_stored_sum_is_that_of_many_stored_jobs),
+        WITH_MODEL(the_stored_sum_is_that_of_the_stored_jobs_after_failed_commits),
         WITH_MODEL(each_of_a_few_busy_jobs_gets_its_turn_to_be_saved_whole),
         WITH_MODEL(each_of_many_busy_jobs_gets_its_turn_to_be_saved_whole),
     };

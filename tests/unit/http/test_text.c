@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "common/csv.h"
-#include "daemon/http/server/host.h"
+#include "daemon/http/server/access.h"
 
 static void csv_fields_are_quoted_and_never_formulas(void **state)
 {
@@ -46,9 +46,9 @@ static void only_loopback_hosts_pass(void **state)
         "::1",
     };
     for (size_t i = 0; i < sizeof loopback / sizeof loopback[0]; i++)
-        assert_true(host_is_loopback(loopback[i]));
+        assert_true(access_is_loopback_host(loopback[i]));
     for (size_t i = 0; i < sizeof foreign / sizeof foreign[0]; i++)
-        assert_false(host_is_loopback(foreign[i]));
+        assert_false(access_is_loopback_host(foreign[i]));
 }
 
 int main(void)

@@ -1,6 +1,6 @@
-/* Brings back the rows of chunks that were left to the store. */
-#ifndef STORE_FETCH_H
-#define STORE_FETCH_H
+/* Memory as a cache of the history: what leaves it and when, and how events come back. */
+#ifndef STORE_CACHE_H
+#define STORE_CACHE_H
 
 #include "daemon/model/jobs/model.h"
 
@@ -12,7 +12,12 @@ struct store;
 typedef int store_job_callback(void *context, int error, struct job *job);
 
 /* Brings a job's wanted chunks into memory, then calls back. `callback` may be NULL. */
-void fetch_events(struct store *store, struct job *job, store_job_callback *callback,
-                  void *context);
+void cache_fetch_events(struct store *store, struct job *job, store_job_callback *callback,
+                        void *context);
+
+/* Lets go of what is safely on disk: old events, and ended jobs that nobody reads. */
+void cache_evict(struct store *store);
+/* Only the old events of running jobs. */
+void cache_evict_rows(struct store *store);
 
 #endif
