@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/bench/script.h"
 #include "cli/terminal/complain.h"
@@ -14,8 +16,6 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "proto/sender/identity.h"
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #define ERASE_LINE "\r\x1b[K"
 

@@ -1,17 +1,17 @@
 #include "cli/bench/scratch.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/bench/interrupt.h"
-#include <dirent.h>
-#include <fcntl.h>
-#include <sys/sendfile.h>
 
 enum { PIECE_BYTES = 16 << 20, DEPTH_MOST = 128 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,6 @@
 #include "cli/terminal/complain.h"
 #include "common/alloc.h"
 #include "common/utf8.h"
-#include <stdarg.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

@@ -2,11 +2,11 @@
 #ifndef CLI_BENCH_SUITE_H
 #define CLI_BENCH_SUITE_H
 
+#include <cJSON.h>
 #include <limits.h>
 #include <stdbool.h>
 
 #include "cli/bench/statistics.h"
-#include <cJSON.h>
 
 enum { NAME_MOST_BYTES = FRAME_MAX_TEXT_BYTES, LIST_MOST = 1024, TIMEOUT_MOST_S = 30 * 86400 };
 

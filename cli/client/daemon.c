@@ -1,8 +1,12 @@
 #include "cli/client/daemon.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -12,17 +16,13 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/client/token.h"
 #include "cli/files/beside.h"
 #include "common/clock.h"
 #include "proto/sender/identity.h"
-#include <dirent.h>
-#include <limits.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/wait.h>
 
 /* Long enough to open the printed address after a break. */
 #define IDLE_S "1800"

@@ -9,7 +9,6 @@
 
 #include "cli/bench/interrupt.h"
 #include "cli/bench/result.h"
-#include "cli/bench/show.h"
 #include "cli/commands/commands.h"
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/complain.h"
@@ -94,17 +93,14 @@ static int check_request(const struct request *request, int operand_count)
     return EXIT_SUCCESS;
 }
 
-static int run_instances(struct request *request, struct outcome *outcomes)
+static int run_instances(struct request *request, const struct result *result)
 {
     int status = EXIT_SUCCESS;
     for (int i = 0; i < request->suite.instance_count && !interrupt_pending(); i++) {
-        const struct instance *instance = &request->suite.instances[i];
-        instance_run(&request->bench, instance, &outcomes[i]);
-        if (interrupt_pending() && outcomes[i].step != STEP_CLOSE)
+        instance_run(&request->bench, &request->suite.instances[i], &result->outcomes[i]);
+        if (interrupt_pending() && result->outcomes[i].step != STEP_CLOSE)
             break;
-        if (!request->json)
-            show_outcome(&request->bench, instance, &outcomes[i]);
-        if (show_problems(&request->bench, instance, &outcomes[i]))
+        if (result_show(result, i, !request->json))
             status = EXIT_FAILURE;
     }
     return status;
@@ -123,14 +119,14 @@ static int run_suite(struct request *request)
     /* Plain commands run as they would in the shell, unless a kernel is wanted. */
     if (request->suite.folder[0] || request->kernel)
         error = region_timing_start(&request->bench.timing, &failure);
-    int status = error ? EXIT_FAILURE : run_instances(request, result.outcomes);
+    int status = error ? EXIT_FAILURE : run_instances(request, &result);
     if (error && !interrupt_pending())
         complain("%s", failure.cause);
     if (region_timing_stop(&request->bench.timing, &failure) != 0)
         status = complain("%s", failure.cause);
     bool is_whole = !error && !interrupt_pending();
     interrupt_release(); /* a container's first process outlives the signal */
-    if (is_whole && request->json && result_print(&result) != 0)
+    if (is_whole && request->json && result_print_json(&result) != 0)
         status = complain("out of memory");
     fflush(stdout);
     if (is_whole && !request->no_store)

@@ -1,4 +1,5 @@
 /* The tables of regions, usage and events. */
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +7,6 @@
 #include "cli/export/export.h"
 #include "common/csv.h"
 #include "proto/frames/frame.h"
-#include <inttypes.h>
 
 static const char *const region_keys[] = {"count",   "total_s", "self_s",    "open_s", "min_s",
                                           "max_s",   "p50_s",   "p90_s",     "p99_s",  "cpu_s",

@@ -1,8 +1,9 @@
 #include "cli/export/prmon_text.h"
 
-#include "cli/terminal/format.h"
 #include <inttypes.h>
 #include <stdio.h>
+
+#include "cli/terminal/format.h"
 
 /* After Time and wtime, in prmon's order. */
 static const struct column {

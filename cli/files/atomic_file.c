@@ -1,6 +1,5 @@
 #include "cli/files/atomic_file.h"
 
-#include "common/alloc.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,6 +9,8 @@
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
+
+#include "common/alloc.h"
 
 int atomic_file_open(struct atomic_file *file, int folder, const char *target,
                      const struct stat *old)

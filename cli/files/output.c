@@ -18,11 +18,11 @@ static size_t file_count;
 
 static struct {
     FILE *stream;
-    bool is_open, is_atomic; /* an atomic one is the last of `files` */
-    int fd;
-    int error; /* the first negative errno; `name` then stays */
+    int fd;         /* negative unless a file is open */
+    bool is_atomic; /* it is the last of `files` */
+    int error;      /* the first negative errno; `name` then stays */
     char name[PATH_MAX];
-} current;
+} current = {.fd = -1};
 
 static const int fatal_signals[] = {SIGHUP, SIGINT, SIGABRT, SIGPIPE, SIGTERM};
 
@@ -54,10 +54,9 @@ static int open_atomic(const char *target, const struct stat *old)
     files = alloc_grow(files, file_count, sizeof *files);
     int error = atomic_file_open(&files[file_count], AT_FDCWD, target, old);
     current.is_atomic = !error;
-    if (!error)
-        current.fd = files[file_count++].fd;
+    file_count += !error;
     sigprocmask(SIG_SETMASK, &before, NULL);
-    return error;
+    return error ? error : files[file_count - 1].fd;
 }
 
 bool output_is_standard(const char *path)
@@ -66,22 +65,17 @@ bool output_is_standard(const char *path)
            strcmp(path, "/dev/fd/1") == 0;
 }
 
-static int take_descriptor(int fd)
-{
-    current.fd = fd;
-    current.is_atomic = false;
-    return fd < 0 ? -errno : 0;
-}
-
+/* Returns a descriptor or a negative errno. */
 static int open_target(const char *path)
 {
-    if (output_is_standard(path))
-        return take_descriptor(dup(STDOUT_FILENO));
     struct stat old;
-    if (stat(path, &old) != 0)
+    bool standard = output_is_standard(path);
+    if (!standard && stat(path, &old) != 0)
         return errno == ENOENT ? open_atomic(path, NULL) : -errno;
-    if (!S_ISREG(old.st_mode))
-        return take_descriptor(open(path, O_WRONLY | O_CLOEXEC));
+    if (standard || !S_ISREG(old.st_mode)) {
+        int fd = standard ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CLOEXEC);
+        return fd < 0 ? -errno : fd;
+    }
     /* Renaming would replace a link and not its file, and would ignore a read-only mode. */
     char real[PATH_MAX];
     if (!realpath(path, real) || access(real, W_OK) != 0)
@@ -98,16 +92,23 @@ static ssize_t write_through(void *cookie, const char *data, size_t size)
     return current.error ? 0 : (ssize_t)size;
 }
 
+static void note(int error)
+{
+    if (!current.error && error < 0)
+        current.error = error;
+}
+
 static void end_file(void)
 {
-    if (!current.is_open)
+    if (current.fd < 0)
         return;
     fflush(current.stream); /* write_through notes any failure */
-    current.is_open = false;
-    int error = current.is_atomic        ? atomic_file_close(&files[file_count - 1], !current.error)
-                : close(current.fd) != 0 ? -errno
-                                         : 0;
-    current.error = current.error ? current.error : error;
+    if (current.is_atomic)
+        note(atomic_file_close(&files[file_count - 1], !current.error));
+    else if (close(current.fd) != 0)
+        note(-errno);
+    current.fd = -1;
+    current.is_atomic = false;
 }
 
 FILE *output_next(const char *path, const char *suffix)
@@ -117,11 +118,11 @@ FILE *output_next(const char *path, const char *suffix)
         current.stream =
             alloc_checked(fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_through}));
     signal(SIGXFSZ, SIG_IGN);
-    if (!current.error)
-        current.error = snprintf(current.name, sizeof current.name, "%s%s", path, suffix) < PATH_MAX
-                            ? open_target(current.name)
-                            : -ENAMETOOLONG;
-    current.is_open = !current.error;
+    if (current.error)
+        return current.stream;
+    bool fits = snprintf(current.name, sizeof current.name, "%s%s", path, suffix) < PATH_MAX;
+    current.fd = fits ? open_target(current.name) : -ENAMETOOLONG;
+    note(current.fd);
     return current.stream;
 }
 
@@ -134,8 +135,7 @@ int output_finish(int status)
         bool keep = status == EXIT_SUCCESS && !current.error;
         if (keep)
             snprintf(current.name, sizeof current.name, "%s", file->target);
-        int error = atomic_file_finish(file, keep);
-        current.error = keep ? error : current.error;
+        note(atomic_file_finish(file, keep));
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (!current.error)

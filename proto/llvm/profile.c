@@ -4,9 +4,9 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/alloc.h"
-#include <string.h>
 
 /* Every node starts with its `next`, so one piece of code can serve the three kinds of list. A link
  * is a node, or the address of a list's head. */

@@ -1,13 +1,13 @@
 /* Reading LLVM's text, a line at a time. */
 #include "proto/llvm/profile.h"
 
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/alloc.h"
-#include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
