@@ -45,10 +45,12 @@ static void *take(struct profile *profile, size_t size_bytes)
     if (size_bytes > profile->spare_bytes) {
         profile->spare_bytes = size_bytes > BLOCK_BYTES ? size_bytes : BLOCK_BYTES;
         profile->blocks = alloc_grow(profile->blocks, profile->block_count, sizeof(char *));
-        profile->blocks[profile->block_count++] = alloc_zeroed(profile->spare_bytes, 1);
+        profile->spare = profile->blocks[profile->block_count++] =
+            alloc_zeroed(profile->spare_bytes, 1);
     }
     profile->spare_bytes -= size_bytes;
-    return profile->blocks[profile->block_count - 1] + profile->spare_bytes;
+    profile->spare += size_bytes;
+    return profile->spare - size_bytes;
 }
 
 /* Where the key's item is kept, until the next call. A new key's is NULL. */

@@ -66,8 +66,8 @@ struct profile {
     struct profile_function *functions; /* those that are not inlined */
     bool has_contexts, has_checksums;
     /* Nodes and names are cut from blocks, and freed all at once. */
-    char **blocks;
-    size_t block_count, spare_bytes; /* the latter at the start of the last block */
+    char **blocks, *spare;
+    size_t block_count, spare_bytes;
     struct profile_index names, nodes;
 };
 

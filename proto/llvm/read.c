@@ -32,7 +32,7 @@ struct parser {
 
 /* Moves *text past the number. -EINVAL: there is none. -ERANGE: it is too large. Unlike strtoull,
  * this takes no sign or blank. */
-static int scan_number(const char **text, uint64_t most, uint64_t *number)
+static inline int scan_number(const char **text, uint64_t most, uint64_t *number)
 {
     const char *at = *text;
     uint64_t value = 0;

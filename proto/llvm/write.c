@@ -3,16 +3,20 @@
 #include "proto/llvm/profile.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
+
+#include "common/alloc.h"
 
 static int ascending(uint64_t left, uint64_t right)
 {
     return (left > right) - (left < right);
 }
 
-static int compare_functions(const struct profile_function *a, const struct profile_function *b)
+static int compare_functions(const void *left, const void *right)
 {
+    const struct profile_function *a = *(void *const *)left, *b = *(void *const *)right;
     if (a->total != b->total)
         return ascending(b->total, a->total);
     if (a->name[0] == '[' && b->name[0] == '[')
@@ -38,8 +42,12 @@ static int compare_targets(const struct profile_target *a, const struct profile_
 
 void profile_sort(struct profile *profile)
 {
-    /* The parts go first, while the functions are still in the order of memory. */
+    /* Functions are many and far apart in memory, so they are sorted as an array. */
+    void **functions = alloc_grow(NULL, 0, sizeof *functions);
+    size_t count = 0;
     for (struct profile_function *outer = profile->functions; outer; outer = outer->next) {
+        functions = alloc_grow(functions, count, sizeof *functions);
+        functions[count++] = outer;
         for (struct profile_function *part = outer; part; part = profile_walk(part)) {
             LL_SORT(part->inlined, compare_inlined);
             LL_SORT(part->records, compare_records);
@@ -47,7 +55,13 @@ void profile_sort(struct profile *profile)
                 LL_SORT(record->targets, compare_targets);
         }
     }
-    LL_SORT(profile->functions, compare_functions);
+    qsort(functions, count, sizeof *functions, compare_functions);
+    profile->functions = NULL;
+    while (count > 0) {
+        struct profile_function *function = functions[--count];
+        LL_PREPEND(profile->functions, function);
+    }
+    free(functions);
 }
 
 static void put_number(FILE *out, uint64_t number)
