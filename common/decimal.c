@@ -1,6 +1,8 @@
 #include "common/decimal.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/numbers.h"
@@ -84,6 +86,19 @@ void append_seconds(struct bytes *out, int64_t ns)
 void append_text(struct bytes *out, const char *text)
 {
     bytes_append(out, text, strlen(text));
+}
+
+void append_format(struct bytes *out, const char *format, ...)
+{
+    size_t size = 0;
+    do {
+        char *at = (char *)bytes_reserve(out, size + 1);
+        va_list arguments;
+        va_start(arguments, format);
+        size = (size_t)max_i64(vsnprintf(at, out->capacity - out->size, format, arguments), 0);
+        va_end(arguments);
+    } while (size >= out->capacity - out->size);
+    out->size += size;
 }
 
 int decimal_parse(const char *text, uint64_t *out)

@@ -21,6 +21,10 @@ void append_signed(struct bytes *out, int64_t value);
 void append_seconds(struct bytes *out, int64_t ns);
 void append_text(struct bytes *out, const char *text);
 
+/* By printf, where speed does not matter. A NUL follows the text, beyond `size`. */
+void append_format(struct bytes *out, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* Reads nothing but digits. Returns 0, -EINVAL or -ERANGE. */
 int decimal_parse(const char *text, uint64_t *out);
 

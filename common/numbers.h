@@ -53,6 +53,9 @@ static inline int64_t measured_add(int64_t a, int64_t b)
     return a < 0 ? b : b < 0 ? a : wrapping_add(a, b);
 }
 
+/* -1, 0 or 1, as qsort wants. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 #define BIT(index) (UINT64_C(1) << (unsigned)(index))
 
 /* Removes the lowest bit of a non-empty set and returns its index. */

@@ -144,7 +144,15 @@ def test_each_metric_has_a_family_and_a_column(daemon, tmp_path):
     assert table.read_text().splitlines()[0].split(",") == ["time_ms", *keys]
 
 
-def test_a_label_of_many_escapes_is_cut_sooner(daemon):
-    daemon.connect(wire.hello("quotes", key='"' * 100)).flush()
-    [key] = label_values(daemon.get("/metrics"), "job_key")
-    assert re.fullmatch('"{64}~[0-9a-f]{16}', key)
+def test_escapes_leave_labels_whole_and_a_long_page_holds_fewer_jobs(unstarted):
+    daemon = unstarted.start("--max-reply-mb", 1)
+    keys = {f"{number:03}" + '"' * 125 for number in range(120)}
+    for pid, key in enumerate(keys, 100):
+        daemon.connect(wire.hello("\\" * 128, key=key, pid=pid)).flush(
+            wire.usage(**dict.fromkeys(wire.USAGE_FIELDS, 1)))
+    reply = daemon.get("/metrics")
+    shown = label_values(reply, "job_key")
+    [omitted] = [value for name, _, value in parse(reply) if name == "jobs_omitted"]
+    assert shown < keys and len(shown) + omitted == len(keys)
+    assert label_values(reply, "job_name") == {"\\" * 128}
+    assert 800_000 < len(reply.body) <= 1 << 20

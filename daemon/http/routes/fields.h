@@ -18,7 +18,7 @@ static inline bool question_covers(const struct question *question, const struct
 
 static inline bool usage_is_time(unsigned field)
 {
-    return field == USAGE_USER_NS || field == USAGE_SYSTEM_NS;
+    return field < USAGE_FIELDS && usage_metrics[field].unit == UNIT_NS;
 }
 
 /* A stat's name where it stands beside an event's own keys: with "stat:" before it if it could be

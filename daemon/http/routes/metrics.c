@@ -16,8 +16,8 @@
 
 #define TYPE_METRICS "text/plain; version=0.0.4; charset=utf-8"
 
-/* Labels repeat on every line. At these sizes the fullest page fits the default reply limit. */
-enum { LABEL_MAX_BYTES = 128, LABEL_MAX_ESCAPES = 64 };
+/* Labels repeat on every line. */
+enum { LABEL_MAX_BYTES = 128 };
 
 /* A name that ends in _total is a counter; the others are gauges. */
 static const struct {
@@ -45,165 +45,136 @@ static const struct {
     [SCRAPE_EXIT_CODE] = {"exit_code", "The exit code of a job that has finished"},
 };
 
-struct scrape {
-    const struct question *question;
-    struct bytes *out;
-    struct scrape_page page;
-    char **labels; /* for each job */
-};
-
 /* A long value is cut between characters. A hash of the whole then keeps it apart from others, and
  * makes it longer than any that was not cut. */
 static void append_label(struct bytes *out, const char *name, const char *value)
 {
     size_t size = strlen(value);
     size_t shown = utf8_cut(value, size < LABEL_MAX_BYTES ? size : LABEL_MAX_BYTES);
-    append_text(out, name);
-    append_text(out, "=\"");
-    for (size_t i = 0, escapes = 0; i < shown; i++) {
-        if (strchr("\\\"\n", value[i])) {
+    append_format(out, "%s=\"", name);
+    for (size_t i = 0; i < shown; i++) {
+        if (strchr("\\\"\n", value[i]))
             append_text(out, "\\");
-            shown = ++escapes == LABEL_MAX_ESCAPES ? i + 1 : shown;
-        }
         bytes_append(out, value[i] == '\n' ? "n" : value + i, 1);
     }
-    if (shown < size) {
-        char hash[sizeof "~0123456789abcdef"];
-        snprintf(hash, sizeof hash, "~%016" PRIx64, (uint64_t)XXH3_64bits(value, size));
-        append_text(out, hash);
-    }
+    if (shown < size)
+        append_format(out, "~%016" PRIx64, (uint64_t)XXH3_64bits(value, size));
     append_text(out, "\"");
-}
-
-static char *labels_of(const struct scrape_values *values)
-{
-    struct bytes text = {0};
-    append_label(&text, "job_name", values->name);
-    append_label(&text, ",job_key", values->key);
-    append_label(&text, ",user", values->user);
-    bytes_append(&text, "", 1);
-    return (char *)text.data;
 }
 
 static void append_heading(struct bytes *out, const char *name, const char *help)
 {
     const char *suffix = strrchr(name, '_');
     const char *type = suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge";
-    const char *const parts[] = {
-        "# HELP millimon_", name, " ", help, ".\n# TYPE millimon_", name, " ", type, "\n"};
-    for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
-        append_text(out, parts[i]);
+    append_format(out, "# HELP millimon_%s %s.\n# TYPE millimon_%s %s\n", name, help, name, type);
 }
 
-/* `labels` may be empty, and `label` NULL. What was not measured has no sample. */
-static void append_sample(struct bytes *out, const char *name, const char *labels,
+/* `label` is one more after the job's, or NULL. What was not measured has no sample. */
+static void append_sample(struct bytes *out, const char *name, const struct bytes *labels,
                           const char *label, const char *text, double value)
 {
-    char number[sizeof " -1.23456789012345e+308\n"];
     if (!isfinite(value))
         return;
-    snprintf(number, sizeof number, " %.15g\n", value);
     append_text(out, "millimon_");
     append_text(out, name);
-    if (labels[0] || label) {
-        append_text(out, "{");
-        append_text(out, labels);
-        append_text(out, labels[0] && label ? "," : "");
-        if (label)
-            append_label(out, label, text);
-        append_text(out, "}");
-    }
-    append_text(out, number);
+    bytes_append(out, labels->data, labels->size);
+    if (label)
+        append_label(out, label, text);
+    append_format(out, "} %.15g\n", value);
 }
 
-static void append_regions(const struct scrape *scrape, const char *name, const char *help,
-                           bool calls)
+static void append_regions(struct bytes *out, const struct scrape_page *page,
+                           const struct bytes *labels, bool calls)
 {
-    append_heading(scrape->out, name, help);
-    for (size_t i = 0; i < scrape->page.count; i++) {
-        const struct scrape_values *values = scrape->page.jobs[i];
+    const char *name = calls ? "region_calls_total" : "region_self_seconds_total";
+    append_heading(out, name,
+                   calls ? "Finished spans of the five regions that have most self time"
+                         : "Self time of the five regions that have most");
+    for (size_t i = 0; i < page->count; i++) {
+        const struct scrape_values *values = &page->jobs[i];
         for (size_t r = 0; r < SCRAPE_REGIONS && values->regions[r].name; r++)
-            append_sample(scrape->out, name, scrape->labels[i], "region", values->regions[r].name,
+            append_sample(out, name, &labels[i], ",region", values->regions[r].name,
                           calls ? values->regions[r].calls : values->regions[r].self_s);
     }
 }
 
 /* Unless it has one above, a metric's name is its key, with Prometheus' unit and suffix. */
-static void append_figure(const struct scrape *scrape, size_t figure)
+static void append_figure(struct bytes *out, const struct scrape_page *page,
+                          const struct bytes *labels, size_t figure)
 {
+    static const char *const units[] = {
+        [UNIT_COUNT] = "", [UNIT_BYTES] = "_bytes", [UNIT_KB] = "_bytes", [UNIT_NS] = "_seconds"};
     char derived[128];
     const char *name = figures[figure].name, *help = figures[figure].help;
     if (!name) {
-        static const char *const units[] = {[UNIT_COUNT] = "",
-                                            [UNIT_BYTES] = "_bytes",
-                                            [UNIT_KB] = "_bytes",
-                                            [UNIT_NS] = "_seconds"};
         const struct usage_metric *metric = &usage_metrics[figure - SCRAPE_METRICS];
-        const char *end =
-            metric->unit == UNIT_COUNT ? strchr(metric->key, '\0') : strrchr(metric->key, '_');
+        const char *end = strrchr(metric->key, metric->unit == UNIT_COUNT ? '\0' : '_');
         snprintf(derived, sizeof derived, "%.*s%s%s", (int)(end - metric->key), metric->key,
                  units[metric->unit], metric->kind == METRIC_TOTAL ? "_total" : "");
         name = derived;
         help = metric->title;
     }
-    append_heading(scrape->out, name, help);
-    for (size_t i = 0; i < scrape->page.count; i++)
-        append_sample(scrape->out, name, scrape->labels[i], NULL, NULL,
-                      scrape->page.jobs[i]->figure[figure]);
+    append_heading(out, name, help);
+    for (size_t i = 0; i < page->count; i++)
+        append_sample(out, name, &labels[i], NULL, NULL, page->jobs[i].figure[figure]);
 }
 
-static void append_jobs(const struct scrape *scrape)
+static void append_jobs(struct bytes *out, const struct scrape_page *page)
 {
-    struct scrape_values *const *jobs = scrape->page.jobs;
+    struct bytes *labels = alloc_zeroed(page->count, sizeof *labels);
+    for (size_t i = 0; i < page->count; i++) {
+        append_label(&labels[i], "{job_name", page->jobs[i].name);
+        append_label(&labels[i], ",job_key", page->jobs[i].key);
+        append_label(&labels[i], ",user", page->jobs[i].user);
+    }
     for (size_t figure = 0; figure < SCRAPE_FIGURES; figure++)
-        append_figure(scrape, figure);
-    append_heading(scrape->out, "job_state", "1, for the state that the job is in");
-    for (size_t i = 0; i < scrape->page.count; i++)
-        append_sample(scrape->out, "job_state", scrape->labels[i], "state",
-                      state_name(jobs[i]->state), 1);
-    append_regions(scrape, "region_self_seconds_total",
-                   "Self time of the five regions that have most", false);
-    append_regions(scrape, "region_calls_total",
-                   "Finished spans of the five regions that have most self time", true);
+        append_figure(out, page, labels, figure);
+    append_heading(out, "job_state", "1, for the state that the job is in");
+    for (size_t i = 0; i < page->count; i++)
+        append_sample(out, "job_state", &labels[i], ",state", state_name(page->jobs[i].state), 1);
+    append_regions(out, page, labels, false);
+    append_regions(out, page, labels, true);
+    for (size_t i = 0; i < page->count; i++)
+        bytes_free(&labels[i]);
+    free(labels);
 }
 
-static void append_single(struct bytes *out, const char *name, const char *help, double value)
+static void append_single(struct bytes *out, const char *name, const char *help, uint64_t value)
 {
     append_heading(out, name, help);
-    append_sample(out, name, "", NULL, NULL, value);
+    append_format(out, "millimon_%s %" PRIu64 "\n", name, value);
 }
 
-static void append_daemon(const struct scrape *scrape)
+static void append_daemon(struct bytes *out, const struct question *question, size_t omitted)
 {
-    struct bytes *out = scrape->out;
-    const struct counters *counters = &scrape->question->model->counters;
-    struct store_status store = store_status(scrape->question->store);
+    const struct counters *counters = &question->model->counters;
+    struct store_status store = store_status(question->store);
     append_heading(out, "build_info", "1, for the daemon's version");
-    append_sample(out, "build_info", "", "version", MILLIMON_VERSION_STRING, 1);
+    append_text(out, "millimon_build_info{version=\"" MILLIMON_VERSION_STRING "\"} 1\n");
     append_single(out, "store_ok", "0 while the history cannot be written", !store.error);
-    append_single(out, "store_size_bytes", "The size of the history", (double)store.size_bytes);
-    append_single(out, "jobs_omitted", "Jobs left out of this page by its limit",
-                  (double)scrape->page.omitted);
+    append_single(out, "store_size_bytes", "The size of the history", store.size_bytes);
+    append_single(out, "jobs_omitted", "Jobs left out of this page by its limit", omitted);
     append_heading(out, "losses_total",
                    "What the daemon refused or lost, by the counters of /status");
 #define APPEND_COUNTER(name, meaning)                                                              \
-    append_sample(out, "losses_total", "", "kind", #name, (double)counters->name);
+    append_format(out, "millimon_losses_total{kind=\"" #name "\"} %.15g\n", (double)counters->name);
     COUNTERS(APPEND_COUNTER)
 }
 
+/* A page that is too long holds fewer jobs. A refusal would let one user's labels hide them all. */
 int answer_metrics(const struct question *question, struct reply *reply)
 {
-    struct scrape scrape = {.question = question, .out = &reply->body};
-    scrape_page_build(&scrape.page, question->model, question->own_only ? &question->uid : NULL,
+    struct bytes *out = &reply->body;
+    struct scrape_page page;
+    scrape_page_build(&page, question->model, question->own_only ? &question->uid : NULL,
                       question->now_ms);
-    scrape.labels = alloc_zeroed(scrape.page.count, sizeof *scrape.labels);
-    for (size_t i = 0; i < scrape.page.count; i++)
-        scrape.labels[i] = labels_of(scrape.page.jobs[i]);
-    append_jobs(&scrape);
-    append_daemon(&scrape);
-    for (size_t i = 0; i < scrape.page.count; i++)
-        free(scrape.labels[i]);
-    free(scrape.labels);
-    scrape_page_free(&scrape.page);
+    for (;; out->size = 0) {
+        append_jobs(out, &page);
+        append_daemon(out, question, page.omitted);
+        if (out->size <= question->max_bytes || page.count == 0)
+            break;
+        scrape_page_cut(&page, page.count * question->max_bytes / out->size * 15 / 16);
+    }
+    scrape_page_free(&page);
     return reply_body(reply, TYPE_METRICS);
 }

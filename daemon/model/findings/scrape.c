@@ -13,18 +13,6 @@
 
 _Static_assert((int)SCRAPE_COUNTERS == (int)JOB_SCRAPED_COUNTERS, "a job remembers each counter");
 
-/* A job that may get a place on a page. Only those that do are measured. */
-struct candidate {
-    struct scrape_values *values;
-    struct job *job; /* NULL: the values are kept ones */
-    size_t turn;     /* how many jobs of its user come first */
-};
-
-struct candidates {
-    struct candidate *list;
-    size_t count;
-};
-
 static double measured(int64_t value, double unit)
 {
     return value < 0 ? NAN : (double)value * unit;
@@ -88,20 +76,19 @@ static int64_t end_of(const struct job *job)
     return job->info.life.state == STATE_RUNNING ? INT64_MAX : job->info.life.end_ms;
 }
 
-static struct scrape_values *values_create(const struct job *job)
+static struct scrape_values values_of(struct job *job)
 {
     const struct job_info *info = &job->info;
     char id[sizeof "18446744073709551615"];
     snprintf(id, sizeof id, "%" PRIu64, info->id);
-    struct scrape_values *values = alloc_zeroed(1, sizeof *values);
-    *values = (struct scrape_values){.id = info->id,
-                                     .uid = info->uid,
-                                     .state = info->life.state,
-                                     .end_ms = end_of(job),
-                                     .name = alloc_text(info->name),
-                                     .key = alloc_text(info->key ? info->key : id),
-                                     .user = alloc_text(info->user)};
-    return values;
+    return (struct scrape_values){.id = info->id,
+                                  .uid = info->uid,
+                                  .state = info->life.state,
+                                  .end_ms = end_of(job),
+                                  .name = alloc_text(info->name),
+                                  .key = alloc_text(info->key ? info->key : id),
+                                  .user = alloc_text(info->user),
+                                  .job = job};
 }
 
 static void values_measure(struct scrape_values *values, struct job *job)
@@ -130,14 +117,13 @@ static void values_measure(struct scrape_values *values, struct job *job)
     hold_counters(job, figure);
 }
 
-static void values_destroy(struct scrape_values *values)
+static void values_free(struct scrape_values *values)
 {
     for (size_t i = 0; i < SCRAPE_REGIONS; i++)
         free(values->regions[i].name);
     free(values->name);
     free(values->key);
     free(values->user);
-    free(values);
 }
 
 static bool is_recent(int64_t end_ms, int64_t now_ms)
@@ -162,17 +148,18 @@ static double read_figure(struct reader *in)
     return code == 0 ? NAN : figure;
 }
 
+#define VALUE(member) FIELD(struct scrape_values, member)
+
+/* The end comes first, for `expire`. */
+static const struct field kept_fields[] = {VALUE(end_ms), VALUE(state), VALUE(id),   VALUE(uid),
+                                           VALUE(name),   VALUE(key),   VALUE(user), {0}};
+
 /* Kept as a struct with its texts, a job's values would take four times the room, in blocks that
  * each hold a page among those of jobs that have been freed. */
 static void put_values(struct bytes *out, const struct scrape_values *values)
 {
-    bytes_put_signed(out, values->end_ms);
-    bytes_put(out, values->state);
-    bytes_put(out, values->id);
-    bytes_put(out, values->uid);
-    bytes_put_text(out, values->name);
-    bytes_put_text(out, values->key);
-    bytes_put_text(out, values->user);
+    size_t start = bytes_begin_blob(out);
+    fields_save(values, kept_fields, out);
     for (size_t i = 0; i < SCRAPE_FIGURES; i++)
         put_figure(out, values->figure[i]);
     for (size_t i = 0; i < SCRAPE_REGIONS && values->regions[i].name; i++) {
@@ -180,91 +167,65 @@ static void put_values(struct bytes *out, const struct scrape_values *values)
         put_figure(out, values->regions[i].self_s);
         put_figure(out, values->regions[i].calls);
     }
+    bytes_end_blob(out, start);
 }
 
-static struct scrape_values *read_values(struct reader in)
+static struct scrape_values read_values(struct reader in)
 {
-    struct scrape_values *values = alloc_zeroed(1, sizeof *values);
-    values->end_ms = reader_signed(&in);
-    values->state = (enum state)reader_get(&in);
-    values->id = reader_get(&in);
-    values->uid = (uint32_t)reader_get(&in);
-    reader_text(&in, &values->name);
-    reader_text(&in, &values->key);
-    reader_text(&in, &values->user);
+    struct scrape_values values = {0};
+    fields_load(&values, kept_fields, &in);
     for (size_t i = 0; i < SCRAPE_FIGURES; i++)
-        values->figure[i] = read_figure(&in);
+        values.figure[i] = read_figure(&in);
     for (size_t i = 0; i < SCRAPE_REGIONS && reader_more(&in); i++) {
-        reader_text(&in, &values->regions[i].name);
-        values->regions[i].self_s = read_figure(&in);
-        values->regions[i].calls = read_figure(&in);
+        reader_text(&in, &values.regions[i].name);
+        values.regions[i].self_s = read_figure(&in);
+        values.regions[i].calls = read_figure(&in);
     }
     return values;
-}
-
-/* A blob for each. */
-static struct reader kept_values(const struct model *model)
-{
-    struct reader kept = reader_of(model->kept_values.data, model->kept_values.size);
-    kept.at += model->kept_values_start;
-    return kept;
-}
-
-static void drop_spent_bytes(struct model *model)
-{
-    struct reader kept = kept_values(model);
-    size_t size = (size_t)(kept.end - kept.at);
-    struct bytes rest = {alloc_copy(kept.at, size), size, size};
-    bytes_free(&model->kept_values);
-    model->kept_values = rest;
-    model->kept_values_start = 0;
 }
 
 /* Drops the first while they are too old or too many. Old ones may remain behind. */
 static void expire(struct model *model, int64_t now_ms)
 {
-    for (struct reader kept = kept_values(model); reader_more(&kept); model->kept_value_count--) {
-        struct reader oldest = reader_blob(&kept);
+    struct bytes *kept = &model->kept_values;
+    struct reader rest = reader_of(kept->data, kept->size);
+    for (struct reader next = rest; reader_more(&next); rest = next) {
+        struct reader oldest = reader_blob(&next);
         bool is_early = is_recent(reader_signed(&oldest), now_ms);
         if (is_early && model->kept_value_count <= SCRAPE_MAX_JOBS)
             break;
         model->counters.tallies_dropped += is_early;
-        model->kept_values_start = (size_t)(kept.at - model->kept_values.data);
+        model->kept_value_count--;
     }
-    if (model->kept_values_start > model->kept_values.size / 2)
-        drop_spent_bytes(model);
+    kept->size = (size_t)(rest.end - rest.at);
+    if (kept->size > 0 && rest.at != kept->data)
+        memmove(kept->data, rest.at, kept->size);
 }
 
 void scrape_keep(struct job *job, int64_t now_ms)
 {
-    struct model *model = job->model;
     if (!is_recent(end_of(job), now_ms))
         return;
-    struct scrape_values *values = values_create(job);
-    struct bytes encoded = {0};
-    values_measure(values, job);
-    put_values(&encoded, values);
-    bytes_put_blob(&model->kept_values, encoded.data, encoded.size);
-    bytes_free(&encoded);
-    values_destroy(values);
-    model->kept_value_count++;
-    expire(model, now_ms);
+    struct scrape_values values = values_of(job);
+    values_measure(&values, job);
+    put_values(&job->model->kept_values, &values);
+    values_free(&values);
+    job->model->kept_value_count++;
+    expire(job->model, now_ms);
 }
 
 void scrape_shrink(struct model *model, int64_t now_ms)
 {
     expire(model, now_ms);
-    if (model->kept_values.capacity > model->kept_values.size - model->kept_values_start)
-        drop_spent_bytes(model);
+    if (model->kept_values.capacity > model->kept_values.size)
+        bytes_trim(&model->kept_values);
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* Running jobs, oldest first, so that a newcomer displaces none. Then the latest to end. */
-static int compare_claims(const struct candidate *a, const struct candidate *b)
+static int compare_claims(const struct scrape_values *a, const struct scrape_values *b)
 {
-    int order = COMPARE(b->values->end_ms, a->values->end_ms);
-    order = order ? order : COMPARE(a->values->id, b->values->id);
+    int order = COMPARE(b->end_ms, a->end_ms);
+    order = order ? order : COMPARE(a->id, b->id);
     /* A job that was read back from disk has forgotten what scrapers were told. */
     return order ? order : COMPARE(a->job != NULL, b->job != NULL);
 }
@@ -278,95 +239,69 @@ static int compare_labels(const struct scrape_values *a, const struct scrape_val
 
 static int by_labels(const void *left, const void *right)
 {
-    const struct candidate *a = left;
-    const struct candidate *b = right;
-    int order = compare_labels(a->values, b->values);
-    return order ? order : compare_claims(a, b);
+    int order = compare_labels(left, right);
+    return order ? order : compare_claims(left, right);
 }
 
 static int by_user(const void *left, const void *right)
 {
-    const struct candidate *a = left;
-    const struct candidate *b = right;
-    int order = COMPARE(a->values->uid, b->values->uid);
-    return order ? order : compare_claims(a, b);
+    const struct scrape_values *a = left, *b = right;
+    return a->uid != b->uid ? COMPARE(a->uid, b->uid) : compare_claims(a, b);
 }
 
 static int by_turn(const void *left, const void *right)
 {
-    const struct candidate *a = left;
-    const struct candidate *b = right;
+    const struct scrape_values *a = left, *b = right;
     return a->turn != b->turn ? COMPARE(a->turn, b->turn) : compare_claims(a, b);
 }
 
-static void offer(struct candidates *all, struct candidate candidate, const uint32_t *uid,
-                  int64_t now_ms)
-{
-    if ((uid && candidate.values->uid != *uid) || !is_recent(candidate.values->end_ms, now_ms)) {
-        values_destroy(candidate.values);
-        return;
-    }
-    all->list = alloc_grow(all->list, all->count, sizeof *all->list);
-    all->list[all->count++] = candidate;
-}
-
-static void drop_repeats(struct candidates *all)
-{
-    size_t kept = 1;
-    qsort(all->list, all->count, sizeof *all->list, by_labels);
-    for (size_t i = 1; i < all->count; i++) {
-        if (compare_labels(all->list[i].values, all->list[kept - 1].values) == 0)
-            values_destroy(all->list[i].values);
-        else
-            all->list[kept++] = all->list[i];
-    }
-    all->count = kept;
-}
-
 /* Users take turns, so that it is those with most jobs who go without. */
-static void order_fairly(struct candidates *all)
+void scrape_page_cut(struct scrape_page *page, size_t most)
 {
-    qsort(all->list, all->count, sizeof *all->list, by_user);
-    for (size_t i = 1; i < all->count; i++)
-        if (all->list[i].values->uid == all->list[i - 1].values->uid)
-            all->list[i].turn = all->list[i - 1].turn + 1;
-    qsort(all->list, all->count, sizeof *all->list, by_turn);
+    struct scrape_values *jobs = page->jobs;
+    if (page->count <= most)
+        return;
+    qsort(jobs, page->count, sizeof *jobs, by_user);
+    for (size_t i = 1; i < page->count; i++)
+        jobs[i].turn = jobs[i].uid == jobs[i - 1].uid ? jobs[i - 1].turn + 1 : 0;
+    qsort(jobs, page->count, sizeof *jobs, by_turn);
+    for (; page->count > most; page->omitted++)
+        values_free(&jobs[--page->count]);
 }
 
 void scrape_page_build(struct scrape_page *page, struct model *model, const uint32_t *uid,
                        int64_t now_ms)
 {
-    struct candidates all = {0};
-    *page = (struct scrape_page){0};
     expire(model, now_ms);
+    size_t count = 0;
+    struct scrape_values *all =
+        alloc_resize(NULL, model->job_count + model->kept_value_count, sizeof *all);
     for (struct job *job = model->running; job; job = job->next)
-        offer(&all, (struct candidate){.values = values_create(job), .job = job}, uid, now_ms);
+        all[count++] = values_of(job);
     for (struct job *job = model->ended; job; job = job->next)
-        offer(&all, (struct candidate){.values = values_create(job), .job = job}, uid, now_ms);
-    for (struct reader kept = kept_values(model); reader_more(&kept);)
-        offer(&all, (struct candidate){.values = read_values(reader_blob(&kept))}, uid, now_ms);
-    if (all.count == 0)
-        return;
-    drop_repeats(&all);
-    if (all.count > SCRAPE_MAX_JOBS)
-        order_fairly(&all);
-    page->jobs = alloc_zeroed(all.count, sizeof(struct scrape_values *));
-    for (size_t i = 0; i < all.count; i++) {
-        if (i >= SCRAPE_MAX_JOBS) {
-            values_destroy(all.list[i].values);
-            page->omitted++;
-            continue;
-        }
-        if (all.list[i].job)
-            values_measure(all.list[i].values, all.list[i].job);
-        page->jobs[page->count++] = all.list[i].values;
+        all[count++] = values_of(job);
+    struct reader kept = reader_of(model->kept_values.data, model->kept_values.size);
+    while (reader_more(&kept))
+        all[count++] = read_values(reader_blob(&kept));
+    qsort(all, count, sizeof *all, by_labels);
+
+    *page = (struct scrape_page){.jobs = all};
+    for (size_t i = 0; i < count; i++) {
+        bool repeats = page->count > 0 && compare_labels(&all[i], &all[page->count - 1]) == 0;
+        if (repeats || (uid && all[i].uid != *uid) || !is_recent(all[i].end_ms, now_ms))
+            values_free(&all[i]);
+        else
+            all[page->count++] = all[i];
     }
-    free(all.list);
+    scrape_page_cut(page, SCRAPE_MAX_JOBS);
+    for (size_t i = 0; i < page->count; i++)
+        if (all[i].job)
+            values_measure(&all[i], all[i].job);
 }
 
 void scrape_page_free(struct scrape_page *page)
 {
     for (size_t i = 0; i < page->count; i++)
-        values_destroy(page->jobs[i]);
+        values_free(&page->jobs[i]);
     free(page->jobs);
 }

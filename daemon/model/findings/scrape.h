@@ -42,17 +42,23 @@ struct scrape_values {
         char *name; /* NULL past the last */
         double self_s, calls;
     } regions[SCRAPE_REGIONS]; /* those with most self time */
+
+    /* While a page is chosen. Only the jobs that get a place on it are measured. */
+    struct job *job; /* NULL: the values are kept ones */
+    size_t turn;     /* how many jobs of its user come first */
 };
 
 /* What one scrape shows. No two jobs have the same name, key and user. */
 struct scrape_page {
-    struct scrape_values **jobs; /* at most SCRAPE_MAX_JOBS */
+    struct scrape_values *jobs; /* at most SCRAPE_MAX_JOBS */
     size_t count, omitted;
 };
 
 /* Of the running and lately ended jobs of one user, or of all if `uid` is NULL. */
 void scrape_page_build(struct scrape_page *page, struct model *model, const uint32_t *uid,
                        int64_t now_ms);
+/* Leaves out all but `most` jobs, those of the users with most jobs first. */
+void scrape_page_cut(struct scrape_page *page, size_t most);
 void scrape_page_free(struct scrape_page *page);
 
 /* Keeps the values of a job that is about to leave memory, if it ended lately. */

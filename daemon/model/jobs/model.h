@@ -39,7 +39,7 @@ struct model {
 
     /* Of jobs that have lately left memory, oldest first, encoded by scrape.c. */
     struct bytes kept_values;
-    size_t kept_values_start, kept_value_count; /* the bytes before that start are spent */
+    size_t kept_value_count;
 
     struct identity_entry *identities;
     struct labelled *labelled[JOB_LABELS];

@@ -14,7 +14,7 @@ static double scrape(enum scrape_figure figure, int64_t now_ms)
     struct scrape_page page;
     scrape_page_build(&page, model, NULL, now_ms);
     assert_true(page.count <= 1);
-    double value = page.count ? page.jobs[0]->figure[figure] : -1;
+    double value = page.count ? page.jobs[0].figure[figure] : -1;
     scrape_page_free(&page);
     return value;
 }
@@ -90,8 +90,11 @@ TEST(a_crowd_of_one_users_jobs_does_not_displace_anothers)
     assert_int_equal(page.count, SCRAPE_MAX_JOBS);
     assert_int_equal(page.omitted, 11);
     for (size_t i = 0; i < page.count; i++)
-        others += page.jobs[i]->uid == other;
+        others += page.jobs[i].uid == other;
     assert_int_equal(others, 1);
+    scrape_page_cut(&page, 2);
+    assert_true(page.count == 2 && page.omitted == SCRAPE_MAX_JOBS + 9);
+    assert_true(page.jobs[0].uid == other || page.jobs[1].uid == other);
     scrape_page_free(&page);
 
     scrape_page_build(&page, model, &other, START_MS);
@@ -155,7 +158,7 @@ TEST(kept_values_are_those_that_their_job_last_showed)
             scrape_shrink(model, now_ms);
         scrape_page_build(&kept, model, &pid, now_ms);
         assert_int_equal(kept.count, 1);
-        assert_same_values(kept.jobs[0], live.jobs[0]);
+        assert_same_values(&kept.jobs[0], &live.jobs[0]);
         scrape_page_free(&live);
         scrape_page_free(&kept);
 
