@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/calltree/calltree_groups.h"
+#include "daemon/model/calltree/calltree_view.h"
 #include "daemon/model/format/kept.h"
 #include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/region_table.h"
@@ -133,7 +133,7 @@ static void examine_calltree(const struct calltree *tree)
     struct calltree_groups groups[GROUP_TARGETS + 1];
     for (unsigned kind = 0; kind <= GROUP_TARGETS; kind++) {
         calltree_groups_build(&groups[kind], &view, (enum calltree_grouping)kind,
-                              kind >= GROUP_OFFSETS ? &groups[kind - 1] : NULL);
+                              kind == GROUP_TARGETS ? &groups[GROUP_LINES] : NULL);
         for (size_t i = 0; i < groups[kind].count; i++)
             REQUIRE(groups[kind].list[i].total <= view.total);
     }

@@ -1,29 +1,16 @@
-/* /profile?format=llvm */
+#include "daemon/http/routes/profile_llvm.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 #include "common/alloc.h"
-#include "daemon/http/routes/profile.h"
-#include "daemon/model/calltree/calltree_groups.h"
 #include "proto/llvm/profile.h"
 
-/* A function, or an inlined copy of one. */
-struct body {
-    struct profile_function *function;
-    struct body *outermost;
-    struct profile_location entry; /* where it lies in that one, if it is inlined */
-    /* Of an outermost body: */
-    uint64_t calls;
-    uint64_t first_line_samples;
-    uint32_t first_offset;
-};
-
+/* Functions go by their linkage names here, since this is for compilers. */
 struct draft {
     const struct calltree_view *view;
-    struct calltree_groups groups, offsets, targets;
-    struct body *bodies; /* one for each of the groups */
-    uint64_t *called;    /* for each of the offsets, the sum of its targets */
     struct profile *profile;
+    struct profile_function **bodies; /* each node's function or inlined copy; NULL without lines */
 };
 
 static struct profile_location location_of(const struct draft *draft, uint32_t node)
@@ -32,85 +19,86 @@ static struct profile_location location_of(const struct draft *draft, uint32_t n
     return (struct profile_location){place->line_offset, place->discriminator};
 }
 
-static void add_body(struct draft *draft, const struct calltree_group *group)
+static struct profile_record *record_of(const struct draft *draft, uint32_t node)
 {
-    struct body *body = &draft->bodies[group->number];
-    if (group->owner == INTERN_NONE) {
-        *body =
-            (struct body){.function = profile_function(
-                              draft->profile, profile_safe_name(draft->profile, group->function)),
-                          .outermost = body,
-                          .calls = group->calls,
-                          .first_offset = UINT32_MAX};
-    } else {
-        const struct body *around = &draft->bodies[group->owner];
-        struct profile_location site =
-            location_of(draft, draft->view->tree->nodes[group->node].place.parent);
-        body->function = profile_inlined(draft->profile, around->function, site,
-                                         profile_safe_name(draft->profile, group->function));
-        body->outermost = around->outermost;
-        body->entry = around == around->outermost ? site : around->entry;
-    }
+    return profile_record(draft->profile, draft->bodies[node], location_of(draft, node));
 }
 
-static void note_first_line(struct body *outermost, uint32_t offset, uint64_t samples)
+/* Whether the same line called the same function further up, and so has these stacks already. */
+static bool is_recursive(const struct draft *draft, uint32_t node)
 {
-    if (offset < outermost->first_offset) {
-        outermost->first_offset = offset;
-        outermost->first_line_samples = 0;
-    }
-    if (offset == outermost->first_offset)
-        count_add(&outermost->first_line_samples, samples);
+    const struct calltree_node *nodes = draft->view->tree->nodes;
+    uint32_t site = nodes[node].place.parent;
+    uint64_t line = profile_location_rank(location_of(draft, site));
+    for (uint32_t above = site, caller; (caller = nodes[above].place.parent) != CALLTREE_ROOT;
+         above = caller)
+        if (draft->bodies[above] == draft->bodies[node] &&
+            draft->bodies[caller] == draft->bodies[site] &&
+            profile_location_rank(location_of(draft, caller)) == line)
+            return true;
+    return false;
+}
+
+static void add_node(struct draft *draft, uint32_t node)
+{
+    const struct calltree_view *view = draft->view;
+    const struct calltree_place *place = &view->tree->nodes[node].place;
+    struct profile_function *caller =
+        place->parent == CALLTREE_ROOT ? NULL : draft->bodies[place->parent];
+    bool inlined = place->flags & CALL_INLINED;
+    if (place->flags & CALL_NO_LINES || (inlined && !caller))
+        return;
+    struct profile *profile = draft->profile;
+    struct profile_name *name =
+        profile_safe_name(profile, intern_text(&view->tree->names, place->function));
+    draft->bodies[node] =
+        inlined ? profile_inlined(profile, caller, location_of(draft, place->parent), name)
+                : profile_function(profile, name);
+    if (view->self[node] > 0)
+        count_add(&record_of(draft, node)->count, view->self[node]);
+    if (inlined)
+        return;
+    uint64_t count = view->calls[node];
+    count_add(&draft->bodies[node]->head, count);
+    if (caller && !is_recursive(draft, node))
+        count_add(&count, view->beneath[node]);
+    if (caller && count > 0)
+        count_add(&profile_target(profile, record_of(draft, place->parent), name)->count, count);
 }
 
 /* Clang takes a line without a count for cold, and then ignores its targets. */
-static void add_samples(struct draft *draft, const struct calltree_group *offset)
+static void raise_to_targets(struct profile_record *record)
 {
-    uint64_t called = draft->called[offset->number];
-    uint64_t count = offset->self > called ? offset->self : called;
-    if (count == 0)
-        return;
-    struct body *body = &draft->bodies[offset->owner];
-    struct profile_location location = location_of(draft, offset->node);
-    struct profile_record *record = profile_record(draft->profile, body->function, location);
-    profile_add(&record->count, count, 1);
-    for (struct profile_function *around = body->function; around; around = around->caller)
-        profile_add(&around->total, count, 1);
-    note_first_line(body->outermost, (body == body->outermost ? location : body->entry).offset,
-                    count);
+    uint64_t called = 0;
+    for (const struct profile_target *target = record->targets; target; target = target->next)
+        count_add(&called, target->count);
+    if (called > record->count)
+        record->count = called;
 }
 
-static void add_target(struct draft *draft, const struct calltree_group *target)
+/* Gives a function its head, and it and the copies that are inlined into it their totals. */
+static void complete(struct profile_function *function)
 {
-    uint64_t count = target->total;
-    count_add(&count, target->calls);
-    if (count == 0 || draft->view->tree->nodes[target->node].place.flags & CALL_NO_LINES)
-        return;
-    const struct calltree_group *offset = &draft->offsets.list[target->owner];
-    struct profile_record *record = profile_record(
-        draft->profile, draft->bodies[offset->owner].function, location_of(draft, offset->node));
-    count_add(&draft->called[offset->number], count);
-    profile_add(
-        &profile_target(draft->profile, record, profile_safe_name(draft->profile, target->function))
-             ->count,
-        count, 1);
-}
-
-static void fill(struct draft *draft)
-{
-    for (size_t i = 0; i < draft->groups.count; i++)
-        add_body(draft, &draft->groups.list[i]);
-    for (size_t i = 0; i < draft->targets.count; i++)
-        add_target(draft, &draft->targets.list[i]);
-    for (size_t i = 0; i < draft->offsets.count; i++)
-        add_samples(draft, &draft->offsets.list[i]);
-    /* Stacks do not show entries. The first line is LLVM's own estimate where it has no count. */
-    for (size_t i = 0; i < draft->groups.count; i++) {
-        const struct body *body = &draft->bodies[i];
-        if (body == body->outermost)
-            profile_add(&body->function->head, body->calls ? body->calls : body->first_line_samples,
-                        1);
+    uint32_t first_offset = UINT32_MAX;
+    uint64_t first_line_samples = 0;
+    for (struct profile_function *body = function; body; body = profile_walk(body)) {
+        for (struct profile_record *record = body->records; record; record = record->next) {
+            raise_to_targets(record);
+            uint32_t offset = record->location.offset; /* in the function itself, in the end */
+            for (struct profile_function *around = body; around; around = around->caller) {
+                count_add(&around->total, record->count);
+                offset = around->caller ? around->location.offset : offset;
+            }
+            if (offset < first_offset) {
+                first_offset = offset;
+                first_line_samples = 0;
+            }
+            count_add(&first_line_samples, offset == first_offset ? record->count : 0);
+        }
     }
+    /* Stacks do not show entries. The first line is LLVM's own estimate where it has no count. */
+    if (function->head == 0)
+        function->head = first_line_samples;
 }
 
 struct sink {
@@ -136,21 +124,17 @@ static int print(struct profile *profile, struct sink sink)
     return sink.out->size > sink.max_bytes ? -EMSGSIZE : error;
 }
 
-int write_llvm(const struct calltree_view *view, size_t max_bytes, struct bytes *out)
+int profile_llvm_write(const struct calltree_view *view, size_t max_bytes, struct bytes *out)
 {
-    struct draft draft = {.view = view, .profile = profile_create()};
-    calltree_groups_build(&draft.groups, view, GROUP_BODIES, NULL);
-    calltree_groups_build(&draft.offsets, view, GROUP_OFFSETS, &draft.groups);
-    calltree_groups_build(&draft.targets, view, GROUP_TARGETS, &draft.offsets);
-    draft.bodies = alloc_zeroed(draft.groups.count, sizeof *draft.bodies);
-    draft.called = alloc_zeroed(draft.offsets.count, sizeof *draft.called);
-    fill(&draft);
+    struct draft draft = {
+        view, profile_create(),
+        alloc_zeroed(view->tree->places.count, sizeof(struct profile_function *))};
+    for (uint32_t node = 0; node < view->tree->places.count; node++)
+        add_node(&draft, node);
+    for (struct profile_function *each = draft.profile->functions; each; each = each->next)
+        complete(each);
     int error = print(draft.profile, (struct sink){out, max_bytes});
     profile_free(draft.profile);
-    free(draft.called);
     free(draft.bodies);
-    calltree_groups_free(&draft.targets);
-    calltree_groups_free(&draft.offsets);
-    calltree_groups_free(&draft.groups);
     return error;
 }

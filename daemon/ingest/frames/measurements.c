@@ -260,14 +260,15 @@ static int read_level(struct decoder *decoder, const char **at, const char *end,
 static void record_stack(struct job *job, const struct calltree_stack *stack)
 {
     struct calltree *tree = &job->calltree;
-    size_t cost = tree->cost;
+    size_t cost = tree->cost + tree->weight_cost;
     struct calltree_limits limits = {job->model->limits.profile_nodes,
                                      cost + model_spare_names(job)};
     job->model->counters.samples_truncated += calltree_record(tree, stack, limits);
-    if (tree->cost > cost)
-        model_take_names(job, tree->cost - cost);
-    else if (tree->cost < cost)
-        model_return_names(job, cost - tree->cost);
+    size_t new_cost = tree->cost + tree->weight_cost;
+    if (new_cost > cost)
+        model_take_names(job, new_cost - cost);
+    else if (new_cost < cost)
+        model_return_names(job, cost - new_cost);
     job->changed = true;
 }
 

@@ -12,6 +12,8 @@ enum {
     CALLTREE_MAX_NAME_BYTES = 4 << 20, /* for functions and files, and as much again for labels */
     /* What has no fixed size counts as a name for each this many bytes, about one's cost. */
     BYTES_PER_NAME = 128,
+    CALLTREE_RECENT_S = 60, /* slices are single seconds for this long before the latest */
+    CALLTREE_MAX_WEIGHTS = 1 << 17,
 };
 
 /* Stored, so only ever appended to. */
@@ -72,6 +74,7 @@ struct calltree {
     struct calltree_weight *weights; /* in order of arrival */
     size_t weight_count;
     size_t compacted_count; /* what the last compaction left of them */
+    size_t weight_cost;     /* in names, beside `cost`: what calltree_record has charged for them */
     uint32_t latest_s;
     bool saturated; /* an amount stopped at 2^64-1 */
 
@@ -90,6 +93,13 @@ uint32_t calltree_add_node(struct calltree *tree, const struct calltree_place *p
 
 /* Appends it, unless its amount is 0. */
 void calltree_add_weight(struct calltree *tree, struct calltree_weight weight);
+
+/* Widens slices to half their age. While more than `most` weights remain it gives up more,
+ * until at worst each node has a few of each kind. No amount leaves its node or its kind. */
+void calltree_compact(struct calltree *tree, size_t most);
+
+/* Adds up equal weights among those that have not been saved. */
+void calltree_compact_news(struct calltree *tree);
 
 /* For a stack that could be followed only as far as `node`. */
 void calltree_cut(struct calltree_weight *weight, uint32_t node);

@@ -5,17 +5,13 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/calltree/calltree_compact.h"
+#include "common/numbers.h"
 #include "daemon/model/calltree/calltree_part.h"
 
 struct copy {
     struct calltree *to;
     const struct calltree *from;
-    const bool *dropped; /* for each node, and then for its callees too; NULL: none */
-    calltree_renumber *renumber;
-    void *context;
     uint32_t *names; /* the number of each in `to`, plus one; 0 until it is needed */
-    uint32_t *nodes; /* the number of each in `to`, or that of its deepest caller there */
 };
 
 static uint32_t copy_name(struct copy *copy, uint32_t name, bool is_label)
@@ -27,13 +23,8 @@ static uint32_t copy_name(struct copy *copy, uint32_t name, bool is_label)
     return copy->names[name] - 1;
 }
 
-static uint32_t copy_node(struct copy *copy, uint32_t node)
+static uint32_t copy_node(struct copy *copy, struct calltree_place place)
 {
-    struct calltree_place place = copy->from->nodes[node].place;
-    if (place.parent != CALLTREE_ROOT)
-        place.parent = copy->nodes[place.parent];
-    if (copy->dropped && copy->dropped[node])
-        return place.parent;
     uint32_t label = copy->from->labels[place.function];
     place.function = copy_name(copy, place.function, false);
     place.file = copy_name(copy, place.file, false);
@@ -42,38 +33,37 @@ static uint32_t copy_node(struct copy *copy, uint32_t node)
     return calltree_add_node(copy->to, &place);
 }
 
-static void copy_weight(const struct copy *copy, struct calltree_weight weight)
+/* `dropped` is for each node, and then for its callees too; NULL: none. */
+static void copy_tree(struct calltree *to, const struct calltree *from, const bool *dropped)
 {
-    if (weight.node != CALLTREE_ROOT && copy->dropped && copy->dropped[weight.node])
-        calltree_cut(&weight, copy->nodes[weight.node]);
-    else if (weight.node != CALLTREE_ROOT)
-        weight.node = copy->nodes[weight.node];
-    if (copy->renumber && weight.process)
-        weight.process = copy->renumber(copy->context, weight.process);
-    if (weight.process == 0)
-        weight.thread = 0;
-    calltree_add_weight(copy->to, weight);
-}
-
-static void copy_tree(struct copy copy)
-{
-    const struct calltree *from = copy.from;
-    copy.names = alloc_zeroed(from->names.count, sizeof *copy.names);
-    copy.nodes = alloc_zeroed(from->places.count, sizeof *copy.nodes);
-    for (uint32_t node = 0; node < from->places.count; node++)
-        copy.nodes[node] = copy_node(&copy, node);
-    for (size_t i = 0; i < from->weight_count; i++)
-        copy_weight(&copy, from->weights[i]);
-    copy.to->saturated |= from->saturated;
-    calltree_compact(copy.to, CALLTREE_MAX_WEIGHTS);
+    struct copy copy = {to, from, alloc_zeroed(from->names.count, sizeof *copy.names)};
+    /* The number of each in `to`, or that of its deepest caller there. */
+    uint32_t *nodes = alloc_zeroed(from->places.count, sizeof *nodes);
+    for (uint32_t node = 0; node < from->places.count; node++) {
+        struct calltree_place place = from->nodes[node].place;
+        if (place.parent != CALLTREE_ROOT)
+            place.parent = nodes[place.parent];
+        nodes[node] = dropped && dropped[node] ? place.parent : copy_node(&copy, place);
+    }
+    for (size_t i = 0; i < from->weight_count; i++) {
+        struct calltree_weight weight = from->weights[i];
+        if (weight.node != CALLTREE_ROOT && dropped && dropped[weight.node])
+            calltree_cut(&weight, nodes[weight.node]);
+        else if (weight.node != CALLTREE_ROOT)
+            weight.node = nodes[weight.node];
+        calltree_add_weight(to, weight);
+    }
+    to->saturated |= from->saturated;
+    /* Not after each of many small merges, which would cost their number times the whole. */
+    if (to->weight_count > to->compacted_count + to->compacted_count / 4)
+        calltree_compact(to, CALLTREE_MAX_WEIGHTS);
     free(copy.names);
-    free(copy.nodes);
+    free(nodes);
 }
 
-void calltree_merge(struct calltree *tree, const struct calltree *other,
-                    calltree_renumber *renumber, void *context)
+void calltree_merge(struct calltree *tree, const struct calltree *other)
 {
-    copy_tree((struct copy){.to = tree, .from = other, .renumber = renumber, .context = context});
+    copy_tree(tree, other, NULL);
 }
 
 /* Kinds have different units, so a node is as heavy as its largest share of any. */
@@ -106,9 +96,7 @@ static void weigh(struct ranked *ranking, const struct calltree *tree, unsigned 
 static int by_share_then_age(const void *left, const void *right)
 {
     const struct ranked *a = left, *b = right;
-    if (a->share != b->share)
-        return a->share > b->share ? -1 : 1;
-    return (a->node > b->node) - (a->node < b->node);
+    return a->share != b->share ? COMPARE(b->share, a->share) : COMPARE(a->node, b->node);
 }
 
 static struct ranked *rank_nodes(const struct calltree *tree, bool favours_recent)
@@ -146,7 +134,7 @@ static void keep_heaviest(struct calltree *tree, size_t max_nodes, size_t max_na
         dropped[ranking[i].node] = i >= max_nodes || name_bytes > max_name_bytes;
     }
     struct calltree thinned = {.renumbered = true};
-    copy_tree((struct copy){.to = &thinned, .from = tree, .dropped = dropped});
+    copy_tree(&thinned, tree, dropped);
     thinned.thinned_cost = thinned.cost;
     calltree_free(tree);
     *tree = thinned;

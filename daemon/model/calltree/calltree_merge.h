@@ -4,13 +4,8 @@
 
 #include "daemon/model/calltree/calltree.h"
 
-/* Gives the number that a process has after a merge; 0 if it has none. It is never asked for 0. */
-typedef uint32_t calltree_renumber(void *context, uint32_t process);
-
-/* Adds `other` to the tree, with no limit on nodes. Without `renumber`, owners keep their numbers.
- */
-void calltree_merge(struct calltree *tree, const struct calltree *other,
-                    calltree_renumber *renumber, void *context);
+/* Adds `other` to the tree, with no limit on nodes. Owners keep their numbers. */
+void calltree_merge(struct calltree *tree, const struct calltree *other);
 
 /* Keeps the heaviest nodes that fit both limits, where `max_bytes` is of the tree's section and
  * SIZE_MAX is none. The weights of the rest go to their callers, as cut. Slices and owners give way

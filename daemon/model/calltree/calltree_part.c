@@ -5,22 +5,18 @@
 
 #include "common/numbers.h"
 #include "common/utf8.h"
-#include "daemon/model/calltree/calltree_compact.h"
 
-enum { SAVED_PRESENT = 1, SAVED_REPLACES = 2, SAVED_SATURATED = 4, SAVED_FLAGS = 7 };
+/* A section starts with these flags plus a multiple of SAVED_COST, which is the weights' cost. */
+enum { SAVED_PRESENT = 1, SAVED_REPLACES = 2, SAVED_SATURATED = 4, SAVED_COST = 8 };
 
 /* Cleaning makes at most three bytes of one. */
 enum { NAME_MAX_BYTES = 3 * FRAME_MAX_TEXT_BYTES };
 
-static void save_place(const struct calltree_place *place, size_t node, struct bytes *out)
-{
-    /* A new stack is a run of nodes, each one after its parent. */
-    bytes_put(out, place->parent == CALLTREE_ROOT ? 0 : node - place->parent);
-    const uint32_t numbers[] = {place->function,    place->file,          place->line,
-                                place->line_offset, place->discriminator, place->flags};
-    for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++)
-        bytes_put(out, numbers[i]);
-}
+#define PLACE(member) FIELD(struct calltree_place, member)
+
+static const struct field place_fields[] = {
+    PLACE(function),      PLACE(file),  PLACE(line), PLACE(line_offset),
+    PLACE(discriminator), PLACE(flags), {0}};
 
 static bool names_a_function(const struct calltree *tree, uint64_t name)
 {
@@ -32,10 +28,7 @@ static bool load_place(struct calltree *tree, struct reader *in)
     uint32_t node = tree->places.count;
     uint32_t back = (uint32_t)reader_bounded(in, node);
     struct calltree_place place = {.parent = back ? node - back : CALLTREE_ROOT};
-    uint32_t *const numbers[] = {&place.function,    &place.file,          &place.line,
-                                 &place.line_offset, &place.discriminator, &place.flags};
-    for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++)
-        *numbers[i] = (uint32_t)reader_bounded(in, UINT32_MAX);
+    fields_load(&place, place_fields, in);
     bool nests =
         back ? tree->nodes[place.parent].depth < FRAME_MAX_CALLS : !(place.flags & CALL_INLINED);
     return nests && names_a_function(tree, place.function) && place.file < tree->names.count &&
@@ -88,8 +81,12 @@ static void save_nodes(const struct calltree *tree, struct calltree_counts from,
         bytes_put(out, tree->labels[tree->labelled[i]]);
     }
     bytes_put(out, tree->places.count - from.nodes);
-    for (size_t i = from.nodes; i < tree->places.count; i++)
-        save_place(&tree->nodes[i].place, i, out);
+    for (size_t i = from.nodes; i < tree->places.count; i++) {
+        /* A new stack is a run of nodes, each one after its parent. */
+        const struct calltree_place *place = &tree->nodes[i].place;
+        bytes_put(out, place->parent == CALLTREE_ROOT ? 0 : i - place->parent);
+        fields_save(place, place_fields, out);
+    }
 }
 
 void calltree_part_load_nodes(struct calltree *tree, struct reader *in)
@@ -151,7 +148,7 @@ size_t calltree_part_bytes(const struct calltree *tree, size_t *weight_bytes)
     struct bytes out = {0};
     save_weights(tree, 0, &out);
     *weight_bytes = out.size;
-    bytes_put(&out, SAVED_FLAGS);
+    bytes_put(&out, SAVED_PRESENT + tree->weight_cost * SAVED_COST);
     save_nodes(tree, (struct calltree_counts){0}, &out);
     size_t size = out.size;
     bytes_free(&out);
@@ -179,7 +176,8 @@ static void save(void *part, struct saving *saving)
     else
         calltree_compact_news(tree);
     bytes_put(saving->out, SAVED_PRESENT + (whole ? SAVED_REPLACES : 0U) +
-                               (tree->saturated ? SAVED_SATURATED : 0U));
+                               (tree->saturated ? SAVED_SATURATED : 0U) +
+                               tree->weight_cost * SAVED_COST);
     save_nodes(tree, tree->saved, saving->out);
     save_weights(tree, tree->saved.weights, saving->out);
     mark_saved(tree);
@@ -188,10 +186,11 @@ static void save(void *part, struct saving *saving)
 static void load(void *part, struct loading *loading)
 {
     struct calltree *tree = part;
-    size_t flags = reader_bounded(loading->in, SAVED_FLAGS);
+    size_t flags = reader_bounded(loading->in, (size_t)CALLTREE_MAX_WEIGHTS * SAVED_COST);
     if (flags & SAVED_REPLACES)
         calltree_free(tree);
     tree->saturated = flags & SAVED_SATURATED;
+    tree->weight_cost = flags / SAVED_COST;
     calltree_part_load_nodes(tree, loading->in);
     load_weights(tree, loading->in);
     mark_saved(tree);

@@ -3,13 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/numbers.h"
 #include "common/text.h"
-#include "daemon/model/calltree/calltree_compact.h"
 #include "daemon/model/calltree/calltree_merge.h"
 
 enum {
     FEWEST_TO_THIN = 4 * FRAME_MAX_CALLS, /* nodes, so that a quarter of them holds any stack */
     FEWEST_TO_COMPACT = 256,              /* new weights */
+    WEIGHTS_PER_NAME = BYTES_PER_NAME / sizeof(struct calltree_weight),
+    /* A node's own cost covers as many as compaction may have to leave it. */
+    WEIGHTS_PER_NODE = 4 * CALLTREE_KINDS,
 };
 
 /* Returns INTERN_NONE if the name is new and there is no room for it. */
@@ -78,21 +81,36 @@ static struct calltree_weight follow(struct calltree *tree, const struct calltre
     return weight;
 }
 
+/* Weights take at most half of what the limit leaves, since detail is worth less than new nodes. */
+static void compact_when_due(struct calltree *tree, size_t most_cost)
+{
+    size_t covered = ((size_t)tree->places.count + 1) * WEIGHTS_PER_NODE;
+    size_t paid = covered + tree->weight_cost * WEIGHTS_PER_NAME;
+    size_t settled = paid < tree->compacted_count ? paid : tree->compacted_count;
+    if (tree->weight_count <= settled + settled / 4 + FEWEST_TO_COMPACT)
+        return;
+    int64_t names = min_i64((int64_t)((most_cost - tree->cost) / 2), CALLTREE_MAX_WEIGHTS);
+    calltree_compact(
+        tree, (size_t)min_i64((int64_t)covered + names * WEIGHTS_PER_NAME, CALLTREE_MAX_WEIGHTS));
+    size_t charged = tree->weight_count > covered ? tree->weight_count - covered : 0;
+    tree->weight_cost = (charged + WEIGHTS_PER_NAME - 1) / WEIGHTS_PER_NAME;
+}
+
 /* Thinning and compacting pass over the whole tree, so each waits until it has grown by a share. */
 bool calltree_record(struct calltree *tree, const struct calltree_stack *stack,
                      struct calltree_limits limits)
 {
     if (stack->amount == 0)
         return false;
-    struct calltree_weight weight = follow(tree, stack, &limits);
+    struct calltree_limits of_nodes = {limits.nodes, limits.cost - tree->weight_cost};
+    struct calltree_weight weight = follow(tree, stack, &of_nodes);
     bool was_full = weight.cut;
     if (was_full && tree->places.count >= FEWEST_TO_THIN &&
         tree->cost > tree->thinned_cost + tree->places.count / 16) {
         calltree_make_room(tree);
-        weight = follow(tree, stack, &limits);
+        weight = follow(tree, stack, &of_nodes);
     }
     calltree_add_weight(tree, weight);
-    if (tree->weight_count > tree->compacted_count + tree->compacted_count / 4 + FEWEST_TO_COMPACT)
-        calltree_compact(tree, CALLTREE_MAX_WEIGHTS);
+    compact_when_due(tree, limits.cost);
     return was_full;
 }

@@ -21,7 +21,8 @@ struct calltree_stack {
 };
 
 struct calltree_limits {
-    size_t nodes, cost;
+    size_t nodes;
+    size_t cost; /* of nodes, names and weights together; no less than the tree has */
 };
 
 /* A full tree is thinned. Returns whether a limit cut anything short: this stack, or lighter ones.

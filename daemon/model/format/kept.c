@@ -179,7 +179,7 @@ static void keep_busiest_memos(struct making *making)
 static void keep_profile(struct making *making)
 {
     struct calltree *tree = &making->to->calltree;
-    calltree_merge(tree, &making->from->calltree, NULL, NULL);
+    calltree_merge(tree, &making->from->calltree);
     size_t nodes = tree->places.count, weights = tree->weight_count;
     calltree_thin(tree, SIZE_MAX, making->step->list_bytes);
     note(making, "profile nodes, with the samples of the rest in their callers", tree->places.count,

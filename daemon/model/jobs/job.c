@@ -189,7 +189,7 @@ static void merge_figures(void *part, void *other)
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         job->busy_ns[source] += node->busy_ns[source];
     /* Here, because merging a tree builds on its section. */
-    calltree_merge(&job->calltree, &node->calltree, NULL, NULL);
+    calltree_merge(&job->calltree, &node->calltree);
 }
 
 /* A limit holds for one node, so only the kills add up. */

@@ -6,11 +6,10 @@
 
 #include "common/numbers.h"
 #include "common/text.h"
-#include "daemon/model/calltree/calltree_compact.h"
-#include "daemon/model/calltree/calltree_groups.h"
 #include "daemon/model/calltree/calltree_merge.h"
 #include "daemon/model/calltree/calltree_part.h"
 #include "daemon/model/calltree/calltree_record.h"
+#include "daemon/model/calltree/calltree_view.h"
 #include "tests/unit/daemon/support.h"
 
 enum { SEEDS = 20, STACKS = 1200, MAX_DEPTH = 7, FUNCTIONS = 5, PROCESSES = 3, THREADS = 3 };
@@ -58,7 +57,8 @@ static void add_stacks(struct calltree *tree, size_t count, struct calltree_limi
         }
         calltree_record(tree, &next->stack, limits);
         next->stack.levels = NULL;
-        assert_true(tree->places.count <= limits.nodes && tree->cost <= limits.cost);
+        assert_true(tree->places.count <= limits.nodes &&
+                    tree->cost + tree->weight_cost <= limits.cost);
     }
 }
 
@@ -250,11 +250,6 @@ static void test_late_code_catches_up_with_a_tree_of_heavier_nodes(void **state)
     calltree_free(&tree);
 }
 
-static uint32_t follow_the_first(void *context, uint32_t process)
-{
-    return process + *(uint32_t *)context;
-}
-
 static void test_a_merge_keeps_owners_apart(void **state)
 {
     (void)state;
@@ -264,7 +259,9 @@ static void test_a_merge_keeps_owners_apart(void **state)
         add_stacks(&tree, STACKS, no_limits);
         clock_ms = start_ms;
         add_stacks(&other, STACKS, no_limits);
-        calltree_merge(&tree, &other, follow_the_first, &(uint32_t){PROCESSES});
+        for (size_t i = 0; i < other.weight_count; i++)
+            other.weights[i].process += PROCESSES;
+        calltree_merge(&tree, &other);
         for (size_t i = STACKS; i < plain_count; i++)
             plain[i].stack.process += PROCESSES;
         check_selections(&tree);
@@ -294,7 +291,8 @@ static size_t save_into(struct calltree *copy, struct calltree *tree, enum save_
 static void assert_same(const struct calltree *a, const struct calltree *b)
 {
     assert_true(a->places.count == b->places.count && a->names.count == b->names.count);
-    assert_true(a->cost == b->cost && a->label_bytes == b->label_bytes);
+    assert_true(a->cost == b->cost && a->weight_cost == b->weight_cost &&
+                a->label_bytes == b->label_bytes);
     for (uint32_t i = 0; i < a->names.count; i++) {
         assert_string_equal(intern_text(&a->names, i), intern_text(&b->names, i));
         assert_int_equal(a->labels[i], b->labels[i]);
@@ -327,6 +325,29 @@ static void test_saves_restore_the_tree_and_hold_only_news(void **state)
             assert_same(&tree, &copy);
             check_selection(&copy, random_selection());
         }
+        calltree_free(&tree);
+        calltree_free(&copy);
+    }
+}
+
+static void test_weights_count_against_the_limit(void **state)
+{
+    (void)state;
+    for (size_t limit = 10; limit <= 100000; limit *= 100) {
+        struct calltree tree = {0}, copy = {0};
+        for (uint32_t process = 1; process <= 20000; process++) {
+            add_path(&tree, "a", 0, (struct calltree_stack){.amount = 1, .process = process},
+                     (struct calltree_limits){SIZE_MAX, limit});
+            assert_true(tree.cost + 2 * tree.weight_cost <= limit);
+            assert_true(tree.weight_count * sizeof *tree.weights <=
+                        tree.weight_cost * BYTES_PER_NAME * 5 / 4 + 8192);
+            if (process % 100 == 0)
+                save_into(&copy, &tree, SAVE_WHOLE);
+        }
+        assert_same(&tree, &copy);
+        assert_int_equal(total_of(&tree, "a"), 20000);
+        struct calltree_view first = figures(&tree, (struct calltree_selection){.process = 1});
+        assert_int_equal(first.total, limit == 100000);
         calltree_free(&tree);
         calltree_free(&copy);
     }
@@ -399,6 +420,7 @@ int main(void)
         cmocka_unit_test(test_late_code_catches_up_with_a_tree_of_heavier_nodes),
         cmocka_unit_test(test_a_merge_keeps_owners_apart),
         cmocka_unit_test(test_saves_restore_the_tree_and_hold_only_news),
+        cmocka_unit_test(test_weights_count_against_the_limit),
         cmocka_unit_test(test_a_path_of_regions_is_recorded_saved_and_viewed),
         cmocka_unit_test(test_a_damaged_save_fails_or_is_still_a_tree),
     };
