@@ -107,8 +107,9 @@ static void examine_events(struct events *events)
     REQUIRE(events_list(events, &range, 1000000, &next) == 0);
     REQUIRE(visits.count == events->settled - events->thinned);
 
-    struct event found;
-    REQUIRE((events_find(events, visits.last, &found) == 0) == (visits.count > 0));
+    struct visits found = {0};
+    struct event_range last = {visits.last, visits.last, visit, &found};
+    REQUIRE(events_list(events, &last, 1, &next) == 0 && found.count == (visits.count > 0));
     visits = (struct visits){0};
     REQUIRE(events_outline(events, &range, POINTS) == 0 && visits.count <= POINTS);
     for (uint64_t from = 0; from <= 2 * (uint64_t)EVENTS_LEAK_FROM; from += EVENTS_LEAK_FROM) {

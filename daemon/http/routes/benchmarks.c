@@ -97,19 +97,16 @@ static int push_benchmark(struct bytes *list, const struct benchmark *benchmark,
 int answer_benchmarks(const struct question *question, struct reply *reply)
 {
     const struct benchmark_page *page = question->benchmarks;
-    struct bytes list = {0};
     size_t count = 0;
     int error = 0;
     while (error == 0 && count < page->count) {
-        error = push_benchmark(&list, &page->results[count], question->max_bytes - ENVELOPE_BYTES);
+        error = push_benchmark(&reply->body, &page->results[count],
+                               question->max_bytes - ENVELOPE_BYTES);
         count += error == 0;
     }
-    if (error == -EIO) {
-        bytes_free(&list);
+    if (error == -EIO)
         return error;
-    }
     if (error && count == 0) {
-        bytes_free(&list);
         question->model->counters.http_replies_refused++;
         return reply_error(reply, STATUS_BAD_REQUEST,
                            "one result alone would pass the limit of %zu MB (--max-reply-mb); "
@@ -117,7 +114,7 @@ int answer_benchmarks(const struct question *question, struct reply *reply)
                            question->max_bytes >> 20U, page->results[0].id);
     }
     cJSON *object = json_object();
-    json_set(object, "benchmarks", json_list_finish(&list));
+    json_set(object, "benchmarks", json_list_finish(&reply->body));
     json_set(object, "next",
              error || page->more ? json_unsigned(page->results[count - 1].id) : json_null());
     return reply_json(reply, object);

@@ -1,14 +1,22 @@
-#include "daemon/http/routes/bins.h"
-
+/* The routes that serve bins: /summary, each message of /stream, and /threads. NULL bins have no
+ * data. */
+#include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/alloc.h"
 #include "common/decimal.h"
+#include "daemon/http/routes/fields.h"
+#include "daemon/model/jobs/summary.h"
+#include "daemon/model/jobs/watermark.h"
 
-enum { UCHAR_NO_DATA = 255 };
+enum { UCHAR_NO_DATA = 255, HEAD_BYTES = 256, POLL_MOST_BINS = 2048, THREADS_DEFAULT_POINTS = 200 };
 
-struct summary_request bins_request(const struct query *query)
+/* No value takes less in text, with what separates it from the next. */
+enum { BIN_LEAST_BYTES = 2, CSV_ROW_LEAST_BYTES = sizeof "1000000000000," };
+
+static struct summary_request bins_request(const struct query *query)
 {
     return (struct summary_request){
         .since_ms = query->since_ms,
@@ -19,7 +27,8 @@ struct summary_request bins_request(const struct query *query)
     };
 }
 
-struct bin *bins_read(const struct series *series, const struct summary *plan)
+/* The plan's bins of a series, for the caller to free; NULL without a series. */
+static struct bin *bins_read(const struct series *series, const struct summary *plan)
 {
     if (!series)
         return NULL;
@@ -29,7 +38,7 @@ struct bin *bins_read(const struct series *series, const struct summary *plan)
     return bins;
 }
 
-const char *bins_format_name(unsigned format)
+static const char *bins_format_name(unsigned format)
 {
     return format == FORMAT_UCHAR ? "uchar" : "double";
 }
@@ -39,7 +48,8 @@ static inline uint8_t uchar_at(const struct bin *bins, size_t index)
     return bins ? bin_uchar(bins[index]) : UCHAR_NO_DATA;
 }
 
-void bins_append_json(struct bytes *out, const struct bin *bins, size_t count, unsigned format)
+static void bins_append_json(struct bytes *out, const struct bin *bins, size_t count,
+                             unsigned format)
 {
     char *start = (char *)bytes_reserve(out, (count + 1) * DECIMAL_MAX_BYTES);
     char *at = start;
@@ -59,15 +69,8 @@ void bins_append_json(struct bytes *out, const struct bin *bins, size_t count, u
     out->size += (size_t)(at - start);
 }
 
-cJSON *bins_json(const struct bin *bins, size_t count, unsigned format)
-{
-    struct bytes text = {0};
-    bins_append_json(&text, bins, count, format);
-    return json_raw(&text);
-}
-
-void bins_append_csv(struct bytes *out, const struct bin *bins, const struct summary *plan,
-                     unsigned format)
+static void bins_append_csv(struct bytes *out, const struct bin *bins, const struct summary *plan,
+                            unsigned format)
 {
     append_text(out, format == FORMAT_UCHAR ? "time_ms,utilization\n" : "time_ms,busy_s\n");
     for (size_t i = 0; i < plan->count; i++) {
@@ -97,7 +100,8 @@ static size_t write_pairs(uint8_t *at, const struct bin *bins, size_t count)
     return i;
 }
 
-void bins_append_raw(struct bytes *out, const struct bin *bins, size_t count, unsigned format)
+static void bins_append_raw(struct bytes *out, const struct bin *bins, size_t count,
+                            unsigned format)
 {
     size_t size = count * (format == FORMAT_UCHAR ? 1 : sizeof(double));
     uint8_t *at = bytes_reserve(out, size + 1);
@@ -111,4 +115,209 @@ void bins_append_raw(struct bytes *out, const struct bin *bins, size_t count, un
         }
     }
     out->size += size;
+}
+
+static struct summary plan_of(const struct question *question)
+{
+    struct summary_request request = bins_request(question->query);
+    struct summary plan;
+    if (question->job) {
+        summary_plan(question->job, question->process, &request, question->now_ms, &plan);
+        return plan;
+    }
+    /* The caller has no job yet. One that starts now has bins from a little before. */
+    int64_t start_ms =
+        request.since_ms == SUMMARY_UNSET ? question->now_ms - MODEL_PATIENCE_MS : request.since_ms;
+    return (struct summary){
+        .start_ms = start_ms,
+        .next_ms = start_ms,
+        .bin_ms = max_i64(request.bin_ms, 1),
+        .source = request.source == SOURCE_AUTO ? SOURCE_REGIONS : request.source,
+    };
+}
+
+/* How the cpu source is measured, or NULL. A sum is as coarse as its coarsest part. */
+static const char *method_of(const struct question *question, const struct summary *plan)
+{
+    const struct job *job = question->job;
+    if (!job || plan->source == SOURCE_REGIONS)
+        return NULL;
+    if (job != question->model->all)
+        return diagnostics_get(&job->diagnostics, NOTICE_CPU_METHOD);
+    if (question->model->by_polling > 0)
+        return "polling";
+    return question->model->by_switches > 0 ? "switches" : NULL;
+}
+
+static void append_member(struct bytes *out, const char *start, int64_t value)
+{
+    append_text(out, start);
+    append_signed(out, value);
+}
+
+/* Straight to text: for a poller's few bins, a tree would cost more than the rest of the route. */
+static void append_json(struct bytes *out, const struct question *question,
+                        const struct summary *plan, uint64_t threads, const struct bin *bins)
+{
+    bytes_reserve(out, HEAD_BYTES + (plan->count + 1) * DECIMAL_MAX_BYTES);
+    append_text(out, "{\"format\":\"");
+    append_text(out, bins_format_name(question->query->format));
+    append_text(out, "\",\"source\":\"");
+    append_text(out, source_names[plan->source]);
+    append_text(out, "\"");
+    if (plan->source != SOURCE_REGIONS) {
+        append_text(out, ",\"method\":");
+        json_print(out, json_text(method_of(question, plan)));
+    }
+    append_member(out, ",\"start_ms\":", plan->start_ms);
+    append_member(out, ",\"next_ms\":", plan->next_ms);
+    append_member(out, ",\"now_ms\":", question->now_ms);
+    append_member(out, ",\"bin_ms\":", plan->bin_ms);
+    append_text(out, ",\"threads\":");
+    append_unsigned(out, threads);
+    char late_s[DECIMAL_MAX_BYTES];
+    *decimal_seconds(late_s, plan->late_ns) = '\0';
+    append_text(out, ",\"late_s\":");
+    append_text(out, late_s);
+    append_text(out, plan->ended ? ",\"ended\":true,\"values\":" : ",\"ended\":false,\"values\":");
+    bins_append_json(out, bins, plan->count, question->query->format);
+    append_text(out, "}\n");
+}
+
+static void number_header(struct reply *reply, const char *name, int64_t value)
+{
+    char text[DECIMAL_MAX_BYTES];
+    *decimal_signed(text, value) = '\0';
+    reply_header(reply, name, text);
+}
+
+static void describe_in_headers(const struct question *question, const struct summary *plan,
+                                uint64_t threads, struct reply *reply)
+{
+    char late_s[DECIMAL_MAX_BYTES];
+    *decimal_seconds(late_s, plan->late_ns) = '\0';
+    bytes_reserve(&reply->headers, HEAD_BYTES);
+    reply_header(reply, "Millimon-Format", bins_format_name(question->query->format));
+    reply_header(reply, "Millimon-Source", source_names[plan->source]);
+    const char *method = method_of(question, plan);
+    if (method) /* a client's text stays out of headers */
+        reply_header(reply, "Millimon-Method",
+                     strcmp(method, "switches") == 0 ? "switches" : "polling");
+    number_header(reply, "Millimon-Start-Ms", plan->start_ms);
+    number_header(reply, "Millimon-Next-Ms", plan->next_ms);
+    number_header(reply, "Millimon-Now-Ms", question->now_ms);
+    number_header(reply, "Millimon-Bin-Ms", plan->bin_ms);
+    number_header(reply, "Millimon-Threads", (int64_t)threads);
+    reply_header(reply, "Millimon-Late-S", late_s);
+    reply_header(reply, "Millimon-Ended", plan->ended ? "true" : "false");
+}
+
+int answer_summary(const struct question *question, struct reply *reply)
+{
+    const struct query *query = question->query;
+    struct summary plan = plan_of(question);
+    if (query->encoding == ENCODING_CSV && plan.count * CSV_ROW_LEAST_BYTES > question->max_bytes)
+        return -EMSGSIZE;
+    struct bin few[POLL_MOST_BINS]; /* spares a poll the search for a large block */
+    struct bin *bins = few;
+    if (plan.series && plan.count > 0 && plan.count < POLL_MOST_BINS)
+        series_read(plan.series, plan.start_ms, plan.bin_ms, plan.count, few);
+    else
+        bins = bins_read(plan.series, &plan);
+    uint64_t threads = bins ? summary_threads(&plan, bins) : 0;
+    if (query->encoding == ENCODING_JSON) {
+        append_json(&reply->body, question, &plan, threads, bins);
+        reply_body(reply, TYPE_JSON);
+    } else {
+        describe_in_headers(question, &plan, threads, reply);
+        if (query->encoding == ENCODING_CSV)
+            bins_append_csv(&reply->body, bins, &plan, query->format);
+        else
+            bins_append_raw(&reply->body, bins, plan.count, query->format);
+        reply_body(reply, query->encoding == ENCODING_CSV ? TYPE_CSV : TYPE_RAW);
+    }
+    if (bins != few)
+        free(bins);
+    bool past_until = query->until_ms != SUMMARY_UNSET &&
+                      max_i64(plan.next_ms, query->since_ms) >= query->until_ms;
+    reply->progress = (struct progress){
+        .has_bins = plan.count > 0,
+        .finished = plan.ended || past_until,
+        .next_ms = plan.next_ms,
+        .bin_ms = plan.bin_ms,
+        /* A job that has no data yet has not shown which source it will have. */
+        .source = plan.series ? plan.source : query->source,
+    };
+    return 0;
+}
+
+static cJSON *shares_json(const struct row *row)
+{
+    struct bytes list = {0};
+    for (size_t i = 0; row->thread && i < row->stream->region_count; i++) {
+        const struct region_share *share = region_find_share(
+            &row->stream->regions[i], (size_t)(row->thread - row->stream->threads));
+        if (!share)
+            continue;
+        cJSON *object = json_object();
+        json_set(object, "name", json_text(stream_region_name(row->stream, i)));
+        json_set(object, "count", json_unsigned(share->count));
+        json_set(object, "self_s", json_seconds(share->self_ns));
+        json_set(object, "max_s", json_seconds(share->max_ns));
+        json_list_push(&list, object);
+    }
+    return json_list_finish(&list);
+}
+
+static cJSON *row_json(const struct row *row, const struct summary *plan,
+                       const struct question *question)
+{
+    const struct process *process = row->process;
+    const struct thread *thread = row->thread;
+    bool has_stack = thread && row->stream == process_own_stream(process);
+    struct bin *bins = bins_read(row->busy, plan);
+    struct bytes values = {0};
+    bins_append_json(&values, bins, plan->count, question->query->format);
+    cJSON *object = json_object();
+    set_process(object, process);
+    json_set(object, "thread", thread ? json_unsigned(thread->tid) : json_null());
+    json_set(object, "name", json_text(thread ? thread->name : process->name));
+    json_set(object, "alive",
+             json_bool((!thread || thread->alive) && process->life.state == STATE_RUNNING));
+    json_set(object, "open_regions", has_stack ? stack_json(row->stream, thread) : json_array());
+    json_set(object, "values", json_raw(&values));
+    if (question->process)
+        json_set(object, "regions", shares_json(row));
+    free(bins);
+    return object;
+}
+
+int answer_threads(const struct question *question, struct reply *reply)
+{
+    struct summary_request request = bins_request(question->query);
+    if (request.points == 0)
+        request.points = THREADS_DEFAULT_POINTS;
+    job_refresh(question->job, question->process ? REFRESH_HISTOGRAMS : REFRESH_TOTALS);
+    size_t count = 0;
+    struct row *rows = summary_rows(question->job, question->process, &count);
+    struct summary plan;
+    summary_plan_threads(question->job, question->process, rows, count, &request, &plan);
+
+    struct bytes list = {0};
+    bool fits = count * plan.count * BIN_LEAST_BYTES <= question->max_bytes;
+    for (size_t i = 0; fits && i < count; i++) {
+        json_list_push(&list, row_json(&rows[i], &plan, question));
+        fits = list.size <= question->max_bytes;
+    }
+    free(rows);
+    if (!fits)
+        return json_list_abandon(&list);
+
+    cJSON *object = json_object();
+    json_set(object, "format", json_text(bins_format_name(question->query->format)));
+    json_set(object, "start_ms", json_signed(plan.start_ms));
+    json_set(object, "next_ms", json_signed(plan.next_ms));
+    json_set(object, "bin_ms", json_signed(plan.bin_ms));
+    json_set(object, "threads", json_list_finish(&list));
+    return reply_json(reply, object);
 }

@@ -22,25 +22,11 @@ static const unsigned columns[EVENT_FIRST_STAT] = {
 
 /* Writes events straight to text: a reply may hold hundreds of thousands. */
 struct writer {
-    struct bytes text;
+    struct bytes *out;
     size_t max_bytes; /* it stops once past this */
     size_t stat_count;
     struct bytes stat_keys[FRAME_MAX_STATS]; /* as JSON strings */
 };
-
-static void writer_init(struct writer *writer, const struct process *process, size_t max_bytes)
-{
-    *writer = (struct writer){.max_bytes = max_bytes, .stat_count = process->stat_count};
-    for (size_t i = 0; i < writer->stat_count; i++)
-        json_print(&writer->stat_keys[i], json_text(process->stat_names[i]));
-}
-
-static void writer_free(struct writer *writer)
-{
-    bytes_free(&writer->text);
-    for (size_t i = 0; i < writer->stat_count; i++)
-        bytes_free(&writer->stat_keys[i]);
-}
 
 static void append_field(struct bytes *out, const struct event *event, unsigned field,
                          const char *absent)
@@ -53,9 +39,10 @@ static void append_field(struct bytes *out, const struct event *event, unsigned 
         append_signed(out, event->value[field]);
 }
 
-static void write_object(struct writer *writer, const struct event *event)
+static void visit_as_object(void *context, const struct event *event)
 {
-    struct bytes *out = &writer->text;
+    struct writer *writer = context;
+    struct bytes *out = writer->out;
     append_text(out, "{\"event\":");
     append_unsigned(out, event->number);
     for (size_t i = 0; i < EVENT_FIRST_STAT; i++) {
@@ -81,10 +68,10 @@ static void write_object(struct writer *writer, const struct event *event)
 static void visit_as_json(void *context, const struct event *event)
 {
     struct writer *writer = context;
-    if (writer->text.size > writer->max_bytes)
+    if (writer->out->size > writer->max_bytes)
         return;
-    json_list_next(&writer->text);
-    write_object(writer, event);
+    json_list_next(writer->out);
+    visit_as_object(writer, event);
 }
 
 static void write_csv_heading(struct bytes *out, const struct process *process)
@@ -106,7 +93,7 @@ static void write_csv_heading(struct bytes *out, const struct process *process)
 static void visit_as_csv(void *context, const struct event *event)
 {
     struct writer *writer = context;
-    struct bytes *out = &writer->text;
+    struct bytes *out = writer->out;
     if (out->size > writer->max_bytes)
         return;
     append_unsigned(out, event->number);
@@ -143,51 +130,25 @@ static uint64_t least_listed(const struct events *events, const struct query *qu
 }
 
 /* Returns 1 and sets *next if more follow, 0 if not, or an error for the route to return. */
-static int write_events(struct writer *writer, struct events *events, const struct query *query,
-                        uint64_t *next)
+static int write_events(struct writer writer, struct process *process, const struct query *query,
+                        event_visitor *visit, uint64_t *next)
 {
-    bool csv = query->encoding == ENCODING_CSV;
-    struct event_range range = {query->from, query->to, csv ? visit_as_csv : visit_as_json, writer};
-    uint64_t limit = query->limit;
-    int result;
-    if (query->points > 0) {
-        result = events_outline(events, &range,
-                                limit > 0 && limit < query->points ? limit : query->points);
-    } else {
-        limit = limit > 0 ? limit : DEFAULT_LIMIT;
-        uint64_t fitting =
-            writer->max_bytes / (csv ? CSV_EVENT_LEAST_BYTES : JSON_EVENT_LEAST_BYTES);
-        if (limit > fitting && least_listed(events, query, limit) > fitting)
-            return -EMSGSIZE;
-        result = events_list(events, &range, limit, next);
-    }
-    return result >= 0 && writer->text.size > writer->max_bytes ? -EMSGSIZE : result;
-}
-
-/* `next` is NULL at the end. */
-static void reply_as_json(struct reply *reply, const struct process *process, struct bytes *list,
-                          const uint64_t *next)
-{
-    cJSON *object = json_object();
-    set_process(object, process);
-    json_set(object, "count", json_unsigned(events_count(&process->events)));
-    json_set(object, "dropped", json_unsigned(process->events.dropped));
-    json_set(object, "thinned", json_unsigned(process->events.thinned));
-    json_set(object, "next", next ? json_unsigned(*next) : json_null());
-    json_set(object, "events", json_list_finish(list));
-    reply_json(reply, object);
-}
-
-static void reply_as_csv(struct reply *reply, struct bytes *table, const uint64_t *next)
-{
-    if (next) {
-        char text[DECIMAL_MAX_BYTES];
-        *decimal_unsigned(text, *next) = '\0';
-        reply_header(reply, "Millimon-Next", text);
-    }
-    reply->body = *table;
-    *table = (struct bytes){0};
-    reply_body(reply, TYPE_CSV);
+    struct events *events = &process->events;
+    uint64_t limit = query->limit ? query->limit : query->points ? query->points : DEFAULT_LIMIT;
+    uint64_t fitting =
+        writer.max_bytes / (visit == visit_as_csv ? CSV_EVENT_LEAST_BYTES : JSON_EVENT_LEAST_BYTES);
+    if (!query->points && limit > fitting && least_listed(events, query, limit) > fitting)
+        return -EMSGSIZE;
+    writer.stat_count = process->stat_count;
+    for (size_t i = 0; i < writer.stat_count; i++)
+        json_print(&writer.stat_keys[i], json_text(process->stat_names[i]));
+    struct event_range range = {query->from, query->to, visit, &writer};
+    int result = query->points
+                     ? events_outline(events, &range, limit < query->points ? limit : query->points)
+                     : events_list(events, &range, limit, next);
+    for (size_t i = 0; i < writer.stat_count; i++)
+        bytes_free(&writer.stat_keys[i]);
+    return result >= 0 && writer.out->size > writer.max_bytes ? -EMSGSIZE : result;
 }
 
 int answer_events(const struct question *question, struct reply *reply)
@@ -197,37 +158,43 @@ int answer_events(const struct question *question, struct reply *reply)
     if (!process)
         return reply_error(reply, STATUS_NOT_FOUND, "the job has no process");
     bool csv = question->query->encoding == ENCODING_CSV;
-    struct writer writer;
-    writer_init(&writer, process, question->max_bytes);
     if (csv)
-        write_csv_heading(&writer.text, process);
+        write_csv_heading(&reply->body, process);
     uint64_t next = 0;
-    int result = write_events(&writer, &process->events, question->query, &next);
-    if (result >= 0 && csv)
-        reply_as_csv(reply, &writer.text, result ? &next : NULL);
-    else if (result >= 0)
-        reply_as_json(reply, process, &writer.text, result ? &next : NULL);
-    writer_free(&writer);
-    return result < 0 ? result : 0;
+    struct writer writer = {.out = &reply->body, .max_bytes = question->max_bytes};
+    int more =
+        write_events(writer, process, question->query, csv ? visit_as_csv : visit_as_json, &next);
+    if (more < 0)
+        return more;
+    if (csv && more) {
+        char text[DECIMAL_MAX_BYTES];
+        *decimal_unsigned(text, next) = '\0';
+        reply_header(reply, "Millimon-Next", text);
+    }
+    if (csv)
+        return reply_body(reply, TYPE_CSV);
+    cJSON *object = json_object();
+    set_process(object, process);
+    json_set(object, "count", json_unsigned(events_count(&process->events)));
+    json_set(object, "dropped", json_unsigned(process->events.dropped));
+    json_set(object, "thinned", json_unsigned(process->events.thinned));
+    json_set(object, "next", more ? json_unsigned(next) : json_null());
+    json_set(object, "events", json_list_finish(&reply->body));
+    return reply_json(reply, object);
 }
 
 int answer_event(const struct question *question, struct reply *reply)
 {
     job_refresh(question->job, REFRESH_TOTALS);
     struct process *process = subject_of(question);
-    uint64_t number = question->query->number;
-    struct event event;
-    int error = process ? events_find(&process->events, number, &event) : -ENOENT;
-    if (error == -ENOENT)
-        return reply_error(reply, STATUS_NOT_FOUND,
-                           "there is no event %" PRIu64 "; /events lists those that are kept",
-                           number);
+    struct query one = {.from = question->query->number, .to = question->query->number};
+    struct writer writer = {.out = &reply->body, .max_bytes = question->max_bytes};
+    int error = process ? write_events(writer, process, &one, visit_as_object, &(uint64_t){0}) : 0;
     if (error < 0)
         return error;
-    struct writer writer;
-    writer_init(&writer, process, question->max_bytes);
-    write_object(&writer, &event);
-    reply_json(reply, json_raw(&writer.text));
-    writer_free(&writer);
-    return 0;
+    if (reply->body.size == 0)
+        return reply_error(reply, STATUS_NOT_FOUND,
+                           "there is no event %" PRIu64 "; /events lists those that are kept",
+                           one.from);
+    return reply_json(reply, json_raw(&reply->body));
 }

@@ -145,9 +145,8 @@ static int by_calls(const void *left, const void *right)
 {
     const struct memo *a = *(const struct memo *const *)left;
     const struct memo *b = *(const struct memo *const *)right;
-    if (a->report.calls != b->report.calls)
-        return a->report.calls > b->report.calls ? -1 : 1;
-    return (a > b) - (a < b);
+    int order = COMPARE(b->report.calls, a->report.calls);
+    return order ? order : COMPARE(a, b);
 }
 
 int answer_memo(const struct question *question, struct reply *reply)

@@ -56,8 +56,7 @@ bool region_refuse_share(struct region *region)
 
 static int compare_thread(const void *key, const void *element)
 {
-    size_t wanted = *(const size_t *)key, thread = ((const struct region_share *)element)->thread;
-    return (wanted > thread) - (wanted < thread);
+    return COMPARE(*(const size_t *)key, ((const struct region_share *)element)->thread);
 }
 
 const struct region_share *region_find_share(const struct region *region, size_t thread)
@@ -115,32 +114,30 @@ double region_quantile_ns(const struct region *region, double share)
     return fmin(fmax(middle_ns, (double)region->totals.min_ns), (double)region->totals.max_ns);
 }
 
-static void save_shares(const struct region *region, struct bytes *out)
-{
-    bytes_put(out, region->share_count);
-    for (size_t i = 0; i < region->share_count; i++) {
-        bytes_put(out, region->shares[i].thread);
-        bytes_put(out, region->shares[i].count);
-        bytes_put(out, region->shares[i].self_ns);
-        bytes_put(out, region->shares[i].max_ns);
-    }
-}
+#define TOTAL(member) FIELD(struct region_totals, member)
+#define SHARE(member) FIELD(struct region_share, member)
+
+/* In the place of self_ns stands the rest of total_ns, which is mostly 0. */
+static const struct field totals_fields[] = {
+    TOTAL(count),   TOTAL(total_ns), TOTAL(self_ns), TOTAL(min_ns), TOTAL(max_ns),
+    TOTAL(open_ns), TOTAL(cpu_ns),   TOTAL(vmem_kb), TOTAL(rss_kb), {0}};
+static const struct field share_fields[] = {
+    SHARE(thread), SHARE(count), SHARE(self_ns), SHARE(max_ns), {0}};
 
 static void restore_shares(struct region *region, struct reader *in)
 {
     region->share_count = 0;
     for (size_t left = reader_bounded(in, FRAME_MAX_THREADS); left > 0; left--) {
-        struct region_share share = {.thread = reader_bounded(in, FRAME_MAX_THREADS - 1)};
-        share.count = reader_get(in);
-        share.self_ns = reader_get(in);
-        share.max_ns = reader_get(in);
+        struct region_share share;
+        fields_load(&share, share_fields, in);
+        if (share.thread >= FRAME_MAX_THREADS)
+            reader_fail(in);
         region_add_share(region, share);
     }
 }
 
 void region_save(struct region *region, enum save_scope scope, struct bytes *out)
 {
-    const struct region_totals *totals = &region->totals;
     unsigned parts = scope != SAVE_CHANGES
                          ? SAVED_ALL
                          : region->named * SAVED_NAME + region->changed * SAVED_TOTALS +
@@ -151,15 +148,9 @@ void region_save(struct region *region, enum save_scope scope, struct bytes *out
         bytes_put(out, region->flags);
     }
     if (parts & SAVED_TOTALS) {
-        bytes_put(out, totals->count);
-        bytes_put(out, totals->total_ns);
-        bytes_put(out, totals->total_ns - totals->self_ns);
-        bytes_put(out, totals->min_ns);
-        bytes_put(out, totals->max_ns);
-        bytes_put(out, totals->open_ns);
-        bytes_put_signed(out, totals->cpu_ns);
-        bytes_put_signed(out, totals->vmem_kb);
-        bytes_put_signed(out, totals->rss_kb);
+        struct region_totals totals = region->totals;
+        totals.self_ns = totals.total_ns - totals.self_ns;
+        fields_save(&totals, totals_fields, out);
     }
     if (parts & SAVED_HISTOGRAM) {
         bytes_put(out, region->histogram.first);
@@ -167,29 +158,24 @@ void region_save(struct region *region, enum save_scope scope, struct bytes *out
         for (unsigned i = 0; i < region->histogram.size; i++)
             bytes_put(out, region->histogram.counts[i]);
     }
-    if (parts & SAVED_SHARES)
-        save_shares(region, out);
+    if (parts & SAVED_SHARES) {
+        bytes_put(out, region->share_count);
+        for (size_t i = 0; i < region->share_count; i++)
+            fields_save(&region->shares[i], share_fields, out);
+    }
     region->named = region->changed = region->histogram_changed = false;
 }
 
 void region_restore(struct region *region, struct reader *in)
 {
-    struct region_totals *totals = &region->totals;
     size_t parts = reader_bounded(in, SAVED_ALL);
     if (parts & SAVED_NAME) {
         reader_text(in, &region->name);
         region->flags = (unsigned)reader_get(in);
     }
     if (parts & SAVED_TOTALS) {
-        totals->count = reader_get(in);
-        totals->total_ns = reader_get(in);
-        totals->self_ns = totals->total_ns - reader_get(in);
-        totals->min_ns = reader_get(in);
-        totals->max_ns = reader_get(in);
-        totals->open_ns = reader_get(in);
-        totals->cpu_ns = reader_signed(in);
-        totals->vmem_kb = reader_signed(in);
-        totals->rss_kb = reader_signed(in);
+        fields_load(&region->totals, totals_fields, in);
+        region->totals.self_ns = region->totals.total_ns - region->totals.self_ns;
     }
     if (parts & SAVED_HISTOGRAM) {
         struct histogram *histogram = &region->histogram;

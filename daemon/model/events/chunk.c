@@ -44,6 +44,7 @@ struct chunk *chunk_from_digest(const struct digest *digest, struct bytes *rows)
     chunk->count = digest->count;
     chunk->largest_kb =
         event_has(&digest->largest, EVENT_RSS_KB) ? digest->largest.value[EVENT_RSS_KB] : INT64_MIN;
+    chunk->landmarks = (uint8_t)digest_landmarks(digest, (const struct event *[3]){0});
     chunk->thinned = !rows;
     if (rows) {
         bytes_trim(rows);

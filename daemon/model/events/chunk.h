@@ -17,6 +17,7 @@ struct chunk {
     int64_t largest_kb;  /* the most rss; INT64_MIN if none was measured */
     struct bytes digest; /* lies behind this struct, in the same block */
     struct bytes rows;   /* empty when thinned or left to the store */
+    uint8_t landmarks;   /* how many digest_landmarks gives */
     bool thinned;        /* only the digest's three events remain */
     bool saved;          /* handed to the store */
     bool wanted;

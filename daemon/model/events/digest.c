@@ -128,17 +128,6 @@ void digest_extend(struct digest *digest, const struct event_batch *batch)
     digest->count += batch->count;
 }
 
-void digest_compute(struct digest *digest, const struct event *const *events, size_t count)
-{
-    struct event_batch batch;
-    struct batch_room room;
-    digest->count = 0;
-    for (size_t done = 0; done < count; done += batch.count) {
-        batch_gather(&batch, &room, events + done, count - done);
-        digest_extend(digest, &batch);
-    }
-}
-
 void digest_merge(struct digest *digest, const struct digest *later)
 {
     if (later->count == 0)

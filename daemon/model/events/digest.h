@@ -24,10 +24,7 @@ struct digest {
     struct jump jumps[DIGEST_JUMPS]; /* largest first */
 };
 
-/* `events` are sorted by number, and there is at least one. */
-void digest_compute(struct digest *digest, const struct event *const *events, size_t count);
-
-/* Adds a batch of such events, which follow the digest's own. */
+/* Adds a batch of events in order of number, which follow the digest's own. */
 void digest_extend(struct digest *digest, const struct event_batch *batch);
 
 /* Adds the digest of later events. */

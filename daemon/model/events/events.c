@@ -38,26 +38,48 @@ static void note_rows(struct events *events, const struct chunk *chunk)
     events->loaded = true;
 }
 
-/* Readies a new chunk for its place in the list. */
-static struct chunk *enlist(struct events *events, struct chunk *chunk)
+/* Counts a chunk that comes (1) or goes (-1). */
+static void count_chunk(struct events *events, const struct chunk *chunk, int change)
 {
-    chunk->id = events->next_chunk_id++;
+    events->settled += (uint64_t)change * chunk->count;
+    if (chunk->thinned) {
+        events->thinned_chunks += (size_t)change;
+        events->thinned += (uint64_t)change * (chunk->count - chunk->landmarks);
+    } else {
+        events->whole += (uint64_t)change * chunk->count;
+    }
     rollup_outdate(events->rollup, chunk->first);
+}
+
+/* Puts a chunk in the place of `removed` others, which it frees and has the store forget. */
+static void replace(struct events *events, size_t place, size_t removed, struct chunk *chunk)
+{
+    for (size_t i = place; i < place + removed; i++) {
+        if (events->chunks[i]->saved)
+            bytes_put(&events->removed, events->chunks[i]->id);
+        count_chunk(events, events->chunks[i], -1);
+        chunk_destroy(events->chunks[i]);
+    }
+    if (removed != 1) {
+        events->chunks = alloc_grow(events->chunks, events->chunk_count, sizeof(struct chunk *));
+        memmove(events->chunks + place + 1, events->chunks + place + removed,
+                (events->chunk_count - place - removed) * sizeof(struct chunk *));
+        events->chunk_count += 1 - removed;
+    }
+    events->chunks[place] = chunk;
+    count_chunk(events, chunk, 1);
+}
+
+/* Likewise, for a chunk that the store has yet to see. */
+static void enlist(struct events *events, size_t place, size_t removed, struct chunk *chunk)
+{
+    replace(events, place, removed, chunk);
+    chunk->id = events->next_chunk_id++;
     if (!events->unsaved || chunk->first < events->unsaved_from)
         events->unsaved_from = chunk->first;
     events->unsaved = true;
     if (!chunk->thinned)
         note_rows(events, chunk);
-    return chunk;
-}
-
-/* Frees a chunk that has left the list, and has the store forget it. */
-static void retire(struct events *events, struct chunk *chunk)
-{
-    if (chunk->saved)
-        bytes_put(&events->removed, chunk->id);
-    rollup_outdate(events->rollup, chunk->first);
-    chunk_destroy(chunk);
 }
 
 bool events_require(struct events *events, struct chunk *chunk)
@@ -150,17 +172,6 @@ static void keep_inbox_digest(struct events *events, const struct event_batch *b
     digest_extend(events->inbox_digest, batch);
 }
 
-static void seal_inbox(struct events *events)
-{
-    size_t place = events->chunk_count;
-    events->chunks =
-        alloc_extend(events->chunks, &events->chunk_count, place + 1, sizeof(struct chunk *));
-    events->chunks[place] = enlist(events, chunk_from_digest(events->inbox_digest, &events->inbox));
-    events->settled += CHUNK_EVENTS;
-    events->whole += CHUNK_EVENTS;
-    empty_inbox(events);
-}
-
 /* For a batch that ends where the inbox next reaches a multiple of a chunk, or before. */
 static void add_to_inbox(struct events *events, const struct event_batch *batch, bool is_fast)
 {
@@ -176,10 +187,13 @@ static void add_to_inbox(struct events *events, const struct event_batch *batch,
         events->inbox_lowest = span.lowest;
     batch_encode(&events->inbox, &events->inbox_last, batch);
     events->inbox_count += batch->count;
-    if (events->inbox_digest && events->inbox_count == CHUNK_EVENTS)
-        seal_inbox(events);
-    else if (inbox_is_due(events))
+    if (events->inbox_digest && events->inbox_count == CHUNK_EVENTS) {
+        enlist(events, events->chunk_count, 0,
+               chunk_from_digest(events->inbox_digest, &events->inbox));
+        empty_inbox(events);
+    } else if (inbox_is_due(events)) {
         events_settle(events);
+    }
 }
 
 void events_add(struct events *events, const struct event_batch *batch)
@@ -197,9 +211,7 @@ static int compare_arrivals(const void *left, const void *right)
 {
     const struct event *a = *(const struct event *const *)left;
     const struct event *b = *(const struct event *const *)right;
-    if (a->number != b->number)
-        return a->number < b->number ? -1 : 1;
-    return (a > b) - (a < b);
+    return a->number != b->number ? COMPARE(a->number, b->number) : COMPARE(a, b);
 }
 
 static void sort_keeping_latest(struct event_rows *rows)
@@ -243,38 +255,19 @@ static struct group next_group(const struct events *events, const struct event *
     return group;
 }
 
-/* Replaces `removed` chunks at a place with even shares of the events; returns how many it made. */
-static size_t place_events(struct events *events, size_t place, size_t removed,
-                           const struct event *const *list, size_t count)
-{
-    size_t pieces = (count + CHUNK_EVENTS - 1) / CHUNK_EVENTS;
-    size_t after = events->chunk_count - place - removed;
-    events->chunks = alloc_extend(events->chunks, &events->chunk_count, place + pieces + after,
-                                  sizeof(struct chunk *));
-    memmove(events->chunks + place + pieces, events->chunks + place + removed,
-            after * sizeof(struct chunk *));
-    for (size_t i = 0; i < pieces; i++) {
-        size_t from = count * i / pieces;
-        events->chunks[place + i] =
-            enlist(events, chunk_from_events(list + from, count * (i + 1) / pieces - from));
-    }
-    events->settled += count;
-    events->whole += count;
-    return pieces;
-}
-
-static void place_around_warm_up(struct events *events, size_t place, size_t removed,
-                                 const struct event *const *list, size_t count)
+/* Replaces `removed` chunks at a place with even shares of the events, the warm-up's apart. */
+static void place_events(struct events *events, size_t place, size_t removed,
+                         const struct event *const *list, size_t count)
 {
     size_t early = 0;
     while (early < count && list[early]->number < EVENTS_LEAK_FROM)
         early++;
-    if (early > 0) {
-        place += place_events(events, place, removed, list, early);
-        removed = 0;
+    for (size_t done = 0; done < count; removed = 0) {
+        size_t left = (done < early ? early : count) - done;
+        size_t share = left / ((left + CHUNK_EVENTS - 1) / CHUNK_EVENTS);
+        enlist(events, place++, removed, chunk_from_events(list + done, share));
+        done += share;
     }
-    if (early < count)
-        place_events(events, place, removed, list + early, count - early);
 }
 
 static void merge_group(struct events *events, struct group group)
@@ -297,11 +290,7 @@ static void merge_group(struct events *events, struct group group)
     }
     while (kept < old.count)
         merged[count++] = old.list[kept++];
-
-    events->settled -= chunk->count;
-    events->whole -= chunk->count;
-    retire(events, chunk);
-    place_around_warm_up(events, group.place, 1, merged, count);
+    place_events(events, group.place, 1, merged, count);
     free(merged);
     event_rows_free(&old);
 }
@@ -331,7 +320,7 @@ int events_settle(struct events *events)
         if (group.joins)
             merge_group(events, group);
         else
-            place_around_warm_up(events, group.place, 0, group.list, group.count);
+            place_events(events, group.place, 0, group.list, group.count);
         done += group.count;
     }
     event_rows_free(&rows);
@@ -339,12 +328,6 @@ int events_settle(struct events *events)
         return -EAGAIN;
     empty_inbox(events);
     return 0;
-}
-
-static uint64_t hidden_events(const struct digest *digest)
-{
-    const struct event *landmarks[3];
-    return digest->count - digest_landmarks(digest, landmarks);
 }
 
 /* Merges the two thinned neighbours that hold least, which keeps the remains evenly spaced. */
@@ -361,34 +344,20 @@ static void merge_thinned(struct events *events)
             best = i;
         }
     }
-    struct digest digest;
-    struct digest later;
+    struct digest digest, later;
     chunk_digest(chunks[best], &digest);
     chunk_digest(chunks[best + 1], &later);
-    events->thinned -= hidden_events(&digest) + hidden_events(&later);
     digest_merge(&digest, &later);
-    events->thinned += hidden_events(&digest);
-
-    retire(events, chunks[best]);
-    retire(events, chunks[best + 1]);
-    chunks[best] = enlist(events, chunk_from_digest(&digest, NULL));
-    events->thinned_chunks--;
-    events->chunk_count--;
-    memmove(chunks + best + 1, chunks + best + 2,
-            (events->chunk_count - best - 1) * sizeof(struct chunk *));
+    enlist(events, best, 2, chunk_from_digest(&digest, NULL));
 }
 
 bool events_thin(struct events *events)
 {
     if (events->thinned_chunks + 1 >= events->chunk_count)
         return false;
-    struct chunk **oldest = &events->chunks[events->thinned_chunks++];
     struct digest digest;
-    chunk_digest(*oldest, &digest);
-    retire(events, *oldest);
-    *oldest = enlist(events, chunk_from_digest(&digest, NULL));
-    events->whole -= digest.count;
-    events->thinned += hidden_events(&digest);
+    chunk_digest(events->chunks[events->thinned_chunks], &digest);
+    enlist(events, events->thinned_chunks, 1, chunk_from_digest(&digest, NULL));
     if (events->thinned_chunks > THINNED_MAX_CHUNKS)
         merge_thinned(events);
     return true;
@@ -422,16 +391,9 @@ int events_adopt(struct events *events, uint64_t id, bool thinned, struct reader
         return -EBADMSG;
 
     struct chunk *chunk = chunk_from_digest(&decoded, NULL);
-    rollup_outdate(events->rollup, chunk->first);
     chunk->id = id;
     chunk->thinned = thinned;
     chunk->saved = true;
-    events->chunks =
-        alloc_extend(events->chunks, &events->chunk_count, count + 1, sizeof(struct chunk *));
-    events->chunks[count] = chunk;
-    events->settled += decoded.count;
-    events->thinned_chunks += thinned;
-    events->thinned += thinned ? hidden_events(&decoded) : 0;
-    events->whole += thinned ? 0 : decoded.count;
+    replace(events, count, 0, chunk);
     return 0;
 }

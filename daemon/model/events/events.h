@@ -85,9 +85,6 @@ struct event_range {
     void *context;
 };
 
-/* Returns 0 or -ENOENT. */
-int events_find(struct events *events, uint64_t number, struct event *out);
-
 /* Visits up to `limit` events. Returns 1 and sets *next to the following one's number, or 0. */
 int events_list(struct events *events, const struct event_range *range, size_t limit,
                 uint64_t *next);

@@ -105,22 +105,6 @@ int events_list(struct events *events, const struct event_range *range, size_t l
     return page.more;
 }
 
-static void copy_out(void *context, const struct event *event)
-{
-    event_copy(context, event);
-}
-
-int events_find(struct events *events, uint64_t number, struct event *out)
-{
-    uint64_t unused = 0;
-    out->number = ~number;
-    int status =
-        events_list(events, &(struct event_range){number, number, copy_out, out}, 1, &unused);
-    if (status < 0)
-        return status;
-    return out->number == number ? 0 : -ENOENT;
-}
-
 struct outline {
     const struct event_range *range;
     uint64_t low, high; /* the first and last events; the shares divide their span */
@@ -316,8 +300,11 @@ int events_digest(struct events *events, uint64_t from, struct digest *out)
         size_t skipped = 0;
         while (skipped < rows.count && rows.list[skipped]->number < from)
             skipped++;
-        if (skipped < rows.count)
-            digest_compute(out, rows.list + skipped, rows.count - skipped);
+        if (skipped < rows.count) {
+            struct chunk *rest = chunk_from_events(rows.list + skipped, rows.count - skipped);
+            chunk_digest(rest, out);
+            chunk_destroy(rest);
+        }
         event_rows_free(&rows);
     }
     rollup_merge(whole_tree(events), i, out);

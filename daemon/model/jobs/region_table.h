@@ -10,6 +10,8 @@ struct region_row {
     size_t processes;
     uint64_t least_ns, most_ns;
     const struct process *least, *most;
+    const struct process *process; /* while it is built: the one whose streams are being added */
+    uint64_t process_ns;
 };
 
 struct region_table {

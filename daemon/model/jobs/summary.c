@@ -176,8 +176,7 @@ void summary_plan_threads(const struct job *job, const struct process *process,
         const struct series *coarsest = NULL;
         int64_t coarsest_ms = 0;
         for (size_t i = 0; i < count; i++) {
-            int64_t unused_ms = 0;
-            int64_t width_ms = stored_width_ms(rows[i].busy, out->start_ms, &unused_ms);
+            int64_t width_ms = stored_width_ms(rows[i].busy, out->start_ms, &(int64_t){0});
             if (width_ms > coarsest_ms) {
                 coarsest = rows[i].busy;
                 coarsest_ms = width_ms;
@@ -207,10 +206,9 @@ uint64_t summary_threads(const struct summary *summary, const struct bin *bins)
     uint64_t most_ns = most_alive_ns(bins, summary->count);
     int64_t bin_ms = summary->bin_ms;
     if (summary->count == 0 && summary->series) {
-        int64_t unused_ms = 0;
         int64_t last_ms = min_i64(summary->start_ms, summary->ready_ms) - 1;
         struct bin before;
-        bin_ms = series_width_ms(summary->series, last_ms, &unused_ms);
+        bin_ms = series_width_ms(summary->series, last_ms, &(int64_t){0});
         series_read(summary->series, floor_to(last_ms, bin_ms), bin_ms, 1, &before);
         most_ns = before.alive_ns;
     }

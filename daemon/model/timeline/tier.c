@@ -201,8 +201,7 @@ static void add_spread(struct tier *tier, const struct bin_run *run, int64_t fro
         struct bin before = bin_share(run->bins[source], at_ms - start_ms, run->bin_ms);
         struct bin after = bin_share(run->bins[source], next_ms - start_ms, run->bin_ms);
         struct bin share = {after.busy_ns - before.busy_ns, after.alive_ns - before.alive_ns};
-        size_t room = 0;
-        bins_accumulate(open_bin(tier, index, &room), &share, 1);
+        bins_accumulate(open_bin(tier, index, &(size_t){0}), &share, 1);
         at_ms = next_ms;
     }
 }
@@ -225,10 +224,8 @@ void tier_add(struct tier *tier, const struct bin_run *run)
 
 void tier_init(struct tier *tier, int64_t width_ms)
 {
-    memset(tier, 0, sizeof *tier);
-    tier->width_ms = width_ms;
-    tier->floor_ms = -TIME_MAX_MS;
-    tier->changed_from_ms = INT64_MAX;
+    *tier =
+        (struct tier){.width_ms = width_ms, .floor_ms = -TIME_MAX_MS, .changed_from_ms = INT64_MAX};
 }
 
 static void drop_pages(struct tier *tier, size_t count)
@@ -308,19 +305,10 @@ static int64_t page_start_ms(const struct tier *tier, size_t place)
 
 void tier_widen(struct tier *tier, int64_t width_ms)
 {
-    struct bin_run run = {.start_ms = floor_to(page_start_ms(tier, 0), width_ms),
-                          .bin_ms = width_ms};
-    if (tier->page_count)
-        run.count =
-            (size_t)((ceil_to(page_start_ms(tier, tier->page_count), width_ms) - run.start_ms) /
-                     width_ms);
-    struct bin *bins = alloc_resize(NULL, run.count, sizeof *bins);
-    tier_read(tier, run.start_ms, width_ms, run.count, bins);
-    run.bins = bins;
-    tier_clear(tier);
+    struct tier narrow = *tier;
     tier_init(tier, width_ms);
-    tier_add(tier, &run);
-    free(bins);
+    tier_merge(tier, &narrow);
+    tier_clear(&narrow);
 }
 
 void tier_merge(struct tier *tier, const struct tier *other)
@@ -391,25 +379,18 @@ struct tier_extent tier_read_extent(struct reader *in)
     return extent;
 }
 
-void tier_restore(struct tier *tier, struct reader *in)
+void tier_restore(struct tier *tier, struct tier_extent extent, struct reader *in)
 {
-    struct tier_extent extent = tier_read_extent(in);
-    int64_t width_ms = extent.width_ms, floor_ms = extent.floor_ms, first = extent.first;
-    size_t count = extent.count;
-    if (in->failed || width_ms == 0)
-        return;
     /* Widening changes every bin, so a save with another width holds them all. */
-    if (width_ms != tier->width_ms) {
+    if (extent.width_ms != tier->width_ms) {
         tier_clear(tier);
-        tier_init(tier, width_ms);
+        tier_init(tier, extent.width_ms);
     }
-    tier_forget_before(tier, floor_ms);
-    struct bin *bins = alloc_resize(NULL, count, sizeof *bins);
-    unpack_bins(in, bins, count);
-    for (size_t i = 0; i < count; i++) {
-        size_t room = 0;
-        *open_bin(tier, first + (int64_t)i, &room) = bins[i];
-    }
+    tier_forget_before(tier, extent.floor_ms);
+    struct bin *bins = alloc_resize(NULL, extent.count, sizeof *bins);
+    unpack_bins(in, bins, extent.count);
+    for (size_t i = 0; i < extent.count; i++)
+        *open_bin(tier, extent.first + (int64_t)i, &(size_t){0}) = bins[i];
     free(bins);
     pack_cold_pages(tier);
 }

@@ -58,7 +58,8 @@ struct tier_extent {
 struct tier_extent tier_read_extent(struct reader *in);
 
 void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct bytes *out);
-void tier_restore(struct tier *tier, struct reader *in);
+/* Reads the rest of a save. */
+void tier_restore(struct tier *tier, struct tier_extent extent, struct reader *in);
 
 /* The bins that have changed since the last save, alone. All lie before `end_ms`. */
 void tier_save_news(struct tier *tier, int64_t end_ms, struct bytes *out);
