@@ -288,7 +288,7 @@ static MemoiProf *interrupted;
 static void report_and_leave(int number)
 {
     (void)number;
-    mp_to_json(interrupted);
+    mp_to_json(interrupted); /* NOLINT(bugprone-signal-handler,cert-sig30-c): under test */
     _exit(0);
 }
 
@@ -302,6 +302,7 @@ char *__wrap_getcwd(char *buffer, size_t size)
 
 CHILD_TEST(a_handler_may_report_a_memoiprof_profile_during_its_first_call)
 {
+    CHECK(millimon_start(NULL) == 0); /* which a handler must not be the one to do */
     signal(SIGUSR1, report_and_leave);
     interrupted = mp_init("f()", "f", "no such folder/f", 0, 0);
     mp_inc(interrupted);
