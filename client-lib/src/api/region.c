@@ -49,7 +49,8 @@ static NEVER_INLINE void call_in_general(millimon_region region, enum call call)
 {
     if (!millimon_inline_on())
         return;
-    if (UNLIKELY((pool_hold.ready & POOL_NOT_READY) || !pool_hold.own->ours || session_inside())) {
+    if (UNLIKELY((pool_hold.ready & POOL_NOT_READY) || !pool_hold.own->ours ||
+                 session_interrupted(STACK_PLACE))) {
         /* A child that only ends its parent's spans needs no recording of its own. */
         if ((call == END || call == IDLE_END) && lifetime_catch_up(STACK_PLACE) && !pool_hold.own &&
             excuse_stray_end())

@@ -69,9 +69,7 @@ void *arena_allocate(struct arena *arena, size_t size, shared_place *place)
     size = (size + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
     unsigned last = LOAD(arena->count) - 1;
     if (size > arena->segments[last].size - arena->used) {
-        uint64_t next = (uint64_t)FIRST_ARENA_BYTES << ++last;
-        if (next > SHARED_MAX_SEGMENT_BYTES)
-            next = SHARED_MAX_SEGMENT_BYTES;
+        int64_t next = min_i64(FIRST_ARENA_BYTES * (int64_t)BIT(++last), SHARED_MAX_SEGMENT_BYTES);
         /* A failure is final, or every later begin would repeat the system calls. */
         arena->exhausted = arena->exhausted || add_segment(arena, (size_t)next) < 0;
         if (arena->exhausted)

@@ -35,11 +35,6 @@ void session_abandon_call(void)
     session_leave();
 }
 
-bool session_inside(void)
-{
-    return guard.place != 0;
-}
-
 bool session_interrupted(uintptr_t place)
 {
     if (UNLIKELY(guard.place) && signals_jumped(guard.place, place))

@@ -74,7 +74,6 @@ void session_abandon_call(void);
  * stays until it leaves. False: the thread is inside already, and the call must be dropped. */
 bool session_guard(uintptr_t place);
 void session_leave(void);
-bool session_inside(void); /* also if a signal handler jumped out */
 
 /* Fills in the header of `frame`, and adds it to the journal. */
 void session_record(void *frame, uint16_t type, size_t size);

@@ -77,18 +77,6 @@ void boards_close(struct boards *boards)
     *boards = (struct boards){.stream = boards->stream};
 }
 
-static void add_lanes(struct boards *boards, size_t count)
-{
-    const struct stream *stream = boards->stream;
-    size_t held = boards->lane_count;
-    boards->lanes = alloc_extend(boards->lanes, &boards->lane_count, count, sizeof *boards->lanes);
-    for (size_t i = held; i < count; i++) {
-        struct board_cursor *cursor = &boards->lanes[i].cursor;
-        *cursor = stream->threads[i].cursor;
-        cursor->through_ms = max_i64(cursor->through_ms, stream->process->life.start_ms);
-    }
-}
-
 int boards_discover(struct boards *boards)
 {
     const struct shared_header *header = boards_header(boards);
@@ -96,8 +84,15 @@ int boards_discover(struct boards *boards)
     if (LOAD(header->magic) != FRAME_MAGIC || count > FRAME_MAX_THREADS ||
         count < boards->lane_count)
         return -EBADMSG;
-    if (count > boards->lane_count && record_thread(boards->stream, count - 1))
-        add_lanes(boards, count);
+    size_t held = boards->lane_count;
+    if (count > held && record_thread(boards->stream, count - 1))
+        boards->lanes =
+            alloc_extend(boards->lanes, &boards->lane_count, count, sizeof(struct lane));
+    for (size_t i = held; i < boards->lane_count; i++) {
+        struct board_cursor *cursor = &boards->lanes[i].cursor;
+        *cursor = boards->stream->threads[i].cursor;
+        cursor->through_ms = max_i64(cursor->through_ms, boards->stream->process->life.start_ms);
+    }
     for (size_t i = 0; i < boards->lane_count; i++) {
         const void *board = boards->lanes[i].board;
         if (!board &&
