@@ -91,12 +91,9 @@ static void send_exit(struct uplink *uplink, const struct member *about, int wai
     queue(uplink, about, &frame.header);
 }
 
-/* The process's USAGE, and one bin since its last. */
-static void send_process_usage(struct uplink *uplink, struct member *process, int64_t now_ns)
+/* One bin since the process's last. */
+static void send_bin(struct uplink *uplink, struct member *process, int64_t now_ns)
 {
-    struct sample sample = member_sample(process, now_ns);
-    send_usage(uplink, process, &sample);
-
     int64_t until_ms = now_ns / NS_PER_MS;
     int64_t span_ms = min_i64(until_ms - process->binned_ms, FRAME_MAX_BUSY_SPAN_MS);
     if (span_ms <= 0)
@@ -126,7 +123,9 @@ static void send_process(struct monitor *monitor, struct member *process, int64_
         announce(&monitor->uplink, process);
     process->announced = true;
     process->renamed &= process->is_messenger;
-    send_process_usage(&monitor->uplink, process, now_ns);
+    struct sample sample = member_sample(process, now_ns);
+    send_usage(&monitor->uplink, process, &sample);
+    send_bin(&monitor->uplink, process, now_ns);
     /* The root's end is the stream's last word. */
     process->exit_sent = process->end_ns != 0;
     if (process->exit_sent && process != monitor->tree.root)
@@ -247,13 +246,6 @@ static bool speaks(const struct monitor *monitor)
     return !monitor->options->quiet && monitor->rank <= 0;
 }
 
-static void print_address(struct monitor *monitor)
-{
-    char address[DASHBOARD_ADDRESS_BYTES];
-    if (monitor->has_daemon && speaks(monitor) && summary_address(&monitor->summary, address) == 0)
-        fprintf(stderr, "millimon: %s\n", text_safe(address, DASHBOARD_ADDRESS_BYTES).text);
-}
-
 int monitor_open(struct monitor *monitor, pid_t root, const char *command)
 {
     raise_file_limit();
@@ -282,7 +274,9 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
     sampler_start(monitor->sampler, tree, &monitor->uplink);
     cpu_open(&monitor->cpu, tree, &monitor->uplink);
     deliver(monitor, now_ns);
-    print_address(monitor);
+    char address[DASHBOARD_ADDRESS_BYTES];
+    if (monitor->has_daemon && speaks(monitor) && summary_address(&monitor->summary, address) == 0)
+        fprintf(stderr, "millimon: %s\n", text_safe(address, DASHBOARD_ADDRESS_BYTES).text);
     monitor->saver =
         saver_start(monitor->options->output, monitor->summary.socket, root, monitor->id);
     monitor->origin_ns = clock_now_ns();
@@ -321,16 +315,6 @@ static void step(struct monitor *monitor, int64_t now_ns)
     }
 }
 
-/* SIGKILL may follow SIGTERM sooner than the next sample would. */
-static void hurry_if_terminated(struct monitor *monitor)
-{
-    sigset_t pending;
-    if (!monitor->saver || sigpending(&pending) < 0 || !sigismember(&pending, SIGTERM))
-        return;
-    monitor->sample_ns = 0;
-    monitor->save_is_urgent = true;
-}
-
 void monitor_wait(struct monitor *monitor, int signals)
 {
     const struct tree *tree = &monitor->tree;
@@ -348,7 +332,12 @@ void monitor_wait(struct monitor *monitor, int signals)
             listener_serve(&monitor->listener);
         woken = fds[1].revents || fds[2].revents;
     }
-    hurry_if_terminated(monitor);
+    /* SIGKILL may follow SIGTERM sooner than the next sample would. */
+    sigset_t pending;
+    if (monitor->saver && sigpending(&pending) == 0 && sigismember(&pending, SIGTERM)) {
+        monitor->sample_ns = 0;
+        monitor->save_is_urgent = true;
+    }
 }
 
 static void print_report(struct monitor *monitor, bool delivered)
@@ -393,7 +382,7 @@ static void send_end(struct monitor *monitor)
 void monitor_close(struct monitor *monitor)
 {
     send_end(monitor);
-    int root_status = monitor->tree.root_end_ns ? monitor->tree.root_status : -1;
+    int root_status = monitor->tree.root_status;
     bool delivered = uplink_finish(&monitor->uplink);
     monitor->output_failed = !saver_finish(monitor->saver, root_status) && monitor->options->output;
     /* After a failure the others end only once the launcher has seen this one do so. */

@@ -29,7 +29,7 @@ void rings_close(struct rings *rings)
     free(rings->of_cpu);
     free(rings->fds);
     free(rings->tids.items);
-    *rings = (struct rings){0};
+    memset(rings, 0, sizeof *rings);
 }
 
 static int attach_on(struct rings *rings, struct perf_event_attr *event, pid_t tid, uint32_t cpu)

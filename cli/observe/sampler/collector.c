@@ -38,21 +38,15 @@ void collector_open(struct collector *collector)
     collector->rules = alloc_zeroed(1U << CACHE_BITS, sizeof *collector->rules);
 }
 
-/* A file that was deleted or replaced under its process is still open here from before. */
-static bool is_remembered(struct collector *collector, uint32_t process, struct mapping mapping,
-                          const char *path)
-{
-    const struct mapping *old =
-        spaces_mapping(spaces_find(&collector->spaces, process), mapping.start);
-    size_t length = old ? strlen(old->module->path) : 0;
-    return old && strncmp(path, old->module->path, length) == 0 &&
-           strcmp(path + length, " (deleted)") == 0;
-}
-
 void collector_map(struct collector *collector, uint32_t process, struct mapping mapping,
                    const char *path, const char *link)
 {
-    if (is_remembered(collector, process, mapping, path))
+    /* A file that was deleted or replaced under its process is still open here from before. */
+    const struct mapping *old =
+        spaces_mapping(spaces_find(&collector->spaces, process), mapping.start);
+    size_t length = old ? strlen(old->module->path) : 0;
+    if (old && strncmp(path, old->module->path, length) == 0 &&
+        strcmp(path + length, " (deleted)") == 0)
         return;
     mapping.module = modules_find(&collector->modules, path, link);
     spaces_map(&collector->spaces, process, mapping);

@@ -29,7 +29,7 @@ struct stack *stacks_pop(struct stacks *stacks);
 
 struct collector {
     struct modules modules;
-    struct spaces spaces;
+    struct space *spaces;
     struct cached_rule *rules;
     pthread_mutex_t lock; /* of `stacks` */
     struct stacks stacks;

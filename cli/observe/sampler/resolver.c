@@ -69,6 +69,19 @@ static const char *find_label(struct resolver *resolver, const char *function)
     return label;
 }
 
+static const char *path_of(const struct level *level, char room[FRAME_MAX_TEXT_BYTES])
+{
+    if (!level->file || level->file[0] == '/' || !level->folder || level->folder[0] != '/')
+        return level->file ? level->file : "";
+    snprintf(room, FRAME_MAX_TEXT_BYTES, "%s/%s", level->folder, level->file);
+    return room;
+}
+
+static uint16_t text_bytes(const char *text)
+{
+    return (uint16_t)strnlen(text, FRAME_MAX_TEXT_BYTES);
+}
+
 static const struct source *look_up(struct resolver *resolver, uint64_t place)
 {
     const struct source *known = cache_find(resolver->places, place);
@@ -83,9 +96,13 @@ static const struct source *look_up(struct resolver *resolver, uint64_t place)
     symbols_find(resolver->symbols[module->index], modules_address(place), &source);
     if (!source.count)
         source.levels[source.count++] =
-            (struct level){.function = module->name, .flags = CALL_NO_LINES};
-    for (uint32_t i = 0; i < source.count; i++)
-        source.levels[i].label = find_label(resolver, source.levels[i].function);
+            (struct level){.function = module->name, .call.flags = CALL_NO_LINES};
+    for (struct level *level = source.levels; level < source.levels + source.count; level++) {
+        char room[FRAME_MAX_TEXT_BYTES];
+        level->label = find_label(resolver, level->function);
+        level->call.function_bytes = text_bytes(level->function);
+        level->call.file_bytes = text_bytes(path_of(level, room));
+    }
     return cache_add(resolver, &resolver->places, place, &source,
                      offsetof(struct source, levels) + source.count * sizeof *source.levels);
 }
@@ -97,53 +114,20 @@ struct calls {
     size_t bare_bytes; /* without labels */
 };
 
-static const char *path_of(const struct level *level, char room[FRAME_MAX_TEXT_BYTES])
-{
-    if (!level->file || level->file[0] == '/' || !level->folder || level->folder[0] != '/')
-        return level->file ? level->file : "";
-    snprintf(room, FRAME_MAX_TEXT_BYTES, "%s/%s", level->folder, level->file);
-    return room;
-}
-
-static uint16_t text_bytes(const char *text)
-{
-    return (uint16_t)strnlen(text, FRAME_MAX_TEXT_BYTES);
-}
-
 /* Adds all of a place's levels as the callers of the rest, or none if they do not fit. */
 static bool add_callers(struct calls *calls, const struct source *source)
 {
     const struct level *levels = source->levels;
     uint32_t count = source->count;
     size_t size = calls->bare_bytes;
-    for (uint32_t i = 0; i < count; i++) {
-        char room[FRAME_MAX_TEXT_BYTES];
-        size += sizeof(struct frame_call) + text_bytes(levels[i].function) +
-                text_bytes(path_of(&levels[i], room));
-    }
+    for (uint32_t i = 0; i < count; i++)
+        size += sizeof levels[i].call + levels[i].call.function_bytes + levels[i].call.file_bytes;
     if (size > RESOLVER_MAX_BYTES || calls->depth + count > FRAME_MAX_CALLS)
         return false;
     calls->bare_bytes = size;
     while (count > 0)
         calls->levels[calls->depth++] = &levels[--count];
     return true;
-}
-
-static char *write_level(char *out, const struct level *level, uint16_t label_bytes)
-{
-    char room[FRAME_MAX_TEXT_BYTES];
-    const char *file = path_of(level, room);
-    struct frame_call call = {.line = level->line,
-                              .line_offset = level->line_offset,
-                              .discriminator = level->discriminator,
-                              .function_bytes = text_bytes(level->function),
-                              .file_bytes = text_bytes(file),
-                              .flags = (uint16_t)level->flags,
-                              .label_bytes = label_bytes};
-    out = mempcpy(out, &call, sizeof call);
-    out = mempcpy(out, level->function, call.function_bytes);
-    out = mempcpy(out, file, call.file_bytes);
-    return mempcpy(out, level->label, label_bytes);
 }
 
 /* Returns the size. Labels get only the room that is left, so they never cost a caller. */
@@ -156,8 +140,17 @@ static size_t write_calls(const struct calls *calls, char out[RESOLVER_MAX_BYTES
         label_bytes[i] = size + wanted <= RESOLVER_MAX_BYTES ? wanted : 0;
         size += label_bytes[i];
     }
-    for (uint32_t i = calls->depth; i-- > 0;)
-        out = write_level(out, calls->levels[i], label_bytes[i]);
+    for (uint32_t i = calls->depth; i-- > 0;) {
+        const struct level *level = calls->levels[i];
+        char room[FRAME_MAX_TEXT_BYTES];
+        const char *file = path_of(level, room);
+        struct frame_call call = level->call;
+        call.label_bytes = label_bytes[i];
+        out = mempcpy(out, &call, sizeof call);
+        out = mempcpy(out, level->function, call.function_bytes);
+        out = mempcpy(out, file, call.file_bytes);
+        out = mempcpy(out, level->label, call.label_bytes);
+    }
     return size;
 }
 

@@ -171,7 +171,7 @@ static const char *start_perf(struct sampler *sampler, struct tree *tree)
         return error ? strerror(-error) : NULL;
     }
     int error = perf_attach_tree(&sampler->perf, tree, sampler->period_ns, &sampler->collector);
-    sampler->earlier_user_ns = sampler->tree->totals.reported.values[USAGE_USER_NS];
+    sampler->earlier_user_ns = tree->totals.reported.values[USAGE_USER_NS];
     struct rings_refusal words = rings_explain(error);
     snprintf(sampler->refusal, sizeof sampler->refusal, "%s; %s", words.reason, words.remedy);
     return error ? sampler->refusal : NULL;

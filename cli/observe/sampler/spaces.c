@@ -4,37 +4,37 @@
 
 enum { MAX_SPACES = 4096, MAX_MAPPINGS = 4096 };
 
-struct space *spaces_find(struct spaces *spaces, uint32_t process)
+struct space *spaces_find(struct space **spaces, uint32_t process)
 {
     struct space *space;
-    HASH_FIND(hh, spaces->by_process, &process, sizeof process, space);
+    HASH_FIND(hh, *spaces, &process, sizeof process, space);
     if (space && space->hh.next) {
-        HASH_DEL(spaces->by_process, space);
-        HASH_ADD(hh, spaces->by_process, process, sizeof process, space);
+        HASH_DEL(*spaces, space);
+        HASH_ADD(hh, *spaces, process, sizeof process, space);
     }
     return space;
 }
 
-void spaces_forget(struct spaces *spaces, uint32_t process)
+void spaces_forget(struct space **spaces, uint32_t process)
 {
     struct space *space;
-    HASH_FIND(hh, spaces->by_process, &process, sizeof process, space);
+    HASH_FIND(hh, *spaces, &process, sizeof process, space);
     if (!space)
         return;
-    HASH_DEL(spaces->by_process, space);
+    HASH_DEL(*spaces, space);
     free(space->mappings);
     free(space);
 }
 
-static struct space *find_or_add(struct spaces *spaces, uint32_t process)
+static struct space *find_or_add(struct space **spaces, uint32_t process)
 {
     struct space *space = spaces_find(spaces, process);
     if (space)
         return space;
     space = alloc_copy(&(struct space){.process = process, .threads = 1}, sizeof *space);
-    HASH_ADD(hh, spaces->by_process, process, sizeof process, space);
-    if (spaces->by_process != space && HASH_COUNT(spaces->by_process) > MAX_SPACES)
-        spaces_forget(spaces, spaces->by_process->process);
+    HASH_ADD(hh, *spaces, process, sizeof process, space);
+    if (*spaces != space && HASH_COUNT(*spaces) > MAX_SPACES)
+        spaces_forget(spaces, (*spaces)->process);
     return space;
 }
 
@@ -53,7 +53,7 @@ const struct mapping *spaces_mapping(const struct space *space, uint64_t address
                    compare_address);
 }
 
-void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping)
+void spaces_map(struct space **spaces, uint32_t process, struct mapping mapping)
 {
     struct space *space = find_or_add(spaces, process);
     if (mapping.start >= mapping.end || space->count >= MAX_MAPPINGS)
@@ -80,7 +80,7 @@ void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping)
     space->count = count;
 }
 
-void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child)
+void spaces_fork(struct space **spaces, uint32_t parent, uint32_t child)
 {
     spaces_forget(spaces, child);
     const struct space *from = spaces_find(spaces, parent);
@@ -93,7 +93,7 @@ void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child)
     to->count = count;
 }
 
-void spaces_count_threads(struct spaces *spaces, uint32_t process, int change)
+void spaces_count_threads(struct space **spaces, uint32_t process, int change)
 {
     struct space *space = spaces_find(spaces, process);
     if (space && (space->threads += change) == 0)

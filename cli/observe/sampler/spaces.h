@@ -9,6 +9,7 @@ struct mapping {
     struct module *module;
 };
 
+/* A table of them has the longest unused first, which goes when there are too many. */
 struct space {
     UT_hash_handle hh;
     uint32_t process;
@@ -17,28 +18,24 @@ struct space {
     size_t count;
 };
 
-struct spaces {
-    struct space *by_process; /* the longest unused first, which goes when there are too many */
-};
-
 /* NULL if the process is not known. Valid until the next call that changes anything. */
-struct space *spaces_find(struct spaces *spaces, uint32_t process);
+struct space *spaces_find(struct space **spaces, uint32_t process);
 
 /* NULL if nothing is mapped there. `space` may be NULL. */
 const struct mapping *spaces_mapping(const struct space *space, uint64_t address);
 
 /* Replaces whatever lay at these addresses. */
-void spaces_map(struct spaces *spaces, uint32_t process, struct mapping mapping);
+void spaces_map(struct space **spaces, uint32_t process, struct mapping mapping);
 
 /* Reads a line of /proc/PID/maps: fills in all but the module, and returns the path within `line`.
  * NULL unless it maps code. */
 const char *spaces_parse_mapping(char *line, struct mapping *mapping);
 
-void spaces_fork(struct spaces *spaces, uint32_t parent, uint32_t child);
-void spaces_forget(struct spaces *spaces, uint32_t process);
+void spaces_fork(struct space **spaces, uint32_t parent, uint32_t child);
+void spaces_forget(struct space **spaces, uint32_t process);
 
 /* A process is forgotten with its last thread; never, if they were not counted from its start. */
 enum { SPACES_UNCOUNTED = 1 << 30 };
-void spaces_count_threads(struct spaces *spaces, uint32_t process, int change);
+void spaces_count_threads(struct space **spaces, uint32_t process, int change);
 
 #endif

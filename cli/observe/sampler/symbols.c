@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "proto/frames/frame.h"
 
 /* DW_AT_GNU_discriminator, which dwarf.h lacks. */
 enum { AT_DISCRIMINATOR = 0x2136 };
@@ -245,8 +244,8 @@ static void locate_row(struct unit *unit, Dwarf_Addr pc, struct level *level)
         return;
     dwarf_linediscriminator(row, &discriminator);
     level->file = dwarf_linesrc(row, NULL, NULL);
-    level->line = (uint32_t)line;
-    level->discriminator = base_discriminator(unit, discriminator);
+    level->call.line = (uint32_t)line;
+    level->call.discriminator = base_discriminator(unit, discriminator);
 }
 
 static void locate_call(struct unit *unit, Dwarf_Die *inlined, struct level *level)
@@ -254,8 +253,8 @@ static void locate_call(struct unit *unit, Dwarf_Die *inlined, struct level *lev
     Dwarf_Files *files;
     if (dwarf_getsrcfiles(&unit->tree, &files, NULL) == 0)
         level->file = dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL);
-    level->line = number_of(inlined, DW_AT_call_line);
-    level->discriminator = base_discriminator(unit, number_of(inlined, AT_DISCRIMINATOR));
+    level->call.line = number_of(inlined, DW_AT_call_line);
+    level->call.discriminator = base_discriminator(unit, number_of(inlined, AT_DISCRIMINATOR));
 }
 
 /* `symbol` is the symbol table's name, or NULL. For C that may be a clone's, as in "f.part.0". */
@@ -282,7 +281,7 @@ static void add_lines(struct unit *unit, Dwarf_Addr pc, Dwarf_Addr entry_pc, str
     out->flaw = FLAW_COUNT;
     for (uint32_t i = 0; i < out->count; i++) {
         struct level *level = &out->levels[i];
-        *level = (struct level){.function = symbol, .flags = i ? CALL_INLINED : 0};
+        *level = (struct level){.function = symbol, .call.flags = i ? CALL_INLINED : 0};
         level->folder = text_of(&unit->die, DW_AT_comp_dir);
         if (described)
             level->function = function_name(&scopes[i], i ? NULL : symbol);
@@ -290,8 +289,8 @@ static void add_lines(struct unit *unit, Dwarf_Addr pc, Dwarf_Addr entry_pc, str
             locate_call(unit, &scopes[i + 1], level);
         else
             locate_row(unit, pc, level);
-        struct level first = {.line = described ? number_of(&scopes[i], DW_AT_decl_line) : 0};
-        if (!first.line) {
+        struct level first = {.call.line = described ? number_of(&scopes[i], DW_AT_decl_line) : 0};
+        if (!first.call.line) {
             /* Assembly and GCC's lambdas lack it too, but there no flag would help. */
             if (unit->by_clang)
                 out->flaw = FLAW_NO_FIRST_LINES;
@@ -300,7 +299,8 @@ static void add_lines(struct unit *unit, Dwarf_Addr pc, Dwarf_Addr entry_pc, str
             locate_row(unit, entry_pc, &first);
         }
         /* A line above the function's first wraps around, as it does in LLVM. */
-        level->line_offset = level->line ? (level->line - first.line) & 0xffffU : 0;
+        level->call.line_offset =
+            level->call.line ? (level->call.line - first.call.line) & 0xffffU : 0;
     }
 }
 
@@ -315,7 +315,7 @@ void symbols_find(struct symbols *symbols, uint64_t address, struct source *out)
         GElf_Addr start;
         const char *name = dwfl_module_getsym_info(symbols->module, (int)(uint32_t)named->item,
                                                    &symbol, &start, NULL, NULL, NULL);
-        out->levels[out->count++] = (struct level){.function = name, .flags = CALL_NO_LINES};
+        out->levels[out->count++] = (struct level){.function = name, .call.flags = CALL_NO_LINES};
         out->flaw = FLAW_NO_LINES;
     }
     Dwarf_Addr pc = address - symbols->dwarf_bias;

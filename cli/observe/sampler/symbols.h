@@ -3,15 +3,16 @@
 #define CLI_OBSERVE_SAMPLER_SYMBOLS_H
 
 #include "cli/observe/sampler/modules.h"
+#include "proto/frames/frame.h"
 
 enum { SYMBOLS_MAX_LEVELS = 64 };
 
-/* As struct frame_call. The names last until symbols_close. */
+/* The names last until symbols_close. */
 struct level {
     const char *function, *file;
-    const char *folder; /* in which a relative `file` lies; either may be NULL */
-    const char *label;  /* left for the resolver to set */
-    uint32_t line, line_offset, discriminator, flags;
+    const char *folder;     /* in which a relative `file` lies; either may be NULL */
+    const char *label;      /* left for the resolver to set */
+    struct frame_call call; /* and so are its sizes */
 };
 
 struct source {

@@ -26,10 +26,8 @@ static void close_sockets(struct listener *listener)
 {
     while (listener->caller_count)
         hang_up(listener, 0);
-    if (listener->socket >= 0)
-        close(listener->socket);
-    if (listener->ready >= 0)
-        close(listener->ready);
+    close(listener->socket);
+    close(listener->ready);
     listener->ready = listener->socket = -1;
 }
 

@@ -241,15 +241,6 @@ static int wait_for(struct tree *tree, pid_t pid, struct totals *final, int64_t 
     return status;
 }
 
-/* The kernel's mark outlasts an exec, so the root's may be that of this program's image. */
-static void note_peak(struct tree *tree, bool of_root, int64_t peak_rss_kb)
-{
-    if (of_root && tree->root_image_kb && peak_rss_kb <= *tree->root_image_kb + EXEC_MOST_KB)
-        tree->hidden_peak_kb = peak_rss_kb;
-    else
-        tree->peak_rss_kb = max_i64(tree->peak_rss_kb, peak_rss_kb);
-}
-
 static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
 {
     struct member *process = tree_find(tree, pid);
@@ -267,7 +258,11 @@ static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
         *stranger = 0;
         return;
     }
-    note_peak(tree, process && process == tree->root, peak_rss_kb);
+    /* The kernel's mark outlasts an exec, so the root's may be that of this program's image. */
+    if (process && process == tree->root && peak_rss_kb <= *tree->root_image_kb + EXEC_MOST_KB)
+        tree->hidden_peak_kb = peak_rss_kb;
+    else
+        tree->peak_rss_kb = max_i64(tree->peak_rss_kb, peak_rss_kb);
     if (!process) {
         totals_close(&tree->totals, &unseen, NULL);
         return;

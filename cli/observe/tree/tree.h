@@ -30,7 +30,7 @@ struct tree {
     bool adopts;
     int own_children_fd, own_io_fd;
     struct pids strangers; /* children that this program had before the root */
-    /* May be NULL. The root's peak rss before its exec, while it was a copy of this program. */
+    /* The root's peak rss before its exec, while it was a copy of this program. */
     const int64_t *root_image_kb;
     int64_t hidden_peak_kb; /* if that hid the root's own peak: the most that it can have been */
 

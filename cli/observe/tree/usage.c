@@ -156,19 +156,16 @@ static void explain_gaps(const struct tree_usage *usage)
                       "a process ignores SIGCHLD, so its children count only to their last sample");
 }
 
-/* Until its exec, the root of a run has this program's memory. */
-static bool is_own_copy(const struct tree *tree, const struct member *process)
-{
-    return tree->adopts && process == tree->root && process->stat.is_copy;
-}
-
 struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns)
 {
     struct tree *tree = usage->tree;
-    for (struct member *process = tree->processes; process; process = process->hh.next)
-        if (!process->end_ns && !is_own_copy(tree, process) &&
+    for (struct member *process = tree->processes; process; process = process->hh.next) {
+        /* Until its exec, the root of a run has this program's memory. */
+        bool is_own_copy = tree->adopts && process == tree->root && process->stat.is_copy;
+        if (!process->end_ns && !is_own_copy &&
             (process->sampled_cpu_ns != process->read_cpu_ns || process->full_read_ns == now_ns))
             member_read_levels(process);
+    }
     read_pss(usage, now_ns);
     struct sample sample = {.time_ns = now_ns};
     add_levels(usage, &sample);

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "cli/observe/cpu/rings.h"
 #include "tests/unit/run/test.h"
 
@@ -26,8 +28,10 @@ static void post(struct kernel *kernel, uint32_t cpu, uint32_t type, int64_t tim
         struct perf_event_header header;
         struct ring_origin origin;
     } record = {{type, 0, sizeof record}, {1, cpu, time_ns}};
+    char bytes[sizeof record];
+    memcpy(bytes, &record, sizeof record);
     for (size_t i = 0; i < sizeof record; i++)
-        kernel->data[cpu][kernel->pages[cpu].data_head++ % DATA_BYTES] = ((char *)&record)[i];
+        kernel->data[cpu][kernel->pages[cpu].data_head++ % DATA_BYTES] = bytes[i];
 }
 
 static void take(void *context, struct ring_record *record)
