@@ -24,7 +24,7 @@ foreach(name assets benchmarks daemon_routes events jobs metrics status)
   list(APPEND serving http/routes/${name}.c)
 endforeach()
 folder_library(millimond_routes http ${serving})
-target_link_libraries(millimond_routes PUBLIC millimond_model PRIVATE millimond_log millimon_profile)
+target_link_libraries(millimond_routes PUBLIC millimond_model PRIVATE millimon_profile)
 add_library(millimond_http STATIC ${serving})
 target_link_libraries(millimond_http
   PUBLIC millimond_routes millimond_store PRIVATE millimond_web PkgConfig::MICROHTTPD)

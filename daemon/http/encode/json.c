@@ -5,55 +5,40 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "common/decimal.h"
-#include "daemon/log.h"
 
 enum { PRINT_FIRST_BYTES = 1024 };
-
-/* cJSON would leave the item out and carry on, which makes a wrong reply look right. */
-static void require(bool allocated)
-{
-    if (!allocated) {
-        log_line(LOG_ERR, "out of memory for a reply");
-        abort();
-    }
-}
-
-static cJSON *checked(cJSON *item)
-{
-    require(item != NULL);
-    return item;
-}
 
 static cJSON *digits(const char *text, char *end)
 {
     *end = '\0';
-    return checked(cJSON_CreateRaw(text));
+    return alloc_checked(cJSON_CreateRaw(text));
 }
 
 cJSON *json_object(void)
 {
-    return checked(cJSON_CreateObject());
+    return alloc_checked(cJSON_CreateObject());
 }
 
 cJSON *json_array(void)
 {
-    return checked(cJSON_CreateArray());
+    return alloc_checked(cJSON_CreateArray());
 }
 
 cJSON *json_null(void)
 {
-    return checked(cJSON_CreateNull());
+    return alloc_checked(cJSON_CreateNull());
 }
 
 cJSON *json_bool(bool value)
 {
-    return checked(cJSON_CreateBool(value));
+    return alloc_checked(cJSON_CreateBool(value));
 }
 
 cJSON *json_text(const char *text)
 {
-    return text ? checked(cJSON_CreateString(text)) : json_null();
+    return text ? alloc_checked(cJSON_CreateString(text)) : json_null();
 }
 
 cJSON *json_real(double value)
@@ -102,33 +87,32 @@ cJSON *json_measured_seconds(int64_t ns)
 cJSON *json_raw(struct bytes *text)
 {
     bytes_append(text, "", 1);
-    cJSON *item = checked(cJSON_CreateRaw((const char *)text->data));
+    cJSON *item = alloc_checked(cJSON_CreateRaw((const char *)text->data));
     bytes_free(text);
     return item;
 }
 
 cJSON *json_set(cJSON *object, const char *key, cJSON *item)
 {
-    require(cJSON_AddItemToObjectCS(object, key, item));
+    cJSON_AddItemToObjectCS(object, key, item);
     return item;
 }
 
 cJSON *json_set_copy(cJSON *object, const char *key, cJSON *item)
 {
-    require(cJSON_AddItemToObject(object, key, item));
-    return item;
+    /* cJSON would leave the item out and carry on, which makes a wrong reply look right. */
+    return alloc_checked(cJSON_AddItemToObject(object, key, item) ? item : NULL);
 }
 
 cJSON *json_push(cJSON *array, cJSON *item)
 {
-    require(cJSON_AddItemToArray(array, item));
+    cJSON_AddItemToArray(array, item);
     return item;
 }
 
 void json_print(struct bytes *out, cJSON *item)
 {
-    char *text = cJSON_PrintBuffered(item, PRINT_FIRST_BYTES, false);
-    require(text != NULL);
+    char *text = alloc_checked(cJSON_PrintBuffered(item, PRINT_FIRST_BYTES, false));
     cJSON_Delete(item);
     size_t size = strlen(text);
     if (out->data) {
