@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "common/numbers.h"
 
-enum { MAX_TIERS = 3 };
+enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12 };
 
 /* A tier reaches back to an edge of the next, which takes fewer bins than this in a year. */
 enum { KEPT_TIER_MAX_BINS = 1 << 20 };
@@ -27,6 +27,11 @@ struct series {
     const struct shape *shape;
     int64_t start_ms, end_ms; /* of all data; start_ms is the larger while there is none */
     bool start_saved;
+    /* The newest second or so, not yet in the tiers of 100 ms and wider. With many jobs their pages
+     * are never in the cache, so it pays to visit them once a second and not for every frame. */
+    int64_t stage_ms;
+    size_t staged;
+    struct bin stage[STAGE_BINS];
     struct tier tiers[MAX_TIERS]; /* finest first */
 };
 
@@ -73,8 +78,40 @@ static void add_coarse(struct series *series, const struct bin_run *run)
         tier_add(&series->tiers[i], run);
 }
 
+static void unstage(struct series *series)
+{
+    if (!series || series->staged == 0)
+        return;
+    add_coarse(series,
+               &(struct bin_run){series->stage_ms, STAGE_BIN_MS, series->staged, series->stage});
+    memset(series->stage, 0, sizeof series->stage);
+    series->staged = 0;
+}
+
+/* Takes a run of 1 ms bins, unless it is too long. */
+static bool stage(struct series *series, const struct bin_run *run)
+{
+    const int64_t room_ms = STAGE_BINS * STAGE_BIN_MS;
+    if (run->start_ms < series->stage_ms || bin_run_end_ms(run) > series->stage_ms + room_ms) {
+        unstage(series);
+        series->stage_ms = floor_to(run->start_ms, STAGE_BIN_MS);
+    }
+    if (bin_run_end_ms(run) > series->stage_ms + room_ms)
+        return false;
+    size_t first = (size_t)(run->start_ms - series->stage_ms);
+    for (size_t at = first, end = first + run->count; at < end;) {
+        size_t place = at / STAGE_BIN_MS;
+        size_t next = (size_t)min_i64((int64_t)end, (int64_t)(place + 1) * STAGE_BIN_MS);
+        bins_accumulate(&series->stage[place], run->bins + (at - first), next - at);
+        series->staged = place < series->staged ? series->staged : place + 1;
+        at = next;
+    }
+    return true;
+}
+
 void series_pack(struct series *series)
 {
+    unstage(series);
     for (size_t i = 0; series && i < series->shape->tiers; i++)
         tier_pack(&series->tiers[i]);
 }
@@ -106,8 +143,10 @@ void series_add(struct series *series, const struct bin_run *run)
         return;
     if (run->start_ms < series->start_ms || end_ms > series->end_ms)
         cover(series, run->start_ms, end_ms);
-    for (size_t i = 0; i < series->shape->tiers; i++)
-        tier_add(&series->tiers[i], run);
+    if (has_fine_tier(series))
+        tier_add(&series->tiers[0], run);
+    if (run->bin_ms != 1 || !stage(series, run))
+        add_coarse(series, run);
 }
 
 int64_t series_end_ms(const struct series *series)
@@ -137,6 +176,11 @@ void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, 
     while (i > 0 && bin_ms % series->tiers[i].width_ms != 0)
         i--;
     tier_read(&series->tiers[i], start_ms, bin_ms, count, out);
+    for (size_t k = 0; series->tiers[i].width_ms > 1 && k < series->staged; k++) {
+        int64_t after_ms = series->stage_ms + (int64_t)k * STAGE_BIN_MS - start_ms;
+        if (after_ms >= 0 && (size_t)(after_ms / bin_ms) < count)
+            bins_accumulate(&out[after_ms / bin_ms], &series->stage[k], 1);
+    }
 }
 
 void series_move_coarse(struct series **from, struct series **into)
@@ -203,6 +247,8 @@ static void save_news(struct series *series, struct bytes *echo, struct bytes *o
 /* Fine bins remain only for the time in which both have them. */
 static void add_series(struct series *series, struct series *other)
 {
+    unstage(series);
+    unstage(other);
     if (life_tier(other)->width_ms > life_tier(series)->width_ms)
         tier_widen(life_tier(series), life_tier(other)->width_ms);
     cover(series, other->start_ms, other->end_ms);
@@ -234,6 +280,7 @@ static void save_series(struct series *series, struct saving *saving)
 {
     enum save_scope scope = saving->scope;
     struct bytes *out = saving->out;
+    unstage(series);
     if (!series || series->start_ms > series->end_ms ||
         (scope == SAVE_CHANGES && life_tier(series)->changed_from_ms == INT64_MAX)) {
         bytes_put(out, SAVED_NOTHING);
