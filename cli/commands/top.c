@@ -1,5 +1,3 @@
-#include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
@@ -17,25 +15,6 @@ static const char help[] =
     "  millimon top\n"
     "  millimon top simulation --url 'http://node7:6455/?token=...'\n";
 
-/* Keys wait while a request does. */
-enum { REQUEST_TIMEOUT_MS = 2000 };
-
-static int show(struct top *top, const char *url)
-{
-    if (api_open(&top->api, url) != 0)
-        return complain("%s", top->api.error);
-    top->api.timeout_ms = REQUEST_TIMEOUT_MS;
-    top_refresh(top);
-    /* With no job named, wait for the first. */
-    if (top->error && (top->job || top->error != -ENOENT))
-        return complain("%s", top->api.error);
-#ifdef HAVE_CURSES
-    return top_show(top);
-#else
-    return complain("top needs ncurses, which this build lacks; try millimon report");
-#endif
-}
-
 int command_top(int argc, char **argv)
 {
     double interval_s = 1;
@@ -47,10 +26,9 @@ int command_top(int argc, char **argv)
         return arguments.status;
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return complain("top needs a terminal; millimon report works without one");
-
-    struct top top = {.job = arguments.job, .interval_ms = (int)(interval_s * 1000)};
-    int status = show(&top, arguments.url);
-    cJSON_Delete(top.document);
-    api_close(&top.api);
-    return status;
+#ifdef HAVE_CURSES
+    return top_show(arguments.url, arguments.job, (int)(interval_s * 1000));
+#else
+    return complain("top needs ncurses, which this build lacks; try millimon report");
+#endif
 }

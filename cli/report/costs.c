@@ -1,4 +1,4 @@
-/* Where did time and memory go? */
+/* Where did time and memory go: to which phases, regions, processes, functions and ranks? */
 #include <math.h>
 #include <string.h>
 
@@ -7,7 +7,7 @@
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
 
-enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3 };
+enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3, WHOLE_NAME_BYTES = 60 };
 
 static void finish(FILE *out, struct table *table, int left_out, const char *what)
 {
@@ -199,6 +199,119 @@ static void print_processes(FILE *out, const cJSON *document)
                  format_seconds(unlisted_s).text);
 }
 
+/* Cut at the column's edge, a C++ name would be all template arguments, so those go first. A name
+ * whose brackets do not pair, such as that of operator<, stays as it is. */
+static const char *shorten(const char *name, struct label *brief)
+{
+    if (strlen(name) <= WHOLE_NAME_BYTES)
+        return name;
+    size_t length = 0;
+    int depth = 0;
+    for (const char *at = name; *at && depth >= 0; at++) {
+        depth -= *at == '>';
+        if (depth == 0 && length < sizeof brief->text - 1)
+            brief->text[length++] = *at;
+        depth += *at == '<';
+    }
+    brief->text[length] = '\0';
+    return depth == 0 ? brief->text : name;
+}
+
+/* Lines come hottest first. */
+static struct figure hottest_line(const cJSON *profile, const char *function)
+{
+    const cJSON *line = NULL;
+    cJSON_ArrayForEach (line, json_at(profile, "lines")) {
+        if (!(json_number(line, "self") > 0) ||
+            strcmp(json_string(line, "function"), function) != 0)
+            continue;
+        const char *file = json_string(line, "file"), *slash = strrchr(file, '/');
+        return format_figure("%.40s:%s", slash ? slash + 1 : file, json_digits(line, "line").text);
+    }
+    return (struct figure){""};
+}
+
+static void print_samples(FILE *out, const cJSON *document)
+{
+    const cJSON *profile = json_at(document, "profile");
+    double total = json_number(profile, "total");
+    if (!(total > 0))
+        return;
+    fputs("\nWhich code is hot?\n", out);
+    struct table table = {.titles = {"SELF", "TOTAL", "<FUNCTION", "<HOTTEST LINE"}};
+    struct label brief;
+    const cJSON *function = NULL;
+    cJSON_ArrayForEach (function, json_at(profile, "functions"))
+        if (table.count < REPORT_ROWS && json_number(function, "self") > 0)
+            TABLE_ADD(&table, format_percent(json_number(function, "self"), total).text,
+                      format_percent(json_number(function, "total"), total).text,
+                      shorten(json_string(function, "name"), &brief),
+                      hottest_line(profile, json_string(function, "name")).text);
+    table_finish(&table, out, 2, REPORT_COLUMNS);
+    page_say(out, "Samples: %s. TOTAL includes callees. The dashboard has the flame graph.",
+             format_count(total).text);
+}
+
+static struct label who(const cJSON *process)
+{
+    struct label label;
+    const char *kind = json_at(process, "rank") ? "rank" : "pid";
+    const char *host = json_string(process, "host");
+    snprintf(label.text, sizeof label.text, "%s %s%s%.255s", kind, json_digits(process, kind).text,
+             host[0] ? " on " : "", host);
+    return label;
+}
+
+static void print_ranks(FILE *out, const cJSON *report)
+{
+    const cJSON *imbalance = json_at(report, "imbalance");
+    bool by_cpu = strcmp(json_string(report, "source"), "cpu") == 0;
+    page_say(out,
+             "The slowest is %s: busy for %s, %.2f times the mean of %s ranks (%s). The "
+             "least is %s.",
+             who(json_at(imbalance, "slowest")).text,
+             format_seconds(json_number(imbalance, "most_s")).text, json_number(imbalance, "ratio"),
+             format_count(json_number(imbalance, "ranks")).text,
+             format_seconds(json_number(imbalance, "mean_s")).text,
+             format_seconds(json_number(imbalance, "least_s")).text);
+    if (by_cpu)
+        page_say(out, "Busy is CPU time here, so a rank that spins while it waits looks busy.");
+}
+
+static void print_balance(FILE *out, const cJSON *document)
+{
+    struct ranking ranking = {.limit = REPORT_PARAGRAPHS};
+    const cJSON *region = NULL;
+    /* By the time that an even share would save. */
+    cJSON_ArrayForEach (region, json_at(document, "regions.regions"))
+        if (json_is(region, "uneven"))
+            ranking_offer(&ranking, region,
+                          json_number(region, "most.total_s") - json_number(region, "mean_s"));
+    bool has_ranks = json_at(document, "report.imbalance.ratio");
+    if (has_ranks || ranking.count)
+        fputs("\nIs the work even?\n", out);
+    if (has_ranks)
+        print_ranks(out, json_at(document, "report"));
+    if (has_ranks && ranking.count)
+        fputc('\n', out);
+    struct table table = {
+        .titles = {"<UNEVEN REGION", "LEAST", "MEAN", "MOST", "RATIO", "<MOST IN"}};
+    bool has_waits = false;
+    for (int i = 0; i < ranking.count; i++) {
+        region = ranking.best[i].item;
+        has_waits |= strncmp(json_string(region, "name"), "MPI_", strlen("MPI_")) == 0;
+        TABLE_ADD(&table, json_string(region, "name"),
+                  format_seconds(json_number(region, "least.total_s")).text,
+                  format_seconds(json_number(region, "mean_s")).text,
+                  format_seconds(json_number(region, "most.total_s")).text,
+                  format_figure("%.2f", json_number(region, "imbalance")).text,
+                  who(json_at(region, "most")).text);
+    }
+    table_finish(&table, out, 2, REPORT_COLUMNS);
+    if (has_waits)
+        page_say(out, "Time in an MPI_ region is mostly spent waiting for a slower rank.");
+}
+
 void report_costs(FILE *out, const cJSON *document)
 {
     print_totals(out, json_at(document, "report"));
@@ -206,4 +319,6 @@ void report_costs(FILE *out, const cJSON *document)
     print_regions(out, json_at(document, "regions.regions"));
     if (json_count(document, "report.processes") > 1)
         print_processes(out, document);
+    print_samples(out, document);
+    print_balance(out, document);
 }

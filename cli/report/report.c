@@ -84,8 +84,6 @@ void report_print(FILE *out, const cJSON *document)
     report_ending(out, document);
     fputs("\nWhere did time and memory go?\n", out);
     report_costs(out, document);
-    report_samples(out, document);
-    report_balance(out, document);
     fputs("\nIs it leaking?\n", out);
     report_leaks(out, document);
     bool live = job_is(job, "running") && !report_is_saved(document);

@@ -21,12 +21,8 @@ static inline bool report_is_saved(const cJSON *document)
 /* When a process ended, or was last seen. */
 double report_until_ms(const cJSON *document, const cJSON *process);
 
-/* With their headings, and only if there is something to show. The first reads the reply of
- * /profile, under that name in the document. */
-void report_samples(FILE *out, const cJSON *document);
-void report_balance(FILE *out, const cJSON *document);
-
-/* The other sections, without their headings. */
+/* The sections, without their headings. The costs include the reply of /profile, under that name.
+ */
 void report_ending(FILE *out, const cJSON *document);
 void report_costs(FILE *out, const cJSON *document);
 void report_leaks(FILE *out, const cJSON *document);

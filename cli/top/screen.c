@@ -5,12 +5,55 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/client/job.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "cli/top/top.h"
 #include "common/clock.h"
 
-enum { CONTROL_L = 12, KEY_WAIT_MS = 250 };
+enum { CONTROL_L = 12, KEY_WAIT_MS = 250, WINDOW_MS = 60000 };
+
+/* Keys wait while a request does. */
+enum { REQUEST_TIMEOUT_MS = 2000 };
+
+struct top {
+    struct api api;
+    const char *job; /* as the user gave it, or NULL */
+    cJSON *document; /* the last good one */
+    int error;       /* of the latest update; the cause is in api.error */
+};
+
+static int fetch(struct api *api, const char *job, cJSON **document)
+{
+    int error = job_fetch(api, job, document);
+    if (error)
+        return error;
+    struct json_digits id = json_digits(*document, "report.job.id");
+    struct figure since = format_figure("%.0f", job_until_ms(*document) - WINDOW_MS);
+    error =
+        job_fetch_more(api, "/summary",
+                       API_QUERY("job", id.text, "since", since.text, "points", "600"), *document);
+    if (!error)
+        error = job_fetch_more(
+            api, "/threads",
+            API_QUERY("job", id.text, "since", since.text, "points", "120", "format", "uchar"),
+            *document);
+    return error;
+}
+
+/* Stays with a job while it runs, then moves on to a newer one that fits. */
+static void update(struct top *top)
+{
+    const cJSON *shown = json_at(top->document, "report.job");
+    struct json_digits id = json_digits(shown, "id");
+    /* A daemon that came back with another history may not know the id. */
+    bool stay = job_is(shown, "running") && top->error != -ENOENT;
+    cJSON *document = NULL;
+    top->error = fetch(&top->api, stay ? id.text : top->job, &document);
+    cJSON_Delete(top->error ? document : top->document);
+    if (!top->error)
+        top->document = document;
+}
 
 static void put_line(int row, const char *line, attr_t look)
 {
@@ -73,8 +116,13 @@ static bool attend(const struct top *top, int64_t deadline_ms)
     }
 }
 
-int top_show(struct top *top)
+static int show(struct top *top, int interval_ms)
 {
+    top->api.timeout_ms = REQUEST_TIMEOUT_MS;
+    update(top);
+    /* With no job named, wait for the first. */
+    if (top->error && (top->job || top->error != -ENOENT))
+        return complain("%s", top->api.error);
     SCREEN *screen = newterm(NULL, stdout, stdin);
     if (!screen || !tigetstr("cup")) {
         if (screen) {
@@ -87,9 +135,19 @@ int top_show(struct top *top)
     noecho();
     nodelay(stdscr, TRUE);
     curs_set(0);
-    while (attend(top, clock_now_ms() + top->interval_ms))
-        top_refresh(top);
+    while (attend(top, clock_now_ms() + interval_ms))
+        update(top);
     endwin();
     delscreen(screen);
     return EXIT_SUCCESS;
+}
+
+int top_show(const char *url, const char *job, int interval_ms)
+{
+    struct top top = {.job = job};
+    int status =
+        api_open(&top.api, url) == 0 ? show(&top, interval_ms) : complain("%s", top.api.error);
+    cJSON_Delete(top.document);
+    api_close(&top.api);
+    return status;
 }

@@ -1,3 +1,4 @@
+#include <langinfo.h>
 #include <math.h>
 #include <string.h>
 
@@ -5,10 +6,76 @@
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
 #include "cli/terminal/text.h"
-#include "cli/top/strip.h"
 #include "cli/top/top.h"
 
 enum { FULL_UCHAR = 200, RECENT_PARTS = 12, HEAD_ROWS = 4, TABLE_HEAD_ROWS = 2, TALL_ROWS = 20 };
+enum { STEPS = 8, STRIP_MOST_COLUMNS = 300, STRIP_BYTES = 3 * STRIP_MOST_COLUMNS + 1 };
+
+/* A series drawn as bars of characters: blocks in a UTF-8 locale, else ASCII. */
+struct strip {
+    int columns;
+    double levels[STRIP_MOST_COLUMNS]; /* NAN where there is no data */
+};
+
+/* Averages or stretches the values over the columns. Nulls, and values above `most`, are no data.
+ */
+static void strip_fill(struct strip *strip, const cJSON *values, double most, int columns)
+{
+    strip->columns = columns < 1 ? 1 : columns > STRIP_MOST_COLUMNS ? STRIP_MOST_COLUMNS : columns;
+    double sums[STRIP_MOST_COLUMNS] = {0};
+    double weights[STRIP_MOST_COLUMNS] = {0};
+    double width = (double)strip->columns / fmax(1, cJSON_GetArraySize(values));
+    int index = 0;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, values) {
+        double left = width * index++;
+        double right = width * index;
+        double value = json_value(item);
+        for (int i = (int)left; value <= most && i < right - 1e-9 && i < strip->columns; i++) {
+            double overlap = fmin(right, i + 1) - fmax(left, i);
+            sums[i] += overlap * value;
+            weights[i] += overlap;
+        }
+    }
+    for (int i = 0; i < strip->columns; i++)
+        strip->levels[i] = weights[i] > 1e-9 ? sums[i] / weights[i] : NAN;
+}
+
+/* Of the columns from `first` on; NAN without data. */
+static double strip_mean(const struct strip *strip, int first)
+{
+    double sum = 0;
+    int count = 0;
+    for (int i = first; i < strip->columns; i++) {
+        sum += isnan(strip->levels[i]) ? 0 : strip->levels[i];
+        count += !isnan(strip->levels[i]);
+    }
+    return count ? sum / count : NAN;
+}
+
+static double strip_peak(const struct strip *strip)
+{
+    double peak = NAN;
+    for (int i = 0; i < strip->columns; i++)
+        peak = fmax(peak, strip->levels[i]);
+    return peak;
+}
+
+/* Draws the row of a chart that covers the levels from `bottom` to `top`. */
+static void strip_draw(const struct strip *strip, double bottom, double top, char out[STRIP_BYTES])
+{
+    static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const ascii[] = {" ", "_", "_", "-", "-", "=", "=", "#", "#"};
+    bool unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+    *out = '\0';
+    for (int i = 0; i < strip->columns; i++) {
+        double height = (strip->levels[i] - bottom) / (top - bottom);
+        int step = height > 0 ? (int)lround(STEPS * fmin(height, 1)) : 0;
+        /* Idle must look different from no data. */
+        bool idle = step == 0 && bottom == 0 && !isnan(height);
+        out = stpcpy(out, idle ? "." : unicode ? blocks[step] : ascii[step]);
+    }
+}
 
 static double latest(const cJSON *usage, const char *column)
 {
@@ -98,9 +165,8 @@ static void add_thread(struct table *table, const cJSON *thread, int columns)
     snprintf(label.text, sizeof label.text, "%.255s[%s]", json_string(thread, "name"),
              json_digits(thread, json_at(thread, "thread") ? "thread" : "pid").text);
     TABLE_ADD(table, label.text,
-              cJSON_IsTrue(json_at(thread, "alive"))
-                  ? format_percent(recent_level(thread), FULL_UCHAR).text
-                  : "ended",
+              json_is(thread, "alive") ? format_percent(recent_level(thread), FULL_UCHAR).text
+                                       : "ended",
               bars, job_stack_label(json_at(thread, "open_regions")).text);
 }
 
@@ -115,7 +181,7 @@ static void draw_threads(FILE *out, const cJSON *threads, int columns, int rows)
     const cJSON *thread = NULL;
     cJSON_ArrayForEach (thread, threads)
         ranking_offer(&ranking, thread,
-                      cJSON_IsTrue(json_at(thread, "alive")) ? fmax(0, recent_level(thread)) : -1);
+                      json_is(thread, "alive") ? fmax(0, recent_level(thread)) : -1);
     if (ranking.count == 0)
         return;
     draw_heading(out, json_at(ranking.best[0].item, "thread") ? "Threads" : "Processes",
