@@ -8,7 +8,8 @@
 #include <string.h>
 
 #include "cli/client/daemon.h"
-#include "daemon/http/routes/routes.h"
+#include "common/alloc.h"
+#include "common/decimal.h"
 
 enum { TIMEOUT_MS = 15000, CONNECT_TIMEOUT_MS = 5000, REPLY_MAX_BYTES = 256 << 20 };
 
@@ -113,40 +114,29 @@ int api_open(struct api *api, const char *url)
     return error ? fail(api, error, "%s", address.error) : api_open_socket(api, address.socket);
 }
 
-int api_open_job(struct api *api, struct job *job)
-{
-    int error = open_handle(api);
-    api->job = job;
-    return error;
-}
-
 void api_close(struct api *api)
 {
     curl_easy_cleanup(api->curl);
     api->curl = NULL;
 }
 
-/* The caller frees it. NULL without memory. */
-static char *make_url(struct api *api, const char *route, const char *const *query)
+static CURLcode set_url(struct api *api, const char *route, const char *const *query)
 {
-    char *url = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&url, &size);
-    if (!out)
-        return NULL;
-    fprintf(out, "%s%s", api->base, route);
-    for (char separator = '?'; query && query[0]; query += 2) {
+    struct bytes url = {0};
+    append_text(&url, api->base);
+    append_text(&url, route);
+    for (const char *separator = "?"; query && query[0]; query += 2) {
         if (!query[1])
             continue;
-        char *value = curl_easy_escape(api->curl, query[1], 0);
-        fprintf(out, "%c%s=%s", separator, query[0], value ? value : "");
+        char *value = alloc_checked(curl_easy_escape(api->curl, query[1], 0));
+        append_format(&url, "%s%s=%s", separator, query[0], value);
         curl_free(value);
-        separator = '&';
+        separator = "&";
     }
-    if (fclose(out) == 0)
-        return url;
-    free(url);
-    return NULL;
+    bytes_append(&url, "", 1);
+    CURLcode code = curl_easy_setopt(api->curl, CURLOPT_URL, url.data);
+    bytes_free(&url);
+    return code;
 }
 
 static const char *place(const struct api *api)
@@ -154,22 +144,9 @@ static const char *place(const struct api *api)
     return api->socket[0] ? api->socket : api->base;
 }
 
-static int ask_job(struct api *api, const char *url, FILE *body)
-{
-    struct reply reply = {0};
-    routes_ask(api->job, url, &reply);
-    api->status = reply.status;
-    if (reply.body.size > 0)
-        fwrite(reply.body.data, 1, reply.body.size, body);
-    reply_free(&reply);
-    return 0;
-}
-
-static int transfer(struct api *api, const char *url, FILE *body)
+static int transfer(struct api *api, FILE *body)
 {
     char detail[CURL_ERROR_SIZE] = "";
-    if (curl_easy_setopt(api->curl, CURLOPT_URL, url) != CURLE_OK)
-        return fail(api, -ENOMEM, "out of memory");
     curl_easy_setopt(api->curl, CURLOPT_ERRORBUFFER, detail);
     curl_easy_setopt(api->curl, CURLOPT_WRITEDATA, body);
     curl_easy_setopt(api->curl, CURLOPT_TIMEOUT_MS, api->timeout_ms > 0 ? api->timeout_ms : 1L);
@@ -192,17 +169,6 @@ static int transfer(struct api *api, const char *url, FILE *body)
     }
 }
 
-/* The caller frees *text, even after a failure. */
-static int download(struct api *api, const char *route, const char *const *query, char **text,
-                    size_t *size)
-{
-    char *url = make_url(api, route, query);
-    FILE *body = url ? open_memstream(text, size) : NULL;
-    int error = !body ? 0 : api->job ? ask_job(api, url, body) : transfer(api, url, body);
-    free(url);
-    return (!body || fclose(body) != 0) && !error ? fail(api, -ENOMEM, "out of memory") : error;
-}
-
 /* For a reply that is not what was asked for. Takes it; it is NULL if it was not JSON. */
 static int explain(struct api *api, const char *route, cJSON *reply)
 {
@@ -221,29 +187,32 @@ static int explain(struct api *api, const char *route, cJSON *reply)
     return error;
 }
 
+/* The caller frees *text, even after a failure. */
+static int download(struct api *api, const char *route, const char *const *query, char **text,
+                    size_t *size)
+{
+    FILE *body = set_url(api, route, query) == CURLE_OK ? open_memstream(text, size) : NULL;
+    int error = body ? transfer(api, body) : 0;
+    if ((!body || fclose(body) != 0) && !error)
+        return fail(api, -ENOMEM, "out of memory");
+    return error || api->status == 200 ? error : explain(api, route, json_parse(*text, *size));
+}
+
 int api_get(struct api *api, const char *route, const char *const *query, cJSON **reply)
 {
     char *text = NULL;
     size_t size = 0;
-    *reply = NULL;
     int error = download(api, route, query, &text, &size);
     cJSON *parsed = error ? NULL : json_parse(text, size);
     free(text);
-    if (error)
-        return error;
-    if (api->status != 200 || !cJSON_IsObject(parsed))
-        return explain(api, route, parsed);
-    *reply = parsed;
-    return 0;
+    *reply = cJSON_IsObject(parsed) ? parsed : NULL;
+    return error || *reply ? error : explain(api, route, parsed);
 }
 
 int api_get_text(struct api *api, const char *route, const char *const *query, char **text)
 {
-    size_t size = 0;
     *text = NULL;
-    int error = download(api, route, query, text, &size);
-    if (!error && api->status != 200)
-        error = explain(api, route, json_parse(*text, size));
+    int error = download(api, route, query, text, &(size_t){0});
     if (error) {
         free(*text);
         *text = NULL;

@@ -10,7 +10,6 @@ enum { API_BASE_BYTES = 512 };
 
 struct api {
     void *curl;
-    struct job *job;                 /* answers in the daemon's place, unless it is NULL */
     long status;                     /* of the last reply */
     char socket[PATHS_SOCKET_BYTES]; /* the one for frames; empty with a URL */
     char base[API_BASE_BYTES];       /* no token, and no slash at the end */
@@ -25,8 +24,6 @@ int api_open_socket(struct api *api, const char *socket);
 int api_open_url(struct api *api, const char *url);
 /* The URL if there is one; else this machine's daemon, started if need be. */
 int api_open(struct api *api, const char *url);
-/* Asks no daemon, but the routes of a job from kept reports, which must outlast this. */
-int api_open_job(struct api *api, struct job *job);
 
 void api_close(struct api *api);
 

@@ -1,10 +1,12 @@
 #include "cli/client/job.h"
 
-#include "cli/client/replies.h"
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "cli/client/replies.h"
+#include "common/alloc.h"
 
 int job_find(struct api *api, const char *filter, const char *value, struct json_digits *id)
 {
@@ -22,47 +24,29 @@ int job_fetch_more(struct api *api, const char *route, const char *const *query,
 {
     cJSON *reply = NULL;
     int error = api_get(api, route, query, &reply);
-    if (error || cJSON_AddItemToObject(document, route + 1, reply))
-        return error;
-    cJSON_Delete(reply);
-    snprintf(api->error, sizeof api->error, "out of memory");
-    return -ENOMEM;
-}
-
-static int fetch_replies(struct api *api, const char *job, cJSON **document)
-{
-    *document = cJSON_CreateObject();
-    int error = job_fetch_more(api, "/report", API_QUERY("job", job), *document);
-    /* By id from here on: a newer job may appear at any moment. */
-    struct json_digits id = json_digits(*document, "report.job.id");
-    job = id.text[0] ? id.text : NULL;
-    if (!error)
-        error = job_fetch_more(api, "/regions", API_QUERY("job", job), *document);
-    return error ? error : job_fetch_more(api, "/usage", API_QUERY("job", job), *document);
+    cJSON_AddItemToObjectCS(document, route + 1, reply);
+    return error;
 }
 
 /* The first release's daemon gives few verdicts, so the model here makes them from its replies. */
-static int judge(struct api *api, cJSON **document)
+static void judge(cJSON **document)
 {
     if (json_at(*document, "report.verdicts"))
-        return 0;
-    struct api own;
+        return;
     struct job *job = replies_to_job(*document);
-    cJSON *judged = NULL;
-    int error = api_open_job(&own, job);
-    error = error ? error : fetch_replies(&own, NULL, &judged);
     cJSON_Delete(*document);
-    *document = judged;
-    memcpy(api->error, own.error, sizeof api->error);
-    api_close(&own);
+    *document = replies_of_job(job);
     job_destroy(job);
-    return error;
 }
 
 int job_fetch(struct api *api, const char *job, cJSON **document)
 {
-    int error = fetch_replies(api, job, document);
-    error = error ? error : judge(api, document);
+    *document = alloc_checked(cJSON_CreateObject());
+    int error = job_fetch_more(api, "/report", API_QUERY("job", job), *document);
+    /* By id from here on: a newer job may appear at any moment. */
+    struct json_digits id = json_digits(*document, "report.job.id");
+    error = error ? error : job_fetch_more(api, "/regions", API_QUERY("job", id.text), *document);
+    error = error ? error : job_fetch_more(api, "/usage", API_QUERY("job", id.text), *document);
     if (error == -ENOENT && job)
         snprintf(api->error, sizeof api->error,
                  "there is no job \"%.200s\"; millimon jobs lists them", job);
@@ -71,15 +55,19 @@ int job_fetch(struct api *api, const char *job, cJSON **document)
     if (error) {
         cJSON_Delete(*document);
         *document = NULL;
+    } else {
+        judge(document);
     }
     return error;
 }
 
 int job_fetch_report(struct api *api, const char *job, cJSON **document)
 {
-    *document = cJSON_CreateObject();
+    *document = alloc_checked(cJSON_CreateObject());
     int error = job_fetch_more(api, "/report", API_QUERY("job", job), *document);
-    return error ? error : judge(api, document);
+    if (!error)
+        judge(document);
+    return error;
 }
 
 double job_until_ms(const cJSON *document)

@@ -17,7 +17,7 @@ int job_fetch(struct api *api, const char *job, cJSON **document);
 /* The same, where only "report" is needed. */
 int job_fetch_report(struct api *api, const char *job, cJSON **document);
 
-/* Adds a route's reply to such a document, under the route's name. */
+/* Adds a route's reply to such a document, under the route's name, which must stay. */
 int job_fetch_more(struct api *api, const char *route, const char *const *query, cJSON *document);
 
 /* The job's end; while it runs, the time at which the document was fetched. */

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/terminal/text.h"
+#include "common/alloc.h"
 #include "common/utf8.h"
 
 /* cJSON prints 15 significant digits if that comes close enough. */
@@ -27,32 +27,26 @@ static const char *next_number(const char **cursor)
 }
 
 /* The tree has its numbers in the text's order. cJSON bounds the depth. */
-static bool keep_digits(cJSON *item, const char **cursor) /* NOLINT(misc-no-recursion) */
+static void keep_digits(cJSON *item, const char **cursor) /* NOLINT(misc-no-recursion) */
 {
     for (; item; item = item->next) {
-        if (!keep_digits(item->child, cursor))
-            return false;
+        keep_digits(item->child, cursor);
         if (!cJSON_IsNumber(item))
             continue;
         const char *start = next_number(cursor);
         size_t length = (size_t)(*cursor - start);
-        if (length <= SAFE_DIGITS || strspn(start, "-0123456789") != length)
-            continue;
-        item->type = cJSON_Raw;
-        item->valuestring = strndup(start, length);
-        if (!item->valuestring)
-            return false;
+        if (length > SAFE_DIGITS && strspn(start, "-0123456789") == length) {
+            item->type = cJSON_Raw;
+            item->valuestring = alloc_checked(strndup(start, length));
+        }
     }
-    return true;
 }
 
 cJSON *json_parse(const char *text, size_t size)
 {
     cJSON *root = strlen(text) == size ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
-    if (keep_digits(root, &text))
-        return root;
-    cJSON_Delete(root);
-    return NULL;
+    keep_digits(root, &text);
+    return root;
 }
 
 static const cJSON *member(const cJSON *object, const char *key, size_t length)

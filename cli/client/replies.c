@@ -7,7 +7,7 @@
 #include "common/alloc.h"
 #include "common/text.h"
 #include "daemon/http/routes/fields.h"
-#include "daemon/model/findings/forecast.h"
+#include "daemon/model/findings/verdicts.h"
 #include "proto/shared/layout.h"
 
 static char *text_at(const cJSON *item, const char *path)
@@ -194,20 +194,20 @@ static struct extreme read_extreme(const cJSON *item)
 
 static void read_region(struct region_list *list, const cJSON *item)
 {
-    struct region region = {.name = text_at(item, "name"),
-                            .flags = (json_at(item, "cpu_s") ? REGION_CPU : 0U) |
-                                     (json_at(item, "rss_kb") ? REGION_MEMORY : 0U),
-                            .totals = {.count = count_at(item, "count"),
-                                       .total_ns = (uint64_t)ns_at(item, "total_s", 0),
-                                       .self_ns = (uint64_t)ns_at(item, "self_s", 0),
-                                       .min_ns = (uint64_t)ns_at(item, "min_s", 0),
-                                       .max_ns = (uint64_t)ns_at(item, "max_s", 0),
-                                       .open_ns = (uint64_t)ns_at(item, "open_s", 0),
-                                       .cpu_ns = ns_at(item, "cpu_s", 0),
-                                       .vmem_kb = integer_at(item, "vmem_kb", 0),
-                                       .rss_kb = integer_at(item, "rss_kb", 0)}};
-    struct region_figures *row = region_list_add(list, &region);
-    region_free(&region);
+    char *name = text_at(item, "name");
+    struct region_figures *row = region_list_row(list, name);
+    free(name);
+    row->region.flags =
+        (json_at(item, "cpu_s") ? REGION_CPU : 0U) | (json_at(item, "rss_kb") ? REGION_MEMORY : 0U);
+    row->region.totals = (struct region_totals){.count = count_at(item, "count"),
+                                                .total_ns = (uint64_t)ns_at(item, "total_s", 0),
+                                                .self_ns = (uint64_t)ns_at(item, "self_s", 0),
+                                                .min_ns = (uint64_t)ns_at(item, "min_s", 0),
+                                                .max_ns = (uint64_t)ns_at(item, "max_s", 0),
+                                                .open_ns = (uint64_t)ns_at(item, "open_s", 0),
+                                                .cpu_ns = ns_at(item, "cpu_s", 0),
+                                                .vmem_kb = integer_at(item, "vmem_kb", 0),
+                                                .rss_kb = integer_at(item, "rss_kb", 0)};
     row->has_stated_quantiles = true;
     for (size_t i = 0; i < QUANTILES; i++)
         row->stated_ns[i] = json_number(item, quantiles[i].key) * NS_PER_S;
@@ -309,4 +309,30 @@ struct job *replies_to_job(const cJSON *document)
     read_annotations(&job->annotations, json_at(document, "usage.marks"), false);
     read_annotations(&job->annotations, json_at(document, "usage.phases"), true);
     return job;
+}
+
+char *replies_ask(struct job *job, const char *route)
+{
+    struct reply reply = {0};
+    routes_ask(job, route, &reply);
+    bytes_append(&reply.body, "", 1);
+    char *text = reply.status == STATUS_OK ? alloc_text((char *)reply.body.data) : NULL;
+    reply_free(&reply);
+    return text;
+}
+
+void replies_add(cJSON *document, struct job *job, const char *route)
+{
+    char *text = replies_ask(job, route);
+    cJSON_AddItemToObjectCS(document, route + 1, text ? json_parse(text, strlen(text)) : NULL);
+    free(text);
+}
+
+cJSON *replies_of_job(struct job *job)
+{
+    cJSON *document = json_object();
+    replies_add(document, job, "/report");
+    replies_add(document, job, "/regions");
+    replies_add(document, job, "/usage");
+    return document;
 }

@@ -1,5 +1,5 @@
-/* Turns the replies of /report, /regions and /usage back into a job of the model. They are all that
- * the first release kept or can tell, and this way one merger and one judge serve it too. */
+/* Between a job of the model and the replies of /report, /regions and /usage. Those are all that
+ * the first release kept or can tell, and as a job they are served by the one merger and judge. */
 #ifndef CLI_CLIENT_REPLIES_H
 #define CLI_CLIENT_REPLIES_H
 
@@ -12,5 +12,15 @@ struct job *replies_to_job(const cJSON *document);
 
 /* Sets all of a new job's info but for its life. */
 void replies_name_job(struct job *job, const cJSON *document);
+
+/* What a route answers about a job that is here and in no daemon, for the caller to free; NULL if
+ * it fails. */
+char *replies_ask(struct job *job, const char *route);
+
+/* Adds that to a document, as job_fetch_more does. */
+void replies_add(cJSON *document, struct job *job, const char *route);
+
+/* As job_fetch gives them. */
+cJSON *replies_of_job(struct job *job);
 
 #endif

@@ -1,14 +1,15 @@
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/client/job.h"
+#include "cli/client/replies.h"
 #include "cli/commands/commands.h"
 #include "cli/report/folders.h"
 #include "cli/report/report.h"
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/complain.h"
-#include "daemon/model/jobs/job.h"
 
 static const char help[] =
     "usage: millimon report [JOB] [--json] [--url URL]\n"
@@ -28,43 +29,34 @@ static const char help[] =
     "  millimon report simulation --json | jq .peak.rss_kb\n"
     "  millimon report /scratch/reports/\n";
 
-/* A script can read the JSON as it reads /report. */
-static int print_json(cJSON *document)
+/* Takes the document. A script can read the JSON as it reads /report. */
+static int print(cJSON *document, bool json)
 {
     cJSON *report = cJSON_GetObjectItem(document, "report");
-    cJSON_AddItemToObjectCS(report, "regions", cJSON_DetachItemFromObject(document, "regions"));
-    cJSON_AddItemToObjectCS(report, "usage", cJSON_DetachItemFromObject(document, "usage"));
-    return json_show(report) == 0 ? EXIT_SUCCESS : complain("out of memory");
-}
-
-/* `folders` is where the job came from, or NULL. */
-static int print(struct api *api, const char *job, const struct folders *folders, bool json)
-{
-    cJSON *document = NULL;
-    if (job_fetch(api, job, &document) != 0)
-        return complain("%s", api->error);
-    if (folders)
-        cJSON_AddNumberToObject(cJSON_GetObjectItem(document, "report"), "skipped_files",
-                                (double)folders->skipped);
-    struct json_digits id = json_digits(document, "report.job.id");
-    if (!json &&
-        job_fetch_more(api, "/profile", API_QUERY("job", folders ? NULL : id.text), document) != 0)
-        complain("leaving out the profile: %s", api->error);
-    if (!json)
+    int error = report ? 0 : -ENOMEM;
+    if (report && json) {
+        cJSON_AddItemToObjectCS(report, "regions", cJSON_DetachItemFromObject(document, "regions"));
+        cJSON_AddItemToObjectCS(report, "usage", cJSON_DetachItemFromObject(document, "usage"));
+        error = json_show(report);
+    } else if (report) {
         report_print(stdout, document);
-    int status = json ? print_json(document) : EXIT_SUCCESS;
+    }
     cJSON_Delete(document);
-    return status;
+    return error ? complain("out of memory") : EXIT_SUCCESS;
 }
 
-static int report_from_daemon(const struct arguments *arguments)
+static int report_from_daemon(const char *job, const struct arguments *arguments)
 {
     struct api api;
-    int status = api_open(&api, arguments->url) == 0
-                     ? print(&api, arguments->job, NULL, arguments->json)
-                     : complain("%s", api.error);
+    cJSON *document = NULL;
+    int error = api_open(&api, arguments->url);
+    error = error ? error : job_fetch(&api, job, &document);
+    struct json_digits id = json_digits(document, "report.job.id");
+    if (!error && !arguments->json &&
+        job_fetch_more(&api, "/profile", API_QUERY("job", id.text), document) != 0)
+        complain("leaving out the profile: %s", api.error);
     api_close(&api);
-    return status;
+    return error ? complain("%s", api.error) : print(document, arguments->json);
 }
 
 static bool is_wanted(const struct job *job, const char *wanted)
@@ -77,37 +69,37 @@ static bool is_wanted(const struct job *job, const char *wanted)
     return !wanted;
 }
 
-static int print_folders(const struct folders *folders, const struct arguments *arguments)
+static int print_kept(struct job *job, size_t skipped_files, bool json)
 {
+    cJSON *document = replies_of_job(job);
+    cJSON_AddNumberToObject(cJSON_GetObjectItem(document, "report"), "skipped_files",
+                            (double)skipped_files);
+    if (!json)
+        replies_add(document, job, "/profile");
+    return print(document, json);
+}
+
+static int report_from_files(char **paths, const char *wanted, bool json)
+{
+    struct folders folders = folders_read(paths);
     int printed = 0, status = EXIT_SUCCESS;
-    for (size_t next = 0; next < folders->count && status == EXIT_SUCCESS;) {
-        struct job *job = folders_next_job(folders, &next);
-        if (is_wanted(job, arguments->job)) {
-            if (printed++ && !arguments->json)
+    for (size_t next = 0; next < folders.count && status == EXIT_SUCCESS;) {
+        struct job *job = folders_next_job(&folders, &next);
+        if (is_wanted(job, wanted)) {
+            if (printed++ && !json)
                 fputs("\n========================================\n\n", stdout);
-            struct api api;
-            status = api_open_job(&api, job) == 0 ? print(&api, NULL, folders, arguments->json)
-                                                  : complain("%s", api.error);
-            api_close(&api);
+            status = print_kept(job, folders.skipped, json);
         }
         job_destroy(job);
     }
-    if (printed > 1 && !arguments->json)
+    folders_free(&folders);
+    if (printed > 1 && !json)
         printf("\nThese are %d different jobs; --job NAME or --job KEY picks among them.\n",
                printed);
     if (printed)
         return status;
-    return folders->count ? complain("no job there has the name or key \"%s\"", arguments->job)
-                          : complain("found no report; millimon run --output DIR keeps one");
-}
-
-static int report_from_files(const struct arguments *arguments, char **paths)
-{
-    struct folders folders = {0};
-    folders_read(&folders, paths);
-    int status = print_folders(&folders, arguments);
-    folders_free(&folders);
-    return status;
+    return folders.count ? complain("no job there has the name or key \"%s\"", wanted)
+                         : complain("found no report; millimon run --output DIR keeps one");
 }
 
 static bool is_path(const char *word)
@@ -126,22 +118,18 @@ int command_report(int argc, char **argv)
                                   .leaves_operands = true};
     if (!arguments_parse(&arguments, argc, argv))
         return arguments.status;
-    arguments.job = job;
-    if (job && !job[0])
-        return arguments_error(argv[0], "JOB is empty; it is an id or a name");
     char **words = arguments.operands;
-    if (!words[0])
-        return report_from_daemon(&arguments);
-    if (!words[0][0])
+    if ((job && !job[0]) || (words[0] && !words[0][0]))
         return arguments_error(argv[0], "JOB is empty; it is an id or a name");
+    if (!words[0])
+        return report_from_daemon(job, &arguments);
     for (char **word = words + 1; *word; word++)
         if (!is_path(*word) && access(*word, F_OK) != 0)
             return arguments_error(argv[0], "unexpected argument \"%s\": it is no folder", *word);
-    if (words[1] || arguments.job || is_path(words[0]) ||
-        (!arguments.url && folders_have_reports(words[0])))
-        return arguments.url
-                   ? arguments_error(argv[0], "--url does not go with DIR; name a job by --job")
-                   : report_from_files(&arguments, words);
-    arguments.job = words[0];
-    return report_from_daemon(&arguments);
+    if (!words[1] && !job && !is_path(words[0]) &&
+        (arguments.url || !folders_have_reports(words[0])))
+        return report_from_daemon(words[0], &arguments);
+    if (arguments.url)
+        return arguments_error(argv[0], "--url does not go with DIR; name a job by --job");
+    return report_from_files(words, job, arguments.json);
 }

@@ -125,37 +125,34 @@ bool folders_have_reports(const char *folder)
     return entry != NULL;
 }
 
-static void read_path(struct folders *folders, const char *path)
-{
-    FTS *walk = start_walk(path);
-    if (!walk) {
-        skip(folders, path, strerror(errno));
-        return;
-    }
-    for (FTSENT *entry; (entry = next_entry(walk));) {
-        if (entry->fts_info == FTS_DNR)
-            skip(folders, entry->fts_path, strerror(entry->fts_errno));
-        else
-            read_file(folders, entry->fts_path);
-    }
-    fts_close(walk);
-}
-
 static int compare_nodes(const void *left, const void *right)
 {
     const struct saved *a = left, *b = right;
     int order = compare_keys(a, b);
-    if (!order)
-        order = (start_ms(a) > start_ms(b)) - (start_ms(a) < start_ms(b));
+    order = order ? order : COMPARE(start_ms(a), start_ms(b));
     return order ? order : strcmp(a->job->info.host, b->job->info.host);
 }
 
-void folders_read(struct folders *folders, char *const *paths)
+struct folders folders_read(char *const *paths)
 {
-    for (; *paths; paths++)
-        read_path(folders, *paths);
-    if (folders->count)
-        qsort(folders->nodes, folders->count, sizeof *folders->nodes, compare_nodes);
+    struct folders folders = {0};
+    for (; *paths; paths++) {
+        FTS *walk = start_walk(*paths);
+        if (!walk) {
+            skip(&folders, *paths, strerror(errno));
+            continue;
+        }
+        for (FTSENT *entry; (entry = next_entry(walk));) {
+            if (entry->fts_info == FTS_DNR)
+                skip(&folders, entry->fts_path, strerror(entry->fts_errno));
+            else
+                read_file(&folders, entry->fts_path);
+        }
+        fts_close(walk);
+    }
+    if (folders.count)
+        qsort(folders.nodes, folders.count, sizeof *folders.nodes, compare_nodes);
+    return folders;
 }
 
 /* A daemon would have joined the two if they were one job. */

@@ -4,7 +4,6 @@
 
 #include "cli/report/saved.h"
 
-/* Zero it first. */
 struct folders {
     struct saved *nodes;
     size_t count;
@@ -16,7 +15,7 @@ bool folders_have_reports(const char *folder);
 
 /* Reads files, and folders with those below them, up to a NULL. What cannot be used is named on
  * standard error. The nodes of each job come to lie side by side. */
-void folders_read(struct folders *folders, char *const *paths);
+struct folders folders_read(char *const *paths);
 
 /* Merges the job whose nodes start at *next, and moves that past them. Destroy the job before the
  * folders are freed. */

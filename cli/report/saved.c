@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,8 +19,6 @@
 #include "common/clock.h"
 #include "daemon/model/format/kept.h"
 #include "daemon/model/jobs/nodes.h"
-#include <inttypes.h>
-#include <math.h>
 
 #define FORMAT "millimon-report"
 #define TOPIC_DAEMON "daemon"
@@ -77,59 +77,42 @@ static int open_folder(const char *folder)
     return fd >= 0 ? fd : error;
 }
 
-/* The file starts with what it is, so that a cut one can still be recognised. NULL without memory.
- */
-static char *make_text(const char *socket, const char *reply)
-{
-    cJSON *item = cJSON_CreateString(socket);
-    char *quoted = cJSON_PrintUnformatted(item), *text = NULL;
-    if (!quoted || asprintf(&text,
-                            "{\"format\":\"" FORMAT "\",\"version\":%d,\"saved_ms\":%" PRId64
-                            ",\"socket\":%s,%s",
-                            VERSION, clock_read_ns(CLOCK_REALTIME) / NS_PER_MS, quoted,
-                            reply + (reply[0] == '{')) < 0)
-        text = NULL;
-    free(quoted);
-    cJSON_Delete(item);
-    return text;
-}
-
 ssize_t saved_write(const char *folder, const char *name, const char *socket, const char *reply)
 {
     int fd = open_folder(folder);
     if (fd < 0)
         return fd;
-    char *text = make_text(socket, reply);
-    int error = text ? atomic_file_replace(fd, name, text, true) : -ENOMEM;
-    ssize_t size = error ? error : (ssize_t)strlen(text);
-    free(text);
+    /* The file starts with what it is, so that a cut one can still be recognised. */
+    cJSON *item = cJSON_CreateString(socket);
+    char *quoted = alloc_checked(cJSON_PrintUnformatted(item)), *text = NULL;
+    int size = asprintf(
+        &text,
+        "{\"format\":\"" FORMAT "\",\"version\":%d,\"saved_ms\":%" PRId64 ",\"socket\":%s,%s",
+        VERSION, clock_read_ns(CLOCK_REALTIME) / NS_PER_MS, quoted, reply + (reply[0] == '{'));
+    int error = size < 0 ? -ENOMEM : atomic_file_replace(fd, name, text, true);
+    free(size < 0 ? NULL : text);
+    free(quoted);
+    cJSON_Delete(item);
     close(fd);
-    return size;
+    return error ? error : size;
 }
 
-static char *read_whole(int fd, size_t *size, struct figure *cause)
+/* Appends the file and a terminator. The result is empty if nothing is wrong. */
+static struct figure read_whole(int fd, struct bytes *text)
 {
     struct stat status;
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
-        *cause = format_figure("it is not a regular file");
-        return NULL;
-    }
-    if (status.st_size > (off_t)MOST_MB << 20) {
-        *cause = format_figure("at %s it is past the limit of %d MiB",
-                               format_bytes((double)status.st_size).text, MOST_MB);
-        return NULL;
-    }
-    char *text = malloc((size_t)status.st_size + 1);
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return format_figure("it is not a regular file");
+    if (status.st_size > (off_t)MOST_MB << 20)
+        return format_figure("at %s it is past the limit of %d MiB",
+                             format_bytes((double)status.st_size).text, MOST_MB);
+    size_t size = (size_t)status.st_size;
+    uint8_t *data = bytes_reserve(text, size + 1);
     ssize_t got = 0;
-    while (text && (got = read(fd, text + *size, (size_t)status.st_size - *size)) > 0)
-        *size += (size_t)got;
-    if (!text || got < 0) {
-        *cause = format_figure("%s", strerror(errno));
-        free(text);
-        return NULL;
-    }
-    text[*size] = '\0';
-    return text;
+    while ((got = read(fd, data + text->size, size - text->size)) > 0)
+        text->size += (size_t)got;
+    data[text->size] = '\0';
+    return format_figure("%s", got < 0 ? strerror(errno) : "");
 }
 
 /* Empty if nothing is wrong. */
@@ -163,18 +146,13 @@ static cJSON *read_document(const char *path, struct figure *cause)
 {
     /* Opening a named pipe must not wait for a writer. */
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0) {
-        *cause = format_figure("%s", strerror(errno));
-        return NULL;
-    }
-    size_t size = 0;
-    char *text = read_whole(fd, &size, cause);
-    close(fd);
-    if (!text)
-        return NULL;
-    cJSON *document = json_parse(text, size);
-    *cause = find_fault(document, text, size);
-    free(text);
+    struct bytes text = {0};
+    *cause = fd < 0 ? format_figure("%s", strerror(errno)) : read_whole(fd, &text);
+    if (fd >= 0)
+        close(fd);
+    cJSON *document = cause->text[0] ? NULL : json_parse((char *)text.data, text.size);
+    *cause = cause->text[0] ? *cause : find_fault(document, (char *)text.data, text.size);
+    bytes_free(&text);
     if (!cause->text[0])
         return document;
     cJSON_Delete(document);
@@ -184,16 +162,12 @@ static cJSON *read_document(const char *path, struct figure *cause)
 /* NULL if they are damaged. */
 static struct job *load_sections(const cJSON *document)
 {
-    struct bytes sections = {0};
     struct job *job = job_create(NULL);
     replies_name_job(job, document);
-    if (kept_decode(json_string(document, "sections"), &sections) != 0 ||
-        kept_load(job, reader_of(sections.data, sections.size)) != 0) {
-        job_destroy(job);
-        job = NULL;
-    }
-    bytes_free(&sections);
-    return job;
+    if (kept_decode(job, json_string(document, "sections")) == 0)
+        return job;
+    job_destroy(job);
+    return NULL;
 }
 
 bool saved_read(struct saved *saved, const char *path, struct figure *cause)

@@ -13,34 +13,32 @@
 enum { ADDRESS_MS = 500, APPEAR_MS = 100, REPORT_MS = 1500, RETRY_MS = 2, NAME_COLUMNS = 40 };
 enum { RANKS_MS = 500, RANKS_RETRY_MS = 50 };
 
-/* The frames travel on another socket, so a request can overtake them. */
-static int find(struct summary *summary, struct api *api, int64_t deadline_ms)
+/* Opens `api` and finds the job. The frames travel on another socket, so a request can overtake
+ * them. */
+static int find(struct summary *summary, struct api *api, int64_t patience_ms)
 {
-    int64_t give_up_ms = clock_now_ms() + APPEAR_MS;
-    while (!summary->job[0]) {
-        struct json_digits id;
-        api->timeout_ms = deadline_ms - clock_now_ms();
-        int error = job_find(api, "pid", format_figure("%d", (int)summary->root_pid).text, &id);
-        if (!error)
-            snprintf(summary->job, sizeof summary->job, "%s", id.text);
-        else if (error != -ENOENT || clock_now_ms() > give_up_ms)
-            return error;
-        else
+    int64_t start_ms = clock_now_ms();
+    int error = api_open_socket(api, summary->socket);
+    while (!error) {
+        api->timeout_ms = start_ms + patience_ms - clock_now_ms();
+        if (summary->job.text[0])
+            break;
+        error = job_find(api, "pid", format_figure("%d", summary->root_pid).text, &summary->job);
+        if (error == -ENOENT && clock_now_ms() <= start_ms + APPEAR_MS) {
             clock_pause_ms(RETRY_MS);
+            error = 0;
+        }
     }
-    api->timeout_ms = deadline_ms - clock_now_ms();
-    return 0;
+    return error;
 }
 
 int summary_address(struct summary *summary, char address[DASHBOARD_ADDRESS_BYTES])
 {
     struct api api;
     address[0] = '\0';
-    int error = api_open_socket(&api, summary->socket);
-    if (!error)
-        error = find(summary, &api, clock_now_ms() + ADDRESS_MS);
+    int error = find(summary, &api, ADDRESS_MS);
     if (!error || error == -ENOENT || error == -EINVAL)
-        error = dashboard_address(&api, summary->job[0] ? summary->job : NULL, address);
+        error = dashboard_address(&api, summary->job.text[0] ? summary->job.text : NULL, address);
     api_close(&api);
     return error;
 }
@@ -121,7 +119,7 @@ static int fetch(const struct summary *summary, struct api *api, cJSON **documen
 {
     int64_t give_up_ms = clock_now_ms() + (summary->awaits_ranks ? RANKS_MS : 0);
     for (;;) {
-        int error = job_fetch_report(api, summary->job, document);
+        int error = job_fetch_report(api, summary->job.text, document);
         if (error || !job_is(json_at(*document, "report.job"), "running") ||
             clock_now_ms() >= give_up_ms)
             return error;
@@ -134,9 +132,7 @@ void summary_print(struct summary *summary)
 {
     struct api api;
     cJSON *document = NULL;
-    int error = api_open_socket(&api, summary->socket);
-    if (!error)
-        error = find(summary, &api, clock_now_ms() + REPORT_MS);
+    int error = find(summary, &api, REPORT_MS);
     if (!error)
         error = fetch(summary, &api, &document);
     api_close(&api);

@@ -7,13 +7,14 @@
 #include <sys/types.h>
 
 #include "cli/client/dashboard.h"
+#include "cli/client/json.h"
 
 /* The caller fills in the first two fields and zeroes the rest. */
 struct summary {
     const char *socket; /* for frames, as daemon_ensure gives it */
     pid_t root_pid;
-    bool awaits_ranks; /* gives the job's other processes a moment to end before the report */
-    char job[24];      /* the id, once found: an ended job cannot be found by pid for long */
+    bool awaits_ranks;      /* gives the job's other processes a moment to end before the report */
+    struct json_digits job; /* its id, once found: an ended job is not found by pid for long */
 };
 
 /* Writes the job's address in the dashboard, or the front page's if the daemon does not know the

@@ -1,8 +1,9 @@
 /* Lets the runs of one user on one node take turns at writing kept reports. Those that keep the
  * same job in the same folder form a group, which has one file and one regular writer.
  *
- * They meet in a small file in /dev/shm, because the daemon may be gone when it matters. Its locks
- * end with their holders. A run that cannot use that file is a node to itself. */
+ * They meet in a small file in /dev/shm, because the daemon may be gone when it matters. A right to
+ * write is a lease, so a run that is killed or stopped holds up no other for long. A run that
+ * cannot use that file is a node to itself. */
 #ifndef CLI_REPORT_TURNS_H
 #define CLI_REPORT_TURNS_H
 
@@ -10,27 +11,25 @@
 
 #include "proto/frames/frame.h"
 
-enum {
-    TURNS_BYTES_PER_S = 256 << 10,
-    TURNS_OCCASION_MS = 30000, /* about what the largest file takes at that rate */
+/* Reasons to write. All but the first are reasons not to wait, and come to every rank together. */
+enum occasion { OCCASION_SAMPLE, OCCASION_START, OCCASION_SIGTERM, OCCASION_FAILURE, OCCASIONS };
+
+struct turns {
+    int fd;                     /* -1: the table is this run's own */
+    struct turns_table *table;  /* NULL until it has joined */
+    uint64_t node, job, group;  /* hashes */
+    uint64_t leases[OCCASIONS]; /* as it last took them */
 };
 
-/* Reasons to write at once, which may come to every rank together. */
-enum occasion { OCCASION_SIGTERM, OCCASION_FAILURE, OCCASIONS };
-
-struct turns;
-
-/* Joins a group. If it has members, `id` becomes their file's; if not, *is_first is set. It may
- * wait for a last save. NULL without memory. */
-struct turns *turns_join(const char *socket, const char *job, const char *folder,
-                         uint8_t id[FRAME_ID_BYTES], bool *is_first);
+/* Joins the group of a job's folder, which `pattern` was expanded to. If that has members, `id`
+ * becomes their file's. */
+void turns_join(struct turns *turns, const char *socket, const char *job, const char *pattern,
+                const char *folder, uint8_t id[FRAME_ID_BYTES]);
 
 bool turns_has_others(const struct turns *turns);
 
-/* Whether this run is the group's regular writer. It becomes that if there is none. */
-bool turns_is_writer(struct turns *turns);
-
-/* True unless another member has lately written for that reason. */
+/* True unless another run has lately written for that reason: for a sample one of the group, and
+ * else one of the job with the same pattern. */
 bool turns_claim(struct turns *turns, enum occasion occasion, int64_t now_ms);
 
 /* Counts bytes against the node's rate, or if negative takes them back. Returns when their turn
@@ -38,9 +37,8 @@ bool turns_claim(struct turns *turns, enum occasion occasion, int64_t now_ms);
 int64_t turns_book(struct turns *turns, int64_t bytes, int64_t now_ms);
 
 /* Leaves the group. Returns whether this run was its last member, and so has the last save. */
-bool turns_leave(struct turns *turns);
+bool turns_leave(const struct turns *turns);
 
-/* Accepts NULL. */
-void turns_close(struct turns *turns);
+void turns_close(const struct turns *turns);
 
 #endif

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "daemon/model/jobs/by_identity.h"
-#include "daemon/model/jobs/by_name.h"
 #include "daemon/model/jobs/lifecycle.h"
 #include "daemon/store/load.h"
 #include "daemon/store/retention.h"
@@ -80,7 +79,7 @@ static struct infos list_in_memory(const struct model *model, const struct job_s
 {
     enum job_label label = selector->key ? LABEL_KEY : LABEL_NAME;
     const char *text = selector->key ? selector->key : selector->name;
-    struct same_name namesakes = text ? by_name_find(model, label, text) : (struct same_name){0};
+    struct same_name namesakes = text ? jobs_by_label(model, label, text) : (struct same_name){0};
     size_t tries = limit + SPARE_TRIES;
     bool is_long = (text ? namesakes.count : model->job_count) > tries;
 

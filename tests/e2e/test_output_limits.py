@@ -160,15 +160,16 @@ def test_a_node_keeps_to_its_rate(daemon, tmp_path, jobs):
     assert [each.finish() for each in ranks] == [0] * 8
 
 
+def have_met(process):
+    with open(f"/proc/{process.pid}/maps") as maps:
+        return "millimon-turns" in maps.read()
+
+
 @pytest.mark.parametrize("end", ["exit", "sigterm", "sigterm without daemon"])
 def test_many_ranks_do_not_each_write_a_copy(daemon, tmp_path, end):
     saves = Saves(tmp_path)
     ranks = [run(daemon, "--interval", 0.2, "--output", tmp_path, "cat", MILLIMON_JOB_KEY="k",
                  OMPI_COMM_WORLD_RANK=str(n)) for n in range(32)]
-
-    def have_met(process):
-        with open(f"/proc/{process.pid}/maps") as maps:
-            return "millimon-turns" in maps.read()
     wait_for(lambda: all(map(have_met, ranks)) and saves.take())
     if "daemon" in end:
         daemon.stop()
@@ -186,3 +187,35 @@ def test_many_ranks_do_not_each_write_a_copy(daemon, tmp_path, end):
     assert report["job"]["signal"] == (signal.SIGTERM if "sigterm" in end else None)
     assert "daemon" in end or [each["state"] for each in report["processes"]] \
         == [report["job"]["state"]] * 32
+
+
+def test_ranks_with_a_folder_each_keep_to_the_rate_from_the_start(daemon, tmp_path):
+    daemon.connect(wire.hello("job", key="k")).flush(*[wire.mark("x" * 200) for _ in range(300)])
+    began = time.monotonic()
+    ranks = [run(daemon, "--interval", 0.05, "--output", tmp_path / "%r", "cat",
+                 MILLIMON_JOB_KEY="k", OMPI_COMM_WORLD_RANK=str(n)) for n in range(8)]
+    wait_for(lambda: len(list(tmp_path.glob("*/millimon-*"))) >= 6)
+    took_s = time.monotonic() - began
+    sizes = sorted(file.stat().st_size for file in tmp_path.glob("*/millimon-*"))
+    # The job's first save does not wait, and a save is paid for after its turn.
+    assert sum(sizes[:-2]) <= BYTES_PER_S * took_s
+    assert [each.finish() for each in ranks] == [0] * 8
+    assert len(list(tmp_path.glob("*/millimon-*"))) == 8
+
+
+@pytest.mark.parametrize("sign", [signal.SIGSTOP, signal.SIGKILL])
+def test_another_rank_takes_over_from_a_silent_writer(daemon, tmp_path, sign):
+    def start():
+        return run(daemon, "--interval", 0.05, "--output", tmp_path, "cat", MILLIMON_JOB_KEY="k")
+    writer = start()
+    (path,) = wait_for(lambda: list(tmp_path.glob("millimon-*")))
+    other = start()
+    wait_for(lambda: have_met(other))
+    writer.send_signal(sign)
+    try:
+        daemon.connect(wire.hello("job", key="k")).flush(wire.mark("after the writer"))
+        wait_for(lambda: b"after the writer" in path.read_bytes())
+        assert other.finish() == 0
+    finally:
+        writer.send_signal(signal.SIGKILL)
+        writer.wait()

@@ -120,11 +120,10 @@ static void examine_events(struct events *events)
 
 static void examine_regions(const struct job *job)
 {
-    struct region_table table;
-    region_table_build(&table, job, NULL);
+    struct region_list table = region_table_build(job, NULL);
     for (size_t i = 0; i < table.count; i++)
         region_quantile_ns(&table.rows[i].region, 0.9);
-    region_table_free(&table);
+    region_list_free(&table);
 }
 
 static void examine_calltree(const struct calltree *tree)

@@ -1,11 +1,11 @@
 /* /kept: what a kept report holds of a job, all as of one instant. */
 #include <errno.h>
+#include <string.h>
 
 #include "common/decimal.h"
 #include "daemon/http/routes/routes.h"
 #include "daemon/model/format/kept.h"
 #include "daemon/model/jobs/watermark.h"
-#include <string.h>
 
 /* For the keys that the command puts before these. */
 enum { HEAD_BYTES = 4096 };

@@ -2,9 +2,8 @@
 #include <math.h>
 
 #include "daemon/http/routes/fields.h"
-#include "daemon/model/findings/forecast.h"
-#include "daemon/model/findings/measure.h"
 #include "daemon/model/findings/verdicts.h"
+#include "daemon/model/jobs/region_table.h"
 #include "daemon/model/jobs/watermark.h"
 
 static cJSON *extreme_json(const struct region_figures *row, const struct extreme *extreme)
@@ -82,7 +81,7 @@ static int reply_with_table(const struct question *question, const struct region
 int answer_regions(const struct question *question, struct reply *reply)
 {
     job_refresh(question->job, REFRESH_HISTOGRAMS);
-    struct region_list table = measure_regions(question->job, question->process);
+    struct region_list table = region_table_build(question->job, question->process);
     int error = reply_with_table(question, &table, reply);
     region_list_free(&table);
     return error;

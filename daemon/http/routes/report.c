@@ -1,6 +1,4 @@
 /* /report */
-#include "daemon/http/routes/report.h"
-
 #include <errno.h>
 #include <stdlib.h>
 
@@ -274,7 +272,7 @@ int answer_report(const struct question *question, struct reply *reply)
         return reply_error(reply, STATUS_NOT_FOUND,
                            "that takes single events, which kept reports do not hold");
     if (query->format == FORMAT_PERFMONMT)
-        return report_as_perfmonmt(question, reply);
+        return answer_perfmonmt(question, reply);
     struct verdicts verdicts;
     struct bytes processes = {0};
     int error = verdicts_make(&verdicts, job, query->leak_from, question->now_ms);

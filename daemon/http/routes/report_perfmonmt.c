@@ -1,7 +1,5 @@
 /* /report?format=perfmonmt: the JSON of Athena's PerfMonMT, in milliseconds and kB.
  * Its readers expect numbers, so what was not measured is 0 here and not null. */
-#include "daemon/http/routes/report.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -116,27 +114,25 @@ static void set_steps(cJSON *summary, const struct scope *scope)
              truncated_json(100 * cpu_ns / wall_ns));
 }
 
-static cJSON *peaks_json(const struct scope *scope, const struct digest *digest)
+static cJSON *peaks_json(const struct scope *scope, const struct event_figures *figures)
 {
     const struct usage *usage = scope->whole_job ? &scope->job->usage : &scope->lead->usage;
     cJSON *peaks = json_object();
     for (unsigned i = 0; i < MEMORY_FIELDS; i++) {
-        int64_t peak_kb = digest_measured(digest, EVENT_VMEM_KB + i)
-                              ? digest->peak[EVENT_VMEM_KB + i]
+        int64_t peak_kb = figures->present & BIT(EVENT_VMEM_KB + i)
+                              ? figures->peak[EVENT_VMEM_KB + i]
                               : usage->peak[USAGE_VMEM_KB + i];
         json_set(peaks, memory_keys[i].peak, json_signed(max_i64(peak_kb, 0)));
     }
     return peaks;
 }
 
-static cJSON *leaks_json(const struct digest *digest)
+static cJSON *leaks_json(const struct fit fits[EVENT_FIELDS])
 {
-    struct trend vmem = digest_trend(digest, EVENT_VMEM_KB);
-    struct trend pss = digest_trend(digest, EVENT_PSS_KB);
     cJSON *leaks = json_object();
-    json_set(leaks, "vmemLeak", truncated_json(trend_slope(&vmem)));
-    json_set(leaks, "pssLeak", truncated_json(trend_slope(&pss)));
-    json_set(leaks, "nPoints", json_unsigned((uint64_t)vmem.points));
+    json_set(leaks, "vmemLeak", truncated_json(fits[EVENT_VMEM_KB].slope));
+    json_set(leaks, "pssLeak", truncated_json(fits[EVENT_PSS_KB].slope));
+    json_set(leaks, "nPoints", json_unsigned((uint64_t)fits[EVENT_VMEM_KB].points));
     return leaks;
 }
 
@@ -210,8 +206,8 @@ static cJSON *component_json(const struct region_totals *totals)
 /* Regions are not kept by phase, so all go under one step. */
 static int set_components(cJSON *document, const struct scope *scope, size_t max_bytes)
 {
-    struct region_table table;
-    region_table_build(&table, scope->job, scope->whole_job ? NULL : scope->lead);
+    struct region_list table =
+        region_table_build(scope->job, scope->whole_job ? NULL : scope->lead);
     struct bytes text = {0};
     for (size_t i = 0; i < table.count && text.size <= max_bytes; i++) {
         append_text(&text, i == 0 ? "{" : ",");
@@ -219,7 +215,7 @@ static int set_components(cJSON *document, const struct scope *scope, size_t max
         append_text(&text, ":");
         json_print(&text, component_json(&table.rows[i].region.totals));
     }
-    region_table_free(&table);
+    region_list_free(&table);
     if (text.size > max_bytes)
         return json_list_abandon(&text);
     if (text.size > 0) {
@@ -232,23 +228,21 @@ static int set_components(cJSON *document, const struct scope *scope, size_t max
 static int fill(cJSON *document, const struct scope *scope, const struct question *question)
 {
     struct events *events = &scope->lead->events;
-    struct digest all, leak;
-    int error = events_digest(events, 0, &all);
-    if (error == 0)
-        error = events_digest(events, question->query->leak_from, &leak);
+    struct event_figures figures;
+    int error = event_figures_measure(&figures, events, question->query->leak_from);
     if (error < 0)
         return error;
     cJSON *summary = json_set(document, "summary", json_object());
     set_steps(summary, scope);
     json_set(summary, "nEvents", json_unsigned(events_count(events)));
-    json_set(summary, "peaks", peaks_json(scope, &all));
-    json_set(summary, "leakEstimates", leaks_json(&leak));
+    json_set(summary, "peaks", peaks_json(scope, &figures));
+    json_set(summary, "leakEstimates", leaks_json(figures.fit));
     set_surroundings(summary);
     error = set_events(document, events);
     return error < 0 ? error : set_components(document, scope, question->max_bytes);
 }
 
-int report_as_perfmonmt(const struct question *question, struct reply *reply)
+int answer_perfmonmt(const struct question *question, struct reply *reply)
 {
     struct scope scope = scope_of(question);
     if (!scope.lead)

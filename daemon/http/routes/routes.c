@@ -1,11 +1,10 @@
 #include "daemon/http/routes/routes.h"
 
-#include <string.h>
-
 #include "common/alloc.h"
 #include "common/decimal.h"
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 const struct route job_routes[] = {
     {ROUTE("/summary", answer_summary, SUBJECT_BINS, SUMMARY | WITH(BIN_ENCODING))},

@@ -83,7 +83,7 @@ static inline bool process_has_events(const struct process *process)
 const struct asset *asset_find(const char *path);
 
 route_function answer_asset, answer_benchmarks, answer_event, answer_events, answer_health,
-    answer_jobs, answer_kept, answer_memo, answer_metrics, answer_profile, answer_regions,
-    answer_report, answer_status, answer_summary, answer_threads, answer_usage;
+    answer_jobs, answer_kept, answer_memo, answer_metrics, answer_perfmonmt, answer_profile,
+    answer_regions, answer_report, answer_status, answer_summary, answer_threads, answer_usage;
 
 #endif

@@ -191,8 +191,7 @@ _Static_assert((int)KINDS <= (int)FINDINGS_MAX, "each row may give one");
 
 static int compare_costs(const void *left, const void *right)
 {
-    double a = ((const struct finding *)left)->cost, b = ((const struct finding *)right)->cost;
-    return (a < b) - (a > b);
+    return COMPARE(((const struct finding *)right)->cost, ((const struct finding *)left)->cost);
 }
 
 size_t findings_list(const struct verdicts *verdicts, struct finding out[FINDINGS_MAX])

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/findings/forecast.h"
+#include "daemon/model/findings/verdicts.h"
 #include "daemon/model/jobs/region_table.h"
 #include "daemon/model/jobs/watermark.h"
 
@@ -37,15 +37,14 @@ static void measure_events(struct job *job, double *figure)
 
 static void measure_regions(const struct job *job, struct scrape_values *values)
 {
-    struct region_table table;
-    region_table_build(&table, job, NULL);
+    struct region_list table = region_table_build(job, NULL);
     for (size_t i = 0; i < table.count && i < SCRAPE_REGIONS; i++) {
         const struct region *region = &table.rows[i].region;
         values->regions[i].name = alloc_text(region->name);
         values->regions[i].self_s = (double)region->totals.self_ns / NS_PER_S;
         values->regions[i].calls = (double)region->totals.count;
     }
-    region_table_free(&table);
+    region_list_free(&table);
 }
 
 /* A total's peak never falls, as its sum does for a moment when an observer takes over a process.

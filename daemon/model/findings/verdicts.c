@@ -1,8 +1,11 @@
 #include "daemon/model/findings/verdicts.h"
 
+#include <math.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 
-#include "daemon/model/findings/measure.h"
+#include "common/alloc.h"
 #include "daemon/model/jobs/nodes.h"
 
 #define UNEVEN_RATIO 1.05
@@ -11,6 +14,120 @@
 bool verdict_is_uneven(double most, double mean)
 {
     return mean > 0 && most / mean >= UNEVEN_RATIO;
+}
+
+struct share {
+    int32_t rank;
+    uint64_t busy_ns;
+    const struct process *process;
+};
+
+/* By rank, and within one the busiest first. */
+static int compare_shares(const void *left, const void *right)
+{
+    const struct share *a = left, *b = right;
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(b->busy_ns, a->busy_ns);
+}
+
+struct balance job_balance(const struct job *job)
+{
+    struct share *shares = alloc_zeroed(job->process_count, sizeof *shares);
+    size_t count = 0;
+    for (size_t i = 0; i < job->process_count; i++) {
+        const struct process *process = job->processes[i];
+        if (process->rank >= 0 && process->busy[job_source(job)])
+            shares[count++] =
+                (struct share){process->rank, process->busy_ns[job_source(job)], process};
+    }
+    qsort(shares, count, sizeof *shares, compare_shares);
+
+    struct balance balance = {.least_ns = UINT64_MAX};
+    uint64_t total_ns = 0;
+    for (size_t first = 0, next = 0; first < count; first = next, balance.ranks++) {
+        uint64_t rank_ns = 0;
+        for (; next < count && shares[next].rank == shares[first].rank; next++)
+            rank_ns += shares[next].busy_ns;
+        total_ns += rank_ns;
+        balance.least_ns = rank_ns < balance.least_ns ? rank_ns : balance.least_ns;
+        if (balance.ranks == 0 || rank_ns > balance.most_ns) {
+            balance.most_ns = rank_ns;
+            balance.slowest = process_who(shares[first].process);
+        }
+    }
+    balance.mean_ns = balance.ranks ? floor((double)total_ns / (double)balance.ranks) : 0;
+    free(shares);
+    return balance;
+}
+
+void job_leak(struct job *job, struct leak *out)
+{
+    *out = (struct leak){NAN, NAN, 0};
+    for (size_t i = 0; i < job->process_count; i++) {
+        struct process *process = job->processes[i];
+        struct digest digest;
+        if (events_digest(&process->events, EVENTS_LEAK_FROM, &digest) != 0 || digest.count == 0 ||
+            !(digest.present & BIT(EVENT_RSS_KB)))
+            continue;
+        struct fit fit = fit_of(&digest.trend[EVENT_RSS_KB]);
+        if (isnan(out->kb_per_event) || fit.slope > out->kb_per_event) {
+            out->kb_per_event = fit.slope;
+            out->standard_error = fit.standard_error;
+        }
+        double span_s = (double)wrapping_subtract(digest.last.value[EVENT_TIME_MS],
+                                                  digest.first.value[EVENT_TIME_MS]) /
+                        1000;
+        if (process->life.state == STATE_RUNNING && span_s > 0 && growth_is_sure(&fit))
+            out->kb_per_s +=
+                fit.slope * (double)(digest.last.number - digest.first.number) / span_s;
+    }
+}
+
+double job_seconds_to_limit(const struct job *job, const struct leak *leak)
+{
+    const struct cgroup *cgroup = &job->cgroup;
+    if (job->info.life.state != STATE_RUNNING || cgroup->limit_kb < 0 || cgroup->used_kb < 0)
+        return NAN;
+    double kb_per_s = isnan(leak->kb_per_event) ? growth_lately(&job->usage) : leak->kb_per_s;
+    return kb_per_s > 0 ? (double)max_i64(cgroup->limit_kb - cgroup->used_kb, 0) / kb_per_s : NAN;
+}
+
+/* It goes on after a failure, so that one trip to the store brings what every process lacks. */
+static int raise_to_event_peaks(struct job *job, int64_t peak[USAGE_FIELDS])
+{
+    int status = 0;
+    for (size_t i = 0; i < job->process_count; i++) {
+        struct digest digest;
+        int error = events_digest(&job->processes[i]->events, 0, &digest);
+        status = error ? error : status;
+        for (unsigned field = 0; !error && digest.count > 0 && field < MEMORY_FIELDS; field++)
+            if (digest.present & BIT(EVENT_VMEM_KB + field))
+                peak[USAGE_VMEM_KB + field] =
+                    max_i64(peak[USAGE_VMEM_KB + field], digest.peak[EVENT_VMEM_KB + field]);
+    }
+    return status;
+}
+
+int verdicts_overview(struct job *job, int64_t now_ms, struct overview *out)
+{
+    if (job->overview) {
+        *out = *job->overview;
+        out->regions = (struct region_list){0};
+        return 0;
+    }
+    enum frame_source source = job_source(job);
+    struct leak leak = {0};
+    if (job->cgroup.limit_kb >= 0)
+        job_leak(job, &leak);
+    *out = (struct overview){
+        .seen_ms = now_ms,
+        .source = source,
+        .cpu_ns = job_cpu_ns(job),
+        .busy_ns = job->busy[source] ? max_i64((int64_t)job->busy_ns[source], 0) : UNMEASURED,
+        .limit_in_s = job_seconds_to_limit(job, &leak),
+        .balance = job_balance(job),
+    };
+    memcpy(out->peak, job->usage.peak, sizeof out->peak);
+    return raise_to_event_peaks(job, out->peak);
 }
 
 static enum kill_cause kill_cause(const struct job *job)
@@ -82,7 +199,7 @@ int verdicts_make(struct verdicts *verdicts, struct job *job, uint64_t fit_from,
                                   .first_failure = first_failure(job),
                                   .by_time = growth_by_time(&nodes_largest(job)->usage)};
     int error = find_grower(verdicts, job, fit_from);
-    if (error || (error = measure_overview(job, now_ms, &verdicts->overview)))
+    if (error || (error = verdicts_overview(job, now_ms, &verdicts->overview)))
         return error;
     verdicts->unlisted_cpu_ns = unlisted_cpu_ns(job, verdicts->overview.cpu_ns);
     return 0;

@@ -6,6 +6,20 @@
 #include "daemon/model/findings/growth.h"
 #include "daemon/model/jobs/job.h"
 
+struct balance job_balance(const struct job *job);
+
+/* The steepest rise of rss among a job's processes. NaN where there are too few events. */
+struct leak {
+    double kb_per_event, standard_error;
+    double kb_per_s; /* of all running processes whose rise is beyond doubt; 0 if none */
+};
+
+/* Leaves out the events that it would have to ask the store for. */
+void job_leak(struct job *job, struct leak *out);
+
+/* Seconds until the memory limit is reached at the present rate; NaN if that is not in sight. */
+double job_seconds_to_limit(const struct job *job, const struct leak *leak);
+
 enum kill_cause {
     KILL_NONE,
     KILL_MEMORY,  /* the OOM killer struck in the job's cgroup */
@@ -27,6 +41,9 @@ struct verdicts {
 
 /* Call job_refresh first. The result owns nothing. Returns 0, or -EAGAIN as events.h does. */
 int verdicts_make(struct verdicts *verdicts, struct job *job, uint64_t fit_from, int64_t now_ms);
+
+/* Likewise, the overview alone and without its regions. A job from a kept report has its own. */
+int verdicts_overview(struct job *job, int64_t now_ms, struct overview *out);
 
 /* Whether the most time that a rank or process took is further above the mean than by chance. */
 bool verdict_is_uneven(double most, double mean);

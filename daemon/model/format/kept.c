@@ -2,18 +2,18 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdio.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "common/alloc.h"
 #include "common/base64.h"
 #include "common/decimal.h"
 #include "daemon/model/calltree/calltree_merge.h"
-#include "daemon/model/findings/measure.h"
-#include "daemon/model/format/notable.h"
+#include "daemon/model/findings/verdicts.h"
 #include "daemon/model/jobs/fold.h"
-#include <xxhash.h>
+#include "daemon/model/jobs/region_table.h"
 
 enum {
     FINE_MOST_SERIES = 256, /* reading the fine bins of more would hold up the daemon */
@@ -26,7 +26,11 @@ enum {
 static const struct step {
     size_t most_bins; /* as in struct saving */
     bool has_process_samples;
-    struct notable_limits processes;
+    struct notable_limits {
+        size_t whole;   /* so few are all listed */
+        size_t telling; /* of those with events, phases or open regions */
+        size_t ranked;  /* of each of the busiest, largest, latest, failed and fastest growing */
+    } processes;
     size_t list_bytes; /* for each of the profile, the regions, the marks and the memoization */
 } steps[KEPT_STEPS] = {
     {0, true, {128, 1024, 32}, 1 << 20},     {1024, true, {128, 1024, 32}, 1 << 20},
@@ -43,12 +47,9 @@ struct making {
 
 static void note(struct making *making, const char *what, size_t kept, size_t held)
 {
-    char text[128];
-    if (kept >= held)
-        return;
-    snprintf(text, sizeof text, "%s%zu of %zu %s", making->thinned.size ? "; " : "it keeps ", kept,
-             held, what);
-    append_text(&making->thinned, text);
+    if (kept < held)
+        append_format(&making->thinned, "%s%zu of %zu %s",
+                      making->thinned.size ? "; " : "it keeps ", kept, held, what);
 }
 
 unsigned kept_first_step(const struct job *job)
@@ -88,6 +89,98 @@ static void return_process(struct process *process)
     free(process);
 }
 
+/* Each gives NaN for a process that is not of its kind. */
+typedef double scorer(const struct process *process);
+
+static double by_cpu(const struct process *process)
+{
+    return (double)process_cpu_ns(process);
+}
+
+static double by_rss(const struct process *process)
+{
+    return (double)process->usage.peak[USAGE_RSS_KB];
+}
+
+static double by_end(const struct process *process)
+{
+    return process->life.state == STATE_RUNNING ? INFINITY : (double)process->life.end_ms;
+}
+
+/* Crashes, other deaths, then exit codes; the earliest of each first. */
+static double by_failure(const struct process *process)
+{
+    const struct life *life = &process->life;
+    if (life->state != STATE_KILLED && life->exit_code <= 0)
+        return NAN;
+    int kind = life_is_crash(life) + (life->state == STATE_KILLED && life->signal != SIGPIPE);
+    return ldexp(kind, 48) - (double)life->end_ms;
+}
+
+static double by_growth(const struct process *process)
+{
+    struct growth growth = growth_by_event(process->figures, EVENTS_LEAK_FROM);
+    return 4.0 * growth.verdict + atan(growth.fit.slope);
+}
+
+static double by_telling(const struct process *process)
+{
+    const struct stream *stream = process_own_stream(process);
+    bool tells = process->figures->count > 0 || process->phases.count > 0;
+    for (size_t i = 0; stream && i < stream->thread_count; i++)
+        tells |= stream->threads[i].depth > 0;
+    return tells ? 0 : NAN;
+}
+
+struct scored {
+    double score;
+    size_t place;
+};
+
+static int compare_scores(const void *left, const void *right)
+{
+    const struct scored *a = left, *b = right;
+    return a->score != b->score ? COMPARE(b->score, a->score) : COMPARE(a->place, b->place);
+}
+
+static void choose_best(struct process **processes, size_t count, scorer *score, size_t most,
+                        bool *chosen)
+{
+    struct scored *list = alloc_zeroed(count, sizeof *list);
+    size_t scored = 0;
+    for (size_t i = 0; i < count; i++) {
+        list[scored] = (struct scored){processes[i]->folded ? NAN : score(processes[i]), i};
+        scored += !isnan(list[scored].score);
+    }
+    qsort(list, scored, sizeof *list, compare_scores);
+    for (size_t i = 0; i < scored && i < most; i++)
+        chosen[list[i].place] = true;
+    free(list);
+}
+
+/* Moves those that the terminal or a finding may name to the front, in their order, and returns how
+ * many. */
+static size_t notable_first(struct process **processes, size_t count, struct notable_limits limits)
+{
+    static scorer *const rankings[] = {by_cpu, by_rss, by_end, by_failure, by_growth};
+    if (count <= limits.whole)
+        return count;
+    bool *chosen = alloc_zeroed(count, sizeof *chosen);
+    choose_best(processes, count, by_telling, limits.telling, chosen);
+    for (size_t i = 0; i < sizeof rankings / sizeof rankings[0]; i++)
+        choose_best(processes, count, rankings[i], limits.ranked, chosen);
+    size_t listed = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct process *process = processes[i];
+        if (chosen[i]) {
+            processes[i] = processes[listed];
+            processes[listed++] = process;
+        }
+    }
+    free(chosen);
+    return listed;
+}
+
 /* Returns the sum of the others, or NULL. */
 static struct process *fold_unremarkable(struct making *making)
 {
@@ -119,7 +212,7 @@ static struct process *fold_unremarkable(struct making *making)
 static void keep_regions(struct making *making)
 {
     struct region_list *list = &making->to->overview->regions;
-    *list = measure_regions(making->from, NULL);
+    *list = region_table_build(making->from, NULL);
     size_t count = 0, held = list->count;
     for (size_t bytes = 0; count < held && bytes < making->step->list_bytes; count++)
         bytes += 4 * ROW_BYTES + 2 * strlen(list->rows[count].region.name);
@@ -152,9 +245,8 @@ static void keep_newest_annotations(struct making *making)
 
 static int compare_calls(const void *left, const void *right)
 {
-    uint64_t a = ((const struct memo *)left)->report.calls;
-    uint64_t b = ((const struct memo *)right)->report.calls;
-    return (a < b) - (a > b);
+    const struct memo *a = left, *b = right;
+    return COMPARE(b->report.calls, a->report.calls);
 }
 
 static size_t memos_that_fit(const struct memos *memos, size_t most_bytes)
@@ -190,16 +282,14 @@ static void keep_profile(struct making *making)
 
 static void keep_notices(struct making *making)
 {
-    const struct diagnostics *from = &making->from->diagnostics;
     struct bytes *text = &making->thinned;
-    for (size_t i = 0; i < from->count; i++)
-        diagnostics_set(&making->to->diagnostics, from->list[i].topic, from->list[i].message);
+    diagnostics_part.merge(&making->to->diagnostics, &making->from->diagnostics);
     if (making->step->most_bins)
         append_text(text, text->size ? "; bins are wider" : "bins are wider");
     if (!making->step->has_process_samples)
         append_text(text, "; only the job has samples of usage");
     bytes_append(text, "", 1);
-    if (text->size > 1 && !diagnostics_get(from, "thinned"))
+    if (text->size > 1 && !diagnostics_get(&making->to->diagnostics, "thinned"))
         diagnostics_set(&making->to->diagnostics, "thinned", (const char *)text->data);
     bytes_free(text);
 }
@@ -217,7 +307,7 @@ static int borrow_job(struct making *making, int64_t now_ms)
     job->calltree = (struct calltree){0};
     job->memos = (struct memos){0};
     job->overview = overview_create();
-    int status = measure_overview(from, now_ms, job->overview);
+    int status = verdicts_overview(from, now_ms, job->overview);
     for (size_t i = 0; i < from->process_count; i++) {
         int error = borrow_process(making, from->processes[i]);
         status = error ? error : status;
@@ -275,17 +365,6 @@ void kept_encode(struct kept *kept, struct bytes *text)
     kept->sections.size -= sizeof checksum;
 }
 
-int kept_decode(const char *text, struct bytes *sections)
-{
-    uint64_t checksum = 0;
-    base64_decode(sections, text);
-    if (sections->size < sizeof checksum)
-        return -EBADMSG;
-    sections->size -= sizeof checksum;
-    memcpy(&checksum, sections->data + sections->size, sizeof checksum);
-    return checksum == XXH3_64bits(sections->data, sections->size) ? 0 : -EBADMSG;
-}
-
 static bool life_has_times(const struct life *life)
 {
     return timeline_holds(life->start_ms) && timeline_holds(life->end_ms);
@@ -309,4 +388,21 @@ int kept_load(struct job *job, struct reader in)
     return size <= KEPT_MAX_SECTION_BYTES && job_load_sections(job, &loading) == 0 && is_whole(job)
                ? 0
                : -EBADMSG;
+}
+
+int kept_decode(struct job *job, const char *text)
+{
+    struct bytes sections = {0};
+    uint64_t checksum = 0;
+    base64_decode(&sections, text);
+    struct reader in = reader_of(sections.data, sections.size);
+    bool is_sound = sections.size >= sizeof checksum;
+    if (is_sound) {
+        in.end -= sizeof checksum;
+        memcpy(&checksum, in.end, sizeof checksum);
+        is_sound = checksum == XXH3_64bits(in.at, sections.size - sizeof checksum);
+    }
+    int error = is_sound ? kept_load(job, in) : -EBADMSG;
+    bytes_free(&sections);
+    return error;
 }

@@ -26,13 +26,12 @@ unsigned kept_first_step(const struct job *job);
 int kept_make(struct kept *kept, struct job *job, unsigned step, int64_t now_ms);
 void kept_free(struct kept *kept);
 
-/* The sections as text for a JSON string: base64 of them and of their checksum. Both append.
- * Decoding returns 0 or -EBADMSG. */
+/* Appends the sections as text for a JSON string: base64 of them and of their checksum. */
 void kept_encode(struct kept *kept, struct bytes *text);
-int kept_decode(const char *text, struct bytes *sections);
 
 /* Loads sections, which may be any bytes, into a new job. Its job_info travels apart, but for the
  * life. Returns 0, or -EBADMSG and then the job is fit only for job_destroy. */
 int kept_load(struct job *job, struct reader in);
+int kept_decode(struct job *job, const char *text); /* the same, from their text */
 
 #endif

@@ -1,9 +1,11 @@
 #include "daemon/model/jobs/by_identity.h"
 
+#include <utlist.h>
+
 #include "common/alloc.h"
 #include "common/hash.h"
 
-enum kind { BY_ID, BY_KEY, BY_FAMILY, BY_STREAM, BY_PROCESS };
+enum kind { BY_ID, BY_KEY, BY_FAMILY, BY_STREAM, BY_PROCESS, BY_LABEL /* plus which */ };
 
 struct identity {
     uint32_t kind, uid;
@@ -12,7 +14,10 @@ struct identity {
 
 struct identity_entry {
     struct identity identity;
-    void *holder;
+    union {
+        void *holder;
+        struct same_name jobs; /* of a label */
+    };
     UT_hash_handle hh;
 };
 
@@ -24,10 +29,10 @@ static struct identity random_identity(enum kind kind, uint32_t uid,
     return identity;
 }
 
-static struct identity key_identity(uint32_t uid, const char *key)
+static struct identity text_identity(uint32_t kind, uint32_t uid, const char *text)
 {
-    XXH128_hash_t hash = XXH3_128bits(key, strlen(key));
-    return (struct identity){BY_KEY, uid, {hash.low64, hash.high64}};
+    XXH128_hash_t hash = XXH3_128bits(text, strlen(text));
+    return (struct identity){kind, uid, {hash.low64, hash.high64}};
 }
 
 static struct identity process_identity(const struct process *process)
@@ -49,7 +54,7 @@ static void *holder_of(const struct model *model, struct identity identity)
     return entry ? entry->holder : NULL;
 }
 
-static void take(struct model *model, struct identity identity, void *holder)
+static struct identity_entry *enter(struct model *model, struct identity identity)
 {
     struct identity_entry *entry = find(model, identity);
     if (!entry) {
@@ -57,7 +62,7 @@ static void take(struct model *model, struct identity identity, void *holder)
         entry->identity = identity;
         HASH_ADD(hh, model->identities, identity, sizeof identity, entry);
     }
-    entry->holder = holder;
+    return entry;
 }
 
 static void release(struct model *model, struct identity identity, const void *holder)
@@ -69,17 +74,28 @@ static void release(struct model *model, struct identity identity, const void *h
     }
 }
 
+static const char *label_of(const struct job *job, enum job_label label)
+{
+    return label == LABEL_NAME ? job->info.name : job->info.key;
+}
+
 void by_identity_add_job(struct job *job, bool joinable)
 {
-    take(job->model, (struct identity){BY_ID, 0, {job->info.id}}, job);
+    for (enum job_label label = 0; label < JOB_LABELS && label_of(job, label); label++) {
+        struct same_name *jobs =
+            &enter(job->model, text_identity(BY_LABEL + label, 0, label_of(job, label)))->jobs;
+        DL_APPEND2(jobs->first, job, same_name[label].prev, same_name[label].next);
+        jobs->count++;
+    }
+    enter(job->model, (struct identity){BY_ID, 0, {job->info.id}})->holder = job;
     if (joinable && job->info.key)
-        take(job->model, key_identity(job->info.uid, job->info.key), job);
+        enter(job->model, text_identity(BY_KEY, job->info.uid, job->info.key))->holder = job;
 }
 
 void by_identity_add_process(struct process *process)
 {
     if (process->start_ticks)
-        take(process->job->model, process_identity(process), process);
+        enter(process->job->model, process_identity(process))->holder = process;
 }
 
 void by_identity_add_stream(struct stream *stream)
@@ -87,11 +103,11 @@ void by_identity_add_stream(struct stream *stream)
     static const uint8_t none[FRAME_ID_BYTES];
     struct job *job = stream->process->job;
     uint32_t uid = job->info.uid;
-    take(job->model, random_identity(BY_STREAM, uid, stream->id), stream);
+    enter(job->model, random_identity(BY_STREAM, uid, stream->id))->holder = stream;
     /* The first of a family keeps it: later ones are more likely to be folded away. */
     if (memcmp(stream->family, none, sizeof none) != 0 &&
         job_by_family(job->model, uid, stream->family) != job)
-        take(job->model, random_identity(BY_FAMILY, uid, stream->family), stream);
+        enter(job->model, random_identity(BY_FAMILY, uid, stream->family))->holder = stream;
 }
 
 void by_identity_remove_process(struct process *process)
@@ -108,9 +124,16 @@ void by_identity_remove_process(struct process *process)
 
 void by_identity_remove_job(struct job *job)
 {
+    for (enum job_label label = 0; label < JOB_LABELS && label_of(job, label); label++) {
+        struct identity identity = text_identity(BY_LABEL + label, 0, label_of(job, label));
+        struct same_name *jobs = &enter(job->model, identity)->jobs;
+        DL_DELETE2(jobs->first, job, same_name[label].prev, same_name[label].next);
+        if (--jobs->count == 0)
+            release(job->model, identity, NULL);
+    }
     release(job->model, (struct identity){BY_ID, 0, {job->info.id}}, job);
     if (job->info.key)
-        release(job->model, key_identity(job->info.uid, job->info.key), job);
+        release(job->model, text_identity(BY_KEY, job->info.uid, job->info.key), job);
     for (size_t i = 0; i < job->process_count; i++)
         by_identity_remove_process(job->processes[i]);
 }
@@ -122,7 +145,13 @@ struct job *job_by_id(const struct model *model, uint64_t id)
 
 struct job *job_by_key(const struct model *model, uint32_t uid, const char *key)
 {
-    return holder_of(model, key_identity(uid, key));
+    return holder_of(model, text_identity(BY_KEY, uid, key));
+}
+
+struct same_name jobs_by_label(const struct model *model, enum job_label label, const char *text)
+{
+    const struct identity_entry *entry = find(model, text_identity(BY_LABEL + label, 0, text));
+    return entry ? entry->jobs : (struct same_name){0};
 }
 
 struct job *job_by_family(const struct model *model, uint32_t uid,

@@ -25,4 +25,11 @@ struct stream *stream_by_identity(const struct model *model, uint32_t uid,
 struct process *process_by_identity(const struct model *model, uint32_t uid, uint32_t pid,
                                     uint64_t start_ticks);
 
+/* The jobs in memory that share a name, or a key, whoever's they are. */
+struct same_name {
+    struct job *first; /* in no order; the next is job->same_name[label].next */
+    size_t count;
+};
+struct same_name jobs_by_label(const struct model *model, enum job_label label, const char *text);
+
 #endif

@@ -1,11 +1,11 @@
 #include "daemon/model/jobs/fold.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/alloc.h"
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/region_table.h"
-#include <string.h>
 
 /* Processes that nothing in the job started decide its state, so they are the last to go. */
 static struct process *choose_victim(const struct job *job)
@@ -41,16 +41,13 @@ static struct process *find_sum(struct job *job, const struct process *first)
 
 static void fold_regions(struct process *sum, struct process *const *victims, size_t count)
 {
-    const struct process **all = alloc_zeroed(count + 1, sizeof(struct process *));
+    struct process **all = alloc_zeroed(count + 1, sizeof(struct process *));
     all[0] = sum;
     memcpy(all + 1, victims, count * sizeof(struct process *));
-    struct region_table table;
-    region_table_collect(&table, all, count + 1);
+    struct region_list table = region_table_collect(all, count + 1);
     free(all);
-    if (table.count == 0 && table.errors == 0) {
-        region_table_free(&table);
+    if (table.count == 0 && table.errors == 0)
         return;
-    }
     stream_destroy(sum->streams[0]);
     sum->stream_count = 0;
     struct stream *stream = process_add_stream(sum);
@@ -62,7 +59,7 @@ static void fold_regions(struct process *sum, struct process *const *victims, si
         region->name = fits ? alloc_text(table.rows[i].region.name) : NULL;
         region->named = region->changed = region->histogram_changed = true;
     }
-    region_table_free(&table);
+    region_list_free(&table);
 }
 
 static void fold_figures(struct process *sum, const struct process *victim)

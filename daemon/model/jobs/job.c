@@ -65,9 +65,7 @@ struct process *job_add_process(struct job *job)
 
 static int compare_index(const void *key, const void *element)
 {
-    uint64_t wanted = *(const uint64_t *)key;
-    uint64_t index = (*(struct process *const *)element)->index;
-    return (wanted > index) - (wanted < index);
+    return COMPARE(*(const uint64_t *)key, (*(struct process *const *)element)->index);
 }
 
 size_t job_find_process(const struct job *job, uint64_t index)

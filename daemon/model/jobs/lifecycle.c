@@ -3,13 +3,11 @@
 #include <utlist.h>
 
 #include "daemon/model/jobs/by_identity.h"
-#include "daemon/model/jobs/by_name.h"
 #include "daemon/model/jobs/watermark.h"
 
 void model_add_job(struct job *job, bool joinable)
 {
     by_identity_add_job(job, joinable);
-    by_name_add(job);
     DL_APPEND(job->model->ended, job);
     job->model->job_count++;
 }
@@ -18,7 +16,6 @@ void model_forget(struct model *model, struct job *job)
 {
     DL_DELETE(model->ended, job);
     model->job_count--;
-    by_name_remove(job);
     by_identity_remove_job(job);
     job_destroy(job);
 }

@@ -42,7 +42,6 @@ struct model {
     size_t kept_value_count;
 
     struct identity_entry *identities;
-    struct labelled *labelled[JOB_LABELS];
     struct account *accounts;
 };
 

@@ -9,31 +9,58 @@
 
 const struct quantile quantiles[QUANTILES] = {{"p50_s", 0.5}, {"p90_s", 0.9}, {"p99_s", 0.99}};
 
-static struct region_figures *append_row(struct region_list *list)
+struct region_figures *region_list_row(struct region_list *list, const char *name)
 {
-    list->rows = alloc_extend(list->rows, &list->count, list->count + 1, sizeof *list->rows);
-    return &list->rows[list->count - 1];
+    size_t place = intern_add(&list->places, name, strlen(name));
+    list->rows = alloc_extend(list->rows, &list->count, place + 1, sizeof *list->rows);
+    if (!list->rows[place].region.name)
+        list->rows[place].region.name = alloc_text(name);
+    return &list->rows[place];
 }
 
-struct region_figures *region_list_add(struct region_list *list, const struct region *region)
+/* The sum of folded processes, which has no pid, counts towards the mean, but is the least or the
+ * most only for want of another. */
+void region_figures_count(struct region_figures *row, size_t processes, struct extreme least,
+                          struct extreme most)
 {
-    struct region_figures *row = append_row(list);
-    row->region.name = alloc_text(region->name);
-    region_merge(&row->region, region);
-    return row;
+    if (!row->least.who.pid || (least.who.pid && least.total_ns < row->least.total_ns))
+        row->least = least;
+    if (!row->most.who.pid || (most.who.pid && most.total_ns > row->most.total_ns))
+        row->most = most;
+    row->processes += processes;
+}
+
+void region_list_merge(struct region_list *list, const struct region_list *more)
+{
+    list->errors += more->errors;
+    for (size_t i = 0; i < more->count; i++) {
+        const struct region_figures *from = &more->rows[i];
+        size_t held = list->count;
+        struct region_figures *row = region_list_row(list, from->region.name);
+        region_merge(&row->region, &from->region);
+        /* The quantiles of the parts do not give those of the whole. */
+        row->has_stated_quantiles |= from->has_stated_quantiles;
+        for (size_t q = 0; q < QUANTILES; q++)
+            row->stated_ns[q] = list->count > held ? from->stated_ns[q] : NAN;
+        if (from->processes > 0)
+            region_figures_count(row, from->processes, from->least, from->most);
+        row->mean_ns = list->count > held
+                           ? from->mean_ns
+                           : (double)row->region.totals.total_ns / (double)row->processes;
+    }
 }
 
 static int compare_rows(const void *left, const void *right)
 {
     const struct region *a = &((const struct region_figures *)left)->region;
     const struct region *b = &((const struct region_figures *)right)->region;
-    if (a->totals.self_ns != b->totals.self_ns)
-        return a->totals.self_ns > b->totals.self_ns ? -1 : 1;
-    return strcmp(a->name, b->name);
+    int order = COMPARE(b->totals.self_ns, a->totals.self_ns);
+    return order ? order : strcmp(a->name, b->name);
 }
 
 void region_list_sort(struct region_list *list)
 {
+    intern_free(&list->places);
     if (list->count > 0)
         qsort(list->rows, list->count, sizeof *list->rows, compare_rows);
 }
@@ -43,7 +70,7 @@ void region_list_free(struct region_list *list)
     for (size_t i = 0; i < list->count; i++)
         region_free(&list->rows[i].region);
     free(list->rows);
-    *list = (struct region_list){0};
+    intern_free(&list->places);
 }
 
 struct overview *overview_create(void)
@@ -102,10 +129,8 @@ static void save(void *part, struct saving *saving)
 static void release(void *part)
 {
     struct overview *overview = *(struct overview **)part;
-    if (!overview)
-        return;
-    region_list_free(&overview->regions);
-    intern_free(&overview->region_names);
+    if (overview)
+        region_list_free(&overview->regions);
     free(overview);
 }
 
@@ -118,8 +143,9 @@ static void load(void *part, struct loading *loading)
     if (overview->source >= SOURCE_COUNT)
         reader_fail(in);
     usage_values_part.load(overview->peak, loading);
-    while (reader_more(in)) {
-        struct region_figures *row = append_row(&overview->regions);
+    for (struct region_list *list = &overview->regions; reader_more(in);) {
+        list->rows = alloc_extend(list->rows, &list->count, list->count + 1, sizeof *list->rows);
+        struct region_figures *row = &list->rows[list->count - 1];
         region_restore(&row->region, in);
         fields_load(row, row_fields, in);
         if (!row->region.name)
@@ -127,57 +153,21 @@ static void load(void *part, struct loading *loading)
     }
 }
 
-static void merge_row(struct region_figures *row, const struct region_figures *more)
-{
-    region_merge(&row->region, &more->region);
-    /* The quantiles of the parts do not give those of the whole. */
-    row->has_stated_quantiles |= more->has_stated_quantiles;
-    for (size_t i = 0; i < QUANTILES; i++)
-        row->stated_ns[i] = NAN;
-    if (more->processes == 0)
-        return;
-    if (row->processes == 0 || more->least.total_ns < row->least.total_ns)
-        row->least = more->least;
-    if (row->processes == 0 || more->most.total_ns > row->most.total_ns)
-        row->most = more->most;
-    row->processes += more->processes;
-    row->mean_ns = (double)row->region.totals.total_ns / (double)row->processes;
-}
-
-static void merge_regions(struct overview *overview, struct region_list *more)
-{
-    struct region_list *list = &overview->regions;
-    list->errors += more->errors;
-    for (struct region_figures *row = more->rows; more->count > 0; row++, more->count--) {
-        const char *name = row->region.name;
-        size_t place = intern_add(&overview->region_names, name, strlen(name));
-        if (place == list->count) {
-            *append_row(list) = *row;
-        } else {
-            merge_row(&list->rows[place], row);
-            region_free(&row->region);
-        }
-    }
-}
-
 static void merge_balance(struct balance *balance, const struct balance *more)
 {
     if (more->ranks == 0)
         return;
-    if (balance->ranks == 0) {
-        *balance = *more;
-        return;
+    if (balance->ranks == 0 || more->least_ns < balance->least_ns)
+        balance->least_ns = more->least_ns;
+    if (balance->ranks == 0 || more->most_ns > balance->most_ns) {
+        balance->most_ns = more->most_ns;
+        balance->slowest = more->slowest;
     }
     double total_ns =
         balance->mean_ns * (double)balance->ranks + more->mean_ns * (double)more->ranks;
     balance->ranks += more->ranks;
-    balance->mean_ns = total_ns / (double)balance->ranks;
-    if (more->least_ns < balance->least_ns)
-        balance->least_ns = more->least_ns;
-    if (more->most_ns > balance->most_ns) {
-        balance->most_ns = more->most_ns;
-        balance->slowest = more->slowest;
-    }
+    balance->mean_ns =
+        balance->ranks > more->ranks ? total_ns / (double)balance->ranks : more->mean_ns;
 }
 
 /* Both exist. */
@@ -189,7 +179,7 @@ static void merge(void *part, void *other)
     for (unsigned field = 0; field < USAGE_FIELDS; field++)
         overview->peak[field] = measured_add(overview->peak[field], more->peak[field]);
     merge_balance(&overview->balance, &more->balance);
-    merge_regions(overview, &more->regions);
+    region_list_merge(&overview->regions, &more->regions);
 }
 
 const struct part overview_part = {

@@ -43,13 +43,20 @@ struct region_figures {
 };
 
 struct region_list {
-    struct region_figures *rows; /* by self time, most first, then by name */
+    struct region_figures *rows; /* once sorted: by self time, most first, then by name */
     size_t count;
     uint64_t errors;
+    struct intern places; /* of the rows, until they are sorted */
 };
 
-/* Returns a new row, which owns a copy of the region. */
-struct region_figures *region_list_add(struct region_list *list, const struct region *region);
+/* These two are for a list that is yet to be sorted. The first makes a row if there is none. */
+struct region_figures *region_list_row(struct region_list *list, const char *name);
+void region_list_merge(struct region_list *list, const struct region_list *more);
+
+/* Counts more processes as users of a region. */
+void region_figures_count(struct region_figures *row, size_t processes, struct extreme least,
+                          struct extreme most);
+
 void region_list_sort(struct region_list *list);
 void region_list_free(struct region_list *list);
 
@@ -60,7 +67,6 @@ struct overview {
     double limit_in_s; /* until the memory limit is reached; NaN if that is not in sight */
     struct balance balance;
     struct region_list regions;
-    struct intern region_names; /* the rows' places, while nodes are being merged */
 };
 
 /* Nothing in it is measured. */

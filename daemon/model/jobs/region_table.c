@@ -1,91 +1,68 @@
 #include "daemon/model/jobs/region_table.h"
 
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/alloc.h"
-#include "common/intern.h"
 
-/* The sum of folded processes counts towards the mean, but is nobody's least or most. */
-static void finish_process(struct region_row *row)
+/* The process whose streams are being added to a row, and its time there. */
+struct user {
+    const struct process *process;
+    uint64_t total_ns;
+};
+
+static void count_user(struct region_figures *row, struct user *user)
 {
-    if (!row->process)
+    const struct process *process = user->process;
+    if (!process)
         return;
-    row->processes += row->process->folded ? row->process->folded : 1;
-    if (!row->least || row->least->folded ||
-        (!row->process->folded && row->process_ns < row->least_ns)) {
-        row->least = row->process;
-        row->least_ns = row->process_ns;
-    }
-    if (!row->most || row->most->folded ||
-        (!row->process->folded && row->process_ns > row->most_ns)) {
-        row->most = row->process;
-        row->most_ns = row->process_ns;
-    }
-    row->process_ns = 0;
+    struct extreme own = {user->total_ns, process_who(process)};
+    region_figures_count(row, process->folded ? process->folded : 1, own, own);
+    row->mean_ns = floor((double)row->region.totals.total_ns / (double)row->processes);
 }
 
-static void add_stream(struct region_table *table, struct intern *names,
-                       const struct stream *stream)
+static void add_stream(struct region_list *list, struct user **users, const struct stream *stream)
 {
+    list->errors += stream->errors;
     for (size_t i = 0; i < stream->region_count; i++) {
         const struct region *region = &stream->regions[i];
         if (region->totals.count == 0 && region->totals.open_ns == 0)
             continue;
-        const char *name = stream_region_name(stream, i);
-        uint32_t number = intern_add(names, name, strlen(name));
-        table->rows = alloc_extend(table->rows, &table->count, number + 1, sizeof *table->rows);
-        struct region_row *row = &table->rows[number];
-        if (!row->region.name)
-            row->region.name = alloc_text(name);
-        if (row->process != stream->process)
-            finish_process(row);
-        row->process = stream->process;
-        row->process_ns += region->totals.total_ns;
+        size_t held = list->count;
+        struct region_figures *row = region_list_row(list, stream_region_name(stream, i));
+        *users = alloc_extend(*users, &held, list->count, sizeof **users);
+        struct user *user = *users + (row - list->rows);
+        if (user->process != stream->process) {
+            count_user(row, user);
+            *user = (struct user){stream->process, 0};
+        }
+        user->total_ns += region->totals.total_ns;
         region_merge(&row->region, region);
     }
 }
 
-static int compare_rows(const void *left, const void *right)
+struct region_list region_table_collect(struct process *const *processes, size_t count)
 {
-    const struct region *a = &((const struct region_row *)left)->region;
-    const struct region *b = &((const struct region_row *)right)->region;
-    int order = COMPARE(b->totals.self_ns, a->totals.self_ns);
-    return order ? order : strcmp(a->name, b->name);
+    struct region_list list = {0};
+    struct user *users = NULL;
+    for (size_t p = 0; p < count; p++)
+        for (size_t s = 0; s < processes[p]->stream_count; s++)
+            add_stream(&list, &users, processes[p]->streams[s]);
+    for (size_t i = 0; users && i < list.count; i++)
+        count_user(&list.rows[i], &users[i]);
+    free(users);
+    region_list_sort(&list);
+    return list;
 }
 
-void region_table_collect(struct region_table *table, const struct process *const *processes,
-                          size_t count)
-{
-    struct intern names = {0};
-    *table = (struct region_table){0};
-    for (size_t p = 0; p < count; p++) {
-        for (size_t s = 0; s < processes[p]->stream_count; s++) {
-            add_stream(table, &names, processes[p]->streams[s]);
-            table->errors += processes[p]->streams[s]->errors;
-        }
-    }
-    intern_free(&names);
-    for (size_t i = 0; i < table->count; i++)
-        finish_process(&table->rows[i]);
-    if (table->count > 0)
-        qsort(table->rows, table->count, sizeof *table->rows, compare_rows);
-}
-
-void region_table_build(struct region_table *table, const struct job *job,
-                        const struct process *process)
+struct region_list region_table_build(const struct job *job, struct process *process)
 {
     if (process)
-        region_table_collect(table, &process, 1);
-    else
-        region_table_collect(table, (const struct process *const *)job->processes,
-                             job->process_count);
-}
-
-void region_table_free(struct region_table *table)
-{
-    for (size_t i = 0; i < table->count; i++)
-        region_free(&table->rows[i].region);
-    free(table->rows);
-    *table = (struct region_table){0};
+        return region_table_collect(&process, 1);
+    if (!job->overview)
+        return region_table_collect(job->processes, job->process_count);
+    struct region_list list = {0};
+    region_list_merge(&list, &job->overview->regions);
+    region_list_sort(&list);
+    return list;
 }

@@ -6,12 +6,13 @@
 #include "common/alloc.h"
 #include "daemon/model/calltree/calltree_record.h"
 #include "daemon/model/calltree/calltree_view.h"
-#include "daemon/model/findings/measure.h"
+#include "daemon/model/findings/verdicts.h"
 #include "daemon/model/format/kept.h"
 #include "daemon/model/jobs/busy.h"
 #include "daemon/model/jobs/lifecycle.h"
 #include "daemon/model/jobs/nodes.h"
 #include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/region_table.h"
 #include "tests/unit/daemon/support.h"
 
 enum { SPAN_MS = 40000, END_MS = SPAN_MS + 1000, BINS = 60 };
@@ -75,7 +76,8 @@ static struct job *keep(struct job *job, unsigned step)
 
 static void assert_same_regions(const struct job *job, const struct job *whole)
 {
-    struct region_list ours = measure_regions(job, NULL), theirs = measure_regions(whole, NULL);
+    struct region_list ours = region_table_build(job, NULL),
+                       theirs = region_table_build(whole, NULL);
     assert_int_equal(ours.count, theirs.count);
     for (size_t i = 0; i < ours.count; i++) {
         const struct region_figures *a = &ours.rows[i], *b = &theirs.rows[i];
@@ -122,8 +124,8 @@ static uint64_t sum_processes(struct job *job, bool of_events)
 static void assert_same_sums(struct job *job, struct job *whole)
 {
     struct overview ours, theirs;
-    assert_int_equal(measure_overview(job, 0, &ours), 0);
-    assert_int_equal(measure_overview(whole, 0, &theirs), 0);
+    assert_int_equal(verdicts_overview(job, 0, &ours), 0);
+    assert_int_equal(verdicts_overview(whole, 0, &theirs), 0);
     assert_int_equal(ours.cpu_ns, theirs.cpu_ns);
     assert_int_equal(ours.busy_ns, theirs.busy_ns);
     assert_int_equal(ours.balance.ranks, theirs.balance.ranks);
