@@ -84,9 +84,11 @@ static bool find_job(struct saver *saver, struct json_digits *id)
 {
     if (job_find(&saver->api, "pid", format_figure("%d", saver->root).text, id) != 0)
         return false;
-    if (!saver->turns.table)
+    if (!saver->turns.table) {
         turns_join(&saver->turns, saver->api.socket, id->text, saver->pattern, saver->folder,
                    saver->id);
+        saver->failing_since_ms = 0; /* one that is not the writer may get no reply for hours */
+    }
     return true;
 }
 

@@ -1,6 +1,7 @@
 """What kept reports hold, and what they cost in bytes: in a file, and in a second."""
 
 import ctypes
+import fcntl
 import json
 import os
 import random
@@ -13,6 +14,7 @@ import pytest
 from tests.e2e import wire
 from tests.e2e.command import document, millimon, prose
 from tests.e2e.harness import Daemon, parse_json, wait_for
+from tests.e2e.history import Faults
 from tests.e2e.observing import run
 
 MOST_BYTES = 8 << 20
@@ -219,3 +221,21 @@ def test_another_rank_takes_over_from_a_silent_writer(daemon, tmp_path, sign):
     finally:
         writer.send_signal(signal.SIGKILL)
         writer.wait()
+
+
+@pytest.mark.parametrize("trouble", ["missing", "folder", "foreign", "locked"])
+def test_a_report_is_kept_whatever_is_in_dev_shm(daemon, tmp_path, trouble):
+    file, folder = tmp_path / "turns", tmp_path / "kept"
+    with file.open("w") as holder:
+        if trouble == "locked":
+            fcntl.lockf(holder, fcntl.LOCK_EX)
+        elif trouble == "foreign" and os.geteuid() != 0:
+            pytest.skip("only root can make another user's file")
+        elif trouble == "foreign":
+            os.chown(file, 65534, 65534)
+        place = {"missing": tmp_path / "no" / "turns", "folder": tmp_path}.get(trouble, file)
+        Faults(daemon)
+        process = run(daemon, "--output", folder, "true", FAULTS_TURNS=str(place), **daemon.env)
+        assert process.wait() == 0
+    assert (file.stat().st_size > 0) == (trouble == "locked")
+    assert [each["name"] for each in document(daemon, "report", folder)["processes"]] == ["true"]

@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -42,6 +44,17 @@ static int fail(int64_t error)
 
 /* The C library names these parameters with reserved identifiers. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
+/* FAULTS_TURNS names what `run` finds in place of its file in /dev/shm. */
+int open(const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    const char *other = strstr(path, "/millimon-turns-") ? getenv("FAULTS_TURNS") : NULL;
+    return openat(AT_FDCWD, other ? other : path, flags, mode);
+}
 
 /* In the daemon, only SQLite reads and writes by position. */
 ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
