@@ -9,6 +9,7 @@
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "common/clock.h"
+#include "common/decimal.h"
 
 enum { ADDRESS_MS = 500, APPEAR_MS = 100, REPORT_MS = 1500, RETRY_MS = 2, NAME_COLUMNS = 40 };
 enum { RANKS_MS = 500, RANKS_RETRY_MS = 50 };
@@ -43,7 +44,7 @@ int summary_address(struct summary *summary, char address[DASHBOARD_ADDRESS_BYTE
     return error;
 }
 
-static void print_resources(FILE *out, const cJSON *report)
+static void print_resources(struct bytes *out, const cJSON *report)
 {
     double cpu_s = json_number(report, "cpu_s");
     double wall_s = json_number(report, "wall_s");
@@ -51,68 +52,68 @@ static void print_resources(FILE *out, const cJSON *report)
     const cJSON *process = NULL;
     cJSON_ArrayForEach (process, json_at(report, "processes"))
         processes += fmax(1, json_number(process, "folded"));
-    fprintf(out, "millimon: cpu %s", format_seconds(cpu_s).text);
+    append_format(out, "millimon: cpu %s", format_seconds(cpu_s).text);
     if (cpu_s > 0 && wall_s > 0)
-        fprintf(out, " (%.2f cores)", cpu_s / wall_s);
+        append_format(out, " (%.2f cores)", cpu_s / wall_s);
     if (json_at(report, "peak.rss_kb"))
-        fprintf(out, ", peak rss %s", format_kb(json_number(report, "peak.rss_kb")).text);
+        append_format(out, ", peak rss %s", format_kb(json_number(report, "peak.rss_kb")).text);
     if (json_at(report, "cgroup.limit_kb"))
-        fprintf(out, ", memory limit %s", format_kb(json_number(report, "cgroup.limit_kb")).text);
+        append_format(out, ", memory limit %s",
+                      format_kb(json_number(report, "cgroup.limit_kb")).text);
     if (json_at(report, "io.rchar_bytes"))
-        fprintf(out, ", read %s, wrote %s",
-                format_bytes(json_number(report, "io.rchar_bytes")).text,
-                format_bytes(json_number(report, "io.wchar_bytes")).text);
+        append_format(out, ", read %s, wrote %s",
+                      format_bytes(json_number(report, "io.rchar_bytes")).text,
+                      format_bytes(json_number(report, "io.wchar_bytes")).text);
     if (processes > 1)
-        fprintf(out, ", %s processes seen", format_count(processes).text);
-    fputc('\n', out);
+        append_format(out, ", %s processes seen", format_count(processes).text);
+    append_text(out, "\n");
 }
 
-static void print_warnings(FILE *out, const cJSON *report)
+static void print_warnings(struct bytes *out, const cJSON *report)
 {
     const cJSON *cgroup = json_at(report, "cgroup");
     if (json_at(report, "imbalance.ratio"))
-        fprintf(out, "millimon: slowest of %s ranks on this node: rank %s, %.2f times the mean\n",
-                json_digits(report, "imbalance.ranks").text,
-                json_digits(report, "imbalance.slowest.rank").text,
-                json_number(report, "imbalance.ratio"));
+        append_format(out,
+                      "millimon: slowest of %s ranks on this node: rank %s, %.2f times the mean\n",
+                      json_digits(report, "imbalance.ranks").text,
+                      json_digits(report, "imbalance.slowest.rank").text,
+                      json_number(report, "imbalance.ratio"));
     if (strcmp(json_string(report, "verdicts.kill"), "memory") == 0)
-        fprintf(out, "millimon: the OOM killer struck; processes killed in the job's cgroup: %s\n",
-                json_digits(cgroup, "oom_kills").text);
+        append_format(out,
+                      "millimon: the OOM killer struck; processes killed in the job's cgroup: %s\n",
+                      json_digits(cgroup, "oom_kills").text);
     if (json_at(cgroup, "limit_in_s"))
-        fprintf(out, "millimon: at this rate memory reaches the limit in about %s\n",
-                format_seconds(json_number(cgroup, "limit_in_s")).text);
+        append_format(out, "millimon: at this rate memory reaches the limit in about %s\n",
+                      format_seconds(json_number(cgroup, "limit_in_s")).text);
 }
 
-static void print_first_killed(FILE *out, const cJSON *report)
+static void print_first_killed(struct bytes *out, const cJSON *report)
 {
     const cJSON *first = json_at(report, "verdicts.first_failure");
     if (json_count(report, "processes") > 1 && json_number(report, "job.exit_code") != 0 &&
         job_is(first, "killed"))
-        fprintf(out, "millimon: %s was %s\n",
-                text_safe(job_process_label(first).text, NAME_COLUMNS).text,
-                text_safe(job_outcome(first).text, NAME_COLUMNS).text);
+        append_format(out, "millimon: %s was %s\n",
+                      text_safe(job_process_label(first).text, NAME_COLUMNS).text,
+                      text_safe(job_outcome(first).text, NAME_COLUMNS).text);
 }
 
 /* In one write, so that jobs that share a terminal do not mix their lines. */
 static void print_report(const cJSON *report)
 {
-    char lines[2048] = "";
-    FILE *out = fmemopen(lines, sizeof lines - 1, "w");
-    if (!out)
-        return;
+    struct bytes lines = {0}, *out = &lines;
     const cJSON *job = json_at(report, "job");
     text_use_locale();
-    fprintf(out, "millimon: job %s (%s): %s after %s\n", json_digits(job, "id").text,
-            text_safe(json_string(job, "name"), NAME_COLUMNS).text,
-            job_is(job, "running") ? "still running"
-                                   : text_safe(job_outcome(job).text, NAME_COLUMNS).text,
-            format_seconds(json_number(report, "wall_s")).text);
+    append_format(out, "millimon: job %s (%s): %s after %s\n", json_digits(job, "id").text,
+                  text_safe(json_string(job, "name"), NAME_COLUMNS).text,
+                  job_is(job, "running") ? "still running"
+                                         : text_safe(job_outcome(job).text, NAME_COLUMNS).text,
+                  format_seconds(json_number(report, "wall_s")).text);
     print_first_killed(out, report);
     print_resources(out, report);
     print_warnings(out, report);
-    fprintf(out, "millimon: for more: millimon report %s\n", json_digits(job, "id").text);
-    fclose(out);
-    fputs(lines, stderr);
+    append_format(out, "millimon: for more: millimon report %s\n", json_digits(job, "id").text);
+    fwrite(lines.data, 1, lines.size, stderr);
+    bytes_free(out);
 }
 
 static int fetch(const struct summary *summary, struct api *api, cJSON **document)

@@ -44,10 +44,10 @@ static void save_section(void *owner, const struct part_row *row, struct saving 
     size_t start = out->size;
     bytes_append(out, (uint8_t[]){(uint8_t)row->tag, row->part->version}, 2);
     size_t body = bytes_begin_blob(out);
-    if (row->part->fields)
-        fields_save((char *)owner + row->offset, row->part->fields, out);
-    else
+    if (row->part->save)
         row->part->save((char *)owner + row->offset, saving);
+    else
+        fields_save((char *)owner + row->offset, row->part->fields, out);
     if (out->size == body || (out->size == body + 1 && out->data[body] == 0))
         out->size = start;
     else
@@ -70,6 +70,14 @@ bool loading_spend(struct loading *loading, uint64_t cost)
     return !loading->in->failed;
 }
 
+void part_load(const struct part *part, void *into, struct loading *loading)
+{
+    if (part->load)
+        part->load(into, loading);
+    else
+        fields_load(into, part->fields, loading->in);
+}
+
 /* `seen` has a bit for each row that this list has filled. */
 static void load_section(void *owner, const struct part_row *table, struct reader *list,
                          uint64_t *seen, struct loading *loading)
@@ -90,10 +98,7 @@ static void load_section(void *owner, const struct part_row *table, struct reade
     *seen |= BIT(row - table);
     loading->in = &body;
     loading->version = (unsigned)version;
-    if (row->part->fields)
-        fields_load((char *)owner + row->offset, row->part->fields, &body);
-    else
-        row->part->load((char *)owner + row->offset, loading);
+    part_load(row->part, (char *)owner + row->offset, loading);
     loading->in = NULL;
     if (body.failed || reader_more(&body))
         reader_fail(list);

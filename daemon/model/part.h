@@ -57,7 +57,7 @@ void fields_load(void *owner, const struct field *fields, struct reader *in);
 struct part {
     uint8_t version; /* raise it when the bytes change; `load` must still take the earlier ones */
     bool is_history_only;       /* kept reports leave it out */
-    const struct field *fields; /* for a part that is nothing more, instead of `save` and `load` */
+    const struct field *fields; /* instead of `save`, or of `load`, where that is NULL */
     /* Marks the part as saved. Writing nothing, or a lone zero, leaves the section out. */
     void (*save)(void *part, struct saving *saving);
     /* Adds a save to what earlier ones gave. The bytes may come from anywhere. */
@@ -74,6 +74,9 @@ struct part_row {
     const struct part *part;
     size_t offset; /* of the part in its owner */
 };
+
+/* Reads the bytes of one part, without the head of a section. */
+void part_load(const struct part *part, void *into, struct loading *loading);
 
 void parts_save(void *owner, const struct part_row *table, struct saving *saving);
 void parts_load(void *owner, const struct part_row *table, struct loading *loading);

@@ -8,14 +8,6 @@
 
 enum { METRICS_THEN = 16 };
 
-static void load_part(const struct part *part, void *into, struct loading *loading)
-{
-    if (part->fields)
-        fields_load(into, part->fields, loading->in);
-    else
-        part->load(into, loading);
-}
-
 static void load_usage(struct usage *usage, struct reader *in)
 {
     struct usage_sample origin = {0};
@@ -106,21 +98,21 @@ static void load_process(struct process *process, struct loading *loading)
 {
     struct reader *in = loading->in;
     if (reader_get(in))
-        load_part(&process_identity_part, process, loading);
-    load_part(&life_part, &process->life, loading);
+        part_load(&process_identity_part, process, loading);
+    part_load(&life_part, &process->life, loading);
     process->folded = reader_get(in);
     uint64_t flags = reader_get(in);
     process->nested = flags & 1U;
     process->left_tree = flags & 2U;
     process->observer = reader_get(in);
     process->last_event_ms = reader_signed(in);
-    load_part(&reading_part, &process->latest, loading);
+    part_load(&reading_part, &process->latest, loading);
     for (size_t source = SOURCE_REGIONS; source <= SOURCE_CPU; source++) {
         process->busy_ns[source] = reader_get(in);
-        load_part(&process_series_part, &process->busy[source], loading);
+        part_load(&process_series_part, &process->busy[source], loading);
     }
-    load_part(&events_part, &process->events, loading);
-    load_part(&phases_part, &process->phases, loading);
+    part_load(&events_part, &process->events, loading);
+    part_load(&phases_part, &process->phases, loading);
     load_usage(&process->usage, in);
     size_t streams = reader_bounded(in, PROCESS_MAX_STREAMS);
     for (size_t i = 0; i < streams; i++)
@@ -140,17 +132,17 @@ int format1_load(struct job *job, struct reader in)
                                            JOB(busy_ns[SOURCE_CPU]),
                                            {0}};
     struct loading *loading = &(struct loading){.in = &in, .version = 1};
-    load_part(&life_part, &job->info.life, loading);
+    part_load(&life_part, &job->info.life, loading);
     fields_load(job, figures, &in);
-    load_part(&job_series_part, &job->busy[SOURCE_REGIONS], loading);
-    load_part(&job_series_part, &job->busy[SOURCE_CPU], loading);
-    load_part(&job_series_part, &job->busy[SOURCE_AUTO], loading);
+    part_load(&job_series_part, &job->busy[SOURCE_REGIONS], loading);
+    part_load(&job_series_part, &job->busy[SOURCE_CPU], loading);
+    part_load(&job_series_part, &job->busy[SOURCE_AUTO], loading);
     load_usage(&job->usage, &in);
-    load_part(&annotations_part, &job->annotations, loading);
-    load_part(&diagnostics_part, &job->diagnostics, loading);
-    load_part(&cgroup_part, &job->cgroup, loading);
+    part_load(&annotations_part, &job->annotations, loading);
+    part_load(&diagnostics_part, &job->diagnostics, loading);
+    part_load(&cgroup_part, &job->cgroup, loading);
     load_stacks(&job->calltree, max_i64(job->ready_ms, job->info.life.end_ms), &in);
-    load_part(&memos_part, &job->memos, loading);
+    part_load(&memos_part, &job->memos, loading);
     job_load_processes(job, loading, load_process);
     return in.failed || reader_more(&in) ? -EBADMSG : 0;
 }

@@ -1,25 +1,20 @@
 #include "daemon/model/jobs/model.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "common/alloc.h"
-#include "common/hash.h"
 
 /* What one user's running jobs hold. */
 struct account {
-    uint32_t uid;
     uint64_t processes, names;
-    UT_hash_handle hh;
 };
 
 static struct account *account_of(struct model *model, uint32_t uid)
 {
-    struct account *account = NULL;
-    HASH_FIND(hh, model->accounts, &uid, sizeof uid, account);
-    if (!account) {
-        account = alloc_zeroed(1, sizeof *account);
-        account->uid = uid;
-        HASH_ADD(hh, model->accounts, uid, sizeof uid, account);
-    }
-    return account;
+    size_t count = model->uids.count, place = intern_add(&model->uids, &uid, sizeof uid);
+    model->accounts = alloc_extend(model->accounts, &count, place + 1, sizeof *model->accounts);
+    return &model->accounts[place];
 }
 
 struct model *model_create(const struct limits *limits, const char *host)
@@ -35,13 +30,8 @@ struct model *model_create(const struct limits *limits, const char *host)
 void model_free(struct model *model)
 {
     bytes_free(&model->kept_values);
-    struct account *account = model->accounts;
-    HASH_CLEAR(hh, model->accounts);
-    while (account) {
-        struct account *next = account->hh.next;
-        free(account);
-        account = next;
-    }
+    intern_free(&model->uids);
+    free(model->accounts);
     job_destroy(model->all);
     free(model->queued);
     bytes_free(&model->urgent_ids);

@@ -42,6 +42,7 @@ struct model {
     size_t kept_value_count;
 
     struct identity_entry *identities;
+    struct intern uids; /* their numbers are the places of the accounts */
     struct account *accounts;
 };
 

@@ -82,11 +82,6 @@ static void save_identity(void *part, struct saving *saving)
         fields_save(part, identity_fields, saving->out);
 }
 
-static void load_identity(void *part, struct loading *loading)
-{
-    fields_load(part, identity_fields, loading->in);
-}
-
 static const struct field position_fields[] = {STREAM(peer_pid),
                                                STREAM(open),
                                                STREAM(sources),
@@ -208,7 +203,7 @@ static void free_threads(void *part)
 }
 
 const struct part_row stream_parts[] = {
-    {'i', &(const struct part){.version = 1, .save = save_identity, .load = load_identity}, 0},
+    {'i', &(const struct part){.version = 1, .save = save_identity, .fields = identity_fields}, 0},
     {'p', &(const struct part){.version = 1, .save = save_position, .load = load_position}, 0},
     {'u', &usage_values_part, offsetof(struct stream, tree)},
     {'r',
