@@ -13,6 +13,7 @@ lint_c() {
     # Nearly all the time goes to functions whose paths the analyzer never exhausts anyway.
     local budget=(-Xclang -analyzer-config -Xclang max-nodes=30000)
     sources '*.c' '*.h' '*.cpp' | xargs -0 clang-format --dry-run --Werror || status=1
+    sources '*.c' '*.h' ':!tests/' | xargs -0 "$PYTHON" tools/includes.py || status=1
     need_peer_libraries
     configure release || return
     sources '*.c' | xargs -0 -n 2 -P "$(nproc)" clang-tidy -p "$BUILD_ROOT/release" --quiet \
