@@ -5,6 +5,9 @@
 
 #include <dwarf.h>
 #include <gelf.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 
@@ -50,6 +53,29 @@ void collector_map(struct collector *collector, uint32_t process, struct mapping
         return;
     mapping.module = modules_find(&collector->modules, path, link);
     spaces_map(&collector->spaces, process, mapping);
+}
+
+void collector_read_maps(struct collector *collector, uint32_t process, FILE *maps,
+                         const char *link)
+{
+    if (!maps)
+        return;
+    /* A long job's program may have been rebuilt since it started, but the link still opens it. */
+    char program[PATH_MAX] = "", *line = NULL;
+    bool has_program = link && readlink(link, program, sizeof program - 1) > 0;
+    for (size_t size = 0; getline(&line, &size, maps) > 0;) {
+        struct mapping mapping = {0};
+        int path_at = 0;
+        line[strcspn(line, "\n")] = '\0';
+        /* NOLINTNEXTLINE(cert-err34-c): only START-END ??x? OFFSET DEVICE INODE sets `path_at` */
+        sscanf(line, "%" SCNx64 "-%" SCNx64 " %*2cx%*c %" SCNx64 " %*s %*s %n", &mapping.start,
+               &mapping.end, &mapping.file_offset, &path_at);
+        if (path_at)
+            collector_map(collector, process, mapping, line + path_at,
+                          has_program && strcmp(line + path_at, program) == 0 ? link : NULL);
+    }
+    free(line);
+    fclose(maps);
 }
 
 static int32_t saved_fp_offset(Dwarf_Frame *frame)

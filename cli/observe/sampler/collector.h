@@ -3,6 +3,7 @@
 #define CLI_OBSERVE_SAMPLER_COLLECTOR_H
 
 #include <pthread.h>
+#include <stdio.h>
 
 #include "cli/observe/sampler/spaces.h"
 #include "proto/shared/capture.h"
@@ -42,6 +43,10 @@ void collector_open(struct collector *collector);
 /* `mapping` comes without its module, which modules_find gives for `path` and `link`. */
 void collector_map(struct collector *collector, uint32_t process, struct mapping mapping,
                    const char *path, const char *link);
+/* Takes the code in the text of /proc/PID/maps, and closes `maps`, which may be NULL. `link`,
+ * unless NULL, is /proc/PID/exe. */
+void collector_read_maps(struct collector *collector, uint32_t process, FILE *maps,
+                         const char *link);
 void collector_add(struct collector *collector, uint32_t process, const struct capture *capture);
 
 /* Hands over the stacks since the last call. For any thread. */

@@ -22,31 +22,6 @@ static struct module_key key_of(const char *path, const char *file)
         (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec, hash};
 }
 
-static struct module *find(struct modules *modules, const char *path, const char *file)
-{
-    if (!path[0] || strcmp(path, "//anon") == 0)
-        return modules->by_index[0];
-    struct module_key key = key_of(path, file);
-    struct module *module;
-    HASH_FIND(hh, modules->by_key, &key, sizeof key, module);
-    if (module)
-        return module;
-    size_t size = strlen(path) + 1;
-    if (modules->count == MODULES_MAX)
-        return modules->by_index[0];
-    module = alloc_zeroed(1, sizeof *module + size);
-    memcpy(module->path, path, size);
-    const char *slash = strrchr(module->path, '/');
-    module->name = slash ? slash + 1 : module->path;
-    module->key = key;
-    module->fd = -1;
-    module->index = modules->count;
-    HASH_ADD(hh, modules->by_key, key, sizeof key, module);
-    modules->by_index[module->index] = module;
-    modules->count++;
-    return module;
-}
-
 /* Read, not mapped: a file that is cut short meanwhile must not kill this program with SIGBUS. */
 static void open_file(struct module *module, const char *file)
 {
@@ -60,7 +35,22 @@ static void open_file(struct module *module, const char *file)
 
 struct module *modules_find(struct modules *modules, const char *path, const char *link)
 {
-    struct module *module = find(modules, path, link ? link : path);
+    if (!path[0] || strcmp(path, "//anon") == 0)
+        return modules->by_index[0];
+    struct module_key key = key_of(path, link ? link : path);
+    struct module *module;
+    HASH_FIND(hh, modules->by_key, &key, sizeof key, module);
+    if (!module && modules->count == MODULES_MAX)
+        return modules->by_index[0];
+    if (!module) {
+        module = alloc_zeroed(1, sizeof *module + strlen(path) + 1);
+        *module = (struct module){.key = key, .index = modules->count, .fd = -1};
+        stpcpy(module->path, path);
+        module->name = basename(module->path);
+        HASH_ADD(hh, modules->by_key, key, sizeof key, module);
+        modules->by_index[module->index] = module;
+        modules->count++;
+    }
     if (link && !module->opened)
         open_file(module, link);
     return module;

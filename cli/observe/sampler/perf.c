@@ -1,9 +1,5 @@
 #include "cli/observe/sampler/perf.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <unistd.h>
-
 #ifdef __x86_64__
 #include <asm/perf_regs.h>
 #define STACK_REGISTERS (1U << PERF_REG_X86_BP | 1U << PERF_REG_X86_SP)
@@ -42,24 +38,10 @@ int perf_attach(struct rings *rings, pid_t pid, int64_t period_ns)
 /* Through a thread, since the process's own files are empty once its main thread has left. */
 static void read_mappings(struct collector *collector, uint32_t pid, pid_t tid)
 {
-    char path[64], program[PATH_MAX] = "", *line = NULL;
-    snprintf(path, sizeof path, "/proc/%d/maps", tid);
-    FILE *in = fopen(path, "re");
-    if (!in)
-        return;
-    /* A long job's program may have been rebuilt since it started, but this link still opens it. */
-    snprintf(path, sizeof path, "/proc/%d/exe", tid);
-    bool has_program = readlink(path, program, sizeof program - 1) > 0;
-    for (size_t size = 0; getline(&line, &size, in) > 0;) {
-        struct mapping mapping;
-        line[strcspn(line, "\n")] = '\0';
-        const char *name = spaces_parse_mapping(line, &mapping);
-        if (name)
-            collector_map(collector, pid, mapping, name,
-                          has_program && strcmp(name, program) == 0 ? path : NULL);
-    }
-    free(line);
-    fclose(in);
+    char maps[32], link[32];
+    snprintf(maps, sizeof maps, "/proc/%d/maps", tid);
+    snprintf(link, sizeof link, "/proc/%d/exe", tid);
+    collector_read_maps(collector, pid, fopen(maps, "re"), link);
     spaces_count_threads(&collector->spaces, pid, SPACES_UNCOUNTED);
 }
 

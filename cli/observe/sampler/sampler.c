@@ -23,7 +23,7 @@ enum {
 #define NAMING_PATIENCE_NS (30 * NS_PER_S)
 #define DAEMON_PATIENCE_NS (3 * NS_PER_S)
 
-enum stage { STAGE_RUNNING, STAGE_STOPPING, STAGE_COLLECTED, STAGE_NAMED };
+enum stage { STAGE_RUNNING, STAGE_STOPPING, STAGE_NAMED };
 
 struct sampler {
     const struct options *options;
@@ -121,7 +121,6 @@ static void *collect(void *context)
         else
             rings_read(&sampler->perf, clock_now_ns(), perf_take, &sampler->collector);
     }
-    advance(sampler, STAGE_COLLECTED);
     return NULL;
 }
 
@@ -140,7 +139,9 @@ static void *name(void *context)
 {
     struct sampler *sampler = context;
     for (bool last = false; !last;) {
-        last = await_stage(sampler, STAGE_COLLECTED, sampler->options->interval_ns);
+        last = await_stage(sampler, STAGE_STOPPING, sampler->options->interval_ns);
+        if (last)
+            pthread_join(sampler->collecting, NULL);
         struct stacks raw = collector_take(&sampler->collector), batch = {0};
         for (struct stack *stack; (stack = stacks_pop(&raw)); free(stack)) {
             if (!resolver_add(&sampler->resolver, stack, &batch))
@@ -156,11 +157,10 @@ static void *name(void *context)
 /* These two return why they failed, or NULL. */
 static const char *start_threads(struct sampler *sampler)
 {
-    int error = pthread_create(&sampler->collecting, NULL, collect, sampler);
-    if (!error && (error = pthread_create(&sampler->naming, NULL, name, sampler))) {
-        advance(sampler, STAGE_STOPPING);
-        pthread_join(sampler->collecting, NULL);
-    }
+    /* Left alone, this one only idles. */
+    int error = pthread_create(&sampler->naming, NULL, name, sampler);
+    if (!error)
+        error = pthread_create(&sampler->collecting, NULL, collect, sampler);
     return error ? strerror(error) : NULL;
 }
 
@@ -301,7 +301,6 @@ void sampler_finish(struct sampler *sampler)
                       "the last samples are missing: reading symbols took too long");
         return;
     }
-    pthread_join(sampler->collecting, NULL);
     pthread_join(sampler->naming, NULL);
     if (sampler->timer.mailbox && !sampler->timer.mailbox->processes)
         uplink_notify(sampler->uplink, "sample_hint",

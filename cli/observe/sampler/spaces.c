@@ -17,8 +17,7 @@ struct space *spaces_find(struct space **spaces, uint32_t process)
 
 void spaces_forget(struct space **spaces, uint32_t process)
 {
-    struct space *space;
-    HASH_FIND(hh, *spaces, &process, sizeof process, space);
+    struct space *space = spaces_find(spaces, process);
     if (!space)
         return;
     HASH_DEL(*spaces, space);
@@ -98,25 +97,4 @@ void spaces_count_threads(struct space **spaces, uint32_t process, int change)
     struct space *space = spaces_find(spaces, process);
     if (space && (space->threads += change) == 0)
         spaces_forget(spaces, process);
-}
-
-static char *skip_field(char *at)
-{
-    at += strspn(at, " ");
-    return at + strcspn(at, " ");
-}
-
-/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-const char *spaces_parse_mapping(char *line, struct mapping *mapping)
-{
-    *mapping = (struct mapping){.start = strtoull(line, &line, 16)};
-    if (*line != '-')
-        return NULL;
-    mapping->end = strtoull(line + 1, &line, 16);
-    char *offset = skip_field(line);
-    if (!memchr(line, 'x', (size_t)(offset - line)))
-        return NULL;
-    mapping->file_offset = strtoull(offset, &line, 16);
-    line = skip_field(skip_field(line));
-    return line + strspn(line, " ");
 }

@@ -27,10 +27,6 @@ const struct mapping *spaces_mapping(const struct space *space, uint64_t address
 /* Replaces whatever lay at these addresses. */
 void spaces_map(struct space **spaces, uint32_t process, struct mapping mapping);
 
-/* Reads a line of /proc/PID/maps: fills in all but the module, and returns the path within `line`.
- * NULL unless it maps code. */
-const char *spaces_parse_mapping(char *line, struct mapping *mapping);
-
 void spaces_fork(struct space **spaces, uint32_t parent, uint32_t child);
 void spaces_forget(struct space **spaces, uint32_t process);
 

@@ -64,9 +64,7 @@ static void ranges_add(struct ranges *ranges, struct range range)
 static int compare_ranges(const void *left, const void *right)
 {
     const struct range *a = left, *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    return (a->item > b->item) - (a->item < b->item);
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->item, b->item);
 }
 
 static void ranges_sort(struct ranges *ranges)

@@ -63,16 +63,9 @@ static void take_letter(struct collector *collector, struct letter *letter)
     if (letter->kind == LETTER_CAPTURE && letter->capture.caller_count <= CAPTURE_MAX_CALLERS &&
         letter->capture.stack_bytes <= CAPTURE_STACK_BYTES && letter->capture.weight)
         collector_add(collector, letter->process, &letter->capture);
-    if (letter->kind != LETTER_MAPS || letter->text_bytes > sizeof letter->text)
-        return;
-    char *line = letter->text, *end = line + letter->text_bytes;
-    for (char *stop; (stop = memchr(line, '\n', (size_t)(end - line))); line = stop + 1) {
-        *stop = '\0';
-        struct mapping mapping;
-        const char *path = spaces_parse_mapping(line, &mapping);
-        if (path)
-            collector_map(collector, letter->process, mapping, path, NULL);
-    }
+    if (letter->kind == LETTER_MAPS && letter->text_bytes <= sizeof letter->text)
+        collector_read_maps(collector, letter->process,
+                            fmemopen(letter->text, letter->text_bytes, "r"), NULL);
 }
 
 void timer_read(struct timer *timer, struct collector *collector, bool last)
