@@ -19,19 +19,6 @@ struct thread_reading {
     UT_hash_handle hh;
 };
 
-static int64_t ticks_to_ns(int64_t ticks)
-{
-    return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
-}
-
-/* /proc counts from boot, which unlike the monotonic clock includes the time spent suspended. */
-static int64_t start_time_ns(uint64_t start_ticks)
-{
-    int64_t now_ns = clock_now_ns();
-    int64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - ticks_to_ns((int64_t)start_ticks);
-    return age_ns >= 0 && age_ns <= now_ns ? now_ns - age_ns : now_ns;
-}
-
 static bool read_stat(struct member *process)
 {
     char text[TEXT_BYTES];
@@ -76,7 +63,7 @@ int member_open(pid_t pid, struct member **process)
         member_close(fresh);
         return error;
     }
-    fresh->start_ns = start_time_ns(fresh->stat.start_ticks);
+    fresh->start_ns = clock_start_ns(fresh->stat.start_ticks);
     fresh->binned_ms = fresh->start_ns / NS_PER_MS;
     *process = fresh;
     return 0;
@@ -155,8 +142,8 @@ static void read_account(struct member *process, int64_t cpu_ns)
     sources_read_stat(FROM_STAT, stat, own.values);
     totals_raise(&process->account.own, &own);
 
-    whole.values[USAGE_USER_NS] = ticks_to_ns(stat->fields[STAT_CHILDREN_USER]);
-    whole.values[USAGE_SYSTEM_NS] = ticks_to_ns(stat->fields[STAT_CHILDREN_SYSTEM]);
+    whole.values[USAGE_USER_NS] = clock_ticks_to_ns(stat->fields[STAT_CHILDREN_USER]);
+    whole.values[USAGE_SYSTEM_NS] = clock_ticks_to_ns(stat->fields[STAT_CHILDREN_SYSTEM]);
     uint64_t apart = METRICS_OF_CPU | sources_read_stat(FROM_STAT_CHILDREN, stat, whole.values);
     while (apart) {
         unsigned field = take_bit(&apart);

@@ -158,20 +158,11 @@ void millimon_stop(void)
     stop(SHARED_STOPPED, 0, STACK_PLACE);
 }
 
-#ifdef __GLIBC__
 static void at_exit(int status, void *unused)
 {
     (void)unused;
     stop(SHARED_EXITED, status & 0xff, STACK_PLACE);
 }
-#define WATCH_EXIT() on_exit(at_exit, NULL)
-#else
-static void at_exit(void)
-{
-    stop(SHARED_EXITED, EXIT_CODE_UNKNOWN, STACK_PLACE);
-}
-#define WATCH_EXIT() atexit(at_exit)
-#endif
 
 static int fail(int error)
 {
@@ -185,7 +176,7 @@ static void prepare(void)
     int error = pool_watch_threads();
     if (!error)
         error = watch_forks();
-    if (error || WATCH_EXIT() != 0)
+    if (error || on_exit(at_exit, NULL) != 0)
         fail(error ? error : -ENOMEM);
 }
 

@@ -44,15 +44,6 @@ static struct line {
     uint8_t buffer[sizeof(struct frame_resume) + LINK_BATCH_BYTES];
 } line;
 
-/* /proc counts from boot, which unlike the monotonic clock includes the time spent suspended. */
-static int64_t start_ns(uint64_t start_ticks)
-{
-    int64_t now_ns = clock_now_ns();
-    int64_t age_ns =
-        clock_read_ns(CLOCK_BOOTTIME) - (int64_t)start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
-    return start_ticks && age_ns >= 0 && age_ns <= now_ns ? now_ns - age_ns : now_ns;
-}
-
 static uint64_t start_ticks_of(int pid)
 {
     struct stat_line stat;
@@ -74,7 +65,7 @@ void link_open(void)
     hello->magic = FRAME_MAGIC;
     hello->version = FRAME_VERSION;
     hello->start_ticks = start_ticks_of(0);
-    hello->start_ns = start_ns(hello->start_ticks);
+    hello->start_ns = clock_start_ns(hello->start_ticks);
     hello->parent_pid = (uint32_t)getppid();
     hello->parent_start_ticks = hello->parent_pid ? start_ticks_of((int)hello->parent_pid) : 0;
     hello->rank = identity_rank();
