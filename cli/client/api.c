@@ -2,7 +2,6 @@
 
 #include <curl/curl.h>
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,16 +12,6 @@
 
 enum { TIMEOUT_MS = 15000, CONNECT_TIMEOUT_MS = 5000, REPLY_MAX_BYTES = 256 << 20 };
 
-__attribute__((format(printf, 3, 4))) static int fail(struct api *api, int error,
-                                                      const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(api->error, sizeof api->error, format, arguments);
-    va_end(arguments);
-    return error;
-}
-
 static size_t collect(char *data, size_t size, size_t count, void *body)
 {
     return ftell(body) < REPLY_MAX_BYTES ? fwrite(data, size, count, body) : 0;
@@ -32,7 +21,7 @@ static int open_handle(struct api *api)
 {
     *api = (struct api){.curl = curl_easy_init(), .timeout_ms = TIMEOUT_MS};
     if (!api->curl)
-        return fail(api, -ENOMEM, "cannot set up libcurl");
+        return fail(api->error, -ENOMEM, "cannot set up libcurl");
     curl_easy_setopt(api->curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(api->curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(api->curl, CURLOPT_USERAGENT, "millimon/" MILLIMON_VERSION_STRING);
@@ -52,7 +41,7 @@ int api_open_socket(struct api *api, const char *socket)
     curl_easy_setopt(api->curl, CURLOPT_PROXY, "");
     /* Without this option the requests would go to port 80. */
     if (curl_easy_setopt(api->curl, CURLOPT_UNIX_SOCKET_PATH, path) != CURLE_OK)
-        return fail(api, -ENOTSUP, "this libcurl cannot use Unix sockets; give --url");
+        return fail(api->error, -ENOTSUP, "this libcurl cannot use Unix sockets; give --url");
     return 0;
 }
 
@@ -67,12 +56,12 @@ static int take_token(struct api *api, const char *query)
         if (token && token_is_valid(token))
             snprintf(api->token, sizeof api->token, "%s", token);
         curl_free(token);
-        return api->token[0] ? 0 : fail(api, -EINVAL, "the URL's token= is not a token");
+        return api->token[0] ? 0 : fail(api->error, -EINVAL, "the URL's token= is not a token");
     }
     const char *path = getenv("MILLIMON_TOKEN_FILE");
     int error = path && path[0] ? token_read(path, api->token) : 0;
     if (error)
-        return fail(api, -EACCES, "cannot use MILLIMON_TOKEN_FILE, %s: %s", path,
+        return fail(api->error, -EACCES, "cannot use MILLIMON_TOKEN_FILE, %s: %s", path,
                     error == -EINVAL ? "it must hold one token, without spaces" : strerror(-error));
     return 0;
 }
@@ -89,7 +78,7 @@ int api_open_url(struct api *api, const char *url)
     snprintf(api->base, sizeof api->base, "%.*s", (int)length, url);
     if (length >= sizeof api->base ||
         (strncmp(api->base, "http://", 7) != 0 && strncmp(api->base, "https://", 8) != 0))
-        return fail(api, -EINVAL, "--url takes an address such as http://node7:6455");
+        return fail(api->error, -EINVAL, "--url takes an address such as http://node7:6455");
     error = take_token(api, url + query);
     if (api->token[0]) {
         curl_easy_setopt(api->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
@@ -111,7 +100,8 @@ int api_open(struct api *api, const char *url)
     *api = (struct api){0};
     struct daemon_address address;
     int error = daemon_ensure(&address);
-    return error ? fail(api, error, "%s", address.error) : api_open_socket(api, address.socket);
+    return error ? fail(api->error, error, "%s", address.error)
+                 : api_open_socket(api, address.socket);
 }
 
 void api_close(struct api *api)
@@ -157,14 +147,14 @@ static int transfer(struct api *api, FILE *body)
     case CURLE_OK:
         return 0;
     case CURLE_OPERATION_TIMEDOUT:
-        return fail(api, -ETIMEDOUT, "the daemon at %s does not answer; is it stopped?",
+        return fail(api->error, -ETIMEDOUT, "the daemon at %s does not answer; is it stopped?",
                     place(api));
     case CURLE_COULDNT_CONNECT:
-        return fail(api, -ECONNREFUSED, "cannot connect to a daemon at %s", place(api));
+        return fail(api->error, -ECONNREFUSED, "cannot connect to a daemon at %s", place(api));
     case CURLE_WRITE_ERROR:
-        return fail(api, -EFBIG, "the reply from %s is too large", place(api));
+        return fail(api->error, -EFBIG, "the reply from %s is too large", place(api));
     default:
-        return fail(api, -EIO, "cannot ask %s: %s", place(api),
+        return fail(api->error, -EIO, "cannot ask %s: %s", place(api),
                     detail[0] ? detail : curl_easy_strerror(code));
     }
 }
@@ -176,46 +166,40 @@ static int explain(struct api *api, const char *route, cJSON *reply)
     const char *cause = json_string(reply, "error");
     int error = status == 404 ? -ENOENT : status == 400 ? -EINVAL : -EIO;
     if (status == 401)
-        error = fail(api, -EACCES, "%s %s; add ?token=... to --url, or set MILLIMON_TOKEN_FILE",
-                     place(api), api->token[0] ? "refused the token" : "needs a token");
+        error =
+            fail(api->error, -EACCES, "%s %s; add ?token=... to --url, or set MILLIMON_TOKEN_FILE",
+                 place(api), api->token[0] ? "refused the token" : "needs a token");
     else if (!cause[0])
-        error = fail(api, -EPROTO, "%s does not look like millimond: %s gave status %ld and no %s",
-                     place(api), route, status, status == 200 ? "JSON" : "explanation");
+        error = fail(api->error, -EPROTO,
+                     "%s does not look like millimond: %s gave status %ld and no %s", place(api),
+                     route, status, status == 200 ? "JSON" : "explanation");
     else
-        fail(api, error, "%s", cause);
+        fail(api->error, error, "%s", cause);
     cJSON_Delete(reply);
     return error;
 }
 
-/* The caller frees *text, even after a failure. */
-static int download(struct api *api, const char *route, const char *const *query, char **text,
-                    size_t *size)
+int api_get_text(struct api *api, const char *route, const char *const *query, char **text)
 {
-    FILE *body = set_url(api, route, query) == CURLE_OK ? open_memstream(text, size) : NULL;
+    char *reply = NULL;
+    size_t size = 0;
+    FILE *body = set_url(api, route, query) == CURLE_OK ? open_memstream(&reply, &size) : NULL;
     int error = body ? transfer(api, body) : 0;
     if ((!body || fclose(body) != 0) && !error)
-        return fail(api, -ENOMEM, "out of memory");
-    return error || api->status == 200 ? error : explain(api, route, json_parse(*text, *size));
+        error = fail(api->error, -ENOMEM, "out of memory");
+    else if (!error && (api->status != 200 || strlen(reply) != size))
+        error = explain(api, route, json_parse(reply, size));
+    free(error ? reply : NULL);
+    *text = error ? NULL : reply;
+    return error;
 }
 
 int api_get(struct api *api, const char *route, const char *const *query, cJSON **reply)
 {
     char *text = NULL;
-    size_t size = 0;
-    int error = download(api, route, query, &text, &size);
-    cJSON *parsed = error ? NULL : json_parse(text, size);
+    int error = api_get_text(api, route, query, &text);
+    cJSON *parsed = text ? json_parse(text, strlen(text)) : NULL;
     free(text);
     *reply = cJSON_IsObject(parsed) ? parsed : NULL;
     return error || *reply ? error : explain(api, route, parsed);
-}
-
-int api_get_text(struct api *api, const char *route, const char *const *query, char **text)
-{
-    *text = NULL;
-    int error = download(api, route, query, text, &(size_t){0});
-    if (error) {
-        free(*text);
-        *text = NULL;
-    }
-    return error;
 }

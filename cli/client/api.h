@@ -4,6 +4,7 @@
 
 #include "cli/client/json.h"
 #include "cli/client/token.h"
+#include "cli/terminal/complain.h"
 #include "proto/sender/paths.h"
 
 enum { API_BASE_BYTES = 512 };
@@ -15,7 +16,7 @@ struct api {
     char base[API_BASE_BYTES];       /* no token, and no slash at the end */
     char token[TOKEN_BYTES];         /* sent to a URL; may be empty */
     long timeout_ms;                 /* for each request; the caller may change it */
-    char error[1024];                /* may hold a server's text */
+    char error[CAUSE_BYTES];         /* may hold a server's text */
 };
 
 /* None of these connects yet. Each needs api_close, even after a failure. */
@@ -32,7 +33,7 @@ void api_close(struct api *api);
  * -ECONNREFUSED no daemon, and -ETIMEDOUT no answer. */
 int api_get(struct api *api, const char *route, const char *const *query, cJSON **reply);
 
-/* The same for a reply of any kind, as it came. The caller frees it. */
+/* The same for any reply that is text, as it came. The caller frees it. */
 int api_get_text(struct api *api, const char *route, const char *const *query, char **text);
 
 #define API_QUERY(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,16 +28,6 @@
 
 enum { PATH_BYTES = PATHS_SOCKET_BYTES + 8 };
 enum { START_TIMEOUT_MS = 5000, LOCK_RETRY_MS = 3, LAUNCH_RETRY_MS = 40 };
-
-__attribute__((format(printf, 3, 4))) static int fail(struct daemon_address *address, int error,
-                                                      const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(address->error, sizeof address->error, format, arguments);
-    va_end(arguments);
-    return error;
-}
 
 /* NULL if it is empty. */
 static const char *variable(const char *name)
@@ -91,12 +80,12 @@ int daemon_find(struct daemon_address *address)
         return 0;
     }
     if (error == -ENAMETOOLONG)
-        return fail(address, error,
+        return fail(address->error, error,
                     "the socket's path is too long: at most %zu bytes fit; set a shorter "
                     "MILLIMON_SOCKET",
                     most);
     if (error)
-        return fail(address, error, "cannot connect to %s: %s", address->socket,
+        return fail(address->error, error, "cannot connect to %s: %s", address->socket,
                     error == -EPERM ? "another user listens there" : strerror(-error));
     return 0;
 }
@@ -108,14 +97,14 @@ static int prepare_folder(struct daemon_address *address)
     for (char *slash = copy; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
         if (mkdir(copy, 0700) != 0 && errno != EEXIST)
-            return fail(address, -errno, "cannot create %s: %s", copy, strerror(errno));
+            return fail(address->error, -errno, "cannot create %s: %s", copy, strerror(errno));
     }
     /* Under /tmp, anyone could have made it first. */
     const char *folder = dirname(copy);
     struct stat file;
     if (!variable("MILLIMON_SOCKET") && (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) ||
                                          file.st_uid != geteuid() || (file.st_mode & 022U)))
-        return fail(address, -EPERM,
+        return fail(address->error, -EPERM,
                     "%s is not a folder that only this user can write to; set MILLIMON_SOCKET",
                     folder);
     return 0;
@@ -269,12 +258,12 @@ static int explain_exit(struct daemon_address *address, int log_fd)
     int error = strstr(log, "in use by another millimond") ? -EBUSY
                 : lacks_port                               ? -EADDRINUSE
                                                            : -ECHILD;
-    return fail(address, error, "cannot start a daemon: %s", log);
+    return fail(address->error, error, "cannot start a daemon: %s", log);
 }
 
 static int cannot_start(struct daemon_address *address, const char *subject, int error)
 {
-    return fail(address, error, "cannot start a daemon: %s: %s", subject, strerror(-error));
+    return fail(address->error, error, "cannot start a daemon: %s: %s", subject, strerror(-error));
 }
 
 /* Waits until it serves or gives up. */
@@ -332,7 +321,7 @@ static int start_once(struct daemon_address *address, int lock)
         if (held)
             return start(address, deadline_ms);
         if (clock_now_ms() > deadline_ms)
-            return fail(address, -ETIMEDOUT,
+            return fail(address->error, -ETIMEDOUT,
                         "another millimon is taking too long to start the daemon at %s",
                         address->socket);
         clock_pause_ms(LOCK_RETRY_MS);
@@ -351,7 +340,7 @@ int daemon_ensure(struct daemon_address *address)
     snprintf(path, sizeof path, "%s.start", address->socket);
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (lock < 0)
-        return fail(address, -errno, "cannot start a daemon at %s: %s", address->socket,
+        return fail(address->error, -errno, "cannot start a daemon at %s: %s", address->socket,
                     strerror(errno));
     error = start_once(address, lock);
     close(lock);

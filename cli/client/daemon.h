@@ -5,11 +5,12 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "cli/terminal/complain.h"
 #include "proto/sender/paths.h"
 
 struct daemon_address {
     char socket[PATHS_SOCKET_BYTES]; /* for frames; HTTP is beside it */
-    char error[512];                 /* the cause, after a failure */
+    char error[CAUSE_BYTES];         /* the cause, after a failure */
 };
 
 /* Looks where the library would. If no daemon answers, starts one that outlives this process and

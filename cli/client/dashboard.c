@@ -38,10 +38,8 @@ int dashboard_address(struct api *api, const char *job, char address[DASHBOARD_A
     text_fit(address, API_BASE_BYTES, status ? json_string(status, "url") : api->base,
              API_BASE_BYTES);
     cJSON_Delete(status);
-    if (!address[0]) {
-        snprintf(api->error, sizeof api->error, "the daemon does not say where its dashboard is");
-        return -EPROTO;
-    }
+    if (!address[0])
+        return fail(api->error, -EPROTO, "the daemon does not say where its dashboard is");
     char token[TOKEN_BYTES];
     memcpy(token, api->token, sizeof token);
     if (api->socket[0])

@@ -16,8 +16,7 @@ int job_find(struct api *api, const char *filter, const char *value, struct json
     cJSON_Delete(reply);
     if (error || id->text[0])
         return error;
-    snprintf(api->error, sizeof api->error, "there is no such job; millimon jobs lists them");
-    return -ENOENT;
+    return fail(api->error, -ENOENT, "there is no such job; millimon jobs lists them");
 }
 
 int job_fetch_more(struct api *api, const char *route, const char *const *query, cJSON *document)
@@ -48,10 +47,9 @@ int job_fetch(struct api *api, const char *job, cJSON **document)
     error = error ? error : job_fetch_more(api, "/regions", API_QUERY("job", id.text), *document);
     error = error ? error : job_fetch_more(api, "/usage", API_QUERY("job", id.text), *document);
     if (error == -ENOENT && job)
-        snprintf(api->error, sizeof api->error,
-                 "there is no job \"%.200s\"; millimon jobs lists them", job);
+        fail(api->error, error, "there is no job \"%.200s\"; millimon jobs lists them", job);
     else if (error == -ENOENT)
-        snprintf(api->error, sizeof api->error, "there is no job yet; try millimon run -- COMMAND");
+        fail(api->error, error, "there is no job yet; try millimon run -- COMMAND");
     if (error) {
         cJSON_Delete(*document);
         *document = NULL;

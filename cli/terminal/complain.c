@@ -18,3 +18,12 @@ int complain(const char *format, ...)
     fprintf(stderr, "millimon: %s\n", text_safe(message.text, INT_MAX).text);
     return EXIT_FAILURE;
 }
+
+int fail(char cause[CAUSE_BYTES], int error, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    vsnprintf(cause, CAUSE_BYTES, format, values);
+    va_end(values);
+    return error;
+}
