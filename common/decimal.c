@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/numbers.h"
@@ -105,12 +106,7 @@ int decimal_parse(const char *text, uint64_t *out)
 {
     if (*text == '\0' || text[strspn(text, "0123456789")] != '\0')
         return -EINVAL;
-    uint64_t value = 0;
-    for (; *text; text++) {
-        if (__builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, *text - '0', &value))
-            return -ERANGE;
-    }
-    *out = value;
-    return 0;
+    errno = 0;
+    *out = strtoull(text, NULL, 10);
+    return -errno;
 }

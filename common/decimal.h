@@ -25,7 +25,7 @@ void append_text(struct bytes *out, const char *text);
 void append_format(struct bytes *out, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Reads nothing but digits. Returns 0, -EINVAL or -ERANGE. */
+/* Reads nothing but digits. Returns 0, -EINVAL, or -ERANGE and sets UINT64_MAX. */
 int decimal_parse(const char *text, uint64_t *out);
 
 #endif

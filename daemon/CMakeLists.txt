@@ -20,7 +20,7 @@ target_link_libraries(millimond_ccs PUBLIC millimond_model PkgConfig::UV)
 add_subdirectory(web)
 # The command answers the routes of a job too, about kept reports.
 file(GLOB serving CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} http/server/*.c)
-foreach(name assets benchmarks daemon_routes events jobs metrics status)
+foreach(name benchmarks daemon_routes events jobs metrics status)
   list(APPEND serving http/routes/${name}.c)
 endforeach()
 folder_library(millimond_routes http ${serving})

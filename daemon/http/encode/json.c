@@ -1,6 +1,5 @@
 #include "daemon/http/encode/json.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,10 +137,4 @@ cJSON *json_list_finish(struct bytes *list)
 {
     append_text(list, list->size == 0 ? "[]" : "]");
     return json_raw(list);
-}
-
-int json_list_abandon(struct bytes *list)
-{
-    bytes_free(list);
-    return -EMSGSIZE;
 }

@@ -38,7 +38,5 @@ void json_print(struct bytes *out, cJSON *item);
 void json_list_next(struct bytes *list); /* the caller then appends one element */
 void json_list_push(struct bytes *list, cJSON *item);
 cJSON *json_list_finish(struct bytes *list);
-/* Frees a list that has grown too long, and returns -EMSGSIZE. */
-int json_list_abandon(struct bytes *list);
 
 #endif

@@ -1,6 +1,8 @@
 #include "daemon/http/encode/query.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +10,7 @@
 #include "common/text.h"
 #include "daemon/model/jobs/summary.h"
 
-enum { QUOTE_MAX_BYTES = 80, MAX_CHOICES = 4 };
+enum { MAX_CHOICES = 4 };
 
 /* Each kind fills a field of one type. */
 enum kind {
@@ -131,75 +133,51 @@ static void describe_values(struct bytes *out, const struct rule *rule)
         append_text(out, "text without a NUL");
         break;
     case KIND_NUMBER:
-        append_text(out, "a whole number from ");
-        append_unsigned(out, rule->least);
-        append_text(out, " to ");
-        append_unsigned(out, rule->most);
+        append_format(out, "a whole number from %" PRIu64 " to %" PRIu64, rule->least, rule->most);
         break;
     case KIND_TIME:
-        append_text(out, "whole Unix milliseconds, or negative for that long ago, up to ");
-        append_unsigned(out, SUMMARY_MAX_MS);
+        append_format(out, "whole Unix milliseconds, or negative for that long ago, up to %" PRId64,
+                      (int64_t)SUMMARY_MAX_MS);
         break;
     case KIND_PERCENT:
         append_text(out, "a percentage from 0 to 100");
         break;
     case KIND_CHOICE:
-        for (size_t i = 0; rule->choices[i]; i++) {
-            if (i > 0)
-                append_text(out, rule->choices[i + 1] ? ", " : " or ");
-            append_text(out, rule->choices[i]);
-        }
+        append_text(out, rule->choices[0]);
+        for (size_t i = 1; rule->choices[i]; i++)
+            append_format(out, "%s%s", rule->choices[i + 1] ? ", " : " or ", rule->choices[i]);
         break;
     }
-}
-
-static int refuse_value(struct bytes *error, const struct rule *rule, struct piece value)
-{
-    append_text(error, rule->name);
-    if (value.size == 0) {
-        append_text(error, " has no value");
-    } else {
-        append_text(error, " cannot be ");
-        query_quote(error, value);
-    }
-    append_text(error, "; it takes ");
-    describe_values(error, rule);
-    return -EINVAL;
-}
-
-static int refuse_name(struct bytes *error, struct piece name, uint64_t accepted)
-{
-    append_text(error, "unknown parameter ");
-    query_quote(error, name);
-    append_text(error, "; this route accepts ");
-    while (accepted) {
-        append_text(error, rules[take_bit(&accepted)].name);
-        if (accepted)
-            append_text(error, ", ");
-    }
-    return -EINVAL;
 }
 
 static int parse_argument(const struct argument *argument, uint64_t accepted, struct query *query,
                           struct bytes *error)
 {
+    struct piece value = argument->value;
     for (uint64_t left = accepted; left;) {
         unsigned parameter = take_bit(&left);
         const struct rule *rule = &rules[parameter];
         if (!piece_equals(argument->name, rule->name))
             continue;
         if (query_has(query, parameter)) {
-            append_text(error, rule->name);
-            append_text(error, " is repeated; each parameter is accepted once");
+            append_format(error, "%s is repeated; each parameter is accepted once", rule->name);
             return -EINVAL;
         }
         query->given |= BIT(parameter);
-        if (argument->value.size == 0 || piece_holds_nul(argument->value) ||
-            !parse_value(rule, argument->value.text, query))
-            return refuse_value(error, rule, argument->value);
-        return 0;
+        if (value.size == 0)
+            append_format(error, "%s has no value; it takes ", rule->name);
+        else if (piece_holds_nul(value) || !parse_value(rule, value.text, query))
+            append_format(error, "%s cannot be %s; it takes ", rule->name, query_quote(value).text);
+        else
+            return 0;
+        describe_values(error, rule);
+        return -EINVAL;
     }
-    return refuse_name(error, argument->name, accepted);
+    append_format(error, "unknown parameter %s; this route accepts",
+                  query_quote(argument->name).text);
+    for (const char *separator = " "; accepted; separator = ", ")
+        append_format(error, "%s%s", separator, rules[take_bit(&accepted)].name);
+    return -EINVAL;
 }
 
 int query_parse(const struct target *target, uint64_t accepted, struct query *out,
@@ -236,12 +214,12 @@ void query_anchor(struct query *query, int64_t now_ms)
     query->until_ms = anchor(query->until_ms, now_ms);
 }
 
-void query_quote(struct bytes *out, struct piece piece)
+struct quote query_quote(struct piece piece)
 {
+    struct quote quote;
     bool cut = piece.size > QUOTE_MAX_BYTES;
     char *clean = text_clean(piece.text, cut ? QUOTE_MAX_BYTES : piece.size);
-    append_text(out, "'");
-    append_text(out, clean);
-    append_text(out, cut ? "...'" : "'");
+    snprintf(quote.text, sizeof quote.text, "'%s%s'", clean, cut ? "..." : "");
     free(clean);
+    return quote;
 }

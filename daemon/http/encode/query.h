@@ -53,6 +53,7 @@ enum {
     QUERY_MAX_EVENTS = 10000000,
     QUERY_MAX_JOBS = 10000,
     QUERY_MAX_PROFILE_ROWS = 100000,
+    QUOTE_MAX_BYTES = 80,
 };
 
 /* What was not given is zero, unless stated. Text points into the target. */
@@ -86,7 +87,10 @@ int query_parse(const struct target *target, uint64_t accepted, struct query *ou
 /* Turns times that count back from now into times of the timeline. Later calls do nothing. */
 void query_anchor(struct query *query, int64_t now_ms);
 
-/* Appends a user's text for a message: quoted, cleaned and cut short. */
-void query_quote(struct bytes *out, struct piece piece);
+/* A user's text for a message: quoted, cleaned and cut short. Cleaning may triple a byte. */
+struct quote {
+    char text[3 * QUOTE_MAX_BYTES + sizeof "'...'"];
+};
+struct quote query_quote(struct piece piece);
 
 #endif

@@ -35,16 +35,6 @@ int reply_json(struct reply *reply, cJSON *item)
     return reply_body(reply, TYPE_JSON);
 }
 
-static int set_error(struct reply *reply, enum status status, const char *message)
-{
-    cJSON *object = json_object();
-    json_set(object, "error", json_text(message));
-    reply_free(reply);
-    reply_json(reply, object);
-    reply->status = status;
-    return 0;
-}
-
 int reply_error(struct reply *reply, enum status status, const char *format, ...)
 {
     char message[MESSAGE_MAX_BYTES];
@@ -52,13 +42,10 @@ int reply_error(struct reply *reply, enum status status, const char *format, ...
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    return set_error(reply, status, message);
-}
-
-int reply_error_text(struct reply *reply, enum status status, struct bytes *message)
-{
-    bytes_append(message, "", 1);
-    set_error(reply, status, (const char *)message->data);
-    bytes_free(message);
+    cJSON *object = json_object();
+    json_set(object, "error", json_text(message));
+    reply_free(reply);
+    reply_json(reply, object);
+    reply->status = status;
     return 0;
 }

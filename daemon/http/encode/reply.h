@@ -48,7 +48,5 @@ int reply_json(struct reply *reply, cJSON *item);
 /* Replaces whatever the reply held. The message must be valid UTF-8. */
 int reply_error(struct reply *reply, enum status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-/* The same, and empties `message`. */
-int reply_error_text(struct reply *reply, enum status status, struct bytes *message);
 
 #endif

@@ -303,21 +303,20 @@ int answer_threads(const struct question *question, struct reply *reply)
     struct summary plan;
     summary_plan_threads(question->job, question->process, rows, count, &request, &plan);
 
-    struct bytes list = {0};
     bool fits = count * plan.count * BIN_LEAST_BYTES <= question->max_bytes;
     for (size_t i = 0; fits && i < count; i++) {
-        json_list_push(&list, row_json(&rows[i], &plan, question));
-        fits = list.size <= question->max_bytes;
+        json_list_push(&reply->body, row_json(&rows[i], &plan, question));
+        fits = reply->body.size <= question->max_bytes;
     }
     free(rows);
     if (!fits)
-        return json_list_abandon(&list);
+        return -EMSGSIZE;
 
     cJSON *object = json_object();
     json_set(object, "format", json_text(bins_format_name(question->query->format)));
     json_set(object, "start_ms", json_signed(plan.start_ms));
     json_set(object, "next_ms", json_signed(plan.next_ms));
     json_set(object, "bin_ms", json_signed(plan.bin_ms));
-    json_set(object, "threads", json_list_finish(&list));
+    json_set(object, "threads", json_list_finish(&reply->body));
     return reply_json(reply, object);
 }

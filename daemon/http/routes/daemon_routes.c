@@ -1,6 +1,14 @@
 #include "daemon/http/routes/daemon_routes.h"
 
+#include <string.h>
+
 #include "common/decimal.h"
+#include "daemon/web/assets.h"
+
+#define ASSET_POLICY                                                                               \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                    \
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
+    "require-trusted-types-for 'script'"
 
 #define EVENTS (SELECTORS | WITH(FROM) | WITH(TO) | WITH(EVENT_LIMIT) | WITH(POINTS))
 #define JOBS (PARAMETERS_OF_JOB | WITH(PID) | WITH(JOB_LIMIT) | WITH(BEFORE))
@@ -20,6 +28,24 @@ static const struct route own_routes[] = {
     {0},
 };
 
+static const struct asset *asset_find(const char *path)
+{
+    for (size_t i = 0; i < asset_count; i++) {
+        if (strcmp(path, assets[i].path) == 0)
+            return &assets[i];
+    }
+    return NULL;
+}
+
+static int answer_asset(const struct question *question, struct reply *reply)
+{
+    const struct asset *asset = asset_find(question->query->path);
+    reply_header(reply, "Content-Security-Policy", ASSET_POLICY);
+    reply_header(reply, "Referrer-Policy", "no-referrer");
+    bytes_append(&reply->body, asset->data, asset->size);
+    return reply_body(reply, asset->type);
+}
+
 /* Stands for every embedded file, and is left out where the routes are listed. */
 static const struct route asset_route = {ROUTE("/", answer_asset, SUBJECT_NONE, 0)};
 
@@ -32,22 +58,14 @@ const struct route *daemon_routes_find(struct piece path)
     return route || !asset_find(path.text) ? route : &asset_route;
 }
 
-static void list_routes(struct bytes *message, const struct route *table)
-{
-    for (const struct route *route = table; route->path; route++) {
-        append_text(message, route == job_routes ? "; the routes are " : ", ");
-        append_text(message, route->path);
-        if (route->numbered)
-            append_text(message, "N");
-    }
-}
-
 void daemon_routes_refuse(struct piece path, struct reply *reply)
 {
-    struct bytes message = {0};
-    append_text(&message, "no route ");
-    query_quote(&message, path);
-    list_routes(&message, job_routes);
-    list_routes(&message, own_routes);
-    reply_error_text(reply, STATUS_NOT_FOUND, &message);
+    struct bytes list = {0};
+    for (const struct route *route = job_routes; route->path; route++)
+        append_format(&list, "%s%s", list.size ? ", " : "", route->path);
+    for (const struct route *route = own_routes; route->path; route++)
+        append_format(&list, ", %s%s", route->path, route->numbered ? "N" : "");
+    reply_error(reply, STATUS_NOT_FOUND, "no route %s; the routes are %s", query_quote(path).text,
+                (const char *)list.data);
+    bytes_free(&list);
 }

@@ -1,4 +1,5 @@
 /* /memo */
+#include <errno.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -8,7 +9,7 @@
 
 #include "common/alloc.h"
 #include "common/decimal.h"
-#include "daemon/http/routes/routes.h"
+#include "daemon/http/routes/fields.h"
 
 /* With as many digits as tell it from its neighbours, since they are different inputs. */
 static cJSON *exact_json(double value, bool is_float)
@@ -21,9 +22,7 @@ static cJSON *exact_json(double value, bool is_float)
         if ((is_float ? (double)strtof(text, NULL) : strtod(text, NULL)) == value)
             break;
     }
-    struct bytes raw = {0};
-    append_text(&raw, text);
-    return json_raw(&raw);
+    return alloc_checked(cJSON_CreateRaw(text));
 }
 
 static cJSON *value_json(enum memo_type type, uint64_t bits)
@@ -130,8 +129,7 @@ static cJSON *memo_json(const struct memo *memo)
     cJSON *object = json_object();
     json_set(object, "name", json_text(memo->name));
     json_set(object, "signature", json_text(memo->signature));
-    json_set(object, "pid", json_unsigned(memo->pid));
-    json_set(object, "rank", json_measured(memo->rank));
+    set_who(object, (struct who){memo->pid, memo->rank, NULL});
     json_set(object, "final", json_bool(report->flags & MEMO_FINAL));
     json_set(object, "input_types", types_json(report->input_types, report->input_count));
     json_set(object, "output_types", types_json(report->output_types, report->output_count));
@@ -158,13 +156,12 @@ int answer_memo(const struct question *question, struct reply *reply)
         if (!question->process || question->process->index == memos->list[i].process_index)
             chosen[count++] = &memos->list[i];
     qsort(chosen, count, sizeof(struct memo *), by_calls);
-    struct bytes list = {0};
-    for (size_t i = 0; i < count && list.size <= question->max_bytes; i++)
-        json_list_push(&list, memo_json(chosen[i]));
+    for (size_t i = 0; i < count && reply->body.size <= question->max_bytes; i++)
+        json_list_push(&reply->body, memo_json(chosen[i]));
     free(chosen);
-    if (list.size > question->max_bytes)
-        return json_list_abandon(&list);
+    if (reply->body.size > question->max_bytes)
+        return -EMSGSIZE;
     cJSON *object = json_object();
-    json_set(object, "functions", json_list_finish(&list));
+    json_set(object, "functions", json_list_finish(&reply->body));
     return reply_json(reply, object);
 }

@@ -171,12 +171,12 @@ static int reply_as_json(const struct question *question, const struct calltree_
 {
     const struct job *job = question->job;
     size_t limit = question->query->limit ? question->query->limit : DEFAULT_LIMIT;
-    struct bytes functions = {0}, lines = {0};
+    struct bytes functions = {0}, *lines = &reply->body;
     list_functions(view, limit, question->max_bytes, &functions);
-    bool saturated = list_lines(view, limit, question->max_bytes, &lines);
-    if (functions.size + lines.size > question->max_bytes) {
+    bool saturated = list_lines(view, limit, question->max_bytes, lines);
+    if (functions.size + lines->size > question->max_bytes) {
         bytes_free(&functions);
-        return json_list_abandon(&lines);
+        return -EMSGSIZE;
     }
     cJSON *object = json_object();
     json_set(object, "total", json_unsigned(view->total));
@@ -185,7 +185,7 @@ static int reply_as_json(const struct question *question, const struct calltree_
     json_set(object, "truncated", json_unsigned(view->truncated));
     json_set(object, "tree", tree_json(view));
     json_set(object, "functions", json_list_finish(&functions));
-    json_set(object, "lines", json_list_finish(&lines));
+    json_set(object, "lines", json_list_finish(lines));
     return reply_json(reply, object);
 }
 

@@ -114,16 +114,6 @@ static ssize_t write_to_sink(void *cookie, const char *text, size_t size)
     return (ssize_t)size;
 }
 
-static int print(struct profile *profile, struct sink sink)
-{
-    FILE *file = fopencookie(&sink, "w", (cookie_io_functions_t){.write = write_to_sink});
-    if (!file)
-        return -ENOMEM;
-    int error = profile_write(profile, file);
-    fclose(file);
-    return sink.out->size > sink.max_bytes ? -EMSGSIZE : error;
-}
-
 int profile_llvm_write(const struct calltree_view *view, size_t max_bytes, struct bytes *out)
 {
     struct draft draft = {
@@ -133,8 +123,12 @@ int profile_llvm_write(const struct calltree_view *view, size_t max_bytes, struc
         add_node(&draft, node);
     for (struct profile_function *each = draft.profile->functions; each; each = each->next)
         complete(each);
-    int error = print(draft.profile, (struct sink){out, max_bytes});
+    struct sink sink = {out, max_bytes};
+    FILE *file =
+        alloc_checked(fopencookie(&sink, "w", (cookie_io_functions_t){.write = write_to_sink}));
+    int error = profile_write(draft.profile, file);
+    fclose(file);
     profile_free(draft.profile);
     free(draft.bodies);
-    return error;
+    return out->size > max_bytes ? -EMSGSIZE : error;
 }

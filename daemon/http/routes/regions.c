@@ -1,4 +1,5 @@
 /* /regions */
+#include <errno.h>
 #include <math.h>
 
 #include "daemon/http/routes/fields.h"
@@ -50,39 +51,31 @@ static cJSON *row_json(const struct region_figures *row)
     return object;
 }
 
-static int reply_with_table(const struct question *question, const struct region_list *table,
-                            struct reply *reply)
+int answer_regions(const struct question *question, struct reply *reply)
 {
+    struct job *job = question->job;
+    job_refresh(job, REFRESH_HISTOGRAMS);
+    struct region_list table = region_table_build(job, question->process);
     double calls = 0;
-    for (size_t i = 0; i < table->count; i++)
-        calls += (double)table->rows[i].region.totals.count;
+    for (size_t i = 0; i < table.count; i++)
+        calls += (double)table.rows[i].region.totals.count;
 
-    struct bytes regions = {0};
-    size_t culled = 0;
-    for (size_t i = 0; i < table->count; i++) {
-        const struct region_figures *row = &table->rows[i];
+    uint64_t culled = 0, errors = table.errors;
+    for (size_t i = 0; i < table.count && reply->body.size <= question->max_bytes; i++) {
+        const struct region_figures *row = &table.rows[i];
         if ((double)row->region.totals.count * 100 < question->query->cull_percent * calls)
             culled++;
         else
-            json_list_push(&regions, row_json(row));
-        if (regions.size > question->max_bytes)
-            return json_list_abandon(&regions);
+            json_list_push(&reply->body, row_json(row));
     }
-    const struct job *job = question->job;
+    region_list_free(&table);
+    if (reply->body.size > question->max_bytes)
+        return -EMSGSIZE;
     struct balance balance = job->overview ? job->overview->balance : job_balance(job);
     cJSON *object = json_object();
-    json_set(object, "errors", json_unsigned(table->errors));
+    json_set(object, "errors", json_unsigned(errors));
     json_set(object, "culled", json_unsigned(culled));
     json_set(object, "imbalance", imbalance_json(&balance));
-    json_set(object, "regions", json_list_finish(&regions));
+    json_set(object, "regions", json_list_finish(&reply->body));
     return reply_json(reply, object);
-}
-
-int answer_regions(const struct question *question, struct reply *reply)
-{
-    job_refresh(question->job, REFRESH_HISTOGRAMS);
-    struct region_list table = region_table_build(question->job, question->process);
-    int error = reply_with_table(question, &table, reply);
-    region_list_free(&table);
-    return error;
 }

@@ -274,12 +274,9 @@ int answer_report(const struct question *question, struct reply *reply)
     if (query->format == FORMAT_PERFMONMT)
         return answer_perfmonmt(question, reply);
     struct verdicts verdicts;
-    struct bytes processes = {0};
     int error = verdicts_make(&verdicts, job, query->leak_from, question->now_ms);
-    if (error < 0 || (error = list_processes(question, &processes)) < 0) {
-        bytes_free(&processes);
+    if (error < 0 || (error = list_processes(question, &reply->body)) < 0)
         return error;
-    }
     const struct overview *overview = &verdicts.overview;
     cJSON *object = json_object();
     json_set(object, "job", job_json(&job->info));
@@ -296,7 +293,7 @@ int answer_report(const struct question *question, struct reply *reply)
         json_set_copy(notices, job->diagnostics.list[i].topic,
                       json_text(job->diagnostics.list[i].message));
     json_set(object, "leak_from", json_unsigned(query->leak_from));
-    json_set(object, "processes", json_list_finish(&processes));
+    json_set(object, "processes", json_list_finish(&reply->body));
     if (job->node_count > 0)
         json_set(object, "nodes", nodes_json(job));
     return reply_json(reply, object);

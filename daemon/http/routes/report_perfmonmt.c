@@ -1,5 +1,6 @@
 /* /report?format=perfmonmt: the JSON of Athena's PerfMonMT, in milliseconds and kB.
  * Its readers expect numbers, so what was not measured is 0 here and not null. */
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -183,15 +184,6 @@ static void add_checkpoint(void *context, const struct event *event)
         json_set(object, memory_keys[i].level, json_signed(last[EVENT_VMEM_KB + i]));
 }
 
-static int set_events(cJSON *document, struct events *events)
-{
-    if (events->settled == 0)
-        return 0;
-    struct checkpoints checkpoints = {.object = json_set(document, "eventLevel", json_object())};
-    struct event_range range = {0, UINT64_MAX, add_checkpoint, &checkpoints};
-    return events_outline(events, &range, MOST_CHECKPOINTS);
-}
-
 static cJSON *component_json(const struct region_totals *totals)
 {
     cJSON *component = json_object();
@@ -203,43 +195,20 @@ static cJSON *component_json(const struct region_totals *totals)
     return component;
 }
 
-/* Regions are not kept by phase, so all go under one step. */
-static int set_components(cJSON *document, const struct scope *scope, size_t max_bytes)
+/* Appends an object with a member for each region, if there is any. It stops past max_bytes. */
+static void write_components(struct bytes *out, const struct scope *scope, size_t max_bytes)
 {
     struct region_list table =
         region_table_build(scope->job, scope->whole_job ? NULL : scope->lead);
-    struct bytes text = {0};
-    for (size_t i = 0; i < table.count && text.size <= max_bytes; i++) {
-        append_text(&text, i == 0 ? "{" : ",");
-        json_print(&text, json_text(table.rows[i].region.name));
-        append_text(&text, ":");
-        json_print(&text, component_json(&table.rows[i].region.totals));
+    for (size_t i = 0; i < table.count && out->size <= max_bytes; i++) {
+        append_text(out, i == 0 ? "{" : ",");
+        json_print(out, json_text(table.rows[i].region.name));
+        append_text(out, ":");
+        json_print(out, component_json(&table.rows[i].region.totals));
     }
+    if (table.count > 0)
+        append_text(out, "}");
     region_list_free(&table);
-    if (text.size > max_bytes)
-        return json_list_abandon(&text);
-    if (text.size > 0) {
-        append_text(&text, "}");
-        json_set(json_set(document, "componentLevel", json_object()), MAIN_STEP, json_raw(&text));
-    }
-    return 0;
-}
-
-static int fill(cJSON *document, const struct scope *scope, const struct question *question)
-{
-    struct events *events = &scope->lead->events;
-    struct event_figures figures;
-    int error = event_figures_measure(&figures, events, question->query->leak_from);
-    if (error < 0)
-        return error;
-    cJSON *summary = json_set(document, "summary", json_object());
-    set_steps(summary, scope);
-    json_set(summary, "nEvents", json_unsigned(events_count(events)));
-    json_set(summary, "peaks", peaks_json(scope, &figures));
-    json_set(summary, "leakEstimates", leaks_json(figures.fit));
-    set_surroundings(summary);
-    error = set_events(document, events);
-    return error < 0 ? error : set_components(document, scope, question->max_bytes);
 }
 
 int answer_perfmonmt(const struct question *question, struct reply *reply)
@@ -247,10 +216,33 @@ int answer_perfmonmt(const struct question *question, struct reply *reply)
     struct scope scope = scope_of(question);
     if (!scope.lead)
         return reply_error(reply, STATUS_NOT_FOUND, "the job has no process");
+    struct events *events = &scope.lead->events;
+    struct event_figures figures;
+    int error = event_figures_measure(&figures, events, question->query->leak_from);
+    if (error < 0)
+        return error;
     cJSON *document = json_object();
-    int error = fill(document, &scope, question);
-    if (error == 0)
-        return reply_json(reply, document);
-    cJSON_Delete(document);
-    return error;
+    cJSON *summary = json_set(document, "summary", json_object());
+    set_steps(summary, &scope);
+    json_set(summary, "nEvents", json_unsigned(events_count(events)));
+    json_set(summary, "peaks", peaks_json(&scope, &figures));
+    json_set(summary, "leakEstimates", leaks_json(figures.fit));
+    set_surroundings(summary);
+    if (events->settled > 0) {
+        struct checkpoints checkpoints = {.object =
+                                              json_set(document, "eventLevel", json_object())};
+        struct event_range range = {0, UINT64_MAX, add_checkpoint, &checkpoints};
+        error = events_outline(events, &range, MOST_CHECKPOINTS);
+    }
+    if (error >= 0)
+        write_components(&reply->body, &scope, question->max_bytes);
+    if (error < 0 || reply->body.size > question->max_bytes) {
+        cJSON_Delete(document);
+        return error < 0 ? error : -EMSGSIZE;
+    }
+    /* Regions are not kept by phase, so all go under one step. */
+    if (reply->body.size > 0)
+        json_set(json_set(document, "componentLevel", json_object()), MAIN_STEP,
+                 json_raw(&reply->body));
+    return reply_json(reply, document);
 }

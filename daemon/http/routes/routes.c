@@ -1,10 +1,11 @@
 #include "daemon/http/routes/routes.h"
 
-#include "common/alloc.h"
-#include "common/decimal.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "common/alloc.h"
+#include "common/decimal.h"
 
 const struct route job_routes[] = {
     {ROUTE("/summary", answer_summary, SUBJECT_BINS, SUMMARY | WITH(BIN_ENCODING))},
@@ -36,29 +37,21 @@ const struct route *route_find(const struct route *table, const char *path)
     return NULL;
 }
 
-static bool parse_number(const struct route *route, struct piece path, struct query *query,
-                         struct bytes *error)
-{
-    size_t prefix = strlen(route->path);
-    struct piece rest = {path.text + prefix, path.size - prefix};
-    if (decimal_parse(rest.text, &query->number) == 0)
-        return true;
-    append_text(error, route->path);
-    append_text(error, "N takes a whole number from 0 to 18446744073709551615, not ");
-    query_quote(error, rest);
-    return false;
-}
-
 bool route_parse(const struct route *route, const struct target *target, struct query *query,
                  struct reply *reply)
 {
     struct bytes error = {0};
-    if (query_parse(target, route->parameters, query, &error) == 0 &&
-        (!route->numbered || parse_number(route, target->path, query, &error))) {
-        query->path = target->path.text;
+    size_t prefix = strlen(route->path);
+    struct piece rest = {target->path.text + prefix, target->path.size - prefix};
+    if (query_parse(target, route->parameters, query, &error) == 0 && route->numbered &&
+        decimal_parse(rest.text, &query->number) != 0)
+        append_format(&error, "%sN takes a whole number from 0 to %" PRIu64 ", not %s", route->path,
+                      UINT64_MAX, query_quote(rest).text);
+    query->path = target->path.text;
+    if (error.size == 0)
         return true;
-    }
-    reply_error_text(reply, STATUS_BAD_REQUEST, &error);
+    reply_error(reply, STATUS_BAD_REQUEST, "%.*s", (int)error.size, (const char *)error.data);
+    bytes_free(&error);
     return false;
 }
 

@@ -28,7 +28,8 @@ struct question {
 };
 
 /* Completes the reply and returns 0. Or returns -EAGAIN, as passed up from model/events.h, to be
- * called again; or -EMSGSIZE as soon as it is clear that the reply will pass max_bytes. */
+ * called again; or -EMSGSIZE as soon as it is clear that the reply will pass max_bytes. The caller
+ * then discards the body, so a long list can grow there until it takes its place in the reply. */
 typedef int route_function(const struct question *question, struct reply *reply);
 
 /* What is looked up before a route is called. */
@@ -79,11 +80,8 @@ static inline bool process_has_events(const struct process *process)
             (process->figures && process->figures->count > 0));
 }
 
-/* The embedded file that is served at a path, or NULL. */
-const struct asset *asset_find(const char *path);
-
-route_function answer_asset, answer_benchmarks, answer_event, answer_events, answer_health,
-    answer_jobs, answer_kept, answer_memo, answer_metrics, answer_perfmonmt, answer_profile,
-    answer_regions, answer_report, answer_status, answer_summary, answer_threads, answer_usage;
+route_function answer_benchmarks, answer_event, answer_events, answer_health, answer_jobs,
+    answer_kept, answer_memo, answer_metrics, answer_perfmonmt, answer_profile, answer_regions,
+    answer_report, answer_status, answer_summary, answer_threads, answer_usage;
 
 #endif
