@@ -8,27 +8,22 @@
 
 #include "common/alloc.h"
 
-/* Every node starts with its `next`, so one piece of code can serve the three kinds of list. A link
- * is a node, or the address of a list's head. */
-_Static_assert(offsetof(struct profile_function, next) == 0, "a function is a link");
-_Static_assert(offsetof(struct profile_record, next) == 0, "a record is a link");
-_Static_assert(offsetof(struct profile_target, next) == 0, "a target is a link");
+/* Every node starts with its `next` and then its key, which tells it from the others in its list.
+ * So one piece of code can serve the three kinds of list. A link is a node, or the address of a
+ * list's head. */
+enum { LINK_BYTES = sizeof(void *) };
+_Static_assert(offsetof(struct profile_function, location) == LINK_BYTES, "a key follows a link");
+_Static_assert(offsetof(struct profile_record, location) == LINK_BYTES, "a key follows a link");
+_Static_assert(offsetof(struct profile_target, name) == LINK_BYTES, "a key follows a link");
 
 /* A list up to this long is quicker to scan than to look up, and costs no memory in the index. */
 enum { SCAN_LIMIT = 48 };
 enum { BLOCK_BYTES = 65536, ALIGNMENT = 8 };
 
-/* What tells a node from the others in its list. */
-struct key {
-    uint64_t location;
-    const char *name;
-};
-
 struct list {
     void *head; /* a link */
     size_t *count;
-    size_t node_bytes;
-    struct key (*key_of)(const void *node);
+    size_t node_bytes, key_bytes;
 };
 
 static void *follow(const void *link)
@@ -122,38 +117,40 @@ struct profile_name *profile_safe_name(struct profile *profile, const char *text
     return name;
 }
 
-static void **place_of(struct profile *profile, const struct list *list, struct key key)
+static void **place_of(struct profile *profile, const struct list *list, const void *key)
 {
-    uint64_t words[] = {(uintptr_t)list->head, key.location, (uintptr_t)key.name};
+    uint64_t words[3] = {(uintptr_t)list->head};
+    memcpy(words + 1, key, list->key_bytes);
     return index_place(&profile->nodes, words, sizeof words);
 }
 
-static inline void *find(struct profile *profile, const struct list *list, struct key key)
+__attribute__((always_inline)) static inline void *find(struct profile *profile,
+                                                        const struct list *list, const void *key)
 {
     if (*list->count > SCAN_LIMIT)
         return *place_of(profile, list, key);
-    for (void *node = follow(list->head); node; node = follow(node)) {
-        struct key own = list->key_of(node);
-        if (own.location == key.location && own.name == key.name)
-            return node;
-    }
-    return NULL;
+    char *node = follow(list->head);
+    while (node && memcmp(node + LINK_BYTES, key, list->key_bytes) != 0)
+        node = follow(node);
+    return node;
 }
 
-/* A new node is zeroed. The caller makes it match the key. */
-static inline void *find_or_add(struct profile *profile, const struct list *list, struct key key)
+/* A new node is zeroed but for its key. Inlined, it compares keys of a known size. */
+__attribute__((always_inline)) static inline void *
+find_or_add(struct profile *profile, const struct list *list, const void *key)
 {
-    void *node = find(profile, list, key);
+    char *node = find(profile, list, key);
     if (node)
         return node;
     node = take(profile, list->node_bytes);
+    memcpy(node + LINK_BYTES, key, list->key_bytes);
     if (*list->count == SCAN_LIMIT)
-        for (void *old = follow(list->head); old; old = follow(old))
-            *place_of(profile, list, list->key_of(old)) = old;
+        for (char *old = follow(list->head); old; old = follow(old))
+            *place_of(profile, list, old + LINK_BYTES) = old;
     if (++*list->count > SCAN_LIMIT)
         *place_of(profile, list, key) = node;
-    memcpy(node, list->head, sizeof(void *));
-    memcpy(list->head, &node, sizeof(void *));
+    memcpy(node, list->head, LINK_BYTES);
+    memcpy(list->head, &node, LINK_BYTES);
     return node;
 }
 
@@ -168,41 +165,26 @@ struct profile_function *profile_function(struct profile *profile, struct profil
     return function;
 }
 
-static struct key inlined_key(const void *node)
-{
-    const struct profile_function *function = node;
-    return (struct key){profile_location_rank(function->location), function->name};
-}
-
 struct profile_function *profile_inlined(struct profile *profile, struct profile_function *caller,
                                          struct profile_location location,
                                          const struct profile_name *name)
 {
-    const struct list list = {&caller->inlined, &caller->inlined_count, sizeof *caller,
-                              inlined_key};
-    struct key key = {profile_location_rank(location), name->text};
-    struct profile_function *function = find_or_add(profile, &list, key);
+    const struct {
+        struct profile_location location;
+        const char *name;
+    } key = {location, name->text};
+    const struct list list = {&caller->inlined, &caller->inlined_count, sizeof *caller, sizeof key};
+    struct profile_function *function = find_or_add(profile, &list, &key);
     function->caller = caller;
-    function->location = location;
-    function->name = name->text;
     return function;
-}
-
-static struct key record_key(const void *node)
-{
-    const struct profile_record *record = node;
-    return (struct key){.location = profile_location_rank(record->location)};
 }
 
 struct profile_record *profile_record(struct profile *profile, struct profile_function *function,
                                       struct profile_location location)
 {
     const struct list list = {&function->records, &function->record_count,
-                              sizeof(struct profile_record), record_key};
-    struct key key = {.location = profile_location_rank(location)};
-    struct profile_record *record = find_or_add(profile, &list, key);
-    record->location = location;
-    return record;
+                              sizeof(struct profile_record), sizeof location};
+    return find_or_add(profile, &list, &location);
 }
 
 int profile_add(uint64_t *counter, uint64_t count, uint64_t weight)
@@ -215,21 +197,13 @@ int profile_add(uint64_t *counter, uint64_t count, uint64_t weight)
     return -EOVERFLOW;
 }
 
-static struct key target_key(const void *node)
-{
-    const struct profile_target *target = node;
-    return (struct key){.name = target->name};
-}
-
 struct profile_target *profile_target(struct profile *profile, struct profile_record *record,
                                       const struct profile_name *name)
 {
+    const char *key = name->text;
     const struct list list = {&record->targets, &record->target_count,
-                              sizeof(struct profile_target), target_key};
-    struct key key = {.name = name->text};
-    struct profile_target *target = find_or_add(profile, &list, key);
-    target->name = name->text;
-    return target;
+                              sizeof(struct profile_target), sizeof key};
+    return find_or_add(profile, &list, &key);
 }
 
 struct profile_function *profile_walk(const struct profile_function *function)

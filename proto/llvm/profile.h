@@ -37,9 +37,10 @@ struct profile_record {
 
 /* A function, or a copy of one that is inlined into `caller` at `location`. */
 struct profile_function {
-    struct profile_function *next, *caller;
+    struct profile_function *next;
     struct profile_location location;
     const char *name;
+    struct profile_function *caller;
     uint64_t total; /* includes inlined callees; never derived from the records */
     uint64_t head;  /* times entered; the text has it only where `caller` is NULL */
     uint64_t checksum;

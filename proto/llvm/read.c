@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/numbers.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
@@ -107,23 +108,16 @@ static struct profile_name *context_name(struct profile *profile, const char *co
     return name;
 }
 
-static int compare_frames(const struct frame *left, const struct frame *right)
-{
-    bool shorter = left->name_length < right->name_length;
-    int order = memcmp(left->name, right->name, shorter ? left->name_length : right->name_length);
-    if (order)
-        return order;
-    if (left->name_length != right->name_length)
-        return shorter ? -1 : 1;
-    uint64_t a = profile_location_rank(left->location), b = profile_location_rank(right->location);
-    return (a > b) - (a < b);
-}
-
 int profile_compare_contexts(const char *left, const char *right)
 {
     for (left++, right++; left && right;) {
         struct frame a = read_frame(left), b = read_frame(right);
-        int order = compare_frames(&a, &b);
+        int order =
+            memcmp(a.name, b.name, a.name_length < b.name_length ? a.name_length : b.name_length);
+        if (!order)
+            order = COMPARE(a.name_length, b.name_length);
+        if (!order)
+            order = COMPARE(profile_location_rank(a.location), profile_location_rank(b.location));
         if (order)
             return order;
         left = a.rest;
@@ -198,22 +192,21 @@ static int read_header(struct parser *parser, char *text)
     return 0;
 }
 
-/* Gives the value that follows the key, or NULL. */
-static const char *value_of(const char *text, const char *key)
+/* Reads the number that follows the key and ends the line. */
+static int read_keyed(const char *text, const char *key, uint64_t most, uint64_t *number)
 {
-    size_t length = strlen(key);
-    return strncmp(text, key, length) == 0 ? text + length + strspn(text + length, BLANKS) : NULL;
+    if (strncmp(text, key, strlen(key)) != 0)
+        return -EINVAL;
+    text += strlen(key);
+    return read_field(text + strspn(text, BLANKS), '\0', most, number);
 }
 
 static int read_metadata(struct parser *parser, const char *text, size_t depth)
 {
     uint64_t checksum = 0, attributes = 0;
-    const char *value;
-    int status = -EINVAL;
-    if ((value = value_of(text, "!CFGChecksum:")))
-        status = read_field(value, '\0', UINT64_MAX, &checksum);
-    else if ((value = value_of(text, "!Attributes:")))
-        status = read_field(value, '\0', UINT32_MAX, &attributes);
+    int status = read_keyed(text, "!CFGChecksum:", UINT64_MAX, &checksum);
+    if (status == -EINVAL)
+        status = read_keyed(text, "!Attributes:", UINT32_MAX, &attributes);
     if (status != 0)
         return check(parser, status, "expected !CFGChecksum: NUMBER or !Attributes: NUMBER");
     if (checksum)

@@ -1,4 +1,4 @@
-/* Writing LLVM's text, in its order. The stream is locked once, and printf is avoided: with it a
+/* Writing LLVM's text, in its order. The stream is not locked, and printf is avoided: with it a
  * merge takes a fifth longer. */
 #include "proto/llvm/profile.h"
 
@@ -8,17 +8,13 @@
 #include <utlist.h>
 
 #include "common/alloc.h"
-
-static int ascending(uint64_t left, uint64_t right)
-{
-    return (left > right) - (left < right);
-}
+#include "common/numbers.h"
 
 static int compare_functions(const void *left, const void *right)
 {
     const struct profile_function *a = *(void *const *)left, *b = *(void *const *)right;
     if (a->total != b->total)
-        return ascending(b->total, a->total);
+        return COMPARE(b->total, a->total);
     if (a->name[0] == '[' && b->name[0] == '[')
         return profile_compare_contexts(a->name, b->name);
     return strcmp(a->name, b->name);
@@ -26,18 +22,18 @@ static int compare_functions(const void *left, const void *right)
 
 static int compare_inlined(const struct profile_function *a, const struct profile_function *b)
 {
-    int order = ascending(profile_location_rank(a->location), profile_location_rank(b->location));
+    int order = COMPARE(profile_location_rank(a->location), profile_location_rank(b->location));
     return order ? order : strcmp(a->name, b->name);
 }
 
 static int compare_records(const struct profile_record *a, const struct profile_record *b)
 {
-    return ascending(profile_location_rank(a->location), profile_location_rank(b->location));
+    return COMPARE(profile_location_rank(a->location), profile_location_rank(b->location));
 }
 
 static int compare_targets(const struct profile_target *a, const struct profile_target *b)
 {
-    return a->count != b->count ? ascending(b->count, a->count) : strcmp(a->name, b->name);
+    return a->count != b->count ? COMPARE(b->count, a->count) : strcmp(a->name, b->name);
 }
 
 void profile_sort(struct profile *profile)
@@ -157,12 +153,8 @@ static void put_function(FILE *out, const struct profile_function *function, boo
 int profile_write(struct profile *profile, FILE *out)
 {
     profile_sort(profile);
-    flockfile(out);
-    errno = 0;
     for (const struct profile_function *function = profile->functions;
          function && !ferror_unlocked(out); function = function->next)
         put_function(out, function, profile->has_checksums);
-    int status = !ferror_unlocked(out) ? 0 : errno ? -errno : -EIO;
-    funlockfile(out);
-    return status;
+    return ferror_unlocked(out) ? -EIO : 0;
 }
