@@ -33,15 +33,15 @@ static const char help[] =
 struct choice {
     const char *name;
     exporter *write;
-    bool several_files, whole_job;
+    bool several_files;
 };
 
 static const struct choice formats[] = {
     {.name = "perfmonmt", .write = export_perfmonmt},
     {.name = "projections", .write = export_projections, .several_files = true},
     {.name = "prmon", .write = export_prmon, .several_files = true},
-    {.name = "llvm", .write = export_llvm, .whole_job = true},
-    {.name = "folded", .write = export_folded, .whole_job = true},
+    {.name = "llvm", .write = export_profile},
+    {.name = "folded", .write = export_profile},
     {.name = "csv", .write = export_csv},
     {0},
 };
@@ -51,11 +51,6 @@ static const struct choice tables[] = {
     {.name = "regions", .write = export_csv_regions},
     {.name = "usage", .write = export_csv_usage},
     {0},
-};
-
-struct request {
-    const struct choice *format, *table;
-    const char *path, *pid, *rank;
 };
 
 static int choose(const struct choice *choices, const char *name, const char *accepted,
@@ -74,51 +69,53 @@ static bool names_a_folder(const char *path)
 }
 
 /* What is wrong with the options as a whole, or NULL. */
-static const char *objection(const struct request *request)
+static const char *objection(const struct source *source, const struct choice *format,
+                             bool has_table)
 {
-    const char *path = request->path;
-    if (!path || !path[0])
+    if (!source->path || !source->path[0])
         return "--output needs a path";
-    if (request->format->several_files && output_is_standard(path))
+    if (format->several_files && output_is_standard(source->path))
         return "this format has several files, so it cannot go to standard output";
-    if (request->format->several_files && names_a_folder(path))
+    if (format->several_files && names_a_folder(source->path))
         return "--output is the start of the files' names, so add a name after the folder";
-    if (request->table && request->format->write != export_csv)
+    if (has_table && format->write != export_csv)
         return "--table goes only with --format csv";
-    if (request->format->whole_job && (request->pid || request->rank))
+    if (format->write == export_profile && (source->pid || source->rank))
         return "a profile covers the whole job, so it takes no --pid or --rank";
     return NULL;
 }
 
 int command_export(int argc, char **argv)
 {
-    struct request request = {0};
-    const char *format = NULL, *table = NULL;
+    struct source source = {0};
+    const char *table_name = NULL;
     const struct argument options[] = {
-        {"format", .text = &format},
-        {"output", 'o', .text = &request.path},
-        {"table", .text = &table},
-        {"pid", .least = 1, .most = INT32_MAX, .whole = true, .text = &request.pid},
-        {"rank", .most = INT32_MAX, .whole = true, .text = &request.rank},
+        {"format", .text = &source.format},
+        {"output", 'o', .text = &source.path},
+        {"table", .text = &table_name},
+        {"pid", .least = 1, .most = INT32_MAX, .whole = true, .text = &source.pid},
+        {"rank", .most = INT32_MAX, .whole = true, .text = &source.rank},
         {0},
     };
     struct arguments arguments = {
         .help = help, .options = options, .takes_url = true, .takes_job = true};
     if (!arguments_parse(&arguments, argc, argv))
         return arguments.status;
-    if ((format && choose(formats, format, "--format takes " FORMAT_NAMES, &request.format)) ||
-        (table && choose(tables, table, "--table takes events, regions or usage", &request.table)))
+    const struct choice *format = NULL, *table = NULL;
+    if ((source.format &&
+         choose(formats, source.format, "--format takes " FORMAT_NAMES, &format)) ||
+        (table_name &&
+         choose(tables, table_name, "--table takes events, regions or usage", &table)))
         return EXIT_USAGE;
-    if (!request.format)
+    if (!format)
         return arguments_error("export", "--format is missing; it takes " FORMAT_NAMES);
-    const char *mistake = objection(&request);
+    const char *mistake = objection(&source, format, table != NULL);
     if (mistake)
         return arguments_error("export", "%s", mistake);
 
-    struct source source;
-    int status = source_open(&source, arguments.url, arguments.job, request.pid, request.rank);
+    int status = source_open(&source, arguments.url, arguments.job);
     if (status == EXIT_SUCCESS)
-        status = (request.table ? request.table : request.format)->write(&source, request.path);
+        status = (table ? table : format)->write(&source);
     source_close(&source);
     return status;
 }

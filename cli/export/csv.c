@@ -39,11 +39,11 @@ static void put_number(FILE *out, const cJSON *item)
     fprintf(out, "%.*s", length, figure.text);
 }
 
-int export_csv_regions(struct source *source, const char *path)
+int export_csv_regions(struct source *source)
 {
     if (json_count(source->document, "regions.regions") == 0)
         return complain("%s has no regions", source->title.text);
-    FILE *out = output_next(path, "");
+    FILE *out = output_next(source->path, "");
     fputs("name", out);
     for (const char *const *key = region_keys; *key; key++)
         fprintf(out, ",%s", *key);
@@ -60,11 +60,11 @@ int export_csv_regions(struct source *source, const char *path)
     return output_finish(EXIT_SUCCESS);
 }
 
-int export_csv_usage(struct source *source, const char *path)
+int export_csv_usage(struct source *source)
 {
     if (json_count(source->document, "usage.time_ms") == 0)
         return complain("%s has no samples of CPU time and memory", source->title.text);
-    FILE *out = output_next(path, "");
+    FILE *out = output_next(source->path, "");
     const cJSON *cells[USAGE_MOST_COLUMNS];
     size_t count = 0;
     const cJSON *column = NULL;
@@ -232,7 +232,7 @@ static int write_events(FILE *out, struct source *source, struct layout *layout)
     double missing = 0;
     const cJSON *process = NULL;
     cJSON_ArrayForEach (process, json_at(source->document, "report.processes")) {
-        bool listed = source_lists_events(process) && is_reachable(process);
+        bool listed = json_at(process, "events.first") && is_reachable(process);
         missing += json_number(process, "events.dropped") +
                    json_number(process, listed ? "events.thinned" : "events.count");
         if (listed && write_process(out, source, layout, process) != EXIT_SUCCESS)
@@ -244,34 +244,26 @@ static int write_events(FILE *out, struct source *source, struct layout *layout)
     return EXIT_SUCCESS;
 }
 
-int export_csv_events(struct source *source, const char *path)
+int export_csv_events(struct source *source)
 {
+    if (!source->listed->child)
+        return complain("%s has no events", source->title.text);
     struct layout layout = {0};
-    bool any = false;
-    const cJSON *process = NULL;
-    cJSON_ArrayForEach (process, json_at(source->document, "report.processes")) {
-        if (!source_lists_events(process))
-            continue;
-        any = true;
+    for (const cJSON *process = source->listed->child; process; process = process->next)
         if (!add_stats(&layout, process))
             return complain("the processes of %s have over %d different stats; pick one with "
                             "--pid or --rank",
                             source->title.text, MOST_STATS);
-    }
-    if (!any)
-        return complain("%s has no events", source->title.text);
-    return output_finish(write_events(output_next(path, ""), source, &layout));
+    return output_finish(write_events(output_next(source->path, ""), source, &layout));
 }
 
-int export_csv(struct source *source, const char *path)
+int export_csv(struct source *source)
 {
-    const cJSON *process = NULL;
-    cJSON_ArrayForEach (process, json_at(source->document, "report.processes"))
-        if (source_lists_events(process))
-            return export_csv_events(source, path);
+    if (source->listed->child)
+        return export_csv_events(source);
     if (json_count(source->document, "usage.time_ms") == 0)
         return complain("%s has no events, and no samples of CPU time and memory",
                         source->title.text);
     complain("%s has no events, so this is --table usage", source->title.text);
-    return export_csv_usage(source, path);
+    return export_csv_usage(source);
 }

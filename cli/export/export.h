@@ -7,9 +7,9 @@
 #include "cli/files/output.h"
 #include "cli/terminal/complain.h"
 
-typedef int exporter(struct source *source, const char *path);
+typedef int exporter(struct source *source);
 
-exporter export_perfmonmt, export_projections, export_prmon, export_llvm, export_folded;
+exporter export_perfmonmt, export_projections, export_prmon, export_profile;
 
 /* export_csv chooses between events and usage. */
 exporter export_csv, export_csv_events, export_csv_regions, export_csv_usage;

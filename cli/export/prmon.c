@@ -44,7 +44,7 @@ static void write_table(FILE *out, const cJSON *usage, const cJSON *subject,
     }
 }
 
-int export_prmon(struct source *source, const char *path)
+int export_prmon(struct source *source)
 {
     if (json_count(source->document, "usage.time_ms") == 0)
         return complain("%s has no samples of CPU time and memory", source->title.text);
@@ -56,10 +56,10 @@ int export_prmon(struct source *source, const char *path)
         values.peak[field] = whole(
             json_number(json_at(process ? process : report, "peak"), usage_metrics[field].key));
 
-    write_table(output_next(path, ".txt"), json_at(source->document, "usage"),
+    write_table(output_next(source->path, ".txt"), json_at(source->document, "usage"),
                 process ? process : json_at(report, "job"), &values);
     char *summary = prmon_summary(&values, NULL);
-    fprintf(output_next(path, ".json"), "%s\n", summary);
+    fprintf(output_next(source->path, ".json"), "%s\n", summary);
     free(summary);
     return output_finish(EXIT_SUCCESS);
 }

@@ -7,12 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "cli/export/export.h"
 #include "cli/export/remainder.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/text.h"
 #include "common/alloc.h"
+#include "common/numbers.h"
 #include "common/utf8.h"
 
 enum {
@@ -25,45 +27,34 @@ enum {
 /* What an entry point stands for. */
 enum chare { CHARE_REGIONS, CHARE_PROGRAMS, CHARE_COUNT };
 
+enum total { TOTAL_TIME_S, TOTAL_CALLS, TOTAL_LONGEST_S, TOTALS };
+
 struct entry_point {
     enum chare chare;
     const char *name;
-};
-
-struct entry_totals {
-    double time_s, calls, longest_s;
-};
-
-/* One of /threads. */
-struct row {
-    const cJSON *item;
-    double rank, pid;
-    size_t place;
-    int layers; /* how many processors it takes */
+    double totals[TOTALS]; /* of the processor that is being written */
 };
 
 struct conversion {
     struct source *source;
     cJSON *threads;
-    struct row *rows; /* by rank, then as they joined */
-    size_t row_count;
+    const cJSON *rows; /* the first of those; by rank, then as they joined */
     /* What all the files agree on. */
     size_t processor_count, bin_count, entry_count;
     double bin_s;
     struct entry_point *entries;
 
     size_t written;
-    cJSON *process;              /* /threads of the one that is being written, with their regions */
-    const cJSON *thread;         /* the next of those */
-    uint8_t *busy;               /* of the processor that is being written */
-    struct entry_totals *totals; /* likewise */
-    double calls;                /* of regions, in all files so far */
+    cJSON *process;      /* /threads of the one that is being written, with their regions */
+    const cJSON *thread; /* the next of those */
+    uint8_t *busy;       /* of the processor that is being written */
+    double calls;        /* of regions, in all files so far */
     bool cut, pooled;
 };
 
-static bool is_thread(const struct row *row)
+static bool is_thread(const cJSON *row)
 {
-    return json_at(row->item, "thread") != NULL;
+    return json_at(row, "thread") != NULL;
 }
 
 /* Truncated, as Charm++ does; the nudge keeps 0.029 of 0.1 from becoming 28. */
@@ -72,21 +63,22 @@ static int percent_of(const cJSON *busy_s, double bin_s)
     return (int)fmin(fmax(100 * json_value(busy_s) / bin_s + 1e-9, 0), 100 * MOST_LAYERS);
 }
 
-static int count_layers(const struct row *row, double bin_s)
+/* How many processors a row takes. */
+static int count_layers(const cJSON *row, double bin_s)
 {
-    int most = 1;
+    if (is_thread(row))
+        return 1;
+    int64_t most = 1;
     const cJSON *value = NULL;
-    cJSON_ArrayForEach (value, json_at(row->item, "values"))
-        most = percent_of(value, bin_s) > most ? percent_of(value, bin_s) : most;
-    return is_thread(row) ? 1 : (most + 99) / 100;
+    cJSON_ArrayForEach (value, json_at(row, "values"))
+        most = max_i64(most, percent_of(value, bin_s));
+    return (int)(most + 99) / 100;
 }
 
-static int compare_rows(const void *left, const void *right)
+/* Rows without a rank go last. */
+static int compare_ranks(const cJSON *a, const cJSON *b)
 {
-    const struct row *a = left, *b = right;
-    if (a->rank != b->rank)
-        return a->rank < b->rank ? -1 : 1;
-    return (a->place > b->place) - (a->place < b->place);
+    return COMPARE(fmin(json_number(a, "rank"), INFINITY), fmin(json_number(b, "rank"), INFINITY));
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -104,8 +96,7 @@ static int get_threads(struct conversion *conversion, size_t bins)
         source_get(source, "/threads",
                    API_QUERY("job", source->job.text, "pid", source->pid, "points", points.text),
                    &conversion->threads);
-    conversion->row_count = (size_t)json_count(conversion->threads, "threads");
-    if (status == EXIT_SUCCESS && conversion->row_count == 0)
+    if (status == EXIT_SUCCESS && json_count(conversion->threads, "threads") == 0)
         return complain("%s has no threads: it entered no region, and millimon run did not "
                         "measure it",
                         source->title.text);
@@ -117,83 +108,69 @@ static int fetch(struct conversion *conversion)
 {
     if (get_threads(conversion, LEAST_BINS) != EXIT_SUCCESS)
         return EXIT_FAILURE;
-    double bins = fmin(fmax(MOST_VALUES / (double)conversion->row_count, LEAST_BINS), MOST_BINS);
-    if (get_threads(conversion, (size_t)bins) != EXIT_SUCCESS)
+    int bins = MOST_VALUES / json_count(conversion->threads, "threads");
+    if (get_threads(conversion, (size_t)clamp_i64(bins, LEAST_BINS, MOST_BINS)) != EXIT_SUCCESS)
         return EXIT_FAILURE;
-    const cJSON *first = cJSON_GetArrayItem(json_at(conversion->threads, "threads"), 0);
-    conversion->bin_count = (size_t)json_count(first, "values");
+    cJSON *list = cJSON_GetObjectItemCaseSensitive(conversion->threads, "threads");
+    conversion->bin_count = (size_t)json_count(list->child, "values");
     conversion->bin_s = json_number(conversion->threads, "bin_ms") / 1000;
     if (conversion->bin_count == 0)
         return complain("%s has not run for a whole bin", conversion->source->title.text);
     int status = remainder_add_row(conversion->source, conversion->threads);
-    conversion->row_count = (size_t)json_count(conversion->threads, "threads");
+    DL_SORT(list->child, compare_ranks); /* which is stable */
+    conversion->rows = list->child;
+    for (const cJSON *row = conversion->rows; row; row = row->next)
+        conversion->processor_count += (size_t)count_layers(row, conversion->bin_s);
     return status;
-}
-
-static void list_rows(struct conversion *conversion)
-{
-    struct row *row = conversion->rows = alloc_zeroed(conversion->row_count, sizeof *row);
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach (item, json_at(conversion->threads, "threads")) {
-        *row = (struct row){item, fmin(json_number(item, "rank"), INFINITY),
-                            json_number(item, "pid"), (size_t)(row - conversion->rows), 0};
-        row->layers = count_layers(row, conversion->bin_s);
-        conversion->processor_count += (size_t)row->layers;
-        row++;
-    }
-    qsort(conversion->rows, conversion->row_count, sizeof *row, compare_rows);
 }
 
 static void list_entries(struct conversion *conversion)
 {
-    size_t most =
-        (size_t)json_count(conversion->source->document, "regions.regions") + conversion->row_count;
+    const cJSON *region, *regions = json_at(conversion->source->document, "regions.regions");
+    size_t count = 0, most = (size_t)cJSON_GetArraySize(regions) + conversion->processor_count;
     struct entry_point *entries = conversion->entries = alloc_zeroed(most, sizeof *entries);
-    size_t count = 0;
-    const cJSON *region = NULL;
-    cJSON_ArrayForEach (region, json_at(conversion->source->document, "regions.regions"))
-        entries[count++] = (struct entry_point){CHARE_REGIONS, json_string(region, "name")};
-    for (size_t i = 0; i < conversion->row_count; i++)
-        if (!is_thread(&conversion->rows[i]))
+    cJSON_ArrayForEach (region, regions)
+        entries[count++] = (struct entry_point){CHARE_REGIONS, .name = json_string(region, "name")};
+    for (const cJSON *row = conversion->rows; row; row = row->next)
+        if (!is_thread(row))
             entries[count++] =
-                (struct entry_point){CHARE_PROGRAMS, json_string(conversion->rows[i].item, "name")};
+                (struct entry_point){CHARE_PROGRAMS, .name = json_string(row, "name")};
     qsort(entries, count, sizeof *entries, compare_entries);
     for (size_t i = 0; i < count; i++)
         if (i == 0 || compare_entries(&entries[i - 1], &entries[i]) != 0)
             entries[conversion->entry_count++] = entries[i];
 }
 
-/* NULL for a region that a running job entered since the list was made. */
-static struct entry_totals *totals_of(struct conversion *conversion, enum chare chare,
-                                      const char *name)
+/* Leaves out a region that a running job entered since the list was made. */
+static void credit(struct conversion *conversion, enum chare chare, const cJSON *named,
+                   const double added[TOTALS])
 {
-    struct entry_point entry = {chare, name};
-    const struct entry_point *found = bsearch(&entry, conversion->entries, conversion->entry_count,
-                                              sizeof entry, compare_entries);
-    return found ? &conversion->totals[found - conversion->entries] : NULL;
+    struct entry_point key = {chare, .name = json_string(named, "name")};
+    struct entry_point *entry =
+        bsearch(&key, conversion->entries, conversion->entry_count, sizeof key, compare_entries);
+    if (!entry)
+        return;
+    entry->totals[TOTAL_TIME_S] += added[TOTAL_TIME_S];
+    entry->totals[TOTAL_CALLS] += added[TOTAL_CALLS];
+    entry->totals[TOTAL_LONGEST_S] = fmax(entry->totals[TOTAL_LONGEST_S], added[TOTAL_LONGEST_S]);
 }
 
 /* Adds (`sign` 1) or takes away (-1) the regions of a process or a thread. */
 static void add_regions(struct conversion *conversion, const cJSON *owner, double sign)
 {
     const cJSON *region = NULL;
-    cJSON_ArrayForEach (region, json_at(owner, "regions")) {
-        struct entry_totals *totals =
-            totals_of(conversion, CHARE_REGIONS, json_string(region, "name"));
-        if (!totals)
-            continue;
-        totals->time_s += sign * json_number(region, "self_s");
-        totals->calls += sign * json_number(region, "count");
-        totals->longest_s = fmax(totals->longest_s, json_number(region, "max_s"));
-    }
+    cJSON_ArrayForEach (region, json_at(owner, "regions"))
+        credit(conversion, CHARE_REGIONS, region,
+               (double[]){sign * json_number(region, "self_s"), sign * json_number(region, "count"),
+                          json_number(region, "max_s")});
 }
 
 /* Fetches a process's threads, and leaves in the totals what none of them accounts for. The threads
  * are asked for last, so that a running job's progress does not pass for that. */
-static int begin_process(struct conversion *conversion, const struct row *row)
+static int begin_process(struct conversion *conversion, const cJSON *row)
 {
     struct source *source = conversion->source;
-    struct json_digits pid = json_digits(row->item, "pid");
+    struct json_digits pid = json_digits(row, "pid");
     cJSON *regions = NULL;
     cJSON_Delete(conversion->process);
     conversion->process = NULL;
@@ -209,31 +186,32 @@ static int begin_process(struct conversion *conversion, const struct row *row)
     for (const cJSON *thread = conversion->thread; thread; thread = thread->next)
         add_regions(conversion, thread, -1);
     for (size_t i = 0; i < conversion->entry_count; i++) {
-        if (conversion->totals[i].calls <= 0)
-            conversion->totals[i] = (struct entry_totals){0};
+        if (conversion->entries[i].totals[TOTAL_CALLS] <= 0)
+            memset(conversion->entries[i].totals, 0, sizeof(double[TOTALS]));
         else if (conversion->thread && conversion->thread->next)
             conversion->pooled = true;
     }
     return status;
 }
 
-static int credit_thread(struct conversion *conversion, const struct row *row)
+static int credit_thread(struct conversion *conversion, const cJSON *row)
 {
-    bool first = row == conversion->rows || row[-1].pid != row->pid || !is_thread(row - 1);
+    bool first = row == conversion->rows || !is_thread(row->prev) ||
+                 json_number(row->prev, "pid") != json_number(row, "pid");
     if (first && begin_process(conversion, row) != EXIT_SUCCESS)
         return EXIT_FAILURE;
     add_regions(conversion, conversion->thread, 1);
     conversion->thread = conversion->thread ? conversion->thread->next : NULL;
     for (size_t i = 0; i < conversion->entry_count; i++)
-        conversion->calls += conversion->totals[i].calls;
+        conversion->calls += conversion->entries[i].totals[TOTAL_CALLS];
     return EXIT_SUCCESS;
 }
 
 /* Takes what lies between `layer` and `layer` + 1 processors' worth. Returns its seconds. */
-static double fill_bins(struct conversion *conversion, const struct row *row, int layer)
+static double fill_bins(struct conversion *conversion, const cJSON *row, int layer)
 {
     double bin_s = conversion->bin_s, sum_s = 0;
-    const cJSON *value = cJSON_GetArrayItem(json_at(row->item, "values"), 0);
+    const cJSON *value = cJSON_GetArrayItem(json_at(row, "values"), 0);
     for (size_t i = 0; i < conversion->bin_count; i++, value = value ? value->next : NULL) {
         conversion->busy[i] = (uint8_t)fmin(fmax(percent_of(value, bin_s) - 100 * layer, 0), 100);
         sum_s += fmin(fmax(json_value(value) - layer * bin_s, 0), bin_s);
@@ -289,55 +267,48 @@ static void put_runs(FILE *out, const uint8_t *busy, size_t count, bool idle)
     fputc('\n', out);
 }
 
-static void put_total(FILE *out, struct conversion *conversion, double value)
+static void put_totals(FILE *out, struct conversion *conversion, const char *title,
+                       enum total total, double scale)
 {
-    fprintf(out, "%ld ", lround(fmin(fmax(value, 0), INT32_MAX)));
-    conversion->cut |= value > INT32_MAX;
+    fputs(title, out);
+    for (size_t i = 0; i < conversion->entry_count; i++) {
+        double value = conversion->entries[i].totals[total] * scale;
+        fprintf(out, "%ld ", lround(fmin(fmax(value, 0), INT32_MAX)));
+        conversion->cut |= value > INT32_MAX;
+    }
 }
 
 static void put_processor(FILE *out, struct conversion *conversion)
 {
-    const struct entry_totals *totals = conversion->totals;
     fprintf(out, "ver:7.1 %zu/%zu count:%zu ep:%zu interval:", conversion->written++,
             conversion->processor_count, conversion->bin_count, conversion->entry_count);
     /* One reader needs an exponent, and another refuses a plus in it. */
     fprintf(out, conversion->bin_s < 1 ? "%e phases:0\n" : "%fe-00 phases:0\n", conversion->bin_s);
     put_runs(out, conversion->busy, conversion->bin_count, false);
-    fputs("EPExeTime: ", out);
-    for (size_t i = 0; i < conversion->entry_count; i++)
-        put_total(out, conversion, totals[i].time_s * 1e6);
-    fputs("\nEPCallTime: ", out);
-    for (size_t i = 0; i < conversion->entry_count; i++)
-        put_total(out, conversion, totals[i].calls);
-    fputs("\nMaxEPTime: ", out);
-    for (size_t i = 0; i < conversion->entry_count; i++)
-        put_total(out, conversion, totals[i].longest_s * 1e6);
+    put_totals(out, conversion, "EPExeTime: ", TOTAL_TIME_S, 1e6);
+    put_totals(out, conversion, "\nEPCallTime: ", TOTAL_CALLS, 1);
+    put_totals(out, conversion, "\nMaxEPTime: ", TOTAL_LONGEST_S, 1e6);
     fputs("\nNumMarks: 0 \nIdlePercent: ", out);
     put_runs(out, conversion->busy, conversion->bin_count, true);
-}
-
-static int write_processor(struct conversion *conversion, const struct row *row, int layer,
-                           const char *path)
-{
-    const char *name = json_string(row->item, "name");
-    double busy_s = fill_bins(conversion, row, layer);
-    memset(conversion->totals, 0, conversion->entry_count * sizeof *conversion->totals);
-    if (!is_thread(row))
-        *totals_of(conversion, CHARE_PROGRAMS, name) = (struct entry_totals){busy_s, 1, busy_s};
-    else if (credit_thread(conversion, row) != EXIT_SUCCESS)
-        return EXIT_FAILURE;
-    put_processor(output_next(path, format_figure(".%zu.sum", conversion->written).text),
-                  conversion);
-    return EXIT_SUCCESS;
 }
 
 static int write_files(struct conversion *conversion, const char *path)
 {
     put_index(output_next(path, ".sum.sts"), conversion);
-    for (size_t i = 0; i < conversion->row_count; i++)
-        for (int layer = 0; layer < conversion->rows[i].layers; layer++)
-            if (write_processor(conversion, &conversion->rows[i], layer, path) != EXIT_SUCCESS)
+    for (const cJSON *row = conversion->rows; row; row = row->next) {
+        int layers = count_layers(row, conversion->bin_s);
+        for (int layer = 0; layer < layers; layer++) {
+            double busy_s = fill_bins(conversion, row, layer);
+            for (size_t i = 0; i < conversion->entry_count; i++)
+                memset(conversion->entries[i].totals, 0, sizeof(double[TOTALS]));
+            if (!is_thread(row))
+                credit(conversion, CHARE_PROGRAMS, row, (double[]){busy_s, 1, busy_s});
+            else if (credit_thread(conversion, row) != EXIT_SUCCESS)
                 return EXIT_FAILURE;
+            put_processor(output_next(path, format_figure(".%zu.sum", conversion->written).text),
+                          conversion);
+        }
+    }
     return EXIT_SUCCESS;
 }
 
@@ -374,40 +345,34 @@ static void print_legend(const struct conversion *conversion)
 {
     struct table table = {.titles = {"PE", "RANK", "PID", "THREAD", "<NAME"}};
     int first = 0;
-    for (size_t i = 0; i < conversion->row_count; i++) {
-        const struct row *row = &conversion->rows[i];
-        struct figure numbers = row->layers > 1
-                                    ? format_figure("%d-%d", first, first + row->layers - 1)
-                                    : format_figure("%d", first);
-        TABLE_ADD(&table, numbers.text, json_digits(row->item, "rank").text,
-                  json_digits(row->item, "pid").text, json_digits(row->item, "thread").text,
-                  json_string(row->item, "name"));
-        first += row->layers;
+    for (const cJSON *row = conversion->rows; row; row = row->next) {
+        int last = first + count_layers(row, conversion->bin_s) - 1;
+        struct figure numbers =
+            last > first ? format_figure("%d-%d", first, last) : format_figure("%d", first);
+        TABLE_ADD(&table, numbers.text, json_digits(row, "rank").text, json_digits(row, "pid").text,
+                  json_digits(row, "thread").text, json_string(row, "name"));
+        first = last + 1;
     }
     table_finish(&table, stdout, 0, INT_MAX / 2);
 }
 
-int export_projections(struct source *source, const char *path)
+int export_projections(struct source *source)
 {
     struct conversion conversion = {.source = source};
     int status = fetch(&conversion);
     if (status == EXIT_SUCCESS) {
-        list_rows(&conversion);
         list_entries(&conversion);
-        conversion.totals = alloc_zeroed(conversion.entry_count, sizeof *conversion.totals);
         conversion.busy = alloc_zeroed(conversion.bin_count, 1);
-        status = output_finish(write_files(&conversion, path));
+        status = output_finish(write_files(&conversion, source->path));
     }
     if (status == EXIT_SUCCESS) {
-        remove_leftovers(path, conversion.written);
-        note_limits(&conversion, path);
+        remove_leftovers(source->path, conversion.written);
+        note_limits(&conversion, source->path);
         print_legend(&conversion);
     }
     cJSON_Delete(conversion.threads);
     cJSON_Delete(conversion.process);
-    free(conversion.rows);
     free(conversion.entries);
-    free(conversion.totals);
     free(conversion.busy);
     return status;
 }

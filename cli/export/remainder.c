@@ -14,11 +14,6 @@ struct timeline {
     double *busy_s;
 };
 
-static double or_zero(double value)
-{
-    return isnan(value) ? 0 : value;
-}
-
 /* Adds (`sign` 1) or takes away (-1) bins, which may be wider than the timeline's. */
 static void add_bins(struct timeline *timeline, const cJSON *reply, const cJSON *values,
                      double sign)
@@ -32,7 +27,7 @@ static void add_bins(struct timeline *timeline, const cJSON *reply, const cJSON 
             from_ms += bin_ms;
         }
         if (from_ms <= at_ms)
-            timeline->busy_s[i] += sign * or_zero(json_value(value)) * timeline->bin_ms / bin_ms;
+            timeline->busy_s[i] += sign * fmax(json_value(value), 0) * timeline->bin_ms / bin_ms;
     }
 }
 
@@ -75,12 +70,12 @@ static void append_row(const struct timeline *timeline, double total_s, cJSON *t
         sum_s += timeline->busy_s[i] = fmax(timeline->busy_s[i], 0);
     if (sum_s == 0)
         return;
-    cJSON *row = cJSON_CreateObject();
-    cJSON *values = cJSON_AddArrayToObject(row, "values");
-    cJSON_AddStringToObject(row, "name", NAME);
-    double scale = fmin(total_s / sum_s, 1);
     for (int i = 0; i < timeline->count; i++)
-        cJSON_AddItemToArray(values, cJSON_CreateNumber(scale * timeline->busy_s[i]));
+        timeline->busy_s[i] *= fmin(total_s / sum_s, 1);
+    cJSON *row = cJSON_CreateObject();
+    cJSON_AddItemToObject(row, "values",
+                          cJSON_CreateDoubleArray(timeline->busy_s, timeline->count));
+    cJSON_AddStringToObject(row, "name", NAME);
     cJSON_AddItemToArray(cJSON_GetObjectItem(threads, "threads"), row);
 }
 
@@ -89,7 +84,7 @@ int remainder_add_row(struct source *source, cJSON *threads)
     double job_s = json_number(source->document, "report.cpu_s"), rest_s = job_s;
     const cJSON *process = NULL;
     cJSON_ArrayForEach (process, json_at(source->document, "report.processes"))
-        rest_s -= or_zero(json_number(process, "cpu_s"));
+        rest_s -= fmax(json_number(process, "cpu_s"), 0);
     if (source->pid || !(rest_s > 0 && rest_s >= LEAST_SHARE * job_s))
         return EXIT_SUCCESS;
 

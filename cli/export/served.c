@@ -1,9 +1,9 @@
 /* The formats that the daemon writes itself. */
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 #include "cli/export/export.h"
-#include "common/alloc.h"
 
 enum { LEVEL_SPACES = 4 };
 
@@ -14,47 +14,30 @@ static void write_plain(FILE *out, const cJSON *item)
     free(text);
 }
 
-static int compare_keys(const void *left, const void *right)
+static int compare_keys(const cJSON *left, const cJSON *right)
 {
-    return strcmp((*(const cJSON *const *)left)->string, (*(const cJSON *const *)right)->string);
+    return strcmp(left->string, right->string);
 }
 
 /* As PerfMonMT lays it out: keys in the order of their bytes, and no arrays. cJSON bounds the
  * depth. */
-static void write_value(FILE *out, const cJSON *item, int spaces) /* NOLINT(misc-no-recursion) */
+static void write_value(FILE *out, cJSON *item, int spaces) /* NOLINT(misc-no-recursion) */
 {
     if (!cJSON_IsObject(item) || !item->child) {
         write_plain(out, item);
         return;
     }
-    const cJSON **members = alloc_zeroed((size_t)cJSON_GetArraySize(item), sizeof(const cJSON *));
-    size_t count = 0;
-    for (const cJSON *member = item->child; member; member = member->next)
-        members[count++] = member;
-    qsort(members, count, sizeof(const cJSON *), compare_keys);
-    for (size_t i = 0; i < count; i++) {
-        fprintf(out, "%c\n%*s", i ? ',' : '{', spaces + LEVEL_SPACES, "");
-        write_plain(out, &(cJSON){.type = cJSON_String, .valuestring = members[i]->string});
+    DL_SORT(item->child, compare_keys);
+    for (cJSON *member = item->child; member; member = member->next) {
+        fprintf(out, "%c\n%*s", member == item->child ? '{' : ',', spaces + LEVEL_SPACES, "");
+        write_plain(out, &(cJSON){.type = cJSON_String, .valuestring = member->string});
         fputs(": ", out);
-        write_value(out, members[i], spaces + LEVEL_SPACES);
+        write_value(out, member, spaces + LEVEL_SPACES);
     }
     fprintf(out, "\n%*s}", spaces, "");
-    free(members);
 }
 
-static void note_other_processes(const struct source *source)
-{
-    const cJSON *process = NULL, *first = NULL;
-    int count = 0;
-    cJSON_ArrayForEach (process, json_at(source->document, "report.processes"))
-        if (source_lists_events(process) && count++ == 0)
-            first = process;
-    if (count > 1)
-        complain("%d processes have events, and this is %s; --pid or --rank picks another", count,
-                 job_process_label(first).text);
-}
-
-int export_perfmonmt(struct source *source, const char *path)
+int export_perfmonmt(struct source *source)
 {
     cJSON *document = NULL;
     int status = source_get(
@@ -62,8 +45,10 @@ int export_perfmonmt(struct source *source, const char *path)
         API_QUERY("job", source->job.text, "pid", source->pid, "format", "perfmonmt"), &document);
     if (status != EXIT_SUCCESS)
         return status;
-    note_other_processes(source);
-    FILE *out = output_next(path, "");
+    if (cJSON_GetArraySize(source->listed) > 1)
+        complain("%d processes have events, and this is %s; --pid or --rank picks another",
+                 cJSON_GetArraySize(source->listed), job_process_label(source->listed->child).text);
+    FILE *out = output_next(source->path, "");
     write_value(out, document, 0);
     fputc('\n', out);
     cJSON_Delete(document);
@@ -85,26 +70,17 @@ static int explain_empty_profile(struct source *source)
                     source->title.text);
 }
 
-static int export_profile(struct source *source, const char *format, const char *path)
+int export_profile(struct source *source)
 {
     char *text = NULL;
-    int status = source_get_text(source, "/profile",
-                                 API_QUERY("job", source->job.text, "format", format), &text);
+    int status = source_get_text(
+        source, "/profile", API_QUERY("job", source->job.text, "format", source->format), &text);
     if (status != EXIT_SUCCESS)
         return status;
     if (text[0])
-        fprintf(output_next(path, ""), "%s%s", text, text[strlen(text) - 1] == '\n' ? "" : "\n");
+        fprintf(output_next(source->path, ""), "%s%s", text,
+                text[strlen(text) - 1] == '\n' ? "" : "\n");
     status = text[0] ? output_finish(status) : explain_empty_profile(source);
     free(text);
     return status;
-}
-
-int export_llvm(struct source *source, const char *path)
-{
-    return export_profile(source, "llvm", path);
-}
-
-int export_folded(struct source *source, const char *path)
-{
-    return export_profile(source, "folded", path);
 }

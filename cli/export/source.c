@@ -5,13 +5,14 @@
 
 #include "cli/terminal/complain.h"
 
-static int narrow(struct source *source, const char *pid, const char *rank)
+static int narrow(struct source *source)
 {
     cJSON_Delete(source->document);
     cJSON *document = source->document = cJSON_CreateObject();
     const char *job = source->job.text;
-    int error = job_fetch_more(&source->api, "/report",
-                               API_QUERY("job", job, "pid", pid, "rank", rank), document);
+    int error =
+        job_fetch_more(&source->api, "/report",
+                       API_QUERY("job", job, "pid", source->pid, "rank", source->rank), document);
     if (error == -ENOENT)
         return complain("job %s has no process with that pid or rank; millimon report %s "
                         "lists its processes",
@@ -27,19 +28,24 @@ static int narrow(struct source *source, const char *pid, const char *rank)
     return EXIT_SUCCESS;
 }
 
-int source_open(struct source *source, const char *url, const char *job, const char *pid,
-                const char *rank)
+int source_open(struct source *source, const char *url, const char *job)
 {
-    *source = (struct source){0};
     if (api_open(&source->api, url) != 0 || job_fetch(&source->api, job, &source->document) != 0)
         return complain("%s", source->api.error);
     source->job = json_digits(source->document, "report.job.id");
     source->title = format_figure("job %s", source->job.text);
-    return pid || rank ? narrow(source, pid, rank) : EXIT_SUCCESS;
+    int status = source->pid || source->rank ? narrow(source) : EXIT_SUCCESS;
+    source->listed = cJSON_CreateArray();
+    cJSON *process = NULL;
+    cJSON_ArrayForEach (process, json_at(source->document, "report.processes"))
+        if (json_at(process, "events.first"))
+            cJSON_AddItemReferenceToArray(source->listed, process);
+    return status;
 }
 
 void source_close(struct source *source)
 {
+    cJSON_Delete(source->listed);
     cJSON_Delete(source->document);
     api_close(&source->api);
 }
@@ -54,9 +60,4 @@ int source_get_text(struct source *source, const char *route, const char *const 
 {
     return api_get_text(&source->api, route, query, text) == 0 ? EXIT_SUCCESS
                                                                : complain("%s", source->api.error);
-}
-
-bool source_lists_events(const cJSON *process)
-{
-    return json_at(process, "events.first") != NULL;
 }

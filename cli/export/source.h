@@ -6,16 +6,18 @@
 #include "cli/client/job.h"
 
 struct source {
+    /* What is asked for. Set these, and zero the rest. */
+    const char *format, *path;
+    const char *pid, *rank; /* NULL for the whole job; once it is open, a rank has its pid too */
     struct api api;
     struct json_digits job, pid_digits;
-    const char *pid;     /* those digits, or NULL for the whole job */
     cJSON *document;     /* as job_fetch gives it, narrowed to that process */
     struct figure title; /* "job 7" or "process 123 of job 7" */
+    cJSON *listed;       /* references to its processes whose events /events can list */
 };
 
 /* Any argument but the first may be NULL. Needs source_close, even after a failure. */
-int source_open(struct source *source, const char *url, const char *job, const char *pid,
-                const char *rank);
+int source_open(struct source *source, const char *url, const char *job);
 void source_close(struct source *source);
 
 /* Like api_get. */
@@ -24,8 +26,5 @@ int source_get(struct source *source, const char *route, const char *const *quer
 /* The same for a reply that is wanted as it came. The caller frees it. */
 int source_get_text(struct source *source, const char *route, const char *const *query,
                     char **text);
-
-/* Whether a process of /report has events that /events can list. */
-bool source_lists_events(const cJSON *process);
 
 #endif
