@@ -68,7 +68,7 @@ static void show_progress(const struct trial *trial, const char *step, const cha
 static void enter(struct trial *trial, const struct variant *variant, enum instance_step kind)
 {
     bool warming = kind >= STEP_EXECUTE &&
-                   trial->done < trial->bench->suite->warmup * trial->instance->variant_count;
+                   trial->done < trial->bench->suite.warmup * trial->instance->variant_count;
     *trial->outcome = (struct outcome){.step = kind, .variant = variant};
     if (wants_progress())
         show_progress(trial, warming ? "warm up" : instance_step_names[kind], variant->name);
@@ -96,7 +96,7 @@ static void list_variables(const struct trial *trial, const struct variant *vari
     }
     if (!trial->scratch.path[0])
         return;
-    *next++ = (struct variable){"MILLIMON_BENCH_SUITE_DIR", bench->suite->folder};
+    *next++ = (struct variable){"MILLIMON_BENCH_SUITE_DIR", bench->suite.folder};
     *next++ = (struct variable){"MILLIMON_BENCH_INSTANCE", trial->instance->name};
     *next++ = (struct variable){"MILLIMON_BENCH_VARIANT", variant->name};
     *next++ = (struct variable){"MILLIMON_BENCH_FLAGS", variant->flags ? variant->flags : ""};
@@ -166,8 +166,8 @@ static int load(struct trial *trial, const struct variant *variant)
     bool is_list = cJSON_IsArray(variant->sources);
     for (const cJSON *source = is_list ? variant->sources->child : variant->sources;
          source && !error; source = is_list ? source->next : NULL)
-        error = scratch_copy(suite_path(trial->bench->suite, source->valuestring).text, folder.text,
-                             &trial->scratch, failure);
+        error = scratch_copy(suite_path(&trial->bench->suite, source->valuestring).text,
+                             folder.text, &trial->scratch, failure);
     return error;
 }
 
@@ -210,7 +210,7 @@ static int run_once(struct trial *trial, int index, bool counts)
 
 static int run_rounds(struct trial *trial)
 {
-    const struct suite *suite = trial->bench->suite;
+    const struct suite *suite = &trial->bench->suite;
     int count = trial->instance->variant_count;
     int64_t start_ms = clock_now_ms();
     unsigned short random[3] = {0x330e, (unsigned short)start_ms,
@@ -235,7 +235,7 @@ static int run_rounds(struct trial *trial)
 static int measure(struct trial *trial)
 {
     int count = trial->instance->variant_count;
-    size_t rounds = (size_t)trial->bench->suite->runs;
+    size_t rounds = (size_t)trial->bench->suite.runs;
     double *values = alloc_zeroed((size_t)count * METRIC_COUNT * rounds, sizeof *values);
     for (int i = 0; i < count; i++)
         for (int metric = 0; metric < METRIC_COUNT; metric++)
@@ -253,7 +253,7 @@ void instance_run(struct bench *bench, const struct instance *instance, struct o
     struct trial trial = {.bench = bench, .instance = instance, .outcome = outcome, .left_s = NAN};
     bool executes = instance_executes(bench, instance);
     *outcome = (struct outcome){.step = STEP_LOAD};
-    int error = bench->suite->folder[0] ? build(&trial) : 0;
+    int error = bench->suite.folder[0] ? build(&trial) : 0;
     if (!error && executes)
         error = measure(&trial);
     if (wants_progress())

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,7 +77,7 @@ static _Noreturn void become_stopwatch(const char *path, const struct process_pl
         give_up(plan->folder);
     take_environment(plan);
 
-    struct figure timeout = format_figure("%.17g", plan->timeout_s);
+    struct figure timeout = format_figure("%.0f", ceil(plan->timeout_s * 1e9));
     const char *words[2 + PROCESS_WORDS_MOST + 1] = {STOPWATCH_NAME, timeout.text};
     for (int i = 0; plan->words[i]; i++) {
         assert(i < PROCESS_WORDS_MOST);

@@ -126,18 +126,21 @@ static int add_up(struct api *api, const char *key, const char *region, struct t
 
 /* Every process has connected and exited by now, but the daemon may be a turn behind: so the
  * answer counts once it has been given twice. */
-static int await_total(struct api *api, const char *key, const char *region, struct total *total,
-                       struct failed_step *failure)
+int region_timing_read(struct region_timing *timing, const char *key, const char *region,
+                       struct reading *reading, struct failed_step *failure)
 {
     int64_t start_ms = clock_now_ms();
-    for (struct total last = {0}; !interrupt_pending(); last = *total) {
-        int error = add_up(api, key, region, total);
+    struct total total;
+    for (struct total last = {0};; last = total) {
+        if (interrupt_pending())
+            return failed_step_set(failure, -EINTR, "interrupted");
+        int error = add_up(&timing->api, key, region, &total);
         if (error)
-            return failed_step_set(failure, error, "%s", api->error);
-        if (total->jobs && !total->running && !last.running && total->jobs == last.jobs &&
-            total->calls == last.calls)
-            return 0;
-        if (!total->jobs && clock_now_ms() - start_ms > SILENCE_MS)
+            return failed_step_set(failure, error, "%s", timing->api.error);
+        if (total.jobs && !total.running && !last.running && total.jobs == last.jobs &&
+            total.calls == last.calls)
+            break;
+        if (!total.jobs && clock_now_ms() - start_ms > SILENCE_MS)
             return failed_step_set(failure, -ENOENT,
                                    "no process reported the kernel \"%s\"; is the program "
                                    "instrumented with libmillimon?",
@@ -147,16 +150,6 @@ static int await_total(struct api *api, const char *key, const char *region, str
                                    "the daemon does not see the program's end");
         clock_pause_ms(PAUSE_MS);
     }
-    return failed_step_set(failure, -EINTR, "interrupted");
-}
-
-int region_timing_read(struct region_timing *timing, const char *key, const char *region,
-                       struct reading *reading, struct failed_step *failure)
-{
-    struct total total = {0};
-    int error = await_total(&timing->api, key, region, &total, failure);
-    if (error)
-        return error;
     if (!(total.calls > 0))
         return failed_step_set(failure, -ENOENT, "the program completed no region \"%s\"", region);
     reading->wall_s = total.wall_s;

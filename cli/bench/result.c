@@ -12,13 +12,12 @@
 #include "cli/terminal/page.h"
 #include "cli/terminal/text.h"
 #include "common/bytes.h"
-#include "common/utf8.h"
 #include "proto/sender/sender.h"
 
 /* For each step: connecting, sending, and the commit. */
 enum { PATIENCE_S = 10 };
 
-enum { NAME_COLUMNS = 60, PAGE_COLUMNS = 120, PIECE_BYTES = 160 };
+enum { NAME_COLUMNS = 60, PAGE_COLUMNS = 120 };
 
 static const char *const titles[METRIC_COUNT] = {"wall time", "CPU time", "peak memory"};
 
@@ -81,8 +80,8 @@ static void show_table(const struct bench *bench, const struct instance *instanc
 static void show_outcome(const struct bench *bench, const struct instance *instance,
                          const struct outcome *outcome)
 {
-    int runs = bench->suite->runs;
-    printf("%s%s: ", instance == bench->suite->instances ? "" : "\n",
+    int runs = bench->suite.runs;
+    printf("%s%s: ", instance == bench->suite.instances ? "" : "\n",
            text_safe(instance->name, NAME_COLUMNS).text);
     if (outcome->state == INSTANCE_FAILED) {
         printf("%s failed\n", instance_step_names[outcome->step]);
@@ -98,24 +97,14 @@ static void show_outcome(const struct bench *bench, const struct instance *insta
     fflush(stdout);
 }
 
-/* In pieces that fit even if every byte has to be spelled out. */
 static void show_line(const char *line, size_t length)
 {
-    fputs("  | ", stderr);
-    while (length > 0) {
-        char piece[PIECE_BYTES + 4] = "";
-        size_t size = 0;
-        while (size < length && size < PIECE_BYTES) {
-            size_t step = utf8_decode(line + size, SIZE_MAX, &(uint32_t){0});
-            size += step ? step : 1;
-        }
-        for (size_t i = 0; i < size; i++)
-            piece[i] = (char)(line[i] == '\t' ? ' ' : line[i]);
-        fputs(text_safe(piece, INT_MAX).text, stderr);
-        line += size;
-        length -= size;
-    }
-    fputc('\n', stderr);
+    char plain[FAILED_STEP_OUTPUT_BYTES + 1] = "";
+    char safe[4 * sizeof plain]; /* room to spell every byte as \xff */
+    for (size_t i = 0; i < length; i++)
+        plain[i] = (char)(line[i] == '\t' ? ' ' : line[i]);
+    text_fit(safe, sizeof safe, plain, INT_MAX);
+    fprintf(stderr, "  | %s\n", safe);
 }
 
 static void show_failure(const struct instance *instance, const struct outcome *outcome)
@@ -150,11 +139,10 @@ static void show_judgement(const struct gate *gate, const struct instance *insta
                  instance->name, titles[metric], name);
 }
 
-bool result_show(const struct result *result, int index, bool with_figures)
+bool result_show(const struct bench *bench, int index, bool with_figures)
 {
-    const struct bench *bench = result->bench;
-    const struct instance *instance = &bench->suite->instances[index];
-    const struct outcome *outcome = &result->outcomes[index];
+    const struct instance *instance = &bench->suite.instances[index];
+    const struct outcome *outcome = &bench->outcomes[index];
     if (with_figures)
         show_outcome(bench, instance, outcome);
     bool any = outcome->state == INSTANCE_FAILED;
@@ -213,14 +201,13 @@ static void add_instance(cJSON *object, const struct instance *instance,
     }
 }
 
-int result_print_json(const struct result *result)
+void result_print_json(const struct bench *bench)
 {
-    const struct bench *bench = result->bench;
-    const struct suite *suite = bench->suite;
+    const struct suite *suite = &bench->suite;
     cJSON *root = cJSON_CreateObject();
     add_text(root, "suite", suite->name);
-    add_text(root, "host", result->host);
-    cJSON_AddNumberToObject(root, "start_ms", (double)result->start_ms);
+    add_text(root, "host", bench->host);
+    cJSON_AddNumberToObject(root, "start_ms", (double)bench->start_ms);
     add_text(root, "label", bench->label);
     cJSON_AddNumberToObject(root, "confidence", STATISTICS_CONFIDENCE);
     cJSON_AddNumberToObject(root, "fail_above_percent", bench->gate.percent);
@@ -231,10 +218,9 @@ int result_print_json(const struct result *result)
     cJSON *instances = cJSON_AddArrayToObject(root, "instances");
     for (int i = 0; i < suite->instance_count; i++)
         add_instance(append(instances, cJSON_CreateObject()), &suite->instances[i],
-                     &result->outcomes[i], suite->runs);
-    int error = json_show(root);
+                     &bench->outcomes[i], suite->runs);
+    json_show(root);
     cJSON_Delete(root);
-    return error;
 }
 
 /* `texts` ends at its first NULL. */
@@ -266,19 +252,19 @@ static void put_instance(struct bytes *out, const struct instance *instance,
     }
 }
 
-static int deliver(int fd, const struct result *result, struct sender_replies *replies)
+static int deliver(int fd, const struct bench *bench, struct sender_replies *replies)
 {
-    const struct suite *suite = result->bench->suite;
+    const struct suite *suite = &bench->suite;
     struct bytes out = {0};
     struct frame_benchmark head = {.magic = FRAME_MAGIC,
                                    .version = FRAME_VERSION,
-                                   .start_ms = result->start_ms,
+                                   .start_ms = bench->start_ms,
                                    .confidence = STATISTICS_CONFIDENCE,
                                    .instance_count = (uint32_t)suite->instance_count};
     put_frame(&out, FRAME_BENCHMARK, &head, sizeof head,
-              (const char *[]){suite->name, result->host, result->bench->label, NULL});
+              (const char *[]){suite->name, bench->host, bench->label, NULL});
     for (int i = 0; i < suite->instance_count; i++)
-        put_instance(&out, &suite->instances[i], &result->outcomes[i], suite->runs);
+        put_instance(&out, &suite->instances[i], &bench->outcomes[i], suite->runs);
     ssize_t put = 0;
     for (size_t sent = 0; put >= 0 && sent < out.size; sent += (size_t)put)
         put = sender_write(fd, out.data + sent, out.size - sent, -1);
@@ -291,7 +277,7 @@ static int deliver(int fd, const struct result *result, struct sender_replies *r
     return error;
 }
 
-void result_store(const struct result *result)
+void result_store(const struct bench *bench)
 {
     struct daemon_address address;
     if (daemon_ensure(&address) != 0) {
@@ -300,7 +286,7 @@ void result_store(const struct result *result)
     }
     struct sender_replies replies = {0};
     int fd = sender_connect(address.socket, SENDER_TRUST_BY_PATH, PATIENCE_S);
-    int error = fd < 0 ? fd : deliver(fd, result, &replies);
+    int error = fd < 0 ? fd : deliver(fd, bench, &replies);
     const char *cause = replies.refused        ? replies.cause
                         : fd == -EPERM         ? "another user listens there"
                         : error == -ECONNRESET ? "it hung up before confirming"

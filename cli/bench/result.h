@@ -4,21 +4,13 @@
 
 #include "cli/bench/instance.h"
 
-struct result {
-    const struct bench *bench;
-    char host[HOST_NAME_MAX + 1];
-    int64_t start_ms;
-    struct outcome *outcomes; /* one for each instance */
-};
-
 /* An instance's figures go to standard output, and its failed step or regressions to standard
  * error. Returns whether there was either of those. */
-bool result_show(const struct result *result, int index, bool with_figures);
+bool result_show(const struct bench *bench, int index, bool with_figures);
 
-/* Returns 0 or a negative errno. */
-int result_print_json(const struct result *result);
+void result_print_json(const struct bench *bench);
 
 /* Starts a daemon if need be. A failure is told on standard error. */
-void result_store(const struct result *result);
+void result_store(const struct bench *bench);
 
 #endif

@@ -84,12 +84,12 @@ int scratch_close(struct scratch *scratch, struct failed_step *failure)
     return error;
 }
 
-/* A file or a folder that is being copied. */
+/* A file, a folder or a link that is being copied. */
 struct level {
     struct failed_step *failure;
     const char *scratch;
     const struct level *parent;
-    const char *from, *to; /* `from` is free of links */
+    const char *from, *to; /* the folders in `from` are no links */
     const char *root;      /* the source, or the folder that a link out of it led to */
     int below_root, depth;
 };
@@ -153,25 +153,23 @@ static int copy_file(const struct level *level, const struct stat *file)
 }
 
 /* A link that leads nowhere yet is kept only if a write through it would stay in the copy. */
-static int copy_dangling(const struct level *level, const char *from, const char *to)
+static int copy_dangling(const struct level *link)
 {
     char target[PATH_MAX] = "";
-    if (readlink(from, target, sizeof target - 1) < 0)
-        return refuse(level, from);
-    if (!stays_inside(target, level->below_root))
-        return 0;
-    return symlink(target, to) == 0 ? 0 : refuse(level, from);
+    if (readlink(link->from, target, sizeof target - 1) < 0 ||
+        (stays_inside(target, link->below_root - 1) && symlink(target, link->to) != 0))
+        return refuse(link, link->from);
+    return 0;
 }
 
-static int link_within(const struct level *level, const char *from, const char *to,
-                       const char *from_root)
+static int link_within(const struct level *link, const char *from_root)
 {
     char target[3 * DEPTH_MOST + PATH_MAX + 1];
     char *end = target;
-    for (int i = 0; i < level->below_root; i++)
+    for (int i = 1; i < link->below_root; i++)
         end = stpcpy(end, "../");
     snprintf(end, PATH_MAX, "%s", from_root[0] ? from_root : ".");
-    return symlink(target, to) == 0 ? 0 : refuse(level, from);
+    return symlink(target, link->to) == 0 ? 0 : refuse(link, link->from);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): DEPTH_MOST bounds it */
@@ -194,24 +192,24 @@ static int copy_item(const struct level *level, const struct stat *file)
     return copy_contents(level);
 }
 
-static int copy_link(const struct level *level, const char *from, const char *to)
+static int copy_link(struct level link)
 {
     char target[PATH_MAX];
     struct stat file;
-    if (!realpath(from, target) || stat(target, &file) != 0)
-        return copy_dangling(level, from, to);
-    const char *from_root = within(target, level->root);
+    if (!realpath(link.from, target) || stat(target, &file) != 0)
+        return copy_dangling(&link);
+    const char *from_root = within(target, link.root);
     if (from_root)
-        return link_within(level, from, to, from_root);
-    for (const struct level *outer = level; outer; outer = outer->parent)
+        return link_within(&link, from_root);
+    for (const struct level *outer = link.parent; outer; outer = outer->parent)
         if (within(outer->from, target))
-            return failed_step_set(level->failure, -ELOOP,
+            return failed_step_set(link.failure, -ELOOP,
                                    "the link %s leads to %s, which holds the sources; name that "
                                    "folder as the source, or the files one by one",
-                                   from, target);
-    struct level inner = {level->failure,  level->scratch, level, target, to, target, 0,
-                          level->depth + 1};
-    return copy_item(&inner, &file);
+                                   link.from, target);
+    link.from = link.root = target;
+    link.below_root = 0;
+    return copy_item(&link, &file);
 }
 
 static int copy_entry(const struct level *level, const char *name)
@@ -223,11 +221,9 @@ static int copy_entry(const struct level *level, const char *name)
         snprintf(to, sizeof to, "%s/%s", level->to, name) >= (int)sizeof to ||
         lstat(from, &file) != 0)
         return refuse(level, from);
-    if (S_ISLNK(file.st_mode))
-        return copy_link(level, from, to);
     struct level inner = {level->failure, level->scratch,        level,           from, to,
                           level->root,    level->below_root + 1, level->depth + 1};
-    return copy_item(&inner, &file);
+    return S_ISLNK(file.st_mode) ? copy_link(inner) : copy_item(&inner, &file);
 }
 
 /* The base may lie among the sources, with this scratch folder and others in it. */

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/numbers.h"
+
 enum { TRIM_ONE_IN = 5, BISECTIONS = 48 };
 
 /* Linux adds resident pages to its count in batches of 32 or more. */
@@ -11,9 +13,7 @@ static const double grains[METRIC_COUNT] = {1e-9, 1e-6, 128};
 
 static int ascending(const void *left, const void *right)
 {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
+    return COMPARE(*(const double *)left, *(const double *)right);
 }
 
 /* Leaves the values sorted. */

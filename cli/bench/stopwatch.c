@@ -20,19 +20,14 @@
 #include "common/clock.h"
 
 /* From SIGTERM to SIGKILL: a launcher may have work on other machines to end. */
-#define GRACE_S 1.0
+#define GRACE_NS NS_PER_S
 
 struct watch {
     pid_t program; /* 0 once it has been reaped */
     int signals;
-    double start_s;
+    int64_t start_ns;
     struct reading reading;
 };
-
-static double now_s(void)
-{
-    return (double)clock_now_ns() / NS_PER_S;
-}
 
 static double seconds(struct timeval time)
 {
@@ -67,7 +62,7 @@ static bool reap(struct watch *watch)
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
         if (pid != watch->program)
             continue;
-        watch->reading.wall_s = now_s() - watch->start_s;
+        watch->reading.wall_s = (double)(clock_now_ns() - watch->start_ns) / NS_PER_S;
         watch->reading.wait_status = status;
         watch->program = 0;
     }
@@ -75,15 +70,15 @@ static bool reap(struct watch *watch)
 }
 
 /* `owner` is the socket, or -1 to take no notice of it. A deadline of 0 is none. */
-static enum stopwatch_end await(struct watch *watch, int owner, double deadline_s)
+static enum stopwatch_end await(struct watch *watch, int owner, int64_t deadline_ns)
 {
     for (reap(watch); watch->program; reap(watch)) {
-        double left_s = deadline_s - now_s();
-        if (deadline_s && left_s <= 0)
+        int64_t left_ns = deadline_ns - clock_now_ns();
+        if (deadline_ns && left_ns <= 0)
             return STOPWATCH_TIMED_OUT;
-        struct timespec left = {(time_t)left_s, (long)((left_s - (double)(time_t)left_s) * 1e9)};
+        struct timespec left = {left_ns / NS_PER_S, left_ns % NS_PER_S};
         struct pollfd watched[] = {{watch->signals, POLLIN, 0}, {owner, POLLIN, 0}};
-        ppoll(watched, 2, deadline_s ? &left : NULL, NULL);
+        ppoll(watched, 2, deadline_ns ? &left : NULL, NULL);
         struct signalfd_siginfo signal;
         if (watched[1].revents ||
             (read(watch->signals, &signal, sizeof signal) > 0 && signal.ssi_signo != SIGCHLD))
@@ -130,9 +125,9 @@ int main(int argc, char **argv)
         fputs(STOPWATCH_NAME " is a part of millimon bench\n", stderr);
         return 2;
     }
-    double timeout_s = strtod(argv[1], NULL);
+    int64_t timeout_ns = strtoll(argv[1], NULL, 10);
     pass_variables();
-    struct watch watch = {.signals = take_signals(), .start_s = now_s()};
+    struct watch watch = {.signals = take_signals(), .start_ns = clock_now_ns()};
     if (watch.signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
         (watch.program = fork()) < 0) {
         perror(STOPWATCH_NAME);
@@ -141,11 +136,11 @@ int main(int argc, char **argv)
     if (watch.program == 0)
         become_program(argv + 2);
 
-    watch.reading.end = await(&watch, STOPWATCH_FD, timeout_s ? watch.start_s + timeout_s : 0);
+    watch.reading.end = await(&watch, STOPWATCH_FD, timeout_ns ? watch.start_ns + timeout_ns : 0);
     if (watch.program) {
         if (kill(-watch.program, SIGTERM) != 0)
             kill(watch.program, SIGTERM); /* it has yet to make its session */
-        await(&watch, -1, now_s() + GRACE_S);
+        await(&watch, -1, clock_now_ns() + GRACE_NS);
     }
     end_descendants(&watch);
 

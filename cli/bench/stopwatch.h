@@ -1,9 +1,9 @@
 /* What millimon and its stopwatch agree on.
  *
- *     millimon-stopwatch TIMEOUT_S PROGRAM [ARGUMENT]...
+ *     millimon-stopwatch TIMEOUT_NS PROGRAM [ARGUMENT]...
  *
  * runs the program, ends whatever that left behind, and writes a reading to STOPWATCH_FD, a
- * socket. A TIMEOUT_S of 0 is none. When the other end shuts down or dies, it stops the program.
+ * socket. A TIMEOUT_NS of 0 is none. When the other end shuts down or dies, it stops the program.
  *
  * It is a program of its own because Linux counts what a process held before its exec towards its
  * peak memory: a command that millimon forked could never look smaller than millimon. */

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cli/bench/script.h"
+#include "cli/client/json.h"
 #include "cli/terminal/complain.h"
 #include "common/alloc.h"
 #include "common/utf8.h"
@@ -88,10 +89,14 @@ static bool locate(const cJSON *item, const cJSON *wanted, char path[PATH_BYTES]
     return item == wanted;
 }
 
-/* Prints "FILE: instances[1].name: MESSAGE". Returns false. */
-__attribute__((format(printf, 3, 4))) static bool refuse(const struct suite *suite,
-                                                         const cJSON *item, const char *format, ...)
+/* Prints "FILE: instances[1].name: MESSAGE", for the first mistake only. Reading goes on after it,
+ * with NULL in place of what was refused. */
+__attribute__((format(printf, 3, 4))) static void *refuse(struct suite *suite, const cJSON *item,
+                                                          const char *format, ...)
 {
+    if (suite->is_refused)
+        return NULL;
+    suite->is_refused = true;
     char message[512];
     va_list arguments;
     va_start(arguments, format);
@@ -100,7 +105,7 @@ __attribute__((format(printf, 3, 4))) static bool refuse(const struct suite *sui
     char path[PATH_BYTES] = "";
     locate(suite->root, item, path);
     complain("%s: %s: %s", suite->path, path[0] ? path : "the suite", message);
-    return false;
+    return NULL;
 }
 
 static const cJSON *member(const cJSON *object, const char *key)
@@ -119,10 +124,11 @@ static bool is_listed(const char *key, const char *keys)
     return false;
 }
 
-/* `keys` is a list with commas, or NULL to allow any. */
-static bool check_object(const struct suite *suite, const cJSON *object, const char *keys)
+/* The readers give NULL for NULL, a key that is absent. `keys` is a list with commas, or NULL to
+ * allow any. */
+static const cJSON *read_object(struct suite *suite, const cJSON *object, const char *keys)
 {
-    if (!cJSON_IsObject(object))
+    if (object && !cJSON_IsObject(object))
         return refuse(suite, object, "must be an object, in { }");
     if (cJSON_GetArraySize(object) > LIST_MOST)
         return refuse(suite, object, "has more than %d keys", LIST_MOST);
@@ -133,166 +139,142 @@ static bool check_object(const struct suite *suite, const cJSON *object, const c
         if (member(object, item->string) != item)
             return refuse(suite, item, "this key is given twice");
     }
-    return true;
+    return object;
 }
 
-/* The readers of values accept NULL, for a key that is absent, and then change nothing. */
-static bool check_array(const struct suite *suite, const cJSON *array, int least, int most)
+static const cJSON *read_array(struct suite *suite, const cJSON *array, int least, int most)
 {
     int count = cJSON_GetArraySize(array);
     if (array && !cJSON_IsArray(array))
         return refuse(suite, array, "must be a list, in [ ]");
     if (array && (count < least || count > most))
         return refuse(suite, array, "must have %d to %d items, not %d", least, most, count);
-    return true;
+    return array;
 }
 
-static bool check_text(const struct suite *suite, const cJSON *item, size_t most_bytes)
+static const char *read_string(struct suite *suite, const cJSON *item, size_t most_bytes)
 {
-    if (item && !cJSON_IsString(item))
+    const char *text = cJSON_GetStringValue(item);
+    if (item && !text)
         return refuse(suite, item, "must be a string, in double quotes");
-    if (item && strlen(item->valuestring) > most_bytes)
+    if (text && strlen(text) > most_bytes)
         return refuse(suite, item, "is longer than %zu bytes", most_bytes);
-    return true;
+    return text;
 }
 
-static bool read_text(const struct suite *suite, const cJSON *item, size_t most_bytes,
-                      const char **text)
+static const char *read_text(struct suite *suite, const cJSON *item, size_t most_bytes)
 {
-    if (!item || !check_text(suite, item, most_bytes))
-        return !item;
-    *text = item->valuestring;
-    return (*text)[strspn(*text, " \t\r\n")] || refuse(suite, item, "is empty");
+    const char *text = read_string(suite, item, most_bytes);
+    return text && !text[strspn(text, " \t\r\n")] ? refuse(suite, item, "is empty") : text;
 }
 
-static bool read_count(const struct suite *suite, const cJSON *item, int least, int *count)
+static void read_count(struct suite *suite, const cJSON *item, int least, int *count)
 {
-    if (!item)
-        return true;
     double number = cJSON_GetNumberValue(item);
-    if (!(number >= least && number <= RUNS_MOST && number == floor(number)))
-        return refuse(suite, item, "must be a whole number from %d to %d, without quotes", least,
-                      RUNS_MOST);
-    *count = (int)number;
-    return true;
+    if (number >= least && number <= RUNS_MOST && number == floor(number))
+        *count = (int)number;
+    else if (item)
+        refuse(suite, item, "must be a whole number from %d to %d, without quotes", least,
+               RUNS_MOST);
 }
 
-static bool read_timeout(const struct suite *suite, const cJSON *item, double *timeout_s)
+static double read_timeout(struct suite *suite, const cJSON *item)
 {
-    if (!item)
-        return true;
-    *timeout_s = cJSON_GetNumberValue(item);
-    return (*timeout_s > 0 && *timeout_s <= TIMEOUT_MOST_S) ||
-           refuse(suite, item, "must be a number of seconds above 0 and up to %d, without quotes",
-                  TIMEOUT_MOST_S);
+    double timeout_s = item ? cJSON_GetNumberValue(item) : 0;
+    if (item && !(timeout_s > 0 && timeout_s <= TIMEOUT_MOST_S))
+        refuse(suite, item, "must be a number of seconds above 0 and up to %d, without quotes",
+               TIMEOUT_MOST_S);
+    return timeout_s;
 }
 
-static bool read_args(const struct suite *suite, const cJSON *array, const cJSON **args)
+static const cJSON *read_args(struct suite *suite, const cJSON *given)
 {
-    if (!check_array(suite, array, 0, LIST_MOST))
-        return false;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, array)
-        if (!check_text(suite, item, TEXT_MOST_BYTES))
-            return false;
-    *args = array;
-    return true;
+    const cJSON *item, *args = read_array(suite, given, 0, LIST_MOST);
+    cJSON_ArrayForEach (item, args)
+        read_string(suite, item, TEXT_MOST_BYTES);
+    return args;
 }
 
-static bool read_env(const struct suite *suite, const cJSON *object, const cJSON **env)
+static const cJSON *read_env(struct suite *suite, const cJSON *given)
 {
-    if (object && !check_object(suite, object, NULL))
-        return false;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, object) {
+    const cJSON *item, *env = read_object(suite, given, NULL);
+    cJSON_ArrayForEach (item, env) {
         if (!item->string[0] || strchr(item->string, '='))
-            return refuse(suite, item, "a variable's name cannot be empty or hold =");
-        if (!cJSON_IsNull(item) && !check_text(suite, item, TEXT_MOST_BYTES))
-            return false;
+            refuse(suite, item, "a variable's name cannot be empty or hold =");
+        if (!cJSON_IsNull(item))
+            read_string(suite, item, TEXT_MOST_BYTES);
     }
-    *env = object;
-    return true;
+    return env;
 }
 
-static bool read_sources(const struct suite *suite, const cJSON *given, const cJSON **sources)
+static const cJSON *read_sources(struct suite *suite, const cJSON *given)
 {
-    const char *path = NULL;
-    *sources = given ? given : *sources;
     if (!cJSON_IsArray(given))
-        return read_text(suite, given, PATH_MAX - 1, &path);
-    if (!check_array(suite, given, 1, LIST_MOST))
-        return false;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, given)
-        if (!read_text(suite, item, PATH_MAX - 1, &path))
-            return false;
-    return true;
+        return read_text(suite, given, PATH_MAX - 1) ? given : NULL;
+    const cJSON *item, *sources = read_array(suite, given, 1, LIST_MOST);
+    cJSON_ArrayForEach (item, sources)
+        read_text(suite, item, PATH_MAX - 1);
+    return sources;
 }
 
-static bool read_step(const struct suite *suite, const cJSON *item, enum instance_step kind,
-                      struct step *step)
+static struct step read_step(struct suite *suite, const cJSON *item, enum instance_step kind)
 {
-    if (!item)
-        return true;
-    *step = (struct step){.present = !cJSON_IsFalse(item)};
-    if (!step->present)
-        return true;
-    if (cJSON_IsString(item))
-        return read_text(suite, item, TEXT_MOST_BYTES, &step->command);
-    if (!cJSON_IsObject(item))
-        return refuse(suite, item, "must be a command in a string, an object, or false");
-    return check_object(suite, item, "command, args, env, timeout_s") &&
-           read_text(suite, member(item, "command"), TEXT_MOST_BYTES, &step->command) &&
-           read_args(suite, member(item, "args"), &step->args) &&
-           read_env(suite, member(item, "env"), &step->env) &&
-           read_timeout(suite, member(item, "timeout_s"), &step->timeout_s) &&
-           (step->command || kind == STEP_COMPILE || refuse(suite, item, "needs a \"command\""));
-}
-
-static bool read_recipe(const struct suite *suite, const cJSON *object, struct variant *variant)
-{
-    for (enum instance_step kind = STEP_WORKER; kind <= STEP_CHECK; kind++)
-        if (!read_step(suite, member(object, instance_step_names[kind]), kind,
-                       &variant->steps[kind]))
-            return false;
-    return read_sources(suite, member(object, "sources"), &variant->sources);
-}
-
-/* The items before `object` in `list` have passed through here. */
-static bool read_name(const struct suite *suite, const cJSON *list, const cJSON *object,
-                      const char **name)
-{
-    const cJSON *item = member(object, "name");
-    if (!item)
-        return refuse(suite, object, "needs a \"name\"");
-    if (!read_text(suite, item, NAME_MOST_BYTES, name))
-        return false;
-    for (const cJSON *earlier = list->child; earlier != object; earlier = earlier->next)
-        if (strcmp(member(earlier, "name")->valuestring, *name) == 0)
-            return refuse(suite, item, "an earlier one has this name too");
-    return check_text(suite, member(object, "description"), TEXT_MOST_BYTES);
-}
-
-/* Each of `variants` holds what it inherits. */
-static bool read_variants(const struct suite *suite, const cJSON *list, struct variant *variants)
-{
-    const cJSON *object;
-    cJSON_ArrayForEach (object, list) {
-        struct variant *variant = variants++;
-        if (!check_object(suite, object, "name, description, flags, args, env, " RECIPE_KEYS) ||
-            !read_name(suite, list, object, &variant->name) ||
-            !check_text(suite, member(object, "flags"), TEXT_MOST_BYTES) ||
-            !read_args(suite, member(object, "args"), &variant->args) ||
-            !read_env(suite, member(object, "env"), &variant->env) ||
-            !read_recipe(suite, object, variant))
-            return false;
-        variant->flags = cJSON_GetStringValue(member(object, "flags"));
+    struct step step = {.present = !cJSON_IsFalse(item)};
+    if (cJSON_IsString(item)) {
+        step.command = read_text(suite, item, TEXT_MOST_BYTES);
+    } else if (cJSON_IsObject(item)) {
+        read_object(suite, item, "command, args, env, timeout_s");
+        step.command = read_text(suite, member(item, "command"), TEXT_MOST_BYTES);
+        step.args = read_args(suite, member(item, "args"));
+        step.env = read_env(suite, member(item, "env"));
+        step.timeout_s = read_timeout(suite, member(item, "timeout_s"));
+        if (!step.command && kind != STEP_COMPILE)
+            refuse(suite, item, "needs a \"command\"");
+    } else if (step.present) {
+        refuse(suite, item, "must be a command in a string, an object, or false");
     }
-    return true;
+    return step;
+}
+
+/* Changes only what the object gives. */
+static void read_recipe(struct suite *suite, const cJSON *object, struct variant *variant)
+{
+    const cJSON *item;
+    for (enum instance_step kind = STEP_WORKER; kind <= STEP_CHECK; kind++)
+        if ((item = member(object, instance_step_names[kind])))
+            variant->steps[kind] = read_step(suite, item, kind);
+    if ((item = member(object, "sources")))
+        variant->sources = read_sources(suite, item);
+}
+
+static const char *read_name(struct suite *suite, const cJSON *list, const cJSON *object)
+{
+    const char *name = read_text(suite, member(object, "name"), NAME_MOST_BYTES);
+    if (!name)
+        return refuse(suite, object, "needs a \"name\"");
+    for (const cJSON *earlier = list->child; earlier != object; earlier = earlier->next)
+        if (strcmp(json_string(earlier, "name"), name) == 0)
+            refuse(suite, member(object, "name"), "an earlier one has this name too");
+    read_string(suite, member(object, "description"), TEXT_MOST_BYTES);
+    return name;
+}
+
+/* `variant` is the first of an array, where each holds what it inherits. */
+static void read_variants(struct suite *suite, const cJSON *list, struct variant *variant)
+{
+    for (const cJSON *object = list ? list->child : NULL; object && !suite->is_refused;
+         object = object->next, variant++) {
+        read_object(suite, object, "name, description, flags, args, env, " RECIPE_KEYS);
+        variant->name = read_name(suite, list, object);
+        variant->flags = read_string(suite, member(object, "flags"), TEXT_MOST_BYTES);
+        variant->args = read_args(suite, member(object, "args"));
+        variant->env = read_env(suite, member(object, "env"));
+        read_recipe(suite, object, variant);
+    }
 }
 
 /* Variants whose arguments got lost would compare as equal. */
-static bool check_arguments(const struct suite *suite, const struct variant *variant)
+static void check_arguments(struct suite *suite, const struct variant *variant)
 {
     for (enum instance_step kind = STEP_WORKER; kind <= STEP_CHECK; kind++) {
         const struct step *step = &variant->steps[kind];
@@ -300,15 +282,14 @@ static bool check_arguments(const struct suite *suite, const struct variant *var
         if (kind == STEP_EXECUTE && cJSON_GetArraySize(args) == 0)
             args = variant->args;
         if (step->command && cJSON_GetArraySize(args) > 0 && !script_takes_arguments(step->command))
-            return refuse(suite, args,
-                          "cannot follow the %s command, which ends in a comment or "
-                          "one of ; & |; write \"$@\" where they belong",
-                          instance_step_names[kind]);
+            refuse(suite, args,
+                   "cannot follow the %s command, which ends in a comment or "
+                   "one of ; & |; write \"$@\" where they belong",
+                   instance_step_names[kind]);
     }
-    return true;
 }
 
-static bool check_instance(const struct suite *suite, const cJSON *object,
+static void check_instance(struct suite *suite, const cJSON *object,
                            const struct instance *instance)
 {
     for (int i = 0; i < instance->variant_count; i++) {
@@ -316,19 +297,17 @@ static bool check_instance(const struct suite *suite, const cJSON *object,
         const struct step *steps = variant->steps;
         bool executes = steps[STEP_EXECUTE].present;
         if (executes != instance->variants[0].steps[STEP_EXECUTE].present)
-            return refuse(suite, object, "only some variants have an \"execute\"");
+            refuse(suite, object, "only some variants have an \"execute\"");
         if (!executes && (steps[STEP_CHECK].present || instance->kernel))
-            return refuse(suite, object, "a \"%s\" needs an \"execute\"",
-                          instance->kernel ? "kernel" : "check");
+            refuse(suite, object, "a \"%s\" needs an \"execute\"",
+                   instance->kernel ? "kernel" : "check");
         if (!executes && !steps[STEP_COMPILE].present)
-            return refuse(suite, object, "has nothing to compile or execute");
+            refuse(suite, object, "has nothing to compile or execute");
         if (steps[STEP_COMPILE].present && !steps[STEP_COMPILE].command && !variant->sources &&
             !steps[STEP_WORKER].present)
-            return refuse(suite, object, "needs \"sources\" for CMake, or \"compile\": false");
-        if (!check_arguments(suite, variant))
-            return false;
+            refuse(suite, object, "needs \"sources\" for CMake, or \"compile\": false");
+        check_arguments(suite, variant);
     }
-    return true;
 }
 
 static struct variant *allocate_variants(struct instance *instance, int count,
@@ -340,46 +319,41 @@ static struct variant *allocate_variants(struct instance *instance, int count,
     return instance->variants;
 }
 
-static bool read_instance(const struct suite *suite, const cJSON *object, struct instance *instance)
+static void read_instance(struct suite *suite, const cJSON *object, struct instance *instance)
 {
     struct variant model = {.name = "default", .steps[STEP_COMPILE].present = true};
-    const cJSON *own = member(object, "variants");
+    read_object(suite, object, "name, description, kernel, variants, " RECIPE_KEYS);
+    instance->name = read_name(suite, member(suite->root, "instances"), object);
+    instance->kernel = read_text(suite, member(object, "kernel"), NAME_MOST_BYTES);
+    read_recipe(suite, object, &model);
+    const cJSON *own = read_array(suite, member(object, "variants"), 1, BENCHMARK_MAX_VARIANTS);
     const cJSON *variants = own ? own : member(suite->root, "variants");
     int count = variants ? cJSON_GetArraySize(variants) : 1;
-    return check_object(suite, object, "name, description, kernel, variants, " RECIPE_KEYS) &&
-           read_name(suite, member(suite->root, "instances"), object, &instance->name) &&
-           read_text(suite, member(object, "kernel"), NAME_MOST_BYTES, &instance->kernel) &&
-           read_recipe(suite, object, &model) &&
-           check_array(suite, own, 1, BENCHMARK_MAX_VARIANTS) &&
-           read_variants(suite, variants, allocate_variants(instance, count, &model)) &&
-           check_instance(suite, object, instance);
+    read_variants(suite, variants, allocate_variants(instance, count, &model));
+    check_instance(suite, object, instance);
 }
 
-static bool read_root(struct suite *suite)
+static void read_root(struct suite *suite, const cJSON *root)
 {
-    const cJSON *root = suite->root;
-    const cJSON *instances = member(root, "instances");
-    const char *name = suite->name;
-    struct variant shared[BENCHMARK_MAX_VARIANTS] = {
-        0}; /* checked even if no instance takes them */
-    if (!check_object(suite, root, "name, description, base, runs, warmup, variants, instances") ||
-        !read_text(suite, member(root, "name"), NAME_MOST_BYTES, &name) ||
-        !check_text(suite, member(root, "description"), TEXT_MOST_BYTES) ||
-        !read_text(suite, member(root, "base"), PATH_MAX - 1, &suite->base) ||
-        !read_count(suite, member(root, "runs"), 1, &suite->runs) ||
-        !read_count(suite, member(root, "warmup"), 0, &suite->warmup) ||
-        !check_array(suite, member(root, "variants"), 1, BENCHMARK_MAX_VARIANTS) ||
-        !read_variants(suite, member(root, "variants"), shared) ||
-        !check_array(suite, instances, 1, BENCHMARK_MAX_INSTANCES))
-        return false;
-    if (!instances)
-        return refuse(suite, root, "needs \"instances\"");
-    memmove(suite->name, name, strlen(name) + 1);
-    const cJSON *object;
+    read_object(suite, root, "name, description, base, runs, warmup, variants, instances");
+    const char *name = read_text(suite, member(root, "name"), NAME_MOST_BYTES);
+    if (name)
+        snprintf(suite->name, sizeof suite->name, "%s", name);
+    read_string(suite, member(root, "description"), TEXT_MOST_BYTES);
+    const char *base = read_text(suite, member(root, "base"), PATH_MAX - 1);
+    if (base)
+        suite->base = suite_path(suite, base);
+    read_count(suite, member(root, "runs"), 1, &suite->runs);
+    read_count(suite, member(root, "warmup"), 0, &suite->warmup);
+    /* They are checked even if no instance takes them. */
+    read_variants(suite, read_array(suite, member(root, "variants"), 1, BENCHMARK_MAX_VARIANTS),
+                  (struct variant[BENCHMARK_MAX_VARIANTS]){0});
+    const cJSON *object, *instances = member(root, "instances");
+    if (!read_array(suite, instances, 1, BENCHMARK_MAX_INSTANCES))
+        refuse(suite, root, "needs \"instances\"");
     cJSON_ArrayForEach (object, instances)
-        if (!read_instance(suite, object, &suite->instances[suite->instance_count++]))
-            return false;
-    return true;
+        if (!suite->is_refused)
+            read_instance(suite, object, &suite->instances[suite->instance_count++]);
 }
 
 int suite_read(struct suite *suite, const char *path)
@@ -398,7 +372,8 @@ int suite_read(struct suite *suite, const char *path)
         complain("cannot find the folder of %s: %s", path, strerror(errno));
         return -EIO;
     }
-    return read_root(suite) ? 0 : -EINVAL;
+    read_root(suite, suite->root);
+    return suite->is_refused ? -EINVAL : 0;
 }
 
 /* The start of the command, cut between characters. It belongs to `names`. */
@@ -420,11 +395,10 @@ void suite_of_commands(struct suite *suite, const char *const *commands, int cou
                             .root = cJSON_CreateObject()};
     struct instance *instance = suite->instances;
     *instance = (struct instance){.name = suite->name, .kernel = kernel};
-    allocate_variants(instance, count, &(struct variant){0});
+    struct variant *variants = allocate_variants(instance, count, &(struct variant){0});
     for (int i = 0; i < count; i++) {
-        struct variant *variant = &instance->variants[i];
-        variant->steps[STEP_EXECUTE] = (struct step){.present = true, .command = commands[i]};
-        variant->name = name_command(suite->root, commands[i]);
+        variants[i].name = name_command(suite->root, commands[i]);
+        variants[i].steps[STEP_EXECUTE] = (struct step){.present = true, .command = commands[i]};
     }
 }
 

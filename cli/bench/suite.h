@@ -31,15 +31,20 @@ struct instance {
     int variant_count;
 };
 
+struct suite_path {
+    char text[2 * PATH_MAX];
+};
+
 struct suite {
     char name[NAME_MOST_BYTES + 1];
-    char folder[PATH_MAX]; /* the file's; empty for plain commands, which need no scratch folder */
-    const char *base;
+    char folder[PATH_MAX];  /* the file's; empty for plain commands, which need no scratch folder */
+    struct suite_path base; /* empty unless the file names one */
     int runs, warmup;
     struct instance instances[BENCHMARK_MAX_INSTANCES];
     int instance_count;
     const char *path;
     cJSON *root;
+    bool is_refused;
 };
 
 /* Returns 0, or a negative errno after saying why on standard error: -EINVAL for a mistake in
@@ -50,9 +55,6 @@ void suite_of_commands(struct suite *suite, const char *const *commands, int cou
 void suite_free(struct suite *suite);
 
 /* A path of the suite file, as seen from the working folder. */
-struct suite_path {
-    char text[2 * PATH_MAX];
-};
 struct suite_path suite_path(const struct suite *suite, const char *path);
 
 #endif

@@ -1,6 +1,5 @@
 #include "cli/client/json.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -104,11 +103,9 @@ int json_count(const cJSON *item, const char *path)
     return cJSON_GetArraySize(json_at(item, path));
 }
 
-int json_show(const cJSON *item)
+void json_show(const cJSON *item)
 {
-    char *text = cJSON_PrintUnformatted(item);
-    if (!text)
-        return -ENOMEM;
+    char *text = alloc_checked(cJSON_PrintUnformatted(item));
     for (const char *at = text; *at;) {
         uint32_t code = 0;
         size_t size = utf8_decode(at, SIZE_MAX, &code);
@@ -120,5 +117,4 @@ int json_show(const cJSON *item)
     }
     putchar('\n');
     free(text);
-    return 0;
 }

@@ -36,6 +36,6 @@ struct json_digits json_digits(const cJSON *item, const char *path);
 int json_count(const cJSON *item, const char *path);
 
 /* Writes one line to standard output, with what a terminal would act on escaped. */
-int json_show(const cJSON *item);
+void json_show(const cJSON *item);
 
 #endif

@@ -44,8 +44,6 @@ struct request {
     int command_count;
     const char *kernel, *name;
     double runs, warmup; /* NAN leaves them to the suite */
-    struct suite suite;
-    struct suite_path suite_base;
     struct bench bench;
     bool json, no_store;
 };
@@ -93,14 +91,14 @@ static int check_request(const struct request *request, int operand_count)
     return EXIT_SUCCESS;
 }
 
-static int run_instances(struct request *request, const struct result *result)
+static int run_instances(struct bench *bench, bool with_figures)
 {
     int status = EXIT_SUCCESS;
-    for (int i = 0; i < request->suite.instance_count && !interrupt_pending(); i++) {
-        instance_run(&request->bench, &request->suite.instances[i], &result->outcomes[i]);
-        if (interrupt_pending() && result->outcomes[i].step != STEP_CLOSE)
+    for (int i = 0; i < bench->suite.instance_count && !interrupt_pending(); i++) {
+        instance_run(bench, &bench->suite.instances[i], &bench->outcomes[i]);
+        if (interrupt_pending() && bench->outcomes[i].step != STEP_CLOSE)
             break;
-        if (result_show(result, i, !request->json))
+        if (result_show(bench, i, with_figures))
             status = EXIT_FAILURE;
     }
     return status;
@@ -112,44 +110,40 @@ static int run_suite(struct request *request)
     int error = interrupt_hold();
     if (error)
         return complain("cannot watch for signals: %s", strerror(-error));
-    struct result result = {&request->bench, .start_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS};
-    gethostname(result.host, sizeof result.host - 1);
-    result.outcomes = alloc_zeroed((size_t)request->suite.instance_count, sizeof *result.outcomes);
+    struct bench *bench = &request->bench;
+    bench->start_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;
+    gethostname(bench->host, sizeof bench->host - 1);
+    bench->outcomes = alloc_zeroed((size_t)bench->suite.instance_count, sizeof *bench->outcomes);
     struct failed_step failure = {0};
     /* Plain commands run as they would in the shell, unless a kernel is wanted. */
-    if (request->suite.folder[0] || request->kernel)
-        error = region_timing_start(&request->bench.timing, &failure);
-    int status = error ? EXIT_FAILURE : run_instances(request, &result);
+    if (bench->suite.folder[0] || request->kernel)
+        error = region_timing_start(&bench->timing, &failure);
+    int status = error ? EXIT_FAILURE : run_instances(bench, !request->json);
     if (error && !interrupt_pending())
         complain("%s", failure.cause);
-    if (region_timing_stop(&request->bench.timing, &failure) != 0)
+    if (region_timing_stop(&bench->timing, &failure) != 0)
         status = complain("%s", failure.cause);
     bool is_whole = !error && !interrupt_pending();
     interrupt_release(); /* a container's first process outlives the signal */
-    if (is_whole && request->json && result_print_json(&result) != 0)
-        status = complain("out of memory");
+    if (is_whole && request->json)
+        result_print_json(bench);
     fflush(stdout);
     if (is_whole && !request->no_store)
-        result_store(&result);
-    free(result.outcomes);
+        result_store(bench);
+    free(bench->outcomes);
     return is_whole ? status : EXIT_FAILURE;
 }
 
 static int compare(struct request *request)
 {
     struct bench *bench = &request->bench;
-    struct suite *suite = &request->suite;
-    bench->suite = suite;
+    struct suite *suite = &bench->suite;
     if (request->name)
         snprintf(suite->name, sizeof suite->name, "%s", request->name);
     suite->runs = isnan(request->runs) ? suite->runs : (int)request->runs;
     suite->warmup = isnan(request->warmup) ? suite->warmup : (int)request->warmup;
-    if (!bench->base && suite->base) {
-        request->suite_base = suite_path(suite, suite->base);
-        bench->base = request->suite_base.text;
-    } else if (!bench->base) {
-        bench->base = scratch_default_base();
-    }
+    if (!bench->base)
+        bench->base = suite->base.text[0] ? suite->base.text : scratch_default_base();
     for (int i = 0; i < suite->instance_count; i++)
         if (instance_executes(bench, &suite->instances[i]))
             bench->gate.comparisons += suite->instances[i].variant_count - 1;
@@ -169,12 +163,12 @@ static int carry_out(struct request *request, const char *path)
     if (path && strchr(path, ' ') && access(path, F_OK) < 0)
         return arguments_error("bench", "there is no suite file \"%s\"; a command needs --command",
                                path);
-    int error = path ? suite_read(&request->suite, path) : 0;
+    int error = path ? suite_read(&request->bench.suite, path) : 0;
     if (!path)
-        suite_of_commands(&request->suite, request->commands, request->command_count,
+        suite_of_commands(&request->bench.suite, request->commands, request->command_count,
                           request->kernel);
     int status = error == -EINVAL ? EXIT_USAGE : error ? EXIT_FAILURE : compare(request);
-    suite_free(&request->suite);
+    suite_free(&request->bench.suite);
     return status;
 }
 

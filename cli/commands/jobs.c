@@ -126,8 +126,8 @@ int command_jobs(int argc, char **argv)
         status = complain("%s", api.error);
     else if (!arguments.json)
         print_list(&api, document, filtered);
-    else if (json_show(document) != 0)
-        status = complain("out of memory");
+    else
+        json_show(document);
     cJSON_Delete(document);
     api_close(&api);
     return status;

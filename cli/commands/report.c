@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -33,16 +32,16 @@ static const char help[] =
 static int print(cJSON *document, bool json)
 {
     cJSON *report = cJSON_GetObjectItem(document, "report");
-    int error = report ? 0 : -ENOMEM;
     if (report && json) {
         cJSON_AddItemToObjectCS(report, "regions", cJSON_DetachItemFromObject(document, "regions"));
         cJSON_AddItemToObjectCS(report, "usage", cJSON_DetachItemFromObject(document, "usage"));
-        error = json_show(report);
+        json_show(report);
     } else if (report) {
         report_print(stdout, document);
     }
+    int status = report ? EXIT_SUCCESS : complain("out of memory");
     cJSON_Delete(document);
-    return error ? complain("out of memory") : EXIT_SUCCESS;
+    return status;
 }
 
 static int report_from_daemon(const char *job, const struct arguments *arguments)
