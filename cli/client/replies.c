@@ -189,7 +189,8 @@ static void read_process(struct job *job, const cJSON *item)
 
 static struct extreme read_extreme(const cJSON *item)
 {
-    return (struct extreme){(uint64_t)ns_at(item, "total_s", 0), read_who(item)};
+    struct who who = read_who(item);
+    return (struct extreme){(uint64_t)ns_at(item, "total_s", 0), who, who.pid == 0};
 }
 
 static void read_region(struct region_list *list, const cJSON *item)
@@ -211,10 +212,9 @@ static void read_region(struct region_list *list, const cJSON *item)
     row->has_stated_quantiles = true;
     for (size_t i = 0; i < QUANTILES; i++)
         row->stated_ns[i] = json_number(item, quantiles[i].key) * NS_PER_S;
-    row->processes = count_at(item, "processes");
-    row->mean_ns = json_number(item, "mean_s") * NS_PER_S;
-    row->least = read_extreme(json_at(item, "least"));
-    row->most = read_extreme(json_at(item, "most"));
+    row->users =
+        (struct spread){count_at(item, "processes"), row->region.totals.total_ns,
+                        read_extreme(json_at(item, "least")), read_extreme(json_at(item, "most"))};
 }
 
 static void read_samples(struct usage *usage, const cJSON *reply)
@@ -245,15 +245,16 @@ static void read_annotations(struct annotations *annotations, const cJSON *list,
 }
 
 /* The reply has none for a lone rank. */
-static struct balance read_balance(const struct job *job, const cJSON *item)
+static struct spread read_balance(const struct job *job, const cJSON *item)
 {
     if (!cJSON_IsObject(item))
         return job_balance(job);
-    return (struct balance){.ranks = count_at(item, "ranks"),
-                            .least_ns = (uint64_t)ns_at(item, "least_s", 0),
-                            .most_ns = (uint64_t)ns_at(item, "most_s", 0),
-                            .mean_ns = (double)ns_at(item, "mean_s", 0),
-                            .slowest = read_who(json_at(item, "slowest"))};
+    size_t ranks = count_at(item, "ranks");
+    return (struct spread){
+        ranks,
+        ranks * (uint64_t)ns_at(item, "mean_s", 0),
+        {.total_ns = (uint64_t)ns_at(item, "least_s", 0)},
+        {(uint64_t)ns_at(item, "most_s", 0), read_who(json_at(item, "slowest")), false}};
 }
 
 static void read_totals(struct job *job, const cJSON *report)

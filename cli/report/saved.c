@@ -46,7 +46,7 @@ void saved_add_ending(struct saved *saved, pid_t root, int wait_status, int64_t 
     }
     /* One rank's success says nothing of the others. */
     struct life *life = &job->info.life;
-    if (life->state == STATE_RUNNING ? wait_status == 0 && job->overview->balance.ranks > 1
+    if (life->state == STATE_RUNNING ? wait_status == 0 && job->overview->balance.count > 1
                                      : nodes_severity(&ending) <= nodes_severity(life))
         return;
     ending.start_ms = life->start_ms;

@@ -16,7 +16,7 @@ enum save_scope {
 struct saving {
     enum save_scope scope;
     struct bytes *out;
-    /* For a kept report, which must leave the job as it is. A job, a process and a stream are then
+    /* For a kept report, which must leave the job as it is. A job and a process are then
      * shallow copies, so only a mark that lies behind a pointer needs care. */
     bool is_kept;
     size_t most_bins;  /* of each series, if it is to be thinned; else 0 */
@@ -40,15 +40,25 @@ bool loading_spend(struct loading *loading, uint64_t cost);
 /* A member of a structure, as it is stored. A list of them ends with a zeroed one. */
 struct field {
     uint16_t offset, size;
-    enum { FIELD_UNSIGNED, FIELD_SIGNED, FIELD_BOOL, FIELD_TEXT, FIELD_BYTES } kind;
+    enum { FIELD_UNSIGNED, FIELD_SIGNED, FIELD_BOOL, FIELD_REAL, FIELD_TEXT, FIELD_BYTES } kind;
+    uint16_t repeats, stride; /* of an array: the elements after the first, and their distance */
+    bool is_required;         /* a load refuses a text that is NULL, */
+    uint64_t most;            /* and an unsigned number above this, unless it is 0 */
 };
 
+/* The member may be followed by checks, such as `.most = 3`. */
 /* clang-format off */
-#define FIELD(type, member)                                                                        \
-    {offsetof(type, member), sizeof(((type *)0)->member),                                          \
-     _Generic(((type *)0)->member, int32_t: FIELD_SIGNED, int64_t: FIELD_SIGNED, bool: FIELD_BOOL, \
-              char *: FIELD_TEXT, uint8_t *: FIELD_BYTES, default: FIELD_UNSIGNED)}
+#define FIELD(type, member, ...)                                                                   \
+    {.offset = offsetof(type, member), .size = sizeof(((type *)0)->member),                        \
+     .kind = _Generic(((type *)0)->member, int32_t: FIELD_SIGNED, int64_t: FIELD_SIGNED,           \
+                      bool: FIELD_BOOL, double: FIELD_REAL, char *: FIELD_TEXT,                    \
+                      uint8_t *: FIELD_BYTES, default: FIELD_UNSIGNED), __VA_ARGS__}
 /* clang-format on */
+
+/* Each element of an array; or, given something like `.name`, that member of each. */
+#define FIELD_EACH(type, array, ...)                                                               \
+    FIELD(type, array[0] __VA_ARGS__, .stride = sizeof(((type *)0)->array[0]),                     \
+          .repeats = sizeof(((type *)0)->array) / sizeof(((type *)0)->array[0]) - 1)
 
 void fields_save(const void *owner, const struct field *fields, struct bytes *out);
 void fields_load(void *owner, const struct field *fields, struct reader *in);
@@ -75,8 +85,9 @@ struct part_row {
     size_t offset; /* of the part in its owner */
 };
 
-/* Reads the bytes of one part, without the head of a section. */
-void part_load(const struct part *part, void *into, struct loading *loading);
+/* Reads the parts that have these tags, one after another and without the heads of sections. */
+void parts_load_bare(void *owner, const struct part_row *table, const char *tags,
+                     struct loading *loading);
 
 void parts_save(void *owner, const struct part_row *table, struct saving *saving);
 void parts_load(void *owner, const struct part_row *table, struct loading *loading);

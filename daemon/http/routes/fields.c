@@ -77,18 +77,18 @@ cJSON *stack_json(const struct stream *stream, const struct thread *thread)
     return stack;
 }
 
-cJSON *imbalance_json(const struct balance *balance)
+cJSON *imbalance_json(const struct spread *balance)
 {
-    if (balance->ranks < 2)
+    if (balance->count < 2)
         return json_null();
-    double most_ns = (double)balance->most_ns;
+    double most_ns = (double)balance->most.total_ns;
     cJSON *object = json_object();
-    json_set(object, "ranks", json_unsigned(balance->ranks));
-    json_set(object, "least_s", json_seconds(balance->least_ns));
-    json_set(object, "mean_s", json_real(balance->mean_ns / NS_PER_S));
-    json_set(object, "most_s", json_seconds(balance->most_ns));
-    json_set(object, "ratio", json_real(most_ns / balance->mean_ns));
-    json_set(object, "uneven", json_bool(verdict_is_uneven(most_ns, balance->mean_ns)));
-    set_who(json_set(object, "slowest", json_object()), balance->slowest);
+    json_set(object, "ranks", json_unsigned(balance->count));
+    json_set(object, "least_s", json_seconds(balance->least.total_ns));
+    json_set(object, "mean_s", json_real(spread_mean_ns(balance) / NS_PER_S));
+    json_set(object, "most_s", json_seconds(balance->most.total_ns));
+    json_set(object, "ratio", json_real(most_ns / spread_mean_ns(balance)));
+    json_set(object, "uneven", json_bool(verdict_is_uneven(most_ns, spread_mean_ns(balance))));
+    set_who(json_set(object, "slowest", json_object()), balance->most.who);
     return object;
 }

@@ -38,7 +38,7 @@ void set_host(cJSON *object, const struct job *job);
 cJSON *job_json(const struct job_info *info);
 
 /* Busy time compared between ranks; null with fewer than two. */
-cJSON *imbalance_json(const struct balance *balance);
+cJSON *imbalance_json(const struct spread *balance);
 
 /* The names of a thread's open regions, outermost first. */
 cJSON *stack_json(const struct stream *stream, const struct thread *thread);

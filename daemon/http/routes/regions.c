@@ -9,7 +9,7 @@
 
 static cJSON *extreme_json(const struct region_figures *row, const struct extreme *extreme)
 {
-    if (row->processes == 0)
+    if (row->users.count == 0)
         return json_null();
     cJSON *object = json_object();
     json_set(object, "total_s", json_seconds(extreme->total_ns));
@@ -40,13 +40,13 @@ static cJSON *row_json(const struct region_figures *row)
         json_set(object, "vmem_kb", json_signed(totals->vmem_kb));
         json_set(object, "rss_kb", json_signed(totals->rss_kb));
     }
-    json_set(object, "processes", json_unsigned(row->processes));
-    double most_ns = (double)row->most.total_ns;
-    double mean_ns = (double)totals->total_ns / (double)row->processes;
-    json_set(object, "least", extreme_json(row, &row->least));
-    json_set(object, "mean_s", json_real(row->processes ? row->mean_ns / NS_PER_S : NAN));
-    json_set(object, "most", extreme_json(row, &row->most));
-    json_set(object, "imbalance", json_real(row->processes ? most_ns / mean_ns : NAN));
+    json_set(object, "processes", json_unsigned(row->users.count));
+    double most_ns = (double)row->users.most.total_ns;
+    double mean_ns = (double)totals->total_ns / (double)row->users.count;
+    json_set(object, "least", extreme_json(row, &row->users.least));
+    json_set(object, "mean_s", json_real(row->users.count ? floor(mean_ns) / NS_PER_S : NAN));
+    json_set(object, "most", extreme_json(row, &row->users.most));
+    json_set(object, "imbalance", json_real(row->users.count ? most_ns / mean_ns : NAN));
     json_set(object, "uneven", json_bool(verdict_is_uneven(most_ns, mean_ns)));
     return object;
 }
@@ -71,7 +71,7 @@ int answer_regions(const struct question *question, struct reply *reply)
     region_list_free(&table);
     if (reply->body.size > question->max_bytes)
         return -EMSGSIZE;
-    struct balance balance = job->overview ? job->overview->balance : job_balance(job);
+    struct spread balance = job->overview ? job->overview->balance : job_balance(job);
     cJSON *object = json_object();
     json_set(object, "errors", json_unsigned(errors));
     json_set(object, "culled", json_unsigned(culled));

@@ -4,6 +4,7 @@
 #define INGEST_BOARDS_BOARDS_H
 
 #include "daemon/model/jobs/model.h"
+#include "daemon/model/timeline/queued_bins.h"
 #include "proto/shared/layout.h"
 
 /* proto/shared/layout.h names, at each field, the store that an acquire pairs with. */

@@ -262,8 +262,8 @@ static void read_counters(const struct shared_header *header, struct stream *str
     uint64_t refused = catch_up(stream, &stream->refused, LOAD(header->refused));
     process->job->model->counters.calls_refused += refused;
     if (refused)
-        record_notice(stream->process->job, "dropped_calls",
-                      "the library dropped some calls, which met a limit or a signal handler");
+        model_set_notice(stream->process->job, "dropped_calls",
+                         "the library dropped some calls, which met a limit or a signal handler");
     process->job->forked |= LOAD(header->forked) != 0;
 }
 
@@ -290,8 +290,8 @@ int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t
     if (status == 0 && depth == REFRESH_HISTOGRAMS)
         status = read_histograms(&sums);
     if (sums.incomplete && boards->last_read)
-        record_notice(stream->process->job, "missing_threads",
-                      "some threads' regions are missing: their shared memory never arrived");
+        model_set_notice(stream->process->job, "missing_threads",
+                         "some threads' regions are missing: their shared memory never arrived");
     free(sums.totals);
     return status;
 }

@@ -194,7 +194,7 @@ int decode_notice(struct decoder *decoder, const struct frame *frame)
         return refuse(decoder, EPROTO, "NOTICE needs a topic, a NUL and a message");
     char *topic = text_clean(frame->rest, topic_size);
     char *message = text_clean(frame->rest + topic_size + 1, frame->rest_size - topic_size - 1);
-    record_notice(decoder->stream->process->job, topic, message);
+    model_set_notice(decoder->stream->process->job, topic, message);
     free(topic);
     free(message);
     return 0;

@@ -115,14 +115,14 @@ double region_quantile_ns(const struct region *region, double share)
 }
 
 #define TOTAL(member) FIELD(struct region_totals, member)
-#define SHARE(member) FIELD(struct region_share, member)
+#define SHARE(...) FIELD(struct region_share, __VA_ARGS__)
 
 /* In the place of self_ns stands the rest of total_ns, which is mostly 0. */
 static const struct field totals_fields[] = {
     TOTAL(count),   TOTAL(total_ns), TOTAL(self_ns), TOTAL(min_ns), TOTAL(max_ns),
     TOTAL(open_ns), TOTAL(cpu_ns),   TOTAL(vmem_kb), TOTAL(rss_kb), {0}};
 static const struct field share_fields[] = {
-    SHARE(thread), SHARE(count), SHARE(self_ns), SHARE(max_ns), {0}};
+    SHARE(thread, .most = FRAME_MAX_THREADS - 1), SHARE(count), SHARE(self_ns), SHARE(max_ns), {0}};
 
 static void restore_shares(struct region *region, struct reader *in)
 {
@@ -130,8 +130,6 @@ static void restore_shares(struct region *region, struct reader *in)
     for (size_t left = reader_bounded(in, FRAME_MAX_THREADS); left > 0; left--) {
         struct region_share share;
         fields_load(&share, share_fields, in);
-        if (share.thread >= FRAME_MAX_THREADS)
-            reader_fail(in);
         region_add_share(region, share);
     }
 }

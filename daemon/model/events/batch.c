@@ -53,6 +53,34 @@ void batch_event(const struct event_batch *batch, size_t index, struct event *ou
     }
 }
 
+void event_encode(struct bytes *out, struct event *previous, const struct event *event)
+{
+    enum { MOST_BYTES = (2 + EVENT_FIELDS) * VARINT_MAX_BYTES };
+    uint8_t *start = bytes_reserve(out, MOST_BYTES);
+    uint8_t *at = varint_write(start, zigzag(event->number - previous->number));
+    at = varint_write(at, event->present ^ previous->present);
+    previous->number = event->number;
+    previous->present = event->present;
+    for (uint64_t left = event->present; left;) {
+        unsigned field = take_bit(&left);
+        int64_t value = event->value[field];
+        at = varint_write(at, zigzag((uint64_t)value - (uint64_t)previous->value[field]));
+        previous->value[field] = value;
+    }
+    out->size += (size_t)(at - start);
+}
+
+const struct event *event_decode(struct reader *in, struct event *event)
+{
+    event->number += unzigzag(reader_get(in));
+    event->present ^= reader_bounded(in, BIT(EVENT_FIELDS) - 1);
+    for (uint64_t left = event->present; left;) {
+        unsigned field = take_bit(&left);
+        event->value[field] = wrapping_add(event->value[field], reader_signed(in));
+    }
+    return event;
+}
+
 void batch_encode(struct bytes *out, struct event *previous, const struct event_batch *batch)
 {
     size_t singles = batch->count < COLUMNS_FROM_EVENTS ? batch->count : 1;
@@ -86,9 +114,7 @@ bool batch_decode(struct reader *in, struct event *previous, struct event_batch 
             column_unpack(in, batch->values[take_bit(&left)], count);
         batch_event(batch, count - 1, previous);
     }
-    while (batch->count < count) {
-        event_decode(in, previous);
-        batch_append(batch, previous);
-    }
+    while (batch->count < count)
+        batch_append(batch, event_decode(in, previous));
     return !in->failed;
 }

@@ -1,10 +1,25 @@
-/* An event batch: events that have the same fields, laid out a field at a time. Checking, summing
- * and coding them are then each a plain loop over an array. */
+/* Events and their delta coding. A batch holds some that have the same fields, laid out a field at
+ * a time. Checking, summing and coding them are then each a plain loop over an array. */
 #ifndef MODEL_EVENTS_BATCH_H
 #define MODEL_EVENTS_BATCH_H
 
+#include "common/numbers.h"
 #include "daemon/model/events/column.h"
-#include "daemon/model/events/event.h"
+#include "proto/frames/frame.h"
+
+/* In the model an event's time is in milliseconds of the timeline. */
+#define EVENT_TIME_MS EVENT_TIME_NS
+
+struct event {
+    uint64_t number;
+    uint64_t present; /* bits of enum event_field; the other values mean nothing */
+    int64_t value[EVENT_FIELDS];
+};
+
+static inline bool event_has(const struct event *event, unsigned field)
+{
+    return (event->present & BIT(field)) != 0;
+}
 
 enum { BATCH_EVENTS = COLUMN_MAX_VALUES };
 
@@ -32,6 +47,12 @@ void batch_gather(struct event_batch *batch, struct batch_room *room,
 void batch_slice(struct event_batch *part, const struct event_batch *batch, size_t from,
                  size_t count);
 void batch_event(const struct event_batch *batch, size_t index, struct event *out);
+
+/* Appends the difference from `previous`, which starts zeroed, and updates it. */
+void event_encode(struct bytes *out, struct event *previous, const struct event *event);
+
+/* Advances `event`, which starts zeroed, to the next one, and returns it. */
+const struct event *event_decode(struct reader *in, struct event *event);
 
 /* The batch is not empty. `previous` is as for event_encode. */
 void batch_encode(struct bytes *out, struct event *previous, const struct event_batch *batch);

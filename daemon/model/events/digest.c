@@ -115,8 +115,7 @@ void digest_extend(struct digest *digest, const struct event_batch *batch)
     batch_event(batch, 0, &first);
     if (digest->count == 0) {
         digest->present = digest->jump_count = 0;
-        event_copy(&digest->first, &first);
-        event_copy(&digest->largest, &first);
+        digest->first = digest->largest = first;
     } else {
         note_rise(digest, &digest->last, &first);
     }
@@ -144,8 +143,8 @@ void digest_merge(struct digest *digest, const struct digest *later)
     for (unsigned i = 0; i < later->jump_count; i++)
         rank_jump(digest, later->jumps[i]);
     if (event_is_larger(&later->largest, &digest->largest))
-        event_copy(&digest->largest, &later->largest);
-    event_copy(&digest->last, &later->last);
+        digest->largest = later->largest;
+    digest->last = later->last;
     digest->present |= later->present;
     digest->count += later->count;
 }
@@ -175,13 +174,11 @@ void digest_encode(struct bytes *out, const struct digest *digest)
 void digest_decode(struct reader *in, struct digest *digest)
 {
     struct event event = {0};
-    struct event *const kept[] = {&digest->first, &digest->largest, &digest->last};
     digest->count = reader_get(in);
     digest->present = reader_bounded(in, BIT(EVENT_FIELDS) - 1);
-    for (size_t i = 0; i < sizeof kept / sizeof kept[0]; i++) {
-        event_decode(in, &event);
-        event_copy(kept[i], &event);
-    }
+    digest->first = *event_decode(in, &event);
+    digest->largest = *event_decode(in, &event);
+    digest->last = *event_decode(in, &event);
     for (uint64_t left = level_fields(digest->present); left;) {
         unsigned field = take_bit(&left);
         digest->peak[field] = reader_signed(in);

@@ -81,7 +81,7 @@ typedef void event_visitor(void *context, const struct event *event);
 
 struct event_range {
     uint64_t from, to;
-    event_visitor *visit; /* called in order of number */
+    event_visitor *visit; /* called in order of number; for events_list, may be NULL */
     void *context;
 };
 

@@ -1,15 +1,17 @@
 /* The counts and the inbox. Chunks travel apart, since they leave memory one by one. */
 #include "daemon/model/events/events.h"
 
+#define COUNT(member) FIELD(struct events, member)
+
+static const struct field counts[] = {
+    COUNT(next_chunk_id), COUNT(dropped), COUNT(skipped), COUNT(highest), {0}};
+
 static void save(void *part, struct saving *saving)
 {
     struct events *events = part;
     struct bytes *out = saving->out;
     size_t from = saving->scope == SAVE_CHANGES ? events->inbox_saved_bytes : 0;
-    bytes_put(out, events->next_chunk_id);
-    bytes_put(out, events->dropped);
-    bytes_put(out, events->skipped);
-    bytes_put(out, events->highest);
+    fields_save(events, counts, out);
     bytes_put(out, from);
     bytes_put_blob(out, from ? events->inbox.data + from : events->inbox.data,
                    events->inbox.size - from);
@@ -20,10 +22,7 @@ static void load(void *part, struct loading *loading)
 {
     struct events *events = part;
     struct reader *in = loading->in;
-    events->next_chunk_id = reader_get(in);
-    events->dropped = reader_get(in);
-    events->skipped = reader_get(in);
-    events->highest = reader_get(in);
+    fields_load(events, counts, in);
     if (reader_bounded(in, events->inbox.size) == 0) {
         events->inbox.size = events->inbox_count = 0;
         events->inbox_last = (struct event){0};

@@ -72,7 +72,8 @@ static void fill_page(void *context, const struct event *event)
     struct page *page = context;
     if (page->room > 0) {
         page->room--;
-        page->range->visit(page->range->context, event);
+        if (page->range->visit)
+            page->range->visit(page->range->context, event);
     } else if (!page->more) {
         page->more = true;
         page->next = event->number;
@@ -122,7 +123,7 @@ struct outline {
 static void consider(struct outline *outline, const struct event *event)
 {
     if (!outline->holding || event_is_larger(event, &outline->best))
-        event_copy(&outline->best, event);
+        outline->best = *event;
     outline->holding = true;
 }
 
@@ -188,12 +189,6 @@ static void reach(struct outline *outline, const struct chunk *chunk)
         visit_chunk(chunk, &edges);
 }
 
-static void ignore(void *context, const struct event *event)
-{
-    (void)context;
-    (void)event;
-}
-
 /* Returns 1 if the range has more events than that, 0 if not, or -EAGAIN. */
 static int has_more_than(struct events *events, const struct event_range *range, size_t count)
 {
@@ -204,9 +199,8 @@ static int has_more_than(struct events *events, const struct event_range *range,
     /* All but the two at the ends lie inside it, and have an event to show. */
     if (chunks > 2 && chunks - 2 > count)
         return 1;
-    uint64_t unused = 0;
-    return events_list(events, &(struct event_range){range->from, range->to, ignore, NULL}, count,
-                       &unused);
+    struct event_range silent = {.from = range->from, .to = range->to};
+    return events_list(events, &silent, count, &(uint64_t){0});
 }
 
 /* A narrow chunk goes whole to the share in which it starts, counted in whole grains. The tree is
@@ -251,10 +245,9 @@ static bool require_rows(struct events *events, const struct event_range *range,
 int events_outline(struct events *events, const struct event_range *range, size_t points)
 {
     assert(points > 0);
-    uint64_t unused = 0;
     int more = has_more_than(events, range, points);
     if (more <= 0)
-        return more < 0 ? more : events_list(events, range, points, &unused);
+        return more < 0 ? more : events_list(events, range, points, &(uint64_t){0});
 
     size_t first = 0;
     size_t end = chunks_in(events, range, &first);

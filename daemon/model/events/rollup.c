@@ -35,17 +35,11 @@ void rollup_outdate(struct rollup *rollup, uint64_t first)
         rollup->current = false;
 }
 
-static struct rollup_branch first_half(struct rollup_branch branch)
-{
-    return (struct rollup_branch){branch.node->halves[0], branch.chunks,
-                                  branch.node->first_half_count};
-}
-
-static struct rollup_branch second_half(struct rollup_branch branch)
+static struct rollup_branch half(struct rollup_branch branch, size_t side)
 {
     size_t before = branch.node->first_half_count;
-    return (struct rollup_branch){branch.node->halves[1], branch.chunks + before,
-                                  branch.count - before};
+    return (struct rollup_branch){branch.node->halves[side], branch.chunks + side * before,
+                                  side ? branch.count - before : before};
 }
 
 static void merge_encoded(struct digest *digest, const struct bytes *encoded)
@@ -66,8 +60,8 @@ void rollup_merge(struct rollup_branch branch, size_t from, struct digest *diges
     } else {
         size_t before = branch.node->first_half_count;
         if (from < before)
-            rollup_merge(first_half(branch), from, digest);
-        rollup_merge(second_half(branch), from < before ? 0 : from - before, digest);
+            rollup_merge(half(branch, 0), from, digest);
+        rollup_merge(half(branch, 1), from < before ? 0 : from - before, digest);
     }
 }
 
@@ -95,10 +89,9 @@ void rollup_walk(struct rollup_branch branch, rollup_visitor *visit, void *conte
         }
         return;
     }
-    if (visit(context, &branch.node->parts[0]))
-        rollup_walk(first_half(branch), visit, context);
-    if (visit(context, &branch.node->parts[1]))
-        rollup_walk(second_half(branch), visit, context);
+    for (size_t side = 0; side < 2; side++)
+        if (visit(context, &branch.node->parts[side]))
+            rollup_walk(half(branch, side), visit, context);
 }
 
 static bool join_whole(void *context, const struct rollup_part *part)
@@ -125,8 +118,8 @@ static void sum_halves(struct rollup *node, struct rollup_branch branch)
     digest_encode(&node->digest, &digest);
     bytes_trim(&node->digest);
     node->parts[0] = node->parts[1] = (struct rollup_part){0};
-    rollup_walk(first_half(branch), join_whole, &node->parts[0]);
-    rollup_walk(second_half(branch), join_whole, &node->parts[1]);
+    rollup_walk(half(branch, 0), join_whole, &node->parts[0]);
+    rollup_walk(half(branch, 1), join_whole, &node->parts[1]);
     node->current = true;
 }
 

@@ -153,23 +153,24 @@ static bool judge_leak_by_time(const struct verdicts *verdicts, struct finding *
 
 static bool judge_imbalance(const struct verdicts *verdicts, struct finding *finding)
 {
-    const struct balance *balance = &verdicts->overview.balance;
+    const struct spread *balance = &verdicts->overview.balance;
     const struct job *job = verdicts->job;
-    double most_s = (double)balance->most_ns / NS_PER_S, mean_s = balance->mean_ns / NS_PER_S;
+    double most_s = (double)balance->most.total_ns / NS_PER_S,
+           mean_s = spread_mean_ns(balance) / NS_PER_S;
     double wall_s = (double)job_wall_ms(job, verdicts->overview.seen_ms) / 1000;
-    if (balance->ranks < 2 || !verdict_is_uneven(most_s, mean_s) ||
+    if (balance->count < 2 || !verdict_is_uneven(most_s, mean_s) ||
         most_s - mean_s < fmax(IMBALANCE_LEAST_S, IMBALANCE_LEAST_SHARE * wall_s))
         return false;
     *finding = (struct finding){
         .cost = 1 - mean_s / most_s,
         .advice = "Share the work more evenly; the regions tell where the ranks differ.",
-        .who = balance->slowest,
-        .evidence = {{"ranks", (double)balance->ranks},
+        .who = balance->most.who,
+        .evidence = {{"ranks", (double)balance->count},
                      {"most_s", most_s},
                      {"mean_s", mean_s},
                      {"ratio", most_s / mean_s}}};
     SUMMARIZE(finding, "Rank %d is busy for %.2f times the mean of %zu ranks.",
-              balance->slowest.rank, most_s / mean_s, balance->ranks);
+              balance->most.who.rank, most_s / mean_s, balance->count);
     return true;
 }
 

@@ -98,20 +98,19 @@ static void values_measure(struct scrape_values *values, struct job *job)
     measure_regions(job, values);
     measure_metrics(&job->usage, figure + SCRAPE_METRICS);
 
-    struct balance balance = job_balance(job);
-    int64_t cpu_ns = job_cpu_ns(job);
+    struct spread balance = job_balance(job);
     enum frame_source source = job_source(job);
     /* Signed, so that a sum which an amendment took below zero is not held as a huge one. */
     figure[SCRAPE_BUSY_S] =
         job->busy[source] ? (double)(int64_t)job->busy_ns[source] / NS_PER_S : NAN;
-    figure[SCRAPE_CPU_S] = cpu_ns < 0 ? NAN : (double)cpu_ns / NS_PER_S;
+    figure[SCRAPE_CPU_S] = measured(job_cpu_ns(job), 1) / NS_PER_S;
     figure[SCRAPE_START_S] = (double)job->info.life.start_ms / 1000;
     figure[SCRAPE_PROCESSES] = (double)job->running;
     figure[SCRAPE_PEAK_RESIDENT_BYTES] = measured(job->usage.peak[USAGE_RSS_KB], 1024);
     figure[SCRAPE_LIMIT_BYTES] = measured(job->cgroup.limit_kb, 1024);
     figure[SCRAPE_OOM_KILLS] = measured(job->cgroup.oom_kills, 1);
-    figure[SCRAPE_RANKS] = balance.ranks ? (double)balance.ranks : NAN;
-    figure[SCRAPE_SLOWEST_BUSY_S] = balance.ranks ? (double)balance.most_ns / NS_PER_S : NAN;
+    figure[SCRAPE_RANKS] = balance.count ? (double)balance.count : NAN;
+    figure[SCRAPE_SLOWEST_BUSY_S] = balance.count ? (double)balance.most.total_ns / NS_PER_S : NAN;
     figure[SCRAPE_EXIT_CODE] = measured(job->info.life.exit_code, 1);
     hold_counters(job, figure);
 }
@@ -130,58 +129,23 @@ static bool is_recent(int64_t end_ms, int64_t now_ms)
     return end_ms >= now_ms - SCRAPE_KEEP_MS;
 }
 
-/* Most figures are NaN or round. Their last bytes are zero, so reversed they are short numbers. */
-static void put_figure(struct bytes *out, double figure)
-{
-    uint64_t bits = 0;
-    memcpy(&bits, &figure, sizeof bits);
-    bytes_put(out, isnan(figure) ? 0 : __builtin_bswap64(bits) + 1);
-}
-
-static double read_figure(struct reader *in)
-{
-    uint64_t code = reader_get(in);
-    uint64_t bits = __builtin_bswap64(code - 1);
-    double figure = 0;
-    memcpy(&figure, &bits, sizeof figure);
-    return code == 0 ? NAN : figure;
-}
-
 #define VALUE(member) FIELD(struct scrape_values, member)
-
-/* The end comes first, for `expire`. */
-static const struct field kept_fields[] = {VALUE(end_ms), VALUE(state), VALUE(id),   VALUE(uid),
-                                           VALUE(name),   VALUE(key),   VALUE(user), {0}};
+#define EACH(...) FIELD_EACH(struct scrape_values, __VA_ARGS__)
 
 /* Kept as a struct with its texts, a job's values would take four times the room, in blocks that
- * each hold a page among those of jobs that have been freed. */
-static void put_values(struct bytes *out, const struct scrape_values *values)
-{
-    size_t start = bytes_begin_blob(out);
-    fields_save(values, kept_fields, out);
-    for (size_t i = 0; i < SCRAPE_FIGURES; i++)
-        put_figure(out, values->figure[i]);
-    for (size_t i = 0; i < SCRAPE_REGIONS && values->regions[i].name; i++) {
-        bytes_put_text(out, values->regions[i].name);
-        put_figure(out, values->regions[i].self_s);
-        put_figure(out, values->regions[i].calls);
-    }
-    bytes_end_blob(out, start);
-}
-
-static struct scrape_values read_values(struct reader in)
-{
-    struct scrape_values values = {0};
-    fields_load(&values, kept_fields, &in);
-    for (size_t i = 0; i < SCRAPE_FIGURES; i++)
-        values.figure[i] = read_figure(&in);
-    for (size_t i = 0; i < SCRAPE_REGIONS && reader_more(&in); i++) {
-        reader_text(&in, &values.regions[i].name);
-        values.regions[i].self_s = read_figure(&in);
-        values.regions[i].calls = read_figure(&in);
-    }
-    return values;
-}
+ * each hold a page among those of jobs that have been freed. The end comes first, for `expire`. */
+static const struct field kept_fields[] = {VALUE(end_ms),
+                                           VALUE(state),
+                                           VALUE(id),
+                                           VALUE(uid),
+                                           VALUE(name),
+                                           VALUE(key),
+                                           VALUE(user),
+                                           EACH(figure),
+                                           EACH(regions, .name),
+                                           EACH(regions, .self_s),
+                                           EACH(regions, .calls),
+                                           {0}};
 
 /* Drops the first while they are too old or too many. Old ones may remain behind. */
 static void expire(struct model *model, int64_t now_ms)
@@ -207,7 +171,9 @@ void scrape_keep(struct job *job, int64_t now_ms)
         return;
     struct scrape_values values = values_of(job);
     values_measure(&values, job);
-    put_values(&job->model->kept_values, &values);
+    size_t start = bytes_begin_blob(&job->model->kept_values);
+    fields_save(&values, kept_fields, &job->model->kept_values);
+    bytes_end_blob(&job->model->kept_values, start);
     values_free(&values);
     job->model->kept_value_count++;
     expire(job->model, now_ms);
@@ -274,14 +240,16 @@ void scrape_page_build(struct scrape_page *page, struct model *model, const uint
     expire(model, now_ms);
     size_t count = 0;
     struct scrape_values *all =
-        alloc_resize(NULL, model->job_count + model->kept_value_count, sizeof *all);
+        alloc_zeroed(model->job_count + model->kept_value_count, sizeof *all);
     for (struct job *job = model->running; job; job = job->next)
         all[count++] = values_of(job);
     for (struct job *job = model->ended; job; job = job->next)
         all[count++] = values_of(job);
     struct reader kept = reader_of(model->kept_values.data, model->kept_values.size);
-    while (reader_more(&kept))
-        all[count++] = read_values(reader_blob(&kept));
+    while (reader_more(&kept)) {
+        struct reader in = reader_blob(&kept);
+        fields_load(&all[count++], kept_fields, &in);
+    }
     qsort(all, count, sizeof *all, by_labels);
 
     *page = (struct scrape_page){.jobs = all};

@@ -29,7 +29,7 @@ static int compare_shares(const void *left, const void *right)
     return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(b->busy_ns, a->busy_ns);
 }
 
-struct balance job_balance(const struct job *job)
+struct spread job_balance(const struct job *job)
 {
     struct share *shares = alloc_zeroed(job->process_count, sizeof *shares);
     size_t count = 0;
@@ -41,20 +41,13 @@ struct balance job_balance(const struct job *job)
     }
     qsort(shares, count, sizeof *shares, compare_shares);
 
-    struct balance balance = {.least_ns = UINT64_MAX};
-    uint64_t total_ns = 0;
-    for (size_t first = 0, next = 0; first < count; first = next, balance.ranks++) {
-        uint64_t rank_ns = 0;
+    struct spread balance = {0};
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        struct extreme rank = {.who = process_who(shares[first].process)};
         for (; next < count && shares[next].rank == shares[first].rank; next++)
-            rank_ns += shares[next].busy_ns;
-        total_ns += rank_ns;
-        balance.least_ns = rank_ns < balance.least_ns ? rank_ns : balance.least_ns;
-        if (balance.ranks == 0 || rank_ns > balance.most_ns) {
-            balance.most_ns = rank_ns;
-            balance.slowest = process_who(shares[first].process);
-        }
+            rank.total_ns += shares[next].busy_ns;
+        spread_add(&balance, (struct spread){1, rank.total_ns, rank, rank});
     }
-    balance.mean_ns = balance.ranks ? floor((double)total_ns / (double)balance.ranks) : 0;
     free(shares);
     return balance;
 }

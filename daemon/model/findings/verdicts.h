@@ -6,7 +6,8 @@
 #include "daemon/model/findings/growth.h"
 #include "daemon/model/jobs/job.h"
 
-struct balance job_balance(const struct job *job);
+/* Busy time by rank, in the job's own source. The others wait for the rank with most. */
+struct spread job_balance(const struct job *job);
 
 /* The steepest rise of rss among a job's processes. NaN where there are too few events. */
 struct leak {

@@ -63,7 +63,6 @@ static void load_stacks(struct calltree *tree, int64_t until_ms, struct reader *
 }
 
 #define STREAM(member) FIELD(struct stream, member)
-#define JOB(member) FIELD(struct job, member)
 
 static void load_stream(struct stream *stream, struct loading *loading)
 {
@@ -82,37 +81,33 @@ static void load_stream(struct stream *stream, struct loading *loading)
         stream->peer_serial = (uint32_t)(peer >> 32U);
     fields_load(stream, position, in);
     stream->sources &= BIT(SOURCE_COUNT) - 1;
-    stream->saved_sequence = stream->sequence;
     for (size_t source = SOURCE_REGIONS; source <= SOURCE_CPU; source++)
         stream->reported_ms[source] =
             wrapping_add(stream->process->life.start_ms, reader_signed(in));
     stream->is_observer = reader_get(in);
     for (size_t field = 0; stream->is_observer && field < METRICS_THEN; field++)
         stream->tree[field] = reader_signed(in);
-    stream_load_regions(stream, loading);
+    parts_load_bare(stream, stream_parts, "r", loading);
     stream_load_threads(stream, named, loading);
-    stream->renamed = false;
+    stream_mark_saved(stream);
 }
 
 static void load_process(struct process *process, struct loading *loading)
 {
     struct reader *in = loading->in;
-    if (reader_get(in))
-        part_load(&process_identity_part, process, loading);
-    part_load(&life_part, &process->life, loading);
+    parts_load_bare(process, process_parts, reader_get(in) ? "il" : "l", loading);
     process->folded = reader_get(in);
     uint64_t flags = reader_get(in);
     process->nested = flags & 1U;
     process->left_tree = flags & 2U;
     process->observer = reader_get(in);
     process->last_event_ms = reader_signed(in);
-    part_load(&reading_part, &process->latest, loading);
+    parts_load_bare(process, process_parts, "n", loading);
     for (size_t source = SOURCE_REGIONS; source <= SOURCE_CPU; source++) {
         process->busy_ns[source] = reader_get(in);
-        part_load(&process_series_part, &process->busy[source], loading);
+        series_load(&process->busy[source], SERIES_PROCESS, loading);
     }
-    part_load(&events_part, &process->events, loading);
-    part_load(&phases_part, &process->phases, loading);
+    parts_load_bare(process, process_parts, "ep", loading);
     load_usage(&process->usage, in);
     size_t streams = reader_bounded(in, PROCESS_MAX_STREAMS);
     for (size_t i = 0; i < streams; i++)
@@ -122,27 +117,12 @@ static void load_process(struct process *process, struct loading *loading)
 
 int format1_load(struct job *job, struct reader in)
 {
-    static const struct field figures[] = {JOB(forked),
-                                           JOB(has_regions),
-                                           JOB(ready_ms),
-                                           JOB(late_ns),
-                                           JOB(names),
-                                           JOB(whole_events),
-                                           JOB(busy_ns[SOURCE_REGIONS]),
-                                           JOB(busy_ns[SOURCE_CPU]),
-                                           {0}};
     struct loading *loading = &(struct loading){.in = &in, .version = 1};
-    part_load(&life_part, &job->info.life, loading);
-    fields_load(job, figures, &in);
-    part_load(&job_series_part, &job->busy[SOURCE_REGIONS], loading);
-    part_load(&job_series_part, &job->busy[SOURCE_CPU], loading);
-    part_load(&job_series_part, &job->busy[SOURCE_AUTO], loading);
+    parts_load_bare(job, job_parts, "lfrcb", loading);
     load_usage(&job->usage, &in);
-    part_load(&annotations_part, &job->annotations, loading);
-    part_load(&diagnostics_part, &job->diagnostics, loading);
-    part_load(&cgroup_part, &job->cgroup, loading);
+    parts_load_bare(job, job_parts, "adg", loading);
     load_stacks(&job->calltree, max_i64(job->ready_ms, job->info.life.end_ms), &in);
-    part_load(&memos_part, &job->memos, loading);
+    parts_load_bare(job, job_parts, "m", loading);
     job_load_processes(job, loading, load_process);
     return in.failed || reader_more(&in) ? -EBADMSG : 0;
 }

@@ -71,20 +71,12 @@ static int borrow_process(struct making *making, struct process *from)
     process->job = making->to;
     process->events = (struct events){0};
     process->usage.count = making->step->has_process_samples ? process->usage.count : 0;
-    process->streams = alloc_zeroed(from->stream_count, sizeof(struct stream *));
-    for (size_t i = 0; i < from->stream_count; i++) {
-        process->streams[i] = alloc_copy(from->streams[i], sizeof(struct stream));
-        process->streams[i]->process = process;
-    }
     process->figures = alloc_resize(NULL, 1, sizeof *process->figures);
     return process_figures(from, EVENTS_LEAK_FROM, process->figures);
 }
 
 static void return_process(struct process *process)
 {
-    for (size_t i = 0; i < process->stream_count; i++)
-        free(process->streams[i]);
-    free(process->streams);
     free(process->figures);
     free(process);
 }

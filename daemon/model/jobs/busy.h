@@ -4,6 +4,7 @@
 #define MODEL_JOBS_BUSY_H
 
 #include "daemon/model/jobs/model.h"
+#include "daemon/model/timeline/queued_bins.h"
 
 /* From a frame; `thread` may be NULL. The source has then reported up to the run's end.
  * Call job_advance first, to tell whether these bins are late. */

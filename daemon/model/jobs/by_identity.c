@@ -79,7 +79,7 @@ static const char *label_of(const struct job *job, enum job_label label)
     return label == LABEL_NAME ? job->info.name : job->info.key;
 }
 
-void by_identity_add_job(struct job *job, bool joinable)
+void by_identity_add_job(struct job *job)
 {
     for (enum job_label label = 0; label < JOB_LABELS && label_of(job, label); label++) {
         struct same_name *jobs =
@@ -88,7 +88,7 @@ void by_identity_add_job(struct job *job, bool joinable)
         jobs->count++;
     }
     enter(job->model, (struct identity){BY_ID, 0, {job->info.id}})->holder = job;
-    if (joinable && job->info.key)
+    if (job->info.life.state == STATE_RUNNING && job->info.key)
         enter(job->model, text_identity(BY_KEY, job->info.uid, job->info.key))->holder = job;
 }
 

@@ -6,7 +6,7 @@
 #include "daemon/model/jobs/model.h"
 
 /* Each of these registers the identities of one object; a newer holder takes them over. */
-void by_identity_add_job(struct job *job, bool joinable);
+void by_identity_add_job(struct job *job);
 void by_identity_add_process(struct process *process);
 void by_identity_add_stream(struct stream *stream);
 

@@ -49,32 +49,28 @@ static void release(void *part)
     free(diagnostics->list);
 }
 
+static const struct field fields[] = {FIELD(struct diagnostic, topic, .is_required = true),
+                                      FIELD(struct diagnostic, message, .is_required = true),
+                                      {0}};
+
 static void save(void *part, struct saving *saving)
 {
     struct diagnostics *diagnostics = part;
-    struct bytes *out = saving->out;
     size_t count = saving->scope == SAVE_CHANGES && !diagnostics->changed ? 0 : diagnostics->count;
-    bytes_put(out, count);
-    for (size_t i = 0; i < count; i++) {
-        bytes_put_text(out, diagnostics->list[i].topic);
-        bytes_put_text(out, diagnostics->list[i].message);
-    }
+    bytes_put(saving->out, count);
+    for (size_t i = 0; i < count; i++)
+        fields_save(&diagnostics->list[i], fields, saving->out);
     diagnostics->changed = false;
 }
 
 static void load(void *part, struct loading *loading)
 {
     struct diagnostics *diagnostics = part;
-    struct reader *in = loading->in;
-    size_t count = reader_bounded(in, MOST_TOPICS);
+    size_t count = reader_bounded(loading->in, MOST_TOPICS);
     diagnostics->list =
         alloc_extend(diagnostics->list, &diagnostics->count, count, sizeof *diagnostics->list);
-    for (size_t i = 0; i < count; i++) {
-        reader_text(in, &diagnostics->list[i].topic);
-        reader_text(in, &diagnostics->list[i].message);
-        if (!diagnostics->list[i].topic || !diagnostics->list[i].message)
-            reader_fail(in);
-    }
+    for (size_t i = 0; i < count; i++)
+        fields_load(&diagnostics->list[i], fields, loading->in);
 }
 
 /* The later node has the last word on a topic, which moves to the end. */

@@ -170,8 +170,7 @@ static const struct field figures[] = {JOB(forked),
                                        JOB(late_ns),
                                        JOB(names),
                                        JOB(whole_events),
-                                       JOB(busy_ns[SOURCE_REGIONS]),
-                                       JOB(busy_ns[SOURCE_CPU]),
+                                       FIELD_EACH(struct job, busy_ns),
                                        {0}};
 
 static const struct field cgroup_fields[] = {
@@ -197,8 +196,6 @@ static void merge_cgroup(void *part, void *other)
     cgroup->oom_kills = measured_add(cgroup->oom_kills, ((struct cgroup *)other)->oom_kills);
 }
 
-const struct part cgroup_part = {.version = 1, .fields = cgroup_fields, .merge = merge_cgroup};
-
 const struct part_row job_parts[] = {
     {'l', &life_part, AT(info.life)},
     {'f', &(const struct part){.version = 1, .fields = figures, .merge = merge_figures}, 0},
@@ -208,7 +205,8 @@ const struct part_row job_parts[] = {
     {'u', &usage_part, AT(usage)},
     {'a', &annotations_part, AT(annotations)},
     {'d', &diagnostics_part, AT(diagnostics)},
-    {'g', &cgroup_part, AT(cgroup)},
+    {'g', &(const struct part){.version = 1, .fields = cgroup_fields, .merge = merge_cgroup},
+     AT(cgroup)},
     {'t', &calltree_part, AT(calltree)},
     {'m', &memos_part, AT(memos)},
     {'o', &overview_part, AT(overview)},
@@ -249,21 +247,13 @@ int job_load_sections(struct job *job, struct loading *loading)
 void job_destroy(struct job *job)
 {
     parts_free(job, job_parts);
-    job_info_free(&job->info);
+    if (job->node_count == 0)
+        job_info_free(&job->info);
     for (size_t source = 0; source <= SOURCE_AUTO; source++)
         series_destroy(job->unsaved_busy[source]);
     free(job->nodes);
     free(job->stored);
     free(job);
-}
-
-void job_info_copy(struct job_info *to, const struct job_info *from)
-{
-    *to = *from;
-    to->name = alloc_text(from->name);
-    to->user = alloc_text(from->user);
-    to->host = alloc_text(from->host);
-    to->key = from->key ? alloc_text(from->key) : NULL;
 }
 
 void job_info_free(struct job_info *info)

@@ -8,7 +8,6 @@
 #include "daemon/model/jobs/overview.h"
 #include "daemon/model/jobs/process.h"
 #include "daemon/model/timeline/annotations.h"
-#include "daemon/model/timeline/queued_bins.h"
 
 /* Each job's regions if it has any, else its cpu. */
 enum { SOURCE_AUTO = SOURCE_COUNT };
@@ -59,7 +58,7 @@ struct job {
     uint64_t whole_events; /* at least as many as are kept in full */
     uint64_t names;        /* regions and threads, which count against its user while it runs */
 
-    /* Only a job from kept reports has these. One with nodes borrows their processes. */
+    /* Only a job from kept reports has these. One with nodes borrows their processes and names. */
     struct overview *overview;
     struct job **nodes;
     size_t node_count;
@@ -96,7 +95,6 @@ void job_load_processes(struct job *job, struct loading *loading,
                         void (*load)(struct process *process, struct loading *loading));
 
 extern const struct part_row job_parts[];
-extern const struct part cgroup_part;
 
 /* What SOURCE_AUTO means for this job. */
 enum frame_source job_source(const struct job *job);
@@ -115,7 +113,6 @@ struct who process_who(const struct process *process);
 size_t job_find_process(const struct job *job, uint64_t index);
 void job_remove_process(struct job *job, size_t place);
 
-void job_info_copy(struct job_info *to, const struct job_info *from);
 void job_info_free(struct job_info *info);
 
 static inline void process_touch(struct process *process)

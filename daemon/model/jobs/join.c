@@ -46,7 +46,7 @@ static struct job *create_job(struct model *model, const struct introduction *wh
     job->info.host = alloc_text(model->host);
     job->info.key = who->job_key[0] ? alloc_text(who->job_key) : NULL;
     job->info.life.start_ms = job->ready_ms = start_ms;
-    model_add_job(job, true);
+    model_add_job(job);
     return job;
 }
 

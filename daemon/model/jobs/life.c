@@ -41,21 +41,13 @@ const char *signal_name(int number)
     return number > 0 && number < NSIG ? names[number] : NULL;
 }
 
-#define LIFE(member) FIELD(struct life, member)
+#define LIFE(...) FIELD(struct life, __VA_ARGS__)
 
-static const struct field fields[] = {
-    LIFE(start_ms), LIFE(end_ms), LIFE(exit_code), LIFE(signal), {0}};
+static const struct field fields[] = {LIFE(state, .most = STATE_KILLED),
+                                      LIFE(start_ms),
+                                      LIFE(end_ms),
+                                      LIFE(exit_code),
+                                      LIFE(signal),
+                                      {0}};
 
-static void save(void *part, struct saving *saving)
-{
-    bytes_put(saving->out, ((struct life *)part)->state);
-    fields_save(part, fields, saving->out);
-}
-
-static void load(void *part, struct loading *loading)
-{
-    ((struct life *)part)->state = (enum state)reader_bounded(loading->in, STATE_KILLED);
-    fields_load(part, fields, loading->in);
-}
-
-const struct part life_part = {.version = 1, .save = save, .load = load};
+const struct part life_part = {.version = 1, .fields = fields};

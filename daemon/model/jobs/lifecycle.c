@@ -5,9 +5,9 @@
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/watermark.h"
 
-void model_add_job(struct job *job, bool joinable)
+void model_add_job(struct job *job)
 {
-    by_identity_add_job(job, joinable);
+    by_identity_add_job(job);
     DL_APPEND(job->model->ended, job);
     job->model->job_count++;
 }
@@ -46,9 +46,8 @@ static void extend_sum(struct model *model, int64_t start_ms)
 
 void model_adopt(struct model *model, struct job *job)
 {
-    bool running = job->info.life.state == STATE_RUNNING;
-    model_add_job(job, running);
-    if (!running)
+    model_add_job(job);
+    if (job->info.life.state != STATE_RUNNING)
         return;
     extend_sum(model, job->info.life.start_ms); /* the job may have been stored ahead of it */
     list_as_running(job);

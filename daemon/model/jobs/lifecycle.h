@@ -13,7 +13,7 @@ bool process_is_nested(const struct process *process);
 const struct process *process_starter(const struct process *process);
 
 /* Makes a job one of those in memory, among the ended until a process of it runs. */
-void model_add_job(struct job *job, bool joinable);
+void model_add_job(struct job *job);
 
 /* Ends a process, and with the last one its job. `ending` has all but start_ms. */
 void model_end_process(struct process *process, const struct life *ending);

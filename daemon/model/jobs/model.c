@@ -81,15 +81,16 @@ static void count_method(struct job *job, int change)
         job->model->by_polling += (size_t)change;
 }
 
-bool model_set_notice(struct job *job, const char *topic, const char *message)
+void model_set_notice(struct job *job, const char *topic, const char *message)
 {
-    if (job->diagnostics.count >= FRAME_MAX_NOTICES && !diagnostics_get(&job->diagnostics, topic))
-        return false;
+    bool fits =
+        job->diagnostics.count < FRAME_MAX_NOTICES || diagnostics_get(&job->diagnostics, topic);
     int runs = job->running > 0;
     count_method(job, -runs);
-    bool is_set = diagnostics_set(&job->diagnostics, topic, message);
+    job->model->counters.names_refused +=
+        !(fits && diagnostics_set(&job->diagnostics, topic, message));
     count_method(job, runs);
-    return is_set;
+    job->changed = true;
 }
 
 void model_count_job(struct job *job, int change)

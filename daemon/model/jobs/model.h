@@ -68,8 +68,8 @@ void model_return_names(struct job *job, size_t count);
 /* How many more could be taken. */
 size_t model_spare_names(struct job *job);
 
-/* As diagnostics_set, within what a client may have. */
-bool model_set_notice(struct job *job, const char *topic, const char *message);
+/* As diagnostics_set, within what a client may have; counts a refusal. */
+void model_set_notice(struct job *job, const char *topic, const char *message);
 
 /* Has the next commit take the job. */
 void model_urge(struct job *job);

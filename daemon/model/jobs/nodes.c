@@ -34,7 +34,7 @@ static void merge_info(struct job *job)
         start_ms = min_i64(start_ms, node->info.life.start_ms);
         until_ms = max_i64(until_ms, job_until(node, &node->info.life, 0));
     }
-    job_info_copy(&job->info, &worst->info);
+    job->info = worst->info;
     job->info.id = job->node_count > 1 ? 0 : job->info.id;
     job->info.life.start_ms = start_ms;
     job->info.life.end_ms = job->overview->seen_ms = until_ms;
@@ -46,7 +46,8 @@ static void tell_apart(struct job *node, uint64_t first_index)
     node->is_among_nodes = true;
     struct region_list *regions = &node->overview->regions;
     for (size_t i = 0; i < regions->count; i++)
-        regions->rows[i].least.who.host = regions->rows[i].most.who.host = node->info.host;
+        regions->rows[i].users.least.who.host = regions->rows[i].users.most.who.host =
+            node->info.host;
     for (size_t i = 0; i < node->process_count; i++)
         node->processes[i]->index += first_index;
     for (size_t i = 0; i < node->memos.count; i++)
@@ -67,7 +68,7 @@ struct job *nodes_merge(struct job *const *nodes, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (count > 1)
             tell_apart(nodes[i], job->next_process_index);
-        nodes[i]->overview->balance.slowest.host = nodes[i]->info.host;
+        nodes[i]->overview->balance.most.who.host = nodes[i]->info.host;
         parts_merge(job, nodes[i], job_parts);
         if (job_source(nodes[i]) != job_source(job))
             diagnostics_set(&job->diagnostics, "source",

@@ -9,6 +9,25 @@
 
 const struct quantile quantiles[QUANTILES] = {{"p50_s", 0.5}, {"p90_s", 0.9}, {"p99_s", 0.99}};
 
+void spread_add(struct spread *spread, struct spread more)
+{
+    if (more.count == 0)
+        return;
+    if (spread->count == 0 || spread->least.is_sum ||
+        (!more.least.is_sum && more.least.total_ns < spread->least.total_ns))
+        spread->least = more.least;
+    if (spread->count == 0 || spread->most.is_sum ||
+        (!more.most.is_sum && more.most.total_ns > spread->most.total_ns))
+        spread->most = more.most;
+    spread->count += more.count;
+    spread->total_ns += more.total_ns;
+}
+
+double spread_mean_ns(const struct spread *spread)
+{
+    return floor((double)spread->total_ns / (double)spread->count);
+}
+
 struct region_figures *region_list_row(struct region_list *list, const char *name)
 {
     size_t place = intern_add(&list->places, name, strlen(name));
@@ -16,18 +35,6 @@ struct region_figures *region_list_row(struct region_list *list, const char *nam
     if (!list->rows[place].region.name)
         list->rows[place].region.name = alloc_text(name);
     return &list->rows[place];
-}
-
-/* The sum of folded processes, which has no pid, counts towards the mean, but is the least or the
- * most only for want of another. */
-void region_figures_count(struct region_figures *row, size_t processes, struct extreme least,
-                          struct extreme most)
-{
-    if (!row->least.who.pid || (least.who.pid && least.total_ns < row->least.total_ns))
-        row->least = least;
-    if (!row->most.who.pid || (most.who.pid && most.total_ns > row->most.total_ns))
-        row->most = most;
-    row->processes += processes;
 }
 
 void region_list_merge(struct region_list *list, const struct region_list *more)
@@ -42,11 +49,7 @@ void region_list_merge(struct region_list *list, const struct region_list *more)
         row->has_stated_quantiles |= from->has_stated_quantiles;
         for (size_t q = 0; q < QUANTILES; q++)
             row->stated_ns[q] = list->count > held ? from->stated_ns[q] : NAN;
-        if (from->processes > 0)
-            region_figures_count(row, from->processes, from->least, from->most);
-        row->mean_ns = list->count > held
-                           ? from->mean_ns
-                           : (double)row->region.totals.total_ns / (double)row->processes;
+        spread_add(&row->users, from->users);
     }
 }
 
@@ -82,36 +85,30 @@ struct overview *overview_create(void)
     return overview;
 }
 
-#define OVERVIEW(member) FIELD(struct overview, member)
-#define ROW(member) FIELD(struct region_figures, member)
+#define OVERVIEW(...) FIELD(struct overview, __VA_ARGS__)
+#define SPREAD(member) FIELD(struct spread, member)
 
 static const struct field fields[] = {OVERVIEW(seen_ms),
-                                      OVERVIEW(source),
+                                      OVERVIEW(source, .most = SOURCE_COUNT - 1),
                                       OVERVIEW(cpu_ns),
                                       OVERVIEW(busy_ns),
                                       OVERVIEW(limit_in_s),
-                                      OVERVIEW(balance.ranks),
-                                      OVERVIEW(balance.least_ns),
-                                      OVERVIEW(balance.most_ns),
-                                      OVERVIEW(balance.mean_ns),
-                                      OVERVIEW(balance.slowest.pid),
-                                      OVERVIEW(balance.slowest.rank),
                                       OVERVIEW(regions.errors),
                                       {0}};
-
-static const struct field row_fields[] = {ROW(has_stated_quantiles),
-                                          ROW(stated_ns[0]),
-                                          ROW(stated_ns[1]),
-                                          ROW(stated_ns[2]),
-                                          ROW(processes),
-                                          ROW(mean_ns),
-                                          ROW(least.total_ns),
-                                          ROW(least.who.pid),
-                                          ROW(least.who.rank),
-                                          ROW(most.total_ns),
-                                          ROW(most.who.pid),
-                                          ROW(most.who.rank),
+static const struct field row_fields[] = {FIELD(struct region_figures, has_stated_quantiles),
+                                          FIELD_EACH(struct region_figures, stated_ns),
                                           {0}};
+static const struct field spread_fields[] = {SPREAD(count),
+                                             SPREAD(total_ns),
+                                             SPREAD(least.total_ns),
+                                             SPREAD(least.who.pid),
+                                             SPREAD(least.who.rank),
+                                             SPREAD(least.is_sum),
+                                             SPREAD(most.total_ns),
+                                             SPREAD(most.who.pid),
+                                             SPREAD(most.who.rank),
+                                             SPREAD(most.is_sum),
+                                             {0}};
 
 static void save(void *part, struct saving *saving)
 {
@@ -119,10 +116,12 @@ static void save(void *part, struct saving *saving)
     if (!overview)
         return;
     fields_save(overview, fields, saving->out);
+    fields_save(&overview->balance, spread_fields, saving->out);
     usage_values_part.save(overview->peak, saving);
     for (size_t i = 0; i < overview->regions.count; i++) {
         region_save(&overview->regions.rows[i].region, SAVE_WHOLE, saving->out);
         fields_save(&overview->regions.rows[i], row_fields, saving->out);
+        fields_save(&overview->regions.rows[i].users, spread_fields, saving->out);
     }
 }
 
@@ -140,34 +139,17 @@ static void load(void *part, struct loading *loading)
     release(part);
     struct overview *overview = *(struct overview **)part = overview_create();
     fields_load(overview, fields, in);
-    if (overview->source >= SOURCE_COUNT)
-        reader_fail(in);
+    fields_load(&overview->balance, spread_fields, in);
     usage_values_part.load(overview->peak, loading);
     for (struct region_list *list = &overview->regions; reader_more(in);) {
         list->rows = alloc_extend(list->rows, &list->count, list->count + 1, sizeof *list->rows);
         struct region_figures *row = &list->rows[list->count - 1];
         region_restore(&row->region, in);
         fields_load(row, row_fields, in);
+        fields_load(&row->users, spread_fields, in);
         if (!row->region.name)
             reader_fail(in);
     }
-}
-
-static void merge_balance(struct balance *balance, const struct balance *more)
-{
-    if (more->ranks == 0)
-        return;
-    if (balance->ranks == 0 || more->least_ns < balance->least_ns)
-        balance->least_ns = more->least_ns;
-    if (balance->ranks == 0 || more->most_ns > balance->most_ns) {
-        balance->most_ns = more->most_ns;
-        balance->slowest = more->slowest;
-    }
-    double total_ns =
-        balance->mean_ns * (double)balance->ranks + more->mean_ns * (double)more->ranks;
-    balance->ranks += more->ranks;
-    balance->mean_ns =
-        balance->ranks > more->ranks ? total_ns / (double)balance->ranks : more->mean_ns;
 }
 
 /* Both exist. */
@@ -178,7 +160,7 @@ static void merge(void *part, void *other)
     overview->busy_ns = measured_add(overview->busy_ns, more->busy_ns);
     for (unsigned field = 0; field < USAGE_FIELDS; field++)
         overview->peak[field] = measured_add(overview->peak[field], more->peak[field]);
-    merge_balance(&overview->balance, &more->balance);
+    spread_add(&overview->balance, more->balance);
     region_list_merge(&overview->regions, &more->regions);
 }
 

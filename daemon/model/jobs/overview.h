@@ -13,13 +13,21 @@ struct who {
     const char *host; /* its node's, where that needs saying; else NULL */
 };
 
-/* Busy time by rank, in the job's own source. The others wait for the rank with most. */
-struct balance {
-    size_t ranks;
-    uint64_t least_ns, most_ns;
-    double mean_ns;
-    struct who slowest; /* the busiest process of that rank */
+/* How time is spread over ranks, or over processes. It starts zeroed. */
+struct spread {
+    size_t count;
+    uint64_t total_ns;
+    struct extreme {
+        uint64_t total_ns;
+        struct who who; /* for a rank, its busiest process */
+        bool is_sum;    /* of folded processes, which is an extreme only for want of another */
+    } least, most;
 };
+
+void spread_add(struct spread *spread, struct spread more);
+
+/* In whole nanoseconds; NaN if it is empty. */
+double spread_mean_ns(const struct spread *spread);
 
 enum { QUANTILES = 3 };
 
@@ -33,13 +41,7 @@ struct region_figures {
     /* A report without sections has no histogram, only these. NaN once it is merged. */
     bool has_stated_quantiles;
     double stated_ns[QUANTILES];
-    /* total_ns across the processes that used the region. Not set while there are none. */
-    size_t processes;
-    double mean_ns;
-    struct extreme {
-        uint64_t total_ns;
-        struct who who;
-    } least, most;
+    struct spread users; /* the processes that entered it */
 };
 
 struct region_list {
@@ -53,10 +55,6 @@ struct region_list {
 struct region_figures *region_list_row(struct region_list *list, const char *name);
 void region_list_merge(struct region_list *list, const struct region_list *more);
 
-/* Counts more processes as users of a region. */
-void region_figures_count(struct region_figures *row, size_t processes, struct extreme least,
-                          struct extreme most);
-
 void region_list_sort(struct region_list *list);
 void region_list_free(struct region_list *list);
 
@@ -64,8 +62,8 @@ struct overview {
     int64_t seen_ms;                             /* when it was measured */
     uint32_t source;                             /* enum frame_source */
     int64_t cpu_ns, busy_ns, peak[USAGE_FIELDS]; /* or UNMEASURED */
-    double limit_in_s; /* until the memory limit is reached; NaN if that is not in sight */
-    struct balance balance;
+    double limit_in_s;     /* until the memory limit is reached; NaN if that is not in sight */
+    struct spread balance; /* busy time by rank, in the job's own source */
     struct region_list regions;
 };
 

@@ -43,9 +43,9 @@ struct reading process_reading(const struct process *process, int64_t now_ms)
 
 struct stream *process_add_stream(struct process *process)
 {
-    struct stream *stream = stream_create();
-    stream->model = process->model;
-    stream->process = process;
+    struct stream *stream = alloc_zeroed(1, sizeof *stream);
+    *stream = (struct stream){.model = process->model, .process = process, .renamed = true};
+    usage_clear(stream->tree);
     process->streams = alloc_grow(process->streams, process->stream_count, sizeof(struct stream *));
     process->streams[process->stream_count++] = stream;
     return stream;
@@ -97,7 +97,7 @@ static void free_identity(void *part)
     free(process->name);
 }
 
-const struct part process_identity_part = {
+static const struct part identity_part = {
     .version = 1, .save = save_identity, .load = load_identity, .free = free_identity};
 
 static const struct field figures[] = {PROCESS(folded),
@@ -105,8 +105,7 @@ static const struct field figures[] = {PROCESS(folded),
                                        PROCESS(left_tree),
                                        PROCESS(observer),
                                        PROCESS(last_event_ms),
-                                       PROCESS(busy_ns[SOURCE_REGIONS]),
-                                       PROCESS(busy_ns[SOURCE_CPU]),
+                                       FIELD_EACH(struct process, busy_ns),
                                        {0}};
 
 static void save_streams(void *part, struct saving *saving)
@@ -114,7 +113,8 @@ static void save_streams(void *part, struct saving *saving)
     struct process *process = part;
     for (size_t i = 0; i < process->stream_count; i++) {
         parts_save(process->streams[i], stream_parts, saving);
-        process->streams[i]->renamed = false;
+        if (!saving->is_kept)
+            stream_mark_saved(process->streams[i]);
     }
 }
 
@@ -127,7 +127,7 @@ static void load_streams(void *part, struct loading *loading)
         struct stream *stream =
             i < process->stream_count ? process->streams[i] : process_add_stream(process);
         parts_load(stream, stream_parts, loading);
-        stream->renamed = false;
+        stream_mark_saved(stream);
     }
 }
 
@@ -142,7 +142,7 @@ static void free_streams(void *part)
 #define AT(member) offsetof(struct process, member)
 
 const struct part_row process_parts[] = {
-    {'i', &process_identity_part, 0},
+    {'i', &identity_part, 0},
     {'l', &life_part, AT(life)},
     {'f', &(const struct part){.version = 1, .fields = figures}, 0},
     {'n', &reading_part, AT(latest)},

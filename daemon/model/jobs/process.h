@@ -49,7 +49,6 @@ struct stream *process_add_stream(struct process *process);
 void process_destroy(struct process *process);
 
 extern const struct part_row process_parts[];
-extern const struct part process_identity_part;
 
 /* The stream with the process's present threads, or NULL. An exec leaves others behind. */
 const struct stream *process_own_stream(const struct process *process);

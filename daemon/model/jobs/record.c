@@ -197,12 +197,6 @@ void record_cgroup(struct job *job, const struct frame_cgroup *seen)
     job->changed = true;
 }
 
-void record_notice(struct job *job, const char *topic, const char *message)
-{
-    job->model->counters.names_refused += !model_set_notice(job, topic, message);
-    job->changed = true;
-}
-
 static void annotate(struct process *process, const char *name, int64_t start_ms, int64_t end_ms,
                      bool is_phase)
 {

@@ -21,10 +21,9 @@ void record_gap(struct stream *stream, uint64_t sequence, uint64_t events);
 
 void record_usage(struct process *process, const struct usage_sample *sample);
 
-/* From an observer: its whole tree's usage, its cgroup and a notice. */
+/* From an observer: its whole tree's usage, and its cgroup. */
 void record_tree_usage(struct stream *observer, const struct usage_sample *sample);
 void record_cgroup(struct job *job, const struct frame_cgroup *seen);
-void record_notice(struct job *job, const char *topic, const char *message);
 
 /* An empty name only ends the open phase. */
 void record_phase(struct stream *stream, uint64_t ordinal, const char *name,

@@ -1,6 +1,5 @@
 #include "daemon/model/jobs/region_table.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "common/alloc.h"
@@ -16,9 +15,9 @@ static void count_user(struct region_figures *row, struct user *user)
     const struct process *process = user->process;
     if (!process)
         return;
-    struct extreme own = {user->total_ns, process_who(process)};
-    region_figures_count(row, process->folded ? process->folded : 1, own, own);
-    row->mean_ns = floor((double)row->region.totals.total_ns / (double)row->processes);
+    struct extreme own = {user->total_ns, process_who(process), process->folded > 0};
+    spread_add(&row->users,
+               (struct spread){own.is_sum ? process->folded : 1, own.total_ns, own, own});
 }
 
 static void add_stream(struct region_list *list, struct user **users, const struct stream *stream)

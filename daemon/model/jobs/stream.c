@@ -30,18 +30,13 @@ static void truncate_regions(struct stream *stream, size_t count)
 {
     if (count >= stream->region_count)
         return;
-    struct region *kept = NULL;
-    size_t held = stream->region_count;
-    stream->region_count = 0;
-    kept = alloc_extend(kept, &stream->region_count, count, sizeof *kept);
-    for (size_t i = 0; i < held; i++) {
-        if (i < count)
-            kept[i] = stream->regions[i];
-        else
-            region_free(&stream->regions[i]);
-    }
-    free(stream->regions);
-    stream->regions = kept;
+    struct region *held = stream->regions;
+    while (stream->region_count > count)
+        region_free(&held[--stream->region_count]);
+    stream->regions = alloc_extend(NULL, &(size_t){0}, count, sizeof *held);
+    for (size_t i = 0; i < count; i++)
+        stream->regions[i] = held[i];
+    free(held);
 }
 
 size_t stream_drop_unused_regions(struct stream *stream)
@@ -70,7 +65,7 @@ size_t stream_drop_unused_regions(struct stream *stream)
     return held - stream->region_count;
 }
 
-#define STREAM(member) FIELD(struct stream, member)
+#define STREAM(...) FIELD(struct stream, __VA_ARGS__)
 #define THREAD(member) FIELD(struct thread, member)
 
 static const struct field identity_fields[] = {
@@ -84,31 +79,15 @@ static void save_identity(void *part, struct saving *saving)
 
 static const struct field position_fields[] = {STREAM(peer_pid),
                                                STREAM(open),
-                                               STREAM(sources),
+                                               STREAM(sources, .most = BIT(SOURCE_COUNT) - 1),
                                                STREAM(sequence),
                                                STREAM(events),
                                                STREAM(phase_ordinal),
                                                STREAM(skipped_events),
                                                STREAM(refused),
                                                STREAM(errors),
-                                               STREAM(reported_ms[SOURCE_REGIONS]),
-                                               STREAM(reported_ms[SOURCE_CPU]),
+                                               FIELD_EACH(struct stream, reported_ms),
                                                {0}};
-
-static void save_position(void *part, struct saving *saving)
-{
-    struct stream *stream = part;
-    fields_save(stream, position_fields, saving->out);
-    stream->saved_sequence = stream->sequence;
-}
-
-static void load_position(void *part, struct loading *loading)
-{
-    struct stream *stream = part;
-    fields_load(stream, position_fields, loading->in);
-    stream->sources &= BIT(SOURCE_COUNT) - 1;
-    stream->saved_sequence = stream->sequence;
-}
 
 /* Each region that is saved follows its index plus one; 0 ends the list. */
 static void save_regions(void *part, struct saving *saving)
@@ -127,7 +106,7 @@ static void save_regions(void *part, struct saving *saving)
     bytes_put(saving->out, 0);
 }
 
-void stream_load_regions(void *stream, struct loading *loading)
+static void load_regions(void *stream, struct loading *loading)
 {
     truncate_regions(stream, reader_get(loading->in));
     for (size_t next = 0; (next = reader_bounded(loading->in, FRAME_MAX_REGIONS)) != 0;) {
@@ -204,11 +183,11 @@ static void free_threads(void *part)
 
 const struct part_row stream_parts[] = {
     {'i', &(const struct part){.version = 1, .save = save_identity, .fields = identity_fields}, 0},
-    {'p', &(const struct part){.version = 1, .save = save_position, .load = load_position}, 0},
+    {'p', &(const struct part){.version = 1, .fields = position_fields}, 0},
     {'u', &usage_values_part, offsetof(struct stream, tree)},
     {'r',
      &(const struct part){
-         .version = 1, .save = save_regions, .load = stream_load_regions, .free = free_regions},
+         .version = 1, .save = save_regions, .load = load_regions, .free = free_regions},
      0},
     {'t',
      &(const struct part){
@@ -217,12 +196,10 @@ const struct part_row stream_parts[] = {
     {0},
 };
 
-struct stream *stream_create(void)
+void stream_mark_saved(struct stream *stream)
 {
-    struct stream *stream = alloc_zeroed(1, sizeof *stream);
-    stream->renamed = true;
-    usage_clear(stream->tree);
-    return stream;
+    stream->saved_sequence = stream->sequence;
+    stream->renamed = false;
 }
 
 void stream_destroy(struct stream *stream)

@@ -60,8 +60,7 @@ struct stream {
     void *reader;
 };
 
-/* An empty shell, for the model to fill and a save to be loaded into. */
-struct stream *stream_create(void);
+void stream_mark_saved(struct stream *stream);
 void stream_destroy(struct stream *stream);
 
 extern const struct part_row stream_parts[];
@@ -76,8 +75,7 @@ const char *stream_region_name(const struct stream *stream, size_t index);
  * its parent, and most use few. Returns how many went. */
 size_t stream_drop_unused_regions(struct stream *stream);
 
-/* Of a stream's regions, and of its threads, each as a section holds them. */
-void stream_load_regions(void *stream, struct loading *loading);
+/* As their section holds them, after its first byte. */
 void stream_load_threads(struct stream *stream, bool named, struct loading *loading);
 
 #endif

@@ -29,6 +29,12 @@ static void release(void *part)
     *annotations = (struct annotations){0};
 }
 
+#define NOTE(...) FIELD(struct annotation, __VA_ARGS__)
+
+/* In the place of end_ms stands the length. */
+static const struct field fields[] = {
+    NOTE(name, .is_required = true), NOTE(start_ms), NOTE(end_ms), NOTE(pid), NOTE(is_phase), {0}};
+
 static void save(void *part, struct saving *saving)
 {
     struct annotations *annotations = part;
@@ -41,12 +47,9 @@ static void save(void *part, struct saving *saving)
     bytes_put(out, count);
     bytes_put(out, annotations->total - count);
     for (size_t i = held - count; i < held; i++) {
-        const struct annotation *annotation = annotations_get(annotations, i);
-        bytes_put_text(out, annotation->name);
-        bytes_put_signed(out, annotation->start_ms);
-        bytes_put_signed(out, wrapping_subtract(annotation->end_ms, annotation->start_ms));
-        bytes_put(out, annotation->pid);
-        bytes_put(out, annotation->is_phase);
+        struct annotation annotation = *annotations_get(annotations, i);
+        annotation.end_ms = wrapping_subtract(annotation.end_ms, annotation.start_ms);
+        fields_save(&annotation, fields, out);
     }
     annotations->saved = annotations->total;
 }
@@ -67,13 +70,8 @@ static void load(void *part, struct loading *loading)
     }
     for (size_t i = 0; i < count; i++) {
         struct annotation annotation = {0};
-        reader_text(in, &annotation.name);
-        annotation.start_ms = reader_signed(in);
-        annotation.end_ms = wrapping_add(annotation.start_ms, reader_signed(in));
-        annotation.pid = (uint32_t)reader_get(in);
-        annotation.is_phase = reader_get(in);
-        if (!annotation.name)
-            reader_fail(in);
+        fields_load(&annotation, fields, in);
+        annotation.end_ms = wrapping_add(annotation.start_ms, annotation.end_ms);
         annotations_add(annotations, annotation);
     }
     annotations->saved = annotations->total;

@@ -69,20 +69,22 @@ bool phases_begin(struct phases *phases, const char *name, const struct reading 
 }
 
 #define READING(member) FIELD(struct reading, member)
-#define PHASE(member) FIELD(struct phase, member)
+#define PHASE(...) FIELD(struct phase, __VA_ARGS__)
 #define PHASE_MEMORY(index) PHASE(memory_kb[index]), PHASE(memory_measured[index])
 
-static const struct field reading_fields[] = {READING(time_ns),
-                                              READING(cpu_ns),
-                                              READING(memory_kb[0]),
-                                              READING(memory_kb[1]),
-                                              READING(memory_kb[2]),
-                                              READING(memory_kb[3]),
-                                              {0}};
+static const struct field reading_fields[] = {
+    READING(time_ns), READING(cpu_ns), FIELD_EACH(struct reading, memory_kb), {0}};
 
-static const struct field phase_fields[] = {
-    PHASE(name),     PHASE(count),    PHASE(wall_ns),  PHASE(cpu_ns),   PHASE(cpu_measured),
-    PHASE_MEMORY(0), PHASE_MEMORY(1), PHASE_MEMORY(2), PHASE_MEMORY(3), {0}};
+static const struct field phase_fields[] = {PHASE(name, .is_required = true),
+                                            PHASE(count),
+                                            PHASE(wall_ns),
+                                            PHASE(cpu_ns),
+                                            PHASE(cpu_measured),
+                                            PHASE_MEMORY(0),
+                                            PHASE_MEMORY(1),
+                                            PHASE_MEMORY(2),
+                                            PHASE_MEMORY(3),
+                                            {0}};
 
 const struct part reading_part = {.version = 1, .fields = reading_fields};
 
@@ -110,11 +112,8 @@ static void load(void *part, struct loading *loading)
     if (count == 0)
         return;
     phases->list = alloc_extend(phases->list, &phases->count, count, sizeof *phases->list);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         fields_load(&phases->list[i], phase_fields, in);
-        if (!phases->list[i].name)
-            reader_fail(in);
-    }
     phases->open = reader_get(in);
     phases->current = reader_bounded(in, count - 1);
     fields_load(&phases->start, reading_fields, in);

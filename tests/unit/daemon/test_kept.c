@@ -68,7 +68,7 @@ static struct job *keep(struct job *job, unsigned step)
     struct kept kept;
     assert_int_equal(kept_make(&kept, job, step, START_MS + END_MS), 0);
     struct job *node = job_create(NULL);
-    job_info_copy(&node->info, &job->info);
+    node->info = (struct job_info){.id = job->info.id, .host = alloc_text(job->info.host)};
     assert_int_equal(kept_load(node, reader_of(kept.sections.data, kept.sections.size)), 0);
     kept_free(&kept);
     return node;
@@ -86,9 +86,9 @@ static void assert_same_regions(const struct job *job, const struct job *whole)
         for (size_t q = 0; q < QUANTILES; q++)
             assert_near(region_quantile_ns(&a->region, quantiles[q].share),
                         region_quantile_ns(&b->region, quantiles[q].share), 0);
-        assert_int_equal(a->processes, b->processes);
-        assert_int_equal(a->least.total_ns, b->least.total_ns);
-        assert_int_equal(a->most.total_ns, b->most.total_ns);
+        assert_int_equal(a->users.count, b->users.count);
+        assert_int_equal(a->users.least.total_ns, b->users.least.total_ns);
+        assert_int_equal(a->users.most.total_ns, b->users.most.total_ns);
     }
     region_list_free(&ours);
     region_list_free(&theirs);
@@ -128,10 +128,10 @@ static void assert_same_sums(struct job *job, struct job *whole)
     assert_int_equal(verdicts_overview(whole, 0, &theirs), 0);
     assert_int_equal(ours.cpu_ns, theirs.cpu_ns);
     assert_int_equal(ours.busy_ns, theirs.busy_ns);
-    assert_int_equal(ours.balance.ranks, theirs.balance.ranks);
-    assert_int_equal(ours.balance.least_ns, theirs.balance.least_ns);
-    assert_int_equal(ours.balance.slowest.rank, theirs.balance.slowest.rank);
-    assert_near(ours.balance.mean_ns, theirs.balance.mean_ns, 1);
+    assert_int_equal(ours.balance.count, theirs.balance.count);
+    assert_int_equal(ours.balance.least.total_ns, theirs.balance.least.total_ns);
+    assert_int_equal(ours.balance.most.who.rank, theirs.balance.most.who.rank);
+    assert_near(spread_mean_ns(&ours.balance), spread_mean_ns(&theirs.balance), 1);
     assert_int_equal(count_samples(job), count_samples(whole));
     assert_int_equal(sum_processes(job, true), sum_processes(whole, true));
     assert_int_equal(sum_processes(job, false), sum_processes(whole, false));
@@ -174,7 +174,7 @@ static struct bytes save_changes(void **state, bool keeps)
     work(stream, 1);
     job_save(job, SAVE_WHOLE, &out);
     work(stream, 2);
-    record_notice(job, "topic", "message");
+    model_set_notice(job, "topic", "message");
     record_phase(stream, 1, "phase", &(struct reading){.time_ns = START_MS * NS_PER_MS});
     record_usage(stream->process, &(struct usage_sample){.time_ms = START_MS});
     record_memo(stream, &(struct frame_memo){0}, "", "function", "");

@@ -97,7 +97,7 @@ TEST(churn_is_folded_exactly_and_saved_changes_rebuild_the_job)
     struct region_list table = region_table_build(copy, NULL);
     assert_true(copy->process_count == 5 && table.count == 1);
     assert_int_equal(table.rows[0].region.totals.total_ns, (2 + 201) * 200);
-    assert_int_equal(table.rows[0].processes, 200);
+    assert_int_equal(table.rows[0].users.count, 200);
     assert_int_equal(job_cpu_ns(copy), 200 * 10);
     region_list_free(&table);
 

@@ -1,4 +1,5 @@
 /* Saves pass between versions that have different parts and metrics. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "common/alloc.h"
@@ -81,6 +82,46 @@ static void test_sections_of_any_size_come_back(void **state)
     }
 }
 
+struct checked {
+    uint32_t small;
+    char *name;
+    struct {
+        double real;
+        int32_t whole;
+    } rows[3];
+};
+
+/* Returns whether the load was refused. */
+static bool refuses(struct checked from)
+{
+    static const struct field checked[] = {FIELD(struct checked, small, .most = 3),
+                                           FIELD(struct checked, name, .is_required = true),
+                                           FIELD_EACH(struct checked, rows, .real),
+                                           FIELD_EACH(struct checked, rows, .whole),
+                                           {0}};
+    struct bytes save = {0};
+    struct checked to = {0};
+    fields_save(&from, checked, &save);
+    struct reader in = reader_of(save.data, save.size);
+    fields_load(&to, checked, &in);
+    for (size_t i = 0; i < 3 && !in.failed; i++) {
+        assert_true(isnan(from.rows[i].real) ? isnan(to.rows[i].real)
+                                             : to.rows[i].real == from.rows[i].real);
+        assert_int_equal(to.rows[i].whole, from.rows[i].whole);
+    }
+    free(to.name);
+    bytes_free(&save);
+    return in.failed;
+}
+
+static void test_fields_come_back_unless_they_fail_their_checks(void **state)
+{
+    (void)state;
+    assert_false(refuses((struct checked){3, "", {{NAN, -1}, {0, 0}, {-0.1, INT32_MAX}}}));
+    assert_true(refuses((struct checked){.small = 4, .name = "a"}));
+    assert_true(refuses((struct checked){.name = NULL}));
+}
+
 static void test_a_metric_that_one_side_lacks_is_unmeasured(void **state)
 {
     (void)state;
@@ -111,6 +152,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_part_that_one_side_lacks_is_empty),
         cmocka_unit_test(test_sections_of_any_size_come_back),
+        cmocka_unit_test(test_fields_come_back_unless_they_fail_their_checks),
         cmocka_unit_test(test_a_metric_that_one_side_lacks_is_unmeasured),
         WITH_MODEL(test_a_job_says_that_it_has_parts_from_a_newer_version),
     };

@@ -85,7 +85,7 @@ static struct numbers plain_outline(size_t from, size_t last, size_t points)
                                        ((unsigned __int128)(high - low) + 1)];
             if (number != low && number != high &&
                 (!held->present || event_is_larger(marks[m], held)))
-                event_copy(held, marks[m]);
+                *held = *marks[m];
         }
     }
     struct numbers numbers = {{low}, 1};
