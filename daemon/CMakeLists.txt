@@ -15,7 +15,7 @@ target_link_libraries(millimond_store
   PUBLIC millimond_model millimond_log PkgConfig::UV PkgConfig::SQLITE)
 
 folder_library(millimond_ccs ccs)
-target_link_libraries(millimond_ccs PUBLIC millimond_model PkgConfig::UV)
+target_link_libraries(millimond_ccs PUBLIC millimond_model millimond_log PkgConfig::UV)
 
 add_subdirectory(web)
 # The command answers the routes of a job too, about kept reports.

@@ -20,6 +20,8 @@
 
 enum { SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
 
+static const struct listeners none = {.ingest.fd = -1, .http.fd = -1, .tcp_fd = -1, .ccs_fd = -1};
+
 union address {
     struct sockaddr any;
     struct sockaddr_un local;
@@ -34,14 +36,14 @@ static bool is_loopback(const union address *address)
     return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-static bool may_serve(const union address *address, const char *name, const struct options *options)
+static void check_reach(union address address, const char *name, const struct options *options)
 {
-    return options->token_file || is_loopback(address) ||
-           log_failure("%s can be reached from other machines, so it needs --token-file", name);
+    if (!options->token_file && !is_loopback(&address))
+        log_fatal("%s can be reached from other machines, so it needs --token-file", name);
 }
 
 /* The text has the form HOST:PORT. */
-static bool resolve(const char *text, union address *out)
+static union address resolve(const char *text)
 {
     const char *colon = strrchr(text, ':');
     char host[NI_MAXHOST];
@@ -51,20 +53,21 @@ static bool resolve(const char *text, union address *out)
     int status =
         getaddrinfo(host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (status != 0)
-        return log_failure("cannot listen on %s: %s", text, gai_strerror(status));
-    memcpy(out, found->ai_addr, found->ai_addrlen);
+        log_fatal("cannot listen on %s: %s", text, gai_strerror(status));
+    union address address = {0};
+    memcpy(&address, found->ai_addr, found->ai_addrlen);
     freeaddrinfo(found);
-    return true;
+    return address;
 }
 
-static bool listen_tcp(const union address *address, const char *text, const char *flag, int *out)
+static int listen_tcp(const union address *address, const char *text, const char *flag)
 {
-    int fd = *out = socket(address->any.sa_family, SOCKET_TYPE, 0);
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        bind(fd, &address->any, sizeof address->v6) == 0 && listen(fd, SOMAXCONN) == 0)
-        return true;
-    return log_failure("cannot listen on %s: %s; %s chooses another address", text, strerror(errno),
-                       flag);
+    int fd = socket(address->any.sa_family, SOCKET_TYPE, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        bind(fd, &address->any, sizeof address->v6) != 0 || listen(fd, SOMAXCONN) != 0)
+        log_fatal("cannot listen on %s: %s; %s chooses another address", text, strerror(errno),
+                  flag);
+    return fd;
 }
 
 /* Returns where a socket is bound, and spells that as HOST:PORT. */
@@ -82,91 +85,78 @@ static union address describe(int fd, char text[LISTENERS_ADDRESS_BYTES])
     return address;
 }
 
-static bool open_tcp(struct listeners *listeners, const struct options *options)
+static void open_tcp(struct listeners *listeners, const struct options *options)
 {
-    const char *text = options->listen ? options->listen : DEFAULT_LISTEN;
-    union address address = {0};
-    if (listeners->tcp_fd < 0 && !(resolve(text, &address) && may_serve(&address, text, options) &&
-                                   listen_tcp(&address, text, "--listen", &listeners->tcp_fd)))
-        return false;
-    address = describe(listeners->tcp_fd, listeners->address);
-    return may_serve(&address, listeners->address, options);
+    if (listeners->tcp_fd < 0) {
+        const char *text = options->listen ? options->listen : DEFAULT_LISTEN;
+        union address address = resolve(text);
+        check_reach(address, text, options);
+        listeners->tcp_fd = listen_tcp(&address, text, "--listen");
+    }
+    check_reach(describe(listeners->tcp_fd, listeners->address), listeners->address, options);
 }
 
-static bool open_ccs(struct listeners *listeners, const struct options *options)
+static void open_ccs(struct listeners *listeners, const struct options *options)
 {
-    union address address = {0};
-    if (!resolve(options->ccs, &address))
-        return false;
+    union address address = resolve(options->ccs);
     if (!is_loopback(&address))
-        return log_failure("CCS has no authentication, so --ccs takes a loopback address such as "
-                           "127.0.0.1:6456, not %s",
-                           options->ccs);
-    if (!listen_tcp(&address, options->ccs, "--ccs", &listeners->ccs_fd))
-        return false;
+        log_fatal("CCS has no authentication, so --ccs takes a loopback address such as "
+                  "127.0.0.1:6456, not %s",
+                  options->ccs);
+    listeners->ccs_fd = listen_tcp(&address, options->ccs, "--ccs");
     describe(listeners->ccs_fd, listeners->ccs_address);
     if (options->token_file)
         log_line(LOG_WARNING,
                  "the token does not guard CCS: any user of this machine can read the "
                  "summed utilization of all jobs at %s",
                  listeners->ccs_address);
-    return true;
 }
 
 /* Removes a socket that a dead daemon left. A live one, or any other file, stays. */
-static bool clear_stale(const union address *address)
+static void clear_stale(const union address *address)
 {
     const char *path = address->local.sun_path;
     struct stat file;
     if (lstat(path, &file) != 0)
-        return true;
+        return;
+    if (!S_ISSOCK(file.st_mode))
+        log_fatal("%s exists and is not a socket", path);
     int probe = socket(AF_UNIX, SOCKET_TYPE, 0);
-    bool stale = S_ISSOCK(file.st_mode) &&
-                 connect(probe, &address->any, sizeof address->local) != 0 && errno == ECONNREFUSED;
+    if (connect(probe, &address->any, sizeof address->local) == 0 || errno != ECONNREFUSED)
+        log_fatal("%s is in use by a running program", path);
     close(probe);
-    if (stale)
-        unlink(path);
-    else
-        log_line(LOG_ERR, "%s %s", path,
-                 S_ISSOCK(file.st_mode) ? "is in use by a running program"
-                                        : "exists and is not a socket");
-    return stale;
+    unlink(path);
 }
 
 /* Anyone who can reach the folder may connect: the peer's uid keeps users apart. */
-static bool open_unix(struct unix_listener *listener)
+static void open_unix(struct unix_listener *listener)
 {
     union address address = {.local.sun_family = AF_UNIX};
     memcpy(address.local.sun_path, listener->path, sizeof listener->path);
-    if (!clear_stale(&address))
-        return false;
+    clear_stale(&address);
     listener->fd = socket(AF_UNIX, SOCKET_TYPE, 0);
     mode_t mask = umask(0111);
     listener->owned =
         listener->fd >= 0 && bind(listener->fd, &address.any, sizeof address.local) == 0;
     umask(mask);
-    if (listener->owned && listen(listener->fd, SOMAXCONN) == 0)
-        return true;
-    return log_failure("cannot listen on %s: %s", listener->path, strerror(errno));
+    if (!listener->owned || listen(listener->fd, SOMAXCONN) != 0)
+        log_fatal("cannot listen on %s: %s", listener->path, strerror(errno));
 }
 
-static bool prepare_folder(const char *socket_path, bool must_be_private)
+static void prepare_folder(const char *socket_path, bool must_be_private)
 {
     char copy[PATHS_SOCKET_BYTES];
     memcpy(copy, socket_path, sizeof copy);
     const char *folder = dirname(copy);
     struct stat file;
-    if (!files_make_folder(folder))
-        return false;
+    files_make_folder(folder);
     /* Under /tmp, anyone could have made it first. */
     if (must_be_private && (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) ||
                             file.st_uid != geteuid() || (file.st_mode & 022U)))
-        return log_failure("%s is not a folder that only this user can write to; give --socket",
-                           folder);
-    return true;
+        log_fatal("%s is not a folder that only this user can write to; give --socket", folder);
 }
 
-static bool open_unix_pair(struct listeners *listeners, const struct options *options)
+static void open_unix_pair(struct listeners *listeners, const struct options *options)
 {
     struct unix_listener *ingest = &listeners->ingest;
     struct unix_listener *http = &listeners->http;
@@ -176,17 +166,20 @@ static bool open_unix_pair(struct listeners *listeners, const struct options *op
     else if (ingest->fd < 0)
         paths_user_socket(ingest->path);
     if (strlen(ingest->path) > most)
-        return log_failure(
-            "the socket's path is too long: at most %zu bytes fit; give a shorter --socket", most);
+        log_fatal("the socket's path is too long: at most %zu bytes fit; give a shorter --socket",
+                  most);
     snprintf(http->path, sizeof http->path, "%.*s" PATHS_HTTP_SUFFIX, (int)most, ingest->path);
-    /* The lock keeps two daemons that start together from both finding the socket stale. */
-    if (ingest->fd < 0 && !(prepare_folder(ingest->path, !options->socket) &&
-                            files_lock(ingest->path, ".lock", "socket") && open_unix(ingest)))
-        return false;
-    return http->fd >= 0 || open_unix(http);
+    if (ingest->fd < 0) {
+        prepare_folder(ingest->path, !options->socket);
+        /* The lock keeps two daemons that start together from both finding the socket stale. */
+        files_lock(ingest->path, ".lock", "socket");
+        open_unix(ingest);
+    }
+    if (http->fd < 0)
+        open_unix(http);
 }
 
-static bool take_passed(struct listeners *listeners, int fd)
+static void take_passed(struct listeners *listeners, int fd)
 {
     union address address = {0};
     int listening = 0;
@@ -198,31 +191,41 @@ static bool take_passed(struct listeners *listeners, int fd)
     if (address.any.sa_family == AF_UNIX)
         place = extension && strcmp(extension, PATHS_HTTP_SUFFIX) == 0 ? &listeners->http.fd
                                                                        : &listeners->ingest.fd;
-    if (!listening || *place >= 0)
-        return log_failure("systemd may pass one listening stream socket each for programs, for "
-                           "HTTP (named *" PATHS_HTTP_SUFFIX ") and for TCP");
+    if (!listening || *place >= 0 || fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
+        log_fatal("systemd may pass one listening stream socket each for programs, for "
+                  "HTTP (named *" PATHS_HTTP_SUFFIX ") and for TCP");
     if (place == &listeners->ingest.fd)
         memcpy(listeners->ingest.path, address.local.sun_path, sizeof listeners->ingest.path - 1);
     *place = fd;
-    return fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
 }
 
-bool listeners_open(struct listeners *listeners, const struct options *options)
-{
-    *listeners = (struct listeners){.ingest.fd = -1, .http.fd = -1, .tcp_fd = -1, .ccs_fd = -1};
-    int passed = sd_listen_fds(1);
-    for (int i = 0; i < passed; i++)
-        if (!take_passed(listeners, SD_LISTEN_FDS_START + i))
-            return false;
-    return open_tcp(listeners, options) && (!options->ccs || open_ccs(listeners, options)) &&
-           open_unix_pair(listeners, options);
-}
-
-void listeners_unlink(struct listeners *listeners)
+void listeners_close(struct listeners *listeners)
 {
     if (listeners->ingest.owned)
         unlink(listeners->ingest.path);
     if (listeners->http.owned)
         unlink(listeners->http.path);
-    listeners->ingest.owned = listeners->http.owned = false;
+    int fds[] = {listeners->ingest.fd, listeners->http.fd, listeners->tcp_fd, listeners->ccs_fd};
+    for (size_t i = 0; i < sizeof fds / sizeof fds[0]; i++)
+        close(fds[i]);
+    *listeners = none;
+}
+
+static void on_exiting(int status, void *listeners)
+{
+    (void)status;
+    listeners_close(listeners);
+}
+
+void listeners_open(struct listeners *listeners, const struct options *options)
+{
+    *listeners = none;
+    on_exit(on_exiting, listeners);
+    int passed = sd_listen_fds(1);
+    for (int i = 0; i < passed; i++)
+        take_passed(listeners, SD_LISTEN_FDS_START + i);
+    open_tcp(listeners, options);
+    if (options->ccs)
+        open_ccs(listeners, options);
+    open_unix_pair(listeners, options);
 }

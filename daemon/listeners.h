@@ -23,10 +23,10 @@ struct listeners {
         ccs_address[LISTENERS_ADDRESS_BYTES]; /* HOST:PORT, as bound */
 };
 
-/* Logs the cause of a failure. The sockets are non-blocking, and the caller's to close. */
-bool listeners_open(struct listeners *listeners, const struct options *options);
+/* The sockets are non-blocking. A failure is fatal. The struct must last until the process ends. */
+void listeners_open(struct listeners *listeners, const struct options *options);
 
-/* Removes the socket files that it made. */
-void listeners_unlink(struct listeners *listeners);
+/* Also removes the socket files that it made, as any exit does. */
+void listeners_close(struct listeners *listeners);
 
 #endif

@@ -21,16 +21,17 @@
 #include "daemon/service.h"
 #include "daemon/timeline.h"
 
+enum { IDLE_RETRY_MS = 100 };
+
 struct daemon {
     struct options options;
-    char *token, *tls_cert, *tls_key;
     struct listeners listeners;
     char url[sizeof "https://" + LISTENERS_ADDRESS_BYTES];
     struct timeline timeline;
 
     uv_loop_t loop;
-    int signal_fd;
     uv_poll_t signals;
+    bool signalled;
     uv_timer_t watchdog, idle;
     uv_check_t after_events;
 
@@ -38,12 +39,12 @@ struct daemon {
     struct store *store;
     struct ingest ingest;
     struct http http;
-    struct ccs *ccs; /* may be NULL */
+    struct ccs ccs;
 };
 
 static void on_advanced(void *http)
 {
-    http_wake(http);
+    requests_wake(http);
 }
 
 static void on_commit_began(void *context, bool is_full)
@@ -59,30 +60,29 @@ static void on_commit_ended(void *context)
 static void on_rested(void *context)
 {
     struct daemon *daemon = context;
-    http_rest(&daemon->http);
+    requests_forget_recent(&daemon->http);
     scrape_shrink(daemon->model, timeline_now_ms(daemon->model));
     malloc_trim(0);
 }
 
-static void stop(struct daemon *daemon)
+/* Does nothing while another thread is at the database. Otherwise the loop never turns again, so
+ * its handles, and the memory and connections behind them, are left to the end of the process. */
+static void try_to_stop(struct daemon *daemon)
 {
+    if (store_is_working(daemon->store))
+        return;
     sd_notify(0, "STOPPING=1");
-    listeners_unlink(&daemon->listeners);
-    http_stop(&daemon->http);
-    if (daemon->ccs)
-        ccs_stop(daemon->ccs);
+    listeners_close(&daemon->listeners);
     ingest_stop(&daemon->ingest);
     store_stop(daemon->store);
-    uv_close((uv_handle_t *)&daemon->signals, NULL);
-    uv_close((uv_handle_t *)&daemon->watchdog, NULL);
-    uv_close((uv_handle_t *)&daemon->idle, NULL);
-    uv_close((uv_handle_t *)&daemon->after_events, NULL);
+    exit(store_close(daemon->store) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 static void on_signal(uv_poll_t *handle, int status, int events)
 {
     (void)status, (void)events;
-    stop(handle->data);
+    ((struct daemon *)handle->data)->signalled = true;
+    uv_poll_stop(handle);
 }
 
 static void on_watchdog(uv_timer_t *timer)
@@ -93,12 +93,14 @@ static void on_watchdog(uv_timer_t *timer)
 
 static void on_idle(uv_timer_t *timer)
 {
-    stop(timer->data);
+    try_to_stop(timer->data);
 }
 
 static void on_after_events(uv_check_t *check)
 {
     struct daemon *daemon = check->data;
+    if (daemon->signalled)
+        try_to_stop(daemon);
     if (!daemon->model->running) {
         timeline_catch_up(&daemon->timeline);
         daemon->model->offset_ms = daemon->timeline.offset_ms;
@@ -106,16 +108,15 @@ static void on_after_events(uv_check_t *check)
     if (daemon->options.exit_when_idle == 0)
         return;
     if (daemon->model->running || daemon->ingest.connections.count > 0 ||
-        daemon->http.connection_count > 0 || (daemon->ccs && ccs_connections(daemon->ccs) > 0))
+        daemon->http.connection_count > 0 || daemon->ccs.caller_count > 0)
         uv_timer_stop(&daemon->idle);
     else if (!uv_is_active((uv_handle_t *)&daemon->idle))
-        uv_timer_start(&daemon->idle, on_idle, daemon->options.exit_when_idle * 1000, 0);
+        uv_timer_start(&daemon->idle, on_idle, daemon->options.exit_when_idle * 1000,
+                       IDLE_RETRY_MS);
 }
 
 static void start_handles(struct daemon *daemon)
 {
-    uv_update_time(&daemon->loop); /* opening the history can take longer than a timer runs */
-    uv_poll_init(&daemon->loop, &daemon->signals, daemon->signal_fd);
     uv_timer_init(&daemon->loop, &daemon->watchdog);
     uv_timer_init(&daemon->loop, &daemon->idle);
     uv_check_init(&daemon->loop, &daemon->after_events);
@@ -127,69 +128,22 @@ static void start_handles(struct daemon *daemon)
         uv_timer_start(&daemon->watchdog, on_watchdog, limit_us / 3000 + 1, limit_us / 3000 + 1);
 }
 
-static bool start_ccs(struct daemon *daemon)
-{
-    int fd = daemon->listeners.ccs_fd;
-    int error = fd < 0 ? 0 : ccs_start(&daemon->loop, daemon->model, fd, &daemon->ccs);
-    return !error || log_failure("cannot serve CCS: %s", strerror(-error));
-}
-
-static bool start_serving(struct daemon *daemon)
+static void start_http(struct daemon *daemon)
 {
     const struct listeners *listeners = &daemon->listeners;
-    bool same_boot = timeline_resume(&daemon->timeline);
-    daemon->model->offset_ms = daemon->timeline.offset_ms;
-    daemon->ingest.clients = (struct clients){&daemon->loop, daemon->model, daemon->store,
-                                              on_advanced, .context = &daemon->http};
-    if (!ingest_start(&daemon->ingest, listeners->ingest.fd, same_boot)) {
-        store_stop(daemon->store);
-        return false;
-    }
-    store_start(daemon->store);
-    start_handles(daemon);
-
-    snprintf(daemon->url, sizeof daemon->url, "%s://%s", daemon->tls_cert ? "https" : "http",
+    struct http *http = &daemon->http;
+    snprintf(daemon->url, sizeof daemon->url, "%s://%s", http->tls_cert ? "https" : "http",
              listeners->address);
-    daemon->http = (struct http){
-        &daemon->loop,
-        daemon->model,
-        daemon->store,
-        daemon->url,
-        daemon->tls_cert,
-        daemon->tls_key,
-        .access = {.token = daemon->token, .cors_origin = daemon->options.cors_origin}};
-    if (!http_start(&daemon->http, listeners->tcp_fd, listeners->http.fd) || !start_ccs(daemon)) {
-        stop(daemon);
-        return false;
-    }
-    printf("listening on %s\n", daemon->url);
-    if (daemon->ccs)
-        printf("CCS on %s\n", daemon->listeners.ccs_address);
-    fflush(stdout);
-    sd_notify(0, "READY=1");
-    on_after_events(&daemon->after_events);
-    return true;
+    http->loop = &daemon->loop;
+    http->model = daemon->model;
+    http->url = daemon->url;
+    http->access.cors_origin = daemon->options.cors_origin;
+    http_start(http, listeners->tcp_fd, listeners->http.fd);
 }
 
-/* They stay blocked to the end, so neither an early nor a second one can cut a commit short.
- * Closing a uv_signal_t would bring back the default action. No thread may exist yet. */
-static bool catch_signals(struct daemon *daemon)
+/* After the sockets, so that a bad address or certificate leaves the history alone. */
+static void open_history(struct daemon *daemon, const char *folder)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
-    return daemon->signal_fd >= 0 || log_failure("cannot wait for signals: %s", strerror(errno));
-}
-
-static bool run(struct daemon *daemon, const char *host)
-{
-    char folder[PATH_MAX];
-    if (!catch_signals(daemon) || !files_claim_state(daemon->options.state_dir, host, folder) ||
-        !listeners_open(&daemon->listeners, &daemon->options))
-        return false;
     struct store_options options = {
         .folder = folder,
         .retain_days = daemon->options.retain_days,
@@ -199,14 +153,42 @@ static bool run(struct daemon *daemon, const char *host)
         .commit_ended = on_commit_ended,
         .rested = on_rested,
     };
-    daemon->store = store_open(&daemon->loop, daemon->model, &options);
+    daemon->store = daemon->http.store = store_open(&daemon->loop, daemon->model, &options);
     if (!daemon->store)
-        return false;
-    bool served = start_serving(daemon);
-    uv_run(&daemon->loop, UV_RUN_DEFAULT);
-    http_free(&daemon->http);
-    ingest_free(&daemon->ingest);
-    return store_close(daemon->store) == 0 && served;
+        exit(EXIT_FAILURE);
+}
+
+static void start_serving(struct daemon *daemon)
+{
+    bool same_boot = timeline_resume(&daemon->timeline);
+    daemon->model->offset_ms = daemon->timeline.offset_ms;
+    daemon->ingest.clients = (struct clients){&daemon->loop, daemon->model, daemon->store,
+                                              on_advanced, .context = &daemon->http};
+    ingest_start(&daemon->ingest, daemon->listeners.ingest.fd, same_boot);
+    store_start(daemon->store);
+    uv_update_time(&daemon->loop); /* opening the history can take longer than a timer runs */
+    start_handles(daemon);
+    printf("listening on %s\n", daemon->url);
+    if (daemon->options.ccs)
+        printf("CCS on %s\n", daemon->listeners.ccs_address);
+    fflush(stdout);
+    sd_notify(0, "READY=1");
+    on_after_events(&daemon->after_events);
+}
+
+/* They stay blocked to the end, so neither an early nor a second one can cut a commit short.
+ * No thread may exist yet. */
+static void catch_signals(struct daemon *daemon)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    if (fd < 0)
+        log_fatal("cannot wait for signals: %s", strerror(errno));
+    uv_poll_init(&daemon->loop, &daemon->signals, fd);
 }
 
 static void prepare_process(void)
@@ -228,24 +210,29 @@ static void prepare_process(void)
 int main(int argc, char **argv)
 {
     struct daemon daemon = {0};
-    int status = options_parse(&daemon.options, argc, argv);
-    if (status != OPTIONS_RUN)
-        return status;
+    const struct options *options = &daemon.options;
+    options_parse(&daemon.options, argc, argv);
     prepare_process();
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    daemon.model = model_create(&daemon.options.limits, host);
+    daemon.model = model_create(&options->limits, host);
     uv_loop_init(&daemon.loop);
+    if (options->token_file)
+        files_read_token(options->token_file, &daemon.http.access.token);
+    if (options->tls_cert) {
+        files_read_text(options->tls_cert, &daemon.http.tls_cert);
+        files_read_text(options->tls_key, &daemon.http.tls_key);
+    }
+    catch_signals(&daemon);
 
-    bool good = files_read_token(daemon.options.token_file, &daemon.token) &&
-                files_read_text(daemon.options.tls_cert, &daemon.tls_cert) &&
-                files_read_text(daemon.options.tls_key, &daemon.tls_key) && run(&daemon, host);
-
-    listeners_unlink(&daemon.listeners);
-    uv_loop_close(&daemon.loop);
-    model_destroy(daemon.model);
-    free(daemon.token);
-    free(daemon.tls_cert);
-    free(daemon.tls_key);
-    return good ? EXIT_SUCCESS : EXIT_FAILURE;
+    char folder[PATH_MAX];
+    files_claim_state(options->state_dir, host, folder);
+    listeners_open(&daemon.listeners, options);
+    start_http(&daemon);
+    if (options->ccs)
+        ccs_start(&daemon.ccs, &daemon.loop, daemon.model, daemon.listeners.ccs_fd);
+    open_history(&daemon, folder);
+    start_serving(&daemon);
+    uv_run(&daemon.loop, UV_RUN_DEFAULT); /* until try_to_stop exits */
+    abort();
 }

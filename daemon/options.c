@@ -40,6 +40,7 @@ static const struct flag {
              LIMITS(LIMIT)};
 
 enum { FLAG_COUNT = sizeof flags / sizeof flags[0], NAME_BYTES = 48, FIRST_FLAG = 256 };
+enum { EXIT_USAGE = 2 };
 
 static void spell_flag(const struct flag *flag, char name[NAME_BYTES])
 {
@@ -70,52 +71,42 @@ static void print_help(void)
 }
 
 /* `source` is the flag or variable, for the message. */
-static bool set(struct options *options, const struct flag *flag, const char *source,
+static void set(struct options *options, const struct flag *flag, const char *source,
                 const char *text)
 {
     void *field = (char *)options + flag->offset;
-    if (flag->most == 0) {
-        *(const char **)field = text;
-        return text[0] || log_failure("%s is empty; it takes %s", source, flag->argument);
-    }
     uint64_t *number = field;
-    if (decimal_parse(text, number) == 0 && *number >= flag->least && *number <= flag->most)
-        return true;
-    return log_failure("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"",
-                       source, flag->least, flag->most, text);
+    if (flag->most == 0 && !text[0])
+        log_exit(EXIT_USAGE, "%s is empty; it takes %s", source, flag->argument);
+    if (flag->most == 0)
+        *(const char **)field = text;
+    else if (decimal_parse(text, number) != 0 || *number < flag->least || *number > flag->most)
+        log_exit(EXIT_USAGE, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"",
+                 source, flag->least, flag->most, text);
 }
 
-static bool read_environment(struct options *options, const bool given[FLAG_COUNT])
+static void read_environment(struct options *options, const bool given[FLAG_COUNT])
 {
     for (size_t i = 0; i < FLAG_COUNT; i++) {
         char name[NAME_BYTES];
         spell_variable(&flags[i], name);
         const char *text = getenv(name);
-        if (!given[i] && text && text[0] && !set(options, &flags[i], name, text))
-            return false;
+        if (!given[i] && text && text[0])
+            set(options, &flags[i], name, text);
     }
-    return true;
 }
 
-static bool check_address(const char *flag, const char *text, const char *example)
+static void check_address(const char *flag, const char *text, const char *example)
 {
     const char *colon = text ? strrchr(text, ':') : NULL;
     uint64_t port = 0;
-    return !text ||
-           (colon && colon != text && decimal_parse(colon + 1, &port) == 0 && port <= UINT16_MAX) ||
-           log_failure("%s takes HOST:PORT, such as %s or [::1]:0, not \"%s\"", flag, example,
-                       text);
+    if (text &&
+        (!colon || colon == text || decimal_parse(colon + 1, &port) != 0 || port > UINT16_MAX))
+        log_exit(EXIT_USAGE, "%s takes HOST:PORT, such as %s or [::1]:0, not \"%s\"", flag, example,
+                 text);
 }
 
-static bool check(const struct options *options)
-{
-    return check_address("--listen", options->listen, "127.0.0.1:6455") &&
-           check_address("--ccs", options->ccs, "127.0.0.1:6456") &&
-           (!options->tls_cert == !options->tls_key ||
-            log_failure("--tls-cert and --tls-key go together"));
-}
-
-int options_parse(struct options *options, int argc, char **argv)
+void options_parse(struct options *options, int argc, char **argv)
 {
     char names[FLAG_COUNT][NAME_BYTES];
     bool given[FLAG_COUNT] = {false};
@@ -133,16 +124,17 @@ int options_parse(struct options *options, int argc, char **argv)
         if (code == 'V')
             puts("millimond " MILLIMON_VERSION_STRING);
         if (code == '?')
-            log_line(LOG_ERR, "see millimond --help");
+            log_exit(EXIT_USAGE, "see millimond --help");
         if (code < FIRST_FLAG)
-            return code == '?' ? EXIT_USAGE : EXIT_SUCCESS;
+            exit(EXIT_SUCCESS);
         given[code - FIRST_FLAG] = true;
-        if (!set(options, &flags[code - FIRST_FLAG], names[code - FIRST_FLAG], optarg))
-            return EXIT_USAGE;
+        set(options, &flags[code - FIRST_FLAG], names[code - FIRST_FLAG], optarg);
     }
-    if (optind < argc) {
-        log_line(LOG_ERR, "unexpected argument \"%s\"; see millimond --help", argv[optind]);
-        return EXIT_USAGE;
-    }
-    return read_environment(options, given) && check(options) ? OPTIONS_RUN : EXIT_USAGE;
+    if (optind < argc)
+        log_exit(EXIT_USAGE, "unexpected argument \"%s\"; see millimond --help", argv[optind]);
+    read_environment(options, given);
+    check_address("--listen", options->listen, "127.0.0.1:6455");
+    check_address("--ccs", options->ccs, "127.0.0.1:6456");
+    if (!options->tls_cert != !options->tls_key)
+        log_exit(EXIT_USAGE, "--tls-cert and --tls-key go together");
 }

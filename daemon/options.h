@@ -12,9 +12,7 @@ struct options {
     struct limits limits;
 };
 
-enum { OPTIONS_RUN = -1, EXIT_USAGE = 2 };
-
-/* Returns OPTIONS_RUN, or the code to exit with once help or an error has been printed. */
-int options_parse(struct options *options, int argc, char **argv);
+/* Ends the process once it has printed help or an error. */
+void options_parse(struct options *options, int argc, char **argv);
 
 #endif

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <utlist.h>
 
 #include "common/alloc.h"
+#include "daemon/log.h"
 #include "daemon/model/jobs/summary.h"
 #include "daemon/timeline.h"
 
@@ -29,14 +29,6 @@ struct request {
     char payload[MAX_PAYLOAD_BYTES];
 };
 
-struct ccs {
-    struct model *model;
-    int64_t drained_ms; /* as in Charm++, all clients and both formats drain the same bins */
-    uv_tcp_t listener;
-    struct caller *callers;
-    size_t caller_count;
-};
-
 struct caller {
     struct ccs *ccs; /* NULL once it has been hung up on */
     uv_tcp_t socket;
@@ -47,7 +39,6 @@ struct caller {
     uv_write_t write;
     uint32_t reply_bytes; /* big-endian */
     struct bytes reply;
-    struct caller *prev, *next;
 };
 
 static void on_caller_closed(uv_handle_t *handle)
@@ -66,7 +57,6 @@ static void hang_up(struct caller *caller, bool refused)
         return;
     ccs->model->counters.ccs_requests_refused += refused;
     ccs->caller_count--;
-    DL_DELETE(ccs->callers, caller);
     caller->ccs = NULL;
     uv_close((uv_handle_t *)&caller->socket, on_caller_closed);
     uv_close((uv_handle_t *)&caller->deadline, on_caller_closed);
@@ -193,7 +183,6 @@ static void on_connection(uv_stream_t *listener, int status)
     uv_tcp_init(listener->loop, &caller->socket);
     uv_timer_init(listener->loop, &caller->deadline);
     caller->socket.data = caller->deadline.data = caller;
-    DL_APPEND(ccs->callers, caller);
     ccs->caller_count++;
     uv_stream_t *socket = (uv_stream_t *)&caller->socket;
     if (uv_accept(listener, socket) != 0 || ccs->caller_count > MAX_CONNECTIONS ||
@@ -203,29 +192,13 @@ static void on_connection(uv_stream_t *listener, int status)
         uv_timer_start(&caller->deadline, on_deadline, DEADLINE_MS, 0);
 }
 
-int ccs_start(uv_loop_t *loop, struct model *model, int listen_fd, struct ccs **out)
+void ccs_start(struct ccs *ccs, uv_loop_t *loop, struct model *model, int listen_fd)
 {
-    struct ccs *ccs = *out = alloc_zeroed(1, sizeof *ccs);
     ccs->model = model;
     uv_tcp_init(loop, &ccs->listener);
     ccs->listener.data = ccs;
     int error = uv_tcp_open(&ccs->listener, listen_fd);
-    return error ? error : uv_listen((uv_stream_t *)&ccs->listener, SOMAXCONN, on_connection);
-}
-
-static void on_listener_closed(uv_handle_t *handle)
-{
-    free(handle->data);
-}
-
-void ccs_stop(struct ccs *ccs)
-{
-    while (ccs->callers)
-        hang_up(ccs->callers, false);
-    uv_close((uv_handle_t *)&ccs->listener, on_listener_closed);
-}
-
-size_t ccs_connections(const struct ccs *ccs)
-{
-    return ccs->caller_count;
+    error = error ? error : uv_listen((uv_stream_t *)&ccs->listener, SOMAXCONN, on_connection);
+    if (error)
+        log_fatal("cannot serve CCS: %s", strerror(-error));
 }

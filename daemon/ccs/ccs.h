@@ -7,14 +7,14 @@
 
 #include "daemon/model/jobs/model.h"
 
-struct ccs;
+struct ccs {
+    struct model *model;
+    int64_t drained_ms; /* as in Charm++, all clients and both formats drain the same bins */
+    uv_tcp_t listener;
+    size_t caller_count;
+};
 
-/* Takes a listening socket. Returns 0 or a negative errno; either way, stop *out later. */
-int ccs_start(uv_loop_t *loop, struct model *model, int listen_fd, struct ccs **out);
-
-/* It frees itself as the loop runs on. */
-void ccs_stop(struct ccs *ccs);
-
-size_t ccs_connections(const struct ccs *ccs);
+/* Serves a listening socket until the process ends. A failure is fatal. */
+void ccs_start(struct ccs *ccs, uv_loop_t *loop, struct model *model, int listen_fd);
 
 #endif

@@ -59,17 +59,11 @@ static void infos_add(struct infos *infos, const struct job_info *info)
 }
 
 static void add_if_matching(struct infos *infos, const struct job_selector *selector,
-                            const struct job *job)
+                            const struct job *job, uint64_t after, uint64_t before)
 {
-    if (job && matches(selector, &job->info) && has_pid(job, selector))
+    if (job && job->info.id > after && job->info.id < before && matches(selector, &job->info) &&
+        has_pid(job, selector))
         infos_add(infos, &job->info);
-}
-
-static void add_if_between(struct infos *infos, const struct job_selector *selector,
-                           const struct job *job, uint64_t after, uint64_t before)
-{
-    if (job->info.id > after && job->info.id < before)
-        add_if_matching(infos, selector, job);
 }
 
 /* Jobs between two ids, in any order, with the newest `limit` matches among them. Most requests
@@ -86,15 +80,15 @@ static struct infos list_in_memory(const struct model *model, const struct job_s
     struct infos infos = {0};
     before = before < model->next_job_id ? before : model->next_job_id;
     for (; is_long && tries > 0 && before > after + 1 && infos.count < limit; tries--)
-        add_if_matching(&infos, selector, job_by_id(model, --before));
+        add_if_matching(&infos, selector, job_by_id(model, --before), after, UINT64_MAX);
     if (infos.count == limit || before <= after + 1)
         return infos;
     for (const struct job *job = namesakes.first; job; job = job->same_name[label].next)
-        add_if_between(&infos, selector, job, after, before);
+        add_if_matching(&infos, selector, job, after, before);
     struct job *const lists[] = {model->running, model->ended};
     for (size_t i = 0; i < 2 && !text; i++)
         for (const struct job *job = lists[i]; job; job = job->next)
-            add_if_between(&infos, selector, job, after, before);
+            add_if_matching(&infos, selector, job, after, before);
     return infos;
 }
 

@@ -15,7 +15,7 @@ struct stored *stored_of(struct job *job)
 
 void store_keep_awake(struct store *store)
 {
-    if (!store->stopping && !uv_is_active((uv_handle_t *)&store->timer))
+    if (!uv_is_active((uv_handle_t *)&store->timer))
         uv_timer_again(&store->timer);
 }
 
@@ -44,25 +44,39 @@ static void finish_task(uv_work_t *work, int cancelled)
     store->current = NULL;
     if (store->tasks) {
         uv_idle_start(&store->starter, start_task);
-    } else if (store->stopping) {
-        uv_close((uv_handle_t *)&store->starter, NULL);
     } else if (!uv_is_active((uv_handle_t *)&store->timer)) {
         sqlite3_db_release_memory(store->database.sqlite);
         store->options.rested(store->options.context);
     }
 }
 
-static void start_task(uv_idle_t *starter)
+/* Whether the next task is ready to run. */
+static bool prepare_task(struct store *store)
 {
-    struct store *store = starter->data;
     if (!store->current) {
         store->current = store->tasks;
         DL_DELETE(store->tasks, store->current);
     }
-    if (store->current->prepare && !store->current->prepare(store, store->current))
+    return !store->current->prepare || store->current->prepare(store, store->current);
+}
+
+static void start_task(uv_idle_t *starter)
+{
+    struct store *store = starter->data;
+    if (!prepare_task(store))
         return;
     uv_idle_stop(starter);
     uv_queue_work(store->loop, &store->work, run_task, finish_task);
+}
+
+void store_finish_tasks(struct store *store)
+{
+    while (store->current || store->tasks) {
+        if (prepare_task(store)) {
+            run_task(&store->work);
+            finish_task(&store->work, 0);
+        }
+    }
 }
 
 void store_enqueue(struct store *store, const void *task, size_t size)

@@ -66,7 +66,9 @@ struct store {
 /* Takes a copy of the task. It starts from the loop, never inside this call, so the model is at
  * rest for `prepare`. */
 void store_enqueue(struct store *store, const void *task, size_t size);
-/* Has the timer run, unless the store is stopping. */
+/* Runs all of them on this thread, and any that they add. None may be on the pool. */
+void store_finish_tasks(struct store *store);
+/* Has the timer run. */
 void store_keep_awake(struct store *store);
 struct stored *stored_of(struct job *job);
 

@@ -30,8 +30,7 @@ static bool prepare_commit(struct store *store, void *task)
         return false;
     store->stopped = store->stopping;
     store->wants_urgent = false;
-    if (!store->stopping)
-        store->options.commit_began(store->options.context, store->is_full);
+    store->options.commit_began(store->options.context, store->is_full);
     return true;
 }
 
@@ -108,7 +107,7 @@ static void on_tick(uv_timer_t *timer)
 void store_wake(struct store *store, bool urgent)
 {
     store_keep_awake(store);
-    if (urgent && !store->error[0] && !store->stopping)
+    if (urgent && !store->error[0])
         store_commit(store, false);
 }
 
@@ -155,11 +154,16 @@ void store_start(struct store *store)
     retention_consider(store);
 }
 
+bool store_is_working(const struct store *store)
+{
+    return store->current && !uv_is_active((const uv_handle_t *)&store->starter);
+}
+
 void store_stop(struct store *store)
 {
     store->stopping = true;
-    uv_close((uv_handle_t *)&store->timer, NULL);
     store_commit(store, true);
+    store_finish_tasks(store);
 }
 
 int store_close(struct store *store)

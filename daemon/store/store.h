@@ -23,10 +23,14 @@ void store_wake(struct store *store, bool urgent);
 /* Queues a commit of urgent jobs, or of all that have changed. */
 void store_commit(struct store *store, bool full);
 
-/* Begins the last commit. No hook is called after this. */
+/* Whether another thread is at the database. It is not, between a task's end and the next turn. */
+bool store_is_working(const struct store *store);
+
+/* Finishes what is queued and makes the last commit. It blocks, and the store must not be working.
+ */
 void store_stop(struct store *store);
 
-/* Once the loop has run out. Returns 0, or -EIO if the last commit failed. */
+/* The loop must not turn after this. Returns 0, or -EIO if the last commit failed. */
 int store_close(struct store *store);
 
 struct store_status {

@@ -99,6 +99,20 @@ def test_a_waiting_client_that_hangs_up_frees_its_place(unstarted):
     assert daemon.get("/healthz").status == 200
 
 
+def test_a_reset_ends_a_request_at_any_stage(daemon):
+    daemon.json("/jobs")
+    before = len(descriptors(daemon))
+    for path in [LONG_POLL, "/stream", "/stream?wait_ms=1", "/jobs", "/benchmarks"] * 60:
+        for lets_it_begin in False, True:
+            with connect_tcp(daemon) as connection:
+                connection.request("GET", path)
+                if lets_it_begin:
+                    daemon.get("/healthz")
+                connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER,
+                                           struct.pack("ii", 1, 0))
+    wait_for(lambda: len(descriptors(daemon)) <= before)
+
+
 def test_stopping_ends_those_who_wait(daemon):
     with contextlib.ExitStack() as held:
         for connect in connect_tcp, connect_unix:

@@ -12,6 +12,8 @@
     "Millimon-Format, Millimon-Source, Millimon-Start-Ms, Millimon-Next-Ms, Millimon-Now-Ms, "     \
     "Millimon-Bin-Ms, Millimon-Threads, Millimon-Late-S, Millimon-Ended, Millimon-Next"
 
+enum { COOKIE_MAX_BYTES = 4096 }; /* as in browsers; the longest token fits, even encoded */
+
 bool access_is_loopback_host(const char *host)
 {
     bool bracketed = *host == '[';
@@ -75,37 +77,28 @@ static bool has_password(const char *token, struct MHD_Connection *connection)
     return right;
 }
 
-/* Percent-encodes the characters of a token that a cookie cannot hold. */
-static void append_cookie_value(struct bytes *out, const char *token)
+void access_prepare(struct access *access, const char *port, bool tls)
 {
-    for (; *token; token++) {
-        char text[sizeof "%00"] = {*token};
-        if (strchr("\"%,;\\", *token))
-            snprintf(text, sizeof text, "%%%02X", (unsigned char)*token);
-        append_text(out, text);
+    access->tls = tls;
+    snprintf(access->cookie_name, sizeof access->cookie_name, "millimon_%s", port);
+    for (const char *at = access->token; at && *at; at++) {
+        char text[sizeof "%00"] = {*at};
+        if (strchr("\"%,;\\", *at))
+            snprintf(text, sizeof text, "%%%02X", (unsigned char)*at);
+        append_text(&access->cookie_value, text);
     }
-}
-
-static bool has_cookie(const struct access *access, struct MHD_Connection *connection)
-{
-    const char *cookie =
-        MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, access->cookie_name);
-    if (!cookie)
-        return false;
-    struct bytes encoded = {0};
-    append_cookie_value(&encoded, access->token);
-    bytes_append(&encoded, "", 1);
-    bool right = is_token((const char *)encoded.data, cookie) || is_token(access->token, cookie);
-    bytes_free(&encoded);
-    return right;
+    bytes_append(&access->cookie_value, "", 1);
 }
 
 static bool has_token(const struct access *access, struct MHD_Connection *connection,
                       const struct target *target)
 {
     const struct piece *argument = target_find(target, "token");
+    const char *cookie =
+        MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, access->cookie_name);
     return has_bearer(access->token, connection) || has_password(access->token, connection) ||
-           has_cookie(access, connection) ||
+           is_token((const char *)access->cookie_value.data, cookie) ||
+           is_token(access->token, cookie) ||
            (argument && !piece_holds_nul(*argument) && is_token(access->token, argument->text));
 }
 
@@ -139,17 +132,11 @@ bool access_sign_in(const struct access *access, const struct query *query, stru
         return false;
     /* The caller may have been admitted without knowing the token, and must not learn it here. */
     if (access->token && is_token(access->token, query->token)) {
-        struct bytes cookie = {0};
-        append_text(&cookie, access->cookie_name);
-        append_text(&cookie, "=");
-        append_cookie_value(&cookie, access->token);
+        char cookie[COOKIE_MAX_BYTES];
         /* With no Path, it holds for the prefix under which the browser sees the daemon. */
-        append_text(&cookie, "; HttpOnly; SameSite=Strict");
-        if (access->tls)
-            append_text(&cookie, "; Secure");
-        bytes_append(&cookie, "", 1);
-        reply_header(reply, MHD_HTTP_HEADER_SET_COOKIE, (const char *)cookie.data);
-        bytes_free(&cookie);
+        snprintf(cookie, sizeof cookie, "%s=%s; HttpOnly; SameSite=Strict%s", access->cookie_name,
+                 access->cookie_value.data, access->tls ? "; Secure" : "");
+        reply_header(reply, MHD_HTTP_HEADER_SET_COOKIE, cookie);
     }
     reply->status = STATUS_SEE_OTHER;
     reply_header(reply, MHD_HTTP_HEADER_LOCATION, "./"); /* browsers keep the fragment */

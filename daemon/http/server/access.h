@@ -7,10 +7,12 @@
 #include "daemon/http/routes/routes.h"
 
 struct access {
-    const char *token, *cors_origin; /* NULL where not set */
+    char *token;             /* NULL if not set */
+    const char *cors_origin; /* likewise */
     bool tls;
     /* Browsers share cookies between the ports of a host, so the name holds the port. */
     char cookie_name[sizeof "millimon_65535"];
+    struct bytes cookie_value; /* the token, percent-encoded where a cookie needs that */
 };
 
 /* The other end of a connection. */
@@ -18,6 +20,9 @@ struct peer {
     bool local; /* on the Unix socket; only then is the uid known */
     uint32_t uid;
 };
+
+/* Derives the rest from the token and the origin. */
+void access_prepare(struct access *access, const char *port, bool tls);
 
 /* Whether a Host header is localhost or a loopback address, with or without a port. */
 bool access_is_loopback_host(const char *host);

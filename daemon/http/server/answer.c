@@ -11,7 +11,7 @@ enum { LARGE_REPLY_BYTES = 64 << 10 };
 static void finish(struct answer *answer)
 {
     /* An idle daemon would keep the memory: it is returned when the store comes to rest. */
-    if (answer->http && answer->reply.body.size > LARGE_REPLY_BYTES)
+    if (answer->reply.body.size > LARGE_REPLY_BYTES)
         store_wake(answer->http->store, false);
     answer->pending = false;
     answer->done(answer->context);
@@ -101,13 +101,13 @@ static struct job_selector selector_of(const struct answer *answer)
 static int on_job(void *context, int error, struct job *job)
 {
     struct answer *answer = context;
-    if (answer->http && error == -ENOENT && answer->own_first) {
+    if (error == -ENOENT && answer->own_first) {
         answer->own_first = false;
         struct job_selector anyone = selector_of(answer);
         store_with_job(answer->http->store, &anyone, on_job, answer);
         return 0;
     }
-    if (answer->http && (job ? answer_job(answer, job) : answer_failure(answer, error)) == -EAGAIN)
+    if ((job ? answer_job(answer, job) : answer_failure(answer, error)) == -EAGAIN)
         return -EAGAIN;
     finish(answer);
     return 0;
@@ -115,9 +115,9 @@ static int on_job(void *context, int error, struct job *job)
 
 static void answer_list(struct answer *answer, int error, struct question *question)
 {
-    if (answer->http && error < 0)
+    if (error < 0)
         answer_failure(answer, error);
-    else if (answer->http)
+    else
         call_route(answer, question);
     finish(answer);
 }

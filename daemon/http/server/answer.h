@@ -6,7 +6,7 @@
 
 struct answer {
     /* The caller sets these. */
-    struct http *http; /* NULL abandons a pending answer: `done` is still called */
+    struct http *http;
     const struct route *route;
     struct query query;
     struct peer peer;

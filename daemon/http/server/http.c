@@ -10,7 +10,6 @@
 #include <utlist.h>
 
 #include "common/alloc.h"
-#include "daemon/http/server/request.h"
 #include "daemon/log.h"
 
 enum {
@@ -26,10 +25,10 @@ struct server {
     struct http *http;
     bool local;
     struct MHD_Daemon *daemon;
-    uv_poll_t poll;                 /* on libmicrohttpd's epoll descriptor */
-    uv_timer_t timeout;             /* for idle connections */
-    uv_idle_t soon;                 /* for work that is ready: a 0 ms timer would starve all I/O */
-    struct connection *connections; /* a utlist list */
+    uv_poll_t poll;     /* on libmicrohttpd's epoll descriptor */
+    uv_timer_t timeout; /* for idle connections */
+    uv_idle_t soon;     /* for work that is ready: a 0 ms timer would starve all I/O */
+    struct http_connection *connections; /* a utlist list */
     size_t connection_count;
     struct peer joining; /* during MHD_add_connection, which takes no context */
 
@@ -92,7 +91,7 @@ static bool has_room(const struct server *server, struct peer peer)
     if (!peer.local)
         return true;
     uint64_t held = 0;
-    for (const struct connection *other = server->connections; other; other = other->next)
+    for (const struct http_connection *other = server->connections; other; other = other->next)
         held += other->peer.uid == peer.uid;
     return held == 0 || held < limit / USER_SHARE;
 }
@@ -115,17 +114,14 @@ static bool admit(struct server *server, int fd, const struct sockaddr *address,
 }
 
 /* Unread input would turn the close into a reset, which may overtake the refusal. */
-static void close_gently(int fd)
-{
-    char discarded[4096];
-    (void)recv(fd, discarded, sizeof discarded, MSG_DONTWAIT);
-    close(fd);
-}
-
 static void close_lingering(struct server *server)
 {
-    while (server->lingering_count > 0)
-        close_gently(server->lingering[--server->lingering_count]);
+    while (server->lingering_count > 0) {
+        char discarded[4096];
+        int fd = server->lingering[--server->lingering_count];
+        (void)recv(fd, discarded, sizeof discarded, MSG_DONTWAIT);
+        close(fd);
+    }
 }
 
 static void restore_spare(struct server *server)
@@ -142,7 +138,7 @@ static void on_rested(uv_timer_t *timer)
     uv_poll_start(&server->listener, UV_READABLE, on_readable);
 }
 
-static void send_refusal(struct server *server, int fd)
+static void refuse(struct server *server, int fd)
 {
     static const char body[] =
         "{\"error\":\"too many connections; close some or try again later\"}\n";
@@ -158,31 +154,10 @@ static void send_refusal(struct server *server, int fd)
         (void)send(fd, text, (size_t)size, MSG_NOSIGNAL | MSG_DONTWAIT);
     }
     shutdown(fd, SHUT_WR);
-}
-
-static void refuse(struct server *server, int fd)
-{
-    send_refusal(server, fd);
     if (server->lingering_count == LINGERING_MAX)
         close_lingering(server);
     server->lingering[server->lingering_count++] = fd;
     uv_timer_start(&server->rest, on_rested, REST_MS, 0);
-}
-
-static int refuse_with_spare(struct server *server)
-{
-    if (server->spare_fd < 0)
-        return -EMFILE;
-    close(server->spare_fd);
-    server->spare_fd = -1;
-    int fd = accept4(server->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    int error = fd < 0 ? -errno : 0;
-    if (fd >= 0) {
-        send_refusal(server, fd);
-        close_gently(fd);
-    }
-    restore_spare(server);
-    return error;
 }
 
 static int accept_one(struct server *server)
@@ -191,11 +166,20 @@ static int accept_one(struct server *server)
     struct sockaddr *address = (struct sockaddr *)&storage;
     socklen_t size = sizeof storage;
     int fd = accept4(server->fd, address, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd < 0)
-        return errno == EMFILE || errno == ENFILE ? refuse_with_spare(server) : -errno;
-    if (!admit(server, fd, address, size))
+    bool uses_spare = fd < 0 && (errno == EMFILE || errno == ENFILE) && server->spare_fd >= 0;
+    if (uses_spare) {
+        close(server->spare_fd);
+        server->spare_fd = -1;
+        fd = accept4(server->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    }
+    int error = fd < 0 ? -errno : 0;
+    if (fd >= 0 && (uses_spare || !admit(server, fd, address, size)))
         refuse(server, fd);
-    return 0;
+    if (uses_spare) {
+        close_lingering(server);
+        restore_spare(server);
+    }
+    return error;
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
@@ -217,12 +201,12 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
                           enum MHD_ConnectionNotificationCode code)
 {
     struct server *server = context;
-    struct connection *connection = *slot;
+    struct http_connection *connection = *slot;
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         *slot = connection = alloc_zeroed(1, sizeof *connection);
         int fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        *connection = (struct connection){server->http, server, run_soon,
-                                          handle,       fd,     .peer = server->joining};
+        *connection = (struct http_connection){server->http, server, run_soon,
+                                               handle,       fd,     .peer = server->joining};
         DL_APPEND(server->connections, connection);
         server->connection_count++;
         server->http->connection_count++;
@@ -235,7 +219,7 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
     }
 }
 
-static struct connection *connection_of(struct MHD_Connection *handle)
+static struct http_connection *connection_of(struct MHD_Connection *handle)
 {
     return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
@@ -243,7 +227,7 @@ static struct connection *connection_of(struct MHD_Connection *handle)
 static void *on_target(void *context, const char *target, struct MHD_Connection *handle)
 {
     (void)context;
-    struct connection *connection = connection_of(handle);
+    struct http_connection *connection = connection_of(handle);
     free(connection->target);
     connection->target = alloc_text(target ? target : "");
     /* libmicrohttpd goes on to split the query in this same buffer, and 0.9.75 never answers if
@@ -288,7 +272,7 @@ static struct MHD_Daemon *start_daemon(struct server *server, const char *tls_ce
     unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
     struct MHD_OptionItem tls[] = {
         {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)tls_cert},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)server->http->tls_key},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, server->http->tls_key},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END, 0, NULL},
     };
@@ -309,19 +293,17 @@ static struct MHD_Daemon *start_daemon(struct server *server, const char *tls_ce
     /* clang-format on */
 }
 
-static struct server *start_server(struct http *http, int fd, bool local)
+static void start_server(struct http *http, int fd, bool local)
 {
     struct server *server = alloc_zeroed(1, sizeof *server);
     *server = (struct server){.http = http, .local = local, .fd = fd, .spare_fd = -1};
     const char *tls_cert = local ? NULL : http->tls_cert;
     server->daemon = start_daemon(server, tls_cert);
     if (!server->daemon) {
-        log_line(LOG_ERR,
-                 tls_cert
-                     ? "cannot serve HTTPS: --tls-cert and --tls-key must be a matching pair in PEM"
-                     : "cannot start the HTTP server");
         free(server);
-        return NULL;
+        log_fatal(
+            tls_cert ? "cannot serve HTTPS: --tls-cert and --tls-key must be a matching pair in PEM"
+                     : "cannot start the HTTP server");
     }
     uv_poll_init(http->loop, &server->poll,
                  MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
@@ -333,59 +315,13 @@ static struct server *start_server(struct http *http, int fd, bool local)
     server->poll.data = server->timeout.data = server->soon.data = server;
     uv_poll_start(&server->poll, UV_READABLE, on_ready);
     on_rested(&server->rest);
-    return server;
 }
 
-bool http_start(struct http *http, int tcp_fd, int unix_fd)
+void http_start(struct http *http, int tcp_fd, int unix_fd)
 {
-    http->access.tls = http->tls_cert != NULL;
-    snprintf(http->access.cookie_name, sizeof http->access.cookie_name, "millimon_%s",
-             strrchr(http->url, ':') + 1);
+    access_prepare(&http->access, strrchr(http->url, ':') + 1, http->tls_cert != NULL);
     uv_timer_init(http->loop, &http->tick);
     http->tick.data = http;
-    http->servers[0] = start_server(http, tcp_fd, false);
-    http->servers[1] = http->servers[0] ? start_server(http, unix_fd, true) : NULL;
-    return http->servers[1];
-}
-
-void http_wake(struct http *http)
-{
-    requests_wake(http);
-}
-
-void http_rest(struct http *http)
-{
-    for (size_t i = 0; i < RECENT_SLOTS; i++)
-        recent_replace(&http->recent[i], (struct recent){0});
-}
-
-static void stop_server(struct server *server)
-{
-    uv_close((uv_handle_t *)&server->listener, NULL);
-    uv_close((uv_handle_t *)&server->rest, NULL);
-    close_lingering(server);
-    if (server->spare_fd >= 0)
-        close(server->spare_fd);
-    close(server->fd);
-    /* MHD_stop_daemon aborts on a suspended connection. */
-    for (struct connection *each = server->connections; each; each = each->next)
-        connection_resume(each);
-    uv_close((uv_handle_t *)&server->poll, NULL);
-    uv_close((uv_handle_t *)&server->timeout, NULL);
-    uv_close((uv_handle_t *)&server->soon, NULL);
-    MHD_stop_daemon(server->daemon);
-}
-
-void http_stop(struct http *http)
-{
-    for (size_t i = 0; i < 2 && http->servers[i]; i++)
-        stop_server(http->servers[i]);
-    uv_close((uv_handle_t *)&http->tick, NULL);
-}
-
-void http_free(struct http *http)
-{
-    http_rest(http);
-    free(http->servers[0]);
-    free(http->servers[1]);
+    start_server(http, tcp_fd, false);
+    start_server(http, unix_fd, true);
 }

@@ -2,20 +2,9 @@
 #ifndef HTTP_SERVER_HTTP_H
 #define HTTP_SERVER_HTTP_H
 
-#include "daemon/http/server/service.h"
+#include "daemon/http/server/request.h"
 
-/* Takes listening, non-blocking sockets. It logs a failure, and must be stopped either way. */
-bool http_start(struct http *http, int tcp_fd, int unix_fd);
-
-/* Bins may have become ready, or jobs begun or ended: serves whoever waits for that. */
-void http_wake(struct http *http);
-
-/* Frees the replies that it keeps to share. */
-void http_rest(struct http *http);
-
-/* Ends every connection. */
-void http_stop(struct http *http);
-/* Once the loop has run out. */
-void http_free(struct http *http);
+/* Serves listening, non-blocking sockets until the process ends. A failure is fatal. */
+void http_start(struct http *http, int tcp_fd, int unix_fd);
 
 #endif

@@ -1,5 +1,6 @@
 #include "daemon/http/server/request.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -18,8 +19,8 @@ enum {
 };
 
 struct request {
-    struct connection *connection; /* NULL once that has ended and only the store is awaited */
-    char *target;                  /* which the query points into */
+    struct http_connection *connection;
+    char *target; /* which the query points into */
     struct recent shared;
     struct answer answer;
     bool begun, is_head;
@@ -38,13 +39,14 @@ struct request {
 };
 
 /* Only from the connection's own callbacks. */
-static void connection_suspend(struct connection *connection)
+static void connection_suspend(struct http_connection *connection)
 {
     connection->suspended = true;
     MHD_suspend_connection(connection->handle);
 }
 
-void connection_resume(struct connection *connection)
+/* Its callbacks run on a later turn of the loop. */
+static void connection_resume(struct http_connection *connection)
 {
     if (!connection->suspended)
         return;
@@ -53,7 +55,7 @@ void connection_resume(struct connection *connection)
     connection->on_resumed(connection->server);
 }
 
-/* The sum over all jobs moves on with the clock, also while nothing calls http_wake. */
+/* The sum over all jobs moves on with the clock, also while nothing calls requests_wake. */
 enum { TICK_MS = 50 };
 
 static void on_tick(uv_timer_t *timer)
@@ -70,16 +72,6 @@ static void add_waiting(struct http *http, struct request *request)
         (uint64_t)clamp_i64(request->deadline_ms - timeline_now_ms(http->model), 1, TICK_MS);
     if (!uv_is_active((uv_handle_t *)&http->tick) || due_ms < uv_timer_get_due_in(&http->tick))
         uv_timer_start(&http->tick, on_tick, due_ms, 0);
-}
-
-static void remove_waiting(struct http *http, struct request *request)
-{
-    if (!request->waiting)
-        return;
-    DL_DELETE(http->waiting, request);
-    request->waiting = false;
-    if (!http->waiting)
-        uv_timer_stop(&http->tick);
 }
 
 void requests_wake(struct http *http)
@@ -100,15 +92,6 @@ static const char *header(const struct request *request, const char *name)
     return MHD_lookup_connection_value(request->connection->handle, MHD_HEADER_KIND, name);
 }
 
-static void destroy(struct request *request)
-{
-    reply_free(&request->answer.reply);
-    bytes_free(&request->message);
-    free(request->target);
-    free(request->shared.target);
-    free(request);
-}
-
 static void on_hang_up(uv_poll_t *watcher, int status, int events)
 {
     (void)status;
@@ -117,7 +100,8 @@ static void on_hang_up(uv_poll_t *watcher, int status, int events)
     uv_poll_stop(watcher);
     request->hung_up = true;
     if (request->waiting) {
-        remove_waiting(request->connection->http, request);
+        DL_DELETE(request->connection->http->waiting, request);
+        request->waiting = false;
         answer_ask(&request->answer);
     }
 }
@@ -151,9 +135,7 @@ static bool should_wait(const struct request *request)
 static void on_answered(void *context)
 {
     struct request *request = context;
-    if (!request->connection) {
-        destroy(request);
-    } else if (should_wait(request)) {
+    if (should_wait(request)) {
         watch_for_hang_up(request);
         add_waiting(request->connection->http, request);
     } else {
@@ -251,12 +233,19 @@ static struct recent *slot_of(struct http *http, const char *target)
     return &http->recent[XXH3_64bits(target, strlen(target)) % RECENT_SLOTS];
 }
 
-void recent_replace(struct recent *slot, struct recent recent)
+/* Frees what the slot held. */
+static void recent_replace(struct recent *slot, struct recent recent)
 {
     free(slot->target);
     if (slot->response)
         MHD_destroy_response(slot->response);
     *slot = recent;
+}
+
+void requests_forget_recent(struct http *http)
+{
+    for (size_t i = 0; i < RECENT_SLOTS; i++)
+        recent_replace(&http->recent[i], (struct recent){0});
 }
 
 static enum MHD_Result send_reply(struct request *request)
@@ -277,7 +266,7 @@ static enum MHD_Result send_reply(struct request *request)
         MHD_add_response_header(response, name, value);
         at += strlen(name) + strlen(value) + 2;
     }
-    struct connection *connection = request->connection;
+    struct http_connection *connection = request->connection;
     access_add_headers(&connection->http->access, connection->handle, response);
     enum MHD_Result result = MHD_queue_response(connection->handle, reply->status, response);
     struct recent sent = request->shared;
@@ -316,7 +305,7 @@ static bool read_headers(struct request *request)
 /* Everyone on TCP sees the same, which is not so on the Unix socket. */
 static bool may_share(const struct request *request)
 {
-    const struct connection *connection = request->connection;
+    const struct http_connection *connection = request->connection;
     const char *caching = header(request, MHD_HTTP_HEADER_CACHE_CONTROL);
     return caching && strcmp(caching, "max-age=1") == 0 && !connection->peer.local &&
            !access_is_named_origin(&connection->http->access, connection->handle);
@@ -325,7 +314,7 @@ static bool may_share(const struct request *request)
 /* False if the reply is complete already, with no route to ask. */
 static bool prepare(struct request *request, const char *method)
 {
-    struct connection *connection = request->connection;
+    struct http_connection *connection = request->connection;
     struct http *http = connection->http;
     struct answer *answer = &request->answer;
     struct reply *reply = &answer->reply;
@@ -377,7 +366,7 @@ static struct MHD_Response *find_recent(struct request *request)
     return fresh ? held->response : NULL;
 }
 
-struct request *request_create(struct connection *connection)
+struct request *request_create(struct http_connection *connection)
 {
     struct request *request = alloc_zeroed(1, sizeof *request);
     request->connection = connection;
@@ -414,11 +403,13 @@ static void on_watcher_closed(uv_handle_t *watcher)
 
 void request_end(struct request *request)
 {
-    remove_waiting(request->connection->http, request);
+    /* Either way its connection would be suspended, and libmicrohttpd ends none of those. */
+    assert(!request->waiting && !request->answer.pending);
     if (request->watcher)
         uv_close((uv_handle_t *)request->watcher, on_watcher_closed);
-    request->connection = NULL;
-    request->answer.http = NULL;
-    if (!request->answer.pending)
-        destroy(request);
+    reply_free(&request->answer.reply);
+    bytes_free(&request->message);
+    free(request->target);
+    free(request->shared.target);
+    free(request);
 }

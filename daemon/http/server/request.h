@@ -5,7 +5,7 @@
 
 #include "daemon/http/server/answer.h"
 
-struct connection {
+struct http_connection {
     struct http *http;
     struct server *server;
     void (*on_resumed)(struct server *server);
@@ -14,24 +14,20 @@ struct connection {
     struct peer peer;
     char *target; /* of the request being read, undecoded; from malloc */
     bool suspended;
-    struct connection *prev, *next;
+    struct http_connection *prev, *next;
 };
 
-/* Does nothing unless it is suspended. Its callbacks run on a later turn of the loop. */
-void connection_resume(struct connection *connection);
-
-struct request *request_create(struct connection *connection);
+struct request *request_create(struct http_connection *connection);
 
 /* Queues the response, or suspends the connection to be called again. */
 enum MHD_Result request_serve(struct request *request, const char *method);
 
-/* Asks again for each request that waits for bins. */
+/* Bins may have become ready, or jobs begun or ended: asks again for whoever waits for that. */
 void requests_wake(struct http *http);
 
-/* Frees the request, now or when the store has answered it. */
 void request_end(struct request *request);
 
-/* Frees what the slot held. */
-void recent_replace(struct recent *slot, struct recent recent);
+/* Frees the replies that are kept to be shared. */
+void requests_forget_recent(struct http *http);
 
 #endif

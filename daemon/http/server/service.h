@@ -22,15 +22,14 @@ struct http {
     uv_loop_t *loop;
     struct model *model;
     struct store *store;
-    const char *url;                /* of the TCP socket */
-    const char *tls_cert, *tls_key; /* PEM text, or NULL */
-    struct access access;           /* its token and origin */
+    const char *url;          /* of the TCP socket */
+    char *tls_cert, *tls_key; /* PEM text, or NULL */
+    struct access access;     /* its token and origin */
 
-    struct server *servers[2]; /* on TCP and on the Unix socket; each may be NULL */
-    size_t connection_count;   /* of both */
+    size_t connection_count; /* of both sockets */
     struct recent recent[RECENT_SLOTS];
     struct request *waiting; /* for bins; a utlist list */
-    uv_timer_t tick;         /* runs only while that has any */
+    uv_timer_t tick;         /* wakes them, and then stops unless some wait on */
 };
 
 #endif

@@ -6,16 +6,18 @@
 #include "daemon/model/jobs/join.h"
 #include "daemon/model/jobs/record.h"
 
-static int join(struct decoder *decoder, const struct frame *frame, char *const texts[3])
+static int decode_hello(struct decoder *decoder, const struct frame *frame)
 {
+    if (decoder->greeted)
+        return refuse(decoder, EPROTO, "a second HELLO");
     struct introduction who = {
         .uid = decoder->uid,
         .peer_pid = decoder->peer_pid,
         .user = decoder->user,
         .hello = &frame->hello,
-        .job_name = texts[0],
-        .job_key = texts[1],
-        .process_name = texts[2],
+        .job_name = frame->texts[0],
+        .job_key = frame->texts[1],
+        .process_name = frame->texts[2],
     };
     int status = model_join(decoder->model, &who, frame->now_ms, &decoder->stream);
     if (status == -ESRCH)
@@ -26,30 +28,6 @@ static int join(struct decoder *decoder, const struct frame *frame, char *const 
     decoder->greeted = true;
     decoder->sequence = decoder->stream->sequence;
     return DECODED_HELLO;
-}
-
-static int decode_hello(struct decoder *decoder, const struct frame *frame)
-{
-    if (decoder->greeted)
-        return refuse(decoder, EPROTO, "a second HELLO");
-    char *texts[3];
-    const char *at = frame->rest;
-    const char *end = at + frame->rest_size;
-    size_t longest = 0;
-    for (size_t i = 0; i < 3; i++) {
-        size_t left = (size_t)(end - at);
-        size_t size = i < 2 ? strnlen(at, left) : left;
-        texts[i] = text_clean(at, size);
-        longest = size > longest ? size : longest;
-        at += size + (size < left);
-    }
-    int status = longest <= FRAME_MAX_TEXT_BYTES
-                     ? join(decoder, frame, texts)
-                     : refuse(decoder, EPROTO, "a name of %zu bytes in HELLO; the limit is %d",
-                              longest, FRAME_MAX_TEXT_BYTES);
-    for (size_t i = 0; i < 3; i++)
-        free(texts[i]);
-    return status;
 }
 
 static int decode_segment(struct decoder *decoder, const struct frame *frame)
@@ -81,29 +59,30 @@ static const struct kind {
     const char *name;
     size_t fixed_size, most_rest;
     frame_decoder *decode;
+    size_t texts; /* that make up the rest, parted by NULs */
 } kinds[] = {
-    [FRAME_HELLO] = {"HELLO", sizeof(struct frame_hello), ANY, decode_hello},
-    [FRAME_SEGMENT] = {"SEGMENT", sizeof(struct frame_segment), 0, decode_segment},
-    [FRAME_RESUME] = {"RESUME", sizeof(struct frame_resume), 0, decode_resume},
-    [FRAME_FLUSH] = {"FLUSH", sizeof(struct frame_flush), 0, decode_flush},
-    [FRAME_REGION] = {"REGION", sizeof(struct frame_define), TEXT, decode_definition},
-    [FRAME_STAT] = {"STAT", sizeof(struct frame_define), TEXT, decode_definition},
-    [FRAME_THREAD] = {"THREAD", sizeof(struct frame_define), TEXT, decode_definition},
-    [FRAME_EVENT] = {"EVENT", sizeof(struct frame_event), ANY, decode_event},
-    [FRAME_USAGE] = {"USAGE", sizeof(struct frame_usage), ANY, decode_usage},
-    [FRAME_METRICS] = {"METRICS", sizeof(struct frame_usage), ANY, decode_usage},
-    [FRAME_PHASE] = {"PHASE", sizeof(struct frame_phase), TEXT, decode_phase},
-    [FRAME_MARK] = {"MARK", sizeof(struct frame_mark), TEXT, decode_mark},
-    [FRAME_BUSY] = {"BUSY", sizeof(struct frame_busy), ANY, decode_busy},
-    [FRAME_SPAN] = {"SPAN", sizeof(struct frame_span), 0, decode_span},
-    [FRAME_EXIT] = {"EXIT", sizeof(struct frame_exit), 0, decode_exit},
-    [FRAME_SAMPLE] = {"SAMPLE", sizeof(struct frame_sample), ANY, decode_sample},
-    [FRAME_MEMO] = {"MEMO", sizeof(struct frame_memo), ANY, decode_memo},
-    [FRAME_PROCESS] = {"PROCESS", sizeof(struct frame_process), TEXT, decode_process},
-    [FRAME_ABOUT] = {"ABOUT", sizeof(struct frame_about), ANY, decode_about},
-    [FRAME_ABOUT_METRICS] = {"ABOUT_METRICS", sizeof(struct frame_about), ANY, decode_about},
-    [FRAME_NOTICE] = {"NOTICE", sizeof(struct frame_notice), TEXT, decode_notice},
-    [FRAME_CGROUP] = {"CGROUP", sizeof(struct frame_cgroup), 0, decode_cgroup},
+    [FRAME_HELLO] = {"HELLO", sizeof(struct frame_hello), ANY, decode_hello, 3},
+    [FRAME_SEGMENT] = {"SEGMENT", sizeof(struct frame_segment), 0, decode_segment, 0},
+    [FRAME_RESUME] = {"RESUME", sizeof(struct frame_resume), 0, decode_resume, 0},
+    [FRAME_FLUSH] = {"FLUSH", sizeof(struct frame_flush), 0, decode_flush, 0},
+    [FRAME_REGION] = {"REGION", sizeof(struct frame_define), TEXT, decode_definition, 1},
+    [FRAME_STAT] = {"STAT", sizeof(struct frame_define), TEXT, decode_definition, 1},
+    [FRAME_THREAD] = {"THREAD", sizeof(struct frame_define), TEXT, decode_definition, 1},
+    [FRAME_EVENT] = {"EVENT", sizeof(struct frame_event), ANY, decode_event, 0},
+    [FRAME_USAGE] = {"USAGE", sizeof(struct frame_usage), ANY, decode_usage, 0},
+    [FRAME_METRICS] = {"METRICS", sizeof(struct frame_usage), ANY, decode_usage, 0},
+    [FRAME_PHASE] = {"PHASE", sizeof(struct frame_phase), TEXT, decode_phase, 1},
+    [FRAME_MARK] = {"MARK", sizeof(struct frame_mark), TEXT, decode_mark, 1},
+    [FRAME_BUSY] = {"BUSY", sizeof(struct frame_busy), ANY, decode_busy, 0},
+    [FRAME_SPAN] = {"SPAN", sizeof(struct frame_span), 0, decode_span, 0},
+    [FRAME_EXIT] = {"EXIT", sizeof(struct frame_exit), 0, decode_exit, 0},
+    [FRAME_SAMPLE] = {"SAMPLE", sizeof(struct frame_sample), ANY, decode_sample, 0},
+    [FRAME_MEMO] = {"MEMO", sizeof(struct frame_memo), ANY, decode_memo, 0},
+    [FRAME_PROCESS] = {"PROCESS", sizeof(struct frame_process), TEXT, decode_process, 1},
+    [FRAME_ABOUT] = {"ABOUT", sizeof(struct frame_about), ANY, decode_about, 0},
+    [FRAME_ABOUT_METRICS] = {"ABOUT_METRICS", sizeof(struct frame_about), ANY, decode_about, 0},
+    [FRAME_NOTICE] = {"NOTICE", sizeof(struct frame_notice), TEXT, decode_notice, 2},
+    [FRAME_CGROUP] = {"CGROUP", sizeof(struct frame_cgroup), 0, decode_cgroup, 0},
 };
 
 /* Only the magic and the version are sure to stand where this daemon expects them. */
@@ -129,6 +108,20 @@ static const struct kind *kind_of(uint16_t type)
     return type < sizeof kinds / sizeof kinds[0] && kinds[type].decode ? &kinds[type] : NULL;
 }
 
+/* Returns the size of the longest. The last takes all that is left. */
+static size_t split_texts(struct frame *frame, size_t count)
+{
+    size_t longest = 0;
+    for (size_t i = 0, at = 0; i < count; i++) {
+        size_t left = frame->rest_size - at;
+        size_t size = i + 1 < count ? strnlen(frame->rest + at, left) : left;
+        frame->texts[i] = text_clean(frame->rest + at, size);
+        longest = size > longest ? size : longest;
+        at += size + (size < left);
+    }
+    return longest;
+}
+
 static int decode_frame(struct decoder *decoder, const struct frame_header *header,
                         const uint8_t *data, struct process *subject, int64_t now_ms)
 {
@@ -147,7 +140,14 @@ static int decode_frame(struct decoder *decoder, const struct frame_header *head
                           .now_ms = now_ms,
                           .subject = subject};
     memcpy(&frame, data, kind->fixed_size);
-    return kind->decode(decoder, &frame);
+    size_t longest = split_texts(&frame, kind->texts);
+    int status = longest <= FRAME_MAX_TEXT_BYTES
+                     ? kind->decode(decoder, &frame)
+                     : refuse(decoder, EPROTO, "a name of %zu bytes in %s; the limit is %d",
+                              longest, kind->name, FRAME_MAX_TEXT_BYTES);
+    for (size_t i = 0; i < kind->texts; i++)
+        free(frame.texts[i]);
+    return status;
 }
 
 static int decode_about(struct decoder *decoder, const struct frame *frame)

@@ -61,6 +61,7 @@ struct frame {
     };
     const char *rest;
     size_t rest_size;
+    char *texts[3]; /* valid UTF-8, for the kinds whose rest is text */
     int64_t now_ms;
     struct process *subject; /* set inside FRAME_ABOUT; otherwise it is about the stream's own */
 };

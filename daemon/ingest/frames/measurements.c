@@ -41,7 +41,7 @@ int decode_definition(struct decoder *decoder, const struct frame *frame)
         return refuse(decoder, EPROTO, "a definition with index %u; %u to %u are accepted", index,
                       least, limit - 1);
 
-    char *name = text_clean(frame->rest, frame->rest_size);
+    const char *name = frame->texts[0];
     struct thread *thread = type == FRAME_THREAD ? record_thread(decoder->stream, index) : NULL;
     if (type == FRAME_REGION) {
         record_region_name(decoder->stream, index, name,
@@ -52,7 +52,6 @@ int decode_definition(struct decoder *decoder, const struct frame *frame)
         record_thread_name(decoder->stream, thread, frame->define.detail, name);
         thread->alive = true;
     }
-    free(name);
     return 0;
 }
 
@@ -84,18 +83,14 @@ int decode_phase(struct decoder *decoder, const struct frame *frame)
                          {0}};
     for (size_t i = 0; i < MEMORY_FIELDS; i++)
         at.memory_kb[i] = max_i64(phase->memory_kb[i], UNMEASURED);
-    char *name = text_clean(frame->rest, frame->rest_size);
-    record_phase(decoder->stream, phase->ordinal, name, &at);
-    free(name);
+    record_phase(decoder->stream, phase->ordinal, frame->texts[0], &at);
     return 0;
 }
 
 int decode_mark(struct decoder *decoder, const struct frame *frame)
 {
-    char *name = text_clean(frame->rest, frame->rest_size);
-    record_mark(decoder->stream->process, name,
+    record_mark(decoder->stream->process, frame->texts[0],
                 time_in_life_ms(decoder, frame, frame->mark.time_ns));
-    free(name);
     return 0;
 }
 
@@ -181,9 +176,7 @@ int decode_process(struct decoder *decoder, const struct frame *frame)
 {
     if (!decoder->stream->is_observer || frame->process.pid == 0 || frame->process.start_ticks == 0)
         return refuse(decoder, EPROTO, "PROCESS needs an observer, a pid and its start_ticks");
-    char *name = text_clean(frame->rest, frame->rest_size);
-    model_observe(decoder->stream, &frame->process, name, frame->now_ms);
-    free(name);
+    model_observe(decoder->stream, &frame->process, frame->texts[0], frame->now_ms);
     return 0;
 }
 
@@ -192,11 +185,7 @@ int decode_notice(struct decoder *decoder, const struct frame *frame)
     size_t topic_size = strnlen(frame->rest, frame->rest_size);
     if (topic_size == 0 || topic_size == frame->rest_size)
         return refuse(decoder, EPROTO, "NOTICE needs a topic, a NUL and a message");
-    char *topic = text_clean(frame->rest, topic_size);
-    char *message = text_clean(frame->rest + topic_size + 1, frame->rest_size - topic_size - 1);
-    model_set_notice(decoder->stream->process->job, topic, message);
-    free(topic);
-    free(message);
+    model_set_notice(decoder->stream->process->job, frame->texts[0], frame->texts[1]);
     return 0;
 }
 

@@ -254,19 +254,6 @@ struct user *connections_user(struct connections *set, uint32_t uid)
     return user;
 }
 
-void connections_free(struct connections *set)
-{
-    connections_bury(set);
-    struct user *user = set->users;
-    HASH_CLEAR(hh, set->users);
-    while (user) {
-        struct user *next = user->hh.next;
-        free(user->name);
-        free(user);
-        user = next;
-    }
-}
-
 void connections_add(struct connections *set, int fd)
 {
     struct ucred peer = {.uid = (uid_t)-1};

@@ -73,8 +73,6 @@ void connections_add(struct connections *set, int fd);
 struct user *connections_user(struct connections *set, uint32_t uid);
 /* Frees those that are closed. Call it only straight from the loop. */
 void connections_bury(struct connections *set);
-/* Once the loop has run out. */
-void connections_free(struct connections *set);
 /* A commit has just taken every urgent job, and every ended one; or if it is full, all. */
 void connections_commit_began(struct connections *set, bool is_full);
 /* That commit is on disk: acknowledges what it held. */

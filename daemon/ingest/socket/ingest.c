@@ -265,13 +265,13 @@ static void expect_streams(struct ingest *ingest, const struct process *process,
     keep_scanning(ingest);
 }
 
-bool ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
+void ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
 {
     uv_loop_t *loop = ingest->clients.loop;
     struct model *model = ingest->model = ingest->clients.model;
     int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (epoll_fd < 0)
-        return log_failure("cannot watch connections: %s", strerror(errno));
+        log_fatal("cannot watch connections: %s", strerror(errno));
     ingest->connections =
         (struct connections){loop, model, epoll_fd, on_frame, on_close, .context = ingest};
     ingest->listen_fd = listen_fd;
@@ -286,7 +286,6 @@ bool ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
     for (const struct job *job = model->running; job; job = job->next)
         for (size_t i = 0; i < job->process_count; i++)
             expect_streams(ingest, job->processes[i], same_boot);
-    return true;
 }
 
 void ingest_stop(struct ingest *ingest)
@@ -301,16 +300,4 @@ void ingest_stop(struct ingest *ingest)
         job_refresh(job, REFRESH_HISTOGRAMS);
     while (ingest->clients.count > 0)
         client_destroy(ingest->clients.list[0]);
-    uv_close((uv_handle_t *)&ingest->listener, NULL);
-    uv_close((uv_handle_t *)&ingest->arrivals, NULL);
-    uv_close((uv_handle_t *)&ingest->pause, NULL);
-    uv_close((uv_handle_t *)&ingest->scan, NULL);
-    close(ingest->connections.epoll_fd);
-    close(ingest->listen_fd);
-}
-
-void ingest_free(struct ingest *ingest)
-{
-    connections_free(&ingest->connections);
-    free(ingest->clients.list);
 }

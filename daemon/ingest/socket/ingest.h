@@ -15,12 +15,11 @@ struct ingest {
 };
 
 /* Takes a listening, non-blocking socket. Processes that the model lists as running get a moment
- * to reconnect; `same_boot` says whether their pids still mean anything. It logs a failure. */
-bool ingest_start(struct ingest *ingest, int listen_fd, bool same_boot);
+ * to reconnect; `same_boot` says whether their pids still mean anything. A failure is fatal. */
+void ingest_start(struct ingest *ingest, int listen_fd, bool same_boot);
 
-/* Reads what clients have sent so far and lets go of them, leaving their jobs running. */
+/* Reads what clients have sent so far and lets go of them, leaving their jobs running. The
+ * loop must not turn again. */
 void ingest_stop(struct ingest *ingest);
-/* Once the loop has run out. */
-void ingest_free(struct ingest *ingest);
 
 #endif

@@ -71,9 +71,18 @@ static void open_history(struct history *history, struct model *into, void (*beg
     assert_non_null(history->store);
 }
 
+static void close_handle(uv_handle_t *handle, void *context)
+{
+    (void)context;
+    uv_close(handle, NULL);
+}
+
 static void close_history(struct history *history)
 {
+    while (store_is_working(history->store))
+        uv_run(&history->loop, UV_RUN_ONCE);
     store_stop(history->store);
+    uv_walk(&history->loop, close_handle, NULL);
     uv_run(&history->loop, UV_RUN_DEFAULT);
     assert_int_equal(store_close(history->store), 0);
     uv_loop_close(&history->loop);
