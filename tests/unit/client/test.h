@@ -9,6 +9,11 @@
 
 #include <cmocka.h>
 
+/* The analyzer cannot see that a failed assertion ends the test. */
+#ifdef __clang_analyzer__
+#define _assert_true(result, expression, file, line) ((result) ? (void)0 : __builtin_trap())
+#endif
+
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
 #endif

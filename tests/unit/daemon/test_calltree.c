@@ -370,6 +370,7 @@ static void test_a_path_of_regions_is_recorded_saved_and_viewed(void **state)
     assert_int_equal(paths.count, 3);
     assert_true(paths.list[0].total == 7 && paths.list[2].total == 1);
     assert_true(paths.list[1].owner == 0 && paths.list[1].self == 7 && paths.list[1].calls == 2);
+    assert_non_null(copy.nodes);
     assert_int_equal(copy.nodes[paths.list[1].node].place.flags, region);
     calltree_groups_free(&paths);
     calltree_view_free(&view);
