@@ -41,7 +41,15 @@ enum metric_kind { METRIC_LEVEL, METRIC_TOTAL };
     X(TX_BYTES, "tx_bytes", UNIT_BYTES, METRIC_TOTAL, "Sent by the machine", OWN_CODE)             \
     X(RX_PACKETS, "rx_packets", UNIT_COUNT, METRIC_TOTAL, "Packets received by the machine",       \
       OWN_CODE)                                                                                    \
-    X(TX_PACKETS, "tx_packets", UNIT_COUNT, METRIC_TOTAL, "Packets sent by the machine", OWN_CODE)
+    X(TX_PACKETS, "tx_packets", UNIT_COUNT, METRIC_TOTAL, "Packets sent by the machine", OWN_CODE) \
+    X(MINOR_FAULTS, "minor_faults", UNIT_COUNT, METRIC_TOTAL, "Minor page faults", STAT(10),       \
+      STAT_CHILDREN(11), RUSAGE(ru_minflt))                                                        \
+    X(MAJOR_FAULTS, "major_faults", UNIT_COUNT, METRIC_TOTAL, "Major page faults", STAT(12),       \
+      STAT_CHILDREN(13), RUSAGE(ru_majflt))                                                        \
+    X(VOLUNTARY_SWITCHES, "voluntary_switches", UNIT_COUNT, METRIC_TOTAL,                          \
+      "Voluntary context switches", THREADS("voluntary_ctxt_switches:"), RUSAGE(ru_nvcsw))         \
+    X(INVOLUNTARY_SWITCHES, "involuntary_switches", UNIT_COUNT, METRIC_TOTAL,                      \
+      "Involuntary context switches", THREADS("nonvoluntary_ctxt_switches:"), RUSAGE(ru_nivcsw))
 
 #define METRIC_FIELD(name, key, unit, kind, title, ...) USAGE_##name,
 #define METRIC_ROW(name, key, unit, kind, title, ...) {key, title, unit, kind},

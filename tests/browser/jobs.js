@@ -158,6 +158,7 @@ export async function aCommandUnderRunHasProcessesButNoRegions(scene) {
   await shows(page, "#processes", "sleep");
   await shows(page, "#regions", "MILLIMON_SCOPE");
   await shows(page, ".notices", "cpu method");
+  await shows(page, "#usage .grid", /Tasks.*Minor page faults.*Involuntary context switches/s);
   assert(await page.locator("#memory").isHidden());
 }
 
