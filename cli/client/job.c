@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/client/daemon.h"
 #include "cli/client/replies.h"
 #include "common/alloc.h"
+#include "proto/frames/id.h"
 
 int job_find(struct api *api, const char *filter, const char *value, struct json_digits *id)
 {
@@ -17,6 +19,20 @@ int job_find(struct api *api, const char *filter, const char *value, struct json
     if (error || id->text[0])
         return error;
     return fail(api->error, -ENOENT, "there is no such job; millimon jobs lists them");
+}
+
+int job_find_own(struct api *api, const struct own_job *own, struct json_digits *id)
+{
+    int error = job_find(api, "stream", id_format(own->stream).text, id);
+    if (error != -EINVAL)
+        return error;
+    /* The first release's daemon knows only pids, and every container has the same ones. */
+    pid_t daemon = 0;
+    if (daemon_identify(api->socket, &daemon, &(uid_t){0}) == 0 && daemon == 0)
+        return fail(api->error, -EINVAL,
+                    "the daemon at %s cannot tell jobs in pid namespaces apart; upgrade millimond",
+                    api->socket);
+    return job_find(api, "pid", format_figure("%d", own->root).text, id);
 }
 
 int job_fetch_more(struct api *api, const char *route, const char *const *query, cJSON *document)

@@ -3,12 +3,23 @@
 #define CLI_CLIENT_JOB_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "cli/client/api.h"
 #include "cli/terminal/format.h"
+#include "proto/frames/frame.h"
 
 /* The id of the newest job that a filter of /jobs lets through; -ENOENT if there is none. */
 int job_find(struct api *api, const char *filter, const char *value, struct json_digits *id);
+
+/* What `run` and `watch` know of their job before the daemon has given it an id. */
+struct own_job {
+    uint8_t stream[FRAME_ID_BYTES];
+    pid_t root;
+};
+
+/* Its id, likewise, and never another job's. `api` is open on a socket. */
+int job_find_own(struct api *api, const struct own_job *own, struct json_digits *id);
 
 /* Fetches {"report", "regions", "usage"}: the replies of those routes for one job, by default the
  * newest. The caller deletes it. */

@@ -237,7 +237,8 @@ static void introduce(struct monitor *monitor, const char *command)
     root->renamed = false;
     monitor->connections = 1;
     monitor->rank = command ? identity_rank() : -1;
-    monitor->summary = (struct summary){.socket = socket, .root_pid = root->pid};
+    monitor->summary = (struct summary){.socket = socket, .own.root = root->pid};
+    memcpy(monitor->summary.own.stream, monitor->id, FRAME_ID_BYTES);
 }
 
 /* The ranks of a launch share a job and a terminal, so the first speaks for all. */

@@ -34,7 +34,7 @@ enum {
 struct saver {
     /* Constant. */
     char pattern[PATH_MAX], folder[PATH_MAX], host[HOST_NAME_MAX + 1];
-    pid_t root;
+    struct own_job own;
     pthread_t thread;
 
     /* The thread's. */
@@ -78,11 +78,11 @@ static struct file_path file_path(const struct saver *saver)
     return path;
 }
 
-/* By pid each time, since a daemon that started afresh gives the job another id. The first success
+/* Anew each time, since a daemon that started afresh gives the job another id. The first success
  * joins the group. */
 static bool find_job(struct saver *saver, struct json_digits *id)
 {
-    if (job_find(&saver->api, "pid", format_figure("%d", saver->root).text, id) != 0)
+    if (job_find_own(&saver->api, &saver->own, id) != 0)
         return false;
     if (!saver->turns.table) {
         turns_join(&saver->turns, saver->api.socket, id->text, saver->pattern, saver->folder,
@@ -177,7 +177,7 @@ static char *add_ending(const struct saver *saver)
     struct saved saved;
     if (saver->wait_status < 0 || !saved_read(&saved, file_path(saver).text, &(struct figure){""}))
         return NULL;
-    saved_add_ending(&saved, saver->root, saver->wait_status,
+    saved_add_ending(&saved, saver->own.root, saver->wait_status,
                      clock_read_ns(CLOCK_REALTIME) / NS_PER_MS);
     char *reply = replies_ask(saved.job, "/kept");
     saved_free(&saved);
@@ -268,7 +268,8 @@ struct saver *saver_start(const char *pattern, const char *socket, pid_t root,
     struct saver *saver = alloc_zeroed(1, sizeof *saver);
     int error = api_open_socket(&saver->api, socket);
     saver->api.timeout_ms = REQUEST_MS;
-    saver->root = root;
+    saver->own.root = root;
+    memcpy(saver->own.stream, id, FRAME_ID_BYTES);
     memcpy(saver->id, id, FRAME_ID_BYTES);
     budget_init(&saver->budget, CPU_PER_MILLE, CPU_BURST_NS, clock_now_ns());
     sem_init(&saver->wanted, 0, 0);

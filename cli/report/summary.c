@@ -24,7 +24,7 @@ static int find(struct summary *summary, struct api *api, int64_t patience_ms)
         api->timeout_ms = start_ms + patience_ms - clock_now_ms();
         if (summary->job.text[0])
             break;
-        error = job_find(api, "pid", format_figure("%d", summary->root_pid).text, &summary->job);
+        error = job_find_own(api, &summary->own, &summary->job);
         if (error == -ENOENT && clock_now_ms() <= start_ms + APPEAR_MS) {
             clock_pause_ms(RETRY_MS);
             error = 0;

@@ -4,17 +4,16 @@
 #define CLI_REPORT_SUMMARY_H
 
 #include <stdbool.h>
-#include <sys/types.h>
 
 #include "cli/client/dashboard.h"
-#include "cli/client/json.h"
+#include "cli/client/job.h"
 
 /* The caller fills in the first two fields and zeroes the rest. */
 struct summary {
     const char *socket; /* for frames, as daemon_ensure gives it */
-    pid_t root_pid;
+    struct own_job own;
     bool awaits_ranks;      /* gives the job's other processes a moment to end before the report */
-    struct json_digits job; /* its id, once found: an ended job is not found by pid for long */
+    struct json_digits job; /* its id, once found: an ended job is not found for long */
 };
 
 /* Writes the job's address in the dashboard, or the front page's if the daemon does not know the

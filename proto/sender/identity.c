@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "proto/frames/id.h"
 #include "proto/sender/parse.h"
 
 #define SLURM_FIRST_RESERVED_STEP 0xfffffff0U
@@ -140,14 +141,8 @@ int32_t identity_rank(void)
 
 bool identity_family(uint8_t family[FRAME_ID_BYTES])
 {
-    static const char digits[] = "0123456789abcdef";
-    const char *text = secure_getenv(IDENTITY_FAMILY_VARIABLE);
-    if (!text || strspn(text, digits) != 2 * FRAME_ID_BYTES || text[2 * FRAME_ID_BYTES])
-        return false;
-    for (size_t i = 0; i < FRAME_ID_BYTES; i++)
-        family[i] = (uint8_t)((strchr(digits, text[2 * i]) - digits) * 16 +
-                              (strchr(digits, text[2 * i + 1]) - digits));
-    return true;
+    const char *text = identity_variable(IDENTITY_FAMILY_VARIABLE);
+    return text && id_parse(text, family);
 }
 
 bool identity_founds_family(void)

@@ -7,6 +7,8 @@ import random
 import pytest
 
 from tests.e2e import wire
+from tests.e2e.harness import parse_json
+from tests.e2e.sockets import UID_A, UID_B, acting_as, ask, connect_unix, share
 
 
 def test_jobs_are_listed_newest_first(daemon):
@@ -119,6 +121,21 @@ def test_a_pid_alone_finds_its_job(daemon):
     daemon.connect(wire.hello("newer", pid=12)).flush()
     assert daemon.json("/report", pid=11)["job"]["name"] == "older"
     assert daemon.get("/report", pid=13).status == 404
+
+
+def test_a_stream_finds_its_job_for_its_own_user_only(unstarted):
+    share(unstarted)
+    daemon, stream = unstarted.start(), b"s" * 16
+    for uid, name in (UID_A, "hers"), (UID_B, "his"):
+        with acting_as(uid):
+            daemon.connect(wire.hello(name, stream=stream, pid=2)).flush()
+            daemon.connect(wire.hello("newer", pid=2)).flush()
+    for uid, more, names in (UID_A, "", ["hers"]), (UID_B, "", ["his"]), (0, "", []), (
+            UID_A, "&job=2", []):
+        with connect_unix(daemon, uid) as connection:
+            found = parse_json(ask(connection, f"/jobs?stream={stream.hex()}{more}").body)["jobs"]
+            assert [job["name"] for job in found] == names
+    assert b"32 hexadecimal digits" in daemon.get("/jobs", stream="ab").body
 
 
 def test_the_sums_method_is_the_coarsest_among_running_jobs(daemon):

@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "proto/frames/frame.h"
+#include "proto/frames/id.h"
 
 /* The packet ends where the name does. */
 struct message {
@@ -24,9 +24,7 @@ static inline socklen_t message_address(const uint8_t family[FRAME_ID_BYTES],
                                         struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    int length = 1 + sprintf(address->sun_path + 1, "millimon-run-");
-    for (size_t i = 0; i < FRAME_ID_BYTES; i++)
-        length += sprintf(address->sun_path + length, "%02x", family[i]);
+    int length = 1 + sprintf(address->sun_path + 1, "millimon-run-%s", id_format(family).text);
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + (size_t)length);
 }
 

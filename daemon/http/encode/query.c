@@ -16,6 +16,7 @@ enum { MAX_CHOICES = 4 };
 enum kind {
     KIND_TEXT,    /* const char * */
     KIND_NUMBER,  /* uint64_t, from least to most */
+    KIND_ID,      /* the bytes of a stream's id */
     KIND_TIME,    /* int64_t */
     KIND_PERCENT, /* double */
     KIND_CHOICE,  /* unsigned: the index of the choice */
@@ -41,6 +42,7 @@ static const struct rule rules[PARAMETER_COUNT] = {
     [PARAMETER_LABEL] = {RULE("label", KIND_TEXT, label)},
     [PARAMETER_PID] = {RULE("pid", KIND_NUMBER, pid), 0, UINT32_MAX},
     [PARAMETER_RANK] = {RULE("rank", KIND_NUMBER, rank), 0, INT32_MAX},
+    [PARAMETER_STREAM] = {RULE("stream", KIND_ID, stream)},
     [PARAMETER_BIN_FORMAT] = {RULE("format", KIND_CHOICE, format), .choices = {"double", "uchar"}},
     [PARAMETER_BIN_ENCODING] = {RULE("encoding", KIND_CHOICE, encoding),
                                 .choices = {"json", "csv", "raw"}},
@@ -116,6 +118,8 @@ static bool parse_value(const struct rule *rule, const char *text, struct query 
         return true;
     case KIND_NUMBER:
         return parse_number(text, rule->least, rule->most, field);
+    case KIND_ID:
+        return id_parse(text, field);
     case KIND_TIME:
         return parse_time(text, field);
     case KIND_PERCENT:
@@ -134,6 +138,9 @@ static void describe_values(struct bytes *out, const struct rule *rule)
         break;
     case KIND_NUMBER:
         append_format(out, "a whole number from %" PRIu64 " to %" PRIu64, rule->least, rule->most);
+        break;
+    case KIND_ID:
+        append_text(out, "32 hexadecimal digits in lower case");
         break;
     case KIND_TIME:
         append_format(out, "whole Unix milliseconds, or negative for that long ago, up to %" PRId64,

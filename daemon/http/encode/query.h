@@ -5,6 +5,7 @@
 #include "common/bytes.h"
 #include "common/numbers.h"
 #include "daemon/http/encode/target.h"
+#include "proto/frames/id.h"
 
 /* Two may share a name, where routes accept different values for it. */
 enum parameter {
@@ -16,6 +17,7 @@ enum parameter {
     PARAMETER_LABEL,
     PARAMETER_PID,
     PARAMETER_RANK,
+    PARAMETER_STREAM,
     PARAMETER_BIN_FORMAT,
     PARAMETER_BIN_ENCODING,
     PARAMETER_STREAM_ENCODING,
@@ -61,6 +63,7 @@ struct query {
     uint64_t given; /* bits of enum parameter */
     const char *job, *key, *user, *suite, *host, *label, *token;
     uint64_t pid, rank;
+    uint8_t stream[FRAME_ID_BYTES];
     unsigned format, encoding;
     unsigned source;            /* SOURCE_AUTO */
     int64_t since_ms, until_ms; /* SUMMARY_UNSET; negative until query_anchor */

@@ -11,7 +11,7 @@
     "require-trusted-types-for 'script'"
 
 #define EVENTS (SELECTORS | WITH(FROM) | WITH(TO) | WITH(EVENT_LIMIT) | WITH(POINTS))
-#define JOBS (PARAMETERS_OF_JOB | WITH(PID) | WITH(JOB_LIMIT) | WITH(BEFORE))
+#define JOBS (PARAMETERS_OF_JOB | WITH(PID) | WITH(STREAM) | WITH(JOB_LIMIT) | WITH(BEFORE))
 #define BENCHMARKS                                                                                 \
     (WITH(SUITE) | WITH(HOST) | WITH(LABEL) | WITH(USER) | WITH(JOB_LIMIT) | WITH(BEFORE))
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/decimal.h"
+#include "daemon/model/jobs/by_identity.h"
 
 #define NO_SUCH_ID ((uint64_t)INT64_MAX)
 
@@ -95,6 +96,12 @@ static struct job_selector selector_of(const struct answer *answer)
         selector.name = query->job;
     else if (query->job && (selector.id == 0 || selector.id > NO_SUCH_ID))
         selector.id = NO_SUCH_ID;
+    if (query_has(query, PARAMETER_STREAM)) {
+        const struct stream *stream =
+            stream_by_identity(answer->http->model, answer->peer.uid, query->stream);
+        uint64_t id = stream ? stream->process->job->info.id : NO_SUCH_ID;
+        selector.id = !selector.id || selector.id == id ? id : NO_SUCH_ID;
+    }
     return selector;
 }
 
