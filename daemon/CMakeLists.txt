@@ -1,8 +1,11 @@
 pkg_check_modules(UV REQUIRED IMPORTED_TARGET GLOBAL libuv)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET GLOBAL sqlite3)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
+pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls>=3.0)
 
 add_library(millimond_log STATIC log.c)
+add_library(millimond_peer STATIC peer.c)
+target_link_libraries(millimond_peer PUBLIC millimond_model)
 
 folder_library(millimond_model model)
 target_link_libraries(millimond_model PUBLIC millimon_common)
@@ -15,7 +18,7 @@ target_link_libraries(millimond_store
   PUBLIC millimond_model millimond_log PkgConfig::UV PkgConfig::SQLITE)
 
 folder_library(millimond_ccs ccs)
-target_link_libraries(millimond_ccs PUBLIC millimond_model millimond_log PkgConfig::UV)
+target_link_libraries(millimond_ccs PUBLIC millimond_peer millimond_log PkgConfig::UV)
 
 add_subdirectory(web)
 # The command answers the routes of a job too, about kept reports.
@@ -27,7 +30,8 @@ folder_library(millimond_routes http ${serving})
 target_link_libraries(millimond_routes PUBLIC millimond_model PRIVATE millimon_profile)
 add_library(millimond_http STATIC ${serving})
 target_link_libraries(millimond_http
-  PUBLIC millimond_routes millimond_store PRIVATE millimond_web PkgConfig::MICROHTTPD)
+  PUBLIC millimond_routes millimond_store
+  PRIVATE millimond_peer millimond_web PkgConfig::MICROHTTPD PkgConfig::GNUTLS)
 
 add_executable(millimond files.c listeners.c main.c options.c timeline.c)
 target_link_libraries(millimond

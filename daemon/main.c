@@ -147,6 +147,7 @@ static void open_history(struct daemon *daemon, const char *folder)
     struct store_options options = {
         .folder = folder,
         .retain_days = daemon->options.retain_days,
+        .has_token = daemon->options.token_file != NULL,
         .timeline = &daemon->timeline,
         .context = daemon,
         .commit_began = on_commit_began,
@@ -218,7 +219,7 @@ int main(int argc, char **argv)
     daemon.model = model_create(&options->limits, host);
     uv_loop_init(&daemon.loop);
     if (options->token_file)
-        files_read_token(options->token_file, &daemon.http.access.token);
+        files_read_token(options->token_file, &daemon.http.access.tokens.own);
     if (options->tls_cert) {
         files_read_text(options->tls_cert, &daemon.http.tls_cert);
         files_read_text(options->tls_key, &daemon.http.tls_key);

@@ -6,6 +6,7 @@
 #include "common/alloc.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/summary.h"
+#include "daemon/peer.h"
 #include "daemon/timeline.h"
 
 #define DOUBLES_HANDLER "CkPerfSummaryCcsClientCB"
@@ -74,15 +75,17 @@ static void on_written(uv_write_t *write, int status)
 }
 
 /* The bins of all jobs since then. A reply cannot state a width, so wider ones are skipped. */
-static struct bin *read_since(struct model *model, int64_t since_ms, int64_t now_ms,
-                              struct summary *plan)
+static struct bin *read_since(struct model *model, int64_t since_ms, int64_t first_ms,
+                              int64_t now_ms, struct summary *plan)
 {
     const struct series *series = model->all->busy[SOURCE_AUTO];
     int64_t finer_ms = 0;
     while (series && series_width_ms(series, since_ms, &finer_ms) > 1 && finer_ms < INT64_MAX)
         since_ms = finer_ms;
-    struct summary_request request = {
-        .since_ms = since_ms, .until_ms = SUMMARY_UNSET, .source = SOURCE_AUTO};
+    struct summary_request request = {.since_ms = since_ms,
+                                      .until_ms = SUMMARY_UNSET,
+                                      .source = SOURCE_AUTO,
+                                      .first_ms = first_ms};
     summary_plan(model->all, NULL, &request, now_ms, plan);
     struct bin *bins = alloc_resize(NULL, plan->count + 1, sizeof *bins);
     if (plan->count > 0)
@@ -91,11 +94,11 @@ static struct bin *read_since(struct model *model, int64_t since_ms, int64_t now
 }
 
 /* One node, with a processor for each thread that was lately alive. */
-static void answer_info(struct model *model, struct bytes *out)
+static void answer_info(struct model *model, int64_t first_ms, struct bytes *out)
 {
     struct summary plan;
     int64_t now_ms = timeline_now_ms(model);
-    struct bin *bins = read_since(model, now_ms - RECENT_MS, now_ms, &plan);
+    struct bin *bins = read_since(model, now_ms - RECENT_MS, first_ms, now_ms, &plan);
     int64_t threads = (int64_t)summary_threads(&plan, bins);
     uint32_t words[] = {htonl(1), htonl((uint32_t)clamp_i64(threads, 1, INT32_MAX))};
     bytes_append(out, words, sizeof words);
@@ -103,12 +106,12 @@ static void answer_info(struct model *model, struct bytes *out)
 }
 
 /* A bin with no thread is 0 here, since Projections would plot HTTP's 255 as 127.5%. */
-static void answer_bins(struct ccs *ccs, bool as_doubles, struct bytes *out)
+static void answer_bins(struct ccs *ccs, int64_t first_ms, bool as_doubles, struct bytes *out)
 {
     struct summary plan;
     int64_t now_ms = timeline_now_ms(ccs->model);
-    struct bin *bins =
-        read_since(ccs->model, max_i64(ccs->drained_ms, now_ms - BACKLOG_MS), now_ms, &plan);
+    struct bin *bins = read_since(ccs->model, max_i64(ccs->drained_ms, now_ms - BACKLOG_MS),
+                                  first_ms, now_ms, &plan);
     for (size_t i = 0; i < plan.count; i++) {
         if (as_doubles)
             bytes_append(out, &(double){(double)bins[i].busy_ns / NS_PER_S}, sizeof(double));
@@ -124,16 +127,31 @@ static void answer_bins(struct ccs *ccs, bool as_doubles, struct bytes *out)
     free(bins);
 }
 
-/* An unknown handler gets a reply of no bytes. */
+/* From when on the caller may see the sum. A daemon's own token does not guard CCS. */
+static int64_t first_visible_ms(const struct caller *caller)
+{
+    const struct model *model = caller->ccs->model;
+    if (view_is_whole(&model->unguarded) || model->unguarded.first_job == VIEW_NEVER)
+        return 0;
+    int fd = -1;
+    uint32_t uid = PEER_UNKNOWN;
+    uv_fileno((const uv_handle_t *)&caller->socket, &fd);
+    peer_find_uid(fd, &uid);
+    return peer_view(model, uid).first_ms;
+}
+
+/* An unknown handler gets a reply of no bytes, and so does a caller who may see nothing. */
 static void answer(struct caller *caller)
 {
     char name[NAME_BYTES + 1] = "";
     memcpy(name, caller->request.handler, NAME_BYTES);
     bool as_doubles = strcmp(name, DOUBLES_HANDLER) == 0;
-    if (strcmp(name, "ccs_getinfo") == 0)
-        answer_info(caller->ccs->model, &caller->reply);
-    else if (as_doubles || strcmp(name, DOUBLES_HANDLER " uchar") == 0)
-        answer_bins(caller->ccs, as_doubles, &caller->reply);
+    bool wants_bins = as_doubles || strcmp(name, DOUBLES_HANDLER " uchar") == 0;
+    int64_t first_ms = first_visible_ms(caller);
+    if (first_ms != VIEW_NEVER && strcmp(name, "ccs_getinfo") == 0)
+        answer_info(caller->ccs->model, first_ms, &caller->reply);
+    else if (first_ms != VIEW_NEVER && wants_bins)
+        answer_bins(caller->ccs, first_ms, as_doubles, &caller->reply);
     else
         caller->ccs->model->counters.ccs_requests_refused++;
     caller->reply_bytes = htonl((uint32_t)caller->reply.size);

@@ -76,7 +76,7 @@ struct listing {
 /* Each filter is optional, but an index serves only the one that a statement names outright. */
 #define LIST_RESULTS(indexed)                                                                      \
     "SELECT id, uid, user, data FROM benchmarks WHERE " indexed "id < ?1"                          \
-    " AND (?2 IS NULL OR uid = ?2) AND (?3 IS NULL OR user = ?3) AND (?4 IS NULL OR suite = ?4)"   \
+    " AND (uid = ?2 OR id >= ?7) AND (?3 IS NULL OR user = ?3) AND (?4 IS NULL OR suite = ?4)"     \
     " AND (?5 IS NULL OR host = ?5) AND (?6 IS NULL OR label = ?6) ORDER BY id DESC"
 
 static void read_page(struct store *store, void *task)
@@ -84,12 +84,13 @@ static void read_page(struct store *store, void *task)
     struct listing *listing = task;
     const struct benchmark_selector *selector = &listing->selector;
     const char *sql = selector->suite ? LIST_RESULTS("suite = ?4 AND ") : LIST_RESULTS("");
-    sqlite3_stmt *row =
-        database_select(&store->database, selector->by_uid ? LIST_RESULTS("uid = ?2 AND ") : sql,
-                        VALUES(integer_value((int64_t)selector->before),
-                               optional_value(selector->by_uid, selector->uid),
-                               text_value(selector->user), text_value(selector->suite),
-                               text_value(selector->host), text_value(selector->label)));
+    sql = selector->view.first_benchmark == VIEW_NEVER ? LIST_RESULTS("uid = ?2 AND ") : sql;
+    sqlite3_stmt *row = database_select(
+        &store->database, sql,
+        VALUES(integer_value((int64_t)selector->before), integer_value(selector->view.uid),
+               text_value(selector->user), text_value(selector->suite), text_value(selector->host),
+               text_value(selector->label),
+               integer_value((int64_t)selector->view.first_benchmark)));
     for (size_t bytes = 0; database_next(&store->database, row);) {
         listing->more = listing->count == selector->limit || bytes > PAGE_BYTES;
         if (listing->more)

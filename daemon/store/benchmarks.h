@@ -3,6 +3,7 @@
 #define STORE_BENCHMARKS_H
 
 #include "daemon/model/format/benchmark.h"
+#include "daemon/model/jobs/view.h"
 
 struct store;
 
@@ -14,8 +15,7 @@ void store_add_benchmark(struct store *store, const struct benchmark *benchmark,
 /* As with jobs, results match if they have everything that is set. */
 struct benchmark_selector {
     const char *suite, *host, *label, *user;
-    bool by_uid;
-    uint32_t uid;
+    struct view view;
     uint64_t before; /* ids are below this, which is at most INT64_MAX */
     size_t limit;    /* at least 1 */
 };

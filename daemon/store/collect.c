@@ -84,8 +84,10 @@ static void collect_listing(struct bytes *batch, struct job *job)
                           listed->start_ms == life->start_ms))
         return;
     database_defer(batch,
-                   "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-                   " SET state = ?7, start_ms = ?8, end_ms = ?9, exit_code = ?10, signal = ?11",
+                   "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
+                   " ON CONFLICT DO UPDATE"
+                   " SET state = ?7, start_ms = ?8, end_ms = ?9, exit_code = ?10, signal = ?11,"
+                   " bytes = NULL",
                    VALUES(integer_value((int64_t)info->id), integer_value(info->uid),
                           text_value(info->user), text_value(info->host), text_value(info->name),
                           text_value(info->key), integer_value(life->state),
@@ -209,11 +211,15 @@ static void collect_running(struct collector *collector, struct job *job, bool i
 static void collect_state(struct store *store, int64_t now_ms)
 {
     const struct timeline *timeline = store->options.timeline;
+    const struct view *unguarded = &store->model->unguarded;
     int64_t next_job = (int64_t)store->model->next_job_id + (store->stopping ? 0 : JOB_ID_RESERVE);
-    database_defer(&store->batch, "REPLACE INTO state VALUES (1, ?, ?, ?, ?, ?, ?)",
+    database_defer(&store->batch, "REPLACE INTO state VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                    VALUES(text_value(timeline->boot_id), integer_value(timeline->offset_ms),
                           integer_value(timeline->suspended_ms), integer_value(now_ms),
-                          integer_value(next_job), integer_value(store->next_log)));
+                          integer_value(next_job), integer_value(store->next_log),
+                          integer_value((int64_t)unguarded->first_job),
+                          integer_value((int64_t)unguarded->first_benchmark),
+                          integer_value(unguarded->first_ms)));
 }
 
 static struct collector *collector_create(struct store *store)

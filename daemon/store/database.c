@@ -57,8 +57,15 @@ static const char *const schema_steps[] = {
     "CREATE TRIGGER delete_job AFTER DELETE ON jobs BEGIN"
     " DELETE FROM saves WHERE job = old.id; DELETE FROM chunks WHERE job = old.id; END;",
 
-    /* Version 2 has the same tables, and saves of tagged sections; see load.c. */
-    "",
+    /* Version 2 has saves of tagged sections; see load.c. */
+
+    /* Where the part of the history begins that no token guards; see guard.h. */
+    "ALTER TABLE state ADD COLUMN open_job INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE state ADD COLUMN open_benchmark INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE state ADD COLUMN open_ms INTEGER NOT NULL DEFAULT 0;"
+
+    /* What an ended job takes up; null until retention has needed to know. */
+    "ALTER TABLE jobs ADD COLUMN bytes INTEGER;",
 };
 
 enum { SCHEMA_VERSION = sizeof schema_steps / sizeof schema_steps[0] };

@@ -39,7 +39,7 @@ static bool text_matches(const char *wanted, const char *text)
 static bool matches(const struct job_selector *selector, const struct job_info *info)
 {
     return (selector->id == 0 || selector->id == info->id) &&
-           (!selector->by_uid || selector->uid == info->uid) &&
+           view_shows_job(&selector->view, info->id, info->uid) &&
            text_matches(selector->name, info->name) && text_matches(selector->key, info->key) &&
            text_matches(selector->user, info->user);
 }
@@ -125,20 +125,20 @@ static struct value id_value(uint64_t id)
 /* Each filter is optional, but an index serves only the one that a statement names outright. */
 #define LIST(indexed)                                                                              \
     "SELECT " JOB_COLUMNS " FROM jobs WHERE " indexed "id > ?1 AND id < ?2"                        \
-    " AND (?3 IS NULL OR name = ?3) AND (?4 IS NULL OR key = ?4) AND (?5 IS NULL OR uid = ?5)"     \
+    " AND (?3 IS NULL OR name = ?3) AND (?4 IS NULL OR key = ?4) AND (uid = ?5 OR id >= ?8)"       \
     " AND (?6 IS NULL OR user = ?6) ORDER BY id DESC LIMIT ?7"
 
 static sqlite3_stmt *select_jobs(struct database *database, const struct search *search)
 {
     const struct job_selector *selector = &search->selector;
-    const char *sql = selector->by_uid ? LIST("uid = ?5 AND ") : LIST("");
+    const char *sql = selector->view.first_job == VIEW_NEVER ? LIST("uid = ?5 AND ") : LIST("");
     sql = selector->name ? LIST("name = ?3 AND ") : sql;
     sql = selector->key ? LIST("key = ?4 AND ") : sql;
     return database_select(database, sql,
                            VALUES(id_value(search->after), id_value(search->before),
                                   text_value(selector->name), text_value(selector->key),
-                                  optional_value(selector->by_uid, selector->uid),
-                                  text_value(selector->user), id_value(search->limit)));
+                                  integer_value(selector->view.uid), text_value(selector->user),
+                                  id_value(search->limit), id_value(selector->view.first_job)));
 }
 
 static void hand_over(struct store *store, struct job *job, store_job_callback *callback,

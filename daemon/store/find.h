@@ -8,8 +8,7 @@
 struct job_selector {
     uint64_t id; /* 0: any */
     const char *name, *key, *user;
-    bool by_uid;
-    uint32_t uid;
+    struct view view;
     /* A pid means nothing for long, so only jobs in memory match it. If none does, a request for
      * one job goes on without it. */
     bool by_pid;

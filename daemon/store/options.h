@@ -7,6 +7,7 @@
 struct store_options {
     const char *folder; /* exists, and is this daemon's alone */
     uint64_t retain_days;
+    bool has_token;
     /* Filled by store_open, and from then on the owner's to keep current. */
     struct timeline *timeline;
 

@@ -7,6 +7,7 @@
 
 #include "daemon/log.h"
 #include "daemon/store/collect.h"
+#include "daemon/store/guard.h"
 #include "daemon/store/load.h"
 #include "daemon/store/retention.h"
 
@@ -74,6 +75,7 @@ static void finish_commit(struct store *store, void *task, int status)
         store->options.commit_ended(store->options.context);
     if (store->is_full || status != 0) {
         cache_evict(store);
+        guard_review(store->model);
         retention_consider(store);
     } else if (size >= LARGE_COMMIT_BYTES) {
         /* A second of a fast client's rows would leave its digests strewn over many megabytes. */
@@ -127,6 +129,7 @@ struct store *store_open(uv_loop_t *loop, struct model *model, const struct stor
     snprintf(store->path, sizeof store->path, "%s/history.db", options->folder);
     database_open(&store->database, store->path);
     load_history(store);
+    guard_load(store);
     database_accept(&store->database);
     if (store->database.error[0]) {
         log_line(LOG_ERR, "cannot use %s: %s%s", store->path, store->database.error,
@@ -145,6 +148,7 @@ struct store *store_open(uv_loop_t *loop, struct model *model, const struct stor
 
 void store_start(struct store *store)
 {
+    guard_review(store->model);
     store->model->all->changed = true;
     store->is_full = true;
     while (!collect_changes(store))

@@ -169,6 +169,7 @@ class Daemon:
         self.folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mm-")))
         self.socket = self.folder / "ingest.sock"
         self.program: object = "millimond"
+        self.wrapped: Sequence[object] = ()  # what follows a program that starts the daemon
         self.flags = flags
         self.env = dict(env or {})
         self.port = 0
@@ -203,10 +204,10 @@ class Daemon:
 
     def start(self, *flags: object) -> "Daemon":
         self._process = self.spawn(
-            self.program, "--listen", "127.0.0.1:0", *self.flags, *flags, **self.env)
+            self.program, *self.wrapped, "--listen", "127.0.0.1:0", *self.flags, *flags, **self.env)
         self._process.may_print_errors = True
         address, _, port = self._process.read_line().rpartition(":")
-        assert address == "listening on http://127.0.0.1"
+        assert address in ("listening on http://127.0.0.1", "listening on http://[::1]")
         self.port = int(port)
         return self
 

@@ -15,6 +15,8 @@ from tests.e2e.sockets import UID_A, UID_B, acting_as, ask, connect_unix, share
 
 TOKEN = "correct-horse-battery-staple"
 ORIGIN = "https://dashboard.test"
+JOB_ROUTES = ("/summary", "/stream", "/report", "/events", "/regions", "/threads", "/usage",
+              "/profile", "/memo", "/kept")
 
 
 def token_flags(daemon):
@@ -61,6 +63,18 @@ def test_a_wrong_token_is_refused(guarded):
         reply = guarded.get("/jobs", **way)
         assert reply.status == 401 and reply.headers["WWW-Authenticate"].startswith("Basic"), way
     assert guarded.json("/status", token=TOKEN)["counters"]["http_requests_denied"] == len(wrong)
+
+
+@pytest.mark.parametrize("other", [
+    'prefs={"a": 1, "b": [2]}', "no-value", "a=b c", 'open="quote', "=", "é=é", "a=1;b=2;",
+    "a\\=\\", "millimon_PORT=stale", "millimon_PORT0=1"])
+def test_another_application_s_cookie_does_no_harm(guarded, other):
+    other = other.replace("PORT", str(guarded.port))
+    for value in TOKEN, f'"{TOKEN}"':
+        own = f"millimon_{guarded.port}={value}"
+        for header in f"{other}; {own}", f"{own}; {other}", f"{other};{own};{other}":
+            assert guarded.get("/jobs", headers={"Cookie": header}).status == 200, header
+    assert guarded.get("/jobs", headers={"Cookie": other}).status == 401
 
 
 def test_only_health_is_public(guarded):
@@ -154,7 +168,6 @@ def test_a_token_limits_each_user_to_their_own_jobs(guarded):
     assert seen_by(guarded, UID_B, "/jobs")["jobs"] == []
     assert seen_by(guarded, UID_B, "/summary?wait_ms=200")["values"] == []
     assert seen_by(guarded, UID_A, "/summary?wait_ms=10000")["values"]
-    for route in ("/summary", "/stream", "/report", "/events", "/regions", "/threads", "/usage",
-                  "/profile", "/memo"):
+    for route in JOB_ROUTES:
         for query in "job=first", f"job={job['id']}", f"user={job['user']}":
             assert "no job" in seen_by(guarded, UID_B, f"{route}?{query}")["error"]

@@ -240,6 +240,10 @@ def test_the_main_job_stays_inside_the_sandbox(manager, unstarted):
     if subprocess.run(["strace", "-o", os.devnull, "true"]).returncode != 0:
         pytest.skip("ptrace is not allowed here")
     trace = unstarted.folder / "trace"
+    # After a token, the daemon also asks the kernel who its TCP peers are.
+    (unstarted.folder / "token").write_text("secret\n")
+    manager.start(MILLIMON_TOKEN_FILE=str(unstarted.folder / "token"))
+    manager.stop()
     # -D keeps the daemon as the direct child, which the signal and the exit status need.
     manager.start("strace", "-D", "-f", "-o", trace, WATCHDOG_USEC="1000000")
     assert unstarted.spawn("hello").wait() == 0

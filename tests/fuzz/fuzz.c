@@ -56,10 +56,10 @@ static void read_bins(const struct series *series, const struct summary *plan)
 static void examine_summary(struct job *job, const struct process *process, int64_t now_ms)
 {
     const struct summary_request requests[] = {
-        {SUMMARY_UNSET, SUMMARY_UNSET, 0, 0, SOURCE_AUTO},
-        {SUMMARY_UNSET, SUMMARY_UNSET, 0, POINTS, SOURCE_REGIONS},
-        {0, SUMMARY_MAX_MS, 0, POINTS, SOURCE_CPU},
-        {now_ms - 5000, now_ms, 250, 0, SOURCE_AUTO},
+        {SUMMARY_UNSET, SUMMARY_UNSET, 0, 0, SOURCE_AUTO, 0},
+        {SUMMARY_UNSET, SUMMARY_UNSET, 0, POINTS, SOURCE_REGIONS, 0},
+        {0, SUMMARY_MAX_MS, 0, POINTS, SOURCE_CPU, 0},
+        {now_ms - 5000, now_ms, 250, 0, SOURCE_AUTO, 0},
     };
     for (size_t i = 0; i < sizeof requests / sizeof requests[0]; i++) {
         struct summary plan;
@@ -71,7 +71,7 @@ static void examine_summary(struct job *job, const struct process *process, int6
 
 static void examine_threads(const struct process *process)
 {
-    struct summary_request request = {SUMMARY_UNSET, SUMMARY_UNSET, 0, POINTS, SOURCE_AUTO};
+    struct summary_request request = {SUMMARY_UNSET, SUMMARY_UNSET, 0, POINTS, SOURCE_AUTO, 0};
     struct summary plan;
     size_t count = 0;
     struct row *rows = summary_rows(process->job, process, &count);

@@ -121,6 +121,8 @@ static struct summary plan_of(const struct question *question)
 {
     struct summary_request request = bins_request(question->query);
     struct summary plan;
+    if (question->job == question->model->all)
+        request.first_ms = question->view.first_ms;
     if (question->job) {
         summary_plan(question->job, question->process, &request, question->now_ms, &plan);
         return plan;

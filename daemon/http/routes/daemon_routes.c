@@ -24,6 +24,7 @@ static const struct route own_routes[] = {
     {ROUTE("/benchmarks", answer_benchmarks, SUBJECT_BENCHMARKS, BENCHMARKS)},
     {ROUTE("/metrics", answer_metrics, SUBJECT_NONE, 0)},
     {ROUTE("/status", answer_status, SUBJECT_NONE, 0)},
+    {ROUTE("/token", answer_token, SUBJECT_TOKEN, 0)},
     {ROUTE("/healthz", answer_health, SUBJECT_NONE, 0), .is_public = true},
     {0},
 };

@@ -166,8 +166,7 @@ int answer_metrics(const struct question *question, struct reply *reply)
 {
     struct bytes *out = &reply->body;
     struct scrape_page page;
-    scrape_page_build(&page, question->model, question->own_only ? &question->uid : NULL,
-                      question->now_ms);
+    scrape_page_build(&page, question->model, question->view, question->now_ms);
     for (;; out->size = 0) {
         append_jobs(out, &page);
         append_daemon(out, question, page.omitted);

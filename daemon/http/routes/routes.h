@@ -15,8 +15,7 @@ struct question {
     struct model *model;
     const struct store *store;
     const char *url;
-    bool own_only; /* the caller may see only the jobs of `uid` */
-    uint32_t uid;
+    struct view view; /* the caller's */
     int64_t now_ms;
     size_t max_bytes; /* of the reply */
 
@@ -25,6 +24,7 @@ struct question {
     const struct job_info *jobs;
     size_t job_count;
     const struct benchmark_page *benchmarks;
+    const char *token;
 };
 
 /* Completes the reply and returns 0. Or returns -EAGAIN, as passed up from model/events.h, to be
@@ -39,6 +39,7 @@ enum subject {
     SUBJECT_BINS, /* one job, by default the sum; NULL if the caller has none yet. Sets progress. */
     SUBJECT_JOBS, /* a page of jobs, and one more if there is one */
     SUBJECT_BENCHMARKS,
+    SUBJECT_TOKEN, /* the one that shows the caller over TCP what they see here; may be NULL */
 };
 
 struct route {
@@ -82,6 +83,6 @@ static inline bool process_has_events(const struct process *process)
 
 route_function answer_benchmarks, answer_event, answer_events, answer_health, answer_jobs,
     answer_kept, answer_memo, answer_metrics, answer_perfmonmt, answer_profile, answer_regions,
-    answer_report, answer_status, answer_summary, answer_threads, answer_usage;
+    answer_report, answer_status, answer_summary, answer_threads, answer_token, answer_usage;
 
 #endif

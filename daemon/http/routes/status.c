@@ -1,4 +1,4 @@
-/* /status and /healthz */
+/* /status, /token and /healthz */
 #include "daemon/http/routes/routes.h"
 #include "daemon/model/jobs/summary.h"
 #include "daemon/store/store.h"
@@ -66,6 +66,13 @@ int answer_status(const struct question *question, struct reply *reply)
     json_set(object, "store", store_json(question->store));
     json_set(object, "limits", limits_json(&model->limits));
     json_set(object, "counters", counters_json(&model->counters));
+    return reply_json(reply, object);
+}
+
+int answer_token(const struct question *question, struct reply *reply)
+{
+    cJSON *object = json_object();
+    json_set(object, "token", json_text(question->token));
     return reply_json(reply, object);
 }
 

@@ -4,9 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
-
-#include "common/decimal.h"
 
 #define EXPOSED_HEADERS                                                                            \
     "Millimon-Format, Millimon-Source, Millimon-Start-Ms, Millimon-Next-Ms, Millimon-Now-Ms, "     \
@@ -35,79 +32,17 @@ bool access_is_loopback_host(const char *host)
            (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
 }
 
-bool access_is_limited(const struct access *access, struct peer peer)
-{
-    return access->token && peer.local && peer.uid != 0 && peer.uid != geteuid();
-}
-
 static const char *header(struct MHD_Connection *connection, const char *name)
 {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-/* The time taken depends on the guess's length, never on how much of it is right. */
-static bool is_token(const char *token, const char *guess)
-{
-    if (!guess)
-        return false;
-    size_t token_size = strlen(token) + 1, guess_size = strlen(guess) + 1;
-    volatile unsigned difference = token_size != guess_size;
-    for (size_t i = 0; i < guess_size; i++)
-        difference |= (unsigned char)guess[i] ^ (unsigned char)token[i % token_size];
-    return difference == 0;
-}
-
-static bool has_bearer(const char *token, struct MHD_Connection *connection)
-{
-    static const char scheme[] = "Bearer ";
-    const char *value = header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
-    if (!value || strncasecmp(value, scheme, strlen(scheme)) != 0)
-        return false;
-    value += strlen(scheme);
-    return is_token(token, value + strspn(value, " "));
-}
-
-static bool has_password(const char *token, struct MHD_Connection *connection)
-{
-    char *password = NULL;
-    char *user = MHD_basic_auth_get_username_password(connection, &password);
-    bool right = user && is_token(token, password);
-    MHD_free(user);
-    MHD_free(password);
-    return right;
-}
-
-void access_prepare(struct access *access, const char *port, bool tls)
-{
-    access->tls = tls;
-    snprintf(access->cookie_name, sizeof access->cookie_name, "millimon_%s", port);
-    for (const char *at = access->token; at && *at; at++) {
-        char text[sizeof "%00"] = {*at};
-        if (strchr("\"%,;\\", *at))
-            snprintf(text, sizeof text, "%%%02X", (unsigned char)*at);
-        append_text(&access->cookie_value, text);
-    }
-    bytes_append(&access->cookie_value, "", 1);
-}
-
-static bool has_token(const struct access *access, struct MHD_Connection *connection,
-                      const struct target *target)
-{
-    const struct piece *argument = target_find(target, "token");
-    const char *cookie =
-        MHD_lookup_connection_value(connection, MHD_COOKIE_KIND, access->cookie_name);
-    return has_bearer(access->token, connection) || has_password(access->token, connection) ||
-           is_token((const char *)access->cookie_value.data, cookie) ||
-           is_token(access->token, cookie) ||
-           (argument && !piece_holds_nul(*argument) && is_token(access->token, argument->text));
-}
-
-bool access_admit(const struct access *access, struct peer peer, struct MHD_Connection *connection,
+bool access_admit(const struct access *access, struct peer *peer, struct MHD_Connection *connection,
                   const struct target *target, const struct route *route, struct reply *reply)
 {
-    if (peer.local)
+    if (peer->local)
         return true;
-    if (!access->token) {
+    if (!access->tokens.own) {
         /* A page can point its own name at loopback, but a browser still sends that name. */
         const char *host = header(connection, MHD_HTTP_HEADER_HOST);
         if (!host || access_is_loopback_host(host))
@@ -117,7 +52,8 @@ bool access_admit(const struct access *access, struct peer peer, struct MHD_Conn
                     "other names need a daemon with --token-file");
         return false;
     }
-    if ((route && route->is_public) || has_token(access, connection, target))
+    peer->uid = tokens_find(&access->tokens, connection, target);
+    if (peer->uid != PEER_UNKNOWN || (route && route->is_public))
         return true;
     reply_error(reply, STATUS_UNAUTHORIZED,
                 "the token is missing or wrong; send it as 'Authorization: Bearer TOKEN', "
@@ -131,11 +67,14 @@ bool access_sign_in(const struct access *access, const struct query *query, stru
     if (!query->token || strcmp(query->path, "/") != 0)
         return false;
     /* The caller may have been admitted without knowing the token, and must not learn it here. */
-    if (access->token && is_token(access->token, query->token)) {
+    const struct tokens *tokens = &access->tokens;
+    uint32_t uid = tokens_identify(tokens, query->token);
+    if (uid != PEER_UNKNOWN) {
         char cookie[COOKIE_MAX_BYTES];
         /* With no Path, it holds for the prefix under which the browser sees the daemon. */
-        snprintf(cookie, sizeof cookie, "%s=%s; HttpOnly; SameSite=Strict%s", access->cookie_name,
-                 access->cookie_value.data, access->tls ? "; Secure" : "");
+        snprintf(cookie, sizeof cookie, "%s=%s; HttpOnly; SameSite=Strict%s", tokens->cookie_name,
+                 uid == 0 ? (const char *)tokens->cookie_value.data : query->token,
+                 access->tls ? "; Secure" : "");
         reply_header(reply, MHD_HTTP_HEADER_SET_COOKIE, cookie);
     }
     reply->status = STATUS_SEE_OTHER;

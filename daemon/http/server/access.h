@@ -5,33 +5,27 @@
 #include <microhttpd.h>
 
 #include "daemon/http/routes/routes.h"
+#include "daemon/http/server/tokens.h"
+#include "daemon/peer.h"
 
 struct access {
-    char *token;             /* NULL if not set */
-    const char *cors_origin; /* likewise */
+    struct tokens tokens;
+    const char *cors_origin; /* NULL if not set */
     bool tls;
-    /* Browsers share cookies between the ports of a host, so the name holds the port. */
-    char cookie_name[sizeof "millimon_65535"];
-    struct bytes cookie_value; /* the token, percent-encoded where a cookie needs that */
 };
 
-/* The other end of a connection. */
+/* Who asks. */
 struct peer {
-    bool local; /* on the Unix socket; only then is the uid known */
-    uint32_t uid;
+    bool local;   /* on the Unix socket */
+    uint32_t uid; /* from the kernel or from a token; may be PEER_UNKNOWN */
 };
-
-/* Derives the rest from the token and the origin. */
-void access_prepare(struct access *access, const char *port, bool tls);
 
 /* Whether a Host header is localhost or a loopback address, with or without a port. */
 bool access_is_loopback_host(const char *host);
 
-/* Whether the peer sees its own jobs only. */
-bool access_is_limited(const struct access *access, struct peer peer);
-
-/* Checks the host and the token. False if it filled the reply with a refusal. */
-bool access_admit(const struct access *access, struct peer peer, struct MHD_Connection *connection,
+/* Checks the host or the token, which then says who the peer is. False if it filled the reply with
+ * a refusal. */
+bool access_admit(const struct access *access, struct peer *peer, struct MHD_Connection *connection,
                   const struct target *target, const struct route *route, struct reply *reply);
 
 /* True if this is the dashboard's address with token=, and then fills the reply: a cookie, and a

@@ -18,6 +18,11 @@ static void finish(struct answer *answer)
     answer->done(answer->context);
 }
 
+static struct view view_of(const struct answer *answer)
+{
+    return peer_view(answer->http->model, answer->peer.uid);
+}
+
 /* Returns 0 with the reply complete, or -EAGAIN. */
 static int call_route(struct answer *answer, struct question *question)
 {
@@ -27,8 +32,7 @@ static int call_route(struct answer *answer, struct question *question)
     question->model = model;
     question->store = answer->http->store;
     question->url = answer->http->url;
-    question->own_only = access_is_limited(&answer->http->access, answer->peer);
-    question->uid = answer->peer.uid;
+    question->view = view_of(answer);
     question->now_ms = timeline_now_ms(model);
     query_anchor(&answer->query, question->now_ms);
     /* cJSON counts in ints. */
@@ -85,8 +89,7 @@ static struct job_selector selector_of(const struct answer *answer)
     struct job_selector selector = {
         .key = query->key,
         .user = query->user,
-        .by_uid = answer->own_first || access_is_limited(&answer->http->access, answer->peer),
-        .uid = answer->peer.uid,
+        .view = answer->own_first ? view_of_own(answer->peer.uid) : view_of(answer),
         .by_pid = query_has(query, PARAMETER_PID),
         .pid = (uint32_t)query->pid,
     };
@@ -157,32 +160,47 @@ static void ask_for_benchmarks(struct answer *answer)
         .host = query->host,
         .label = query->label,
         .user = query->user,
-        .by_uid = access_is_limited(&answer->http->access, answer->peer),
-        .uid = answer->peer.uid,
+        .view = view_of(answer),
         .before = query->before,
         .limit = query->limit ? query->limit : JOBS_DEFAULT_LIMIT,
     };
     store_list_benchmarks(answer->http->store, &selector, on_benchmarks, answer);
 }
 
+/* Never over TCP, where a page could read what its HttpOnly cookie holds. */
+static void tell_token(struct answer *answer, const struct view *view)
+{
+    const struct tokens *tokens = &answer->http->access.tokens;
+    struct question question = {.token = answer->peer.local ? tokens->own : NULL};
+    struct user_token token;
+    if (question.token && !view_is_whole(view)) {
+        token = tokens_of_user(tokens, view->uid);
+        question.token = token.text;
+    }
+    call_route(answer, &question);
+    finish(answer);
+}
+
 void answer_ask(struct answer *answer)
 {
     struct http *http = answer->http;
     enum subject subject = answer->route->subject;
-    bool limited = access_is_limited(&http->access, answer->peer);
+    struct view view = view_of(answer);
     answer->pending = true;
     if (subject == SUBJECT_JOBS) {
         ask_for_jobs(answer);
     } else if (subject == SUBJECT_BENCHMARKS) {
         ask_for_benchmarks(answer);
+    } else if (subject == SUBJECT_TOKEN) {
+        tell_token(answer, &view);
     } else if (subject == SUBJECT_NONE ||
-               (subject == SUBJECT_BINS && !selects(answer) && !limited)) {
+               (subject == SUBJECT_BINS && !selects(answer) && view.first_ms != VIEW_NEVER)) {
         call_route(answer,
                    &(struct question){.job = subject == SUBJECT_BINS ? http->model->all : NULL});
         finish(answer);
     } else {
-        answer->own_first = answer->peer.local && !limited && answer->job_id == 0 &&
-                            !(answer->query.given & PARAMETERS_OF_JOB);
+        answer->own_first = answer->peer.local && view.first_job != VIEW_NEVER &&
+                            answer->job_id == 0 && !(answer->query.given & PARAMETERS_OF_JOB);
         struct job_selector selector = selector_of(answer);
         store_with_job(http->store, &selector, on_job, answer);
     }

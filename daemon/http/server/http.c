@@ -31,6 +31,7 @@ struct server {
     struct http_connection *connections; /* a utlist list */
     size_t connection_count;
     struct peer joining; /* during MHD_add_connection, which takes no context */
+    bool has_warned;     /* that a peer's user could not be found */
 
     /* At its own limit libmicrohttpd would leave connections waiting, and it cannot tell users
      * apart. So they are accepted here. */
@@ -96,15 +97,34 @@ static bool has_room(const struct server *server, struct peer peer)
     return held == 0 || held < limit / USER_SHARE;
 }
 
+/* Sets `joining`. False if that failed for a cause that may pass. */
+static bool identify(struct server *server, int fd)
+{
+    server->joining = (struct peer){server->local, PEER_UNKNOWN};
+    if (server->local) {
+        struct ucred user = {0};
+        int status = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &(socklen_t){sizeof user});
+        server->joining.uid = user.uid;
+        return status == 0;
+    }
+    if (server->http->access.tokens.own || view_is_whole(&server->http->model->unguarded))
+        return true;
+    int error = peer_find_uid(fd, &server->joining.uid);
+    if (error == -EMFILE || error == -ENFILE)
+        return false;
+    if (error && !server->has_warned)
+        log_line(LOG_WARNING,
+                 "cannot tell which user made a TCP connection (sock_diag: %s), so it is not shown "
+                 "what was recorded behind a token; use the Unix socket, or --token-file",
+                 strerror(-error));
+    server->has_warned |= error != 0;
+    return true;
+}
+
 /* Takes the descriptor and returns true, or leaves it to be refused. */
 static bool admit(struct server *server, int fd, const struct sockaddr *address, socklen_t size)
 {
-    struct ucred user = {0};
-    if (server->local &&
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &(socklen_t){sizeof user}) < 0)
-        return false;
-    server->joining = (struct peer){server->local, user.uid};
-    if (!has_room(server, server->joining))
+    if (!identify(server, fd) || !has_room(server, server->joining))
         return false;
     /* It takes the descriptor even when it fails. */
     if (MHD_add_connection(server->daemon, fd, address, size) != MHD_YES)
@@ -319,7 +339,8 @@ static void start_server(struct http *http, int fd, bool local)
 
 void http_start(struct http *http, int tcp_fd, int unix_fd)
 {
-    access_prepare(&http->access, strrchr(http->url, ':') + 1, http->tls_cert != NULL);
+    http->access.tls = http->tls_cert != NULL;
+    tokens_prepare(&http->access.tokens, strrchr(http->url, ':') + 1);
     uv_timer_init(http->loop, &http->tick);
     http->tick.data = http;
     start_server(http, tcp_fd, false);

@@ -228,9 +228,10 @@ static struct MHD_Response *take_body(struct reply *reply)
     return response;
 }
 
-static struct recent *slot_of(struct http *http, const char *target)
+static struct recent *slot_of(struct http *http, const struct recent *recent)
 {
-    return &http->recent[XXH3_64bits(target, strlen(target)) % RECENT_SLOTS];
+    uint64_t hash = XXH3_64bits(recent->target, strlen(recent->target)) + recent->viewer;
+    return &http->recent[hash % RECENT_SLOTS];
 }
 
 /* Frees what the slot held. */
@@ -273,7 +274,7 @@ static enum MHD_Result send_reply(struct request *request)
     sent.response = response;
     request->shared.target = NULL;
     if (sent.target && reply->status == STATUS_OK && body_bytes <= RECENT_MAX_BODY_BYTES)
-        recent_replace(slot_of(connection->http, sent.target), sent);
+        recent_replace(slot_of(connection->http, &sent), sent);
     else
         recent_replace(&sent, (struct recent){0});
     return result;
@@ -302,7 +303,7 @@ static bool read_headers(struct request *request)
     return true;
 }
 
-/* Everyone on TCP sees the same, which is not so on the Unix socket. */
+/* Not on the Unix socket, where the default job is another. */
 static bool may_share(const struct request *request)
 {
     const struct http_connection *connection = request->connection;
@@ -326,7 +327,7 @@ static bool prepare(struct request *request, const char *method)
     struct target target;
     target_split(request->target, &target);
     answer->route = daemon_routes_find(target.path);
-    if (!access_admit(&http->access, connection->peer, connection->handle, &target, answer->route,
+    if (!access_admit(&http->access, &answer->peer, connection->handle, &target, answer->route,
                       reply)) {
         http->model->counters.http_requests_denied++;
         return false;
@@ -356,10 +357,16 @@ static struct MHD_Response *find_recent(struct request *request)
         recent_replace(asked, (struct recent){0});
     if (!asked->target)
         return NULL;
-    *asked = (struct recent){asked->target, timeline_now_ms(http->model), http->model->next_job_id,
-                             http->model->running_processes, NULL};
-    const struct recent *held = slot_of(http, asked->target);
-    bool fresh = held->target && asked->asked_ms - held->asked_ms < RECENT_FRESH_MS &&
+    struct view view = peer_view(http->model, request->answer.peer.uid);
+    *asked = (struct recent){asked->target,
+                             view_is_whole(&view) ? 0 : view.uid,
+                             timeline_now_ms(http->model),
+                             http->model->next_job_id,
+                             http->model->running_processes,
+                             NULL};
+    const struct recent *held = slot_of(http, asked);
+    bool fresh = held->target && held->viewer == asked->viewer &&
+                 asked->asked_ms - held->asked_ms < RECENT_FRESH_MS &&
                  held->next_job_id == asked->next_job_id &&
                  held->running_processes == asked->running_processes &&
                  strcmp(held->target, asked->target) == 0;

@@ -10,7 +10,8 @@ enum { RECENT_SLOTS = 64 };
 /* A response that was just sent, for those who ask the same. Pages that send `Cache-Control:
  * max-age=1` share it for a second. */
 struct recent {
-    char *target; /* undecoded, from malloc; NULL: the response is not to be shared */
+    char *target;    /* undecoded, from malloc; NULL: the response is not to be shared */
+    uint32_t viewer; /* the user it was made for; 0 for all who see everything */
     int64_t asked_ms;
     /* A start or an end makes every response stale: a page reads an ended job only once. */
     uint64_t next_job_id, running_processes;
@@ -24,7 +25,7 @@ struct http {
     struct store *store;
     const char *url;          /* of the TCP socket */
     char *tls_cert, *tls_key; /* PEM text, or NULL */
-    struct access access;     /* its token and origin */
+    struct access access;     /* the daemon's own token, and the origin */
 
     size_t connection_count; /* of both sockets */
     struct recent recent[RECENT_SLOTS];

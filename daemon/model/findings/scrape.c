@@ -234,7 +234,7 @@ void scrape_page_cut(struct scrape_page *page, size_t most)
         values_free(&jobs[--page->count]);
 }
 
-void scrape_page_build(struct scrape_page *page, struct model *model, const uint32_t *uid,
+void scrape_page_build(struct scrape_page *page, struct model *model, struct view view,
                        int64_t now_ms)
 {
     expire(model, now_ms);
@@ -255,7 +255,8 @@ void scrape_page_build(struct scrape_page *page, struct model *model, const uint
     *page = (struct scrape_page){.jobs = all};
     for (size_t i = 0; i < count; i++) {
         bool repeats = page->count > 0 && compare_labels(&all[i], &all[page->count - 1]) == 0;
-        if (repeats || (uid && all[i].uid != *uid) || !is_recent(all[i].end_ms, now_ms))
+        if (repeats || !view_shows_job(&view, all[i].id, all[i].uid) ||
+            !is_recent(all[i].end_ms, now_ms))
             values_free(&all[i]);
         else
             all[page->count++] = all[i];

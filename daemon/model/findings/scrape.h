@@ -54,8 +54,8 @@ struct scrape_page {
     size_t count, omitted;
 };
 
-/* Of the running and lately ended jobs of one user, or of all if `uid` is NULL. */
-void scrape_page_build(struct scrape_page *page, struct model *model, const uint32_t *uid,
+/* Of the running and lately ended jobs that the view shows. */
+void scrape_page_build(struct scrape_page *page, struct model *model, struct view view,
                        int64_t now_ms);
 /* Leaves out all but `most` jobs, those of the users with most jobs first. */
 void scrape_page_cut(struct scrape_page *page, size_t most);

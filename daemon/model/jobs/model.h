@@ -5,6 +5,7 @@
 
 #include "daemon/model/jobs/counters.h"
 #include "daemon/model/jobs/job.h"
+#include "daemon/model/jobs/view.h"
 
 enum {
     /* Bins wait this long for a thread that has read the clock but not yet published its call. */
@@ -21,6 +22,7 @@ struct model {
     char *host;
     int64_t offset_ms; /* the timeline minus CLOCK_MONOTONIC */
     uint64_t next_job_id;
+    struct view unguarded; /* what no token guards, and so every user may see; its uid is unused */
 
     struct job *running; /* utlist lists, by prev and next */
     struct job *ended;   /* those that are still in memory */

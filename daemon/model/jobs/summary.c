@@ -79,7 +79,8 @@ static void plan(const struct series *series, struct extent extent,
         int64_t whole_ms = extent.final ? end_ms : floor_to(end_ms, max_i64(request->bin_ms, 1));
         since_ms = default_since_ms(series, request->bin_ms, whole_ms);
     }
-    since_ms = max_i64(since_ms, extent.start_ms);
+    out->first_ms = request->first_ms ? request->first_ms : INT64_MIN;
+    since_ms = max_i64(since_ms, max_i64(extent.start_ms, out->first_ms));
 
     int64_t change_ms = 0;
     int64_t width_ms = choose_width_ms(series, request, since_ms, end_ms, &change_ms);
@@ -91,6 +92,8 @@ static void plan(const struct series *series, struct extent extent,
     out->ready_ms = extent.end_ms;
     out->bin_ms = width_ms;
     out->start_ms = floor_to(since_ms, width_ms);
+    if (out->start_ms < out->first_ms)
+        out->start_ms += width_ms;
     out->count = since_ms < end_ms
                      ? (size_t)clamp_i64((stop_ms - out->start_ms) / width_ms, 0, SUMMARY_MAX_BINS)
                      : 0;
@@ -210,7 +213,7 @@ uint64_t summary_threads(const struct summary *summary, const struct bin *bins)
         struct bin before;
         bin_ms = series_width_ms(summary->series, last_ms, &(int64_t){0});
         series_read(summary->series, floor_to(last_ms, bin_ms), bin_ms, 1, &before);
-        most_ns = before.alive_ns;
+        most_ns = floor_to(last_ms, bin_ms) < summary->first_ms ? 0 : before.alive_ns;
     }
     return most_ns == 0 ? 0 : (most_ns - 1) / (uint64_t)NS_PER_MS / (uint64_t)bin_ms + 1;
 }

@@ -15,7 +15,8 @@ struct summary_request {
     int64_t bin_ms;             /* the least width; 0: as stored */
     size_t
         points; /* the most bins, covering the range, by default the whole life; 0: no such wish */
-    unsigned source; /* enum frame_source or SOURCE_AUTO */
+    unsigned source;  /* enum frame_source or SOURCE_AUTO */
+    int64_t first_ms; /* no bin may begin before this; 0: any may */
 };
 
 struct summary {
@@ -23,6 +24,7 @@ struct summary {
     const struct series *series;
     int64_t start_ms, next_ms, bin_ms;
     size_t count;
+    int64_t first_ms; /* nothing earlier may be served */
     int64_t ready_ms; /* nothing later could have been served */
     unsigned source;  /* SOURCE_AUTO only for a sum over jobs that use different ones */
     bool ended;

@@ -12,7 +12,7 @@
 static double scrape(enum scrape_figure figure, int64_t now_ms)
 {
     struct scrape_page page;
-    scrape_page_build(&page, model, NULL, now_ms);
+    scrape_page_build(&page, model, (struct view){0}, now_ms);
     assert_true(page.count <= 1);
     double value = page.count ? page.jobs[0].figure[figure] : -1;
     scrape_page_free(&page);
@@ -86,7 +86,7 @@ TEST(a_crowd_of_one_users_jobs_does_not_displace_anothers)
 
     struct scrape_page page;
     size_t others = 0;
-    scrape_page_build(&page, model, NULL, START_MS);
+    scrape_page_build(&page, model, (struct view){0}, START_MS);
     assert_int_equal(page.count, SCRAPE_MAX_JOBS);
     assert_int_equal(page.omitted, 11);
     for (size_t i = 0; i < page.count; i++)
@@ -97,7 +97,7 @@ TEST(a_crowd_of_one_users_jobs_does_not_displace_anothers)
     assert_true(page.jobs[0].uid == other || page.jobs[1].uid == other);
     scrape_page_free(&page);
 
-    scrape_page_build(&page, model, &other, START_MS);
+    scrape_page_build(&page, model, view_of_own(other), START_MS);
     assert_int_equal(page.count, 1);
     assert_int_equal(page.omitted, 0);
     scrape_page_free(&page);
@@ -152,17 +152,17 @@ TEST(kept_values_are_those_that_their_job_last_showed)
 
         struct scrape_page live;
         struct scrape_page kept;
-        scrape_page_build(&live, model, &pid, now_ms);
+        scrape_page_build(&live, model, view_of_own(pid), now_ms);
         evict(stream, now_ms);
         if (random_below(150) == 0)
             scrape_shrink(model, now_ms);
-        scrape_page_build(&kept, model, &pid, now_ms);
+        scrape_page_build(&kept, model, view_of_own(pid), now_ms);
         assert_int_equal(kept.count, 1);
         assert_same_values(&kept.jobs[0], &live.jobs[0]);
         scrape_page_free(&live);
         scrape_page_free(&kept);
 
-        scrape_page_build(&kept, model, NULL, now_ms);
+        scrape_page_build(&kept, model, (struct view){0}, now_ms);
         assert_int_equal(kept.count, pid < 101 ? pid : 101);
         assert_int_equal(model->kept_value_count, kept.count);
         scrape_page_free(&kept);

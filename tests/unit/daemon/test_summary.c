@@ -28,8 +28,8 @@ static struct summary ask(struct job *of, int64_t since_ms, int64_t bin_ms, size
 {
     struct summary summary;
     summary_plan(of, NULL,
-                 &(struct summary_request){since_ms, SUMMARY_UNSET, bin_ms, points, SOURCE_AUTO}, 0,
-                 &summary);
+                 &(struct summary_request){since_ms, SUMMARY_UNSET, bin_ms, points, SOURCE_AUTO, 0},
+                 0, &summary);
     return summary;
 }
 

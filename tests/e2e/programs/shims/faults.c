@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,6 +86,13 @@ int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 {
     int64_t error = faults->bind_error;
     return error ? fail(error) : (int)syscall(SYS_bind, fd, address.__sockaddr__, size);
+}
+
+/* With FAULTS_NO_NETLINK, as under systemd's RestrictAddressFamilies. */
+int socket(int family, int type, int protocol)
+{
+    bool refused = family == AF_NETLINK && getenv("FAULTS_NO_NETLINK");
+    return refused ? fail(EAFNOSUPPORT) : (int)syscall(SYS_socket, family, type, protocol);
 }
 
 int clock_gettime(clockid_t clock, struct timespec *now)
