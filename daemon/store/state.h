@@ -61,6 +61,7 @@ struct store {
     uint64_t newest_left; /* no job with a higher id is on disk only */
     bool retention_queued;
     uint64_t retained_ms; /* by the loop's clock; 0: due */
+    uint64_t retention_took_ms;
 };
 
 /* Takes a copy of the task. It starts from the loop, never inside this call, so the model is at

@@ -2,9 +2,13 @@
 
 import random
 
+import pytest
+
 from tests.e2e import wire
 from tests.e2e.harness import wait_for
 from tests.e2e.history import DAY_S, all_events, assert_intact, database_path, job_names, sql
+from tests.e2e.sockets import UID_A, UID_B
+from tests.e2e.test_users import connect_as
 
 
 def days_ago_ns(days):
@@ -67,3 +71,34 @@ def test_a_running_job_may_outgrow_the_size_limit(unstarted):
     wait_for(lambda: job_names(daemon) == ["running"])
     assert daemon.json("/status")["store"]["size_bytes"] > 1 << 20
     assert daemon.only_process()["events"]["count"] == 50_000
+
+
+@pytest.mark.parametrize("flood", ["large jobs", "small jobs", "a running job"])
+def test_one_user_cannot_push_out_another_s_history(unstarted, flood):
+    daemon = unstarted.start("--max-disk-mb", 1)
+    for name in "hers", "hers too":
+        connect_as(daemon, UID_A, wire.hello(name)).flush(bulky_events(5_000), wire.exited())
+    connect_as(daemon, UID_B, wire.hello("his oldest")).flush(wire.exited())
+    daemon.restart("--max-disk-mb", 1)  # so that they are on disk only
+    count, events = {"large jobs": (8, 10_000), "small jobs": (250, 200)}.get(flood, (1, 200_000))
+    frames = bulky_events(events) + (wire.exited() if count > 1 else b"")
+    for client in [connect_as(daemon, UID_B, wire.hello("his"), frames) for _ in range(count)]:
+        client.flush()
+    wait_for(lambda: daemon.json("/jobs", job="his oldest")["jobs"] == [])
+    if count > 1:
+        wait_for(lambda: daemon.json("/status")["store"]["size_bytes"] <= 1 << 20)
+    assert [job["name"] for job in daemon.json("/jobs", user=UID_A)["jobs"]] == ["hers too", "hers"]
+    assert daemon.json("/jobs", user=UID_B)["jobs"]
+    assert daemon.counter("store_errors") == 0
+
+
+def test_users_who_both_want_more_end_up_with_equal_parts(unstarted):
+    daemon = unstarted.start()
+    events = bulky_events(4_000)
+    for uid in 12 * [UID_A] + 20 * [UID_B]:
+        connect_as(daemon, uid, wire.hello()).flush(events, wire.exited())
+    daemon.restart("--max-disk-mb", 1)
+    wait_for(lambda: daemon.json("/status")["store"]["size_bytes"] <= 1 << 20)
+    hers, his = ([job["id"] for job in daemon.json("/jobs", user=uid)["jobs"]]
+                 for uid in (UID_A, UID_B))
+    assert abs(len(hers) - len(his)) <= 1 and (hers[0], his[0]) == (12, 32)
