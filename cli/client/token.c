@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { RANDOM_BYTES = 16 };
+enum { RANDOM_BYTES = 16, LOCATED_BYTES = PATH_MAX + 32 };
 
 bool token_is_valid(const char *token)
 {
@@ -81,6 +81,13 @@ static int find_setting(pid_t pid, const char *list, const char *name, char valu
     return 0;
 }
 
+/* The file that a path means to that process. */
+static void locate(pid_t pid, const char *given, char path[LOCATED_BYTES])
+{
+    snprintf(path, LOCATED_BYTES, "/proc/%d/%s/%s", (int)pid, given[0] == '/' ? "root" : "cwd",
+             given);
+}
+
 int token_of_daemon(pid_t pid, char token[TOKEN_BYTES])
 {
     char given[PATH_MAX] = "";
@@ -90,9 +97,8 @@ int token_of_daemon(pid_t pid, char token[TOKEN_BYTES])
         error = find_setting(pid, "environ", "MILLIMON_TOKEN_FILE", given);
     if (error || !given[0])
         return error;
-    char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "/proc/%d/%s/%s", (int)pid, given[0] == '/' ? "root" : "cwd",
-             given);
+    char path[LOCATED_BYTES];
+    locate(pid, given, path);
     /* A pipe would block, and /dev/stdin would be ours rather than the daemon's. */
     struct stat file;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || strncmp(given, "/dev/std", 8) == 0 ||
@@ -118,4 +124,17 @@ int token_provide(const char *path)
     int error = dprintf(fd, "%s\n", token) < 0 ? -errno : 0;
     close(fd);
     return error;
+}
+
+int token_forget(pid_t pid)
+{
+    char socket[PATH_MAX] = "", given[PATH_MAX] = "", path[LOCATED_BYTES];
+    find_setting(pid, "cmdline", "--socket", socket);
+    find_setting(pid, "cmdline", "--token-file", given);
+    size_t length = strlen(socket);
+    if (length == 0 || strncmp(given, socket, length) != 0 ||
+        strcmp(given + length, TOKEN_SUFFIX) != 0)
+        return -EINVAL;
+    locate(pid, given, path);
+    return unlink(path) == 0 || errno == ENOENT ? 0 : -errno;
 }

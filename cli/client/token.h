@@ -23,4 +23,8 @@ int token_of_daemon(pid_t pid, char token[TOKEN_BYTES]);
 /* Keeps a private token that is there, so that old addresses go on working; else draws one. */
 int token_provide(const char *path);
 
+/* Deletes the file that token_provide wrote for a daemon of this user, so that the next one draws
+ * another. -EINVAL: the daemon has its token from elsewhere, or is not that process. */
+int token_forget(pid_t pid);
+
 #endif

@@ -277,7 +277,7 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
     deliver(monitor, now_ns);
     char address[DASHBOARD_ADDRESS_BYTES];
     if (monitor->has_daemon && speaks(monitor) && summary_address(&monitor->summary, address) == 0)
-        fprintf(stderr, "millimon: %s\n", text_safe(address, DASHBOARD_ADDRESS_BYTES).text);
+        dashboard_announce(address);
     monitor->saver =
         saver_start(monitor->options->output, monitor->summary.socket, root, monitor->id);
     monitor->origin_ns = clock_now_ns();
