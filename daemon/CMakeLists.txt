@@ -6,6 +6,8 @@ pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls>=3.0)
 add_library(millimond_log STATIC log.c)
 add_library(millimond_peer STATIC peer.c)
 target_link_libraries(millimond_peer PUBLIC millimond_model)
+add_library(millimond_timeline STATIC timeline.c)
+target_link_libraries(millimond_timeline PUBLIC millimond_model PkgConfig::UV)
 
 folder_library(millimond_model model)
 target_link_libraries(millimond_model PUBLIC millimon_common)
@@ -15,7 +17,7 @@ target_link_libraries(millimond_ingest PUBLIC millimond_store)
 
 folder_library(millimond_store store)
 target_link_libraries(millimond_store
-  PUBLIC millimond_model millimond_log PkgConfig::UV PkgConfig::SQLITE)
+  PUBLIC millimond_timeline millimond_log PkgConfig::SQLITE)
 
 folder_library(millimond_ccs ccs)
 target_link_libraries(millimond_ccs PUBLIC millimond_peer millimond_log PkgConfig::UV)
@@ -33,7 +35,7 @@ target_link_libraries(millimond_http
   PUBLIC millimond_routes millimond_store
   PRIVATE millimond_peer millimond_web PkgConfig::MICROHTTPD PkgConfig::GNUTLS)
 
-add_executable(millimond files.c listeners.c main.c options.c timeline.c)
+add_executable(millimond files.c listeners.c main.c options.c)
 target_link_libraries(millimond
   PRIVATE millimond_ccs millimond_http millimond_ingest millimond_store millimon_proto)
 install(TARGETS millimond)

@@ -104,6 +104,15 @@ const char *job_last_phase(const cJSON *document, const cJSON *process)
     return last ? json_string(last, "name") : NULL;
 }
 
+const char *job_explain_ending(const cJSON *report)
+{
+    const cJSON *finding = NULL;
+    cJSON_ArrayForEach (finding, json_at(report, "findings"))
+        if (strcmp(json_string(finding, "kind"), "time_limit") == 0)
+            return json_string(finding, "summary");
+    return json_string(report, "verdicts.ending.summary");
+}
+
 bool job_is(const cJSON *item, const char *state)
 {
     return strcmp(json_string(item, "state"), state) == 0;

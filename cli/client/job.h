@@ -40,6 +40,9 @@ const char *job_last_phase(const cJSON *document, const cJSON *process);
 /* The notice `watch`, from a watch that was ended before its process was. */
 #define JOB_WATCH_STOPPED "stopped while the job still ran"
 
+/* A report's sentence on why the job ended, or else on how near its time limit it is; or "". */
+const char *job_explain_ending(const cJSON *report);
+
 /* These take a job or a process. */
 bool job_is(const cJSON *item, const char *state);
 /* "running", "exit 3", "killed by SIGKILL", ... It may hold a server's text. */

@@ -87,6 +87,8 @@ static void send_exit(struct uplink *uplink, const struct member *about, int wai
         frame.signal = WTERMSIG(wait_status);
     } else if (wait_status >= 0) {
         frame.exit_code = WEXITSTATUS(wait_status);
+    } else if (!about) {
+        frame.exit_code = EXIT_CODE_UNKNOWN; /* the root decides whether the job counts as dead */
     }
     queue(uplink, about, &frame.header);
 }

@@ -27,6 +27,10 @@ static void print_totals(FILE *out, const cJSON *report)
         cores = format_figure(" (%.2f cores on average)", cpu_s / wall_s);
     page_paragraph(out, "  Time         ", "wall %s, cpu %s%s", format_seconds(wall_s).text,
                    format_seconds(cpu_s).text, cores.text);
+    if (json_at(report, "request.asked.time_s"))
+        page_paragraph(out, "  Time limit   ", "%s, for all of batch job %s",
+                       format_seconds(json_number(report, "request.asked.time_s")).text,
+                       json_string(report, "request.batch_job"));
     page_paragraph(out, "  Peak memory  ", "rss %s, pss %s, vmem %s, swap %s",
                    format_kb(json_number(report, "peak.rss_kb")).text,
                    format_kb(json_number(report, "peak.pss_kb")).text,

@@ -13,18 +13,25 @@ static void print_verdict(FILE *out, const cJSON *document)
     struct figure wall = format_seconds(json_number(report, "wall_s"));
     bool watch_stopped = strcmp(json_string(report, "notices.watch"), JOB_WATCH_STOPPED) == 0;
     bool stale = job_is(job, "running") && report_is_saved(document);
+    bool is_explained = json_at(report, "verdicts.ending");
     if (json_at(job, "unwatched") || (stale && watch_stopped))
         page_say(out,
                  "That is not known: millimon watch was stopped while the job still ran. It was "
                  "last seen after %s.",
                  wall.text);
+    else if (stale && is_explained)
+        page_say(out, "It was last seen running at %s, after %s.",
+                 format_date(job_until_ms(document)).text, wall.text);
     else if (stale)
         page_say(out,
                  "It was last seen running at %s, after %s. Either it still runs, or it was killed "
-                 "along with millimon run.",
-                 format_date(job_until_ms(document)).text, wall.text);
+                 "along with millimon run%s.",
+                 format_date(job_until_ms(document)).text, wall.text,
+                 json_at(report, "request.batch_job") ? ", as when a job is cancelled" : "");
     else if (job_is(job, "running"))
         page_say(out, "It has not: it has been running for %s.", wall.text);
+    else if (job_is(job, "vanished") && is_explained)
+        page_say(out, "It vanished after %s.", wall.text);
     else if (job_is(job, "vanished"))
         page_say(out,
                  "It vanished after %s: it is gone, and the cause is unknown (a kill, a crash or "
@@ -37,7 +44,7 @@ static void print_verdict(FILE *out, const cJSON *document)
                  json_number(job, "exit_code") == 0 ? "finished" : "failed", wall.text,
                  json_digits(job, "exit_code").text);
     else
-        page_say(out, "It finished after %s; its exit code is not known.", wall.text);
+        page_say(out, "It ended after %s; whether it succeeded is not known.", wall.text);
 }
 
 static void print_cause(FILE *out, const cJSON *report)
@@ -51,6 +58,8 @@ static void print_cause(FILE *out, const cJSON *report)
                  "job's cgroup.",
                  host[0] ? " on " : "", host, format_count(kills).text,
                  kills > 1 ? "processes" : "process");
+    if (job_explain_ending(report)[0])
+        page_say(out, "%s", job_explain_ending(report));
     else if (strcmp(cause, "outside") == 0)
         page_say(out, "SIGKILL came from a person or a batch system's limit: the job's cgroup "
                       "counted no kill by the kernel for lack of memory.");

@@ -12,7 +12,7 @@
 #include "common/decimal.h"
 
 enum { ADDRESS_MS = 500, APPEAR_MS = 100, REPORT_MS = 1500, RETRY_MS = 2, NAME_COLUMNS = 40 };
-enum { RANKS_MS = 500, RANKS_RETRY_MS = 50 };
+enum { RANKS_MS = 500, RANKS_RETRY_MS = 50, SENTENCE_COLUMNS = 300 };
 
 /* Opens `api` and finds the job. The frames travel on another socket, so a request can overtake
  * them. */
@@ -82,6 +82,9 @@ static void print_warnings(struct bytes *out, const cJSON *report)
         append_format(out,
                       "millimon: the OOM killer struck; processes killed in the job's cgroup: %s\n",
                       json_digits(cgroup, "oom_kills").text);
+    if (job_explain_ending(report)[0])
+        append_format(out, "millimon: %s\n",
+                      text_safe(job_explain_ending(report), SENTENCE_COLUMNS).text);
     if (json_at(cgroup, "limit_in_s"))
         append_format(out, "millimon: at this rate memory reaches the limit in about %s\n",
                       format_seconds(json_number(cgroup, "limit_in_s")).text);

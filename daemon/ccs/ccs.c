@@ -110,6 +110,7 @@ static void answer_bins(struct ccs *ccs, int64_t first_ms, bool as_doubles, stru
 {
     struct summary plan;
     int64_t now_ms = timeline_now_ms(ccs->model);
+    ccs->drained_ms = min_i64(ccs->drained_ms, now_ms); /* the clock may have been set back */
     struct bin *bins = read_since(ccs->model, max_i64(ccs->drained_ms, now_ms - BACKLOG_MS),
                                   first_ms, now_ms, &plan);
     for (size_t i = 0; i < plan.count; i++) {

@@ -141,7 +141,8 @@ static void tidy_events(struct store *store, struct job *job)
 static bool may_leave(const struct store *store, struct job *job, bool crowded)
 {
     const struct stored *stored = stored_of(job);
-    bool joinable = !crowded && !stored->from_disk && (job->info.key || job->forked) &&
+    bool joinable = !crowded && !stored->from_disk && !job->is_sealed &&
+                    (job->info.key || job->forked) &&
                     timeline_now_ms(store->model) - job->info.life.end_ms <= MODEL_REJOIN_MS;
     return !job->changed && may_unload(store, job) && !joinable &&
            uv_now(store->loop) - stored->used_ms >= LINGER_MS;

@@ -213,13 +213,16 @@ static void collect_state(struct store *store, int64_t now_ms)
     const struct timeline *timeline = store->options.timeline;
     const struct view *unguarded = &store->model->unguarded;
     int64_t next_job = (int64_t)store->model->next_job_id + (store->stopping ? 0 : JOB_ID_RESERVE);
-    database_defer(&store->batch, "REPLACE INTO state VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    struct bytes jumps = {0};
+    fields_save(&timeline->jumps, jumps_fields, &jumps);
+    database_defer(&store->batch, "REPLACE INTO state VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                    VALUES(text_value(timeline->boot_id), integer_value(timeline->offset_ms),
                           integer_value(timeline->suspended_ms), integer_value(now_ms),
                           integer_value(next_job), integer_value(store->next_log),
                           integer_value((int64_t)unguarded->first_job),
                           integer_value((int64_t)unguarded->first_benchmark),
-                          integer_value(unguarded->first_ms)));
+                          integer_value(unguarded->first_ms), blob_value(&jumps)));
+    bytes_free(&jumps);
 }
 
 static struct collector *collector_create(struct store *store)

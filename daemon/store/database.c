@@ -64,6 +64,9 @@ static const char *const schema_steps[] = {
     "ALTER TABLE state ADD COLUMN open_benchmark INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE state ADD COLUMN open_ms INTEGER NOT NULL DEFAULT 0;"
 
+    /* What the timeline has skipped; see jumps.h. */
+    "ALTER TABLE state ADD COLUMN jumps BLOB;"
+
     /* What an ended job takes up; null until retention has needed to know. */
     "ALTER TABLE jobs ADD COLUMN bytes INTEGER;",
 };

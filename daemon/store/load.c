@@ -105,7 +105,7 @@ static void load_state(struct store *store)
     struct timeline *timeline = store->options.timeline;
     sqlite3_stmt *row = database_select(
         &store->database,
-        "SELECT boot_id, offset_ms, suspended_ms, latest_ms, next_job, next_log FROM state",
+        "SELECT boot_id, offset_ms, suspended_ms, latest_ms, next_job, next_log, jumps FROM state",
         NO_VALUES);
     while (database_next(&store->database, row)) {
         snprintf(timeline->boot_id, sizeof timeline->boot_id, "%s", sqlite3_column_text(row, 0));
@@ -114,6 +114,10 @@ static void load_state(struct store *store)
         timeline->latest_ms = sqlite3_column_int64(row, 3);
         store->model->next_job_id = (uint64_t)sqlite3_column_int64(row, 4);
         store->next_log = sqlite3_column_int64(row, 5);
+        if (sqlite3_column_type(row, 6) == SQLITE_NULL)
+            continue; /* format 1 */
+        struct reader jumps = database_blob(&store->database, row, 6);
+        fields_load(&timeline->jumps, jumps_fields, &jumps);
     }
     /* The state is written with every commit, and the sum of all jobs with the first. */
     if (!timeline->latest_ms && stored_of(store->model->all)->save_bytes > 0)

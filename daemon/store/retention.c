@@ -52,7 +52,8 @@ static bool prepare_retention(struct store *store, void *task)
     struct retention *retention = task;
     retention->started_ms = uv_now(store->loop);
     retention->expired_before_ms =
-        timeline_now_ms(store->model) - (int64_t)store->options.retain_days * MS_PER_DAY;
+        jumps_count_back(&store->options.timeline->jumps, timeline_now_ms(store->model),
+                         (int64_t)store->options.retain_days * MS_PER_DAY);
     struct job *const lists[] = {store->model->running, store->model->ended};
     for (size_t i = 0; i < 2; i++)
         for (const struct job *job = lists[i]; job; job = job->next)

@@ -113,6 +113,14 @@ void store_wake(struct store *store, bool urgent)
         store_commit(store, false);
 }
 
+void store_follow_clock(struct store *store)
+{
+    if (!timeline_follow(store->options.timeline, store->model))
+        return;
+    job_destroy(store->sum);
+    store->sum = job_create(store->model);
+}
+
 static void copy_sum(struct store *store)
 {
     struct bytes save = {0};

@@ -20,6 +20,9 @@ void store_start(struct store *store);
  */
 void store_wake(struct store *store, bool urgent);
 
+/* A job may be about to start; see timeline_follow. */
+void store_follow_clock(struct store *store);
+
 /* Queues a commit of urgent jobs, or of all that have changed. */
 void store_commit(struct store *store, bool full);
 

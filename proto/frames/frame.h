@@ -53,6 +53,8 @@ enum frame_type {
     FRAME_NOTICE = 50,
     FRAME_CGROUP = 51,
     FRAME_ABOUT_METRICS = 52,
+    FRAME_REQUEST = 55,
+    FRAME_WARNING = 56,
     /* A benchmark result, on a connection of its own; see benchmark.h. */
     FRAME_BENCHMARK = 64,
     FRAME_INSTANCE = 65,
@@ -297,6 +299,29 @@ struct frame_cgroup {
     int64_t oom_kills; /* since the observer started */
 };
 
+/* What the job asked its batch system for. A figure of 0 is not known, and leaves an earlier one.
+ * Text: the batch system's id for the job. */
+struct frame_request {
+    struct frame_header header;
+    int64_t cpus, memory_kb; /* on this node */
+    int64_t time_s;
+    int64_t deadline_ns; /* when that runs out */
+};
+
+enum warning_kind {
+    WARNING_TERMINATED, /* the observer got SIGTERM */
+    WARNING_ORPHANED,   /* its parent, such as the batch script, has ended */
+    WARNING_KINDS,
+};
+
+/* A sign that the job is about to be killed, along with its observer. */
+struct frame_warning {
+    struct frame_header header;
+    int64_t time_ns;
+    uint32_t kind; /* an unknown one is ignored */
+    uint32_t reserved;
+};
+
 struct frame_ack {
     struct frame_header header;
     uint64_t sequence; /* this many numbered frames need never be sent again */
@@ -326,6 +351,8 @@ static_assert(sizeof(struct frame_exit) == 24, "wire layout");
 static_assert(sizeof(struct frame_process) == 40, "wire layout");
 static_assert(sizeof(struct frame_about) == 24, "wire layout");
 static_assert(sizeof(struct frame_cgroup) == 32, "wire layout");
+static_assert(sizeof(struct frame_request) == 40, "wire layout");
+static_assert(sizeof(struct frame_warning) == 24, "wire layout");
 static_assert(sizeof(struct frame_call) == 20, "wire layout");
 static_assert(sizeof(struct frame_sample) == 24, "wire layout");
 static_assert(sizeof(struct frame_ack) == 24, "wire layout");

@@ -53,6 +53,29 @@ def test_limit_and_oom_kill(daemon: Daemon, tmp_path: Path, files: dict[str, obj
     assert re.search("OOM killer struck.* 1 process .* limit 100 MiB", prose(tmp_path / "out"))
 
 
+@pytest.mark.parametrize("files, peak, used_mb", [
+    (V2, {}, 40), (V2, {"c g/job/memory.peak": 70 * MB}, 40),
+    (V2, {"c g/job/memory.peak": 100 * MB}, 100),
+    (V1, {"m/memory.max_usage_in_bytes": 100 * MB}, 100)])
+def test_the_use_before_an_oom_kill_is_shown(daemon, tmp_path, files, peak, used_mb):
+    plant(tmp_path, files)
+    process = run(daemon, "--interval", 0.05, "--output", tmp_path / "out", "sh", "-c",
+                  "read x; exit 137", MILLIMON_CGROUP_ROOT=str(tmp_path))
+    wait_for(lambda: live_report(daemon)["cgroup"]["used_kb"])
+    (use,) = (name for name in files if name.endswith(("current", "usage_in_bytes")))
+    with process.paused():
+        plant(tmp_path, peak | {list(files)[-1]: "oom_kill 4"})
+    wait_for(lambda: live_report(daemon)["cgroup"]["oom_kills"])
+    with process.paused():
+        plant(tmp_path, {use: 11 * MB})
+    wait_for(lambda: live_report(daemon)["cgroup"]["used_kb"] == 1024)
+    assert process.finish() == 137
+    report = daemon.final_report()
+    assert report["cgroup"]["used_kb"] == report["findings"][0]["evidence"]["used_kb"] \
+        == used_mb * 1024
+    assert f"before the kill its cgroup used {used_mb} MiB of" in prose(tmp_path / "out")
+
+
 def test_without_a_cgroup_nothing_is_made_up(daemon: Daemon, tmp_path: Path) -> None:
     assert run(daemon, "true", MILLIMON_CGROUP_ROOT=str(tmp_path)).wait() == 0
     assert set(daemon.final_report()["cgroup"].values()) == {None}

@@ -7,7 +7,7 @@ import pytest
 
 from tests.e2e.command import prose
 from tests.e2e.harness import wait_for
-from tests.e2e.observing import check_pattern, live_report, prmon_rows
+from tests.e2e.observing import MILLIMON, check_pattern, live_report, prmon_rows
 
 
 def watch(daemon, workload, *options):
@@ -61,6 +61,38 @@ def test_ending_the_watch_is_no_death(daemon, tmp_path):
         assert not re.search("vanished|finished|ended", page), page
     assert "unwatched" in prose(daemon, "jobs")
     assert workload.running() and workload.finish() == 0
+
+
+def watch_on_an_old_kernel(daemon, pid):
+    """Which tells nobody but the parent how a process ended."""
+    watcher = daemon.spawn("old_kernel", MILLIMON, "watch", "--quiet", "--pid", pid)
+    wait_for(lambda: "watch" in live_report(daemon)["notices"])
+    return watcher
+
+
+def test_an_unknown_status_is_no_death(daemon):
+    process = daemon.spawn("/bin/cat")
+    watcher = watch_on_an_old_kernel(daemon, process.pid)
+    with watcher.paused():
+        assert process.finish() == 0
+    assert watcher.wait() == 0
+    report = daemon.final_report()
+    assert (report["job"]["state"], report["job"]["exit_code"]) == ("finished", None)
+    assert not report["findings"] and b'state="finished"} 1' in daemon.get("/metrics").body
+    assert "whether it succeeded is not known" in prose(daemon, "report")
+
+
+@pytest.mark.parametrize("end, state, code", [
+    ("finish", "finished", 0), ("kill", "vanished", None)])
+def test_the_library_knows_what_the_watch_does_not(daemon, end, state, code):
+    puppet = daemon.puppet()
+    puppet.flush()
+    watcher = watch_on_an_old_kernel(daemon, puppet.pid)
+    with watcher.paused():
+        getattr(puppet, end)()
+    assert watcher.wait() == 0
+    job = daemon.final_report()["job"]
+    assert (job["state"], job["exit_code"]) == (state, code)
 
 
 def once_watched(daemon):

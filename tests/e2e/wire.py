@@ -61,6 +61,8 @@ class Type(enum.IntEnum):
     NOTICE = 50
     CGROUP = 51
     ABOUT_METRICS = 52
+    REQUEST = 55
+    WARNING = 56
     BENCHMARK = 64
     INSTANCE = 65
     VARIANT = 66
@@ -215,6 +217,19 @@ def notice(topic: Text, message: Text) -> bytes:
 
 def cgroup(limit_kb: int = -1, used_kb: int = -1, oom_kills: int = -1) -> bytes:
     return frame(Type.CGROUP, struct.pack("<3q", limit_kb, used_kb, oom_kills))
+
+
+def request(batch_job: Text, time_s: int = 0, deadline_ns: int = 0, cpus: int = 0,
+            memory_kb: int = 0) -> bytes:
+    fixed = struct.pack("<4q", cpus, memory_kb, time_s, deadline_ns)
+    return frame(Type.REQUEST, fixed + _encode(batch_job))
+
+
+TERMINATED, ORPHANED = range(2)
+
+
+def warning(kind: int, time_ns: int | None = None) -> bytes:
+    return frame(Type.WARNING, struct.pack("<qII", _or_now(time_ns), kind, 0))
 
 
 def _texts(*texts: Text | None) -> bytes:

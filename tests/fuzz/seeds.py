@@ -63,6 +63,9 @@ def frames() -> Iterator[list[bytes]]:
     yield [hello(1), *stacks, memo, pause(50), *stacks, memo, wire.memo("g", 1), leave]
     yield [hello(1), wire.sample(*[inner] * 256), *stacks]
     yield wire.benchmark(EXAMPLE)
+    yield [hello(1), wire.request("41", 60, START_NS, 2, 9), wire.cgroup(9, 8, 0),
+           wire.warning(wire.TERMINATED, START_NS), wire.cgroup(9, 1, 1),
+           wire.exited(-1, 9, START_NS)]
     # Enough processes to be folded, and enough events to be thinned.
     yield [hello(1, "key"), hang_up] + [
         frame for number in range(2, 7)

@@ -15,15 +15,16 @@
 
 struct cgroup_files {
     const char *type, *controller;
-    const char *limit, *usage, *events;
+    const char *limit, *usage, *peak, *events;
     const char *active_cache, *inactive_cache; /* keys of memory.stat */
 };
 
 /* Where both are mounted, a controller that version 1 has is missing from version 2. */
 static const struct cgroup_files versions[] = {
-    {"cgroup", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control",
-     "total_active_file ", "total_inactive_file "},
-    {"cgroup2", "", "memory.max", "memory.current", "memory.events", "active_file ",
+    {"cgroup", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+     "memory.max_usage_in_bytes", "memory.oom_control", "total_active_file ",
+     "total_inactive_file "},
+    {"cgroup2", "", "memory.max", "memory.current", "memory.peak", "memory.events", "active_file ",
      "inactive_file "},
 };
 
@@ -162,10 +163,24 @@ void cgroup_find(struct cgroup_reader *cgroup, pid_t pid)
             find_folder(cgroup, &versions[i], prefix ? prefix : "", group))
             cgroup->files = &versions[i];
     if (cgroup->files)
-        cgroup->first_oom_kills = read_oom_kills(cgroup);
+        cgroup->first_oom_kills = cgroup->last_oom_kills = read_oom_kills(cgroup);
 }
 
-void cgroup_send(const struct cgroup_reader *cgroup, struct uplink *uplink)
+/* Memory can fill between two samples. The kernel's mark includes the cache, so it tells only when
+ * it stands at the limit, where the cache has been taken back. */
+static void send_use_before_kill(const struct cgroup_reader *cgroup, size_t level, int64_t limit_kb,
+                                 struct uplink *uplink)
+{
+    char text[TEXT_BYTES];
+    int64_t peak_kb = number_in(read_text(cgroup, level, cgroup->files->peak, text), NULL) / 1024;
+    struct frame_cgroup frame = {.limit_kb = limit_kb,
+                                 .used_kb = min_i64(peak_kb, limit_kb),
+                                 .oom_kills = cgroup->last_oom_kills - cgroup->first_oom_kills};
+    if (peak_kb >= limit_kb - limit_kb / 100)
+        uplink_queue(uplink, FRAME_CGROUP, &frame, sizeof frame, NULL, 0);
+}
+
+void cgroup_send(struct cgroup_reader *cgroup, struct uplink *uplink)
 {
     if (!cgroup->files)
         return;
@@ -180,10 +195,15 @@ void cgroup_send(const struct cgroup_reader *cgroup, struct uplink *uplink)
             tightest = level;
         }
     }
+    /* First, so that what a kill has left never passes for the use before it. */
+    int64_t used_kb = tightest ? read_used_kb(cgroup, tightest) : -1;
     int64_t kills = cgroup->first_oom_kills < 0 ? -1 : read_oom_kills(cgroup);
+    if (tightest && kills > cgroup->last_oom_kills)
+        send_use_before_kill(cgroup, tightest, least_bytes / 1024, uplink);
+    cgroup->last_oom_kills = max_i64(kills, cgroup->last_oom_kills);
     struct frame_cgroup frame = {
         .limit_kb = tightest ? least_bytes / 1024 : -1,
-        .used_kb = tightest ? read_used_kb(cgroup, tightest) : -1,
+        .used_kb = used_kb,
         .oom_kills = kills < 0 ? -1 : max_i64(kills - cgroup->first_oom_kills, 0),
     };
     if (tightest || kills >= 0)

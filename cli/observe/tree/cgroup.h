@@ -11,7 +11,7 @@ struct cgroup_reader {
     const struct cgroup_files *files; /* NULL: there is none to be seen */
     char folder[PATH_MAX];
     size_t mount_length; /* of the start of `folder` that is the mount point */
-    int64_t first_oom_kills;
+    int64_t first_oom_kills, last_oom_kills;
 };
 
 /* It holds nothing that needs closing. MILLIMON_CGROUP_ROOT names a folder that stands in for "/",
@@ -19,6 +19,6 @@ struct cgroup_reader {
 void cgroup_find(struct cgroup_reader *cgroup, pid_t pid);
 
 /* Queues a CGROUP frame, unless nothing can be read. */
-void cgroup_send(const struct cgroup_reader *cgroup, struct uplink *uplink);
+void cgroup_send(struct cgroup_reader *cgroup, struct uplink *uplink);
 
 #endif

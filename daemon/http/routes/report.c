@@ -247,12 +247,40 @@ static cJSON *failure_json(const struct process *process)
     return object;
 }
 
+static cJSON *ending_json(const struct ending *ending)
+{
+    if (ending->cause == CAUSE_NONE)
+        return json_null();
+    cJSON *object = json_object();
+    json_set(object, "cause", json_text(cause_names[ending->cause]));
+    json_set(object, "summary", json_text(ending->summary));
+    return object;
+}
+
+static cJSON *known_json(int64_t value)
+{
+    return value ? json_signed(value) : json_null();
+}
+
+static cJSON *request_json(const struct job_request *request)
+{
+    cJSON *object = json_object();
+    json_set(object, "batch_job", json_text(request->batch_job));
+    json_set(object, "deadline_ms", known_json(request->deadline_ms));
+    cJSON *asked = json_set(object, "asked", json_object());
+    json_set(asked, "cpus", known_json(request->cpus));
+    json_set(asked, "memory_kb", known_json(request->memory_kb));
+    json_set(asked, "time_s", known_json(request->time_s));
+    return object;
+}
+
 static cJSON *verdicts_json(const struct verdicts *verdicts)
 {
     static const char *const kills[] = {
         [KILL_MEMORY] = "memory", [KILL_OUTSIDE] = "outside", [KILL_UNKNOWN] = "unknown"};
     const struct growth *growth = &verdicts->by_time;
     cJSON *object = json_object();
+    json_set(object, "ending", ending_json(&verdicts->ending));
     json_set(object, "kill", json_text(kills[verdicts->kill]));
     json_set(object, "first_failure", failure_json(verdicts->first_failure));
     json_set(object, "unlisted_cpu_s", json_measured_seconds(verdicts->unlisted_cpu_ns));
@@ -282,6 +310,7 @@ int answer_report(const struct question *question, struct reply *reply)
     json_set(object, "job", job_json(&job->info));
     json_set(object, "findings", findings_json(&verdicts));
     json_set(object, "verdicts", verdicts_json(&verdicts));
+    json_set(object, "request", request_json(&job->request));
     json_set(object, "wall_s", json_real((double)job_wall_ms(job, question->now_ms) / 1000));
     set_host(set_totals(object, job, overview), nodes_fullest(job));
     json_set(object, "io", usage_json(overview->peak, USAGE_RCHAR_BYTES, USAGE_WRITE_BYTES));

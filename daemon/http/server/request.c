@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "common/decimal.h"
 #include "daemon/http/routes/daemon_routes.h"
 #include "daemon/model/jobs/summary.h"
@@ -68,8 +69,7 @@ static void add_waiting(struct http *http, struct request *request)
 {
     DL_APPEND(http->waiting, request);
     request->waiting = true;
-    uint64_t due_ms =
-        (uint64_t)clamp_i64(request->deadline_ms - timeline_now_ms(http->model), 1, TICK_MS);
+    uint64_t due_ms = (uint64_t)clamp_i64(request->deadline_ms - clock_now_ms(), 1, TICK_MS);
     if (!uv_is_active((uv_handle_t *)&http->tick) || due_ms < uv_timer_get_due_in(&http->tick))
         uv_timer_start(&http->tick, on_tick, due_ms, 0);
 }
@@ -129,7 +129,7 @@ static bool should_wait(const struct request *request)
     if (answer->route->subject != SUBJECT_BINS || answer->route->streams != request->streaming)
         return false;
     return reply->status == STATUS_OK && !reply->progress.has_bins && !reply->progress.finished &&
-           !request->hung_up && timeline_now_ms(answer->http->model) < request->deadline_ms;
+           !request->hung_up && clock_now_ms() < request->deadline_ms;
 }
 
 static void on_answered(void *context)
@@ -151,7 +151,7 @@ static void set_deadline(struct request *request)
     if (answer->route->streams && wait_ms == 0)
         wait_ms = STREAM_SILENCE_MS;
     /* The clock is read in whole milliseconds, and a wait must not fall short. */
-    request->deadline_ms = timeline_now_ms(answer->http->model) + wait_ms + (wait_ms > 0);
+    request->deadline_ms = clock_now_ms() + wait_ms + (wait_ms > 0);
 }
 
 /* Turns the reply into a Server-Sent Event, and moves the query past it. */

@@ -83,6 +83,8 @@ static const struct kind {
     [FRAME_ABOUT_METRICS] = {"ABOUT_METRICS", sizeof(struct frame_about), ANY, decode_about, 0},
     [FRAME_NOTICE] = {"NOTICE", sizeof(struct frame_notice), TEXT, decode_notice, 2},
     [FRAME_CGROUP] = {"CGROUP", sizeof(struct frame_cgroup), 0, decode_cgroup, 0},
+    [FRAME_REQUEST] = {"REQUEST", sizeof(struct frame_request), TEXT, decode_request, 1},
+    [FRAME_WARNING] = {"WARNING", sizeof(struct frame_warning), 0, decode_warning, 0},
 };
 
 /* Only the magic and the version are sure to stand where this daemon expects them. */

@@ -56,6 +56,8 @@ struct frame {
         struct frame_process process;
         struct frame_about about;
         struct frame_cgroup cgroup;
+        struct frame_request request;
+        struct frame_warning warning;
         struct frame_sample sample;
         struct frame_memo memo;
     };
@@ -101,5 +103,6 @@ typedef int frame_decoder(struct decoder *decoder, const struct frame *frame);
 frame_decoder decode_busy, decode_cgroup, decode_definition, decode_event, decode_exit, decode_mark,
     decode_notice, decode_phase, decode_process, decode_span, decode_usage, decode_memo,
     decode_sample;
+frame_decoder decode_request, decode_warning;
 
 #endif

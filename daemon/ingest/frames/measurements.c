@@ -191,7 +191,33 @@ int decode_notice(struct decoder *decoder, const struct frame *frame)
 
 int decode_cgroup(struct decoder *decoder, const struct frame *frame)
 {
-    record_cgroup(decoder->stream->process->job, &frame->cgroup);
+    record_cgroup(decoder->stream->process->job, &frame->cgroup, frame->now_ms);
+    return 0;
+}
+
+int decode_request(struct decoder *decoder, const struct frame *frame)
+{
+    const struct frame_request *sent = &frame->request;
+    int64_t deadline_ms =
+        sent->deadline_ns ? model_timeline_ms(decoder->model, sent->deadline_ns) : 0;
+    if (!frame->texts[0][0] || (sent->cpus | sent->memory_kb | sent->time_s) < 0 ||
+        !timeline_holds(deadline_ms))
+        return refuse(
+            decoder, EPROTO,
+            "REQUEST needs a job's id, no negative figure, and a deadline in CLOCK_MONOTONIC");
+    struct job *job = decoder->stream->process->job;
+    job_request_update(&job->request,
+                       &(struct job_request){frame->texts[0], sent->cpus, sent->memory_kb,
+                                             sent->time_s, deadline_ms});
+    job->changed = true;
+    return 0;
+}
+
+int decode_warning(struct decoder *decoder, const struct frame *frame)
+{
+    if (frame->warning.kind < WARNING_KINDS)
+        record_warning(decoder->stream->process->job, (enum warning_kind)frame->warning.kind,
+                       time_in_life_ms(decoder, frame, frame->warning.time_ns));
     return 0;
 }
 

@@ -311,6 +311,8 @@ void client_end(struct client *client, const struct life *ending)
     struct client *other = client_of(process, !client->stream->is_observer);
     if (ending && ending->exit_code == EXIT_UNWATCHED)
         stop_watching(client, ending);
+    else if (ending && life_lacks_status(ending) && other && client->stream->is_observer)
+        end_process(set, process, NULL); /* the program knows more than who watched it */
     else if (ending || !other || other->gone)
         end_process(set, process, ending);
     else if (client->stream->is_observer)

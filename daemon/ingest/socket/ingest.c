@@ -60,6 +60,7 @@ static void on_connection(uv_poll_t *listener, int status, int events)
 {
     (void)status, (void)events;
     struct ingest *ingest = listener->data;
+    store_follow_clock(ingest->clients.store);
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         int fd = accept4(ingest->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
@@ -168,6 +169,8 @@ static void on_frame(void *context, struct connection *connection, enum decoded 
     struct ingest *ingest = context;
     struct decoder *decoder = &connection->decoder;
     if (decoded == DECODED_HELLO) {
+        if (decoder->stream->sequence == 0 && decoder->stream->process->job->process_count == 1)
+            timeline_check_dates(decoder->stream->process->job);
         client_attach(&ingest->clients, connection);
         keep_scanning(ingest);
     } else if (decoded == DECODED_SEGMENT) {
@@ -283,9 +286,14 @@ void ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
     uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
     uv_poll_start(&ingest->arrivals, UV_READABLE, on_arrival);
     connections_user(&ingest->connections, geteuid());
-    for (const struct job *job = model->running; job; job = job->next)
+    for (struct job *job = model->running; job; job = job->next) {
+        if (!same_boot) {
+            job->clues.restarted_ms = model_timeline_ms(model, 0);
+            job->changed = true;
+        }
         for (size_t i = 0; i < job->process_count; i++)
             expect_streams(ingest, job->processes[i], same_boot);
+    }
 }
 
 void ingest_stop(struct ingest *ingest)

@@ -7,11 +7,17 @@
 
 #include "common/utf8.h"
 
-/* A cause comes before its victims: a kill for memory makes others crash, and a crash makes a
- * script fail. */
-enum { COST_OF_OOM_KILL = 5, COST_OF_CRASH = 4, COST_OF_FAILURE = 3, COST_OF_NEAR_LIMIT = 2 };
+/* A cause comes before its victims: a kill for memory or time makes others crash, and a crash makes
+ * a script fail. */
+enum {
+    COST_OF_TIME_OUT = 6,
+    COST_OF_OOM_KILL = 5,
+    COST_OF_CRASH = 4,
+    COST_OF_FAILURE = 3,
+    COST_OF_NEAR_LIMIT = 2
+};
 
-enum { NEAR_LIMIT_S = 3600, NAME_BYTES = 200 };
+enum { NEAR_LIMIT_S = 3600, NEAR_DEADLINE_S = 300, NAME_BYTES = 200 };
 
 /* Less imbalance is start-up, or not worth anyone's effort. */
 #define IMBALANCE_LEAST_S 0.1
@@ -36,16 +42,48 @@ static double measured(int64_t value)
 static bool judge_oom_kill(const struct verdicts *verdicts, struct finding *finding)
 {
     const struct cgroup *cgroup = &verdicts->job->cgroup;
-    if (verdicts->kill != KILL_MEMORY)
+    const struct clues *clues = &verdicts->job->clues;
+    if (verdicts->kill != KILL_MEMORY && verdicts->ending.cause != CAUSE_MEMORY)
         return false;
     *finding = (struct finding){
         .cost = COST_OF_OOM_KILL,
         .advice = "Ask for more memory, or run fewer processes on a node.",
-        .evidence = {{"oom_kills", (double)cgroup->oom_kills},
-                     {"limit_kb", measured(cgroup->limit_kb)},
-                     {"peak_rss_kb", measured(verdicts->overview.peak[USAGE_RSS_KB])}}};
-    SUMMARIZE(finding, "Memory ran out, and the kernel killed %.0f %s in the job's cgroup.",
-              (double)cgroup->oom_kills, cgroup->oom_kills > 1 ? "processes" : "process");
+        .evidence = {
+            {"oom_kills", measured(cgroup->oom_kills)},
+            {"limit_kb", measured(cgroup->limit_kb)},
+            {"used_kb", measured(clues->oom_ms ? clues->used_before_oom_kb : cgroup->used_kb)},
+            {"peak_rss_kb", measured(verdicts->overview.peak[USAGE_RSS_KB])}}};
+    if (verdicts->kill == KILL_MEMORY)
+        SUMMARIZE(finding, "Memory ran out, and the kernel killed %.0f %s in the job's cgroup.",
+                  (double)cgroup->oom_kills, cgroup->oom_kills > 1 ? "processes" : "process");
+    else
+        SUMMARIZE(finding, "%s", verdicts->ending.summary);
+    return true;
+}
+
+/* How much work is left is not known, so only the last stretch counts as heading for the limit. */
+static bool judge_time_limit(const struct verdicts *verdicts, struct finding *finding)
+{
+    const struct job *job = verdicts->job;
+    const struct ending *ending = &verdicts->ending;
+    double limit_s = job->request.time_s ? (double)job->request.time_s : NAN;
+    bool is_near = job->info.life.state == STATE_RUNNING && ending->cause == CAUSE_NONE &&
+                   ending->left_s < fmin(NEAR_DEADLINE_S, limit_s / 10) &&
+                   ending->left_s * 1000 > -ENDING_LIMIT_LATE_MS;
+    if (!is_near && ending->cause != CAUSE_TIME_LIMIT)
+        return false;
+    *finding = (struct finding){
+        .cost = is_near ? COST_OF_NEAR_LIMIT : COST_OF_TIME_OUT,
+        .advice =
+            "Ask for more time, or save the job's state before the limit and go on from there.",
+        .evidence = {{"limit_s", limit_s}, {"left_s", ending->left_s}}};
+    if (!is_near)
+        SUMMARIZE(finding, "%s", ending->summary);
+    else if (ending->left_s >= 1)
+        SUMMARIZE(finding, "The job is within %s of its time limit, unless that was extended.",
+                  ending_duration(ending->left_s).text);
+    else
+        SUMMARIZE(finding, "The job has reached its time limit, unless that was extended.");
     return true;
 }
 
@@ -53,7 +91,8 @@ static bool judge_near_limit(const struct verdicts *verdicts, struct finding *fi
 {
     const struct cgroup *cgroup = &verdicts->job->cgroup;
     double left_s = verdicts->overview.limit_in_s;
-    if (verdicts->kill == KILL_MEMORY || !(left_s >= 0 && left_s < NEAR_LIMIT_S))
+    if (verdicts->kill == KILL_MEMORY || verdicts->ending.cause != CAUSE_NONE ||
+        !(left_s >= 0 && left_s < NEAR_LIMIT_S))
         return false;
     *finding = (struct finding){.cost = COST_OF_NEAR_LIMIT,
                                 .advice = "Save the job's state now, or ask for more memory.",
@@ -178,13 +217,10 @@ static const struct {
     const char *kind;
     bool (*judge)(const struct verdicts *verdicts, struct finding *finding);
 } kinds[] = {
-    {"out_of_memory", judge_oom_kill},
-    {"out_of_memory", judge_near_limit},
-    {"crash", judge_crash},
-    {"failed", judge_failure},
-    {"leak", judge_leak_by_event},
-    {"leak", judge_leak_by_time},
-    {"imbalance", judge_imbalance},
+    {"out_of_memory", judge_oom_kill}, {"out_of_memory", judge_near_limit},
+    {"time_limit", judge_time_limit},  {"crash", judge_crash},
+    {"failed", judge_failure},         {"leak", judge_leak_by_event},
+    {"leak", judge_leak_by_time},      {"imbalance", judge_imbalance},
 };
 
 enum { KINDS = sizeof kinds / sizeof kinds[0] };

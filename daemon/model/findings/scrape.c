@@ -126,7 +126,8 @@ static void values_free(struct scrape_values *values)
 
 static bool is_recent(int64_t end_ms, int64_t now_ms)
 {
-    return end_ms >= now_ms - SCRAPE_KEEP_MS;
+    /* An end lies in the future once the clock has been set back. */
+    return end_ms == INT64_MAX || llabs(end_ms - now_ms) <= SCRAPE_KEEP_MS;
 }
 
 #define VALUE(member) FIELD(struct scrape_values, member)

@@ -189,6 +189,7 @@ int verdicts_make(struct verdicts *verdicts, struct job *job, uint64_t fit_from,
 {
     *verdicts = (struct verdicts){.job = job,
                                   .kill = kill_cause(job),
+                                  .ending = ending_judge(job, now_ms),
                                   .first_failure = first_failure(job),
                                   .by_time = growth_by_time(&nodes_largest(job)->usage)};
     int error = find_grower(verdicts, job, fit_from);

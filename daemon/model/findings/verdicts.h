@@ -3,6 +3,7 @@
 #ifndef MODEL_FINDINGS_VERDICTS_H
 #define MODEL_FINDINGS_VERDICTS_H
 
+#include "daemon/model/findings/ending.h"
 #include "daemon/model/findings/growth.h"
 #include "daemon/model/jobs/job.h"
 
@@ -32,6 +33,7 @@ struct verdicts {
     const struct job *job;
     struct overview overview;
     enum kill_cause kill;
+    struct ending ending;
     const struct process *first_failure; /* the likeliest cause of the others; or NULL */
     int64_t unlisted_cpu_ns; /* of no listed process; UNMEASURED unless that is worth saying */
     /* The process whose memory grows worst by event, or NULL if none has enough events. */

@@ -207,6 +207,8 @@ const struct part_row job_parts[] = {
     {'d', &diagnostics_part, AT(diagnostics)},
     {'g', &(const struct part){.version = 1, .fields = cgroup_fields, .merge = merge_cgroup},
      AT(cgroup)},
+    {'q', &job_request_part, AT(request)},
+    {'e', &clues_part, AT(clues)},
     {'t', &calltree_part, AT(calltree)},
     {'m', &memos_part, AT(memos)},
     {'o', &overview_part, AT(overview)},

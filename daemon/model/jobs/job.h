@@ -3,10 +3,12 @@
 #define MODEL_JOBS_JOB_H
 
 #include "daemon/model/calltree/calltree.h"
+#include "daemon/model/jobs/clues.h"
 #include "daemon/model/jobs/diagnostics.h"
 #include "daemon/model/jobs/memos.h"
 #include "daemon/model/jobs/overview.h"
 #include "daemon/model/jobs/process.h"
+#include "daemon/model/jobs/request.h"
 #include "daemon/model/timeline/annotations.h"
 
 /* Each job's regions if it has any, else its cpu. */
@@ -37,7 +39,8 @@ struct job {
     struct process **processes; /* in order of joining */
     size_t process_count, running;
     uint64_t next_process_index;
-    bool forked; /* a child may yet join */
+    bool forked;    /* a child may yet join */
+    bool is_sealed; /* it has ended, and nothing may join it; not saved */
 
     /* NULL until that source has data. Only the sum over all jobs keeps SOURCE_AUTO. */
     struct series *busy[SOURCE_COUNT + 1];
@@ -53,6 +56,8 @@ struct job {
     struct annotations annotations;
     struct diagnostics diagnostics;
     struct cgroup cgroup;
+    struct job_request request;
+    struct clues clues;
     struct calltree calltree;
     struct memos memos;
     uint64_t whole_events; /* at least as many as are kept in full */

@@ -18,8 +18,10 @@ enum { TREE_MAX_DEPTH = 64 };
 
 static struct job *if_joinable(struct job *job, int64_t now_ms)
 {
-    return job && (job->running > 0 || now_ms - job->info.life.end_ms <= MODEL_REJOIN_MS) ? job
-                                                                                          : NULL;
+    return job && !job->is_sealed &&
+                   (job->running > 0 || now_ms - job->info.life.end_ms <= MODEL_REJOIN_MS)
+               ? job
+               : NULL;
 }
 
 static struct job *find_job(const struct model *model, const struct introduction *who,

@@ -21,6 +21,11 @@ bool life_is_worse(const struct life *life, const struct life *than)
            (life->exit_code > than->exit_code || life->exit_code == EXIT_UNWATCHED);
 }
 
+bool life_lacks_status(const struct life *life)
+{
+    return life->state == STATE_FINISHED && life->exit_code == UNMEASURED;
+}
+
 bool life_is_crash(const struct life *life)
 {
     int signal = life->state == STATE_KILLED ? life->signal : 0;

@@ -21,6 +21,9 @@ const char *state_name(enum state state);
 /* Whether one ending is worse than another: by state, and then a failure before a success. */
 bool life_is_worse(const struct life *life, const struct life *than);
 
+/* Whether it was seen to end, by one who could not learn how. */
+bool life_lacks_status(const struct life *life);
+
 /* Whether it died of a fault or an abort. */
 bool life_is_crash(const struct life *life);
 

@@ -111,6 +111,8 @@ static void end_job(struct job *job)
     life.start_ms = job->info.life.start_ms;
     life.end_ms = job->ready_ms = end_ms;
     job->info.life = life;
+    if (job->clues.oom_ms) /* what a kill left says nothing of what the job needs */
+        job->cgroup.used_kb = max_i64(job->cgroup.used_kb, job->clues.used_before_oom_kb);
     list_as_ended(job);
 }
 

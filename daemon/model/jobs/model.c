@@ -39,6 +39,24 @@ void model_free(struct model *model)
     free(model);
 }
 
+void model_jump(struct model *model, int64_t now_ms)
+{
+    for (struct job *job = model->ended; job; job = job->next)
+        job->is_sealed = true;
+    struct job *all = model->all;
+    all->info.life.start_ms = min_i64(all->info.life.start_ms, now_ms);
+    all->ready_ms = min_i64(all->ready_ms, now_ms);
+    all->changed = true;
+    model->advanced_ms = min_i64(model->advanced_ms, now_ms);
+}
+
+void model_restart_sum(struct model *model)
+{
+    job_destroy(model->all);
+    model->all = job_create(model);
+    memset(model->auto_used_ms, 0, sizeof model->auto_used_ms);
+}
+
 void model_urge(struct job *job)
 {
     if (!job->urgent)

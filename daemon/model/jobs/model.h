@@ -57,6 +57,12 @@ static inline int64_t model_timeline_ms(const struct model *model, int64_t monot
     return monotonic_ns / NS_PER_MS - (monotonic_ns % NS_PER_MS < 0) + model->offset_ms;
 }
 
+/* The timeline has moved to `now_ms`, with no job running. The ended ones are over for good, since
+ * one that was joined again would gain or lose that time. */
+void model_jump(struct model *model, int64_t now_ms);
+/* Empties the sum over all jobs. */
+void model_restart_sum(struct model *model);
+
 /* Whether a user may have one more running process. */
 bool model_has_room(struct model *model, uint32_t uid);
 

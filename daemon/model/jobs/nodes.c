@@ -79,6 +79,8 @@ struct job *nodes_merge(struct job *const *nodes, size_t count)
     const struct job *fullest = nodes_fullest(job);
     job->cgroup.limit_kb = fullest->cgroup.limit_kb;
     job->cgroup.used_kb = fullest->cgroup.used_kb;
+    job->clues.used_before_oom_kb =
+        fullest->clues.oom_ms ? fullest->clues.used_before_oom_kb : UNMEASURED;
     job->overview->limit_in_s = fullest->overview->limit_in_s;
     return job;
 }

@@ -188,12 +188,29 @@ void record_tree_usage(struct stream *observer, const struct usage_sample *sampl
     process_touch(observer->process);
 }
 
-void record_cgroup(struct job *job, const struct frame_cgroup *seen)
+void record_cgroup(struct job *job, const struct frame_cgroup *seen, int64_t now_ms)
 {
+    struct clues *clues = &job->clues;
+    if (seen->oom_kills > max_i64(job->cgroup.oom_kills, 0)) {
+        /* A second kill may follow before memory has filled again. */
+        clues->used_before_oom_kb =
+            max_i64(job->cgroup.used_kb, clues->oom_ms ? clues->used_before_oom_kb : UNMEASURED);
+        clues->oom_ms = now_ms;
+    }
     /* Each rank may have its own observer, and they need not have started together. */
     job->cgroup =
         (struct cgroup){max_i64(seen->limit_kb, UNMEASURED), max_i64(seen->used_kb, UNMEASURED),
                         max_i64(seen->oom_kills, job->cgroup.oom_kills)};
+    job->changed = true;
+}
+
+void record_warning(struct job *job, enum warning_kind kind, int64_t time_ms)
+{
+    enum { BURST_MS = 60000 }; /* all ranks are warned together, and the first of them counts */
+    int64_t *warned_ms =
+        kind == WARNING_TERMINATED ? &job->clues.terminated_ms : &job->clues.orphaned_ms;
+    if (!*warned_ms || time_ms > *warned_ms + BURST_MS)
+        *warned_ms = time_ms;
     job->changed = true;
 }
 

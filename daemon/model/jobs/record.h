@@ -23,7 +23,8 @@ void record_usage(struct process *process, const struct usage_sample *sample);
 
 /* From an observer: its whole tree's usage, and its cgroup. */
 void record_tree_usage(struct stream *observer, const struct usage_sample *sample);
-void record_cgroup(struct job *job, const struct frame_cgroup *seen);
+void record_cgroup(struct job *job, const struct frame_cgroup *seen, int64_t now_ms);
+void record_warning(struct job *job, enum warning_kind kind, int64_t time_ms);
 
 /* An empty name only ends the open phase. */
 void record_phase(struct stream *stream, uint64_t ordinal, const char *name,

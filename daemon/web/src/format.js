@@ -87,13 +87,14 @@ export function counted(value, one, many = `${one}s`) {
 export function outcome({ state, signal, exit_code, unwatched }) {
   if (unwatched) return "Unwatched";
   if (state === "killed") return `Killed by ${SIGNALS[signal ?? 0] ?? `signal ${signal}`}`;
+  if (state === "finished" && exit_code === null) return "Ended";
   if (state === "finished") return exit_code ? `Failed with exit code ${exit_code}` : "Finished";
   return state === "running" ? "Running" : "Vanished";
 }
 
 /** The class that colours an outcome. @param {Life} life */
 export function tone({ state, exit_code, unwatched }) {
-  if (unwatched) return "idle";
+  if (unwatched || (state === "finished" && exit_code === null)) return "idle";
   if (state === "finished") return exit_code ? "bad" : "good";
   return state === "running" ? "live" : "bad";
 }

@@ -49,6 +49,7 @@ interface JobReport {
   job: Job;
   findings: { kind: string; summary: string; advice: string; pid: Maybe }[];
   verdicts: {
+    ending: { cause: string; summary: string } | null;
     kill: "memory" | "outside" | "unknown" | null;
     first_failure: (Life & { name: string; pid: number; rank: Maybe }) | null;
   };

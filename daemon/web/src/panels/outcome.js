@@ -16,7 +16,7 @@ export function outcomePanel(session) {
     const { job } = report;
     const verdict = `${format.outcome(job)} ${session.running ? "for" : "after"} `;
     const facts = [
-      cause(report), failedProcesses(report), position(report, session.usage.value),
+      oomKills(report), cause(report), failedProcesses(report), position(report, session.usage.value),
       leak(report), outlook(report), balance(report),
       hottest(session.regions.value?.regions ?? []), loss(report),
     ].flatMap((fact) => (fact ? make("li", {}, ...fact) : []));
@@ -42,11 +42,20 @@ function identity({ id, key, user, host, start_ms }) {
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
-function cause({ job, cgroup, verdicts: { kill } }) {
-  if (kill === "memory") {
-    const victims = format.counted(cgroup.oom_kills ?? 0, "process", "processes");
-    return [warning("The OOM killer struck:"),
-      ` memory ran out, and the kernel killed ${victims} in the job's cgroup.`];
+function oomKills({ cgroup, verdicts }) {
+  if (verdicts.kill !== "memory") return null;
+  const victims = format.counted(cgroup.oom_kills ?? 0, "process", "processes");
+  return [warning("The OOM killer struck:"),
+    ` memory ran out, and the kernel killed ${victims} in the job's cgroup.`];
+}
+
+/** @param {JobReport} report @returns {Child[] | null} */
+function cause({ job, findings, verdicts: { ending, kill } }) {
+  const limit = findings.find(({ kind }) => kind === "time_limit");
+  if (limit) return [warning(limit.summary), ` ${limit.advice}`];
+  if (ending) return [warning(ending.summary)];
+  if (job.state === "finished" && job.exit_code === null && !job.unwatched) {
+    return ["Whether it succeeded is not known."];
   }
   if (job.unwatched) {
     return ["How it ended is not known: ", make("code", {}, "millimon watch"),
@@ -56,7 +65,7 @@ function cause({ job, cgroup, verdicts: { kill } }) {
     return ["It is gone without having exited: a kill, a crash or _exit. Under ",
       make("code", {}, "millimon run"), " the cause is recorded."];
   }
-  if (!kill) return null;
+  if (!kill || kill === "memory") return null;
   if (kill === "outside") {
     return ["SIGKILL came from a person or a batch system's limit: the job's cgroup counted no " +
       "kill for lack of memory."];
