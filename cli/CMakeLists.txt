@@ -35,7 +35,7 @@ endif()
 
 # Its size is the least peak memory that a command can show, so it has no sanitizer's runtime.
 add_executable(millimon_stopwatch bench/stopwatch.c ../common/alloc.c ../proto/sender/parse.c
-               observe/tree/procfs.c)
+               ../proto/sender/pid_namespace.c observe/tree/procfs.c)
 set_target_properties(millimon_stopwatch PROPERTIES OUTPUT_NAME millimon-stopwatch)
 target_compile_options(millimon_stopwatch PRIVATE -fno-sanitize=all)
 target_link_options(millimon_stopwatch PRIVATE -fno-sanitize=all)

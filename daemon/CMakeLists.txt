@@ -13,7 +13,7 @@ folder_library(millimond_model model)
 target_link_libraries(millimond_model PUBLIC millimon_common)
 
 folder_library(millimond_ingest ingest)
-target_link_libraries(millimond_ingest PUBLIC millimond_store)
+target_link_libraries(millimond_ingest PUBLIC millimond_store PRIVATE millimon_proto)
 
 folder_library(millimond_store store)
 target_link_libraries(millimond_store

@@ -9,6 +9,7 @@
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "common/clock.h"
+#include "proto/sender/pid_namespace.h"
 
 static int wait_unmeasured(struct child *child)
 {
@@ -43,6 +44,10 @@ int command_run(int argc, char **argv)
         return status;
     struct child child;
     child_prepare(&child, options.command);
+    if (!pid_namespace_has_proc()) {
+        complain("running the command unmeasured: " PID_NAMESPACE_NO_PROC);
+        child_exec(&child);
+    }
     struct monitor *monitor = monitor_prepare(&options);
     int error = child_start(&child, monitor->id);
     if (error) {

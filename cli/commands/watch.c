@@ -10,12 +10,15 @@
 #include "cli/observe/monitor.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
+#include "proto/sender/pid_namespace.h"
 
 /* /proc answers for a thread's id too. */
 static int check_target(pid_t pid)
 {
     char path[48], text[4096];
     int64_t leader;
+    if (!pid_namespace_has_proc())
+        return complain("cannot watch process %d: " PID_NAMESPACE_NO_PROC, pid);
     snprintf(path, sizeof path, "/proc/%d/status", pid);
     ssize_t length = procfs_read(AT_FDCWD, path, text, sizeof text);
     if (length == -ENOENT || pid == getpid())

@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #include "cli/terminal/complain.h"
+#include "proto/frames/id.h"
+#include "proto/sender/batch.h"
 #include "proto/sender/identity.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -54,10 +56,11 @@ _Noreturn void child_exec(const struct child *child)
 static _Noreturn void wait_and_exec(const struct child *child, int gate,
                                     const uint8_t family[FRAME_ID_BYTES])
 {
-    char digits[2 * FRAME_ID_BYTES + 1], nothing;
-    for (size_t i = 0; i < FRAME_ID_BYTES; i++)
-        sprintf(digits + 2 * i, "%02x", family[i]);
-    setenv(IDENTITY_FAMILY_VARIABLE, digits, 1);
+    const char *step = identity_slurm_step();
+    setenv(IDENTITY_FAMILY_VARIABLE, id_format(family).text, 1);
+    setenv(IDENTITY_JOB_VARIABLE, batch_job(), 1);
+    setenv(IDENTITY_STEP_VARIABLE, step ? step : "", 1);
+    char nothing;
     while (read(gate, &nothing, 1) < 0 && errno == EINTR)
         continue;
     struct rusage usage;

@@ -47,8 +47,11 @@ static void announce(struct uplink *uplink, const struct member *process)
         .pid = (uint32_t)process->pid,
         .parent_pid = (uint32_t)process->first_parent_pid,
     };
-    uplink_queue(uplink, FRAME_PROCESS, &frame, sizeof frame, process->stat.name,
-                 strlen(process->stat.name));
+    const char *name = process->stat.name;
+    struct frame_inner_process inner = {.process = frame};
+    if (procfs_inner_pid(process->files[FILE_FOLDER], &inner.pid, &inner.pid_namespace))
+        uplink_queue(uplink, FRAME_INNER_PROCESS, &inner, sizeof inner, name, strlen(name));
+    uplink_queue(uplink, FRAME_PROCESS, &frame, sizeof frame, name, strlen(name));
 }
 
 /* `frame` is whole, with its header filled in. Without `about`, it is about the whole tree. */
@@ -222,6 +225,8 @@ static void write_hello(struct monitor *monitor, const char *job, const char *ro
     hello.header = (struct frame_header){(uint32_t)uplink->hello_size, FRAME_HELLO, 0};
     memcpy(hello.id, monitor->id, FRAME_ID_BYTES);
     memcpy(hello.family, monitor->id, FRAME_ID_BYTES);
+    uplink->hello_size =
+        identity_append(&hello, procfs_own_start_ticks(), uplink->hello + hello.header.size);
     memcpy(uplink->hello, &hello, sizeof hello);
 }
 

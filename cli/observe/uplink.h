@@ -5,7 +5,10 @@
 #include "cli/observe/backlog.h"
 #include "proto/sender/sender.h"
 
-enum { UPLINK_HELLO_BYTES = sizeof(struct frame_hello) + 3 * (FRAME_MAX_TEXT_BYTES + 1) };
+enum {
+    UPLINK_HELLO_BYTES =
+        sizeof(struct frame_hello) + 3 * (FRAME_MAX_TEXT_BYTES + 1) + sizeof(struct frame_identity)
+};
 enum { UPLINK_NOTICE_BYTES = 384 };
 
 struct uplink_notice {

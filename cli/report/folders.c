@@ -40,9 +40,12 @@ static bool is_same_daemon(const struct saved *a, const struct saved *b)
     return strcmp(a->job->info.host, b->job->info.host) == 0 && strcmp(a->socket, b->socket) == 0;
 }
 
-/* Ids start again when a node loses its history, so the lives must overlap too. */
+/* A job that is alone is known by its run. Otherwise ids start again when a node loses its history,
+ * so the lives must overlap too. */
 static bool is_same_view(const struct saved *a, const struct saved *b)
 {
+    if (a->job->alone || b->job->alone)
+        return memcmp(a->job->family, b->job->family, FRAME_ID_BYTES) == 0;
     return a->job->info.id == b->job->info.id && is_same_daemon(a, b) &&
            start_ms(a) <= until_ms(b) && start_ms(b) <= until_ms(a) && compare_keys(a, b) == 0;
 }
@@ -129,6 +132,7 @@ static int compare_nodes(const void *left, const void *right)
 {
     const struct saved *a = left, *b = right;
     int order = compare_keys(a, b);
+    order = order ? order : COMPARE(a->job->alone, b->job->alone);
     order = order ? order : COMPARE(start_ms(a), start_ms(b));
     return order ? order : strcmp(a->job->info.host, b->job->info.host);
 }
@@ -164,7 +168,8 @@ static bool repeats_daemon(const struct saved *first, const struct saved *next)
     return false;
 }
 
-/* A key comes back when a job is queued again, or run again by hand. */
+/* A key comes back when a job is queued again, or run again by hand. Of those with one key, the
+ * jobs that are alone come last. */
 struct job *folders_next_job(const struct folders *folders, size_t *next)
 {
     const struct saved *first = &folders->nodes[*next], *node = first;
@@ -176,8 +181,9 @@ struct job *folders_next_job(const struct folders *folders, size_t *next)
         latest_ms = max_i64(latest_ms, until_ms(node));
         jobs = alloc_grow(jobs, count, sizeof(struct job *));
         jobs[count++] = node++->job;
-    } while (++*next < folders->count && key && key[0] && compare_keys(first, node) == 0 &&
-             start_ms(node) <= latest_ms + MODEL_REJOIN_MS && !repeats_daemon(first, node));
+    } while (++*next < folders->count && key && key[0] && !node->job->alone &&
+             compare_keys(first, node) == 0 && start_ms(node) <= latest_ms + MODEL_REJOIN_MS &&
+             !repeats_daemon(first, node));
     struct job *job = nodes_merge(jobs, count);
     free(jobs);
     return job;

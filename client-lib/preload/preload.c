@@ -1,6 +1,7 @@
 /* The sampler for kernels that refuse perf events: each thread gets a timer on its own CPU clock.
  * One timer for the process would not do, since Linux before 6.4 signals the main thread for it. */
 #include "client-lib/preload/preload.h"
+#include "proto/sender/batch.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -144,7 +145,7 @@ static void set_up(void)
     struct sigaction action;
     sigaction(SAMPLE_SIGNAL, NULL, &action);
     bool is_taken = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
-    struct mailbox *mailbox = is_taken ? NULL : attach();
+    struct mailbox *mailbox = is_taken || batch_job_differs(MAILBOX_JOB_VARIABLE) ? NULL : attach();
     if (!mailbox || pthread_key_create(&exit_key, leave_thread) != 0)
         return;
     post = (struct post){mailbox, mailbox->slot_count, atomic_fetch_add(&mailbox->processes, 1)};

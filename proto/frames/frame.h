@@ -53,6 +53,8 @@ enum frame_type {
     FRAME_NOTICE = 50,
     FRAME_CGROUP = 51,
     FRAME_ABOUT_METRICS = 52,
+    FRAME_IDENTITY = 53, /* from any client */
+    FRAME_INNER_PROCESS = 54,
     FRAME_REQUEST = 55,
     FRAME_WARNING = 56,
     /* A benchmark result, on a connection of its own; see benchmark.h. */
@@ -84,6 +86,7 @@ enum {
     /* The client measures a tree of other processes, and HELLO describes the tree's root. Its USAGE
      * and BUSY are then those of the whole tree, and its EXIT, the root's, is its last word. */
     HELLO_OBSERVER = 1U << 8U,
+    HELLO_WITH_IDENTITY = 1U << 9U,
 };
 
 /* First on every connection. Text: job name, NUL, job key, NUL, process name; any may be empty. */
@@ -101,6 +104,26 @@ struct frame_hello {
     uint32_t parent_pid;
     int32_t rank; /* -1: none */
     uint32_t flags;
+};
+
+/* Bits of frame_identity.flags. */
+enum {
+    /* Its key names no launch, so nothing joins by it: its family is a job to itself. */
+    IDENTITY_ALONE = 1,
+    /* A launcher's daemon started it, so its family's observer does not measure it. */
+    IDENTITY_OUTSIDE_TREE = 2,
+};
+
+/* The rest of a HELLO with HELLO_WITH_IDENTITY, which it follows at once. It is a frame of its own
+ * so that the first daemon can skip it. */
+struct frame_identity {
+    struct frame_header header;
+    uint64_t start_ticks;   /* the sender's own, even if it is an observer; 0 if unknown */
+    uint32_t pid;           /* likewise */
+    uint32_t pid_namespace; /* of every pid in this stream: the inode of /proc/self/ns/pid, or 0 */
+    uint32_t flags;
+    uint32_t reserved;
+    uint8_t outer[FRAME_ID_BYTES]; /* of an observer: the id of one whose tree it is in, or zeros */
 };
 
 /* Travels with one memfd as SCM_RIGHTS; see layout.h. A segment already held is ignored. */
@@ -270,6 +293,14 @@ struct frame_process {
     uint32_t parent_pid;
 };
 
+/* Comes before the PROCESS of one that is in a pid namespace below the observer's. Text: the name.
+ */
+struct frame_inner_process {
+    struct frame_process process;
+    uint32_t pid; /* as it knows itself */
+    uint32_t pid_namespace;
+};
+
 /* Followed by one whole USAGE, METRICS, BUSY or EXIT frame, which is about this process alone:
  * without its children, and apart from the tree's sums. Ignored if the process is not known to be
  * running. */
@@ -337,6 +368,7 @@ struct frame_error {
 
 static_assert(sizeof(struct frame_header) == 8, "wire layout");
 static_assert(sizeof(struct frame_hello) == 88, "wire layout");
+static_assert(sizeof(struct frame_identity) == 48, "wire layout");
 static_assert(sizeof(struct frame_segment) == 16, "wire layout");
 static_assert(sizeof(struct frame_resume) == 24, "wire layout");
 static_assert(sizeof(struct frame_flush) == 16, "wire layout");
@@ -349,6 +381,7 @@ static_assert(sizeof(struct frame_busy) == 32, "wire layout");
 static_assert(sizeof(struct frame_span) == 32, "wire layout");
 static_assert(sizeof(struct frame_exit) == 24, "wire layout");
 static_assert(sizeof(struct frame_process) == 40, "wire layout");
+static_assert(sizeof(struct frame_inner_process) == 48, "wire layout");
 static_assert(sizeof(struct frame_about) == 24, "wire layout");
 static_assert(sizeof(struct frame_cgroup) == 32, "wire layout");
 static_assert(sizeof(struct frame_request) == 40, "wire layout");

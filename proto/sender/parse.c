@@ -70,6 +70,18 @@ bool parse_keyed(const char *text, const char *key, int64_t *value)
     return false;
 }
 
+bool parse_inner_pid(const char *text, int64_t *pid)
+{
+    static const char key[] = "\nNSpid:";
+    const char *next = strstr(text, key);
+    if (!next)
+        return false;
+    int levels = 0;
+    for (next += strlen(key); parse_number(&next, pid);)
+        levels++;
+    return levels > 1 && *next == '\n';
+}
+
 bool parse_statm(const char *text, int64_t *vmem_kb, int64_t *rss_kb)
 {
     enum { SIZE, RESIDENT, SHARED, TEXT, ALWAYS_ZERO, DATA, ALSO_ZERO, FIELDS };

@@ -42,6 +42,9 @@ bool parse_stat(const char *text, struct stat_line *line);
 /* The number on the line that starts with `key`, as in "Pss:    12 kB". */
 bool parse_keyed(const char *text, const char *key, int64_t *value);
 
+/* The pid that a process has in its own namespace, from `status`. False if that is /proc's. */
+bool parse_inner_pid(const char *text, int64_t *pid);
+
 /* Strict enough to tell statm from another file. A process without memory gives false. */
 bool parse_statm(const char *text, int64_t *vmem_kb, int64_t *rss_kb);
 bool parse_rollup(const char *text, int64_t *pss_kb, int64_t *swap_kb);

@@ -12,6 +12,8 @@
 /* Holds "ID:COOKIE". The cookie tells the segment from another that has the id later or elsewhere.
  */
 #define MAILBOX_VARIABLE "MILLIMON_SAMPLE_MAILBOX"
+/* The batch job that it is meant for. */
+#define MAILBOX_JOB_VARIABLE "MILLIMON_SAMPLE_JOB"
 
 enum { MAILBOX_VERSION = 1 };
 

@@ -1,5 +1,6 @@
 """What the tests of `millimon run` and `watch` share."""
 
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,14 @@ WORKLOAD = str(BUILD / "bin" / "workload")
 
 def run(daemon: Daemon, *arguments: object, **env: str) -> Process:
     return daemon.spawn("millimon", "run", "--quiet", *arguments, **env)
+
+
+def in_namespace(own_proc: bool = True) -> list[str]:
+    """What runs a command as pid 1 of a new pid namespace."""
+    command = ["/usr/bin/unshare", "--map-root-user", "--pid", "--kill-child"]
+    if subprocess.run([*command, "--mount-proc", "true"], capture_output=True).returncode != 0:
+        pytest.skip("no pid namespaces for this user")
+    return command + ["--mount-proc"] * own_proc
 
 
 def live_report(daemon: Daemon) -> Any:

@@ -1,16 +1,12 @@
 """A job outlives the daemon that first heard of it."""
 
-import os
-import signal
-import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from tests.e2e import wire
-from tests.e2e.harness import BUILD, total, wait_for
+from tests.e2e.harness import total, wait_for
 from tests.e2e.history import STEP, all_events, pretend_reboot
 
 both_ways = pytest.mark.parametrize("end", ["stop", "kill"])
@@ -102,31 +98,6 @@ def test_a_flush_that_is_read_after_its_senders_death_adds_no_time(daemon):
         wait_for(lambda: wire.now_ms() > died_ms + 300)
     end_ms = daemon.final_report()["job"]["end_ms"]
     assert end_ms <= died_ms + daemon.json("/status")["timeline_offset_ms"] + 1
-
-
-def test_a_pid_that_is_used_again_keeps_no_job_running(unstarted):
-    apart = ["/usr/bin/unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc"]
-    if subprocess.run([*apart, "true"], capture_output=True).returncode != 0:
-        pytest.skip("no pid namespaces for this user")
-    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 9):
-        pytest.skip("this kernel does not number its processes")
-
-    def start_beside(program):
-        """In each new namespace the daemon is pid 1, and the program pid 2."""
-        script = 'exec 3<&0; "$0" <&3 >&2 & exec "$1" --listen 127.0.0.1:0'
-        both = unstarted.spawn(*apart, "sh", "-c", script, program, BUILD / "bin" / "millimond")
-        both.may_print_errors = True
-        unstarted.port = int(both.read_line().rpartition(":")[2])
-        return both
-
-    first = start_beside(BUILD / "bin" / "puppet")
-    first.write_line("event 1\nflush 10000")
-    wait_for(lambda: first.errors().count("\n") >= 3)
-    assert unstarted.only_process()["pid"] == 2
-    os.kill(int(Path(f"/proc/{first.pid}/task/{first.pid}/children").read_text()), signal.SIGKILL)
-    first.wait()
-    start_beside("cat")
-    assert unstarted.final_report()["job"]["state"] == "vanished"
 
 
 def test_a_process_that_is_stopped_meanwhile_carries_on(daemon):

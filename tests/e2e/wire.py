@@ -61,6 +61,8 @@ class Type(enum.IntEnum):
     NOTICE = 50
     CGROUP = 51
     ABOUT_METRICS = 52
+    IDENTITY = 53
+    INNER_PROCESS = 54
     REQUEST = 55
     WARNING = 56
     BENCHMARK = 64
@@ -124,6 +126,16 @@ def hello(
         start_ticks, parent_start_ticks, pid, parent_pid, rank,
         sum(1 << source for source in sources) | observer << 8)
     return frame(Type.HELLO, fixed + b"\0".join(map(_encode, (job, key, name))))
+
+
+def with_identity(greeting: bytes, *, pid: int = 0, pid_namespace: int = 0, start_ticks: int = 0,
+                  alone: bool = False, outside_tree: bool = False, outer: bytes = b"") -> bytes:
+    """Marks a HELLO, and adds its IDENTITY."""
+    (flags,) = struct.unpack_from("<I", greeting, 84)
+    body = struct.pack("<QIIII16s", start_ticks, pid, pid_namespace, alone | outside_tree << 1, 0,
+                       outer)
+    return (greeting[:84] + struct.pack("<I", flags | 1 << 9) + greeting[88:]
+            + frame(Type.IDENTITY, body))
 
 
 def segment(index: int) -> bytes:

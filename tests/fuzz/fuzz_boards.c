@@ -28,7 +28,7 @@ static struct stream *join(struct model *model)
 {
     struct frame_hello hello = {
         .start_ns = FUZZ_START_MS * NS_PER_MS, .rank = -1, .flags = HELLO_SENDS_REGIONS};
-    struct introduction who = {1000, 42, "user", &hello, "job", "", "process"};
+    struct introduction who = {1000, 42, "user", &hello, "job", "", "process", {.pid = 0}};
     struct stream *stream = NULL;
     REQUIRE(model_join(model, &who, FUZZ_START_MS + model->offset_ms, &stream) == 0);
     return stream;

@@ -9,6 +9,7 @@
 
 #include "cli/files/beside.h"
 #include "common/clock.h"
+#include "proto/sender/batch.h"
 
 #define LIBRARY "libmillimon_sampler.so"
 
@@ -53,6 +54,7 @@ const char *timer_open(struct timer *timer, int64_t period_ns)
     snprintf(address, sizeof address, "%d:%" PRIu64, id, mailbox->cookie);
     /* AddressSanitizer would refuse to start behind a preloaded library. */
     bool is_set = setenv(MAILBOX_VARIABLE, address, 1) == 0 &&
+                  setenv(MAILBOX_JOB_VARIABLE, batch_job(), 1) == 0 &&
                   append_variable("ASAN_OPTIONS", "verify_asan_link_order=0") &&
                   append_variable("LD_PRELOAD", library);
     return is_set ? NULL : strerror(errno);

@@ -154,11 +154,17 @@ static void read_account(struct member *process, int64_t cpu_ns)
     process->read_cpu_ns = cpu_ns;
 }
 
-/* What it used after its last reading is known only as far as a glance saw. */
+bool member_has_successor(const struct member *process)
+{
+    return clock_read_ns(process->clock) >= 0;
+}
+
+/* What it used after its last reading is known only as far as a glance saw, and that goes by pid.
+ */
 static void note_gone(struct member *process)
 {
     process->gone = true;
-    if (process->glance_cpu_ns <= max_i64(process->read_cpu_ns, 0))
+    if (process->glance_cpu_ns <= max_i64(process->read_cpu_ns, 0) || member_has_successor(process))
         return;
     struct totals own = process->account.own;
     divide_cpu(&own, process->glance_cpu_ns, own.values[USAGE_SYSTEM_NS],

@@ -58,6 +58,9 @@ struct member {
 int member_open(pid_t pid, struct member **process);
 void member_close(struct member *process);
 
+/* For one that is gone: whether another process has its pid by now. */
+bool member_has_successor(const struct member *process);
+
 /* Reads its state and account, or finds it gone. */
 void member_read(struct member *process, int64_t now_ns);
 void member_read_levels(struct member *process);

@@ -5,10 +5,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "proto/sender/parse.h"
+#include "proto/sender/pid_namespace.h"
 
 ssize_t procfs_reread(int fd, char *text, size_t size)
 {
@@ -26,6 +28,27 @@ ssize_t procfs_read(int folder, const char *path, char *text, size_t size)
     ssize_t length = procfs_reread(fd, text, size);
     close(fd);
     return length;
+}
+
+uint64_t procfs_own_start_ticks(void)
+{
+    char text[PARSE_STAT_BYTES];
+    struct stat_line line;
+    procfs_read(AT_FDCWD, "/proc/self/stat", text, sizeof text);
+    return parse_stat(text, &line) ? line.start_ticks : 0;
+}
+
+bool procfs_inner_pid(int folder, uint32_t *pid, uint32_t *pid_namespace)
+{
+    char text[PARSE_STATUS_BYTES];
+    int64_t number;
+    struct stat file;
+    procfs_read(folder, "status", text, sizeof text);
+    if (!parse_inner_pid(text, &number) || fstatat(folder, "ns/pid", &file, 0) != 0)
+        return false;
+    *pid = (uint32_t)number;
+    *pid_namespace = (uint32_t)file.st_ino;
+    return true;
 }
 
 void procfs_append(struct pids *pids, pid_t pid)
@@ -90,7 +113,8 @@ void procfs_children_of_threads(int folder, struct pids *pids)
 void procfs_search_children(pid_t parent, struct pids *pids)
 {
     size_t kept = pids->count;
-    list_numbers(AT_FDCWD, "/proc", pids);
+    if (pid_namespace_has_proc())
+        list_numbers(AT_FDCWD, "/proc", pids);
     for (size_t i = kept; i < pids->count; i++) {
         char path[48], text[2048];
         struct stat_line line;

@@ -2,13 +2,21 @@
 #ifndef CLI_OBSERVE_TREE_PROCFS_H
 #define CLI_OBSERVE_TREE_PROCFS_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Reads a small file from its start, and terminates the text. Returns its length, or a negative
  * errno. */
 ssize_t procfs_reread(int fd, char *text, size_t size);
 ssize_t procfs_read(int folder, const char *path, char *text, size_t size);
+
+/* 0 if they cannot be read. */
+uint64_t procfs_own_start_ticks(void);
+
+/* For a process in a pid namespace below this program's: its pid there, and the namespace. */
+bool procfs_inner_pid(int folder, uint32_t *pid, uint32_t *pid_namespace);
 
 /* A list that grows; zero it first, and free `items`. */
 struct pids {

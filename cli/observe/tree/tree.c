@@ -94,7 +94,7 @@ static void admit_children(struct tree *tree, struct member *parent)
         pid_t pid = tree->children.items[i];
         struct member *child = tree_find(tree, pid);
         if (child) {
-            /* An orphan moves; or the pid is in use again, and the next scan admits it. */
+            /* An orphan moves; or the pid is in use again, and the next round admits it. */
             if (child->parent != parent || child->gone)
                 child->full_read_ns = 0;
             continue;
@@ -149,17 +149,20 @@ static void drop(struct tree *tree, struct member *process)
     member_close(process);
 }
 
-/* Newest first, so that children go before their parents. */
-static void drop_gone(struct tree *tree)
+/* Newest first, so that children go before their parents. Returns whether a pid is in use again. */
+static bool drop_gone(struct tree *tree)
 {
+    bool reused = false;
     struct member *process = tree->processes;
     while (process && process->hh.next)
         process = process->hh.next;
     for (struct member *previous; process; process = previous) {
         previous = process->hh.prev;
+        reused |= process->gone && member_has_successor(process);
         if (process->gone)
             drop(tree, process);
     }
+    return reused;
 }
 
 static void note_root(struct tree *tree)
@@ -178,7 +181,7 @@ static void report_totals(struct tree *tree)
     totals_report(&tree->totals, &open);
 }
 
-void tree_scan(struct tree *tree, int64_t now_ns)
+static void visit_all(struct tree *tree, int64_t now_ns)
 {
     if (tree->adopts) {
         tree->children.count = 0;
@@ -193,7 +196,17 @@ void tree_scan(struct tree *tree, int64_t now_ns)
     }
     if (!tree->adopts)
         note_root(tree);
-    drop_gone(tree);
+}
+
+void tree_scan(struct tree *tree, int64_t now_ns)
+{
+    visit_all(tree, now_ns);
+    /* A pid's new holder was taken for the old one, and its parent may never run again. */
+    while (drop_gone(tree)) {
+        for (struct member *process = tree->processes; process; process = process->hh.next)
+            process->full_read_ns = 0;
+        visit_all(tree, now_ns);
+    }
     report_totals(tree);
 }
 

@@ -8,10 +8,12 @@ import multiprocessing
 import os
 import sys
 from pathlib import Path
+from typing import Optional
 
 _SONAME = "libmillimon.so.0"
 _RANDOM_AUTHKEY_BYTES = 32
 _PF_FORKNOEXEC = 0x40
+_BATCH_JOB_VARIABLES = "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"
 
 
 def _load() -> ctypes.CDLL:
@@ -68,17 +70,32 @@ def _is_main_process() -> bool:
     return not flags & _PF_FORKNOEXEC
 
 
-def _family_variables() -> dict[str, str]:
+def _has_family() -> bool:
+    """That of a `millimon run`, unless this is a batch job that was submitted from under it."""
+    job = next(filter(None, map(os.getenv, _BATCH_JOB_VARIABLES)), None)
+    return "MILLIMON_FAMILY" in os.environ and job in (None, os.getenv("MILLIMON_FAMILY_JOB", job))
+
+
+def _set_variables(variables: dict[str, Optional[str]]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.unsetenv(name)
+        else:
+            os.putenv(name, value)
+
+
+def _family_variables() -> dict[str, Optional[str]]:
     """Names the family after multiprocessing's random key, which every start method hands down.
 
     A variable left in the environment would also reach what is no part of this job, such as the
     batch jobs that the program submits.
     """
     key = multiprocessing.current_process().authkey
-    # Under `millimon run` there is a family already. A key that the program chose is not unique.
-    if "MILLIMON_FAMILY" in os.environ or len(key) != _RANDOM_AUTHKEY_BYTES:
+    # A key that the program chose is not unique.
+    if _has_family() or len(key) != _RANDOM_AUTHKEY_BYTES:
         return {}
-    variables = {"MILLIMON_FAMILY": hashlib.sha256(b"millimon" + key).hexdigest()[:32]}
+    variables = {"MILLIMON_FAMILY": hashlib.sha256(b"millimon" + key).hexdigest()[:32],
+                 "MILLIMON_FAMILY_JOB": None}
     if _is_main_process():
         variables["MILLIMON_FOUNDER"] = str(os.getpid())
     return variables
@@ -97,12 +114,10 @@ def start() -> None:
     options = _Options(ctypes.sizeof(_Options), encode(script))
     variables = _family_variables()
     try:
-        for name, value in variables.items():
-            os.putenv(name, value)
+        _set_variables(variables)
         _start(None if _configured else ctypes.byref(options))
     finally:
-        for name in variables:
-            os.unsetenv(name)
+        _set_variables({name: os.getenv(name) for name in variables})
     _started = _configured = True
 
 

@@ -44,10 +44,14 @@ static struct line {
     uint8_t buffer[sizeof(struct frame_resume) + LINK_BATCH_BYTES];
 } line;
 
-static uint64_t start_ticks_of(int pid)
+/* The parent is the one that /proc names, which may count the pids of another namespace. */
+static void read_start_ticks(struct frame_hello *hello)
 {
     struct stat_line stat;
-    return proc_read_stat(pid, &stat) == 0 ? stat.start_ticks : 0;
+    bool is_known = proc_read_stat(0, &stat) == 0;
+    hello->start_ticks = is_known ? stat.start_ticks : 0;
+    is_known = is_known && stat.parent_pid && proc_read_stat(stat.parent_pid, &stat) == 0;
+    hello->parent_start_ticks = is_known ? stat.start_ticks : 0;
 }
 
 void link_open(void)
@@ -64,15 +68,15 @@ void link_open(void)
     hello->header = (struct frame_header){(uint32_t)(next - (char *)hello), FRAME_HELLO, 0};
     hello->magic = FRAME_MAGIC;
     hello->version = FRAME_VERSION;
-    hello->start_ticks = start_ticks_of(0);
+    read_start_ticks(hello);
     hello->start_ns = clock_start_ns(hello->start_ticks);
     hello->parent_pid = (uint32_t)getppid();
-    hello->parent_start_ticks = hello->parent_pid ? start_ticks_of((int)hello->parent_pid) : 0;
     hello->rank = identity_rank();
     hello->flags = HELLO_SENDS_REGIONS;
     /* Everything under one `millimon run` is its family. */
     if (identity_family(hello->family) && identity_founds_family())
         memcpy(hello->id, hello->family, FRAME_ID_BYTES);
+    session.hello_size = identity_append(hello, hello->start_ticks, next);
 
     /* The buffers are left untouched, so that they cost no memory until they are needed. */
     memset(&line, 0, offsetof(struct line, replies));
@@ -117,8 +121,8 @@ static void reconnect(void)
     STORE(line.status, error);
     STORE(line.refusal, 0);
     line.replies = (struct sender_replies){0};
-    line.progress = (struct progress){
-        .parcel = {(const uint8_t *)&session.hello, session.hello.fixed.header.size, NULL}};
+    line.progress =
+        (struct progress){.parcel = {(const uint8_t *)&session.hello, session.hello_size, NULL}};
 }
 
 static int receive(void)

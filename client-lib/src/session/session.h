@@ -30,8 +30,9 @@ struct session {
     struct settings settings;
     struct {
         struct frame_hello fixed;
-        char text[3 * (FRAME_MAX_TEXT_BYTES + 1)];
+        char text[3 * (FRAME_MAX_TEXT_BYTES + 1) + sizeof(struct frame_identity)];
     } hello; /* opens each connection */
+    size_t hello_size;
     /* What a forked child does not inherit: it is zeroed there. */
     struct session_own {
         /* A fork sets it and then reads `opened`; opening does the reverse. One sees the other. */

@@ -126,6 +126,8 @@ static void append_jobs(struct bytes *out, const struct scrape_page *page)
         append_label(&labels[i], "{job_name", page->jobs[i].name);
         append_label(&labels[i], ",job_key", page->jobs[i].key);
         append_label(&labels[i], ",user", page->jobs[i].user);
+        if (page->jobs[i].shares_key)
+            append_format(&labels[i], ",job_id=\"%" PRIu64 "\"", page->jobs[i].id);
     }
     for (size_t figure = 0; figure < SCRAPE_FIGURES; figure++)
         append_figure(out, page, labels, figure);

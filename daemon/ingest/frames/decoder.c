@@ -19,6 +19,12 @@ static int decode_hello(struct decoder *decoder, const struct frame *frame)
         .job_key = frame->texts[1],
         .process_name = frame->texts[2],
     };
+    if (frame->hello.flags & HELLO_WITH_IDENTITY) {
+        reader_copy(decoder->input, &who.identity, sizeof who.identity);
+        if (who.identity.header.type != FRAME_IDENTITY ||
+            who.identity.header.size != sizeof who.identity)
+            return refuse(decoder, EPROTO, "a HELLO with flag 9 needs an IDENTITY right after it");
+    }
     int status = model_join(decoder->model, &who, frame->now_ms, &decoder->stream);
     if (status == -ESRCH)
         return refuse(decoder, EPERM, "the process of this stream has ended");
@@ -79,6 +85,8 @@ static const struct kind {
     [FRAME_SAMPLE] = {"SAMPLE", sizeof(struct frame_sample), ANY, decode_sample, 0},
     [FRAME_MEMO] = {"MEMO", sizeof(struct frame_memo), ANY, decode_memo, 0},
     [FRAME_PROCESS] = {"PROCESS", sizeof(struct frame_process), TEXT, decode_process, 1},
+    [FRAME_INNER_PROCESS] = {"INNER_PROCESS", sizeof(struct frame_inner_process), TEXT,
+                             decode_process, 1},
     [FRAME_ABOUT] = {"ABOUT", sizeof(struct frame_about), ANY, decode_about, 0},
     [FRAME_ABOUT_METRICS] = {"ABOUT_METRICS", sizeof(struct frame_about), ANY, decode_about, 0},
     [FRAME_NOTICE] = {"NOTICE", sizeof(struct frame_notice), TEXT, decode_notice, 2},
@@ -210,6 +218,18 @@ static int decode_once(struct decoder *decoder, const struct frame_header *heade
     return decode_frame(decoder, header, data, NULL, now_ms);
 }
 
+/* A HELLO is decoded together with its IDENTITY. */
+static bool has_arrived(const struct frame_header *header, const struct reader *in)
+{
+    size_t held = (size_t)(in->end - in->at);
+    struct frame_hello hello;
+    if (header->size > held || header->type != FRAME_HELLO || header->size < sizeof hello)
+        return header->size <= held;
+    memcpy(&hello, in->at, sizeof hello);
+    return hello.version != FRAME_VERSION || !(hello.flags & HELLO_WITH_IDENTITY) ||
+           header->size + sizeof(struct frame_identity) <= held;
+}
+
 int decode_frames(struct decoder *decoder, struct reader *in, int64_t now_ms)
 {
     struct frame_header header;
@@ -223,7 +243,7 @@ int decode_frames(struct decoder *decoder, struct reader *in, int64_t now_ms)
         if (header.size > FRAME_MAX_BYTES)
             return refuse(decoder, EMSGSIZE, "a frame of %u bytes; the limit is %d", header.size,
                           FRAME_MAX_BYTES);
-        if (header.size > (size_t)(in->end - in->at))
+        if (!has_arrived(&header, in))
             break;
         in->at += header.size;
         status = decode_once(decoder, &header, in->at - header.size, now_ms);

@@ -54,6 +54,7 @@ struct frame {
         struct frame_span span;
         struct frame_exit exit;
         struct frame_process process;
+        struct frame_inner_process inner_process;
         struct frame_about about;
         struct frame_cgroup cgroup;
         struct frame_request request;

@@ -176,7 +176,10 @@ int decode_process(struct decoder *decoder, const struct frame *frame)
 {
     if (!decoder->stream->is_observer || frame->process.pid == 0 || frame->process.start_ticks == 0)
         return refuse(decoder, EPROTO, "PROCESS needs an observer, a pid and its start_ticks");
-    model_observe(decoder->stream, &frame->process, frame->texts[0], frame->now_ms);
+    struct frame_inner_process seen = {.process = frame->process};
+    if (frame->header.type == FRAME_INNER_PROCESS)
+        seen = frame->inner_process;
+    model_observe(decoder->stream, &seen, frame->texts[0], frame->now_ms);
     return 0;
 }
 

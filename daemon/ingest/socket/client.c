@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "daemon/ingest/socket/peer.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/join.h"
 #include "daemon/model/jobs/lifecycle.h"
@@ -19,8 +17,9 @@
 #define QUEUED_NS (200 * NS_PER_MS)
 /* A death is taken to be now if the process was known to live this recently. */
 #define PROMPT_NS (100 * NS_PER_MS)
-
-enum { PIDFS_MAGIC = 0x50494446 };
+#define LOOK_NS (250 * NS_PER_MS)
+/* After a restart, what runs this long without coming back is taken for a stranger with the pid. */
+#define STRAY_NS (5 * NS_PER_S)
 
 static const struct shared_header *header_of(const struct client *client)
 {
@@ -92,37 +91,11 @@ static void on_exit_seen(uv_poll_t *poll, int status, int events)
     client_survives(client, false);
 }
 
-/* Since Linux 6.9 a pidfd's inode counts the processes of this boot. 0 on older kernels. */
-static uint32_t serial_of(int pidfd)
-{
-    struct statfs system;
-    struct stat file;
-    if (fstatfs(pidfd, &system) != 0 || system.f_type != PIDFS_MAGIC || fstat(pidfd, &file) != 0)
-        return 0;
-    return (uint32_t)file.st_ino;
-}
-
-/* Returns a pidfd, or a negative errno: -ESRCH if the pid is free or another process's by now. */
-static int open_peer(struct stream *stream)
-{
-    int pidfd = (int)syscall(SYS_pidfd_open, stream->peer_pid, 0);
-    if (pidfd < 0)
-        return -errno;
-    uint32_t serial = serial_of(pidfd);
-    if (serial && stream->peer_serial && serial != stream->peer_serial) {
-        close(pidfd);
-        return -ESRCH;
-    }
-    stream->renamed |= serial != stream->peer_serial;
-    stream->peer_serial = serial;
-    return pidfd;
-}
-
 static void watch(struct client *client)
 {
     if (client->watch)
         return;
-    client->pidfd = open_peer(client->stream);
+    client->pidfd = peer_open(client->stream);
     client->gone |= client->pidfd == -ESRCH;
     if (client->pidfd < 0)
         return;
@@ -135,6 +108,46 @@ static void watch(struct client *client)
     poll->data = client;
     uv_poll_start(poll, UV_READABLE, on_exit_seen);
     client->watch = poll;
+}
+
+/* A client that the daemon has yet to hear reconnects as soon as it runs, whereas one that is
+ * stopped must be waited for. The first readings may include work from before the stop. */
+static bool strays(struct client *client, enum peer_sign sign, int64_t now_ns)
+{
+    bool is_known =
+        client->alive_ns || sign == PEER_LIVES || (client->watch && client->stream->peer_serial);
+    bool is_early = !client->look_ns || now_ns - client->detached_ns < AWAY_NS;
+    if (is_known || is_early || client->set->is_deaf)
+        client->stray_ns = 0;
+    else if (sign == PEER_RAN && !client->stray_ns)
+        client->stray_ns = now_ns;
+    return client->stray_ns && now_ns - client->stray_ns > STRAY_NS;
+}
+
+/* Stands in for a pidfd where there is none, and checks one that may be a stranger's. */
+static void look(struct client *client, int64_t now_ns)
+{
+    struct stream *stream = client->stream;
+    const struct shared_header *header = header_of(client);
+    if (client->gone || !stream->peer_pid ||
+        (client->connection && client->watch && stream->peer_serial)) {
+        client->look_ns = INT64_MAX;
+        return;
+    }
+    enum peer_sign sign = peer_read_clock(stream);
+    bool is_plain =
+        sign == PEER_ENDED || (client->connection && (client->watch || sign == PEER_RAN));
+    if (!is_plain && client->set->has_proc)
+        sign = peer_read_proc(stream, sign);
+    bool has_exited = !client->connection && header && ACQUIRE(header->state) == SHARED_EXITED;
+    client->gone = sign == PEER_ENDED || has_exited || strays(client, sign, now_ns);
+    if (client->gone)
+        unwatch(client);
+    else if (client->alive_ns && !client->watch)
+        client->alive_ns = now_ns;
+    /* A socket closes a moment before its process is dead. */
+    bool may_be_dying = !client->connection && now_ns - client->detached_ns < AWAY_NS;
+    client->look_ns = may_be_dying ? now_ns : now_ns + LOOK_NS;
 }
 
 struct client *client_create(struct clients *set, struct stream *stream, bool pid_is_valid)
@@ -178,6 +191,7 @@ void client_detach(struct client *client)
     client->stream->detached = true;
     client->connection = NULL;
     client->detached_ns = clock_now_ns();
+    client->look_ns = client->detached_ns + (client->watch ? AWAY_NS : 0);
 }
 
 /* When a stream fell silent. The daemon may have been away, so "now" is only an upper bound. */
@@ -362,6 +376,8 @@ void client_attach(struct clients *set, struct connection *connection)
     if (!client->watch)
         stream->peer_serial = 0; /* whoever has connected is its process now */
     watch(client);
+    stream->peer_cpu_ns = 0;
+    look(client, clock_now_ns());
     /* A job that is stored at once keeps its id through a crash. */
     if (process->job->process_count == 1)
         model_urge(process->job);
@@ -374,6 +390,8 @@ bool client_survives(struct client *client, bool ask)
         client->gone = poll(&(struct pollfd){.fd = client->pidfd, .events = POLLIN}, 1, 0) > 0;
     else if (ask && !client->gone)
         watch(client);
+    if (ask && !client->watch)
+        look(client, clock_now_ns());
     /* One that was never heard by this daemon may have a connection waiting with its last words. */
     if (!client->gone ||
         (client->alive_ns == 0 && clock_now_ns() - client->detached_ns < QUEUED_NS))
@@ -391,7 +409,7 @@ static void scan(struct client *client, int64_t now_ns)
     if (client->connection || (client->watch && client->alive_ns))
         client->alive_ns = now_ns;
 
-    if (away && !client->watch) {
+    if (away && !stream->peer_pid) {
         client_end(client, NULL); /* in another pid namespace, a socket is all there is to go by */
     } else if (stream->open && (away || (header && ACQUIRE(header->state) != SHARED_RUNNING))) {
         if (drained(stream))
@@ -448,6 +466,8 @@ void clients_scan(struct clients *set, int64_t now_ns, bool ask)
             continue;
         struct client *client = set->list[place];
         fetch_ahead(set->list, place);
+        if (now_ns >= client->look_ns)
+            look(client, now_ns);
         if (client_survives(client, ask))
             scan(client, now_ns);
     }

@@ -14,6 +14,8 @@ struct clients {
     void *context;
     struct client **list;
     size_t count, room;
+    bool has_proc; /* of this pid namespace */
+    bool is_deaf;  /* some connections are not being read */
 };
 
 /* A stream whose process runs. It outlives its connections. */
@@ -28,7 +30,9 @@ struct client {
     bool gone;           /* its process is known to be dead */
     int64_t detached_ns; /* when it lost its connection */
     int64_t alive_ns;    /* when its process was last known to exist */
-    size_t place;        /* in the list */
+    int64_t look_ns;  /* when to look at its process, where a pidfd is not enough; 0: never has */
+    int64_t stray_ns; /* since when its pid has run without coming back; 0: it has not */
+    size_t place;     /* in the list */
     struct boards boards;
 };
 

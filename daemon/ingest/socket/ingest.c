@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/watermark.h"
+#include "proto/sender/pid_namespace.h"
 
 enum {
     /* With the model's margin, a bin is served about 50 ms after it ends at worst. */
@@ -40,6 +41,8 @@ static void on_scan(uv_timer_t *timer)
     int64_t now_ns = clock_now_ns();
     bool stalled = now_ns - ingest->scanned_ns > STALL_MS * NS_PER_MS;
     ingest->scanned_ns = now_ns;
+    ingest->clients.is_deaf =
+        ingest->connections.lookups > 0 || !uv_is_active((uv_handle_t *)&ingest->listener);
     clients_scan(&ingest->clients, now_ns, stalled);
     connections_bury(&ingest->connections);
     advance(ingest, now_ns);
@@ -272,6 +275,8 @@ void ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
 {
     uv_loop_t *loop = ingest->clients.loop;
     struct model *model = ingest->model = ingest->clients.model;
+    model->pid_namespace = pid_namespace_own();
+    ingest->clients.has_proc = pid_namespace_has_proc();
     int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (epoll_fd < 0)
         log_fatal("cannot watch connections: %s", strerror(errno));

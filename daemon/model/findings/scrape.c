@@ -87,6 +87,7 @@ static struct scrape_values values_of(struct job *job)
                                   .name = alloc_text(info->name),
                                   .key = alloc_text(info->key ? info->key : id),
                                   .user = alloc_text(info->user),
+                                  .shares_key = job->alone && info->key,
                                   .job = job};
 }
 
@@ -142,6 +143,7 @@ static const struct field kept_fields[] = {VALUE(end_ms),
                                            VALUE(name),
                                            VALUE(key),
                                            VALUE(user),
+                                           VALUE(shares_key),
                                            EACH(figure),
                                            EACH(regions, .name),
                                            EACH(regions, .self_s),
@@ -200,7 +202,8 @@ static int compare_labels(const struct scrape_values *a, const struct scrape_val
 {
     int order = strcmp(a->user, b->user);
     order = order ? order : strcmp(a->name, b->name);
-    return order ? order : strcmp(a->key, b->key);
+    order = order ? order : strcmp(a->key, b->key);
+    return order ? order : COMPARE(a->shares_key ? a->id : 0, b->shares_key ? b->id : 0);
 }
 
 static int by_labels(const void *left, const void *right)

@@ -37,6 +37,7 @@ struct scrape_values {
     int64_t end_ms; /* INT64_MAX while it runs */
     char *name, *user;
     char *key;                     /* never NULL: the id stands in for it */
+    bool shares_key;               /* so the id is a label too */
     double figure[SCRAPE_FIGURES]; /* NaN: not measured */
     struct {
         char *name; /* NULL past the last */
@@ -48,7 +49,7 @@ struct scrape_values {
     size_t turn;     /* how many jobs of its user come first */
 };
 
-/* What one scrape shows. No two jobs have the same name, key and user. */
+/* What one scrape shows. No two jobs have the same labels. */
 struct scrape_page {
     struct scrape_values *jobs; /* at most SCRAPE_MAX_JOBS */
     size_t count, omitted;

@@ -35,10 +35,26 @@ static struct identity text_identity(uint32_t kind, uint32_t uid, const char *te
     return (struct identity){kind, uid, {hash.low64, hash.high64}};
 }
 
-static struct identity process_identity(const struct process *process)
+static struct identity process_identity(uint32_t uid, struct scoped_pid pid, uint64_t start_ticks)
 {
     return (struct identity){
-        BY_PROCESS, process->job->info.uid, {process->pid, process->start_ticks}};
+        BY_PROCESS, uid, {(uint64_t)pid.pid_namespace << 32U | pid.pid, start_ticks}};
+}
+
+/* The one that is shown, and then up to PROCESS_ALIASES more. */
+static struct scoped_pid nth_pid(const struct process *process, size_t n)
+{
+    return n ? process->scopes.aliases[n - 1]
+             : (struct scoped_pid){process->pid, process->scopes.of_pid};
+}
+
+static bool has_pid(const struct process *process, struct scoped_pid pid)
+{
+    for (size_t n = 0; n <= PROCESS_ALIASES; n++)
+        if (nth_pid(process, n).pid == pid.pid &&
+            nth_pid(process, n).pid_namespace == pid.pid_namespace)
+            return true;
+    return false;
 }
 
 static struct identity_entry *find(const struct model *model, struct identity identity)
@@ -88,14 +104,28 @@ void by_identity_add_job(struct job *job)
         jobs->count++;
     }
     enter(job->model, (struct identity){BY_ID, 0, {job->info.id}})->holder = job;
-    if (job->info.life.state == STATE_RUNNING && job->info.key)
+    if (job->info.life.state == STATE_RUNNING && job->info.key && !job->alone)
         enter(job->model, text_identity(BY_KEY, job->info.uid, job->info.key))->holder = job;
 }
 
 void by_identity_add_process(struct process *process)
 {
-    if (process->start_ticks)
-        enter(process->job->model, process_identity(process))->holder = process;
+    const struct job *job = process->job;
+    for (size_t n = 0; n <= PROCESS_ALIASES && process->start_ticks && nth_pid(process, n).pid; n++)
+        enter(job->model,
+              process_identity(job->info.uid, nth_pid(process, n), process->start_ticks))
+            ->holder = process;
+}
+
+void by_identity_add_alias(struct process *process, struct scoped_pid pid)
+{
+    for (size_t i = 0; i < PROCESS_ALIASES && pid.pid && !has_pid(process, pid); i++) {
+        if (process->scopes.aliases[i].pid)
+            continue;
+        process->scopes.aliases[i] = pid;
+        by_identity_add_process(process);
+        process_touch(process);
+    }
 }
 
 void by_identity_add_stream(struct stream *stream)
@@ -114,7 +144,8 @@ void by_identity_remove_process(struct process *process)
 {
     struct model *model = process->job->model;
     uint32_t uid = process->job->info.uid;
-    release(model, process_identity(process), process);
+    for (size_t n = 0; n <= PROCESS_ALIASES && nth_pid(process, n).pid; n++)
+        release(model, process_identity(uid, nth_pid(process, n), process->start_ticks), process);
     for (size_t i = 0; i < process->stream_count; i++) {
         const struct stream *stream = process->streams[i];
         release(model, random_identity(BY_STREAM, uid, stream->id), stream);
@@ -167,8 +198,25 @@ struct stream *stream_by_identity(const struct model *model, uint32_t uid,
     return holder_of(model, random_identity(BY_STREAM, uid, id));
 }
 
-struct process *process_by_identity(const struct model *model, uint32_t uid, uint32_t pid,
+struct process *process_by_identity(const struct model *model, uint32_t uid, struct scoped_pid pid,
                                     uint64_t start_ticks)
 {
-    return holder_of(model, (struct identity){BY_PROCESS, uid, {pid, start_ticks}});
+    return holder_of(model, process_identity(uid, pid, start_ticks));
+}
+
+struct process *process_of_job(const struct job *job, struct scoped_pid pid, uint64_t start_ticks)
+{
+    struct process *newest = process_by_identity(job->model, job->info.uid, pid, start_ticks);
+    if (!newest || newest->job == job)
+        return newest;
+    for (size_t i = job->process_count; i-- > 0;)
+        if (job->processes[i]->start_ticks == start_ticks && has_pid(job->processes[i], pid))
+            return job->processes[i];
+    return NULL;
+}
+
+struct process *process_parent(const struct process *process)
+{
+    struct scoped_pid pid = {process->parent_pid, process->scopes.of_parent_pid};
+    return process_of_job(process->job, pid, process->parent_start_ticks);
 }

@@ -10,6 +10,10 @@ void by_identity_add_job(struct job *job);
 void by_identity_add_process(struct process *process);
 void by_identity_add_stream(struct stream *stream);
 
+/* Has a process also be found by another pid, unless that is 0 or the process has no room for it.
+ */
+void by_identity_add_alias(struct process *process, struct scoped_pid pid);
+
 /* Each releases the object's identities and those of everything in it. */
 void by_identity_remove_job(struct job *job);
 void by_identity_remove_process(struct process *process);
@@ -21,9 +25,14 @@ struct job *job_by_family(const struct model *model, uint32_t uid,
 struct stream *stream_by_identity(const struct model *model, uint32_t uid,
                                   const uint8_t id[FRAME_ID_BYTES]);
 
-/* A pid alone identifies nothing: NULL if start_ticks is 0. */
-struct process *process_by_identity(const struct model *model, uint32_t uid, uint32_t pid,
+/* A pid alone identifies nothing: NULL if start_ticks is 0. If the trees of several jobs hold the
+ * process, the first gives its newest entry, and the second that of one job. */
+struct process *process_by_identity(const struct model *model, uint32_t uid, struct scoped_pid pid,
                                     uint64_t start_ticks);
+struct process *process_of_job(const struct job *job, struct scoped_pid pid, uint64_t start_ticks);
+
+/* Its parent, if the job has that. */
+struct process *process_parent(const struct process *process);
 
 /* The jobs in memory that share a name, or a key, whoever's they are. */
 struct same_name {

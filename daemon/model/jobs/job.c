@@ -173,6 +173,14 @@ static const struct field figures[] = {JOB(forked),
                                        FIELD_EACH(struct job, busy_ns),
                                        {0}};
 
+static const struct field alone_fields[] = {JOB(alone), JOB(family), {0}};
+
+static void save_alone(void *job, struct saving *saving)
+{
+    if (saving->scope != SAVE_CHANGES && ((struct job *)job)->alone)
+        fields_save(job, alone_fields, saving->out);
+}
+
 static const struct field cgroup_fields[] = {
     CGROUP(limit_kb), CGROUP(used_kb), CGROUP(oom_kills), {0}};
 
@@ -199,6 +207,7 @@ static void merge_cgroup(void *part, void *other)
 const struct part_row job_parts[] = {
     {'l', &life_part, AT(info.life)},
     {'f', &(const struct part){.version = 1, .fields = figures, .merge = merge_figures}, 0},
+    {'i', &(const struct part){.version = 1, .save = save_alone, .fields = alone_fields}, 0},
     {'r', &job_series_part, AT(busy[SOURCE_REGIONS])},
     {'c', &job_series_part, AT(busy[SOURCE_CPU])},
     {'b', &job_series_part, AT(busy[SOURCE_AUTO])},

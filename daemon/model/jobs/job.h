@@ -41,6 +41,9 @@ struct job {
     uint64_t next_process_index;
     bool forked;    /* a child may yet join */
     bool is_sealed; /* it has ended, and nothing may join it; not saved */
+    /* It is one run's, on one node: other jobs may have its key, and nothing joins it by that. */
+    bool alone;
+    uint8_t family[FRAME_ID_BYTES]; /* that run's; else zeros */
 
     /* NULL until that source has data. Only the sum over all jobs keeps SOURCE_AUTO. */
     struct series *busy[SOURCE_COUNT + 1];

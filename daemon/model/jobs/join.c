@@ -24,21 +24,83 @@ static struct job *if_joinable(struct job *job, int64_t now_ms)
                : NULL;
 }
 
+static struct scoped_pid scoped(const struct model *model, uint32_t pid, uint32_t pid_namespace)
+{
+    return (struct scoped_pid){pid, pid_namespace == model->pid_namespace ? 0 : pid_namespace};
+}
+
+/* A new stream's process, as the daemon can look for it. */
+struct newcomer {
+    struct scoped_pid pid, alias, parent; /* the first is shown; any may be 0 */
+    const struct stream *run;             /* the observer whose family it is of, or NULL */
+};
+
+static struct newcomer describe(const struct model *model, const struct introduction *who)
+{
+    const struct frame_hello *hello = who->hello;
+    const struct stream *founder = stream_by_identity(model, who->uid, hello->family);
+    struct scoped_pid own =
+        scoped(model, hello->pid ? hello->pid : who->identity.pid, who->identity.pid_namespace);
+    struct newcomer newcomer = {.pid = own,
+                                .parent = {hello->parent_pid, own.pid_namespace},
+                                .run = founder && founder->is_observer ? founder : NULL};
+    if (hello->pid)
+        return newcomer;
+    /* A job under `run` shows the pids that its run sees, where it can. */
+    struct scoped_pid peer = {who->peer_pid, 0};
+    bool shows_own =
+        own.pid_namespace &&
+        (!peer.pid || (newcomer.run && newcomer.run->pid_namespace == own.pid_namespace));
+    newcomer.pid = shows_own ? own : peer;
+    if (own.pid_namespace)
+        newcomer.alias = shows_own ? peer : own;
+    return newcomer;
+}
+
+static struct process *find_in_job(const struct job *job, struct scoped_pid pid,
+                                   struct scoped_pid alias, uint64_t start_ticks)
+{
+    struct process *process = process_of_job(job, pid, start_ticks);
+    return process ? process : process_of_job(job, alias, start_ticks);
+}
+
+/* A run inside another has its processes in both jobs, and what they report goes to the nearer. */
+static struct process *find_process(const struct model *model, const struct introduction *who,
+                                    const struct newcomer *newcomer)
+{
+    uint64_t ticks = who->hello->start_ticks;
+    if (newcomer->run && newcomer->run->process->job->running > 0)
+        return find_in_job(newcomer->run->process->job, newcomer->pid, newcomer->alias, ticks);
+    struct process *process = process_by_identity(model, who->uid, newcomer->pid, ticks);
+    return process ? process : process_by_identity(model, who->uid, newcomer->alias, ticks);
+}
+
+static bool fits_key(const struct job *job, const struct introduction *who)
+{
+    return !who->job_key[0] || (job->info.key && strcmp(job->info.key, who->job_key) == 0);
+}
+
 static struct job *find_job(const struct model *model, const struct introduction *who,
-                            int64_t now_ms)
+                            const struct newcomer *newcomer, int64_t now_ms)
 {
     const struct frame_hello *hello = who->hello;
     struct job *job = if_joinable(job_by_family(model, who->uid, hello->family), now_ms);
-    if (job)
+    /* A family reaches other nodes with each launch, and there only the keys tell those apart. */
+    bool has_founder = memcmp(hello->id, hello->family, FRAME_ID_BYTES) == 0 ||
+                       stream_by_identity(model, who->uid, hello->family);
+    if (job && (has_founder || fits_key(job, who)))
         return job;
-    if (who->job_key[0])
-        return if_joinable(job_by_key(model, who->uid, who->job_key), now_ms);
-    struct process *parent =
-        process_by_identity(model, who->uid, hello->parent_pid, hello->parent_start_ticks);
-    return parent ? if_joinable(parent->job, now_ms) : NULL;
+    const struct process *parent =
+        process_by_identity(model, who->uid, newcomer->parent, hello->parent_start_ticks);
+    if (parent && if_joinable(parent->job, now_ms) && fits_key(parent->job, who))
+        return parent->job;
+    if (!who->job_key[0] || (who->identity.flags & IDENTITY_ALONE))
+        return NULL;
+    return if_joinable(job_by_key(model, who->uid, who->job_key), now_ms);
 }
 
-static struct job *create_job(struct model *model, const struct introduction *who, int64_t start_ms)
+static struct job *create_job(struct model *model, const struct introduction *who, bool alone,
+                              int64_t start_ms)
 {
     struct job *job = job_create(model);
     job->info.id = model->next_job_id++;
@@ -48,6 +110,9 @@ static struct job *create_job(struct model *model, const struct introduction *wh
     job->info.host = alloc_text(model->host);
     job->info.key = who->job_key[0] ? alloc_text(who->job_key) : NULL;
     job->info.life.start_ms = job->ready_ms = start_ms;
+    job->alone = alone;
+    if (alone)
+        memcpy(job->family, who->hello->family, sizeof job->family);
     model_add_job(job);
     return job;
 }
@@ -58,7 +123,7 @@ static int64_t start_of(const struct model *model, int64_t start_ns, int64_t now
 }
 
 static struct process *create_process(struct job *job, const struct frame_process *identity,
-                                      int64_t now_ms)
+                                      struct process_scopes scopes, int64_t now_ms)
 {
     for (int tries = 0; tries < 2 && job->process_count >= job->model->limits.job_processes;
          tries++)
@@ -68,6 +133,7 @@ static struct process *create_process(struct job *job, const struct frame_proces
     process->start_ticks = identity->start_ticks;
     process->parent_pid = identity->parent_pid;
     process->parent_start_ticks = identity->parent_start_ticks;
+    process->scopes = scopes;
     process->life = (struct life){.state = STATE_FINISHED,
                                   .start_ms = start_of(job->model, identity->start_ns, now_ms)};
     by_identity_add_process(process);
@@ -97,11 +163,7 @@ static uint64_t inherited_tree(const struct process *process, const struct strea
 {
     const struct job *job = process->job;
     const struct stream *founder = stream_by_identity(job->model, job->info.uid, stream->family);
-    const struct process *kin[] = {
-        founder ? founder->process : NULL,
-        process_by_identity(job->model, job->info.uid, process->parent_pid,
-                            process->parent_start_ticks),
-    };
+    const struct process *kin[] = {founder ? founder->process : NULL, process_parent(process)};
     for (size_t i = 0; i < 2; i++)
         if (kin[i] && kin[i]->job == job && kin[i]->observer && kin[i]->life.state == STATE_RUNNING)
             return kin[i]->observer;
@@ -116,14 +178,17 @@ static struct stream *create_stream(struct process *process, const struct introd
     memcpy(stream->family, hello->family, sizeof stream->family);
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         stream->reported_ms[source] = process->life.start_ms;
+    stream->pid_namespace = scoped(process->model, 0, who->identity.pid_namespace).pid_namespace;
     stream->is_observer = hello->flags & HELLO_OBSERVER;
     by_identity_add_stream(stream);
 
     rename_process(process, who->process_name);
     process->rank = hello->rank >= 0 ? hello->rank : process->rank;
     process->nested = process_is_nested(process);
-    put_in_tree(process,
-                stream->is_observer ? process->index + 1 : inherited_tree(process, stream));
+    if (stream->is_observer)
+        put_in_tree(process, process->index + 1);
+    else if (!(who->identity.flags & IDENTITY_OUTSIDE_TREE))
+        put_in_tree(process, inherited_tree(process, stream));
     return stream;
 }
 
@@ -150,24 +215,48 @@ static bool was_observed(const struct process *root)
     return false;
 }
 
+/* Whether a new observer would count work that another counts in the job that it would join. */
+static bool overlaps(const struct model *model, const struct introduction *who,
+                     const struct newcomer *newcomer, const struct process *process)
+{
+    const struct stream *outer = stream_by_identity(model, who->uid, who->identity.outer);
+    return was_observed(process) ||
+           is_observed(process_by_identity(model, who->uid, newcomer->parent,
+                                           who->hello->parent_start_ticks)) ||
+           (outer && is_observed(outer->process) &&
+            outer->process->job == job_by_key(model, who->uid, who->job_key));
+}
+
+static struct process *add_newcomer(struct job *job, const struct introduction *who,
+                                    const struct newcomer *newcomer, int64_t now_ms)
+{
+    struct frame_process identity = {
+        .start_ns = who->hello->start_ns,
+        .start_ticks = who->hello->start_ticks,
+        .parent_start_ticks = who->hello->parent_start_ticks,
+        .pid = newcomer->pid.pid,
+        .parent_pid = newcomer->parent.pid,
+    };
+    struct process_scopes scopes = {
+        .of_pid = newcomer->pid.pid_namespace,
+        .of_parent_pid = newcomer->parent.pid_namespace,
+        .listed_twice =
+            newcomer->run && newcomer->run->pid_namespace && !who->identity.pid_namespace,
+    };
+    if (scopes.listed_twice)
+        model_set_notice(
+            job, "pid_namespace",
+            "a program's libmillimon does not tell its pid in this namespace, so the "
+            "program may be listed twice, and counts once; relink it with this release's");
+    return create_process(job, &identity, scopes, now_ms);
+}
+
 static struct stream *join_new_stream(struct model *model, const struct introduction *who,
                                       int64_t now_ms)
 {
-    const struct frame_hello *hello = who->hello;
-    struct frame_process identity = {
-        .start_ns = hello->start_ns,
-        .start_ticks = hello->start_ticks,
-        .parent_start_ticks = hello->parent_start_ticks,
-        .pid = hello->pid ? hello->pid : who->peer_pid,
-        .parent_pid = hello->parent_pid,
-    };
-    struct process *process =
-        process_by_identity(model, who->uid, identity.pid, identity.start_ticks);
-    /* An observer whose tree overlaps another's counts the same work, so it gets its own job. */
-    bool apart = (hello->flags & HELLO_OBSERVER) &&
-                 (was_observed(process) ||
-                  is_observed(process_by_identity(model, who->uid, identity.parent_pid,
-                                                  identity.parent_start_ticks)));
+    struct newcomer newcomer = describe(model, who);
+    struct process *process = find_process(model, who, &newcomer);
+    bool apart = (who->hello->flags & HELLO_OBSERVER) && overlaps(model, who, &newcomer, process);
     /* An ended process comes back if it was gone before the daemon heard of its exec. */
     if (apart || (process && !if_joinable(process->job, now_ms)))
         process = NULL;
@@ -176,10 +265,14 @@ static struct stream *join_new_stream(struct model *model, const struct introduc
         (process && process->stream_count >= PROCESS_MAX_STREAMS))
         return NULL;
     if (!process) {
-        struct job *job = apart ? NULL : find_job(model, who, now_ms);
-        job = job ? job : create_job(model, who, start_of(model, hello->start_ns, now_ms));
-        process = create_process(job, &identity, now_ms);
+        struct job *job = apart ? NULL : find_job(model, who, &newcomer, now_ms);
+        if (!job)
+            job = create_job(model, who, apart || (who->identity.flags & IDENTITY_ALONE),
+                             start_of(model, who->hello->start_ns, now_ms));
+        process = add_newcomer(job, who, &newcomer, now_ms);
     }
+    by_identity_add_alias(process, newcomer.pid);
+    by_identity_add_alias(process, newcomer.alias);
     if (adds)
         process_set_running(process);
     return create_stream(process, who);
@@ -199,6 +292,8 @@ int model_join(struct model *model, const struct introduction *who, int64_t now_
     stream->open = true;
     stream_await(stream);
     stream->peer_pid = who->peer_pid;
+    stream->peer_start_ticks =
+        who->hello->pid ? who->identity.start_ticks : who->hello->start_ticks;
     stream->sources |= who->hello->flags & (HELLO_SENDS_REGIONS | HELLO_SENDS_CPU);
     process_touch(stream->process);
     *out = stream;
@@ -208,28 +303,35 @@ int model_join(struct model *model, const struct introduction *who, int64_t now_
 struct process *model_observed(const struct stream *observer, uint32_t pid, uint64_t start_ticks)
 {
     struct process *root = observer->process;
-    if (root->pid == pid && root->start_ticks == start_ticks)
+    if (root->pid == pid && root->start_ticks == start_ticks &&
+        root->scopes.of_pid == observer->pid_namespace)
         return root;
-    struct process *process =
-        process_by_identity(root->job->model, root->job->info.uid, pid, start_ticks);
-    return process && process->job == root->job ? process : NULL;
+    return process_of_job(root->job, (struct scoped_pid){pid, observer->pid_namespace},
+                          start_ticks);
 }
 
-struct process *model_observe(struct stream *observer, const struct frame_process *seen,
+struct process *model_observe(struct stream *observer, const struct frame_inner_process *seen,
                               const char *name, int64_t now_ms)
 {
     struct process *root = observer->process;
     struct job *job = root->job;
-    struct process *process = model_observed(observer, seen->pid, seen->start_ticks);
+    struct scoped_pid pid = {seen->process.pid, observer->pid_namespace};
+    struct scoped_pid inner = scoped(job->model, seen->pid, seen->pid_namespace);
+    struct process *process = model_observed(observer, pid.pid, seen->process.start_ticks);
+    process = process ? process : process_of_job(job, inner, seen->process.start_ticks);
     if (!process && !model_has_room(job->model, job->info.uid)) {
         job->model->counters.processes_refused++;
         return NULL;
     }
     if (!process) {
-        process = create_process(job, seen, now_ms);
+        struct process_scopes scopes = {.of_pid = pid.pid_namespace,
+                                        .of_parent_pid = pid.pid_namespace};
+        process = create_process(job, &seen->process, scopes, now_ms);
         process->rank = root->rank;
         process_set_running(process);
     }
+    by_identity_add_alias(process, pid);
+    by_identity_add_alias(process, inner);
     process->nested |= process != root;
     if (process->life.state == STATE_RUNNING)
         put_in_tree(process, root->index + 1);

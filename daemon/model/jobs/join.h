@@ -10,6 +10,7 @@ struct introduction {
     const char *user;
     const struct frame_hello *hello;
     const char *job_name, *job_key, *process_name; /* clean text; may be empty */
+    struct frame_identity identity;                /* zeros if the client sent none */
 };
 
 /* Finds the stream, or makes it in the process and job where it belongs. Returns 0, -EUSERS past a
@@ -17,8 +18,9 @@ struct introduction {
 int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
                struct stream **out);
 
-/* Finds or makes a process that an observer has seen in its tree. NULL past a limit. */
-struct process *model_observe(struct stream *observer, const struct frame_process *seen,
+/* Finds or makes a process that an observer has seen in its tree. NULL past a limit. `seen` has an
+ * inner pid of 0 if there is none. */
+struct process *model_observe(struct stream *observer, const struct frame_inner_process *seen,
                               const char *name, int64_t now_ms);
 
 /* A process of the observer's job, or NULL. */

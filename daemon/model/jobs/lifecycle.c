@@ -81,9 +81,8 @@ void process_set_running(struct process *process)
 const struct process *process_starter(const struct process *process)
 {
     const struct job *job = process->job;
-    const struct process *parent = process_by_identity(
-        job->model, job->info.uid, process->parent_pid, process->parent_start_ticks);
-    if (parent && parent->job == job)
+    const struct process *parent = process_parent(process);
+    if (parent)
         return parent;
     const struct stream *founder =
         process->stream_count

@@ -20,7 +20,8 @@ struct model {
     struct limits limits;
     struct counters counters;
     char *host;
-    int64_t offset_ms; /* the timeline minus CLOCK_MONOTONIC */
+    uint32_t pid_namespace; /* the daemon's, as clients name it */
+    int64_t offset_ms;      /* the timeline minus CLOCK_MONOTONIC */
     uint64_t next_job_id;
     struct view unguarded; /* what no token guards, and so every user may see; its uid is unused */
 

@@ -21,6 +21,8 @@ void process_refresh(const struct process *process, enum refresh_depth depth)
 
 int64_t process_cpu_ns(const struct process *process)
 {
+    if (process->scopes.listed_twice)
+        return UNMEASURED; /* its other entry has it */
     /* An observer's events and phases carry the whole tree's time. */
     return process_own_stream(process) ? process->latest.cpu_ns : usage_cpu_ns(process->usage.peak);
 }
@@ -100,6 +102,20 @@ static void free_identity(void *part)
 static const struct part identity_part = {
     .version = 1, .save = save_identity, .load = load_identity, .free = free_identity};
 
+#define SCOPES(member) FIELD(struct process_scopes, member)
+#define ALIASES(member) FIELD_EACH(struct process_scopes, aliases, .member)
+
+static const struct field scope_fields[] = {SCOPES(of_pid),       SCOPES(of_parent_pid),
+                                            ALIASES(pid),         ALIASES(pid_namespace),
+                                            SCOPES(listed_twice), {0}};
+
+static void save_scopes(void *part, struct saving *saving)
+{
+    const struct process_scopes *scopes = part;
+    if (scopes->of_pid || scopes->of_parent_pid || scopes->aliases[0].pid || scopes->listed_twice)
+        fields_save(scopes, scope_fields, saving->out);
+}
+
 static const struct field figures[] = {PROCESS(folded),
                                        PROCESS(nested),
                                        PROCESS(left_tree),
@@ -143,6 +159,8 @@ static void free_streams(void *part)
 
 const struct part_row process_parts[] = {
     {'i', &identity_part, 0},
+    {'I', &(const struct part){.version = 1, .save = save_scopes, .fields = scope_fields},
+     AT(scopes)},
     {'l', &life_part, AT(life)},
     {'f', &(const struct part){.version = 1, .fields = figures}, 0},
     {'n', &reading_part, AT(latest)},

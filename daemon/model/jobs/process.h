@@ -7,7 +7,20 @@
 #include "daemon/model/jobs/stream.h"
 #include "daemon/model/timeline/phases.h"
 
-enum { PROCESS_MAX_STREAMS = 256 };
+enum { PROCESS_MAX_STREAMS = 256, PROCESS_ALIASES = 2 };
+
+/* Throughout the model, namespace 0 is the daemon's own. */
+struct scoped_pid {
+    uint32_t pid, pid_namespace;
+};
+
+/* All zero unless some client is in another pid namespace than the daemon. */
+struct process_scopes {
+    uint32_t of_pid, of_parent_pid;
+    /* The daemon, an observer and the process itself may each know it by another pid. */
+    struct scoped_pid aliases[PROCESS_ALIASES];
+    bool listed_twice; /* its observer knows it by a pid that it has not told */
+};
 
 struct process {
     struct job *job;
@@ -15,6 +28,7 @@ struct process {
     uint64_t index;           /* unique in the job */
     uint32_t pid, parent_pid; /* pid 0: the sum of ended processes past the job's limit */
     uint64_t start_ticks, parent_start_ticks;
+    struct process_scopes scopes;
     int32_t rank; /* -1: none */
     char *name;
     struct life life;

@@ -77,6 +77,17 @@ static void save_identity(void *part, struct saving *saving)
         fields_save(part, identity_fields, saving->out);
 }
 
+static const struct field peer_fields[] = {
+    STREAM(pid_namespace), STREAM(peer_start_ticks), STREAM(peer_cpu_ns), {0}};
+
+/* A serial makes the last two needless. */
+static void save_peer(void *part, struct saving *saving)
+{
+    const struct stream *stream = part;
+    if (stream->pid_namespace || !stream->peer_serial)
+        fields_save(stream, peer_fields, saving->out);
+}
+
 static const struct field position_fields[] = {STREAM(peer_pid),
                                                STREAM(open),
                                                STREAM(sources, .most = BIT(SOURCE_COUNT) - 1),
@@ -183,6 +194,10 @@ static void free_threads(void *part)
 
 const struct part_row stream_parts[] = {
     {'i', &(const struct part){.version = 1, .save = save_identity, .fields = identity_fields}, 0},
+    {'I',
+     &(const struct part){
+         .version = 1, .is_history_only = true, .save = save_peer, .fields = peer_fields},
+     0},
     {'p', &(const struct part){.version = 1, .fields = position_fields}, 0},
     {'u', &usage_values_part, offsetof(struct stream, tree)},
     {'r',

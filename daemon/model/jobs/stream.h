@@ -38,8 +38,12 @@ struct stream {
 
     struct process *process;
     uint8_t id[FRAME_ID_BYTES], family[FRAME_ID_BYTES];
-    uint32_t peer_pid;
-    uint32_t peer_serial; /* tells that process from a later one with its pid; 0: unknown */
+    uint32_t pid_namespace; /* of the pids in its frames */
+    uint32_t peer_pid;      /* 0: the daemon cannot see that process */
+    /* Each helps to tell it from a later one with its pid; 0: unknown. */
+    uint32_t peer_serial;
+    uint64_t peer_start_ticks;
+    int64_t peer_cpu_ns;
 
     uint64_t sequence, events; /* where the next numbered frame stands */
     uint64_t saved_sequence;

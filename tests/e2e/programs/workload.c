@@ -260,19 +260,30 @@ static void signals(char **arguments)
     _exit(5);
 }
 
-/* Runs a command on a kernel that seems to refuse perf events. */
-static void without_perf(char **arguments)
+/* Runs a command on a kernel that seems to refuse a system call. */
+static void without(unsigned call, unsigned error, char **arguments)
 {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof rules / sizeof rules[0], rules};
     require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
     require(execvp(arguments[0], arguments) == 0);
+}
+
+static void without_perf(char **arguments)
+{
+    without(SYS_perf_event_open, EACCES, arguments);
+}
+
+static void without_pidfd(char **arguments)
+{
+    enum { PIDFD_OPEN = 434 }; /* on every architecture, and missing from older headers */
+    without(PIDFD_OPEN, EPERM, arguments);
 }
 
 int main(int argc, char **argv)
@@ -292,6 +303,7 @@ int main(int argc, char **argv)
         {"hold", hold},
         {"signals", signals},
         {"without-perf", without_perf},
+        {"without-pidfd", without_pidfd},
     };
     for (size_t i = 0; argc > 1 && i < sizeof kinds / sizeof kinds[0]; i++) {
         if (strcmp(argv[1], kinds[i].name) == 0) {

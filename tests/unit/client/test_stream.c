@@ -66,7 +66,10 @@ static void skip_to(uint16_t type)
 static void accept_library(void)
 {
     peer = accept(listener, NULL, NULL);
-    CHECK(next_frame() == FRAME_HELLO);
+    CHECK(next_frame() == FRAME_HELLO && (frame.hello.flags & HELLO_WITH_IDENTITY));
+    struct frame_identity identity;
+    CHECK(recv(peer, &identity, sizeof identity, MSG_WAITALL) == sizeof identity);
+    CHECK(identity.header.type == FRAME_IDENTITY && identity.pid == (uint32_t)getpid());
 }
 
 static void *answer_flush(void *unused)

@@ -61,8 +61,9 @@ int try_join(struct model *into, struct joiner joiner, struct stream **out)
     memcpy(hello.id, (uint32_t[]){joiner.pid, joiner.image}, 8);
     memcpy(hello.family, joiner.founder ? (const void *)(uint32_t[]){joiner.founder, 0} : hello.id,
            8);
-    struct introduction who = {
-        joiner.uid, joiner.pid, "user", &hello, "job", joiner.key ? joiner.key : "", "program"};
+    struct introduction who = {joiner.uid, joiner.pid, "user",
+                               &hello,     "job",      joiner.key ? joiner.key : "",
+                               "program",  {.pid = 0}};
     return model_join(into, &who, at_ms, out);
 }
 

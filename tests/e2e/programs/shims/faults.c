@@ -1,6 +1,7 @@
 /* Preloaded into the daemon to fail its disk and step its wall clock, and nobody else's.
  *
  * FAULTS_FILE names a file that holds a `struct faults`, which a test changes as it goes. */
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
@@ -46,15 +48,28 @@ static int fail(int64_t error)
 /* The C library names these parameters with reserved identifiers. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
-/* FAULTS_TURNS names what `run` finds in place of its file in /dev/shm. */
+/* FAULTS_TURNS names what `run` finds in place of its file in /dev/shm. FAULTS_HIDE_PROC hides
+ * other processes, as hidepid=2 does. */
 int open(const char *path, int flags, ...)
 {
     va_list rest;
     va_start(rest, flags);
     mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
     va_end(rest);
+    if (getenv("FAULTS_HIDE_PROC") && strncmp(path, "/proc/", 6) == 0 && isdigit(path[6]))
+        return fail(ENOENT);
     const char *other = strstr(path, "/millimon-turns-") ? getenv("FAULTS_TURNS") : NULL;
     return openat(AT_FDCWD, other ? other : path, flags, mode);
+}
+
+/* With FAULTS_NO_PIDFS a pidfd is an anonymous file, as before Linux 6.9. */
+int fstatfs(int fd, struct statfs *system)
+{
+    enum { PIDFS = 0x50494446, ANONYMOUS = 0x09041934 };
+    int status = (int)syscall(SYS_fstatfs, fd, system);
+    if (status == 0 && system->f_type == PIDFS && getenv("FAULTS_NO_PIDFS"))
+        system->f_type = ANONYMOUS;
+    return status;
 }
 
 /* In the daemon, only SQLite reads and writes by position. */
