@@ -10,6 +10,8 @@ from tests.e2e.harness import BUILD, Daemon, Process, join_bins, wait_for
 
 MILLIMON = str(BUILD / "bin" / "millimon")
 WORKLOAD = str(BUILD / "bin" / "workload")
+# A sanitizer looks for leaks from a copy of the process, which a run may list.
+SINGLE_PUPPET = ["env", "ASAN_OPTIONS=detect_leaks=0", str(BUILD / "bin" / "puppet")]
 
 
 def run(daemon: Daemon, *arguments: object, **env: str) -> Process:

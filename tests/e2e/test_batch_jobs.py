@@ -6,12 +6,12 @@ import pytest
 
 from tests.e2e import old_release, wire
 from tests.e2e.harness import BUILD, Daemon, wait_for
-from tests.e2e.observing import MILLIMON, run
+from tests.e2e.installed import sanitized
+from tests.e2e.observing import MILLIMON, SINGLE_PUPPET, run
 from tests.e2e.test_metrics import parse
 from tests.e2e.test_output import jobs
 from tests.e2e.test_python import FROM_CHECKOUT
 
-PUPPET = BUILD / "bin" / "puppet"
 BATCH = {"SLURM_JOB_ID": "41", "SLURM_PROCID": "0"}
 STEP = BATCH | {"SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2"}
 OPEN_MPI = {"PMIX_NAMESPACE": "19", "PMIX_RANK": "0", "OMPI_COMM_WORLD_RANK": "0"}
@@ -124,6 +124,7 @@ def test_a_submitted_job_sends_the_run_no_samples(daemon):
         assert (grep.wait() == 0) == attaches
 
 
+@pytest.mark.skipif(sanitized(), reason="Python cannot load a sanitized library")
 def test_a_submitted_python_program_founds_its_own_family(daemon):
     _, exported = hold(daemon)
     script = daemon.folder / "pool.py"
@@ -171,7 +172,7 @@ def test_runs_that_srun_starts_under_a_run_join_by_a_given_key(daemon):
 def test_a_run_inside_another_is_its_own_job_and_both_follow_the_program(daemon, env):
     inner = [MILLIMON, "run", "--quiet", "--name", "inner", "--interval", 0.05]
     process = run(daemon, "--name", "outer", "--interval", 0.05, *inner, "sh", "-c",
-                  f"{PUPPET}; read x; exit 0", **env)
+                  '"$@"; read x; exit 0', "sh", *SINGLE_PUPPET, **env)
 
     def puppets():
         reports = (daemon.json("/report", job=name) for name in ("inner", "outer"))

@@ -9,7 +9,7 @@ from pytest import approx
 from tests.e2e import old_release, wire
 from tests.e2e.harness import BUILD, wait_for
 from tests.e2e.installed import sanitized
-from tests.e2e.observing import MILLIMON, WORKLOAD, in_namespace
+from tests.e2e.observing import MILLIMON, SINGLE_PUPPET, WORKLOAD, in_namespace
 from tests.e2e.test_output import jobs
 
 PUPPET = BUILD / "bin" / "puppet"
@@ -48,7 +48,8 @@ def test_a_process_counts_once(unstarted, apart, joins_late):
     outer, inner = (in_namespace() if part in apart else [] for part in ("run", "program"))
     interval = ["--interval", 0.05 if joins_late else 0.4]
     script = '"$@"; exit' if joins_late else 'read x; "$@"; exit'
-    process = unstarted.spawn(*outer, *RUN, *interval, "sh", "-c", script, "sh", *inner, PUPPET)
+    process = unstarted.spawn(*outer, *RUN, *interval, "sh", "-c", script, "sh", *inner,
+                              *SINGLE_PUPPET)
     if not joins_late:
         wait_for(lambda: unstarted.jobs() and unstarted.json("/report")["wall_s"] > 0.4)
         process.write_line("")
