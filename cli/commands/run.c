@@ -6,33 +6,35 @@
 #include "cli/commands/commands.h"
 #include "cli/observe/child.h"
 #include "cli/observe/monitor.h"
+#include "cli/observe/signals/relay.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "common/clock.h"
 #include "proto/sender/pid_namespace.h"
 
-static int wait_unmeasured(struct child *child)
+static int wait_unmeasured(struct relay *relay)
 {
     for (;;) {
-        poll(&(struct pollfd){.fd = child->signals, .events = POLLIN}, 1, -1);
-        child_relay(child);
+        int64_t wait_ns = relay_serve(relay) - clock_now_ns();
         int status;
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-            if (pid == child->pid)
+            if (pid == relay->child->pid)
                 return status;
+        ppoll(&(struct pollfd){.fd = relay->child->signals, .events = POLLIN}, 1,
+              &(struct timespec){.tv_nsec = max_i64(wait_ns, 0)}, NULL);
     }
 }
 
-static int wait_measured(struct child *child, struct monitor *monitor)
+static int wait_measured(struct relay *relay, struct monitor *monitor)
 {
-    while (!monitor->tree.root_end_ns) {
-        monitor_wait(monitor, child->signals);
-        child_relay(child);
+    for (int64_t until_ns = INT64_MAX; !monitor->tree.root_end_ns;) {
+        monitor_wait(monitor, relay->child->signals, until_ns);
+        until_ns = relay_serve(relay);
+        if (relay->got_sigterm)
+            monitor_hurry(monitor);
         tree_reap(&monitor->tree, clock_now_ns());
     }
-    int status = monitor->tree.root_status;
-    monitor_close(monitor);
-    return status;
+    return monitor->tree.root_status;
 }
 
 int command_run(int argc, char **argv)
@@ -54,15 +56,15 @@ int command_run(int argc, char **argv)
         complain("running the command unmeasured: %s", strerror(-error));
         child_exec(&child);
     }
+    struct relay relay;
+    relay_open(&relay, &child, &monitor->tree.strangers);
     if ((error = monitor_open(monitor, child.pid, options.command[0])))
         complain("running the command unmeasured: /proc: %s", strerror(-error));
     monitor->tree.root_image_kb = child.image_kb;
     child_release(&child);
-    status = error ? wait_unmeasured(&child) : wait_measured(&child, monitor);
-    /* After Ctrl-C, a shell abandons its script or loop only if its child died of the signal. */
-    if (child.caller_interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) {
-        signal(SIGINT, SIG_DFL);
-        child_imitate(SIGINT);
-    }
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    status = error ? wait_unmeasured(&relay) : wait_measured(&relay, monitor);
+    relay_close(&relay);
+    if (!error)
+        monitor_close(monitor);
+    return relay_exit_status(&relay, status);
 }

@@ -66,7 +66,8 @@ int command_watch(int argc, char **argv)
         return complain("cannot watch process %d: %s", options.pid, strerror(-error));
     uplink_notify(&monitor->uplink, "watch",
                   "misses a process that is orphaned before its first sample; run does not");
-    monitor_wait(monitor, signals);
+    while (monitor_wait(monitor, signals, INT64_MAX))
+        continue;
     if (monitor->tree.root)
         monitor->tree.root->full_read_ns = 0;
     monitor_close(monitor);

@@ -9,10 +9,10 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/files/descriptors.h"
 #include "cli/terminal/complain.h"
 #include "proto/frames/id.h"
 #include "proto/sender/batch.h"
@@ -27,10 +27,17 @@ void child_fill_streams(void)
             return;
 }
 
+static bool is_pipe(int fd)
+{
+    struct stat file;
+    return fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode);
+}
+
 void child_prepare(struct child *child, char **command)
 {
     *child = (struct child){.command = command, .gate = -1, .signals = -1};
     child_fill_streams();
+    child->is_piped = is_pipe(STDOUT_FILENO) || is_pipe(STDERR_FILENO);
     sigset_t from_writing;
     sigemptyset(&from_writing);
     sigaddset(&from_writing, SIGPIPE);
@@ -72,11 +79,7 @@ static _Noreturn void wait_and_exec(const struct child *child, int gate,
 /* Whoever is at the other end of the command's pipes must see when it closes them. */
 static void let_go_of_descriptors(struct child *child)
 {
-    unsigned low = (unsigned)(child->gate < child->signals ? child->gate : child->signals);
-    unsigned high = (unsigned)(child->gate + child->signals) - low;
-    syscall(SYS_close_range, STDERR_FILENO + 1, low - 1, 0);
-    syscall(SYS_close_range, low + 1, high - 1, 0);
-    syscall(SYS_close_range, high + 1, ~0U, 0);
+    descriptors_close_others(child->gate, child->signals);
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
     child_fill_streams();
@@ -113,61 +116,9 @@ int child_start(struct child *child, const uint8_t family[FRAME_ID_BYTES])
 
 void child_release(struct child *child)
 {
+    /* A later child of this program may have a copy, so closing alone would not do. */
+    while (write(child->gate, "", 1) < 0 && errno == EINTR)
+        continue;
     close(child->gate);
     child->gate = -1;
-}
-
-static bool is_for_child(const struct child *child, const struct signalfd_siginfo *signal)
-{
-    int number = (int)signal->ssi_signo;
-    /* A terminal signals the whole process group, but tells only the session's leader of a hangup.
-     * A timer that was set before this program's exec was meant for the command. */
-    if (signal->ssi_code > 0)
-        return number == SIGALRM ||
-               ((number == SIGHUP || number == SIGCONT) && getsid(0) == getpid());
-    /* The child has its own copy of what it sends to its group. */
-    return (pid_t)signal->ssi_pid != getpid() && (pid_t)signal->ssi_pid != child->pid;
-}
-
-void child_imitate(int number)
-{
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    kill(getpid(), number);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    sigprocmask(SIG_BLOCK, &one, NULL);
-}
-
-/* The shell learns that the job has stopped only from this program. A debugger's or a throttle's
- * SIGSTOP is not copied, since its SIGCONT would go to the child alone; it is left unread, so that
- * a later Ctrl-Z gives the terminal back. */
-static void follow_stop(struct child *child)
-{
-    siginfo_t stopped = {0};
-    if (waitid(P_PID, (id_t)child->pid, &stopped, WSTOPPED | WNOHANG | WNOWAIT) < 0 ||
-        !stopped.si_pid || (stopped.si_status == SIGSTOP && !child->stop_requested))
-        return;
-    waitid(P_PID, (id_t)child->pid, &(siginfo_t){0}, WSTOPPED | WNOHANG);
-    child->stop_requested = false;
-    child_imitate(stopped.si_status);
-}
-
-void child_relay(struct child *child)
-{
-    struct signalfd_siginfo signal;
-    while (read(child->signals, &signal, sizeof signal) == sizeof signal) {
-        int number = (int)signal.ssi_signo;
-        if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
-            child->stop_requested = number != SIGCONT;
-        if (number == SIGINT && (pid_t)signal.ssi_pid != getppid())
-            child->caller_interrupted = getsid(getppid()) == getsid(0);
-        if (number == SIGCHLD || !is_for_child(child, &signal))
-            continue;
-        if (signal.ssi_code == SI_QUEUE)
-            sigqueue(child->pid, number, (union sigval){.sival_int = signal.ssi_int});
-        else
-            kill(child->pid, number);
-    }
-    follow_stop(child);
 }

@@ -1,4 +1,4 @@
-/* The command under `run`: starting it as the shell would have, and passing signals on to it. */
+/* The command under `run`: starting it as the shell would have. */
 #ifndef CLI_OBSERVE_CHILD_H
 #define CLI_OBSERVE_CHILD_H
 
@@ -11,13 +11,12 @@
 struct child {
     char **command;
     pid_t pid;
-    int gate;    /* it execs when this is closed */
-    int signals; /* readable when child_relay has work */
+    int gate;    /* it execs when this is written to or closed */
+    int signals; /* those sent to this program, which blocks them all */
     /* Shared with the child, which puts its peak rss there just before the exec. */
     int64_t *image_kb;
-    bool stop_requested;
-    bool caller_interrupted; /* a SIGINT came that has most likely reached the caller too */
-    sigset_t mask;           /* as this program got them */
+    bool is_piped; /* its standard output or error is a pipe */
+    sigset_t mask; /* as this program got them */
     struct sigaction on_child;
 };
 
@@ -27,12 +26,6 @@ void child_prepare(struct child *child, char **command);
 /* Makes this program a subreaper, and forks the child, held. Returns 0 or a negative errno. */
 int child_start(struct child *child, const uint8_t family[FRAME_ID_BYTES]);
 void child_release(struct child *child);
-
-/* Passes on the signals that have arrived, and stops this program if the child has stopped. */
-void child_relay(struct child *child);
-
-/* Has a signal, though blocked, act on this program as it did on the child. */
-void child_imitate(int number);
 
 /* Becomes the command, or exits with 127 or 126. */
 _Noreturn void child_exec(const struct child *child);

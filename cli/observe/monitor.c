@@ -170,6 +170,7 @@ static struct sample take_sample(struct monitor *monitor, int64_t now_ns, bool l
 {
     struct sample sample = tree_usage_sample(&monitor->usage, now_ns);
     send_missed_peak(monitor, &sample);
+    cpuset_update(&monitor->tree.cpuset, monitor->tree.processes);
     for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
         if (process->announced || deserves_listing(process))
             send_process(monitor, process, now_ns);
@@ -278,6 +279,8 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
         process->binned_ms = now_ns / NS_PER_MS;
         process->binned_cpu_ns = process->read_cpu_ns;
     }
+    cpuset_open(&tree->cpuset, root);
+    cpuset_update(&tree->cpuset, tree->processes);
     /* First, since bins can do without lockable memory. */
     sampler_start(monitor->sampler, tree, &monitor->uplink);
     cpu_open(&monitor->cpu, tree, &monitor->uplink);
@@ -323,26 +326,29 @@ static void step(struct monitor *monitor, int64_t now_ns)
     }
 }
 
-void monitor_wait(struct monitor *monitor, int signals)
+bool monitor_wait(struct monitor *monitor, int signals, int64_t until_ns)
 {
     const struct tree *tree = &monitor->tree;
-    for (bool woken = false; !woken && !tree->root_end_ns;) {
-        int64_t now_ns = clock_now_ns();
-        if (now_ns >= min_i64(monitor->advance_ns, monitor->sample_ns))
-            step(monitor, now_ns);
-        int64_t wait_ns = min_i64(monitor->advance_ns, monitor->sample_ns) - clock_now_ns();
-        /* A child's end is a signal. Without a pidfd, a scan finds that of another process. */
-        int pidfd = tree->root && !tree->adopts ? tree->root->files[FILE_PIDFD] : -1;
-        struct pollfd fds[] = {
-            {monitor->listener.ready, POLLIN, 0}, {signals, POLLIN, 0}, {pidfd, POLLIN, 0}};
-        ppoll(fds, 3, &(struct timespec){.tv_nsec = max_i64(wait_ns, 0)}, NULL);
-        if (fds[0].revents)
-            listener_serve(&monitor->listener);
-        woken = fds[1].revents || fds[2].revents;
-    }
-    /* SIGKILL may follow SIGTERM sooner than the next sample would. */
-    sigset_t pending;
-    if (monitor->saver && sigpending(&pending) == 0 && sigismember(&pending, SIGTERM)) {
+    int64_t now_ns = clock_now_ns();
+    if (now_ns >= min_i64(monitor->advance_ns, monitor->sample_ns))
+        step(monitor, now_ns);
+    /* A child's end is a signal. That of another process shows on its pidfd, from Linux 5.3 on. */
+    const struct member *watched = tree->adopts ? NULL : tree->root;
+    int pidfd = watched ? watched->files[FILE_PIDFD] : -1;
+    if (tree->root_end_ns || (watched && pidfd < 0 && member_has_ended(watched)))
+        return false;
+    until_ns = min_i64(until_ns, min_i64(monitor->advance_ns, monitor->sample_ns));
+    struct pollfd fds[] = {
+        {monitor->listener.ready, POLLIN, 0}, {signals, POLLIN, 0}, {pidfd, POLLIN, 0}};
+    ppoll(fds, 3, &(struct timespec){.tv_nsec = max_i64(until_ns - clock_now_ns(), 0)}, NULL);
+    if (fds[0].revents)
+        listener_serve(&monitor->listener);
+    return !fds[1].revents && !fds[2].revents;
+}
+
+void monitor_hurry(struct monitor *monitor)
+{
+    if (monitor->saver) {
         monitor->sample_ns = 0;
         monitor->save_is_urgent = true;
     }

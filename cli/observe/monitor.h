@@ -48,8 +48,12 @@ struct monitor *monitor_prepare(const struct options *options);
  * cannot be read; then nothing more is to be called. */
 int monitor_open(struct monitor *monitor, pid_t root, const char *command);
 
-/* Measures, and serves scripts, until `signals` is readable or the root has ended. */
-void monitor_wait(struct monitor *monitor, int signals);
+/* Measures what is due, then waits for more work or `until_ns`, and serves scripts. Call it again
+ * at once. False if `signals` is readable or the root has ended. */
+bool monitor_wait(struct monitor *monitor, int signals, int64_t until_ns);
+
+/* Has the kept report saved at once, since SIGKILL may come sooner than the next sample. */
+void monitor_hurry(struct monitor *monitor);
 
 /* Takes the last sample, delivers it and prints the report. */
 void monitor_close(struct monitor *monitor);

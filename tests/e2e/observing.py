@@ -56,6 +56,28 @@ def check_pattern(daemon: Daemon, workload: Process) -> None:
     assert exact >= 0.8 * len(spells), bins
 
 
+def children(pid: int) -> dict[int, str]:
+    """Their names, by pid."""
+    pids = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return {int(child): Path(f"/proc/{child}/comm").read_text().strip() for child in pids}
+
+
+def witnesses(pid: int, count: int) -> list[int]:
+    """Waits until this `run` has so many."""
+    def find() -> list[int]:
+        found = [child for child, name in children(pid).items() if name == "witness"]
+        return found if len(found) == count else []
+    return wait_for(find)
+
+
+def state(pid: int) -> str:
+    """As ps shows it, and Z for one that is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except (FileNotFoundError, ProcessLookupError):
+        return "Z"
+
+
 def prmon_rows(prefix: Path) -> list[dict[str, int]]:
     table = Path(f"{prefix}.txt")
     lines = table.read_text().splitlines() if table.exists() else []

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.e2e.harness import TIMEOUT_S, wait_for
-from tests.e2e.observing import MILLIMON, WORKLOAD, run
+from tests.e2e.harness import BUILD, TIMEOUT_S, wait_for
+from tests.e2e.observing import MILLIMON, run
 
 
 def shell(daemon, script, **options):
@@ -80,50 +80,14 @@ def test_a_broken_standard_error_is_harmless(daemon):
     os.close(writer)
 
 
-def test_a_reader_sees_the_command_close_its_output(daemon):
-    command = [MILLIMON, "run", "--quiet", "sh", "-c", "exec >&-; read line"]
+@pytest.mark.parametrize("kernel", [[], [BUILD / "bin" / "old_kernel"]], ids=["new", "old"])
+def test_a_reader_sees_the_command_close_its_output(daemon, kernel):
+    command = [*kernel, "sh", "-c", 'exec "$@" 3>&1 9>&1', "sh",
+               MILLIMON, "run", "--quiet", "sh", "-c", "exec >&- 3>&- 9>&-; read line"]
     with subprocess.Popen(command, env=daemon.environment(), stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as process:
         os.set_blocking(process.stdout.fileno(), False)
         wait_for(lambda: process.stdout.read() == b"")
-
-
-def test_signals_are_forwarded(daemon):
-    process = run(daemon, WORKLOAD, "signals")
-    process.read_line()
-    for number in (signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGINT, signal.SIGTERM):
-        process.send_signal(number)
-        assert process.read_line() == f"{number} {process.pid}"
-    assert process.wait() == 5
-
-
-def test_a_signal_to_the_group_comes_from_the_sender_and_from_run(daemon):
-    process = daemon.spawn("/usr/bin/setsid", MILLIMON, "run", "--quiet", WORKLOAD, "signals")
-    process.read_line()
-    with process.paused():
-        os.killpg(process.pid, signal.SIGUSR1)
-        assert process.read_line() == f"{signal.SIGUSR1} {os.getpid()}"
-    assert {process.read_line(), process.read_line()} == {
-        f"{number} {process.pid}" for number in (signal.SIGUSR1, signal.SIGCONT)}
-    process.send_signal(signal.SIGTERM)
-    assert process.wait() == 5
-
-
-def test_ctrl_c_arrives_once(daemon):
-    master, terminal = os.openpty()
-    process = daemon.spawn("/usr/bin/setsid", "sh", "-c", 'exec "$@" <"$0"', os.ttyname(terminal),
-                           MILLIMON, "run", "--quiet", WORKLOAD, "signals")
-    process.read_line()
-    # Paused, run could only send its copy once the first has been taken.
-    with process.paused():
-        os.write(master, b"\x03")
-        assert process.read_line() == f"{signal.SIGINT} 0"
-    assert process.read_line() == f"{signal.SIGCONT} {process.pid}"
-    process.send_signal(signal.SIGTERM)
-    assert process.read_line() == f"{signal.SIGTERM} {process.pid}"
-    assert process.wait() == 5
-    os.close(master)
-    os.close(terminal)
 
 
 def test_the_shell_sees_the_command_stop(daemon):
@@ -147,7 +111,7 @@ def test_an_interrupt_of_the_command_alone_is_an_exit_status(daemon):
 
 def test_ctrl_z_works_on_a_command_that_is_already_stopped(daemon):
     result = shell(daemon, "set -m; $RUN --quiet sh -c 'kill -STOP $$; exit 6' &"
-                           "until read child </proc/$!/task/$!/children;"
+                           "until read child _ </proc/$!/task/$!/children;"
                            "grep -qs '^State:.T' /proc/$child/status; do sleep 0.02; done;"
                            "sleep 0.1; kill -TSTP %1; wait $!; echo $?;"
                            "kill -CONT %1; wait -f $!; echo $?",

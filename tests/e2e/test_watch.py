@@ -46,6 +46,21 @@ def test_a_kill_is_reported(daemon):
     assert daemon.final_report()["job"]["signal"] == signal.SIGKILL
 
 
+@pytest.mark.parametrize("method", ["", "polling"])
+@pytest.mark.parametrize("waited_for", [False, True])
+def test_the_end_is_seen_between_samples_without_a_pidfd(daemon, method, waited_for):
+    workload = daemon.spawn("workload", "hold", 1)
+    workload.read_line()
+    watcher = daemon.spawn("old_kernel", MILLIMON, "watch", "--quiet", "--interval", 3600,
+                           "--pid", workload.pid, MILLIMON_CPU_METHOD=method)
+    wait_for(lambda: live_report(daemon)["peak"]["rss_kb"])
+    workload.write_line("end")
+    if waited_for:
+        assert workload.wait() == 0
+    assert watcher.wait() == 0
+    assert "unwatched" not in daemon.final_report()["job"]
+
+
 def test_ending_the_watch_is_no_death(daemon, tmp_path):
     workload = daemon.spawn("workload", "thread-child", "child")
     watcher = watch(daemon, workload, "--output", tmp_path / "kept")

@@ -29,21 +29,27 @@ enum {
 static const struct perf_event_attr switches = {
     .config = PERF_COUNT_SW_DUMMY, .context_switch = 1, .task = 1, .comm = 1};
 
-static const struct rings_refusal declined = {"MILLIMON_CPU_METHOD asks for polling",
-                                              "unset MILLIMON_CPU_METHOD"};
-
-static bool is_declined(void)
+/* Why the kernel is not even asked, if so. */
+static struct rings_refusal decline(const struct cpuset *cpus)
 {
     const char *method = getenv("MILLIMON_CPU_METHOD");
-    return method && strcmp(method, "polling") == 0;
+    if (method && strcmp(method, "polling") == 0)
+        return (struct rings_refusal){"MILLIMON_CPU_METHOD asks for polling",
+                                      "unset MILLIMON_CPU_METHOD"};
+    if (method && strcmp(method, "switches") == 0)
+        return rings_explain(0);
+    return rings_check_size(cpus, "MILLIMON_CPU_METHOD=switches uses them all the same");
 }
 
 struct rings_refusal cpu_probe(void)
 {
-    if (is_declined())
-        return declined;
+    struct cpuset cpus;
+    cpuset_open(&cpus, getpid());
+    struct rings_refusal refusal = decline(&cpus);
+    if (refusal.reason[0])
+        return refusal;
     struct rings rings = {0};
-    int error = rings_attach(&rings, switches, RING_BYTES, 0);
+    int error = rings_attach(&rings, switches, RING_BYTES, &cpus, 0);
     rings_close(&rings);
     return rings_explain(error);
 }
@@ -101,7 +107,9 @@ void cpu_open(struct cpu *cpu, struct tree *tree, struct uplink *uplink)
                         .spread = {{send_bins, uplink}, cpu_count, now_ns / NS_PER_MS, 0, 1}};
     budget_init(&cpu->switch_budget, SWITCH_PER_MILLE, SWITCH_BURST_NS, now_ns);
     budget_init(&cpu->scan_budget, SCAN_PER_MILLE, SCAN_BURST_NS, now_ns);
-    struct rings_refusal refusal = is_declined() ? declined : rings_explain(attach(cpu));
+    struct rings_refusal refusal = decline(&tree->cpuset);
+    if (!refusal.reason[0])
+        refusal = rings_explain(attach(cpu));
     cpu->unbinned_ns = totals_cpu_ns(&tree->totals.reported);
     if (refusal.reason[0])
         start_polling(cpu, refusal.reason, refusal.remedy);
@@ -145,6 +153,10 @@ static void take_record(void *context, struct ring_record *record)
 
 static void merge_records(struct cpu *cpu, int64_t until_ms, int64_t now_ns)
 {
+    if (cpu->tree->cpuset.count > cpu->rings.cpuset_count) {
+        start_polling(cpu, "the job gained CPUs that its cpuset lacked at the start", "");
+        return;
+    }
     cpu->switch_count = 0;
     rings_read(&cpu->rings, until_ms * NS_PER_MS, take_record, cpu);
     if (cpu->rings.has_gap) {

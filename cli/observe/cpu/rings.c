@@ -50,11 +50,13 @@ static int attach_on(struct rings *rings, struct perf_event_attr *event, pid_t t
     return 0;
 }
 
-int rings_attach(struct rings *rings, struct perf_event_attr event, size_t data_bytes, pid_t tid)
+int rings_attach(struct rings *rings, struct perf_event_attr event, size_t data_bytes,
+                 const struct cpuset *cpus, pid_t tid)
 {
     if (!rings->of_cpu) {
         rings->cpu_count = (uint32_t)max_i64(sysconf(_SC_NPROCESSORS_CONF), 1);
         rings->of_cpu = alloc_zeroed(rings->cpu_count, sizeof *rings->of_cpu);
+        rings->cpuset_count = cpus->count;
         rings->data_bytes = data_bytes;
         rings->since_ns = clock_now_ns();
     }
@@ -66,7 +68,8 @@ int rings_attach(struct rings *rings, struct perf_event_attr event, size_t data_
     event.clockid = CLOCK_MONOTONIC;
     int error = 0;
     for (uint32_t cpu = 0; !error && cpu < rings->cpu_count; cpu++)
-        error = attach_on(rings, &event, tid, cpu);
+        if (cpuset_has(cpus, cpu))
+            error = attach_on(rings, &event, tid, cpu);
     if (!error)
         procfs_append(&rings->tids, tid);
     return error;
@@ -74,12 +77,12 @@ int rings_attach(struct rings *rings, struct perf_event_attr event, size_t data_
 
 /* The kernel may refuse some threads alone, such as those of a setuid child. */
 static int attach_each(struct rings *rings, struct perf_event_attr event, size_t data_bytes,
-                       const struct pids *tids)
+                       const struct cpuset *cpus, const struct pids *tids)
 {
     struct rlimit files = {1024, 1024};
     getrlimit(RLIMIT_NOFILE, &files);
     for (size_t i = 0; i < tids->count; i++) {
-        int error = rings_attach(rings, event, data_bytes, tids->items[i]);
+        int error = rings_attach(rings, event, data_bytes, cpus, tids->items[i]);
         if (error == -EACCES || error == -EPERM)
             rings->refused++;
         else if (error && error != -ESRCH)
@@ -117,7 +120,7 @@ int rings_attach_tree(struct rings *rings, struct perf_event_attr event, size_t 
     do {
         rings_close(rings);
         tree_threads(tree, &before);
-        error = attach_each(rings, event, data_bytes, &before);
+        error = attach_each(rings, event, data_bytes, &tree->cpuset, &before);
         tree_scan(tree, clock_now_ns());
         tree_threads(tree, &after);
         rings->started = count_new(&before, &after);
@@ -162,6 +165,16 @@ struct rings_refusal rings_explain(int error)
     struct rings_refusal refusal = {.remedy =
                                         "use Linux 4.3 or later, built with CONFIG_PERF_EVENTS"};
     snprintf(refusal.reason, sizeof refusal.reason, "perf_event_open failed: %s", strerror(-error));
+    return refusal;
+}
+
+struct rings_refusal rings_check_size(const struct cpuset *cpus, const char *remedy)
+{
+    struct rings_refusal refusal = {.remedy = remedy};
+    if (cpus->count > RINGS_MOST_CPUS)
+        snprintf(refusal.reason, sizeof refusal.reason,
+                 "the job may use %d CPUs, and perf events on more than %d would slow it",
+                 cpus->count, RINGS_MOST_CPUS);
     return refusal;
 }
 

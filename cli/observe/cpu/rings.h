@@ -1,12 +1,15 @@
 /* A perf event on some threads and all that they start, and the rings that its records arrive in.
- * There is one for each CPU, since the kernel maps an inherited event only if it is bound to one.
- */
+ * There is one for each CPU of the job, since the kernel maps an inherited event only if it is
+ * bound to one. */
 #ifndef CLI_OBSERVE_CPU_RINGS_H
 #define CLI_OBSERVE_CPU_RINGS_H
 
 #include <linux/perf_event.h>
 
 #include "cli/observe/tree/tree.h"
+
+/* For each CPU a ring is pinned in memory, and every new thread has to copy an event. */
+enum { RINGS_MOST_CPUS = 32 };
 
 /* Which thread a record is about, and when. */
 struct ring_origin {
@@ -16,7 +19,8 @@ struct ring_origin {
 
 struct ring {
     int fd;
-    struct perf_event_mmap_page *page; /* NULL: no event yet, or the CPU is offline */
+    struct perf_event_mmap_page
+        *page; /* NULL: no event yet, or the CPU is offline or not the job's */
     const char *data;
     uint64_t head, tail;
     struct perf_event_header header; /* of the record at the tail */
@@ -28,6 +32,7 @@ struct ring {
 struct rings {
     struct ring *of_cpu;
     uint32_t cpu_count;
+    int cpuset_count;  /* at the start; records from CPUs that it has gained since are missing */
     size_t data_bytes; /* of each, a power of two */
     int *fds;
     size_t fd_count;
@@ -40,7 +45,8 @@ struct rings {
 /* These return 0 or a negative errno; rings_close is needed either way, and may be repeated.
  * `event` says what to record. It becomes a software event of user space, whose records have an
  * address if they are samples, then ids and a time. */
-int rings_attach(struct rings *rings, struct perf_event_attr event, size_t data_bytes, pid_t tid);
+int rings_attach(struct rings *rings, struct perf_event_attr event, size_t data_bytes,
+                 const struct cpuset *cpus, pid_t tid);
 /* Call it after a scan. It scans again. */
 int rings_attach_tree(struct rings *rings, struct perf_event_attr event, size_t data_bytes,
                       struct tree *tree);
@@ -52,6 +58,8 @@ struct rings_refusal {
     const char *remedy;
 };
 struct rings_refusal rings_explain(int error);
+/* Likewise if the job has too many CPUs, with the caller's `remedy`. */
+struct rings_refusal rings_check_size(const struct cpuset *cpus, const char *remedy);
 
 struct ring_record {
     struct perf_event_header header;

@@ -30,9 +30,9 @@ static struct perf_event_attr describe_event(int64_t period_ns, bool from_exec)
     };
 }
 
-int perf_attach(struct rings *rings, pid_t pid, int64_t period_ns)
+int perf_attach(struct rings *rings, const struct cpuset *cpus, pid_t pid, int64_t period_ns)
 {
-    return rings_attach(rings, describe_event(period_ns, true), RING_BYTES, pid);
+    return rings_attach(rings, describe_event(period_ns, true), RING_BYTES, cpus, pid);
 }
 
 /* Through a thread, since the process's own files are empty once its main thread has left. */

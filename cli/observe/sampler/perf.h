@@ -7,7 +7,7 @@
 
 /* These return 0 or a negative errno; rings_close is needed either way. The first takes effect at
  * the process's next exec. The second takes in a running tree, and the code that it has mapped. */
-int perf_attach(struct rings *rings, pid_t pid, int64_t period_ns);
+int perf_attach(struct rings *rings, const struct cpuset *cpus, pid_t pid, int64_t period_ns);
 int perf_attach_tree(struct rings *rings, struct tree *tree, int64_t period_ns,
                      struct collector *collector);
 

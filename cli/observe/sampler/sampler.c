@@ -48,18 +48,29 @@ struct sampler {
 };
 
 /* The child's environment depends on the method, so the kernel is tried on this process. */
-static void choose_method(struct sampler *sampler)
+static struct rings_refusal try_perf(struct sampler *sampler)
 {
     const char *method = getenv("MILLIMON_SAMPLE_METHOD");
-    bool is_asked = method && strcmp(method, "timer") == 0;
-    int error = is_asked ? 0 : perf_attach(&sampler->perf, 0, sampler->period_ns);
+    if (method && strcmp(method, "timer") == 0)
+        return (struct rings_refusal){"MILLIMON_SAMPLE_METHOD asks for it", ""};
+    struct cpuset cpus;
+    cpuset_open(&cpus, getpid());
+    struct rings_refusal refusal = rings_check_size(&cpus, "");
+    if (refusal.reason[0] && !(method && strcmp(method, "perf") == 0))
+        return refusal;
+    int error = perf_attach(&sampler->perf, &cpus, 0, sampler->period_ns);
     rings_close(&sampler->perf);
-    if (is_asked)
-        snprintf(sampler->fallback, sizeof sampler->fallback, "MILLIMON_SAMPLE_METHOD asks for it");
-    else if (error)
-        snprintf(sampler->fallback, sizeof sampler->fallback,
-                 "the kernel refuses perf events (%s%s)", strerror(-error),
+    refusal = rings_explain(0);
+    if (error)
+        snprintf(refusal.reason, sizeof refusal.reason, "the kernel refuses perf events (%s%s)",
+                 strerror(-error),
                  error == -EACCES ? "; sysctl kernel.perf_event_paranoid=2 allows them" : "");
+    return refusal;
+}
+
+static void choose_method(struct sampler *sampler)
+{
+    snprintf(sampler->fallback, sizeof sampler->fallback, "%s", try_perf(sampler).reason);
     if (sampler->fallback[0] &&
         !(sampler->failure = timer_open(&sampler->timer, sampler->period_ns)))
         complain("sampling with a preloaded CPU timer, since %s", sampler->fallback);
@@ -167,7 +178,7 @@ static const char *start_threads(struct sampler *sampler)
 static const char *start_perf(struct sampler *sampler, struct tree *tree)
 {
     if (tree->adopts) {
-        int error = perf_attach(&sampler->perf, tree->root->pid, sampler->period_ns);
+        int error = perf_attach(&sampler->perf, &tree->cpuset, tree->root->pid, sampler->period_ns);
         return error ? strerror(-error) : NULL;
     }
     int error = perf_attach_tree(&sampler->perf, tree, sampler->period_ns, &sampler->collector);
@@ -207,11 +218,13 @@ static void post_notices(struct sampler *sampler)
         snprintf(missed, sizeof missed,
                  "; up to %zu of the threads are left out, being privileged or just starting",
                  missed_threads);
+    bool lacks_cpus = !by_timer && sampler->tree->cpuset.count > sampler->perf.cpuset_count;
     uplink_notify(sampler->uplink, NOTICE_SAMPLE_METHOD, by_timer ? "timer" : "perf");
-    uplink_notify(sampler->uplink, "sample", "%d samples a CPU-second, by %s%s%s%s",
-                  sampler->options->sample_hz,
-                  by_timer ? "a preloaded CPU timer, since " : "perf events", sampler->fallback,
-                  loss, missed);
+    uplink_notify(
+        sampler->uplink, "sample", "%d samples a CPU-second, by %s%s%s%s%s",
+        sampler->options->sample_hz, by_timer ? "a preloaded CPU timer, since " : "perf events",
+        sampler->fallback, loss, missed,
+        lacks_cpus ? "; there are none from the CPUs that the job gained after its start" : "");
     modules_advise(&sampler->collector.modules, sampler->collector.weight, hints, sizeof hints);
     if (hints[0])
         uplink_notify(sampler->uplink, "sample_hint", "%s", hints);

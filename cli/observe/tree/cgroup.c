@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/observe/tree/procfs.h"
 #include "common/numbers.h"
@@ -26,6 +27,11 @@ static const struct cgroup_files versions[] = {
      "total_inactive_file "},
     {"cgroup2", "", "memory.max", "memory.current", "memory.peak", "memory.events", "active_file ",
      "inactive_file "},
+};
+
+static const struct cgroup_files cpusets[] = {
+    {.type = "cgroup", .controller = "cpuset", .limit = "cpuset.effective_cpus"},
+    {.type = "cgroup2", .controller = "", .limit = "cpuset.cpus.effective"},
 };
 
 /* Version 2 has an empty list in place of controllers. */
@@ -74,7 +80,8 @@ static bool take_mount(struct cgroup_reader *cgroup, const struct cgroup_files *
     char type[16], options[256], root[1024], mount[1024];
     const char *tail = strstr(line, " - ");
     if (!tail || sscanf(tail, " - %15s %*s %255s", type, options) != 2 ||
-        strcmp(type, files->type) != 0 || (*files->controller && !lists(options, "memory")) ||
+        strcmp(type, files->type) != 0 ||
+        (*files->controller && !lists(options, files->controller)) ||
         sscanf(line, "%*s %*s %*s %1023s %1023s", root, mount) != 2)
         return false;
     size_t above = strcmp(unescape(root), "/") == 0 ? 0 : strlen(root);
@@ -149,7 +156,7 @@ static int64_t read_used_kb(const struct cgroup_reader *cgroup, size_t level)
     return max_i64(bytes / 1024 - active / 1024 - inactive / 1024, 0);
 }
 
-void cgroup_find(struct cgroup_reader *cgroup, pid_t pid)
+static bool locate(struct cgroup_reader *cgroup, pid_t pid, const struct cgroup_files choices[2])
 {
     char path[PATH_MAX], group[PATH_MAX];
     const char *prefix = getenv("MILLIMON_CGROUP_ROOT");
@@ -158,11 +165,28 @@ void cgroup_find(struct cgroup_reader *cgroup, pid_t pid)
     else
         snprintf(path, sizeof path, "/proc/%d/cgroup", pid);
     cgroup->files = NULL;
-    for (size_t i = 0; i < sizeof versions / sizeof versions[0] && !cgroup->files; i++)
-        if (find_group(path, versions[i].controller, group) &&
-            find_folder(cgroup, &versions[i], prefix ? prefix : "", group))
-            cgroup->files = &versions[i];
-    if (cgroup->files)
+    for (size_t i = 0; i < 2 && !cgroup->files; i++)
+        if (find_group(path, choices[i].controller, group) &&
+            find_folder(cgroup, &choices[i], prefix ? prefix : "", group))
+            cgroup->files = &choices[i];
+    return cgroup->files;
+}
+
+bool cgroup_find_cpuset(pid_t pid, char path[PATH_MAX])
+{
+    struct cgroup_reader cgroup;
+    for (size_t level = locate(&cgroup, pid, cpusets) ? strlen(cgroup.folder) : 0; level;
+         level = level_above(&cgroup, level))
+        if (snprintf(path, PATH_MAX, "%.*s/%s", (int)level, cgroup.folder, cgroup.files->limit) <
+                PATH_MAX &&
+            access(path, R_OK) == 0)
+            return true;
+    return false;
+}
+
+void cgroup_find(struct cgroup_reader *cgroup, pid_t pid)
+{
+    if (locate(cgroup, pid, versions))
         cgroup->first_oom_kills = cgroup->last_oom_kills = read_oom_kills(cgroup);
 }
 

@@ -1,4 +1,4 @@
-/* The memory controller that a process runs under, in cgroup v1 or v2. */
+/* The memory controller and the cpuset that a process runs under, in cgroup v1 or v2. */
 #ifndef CLI_OBSERVE_TREE_CGROUP_H
 #define CLI_OBSERVE_TREE_CGROUP_H
 
@@ -17,6 +17,9 @@ struct cgroup_reader {
 /* It holds nothing that needs closing. MILLIMON_CGROUP_ROOT names a folder that stands in for "/",
  * with proc/self/cgroup and proc/self/mountinfo in it. */
 void cgroup_find(struct cgroup_reader *cgroup, pid_t pid);
+
+/* The file that lists its CPUs, in its group or the nearest ancestor with the controller. */
+bool cgroup_find_cpuset(pid_t pid, char path[PATH_MAX]);
 
 /* Queues a CGROUP frame, unless nothing can be read. */
 void cgroup_send(struct cgroup_reader *cgroup, struct uplink *uplink);

@@ -205,6 +205,14 @@ void member_read(struct member *process, int64_t now_ns)
         process->wait_status = kept_status(process->files[FILE_PIDFD]);
 }
 
+bool member_has_ended(const struct member *process)
+{
+    char text[TEXT_BYTES];
+    struct stat_line line;
+    return procfs_reread(process->files[FILE_STAT], text, sizeof text) == -ESRCH ||
+           (parse_stat(text, &line) && line.state == 'Z' && line.threads == 1);
+}
+
 pid_t member_living_thread(const struct member *process)
 {
     struct pids tids = {0};

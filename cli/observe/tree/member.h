@@ -63,6 +63,8 @@ bool member_has_successor(const struct member *process);
 
 /* Reads its state and account, or finds it gone. */
 void member_read(struct member *process, int64_t now_ns);
+/* Looks, but notes nothing. */
+bool member_has_ended(const struct member *process);
 void member_read_levels(struct member *process);
 /* Reads pss and swap, at a cost that grows with rss. Returns its highest rss so far, or 0. */
 int64_t member_read_pss(struct member *process, int64_t now_ns);

@@ -2,6 +2,7 @@
 #ifndef CLI_OBSERVE_TREE_TREE_H
 #define CLI_OBSERVE_TREE_TREE_H
 
+#include "cli/observe/tree/cpuset.h"
 #include "cli/observe/tree/member.h"
 #include "common/budget.h"
 
@@ -15,6 +16,7 @@ struct tree {
     struct member *processes; /* by pid, and parents before their children */
     struct member *root;      /* NULL once it is gone */
     struct tree_totals totals;
+    struct cpuset cpuset; /* the caller opens and updates it */
     size_t limit;
     unsigned generation; /* rises when a process comes or goes */
     unsigned glances;

@@ -260,6 +260,19 @@ static void signals(char **arguments)
     _exit(5);
 }
 
+/* These two run a command in a group or session of its own, if this process leads none yet. */
+static void own_group(char **arguments)
+{
+    setpgid(0, 0);
+    require(execvp(arguments[0], arguments) == 0);
+}
+
+static void own_session(char **arguments)
+{
+    setsid();
+    require(execvp(arguments[0], arguments) == 0);
+}
+
 /* Runs a command on a kernel that seems to refuse a system call. */
 static void without(unsigned call, unsigned error, char **arguments)
 {
@@ -302,6 +315,8 @@ int main(int argc, char **argv)
         {"last-moment", last_moment},
         {"hold", hold},
         {"signals", signals},
+        {"own-group", own_group},
+        {"own-session", own_session},
         {"without-perf", without_perf},
         {"without-pidfd", without_pidfd},
     };
