@@ -1,39 +1,14 @@
 #include "daemon/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
 #include "common/alloc.h"
 #include "daemon/log.h"
 
 enum { TEXT_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
-
-void files_make_folder(const char *path)
-{
-    char prefix[PATH_MAX];
-    for (size_t end = 1; end <= strlen(path); end++) {
-        snprintf(prefix, sizeof prefix, "%.*s", (int)end, path);
-        if ((path[end] == '/' || path[end] == '\0') && mkdir(prefix, 0700) != 0 && errno != EEXIST)
-            log_fatal("cannot create %s: %s", prefix, strerror(errno));
-    }
-}
-
-void files_lock(const char *stem, const char *suffix, const char *what)
-{
-    char path[PATH_MAX + 16];
-    snprintf(path, sizeof path, "%s%s", stem, suffix);
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-        return;
-    if (errno == EWOULDBLOCK)
-        log_fatal("the %s %s is in use by another millimond", what, stem);
-    log_fatal("cannot lock the %s %s: %s", what, stem, strerror(errno));
-}
 
 /* A home is often shared between machines, and SQLite's log does not work across them. */
 static int default_state(const char *host, char path[PATH_MAX])
@@ -49,13 +24,11 @@ static int default_state(const char *host, char path[PATH_MAX])
                            : PATH_MAX;
 }
 
-void files_claim_state(const char *given, const char *host, char path[PATH_MAX])
+void files_state_folder(const char *given, const char *host, char path[PATH_MAX])
 {
     if ((given ? snprintf(path, PATH_MAX, "%s", given) : default_state(host, path)) >= PATH_MAX)
         log_fatal(
             "no place for the history: HOME is not set, or the path is too long; give --state-dir");
-    files_make_folder(path);
-    files_lock(path, "/lock", "state folder");
 }
 
 void files_read_text(const char *path, char **out)

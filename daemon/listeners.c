@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "daemon/files.h"
+#include "common/folder.h"
 #include "daemon/log.h"
 #include "daemon/service.h"
 
@@ -60,13 +59,28 @@ static union address resolve(const char *text)
     return address;
 }
 
-static int listen_tcp(const union address *address, const char *text, const char *flag)
+static bool bind_tcp(int fd, const union address *address)
+{
+    return setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+           bind(fd, &address->any, sizeof address->v6) == 0 && listen(fd, SOMAXCONN) == 0;
+}
+
+/* Recording needs no port, so one that cannot be had is fatal only if it was typed just now. */
+static int listen_tcp(const union address *address, const char *text, const char *flag,
+                      bool was_typed)
 {
     int fd = socket(address->any.sa_family, SOCKET_TYPE, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(fd, &address->any, sizeof address->v6) != 0 || listen(fd, SOMAXCONN) != 0)
-        log_fatal("cannot listen on %s: %s; %s chooses another address", text, strerror(errno),
-                  flag);
+    if (fd >= 0 && bind_tcp(fd, address))
+        return fd;
+    bool goes_on = !was_typed || getenv("NOTIFY_SOCKET") || getenv("LISTEN_PID");
+    log_line(goes_on ? LOG_WARNING : LOG_ERR,
+             "cannot listen on %s: %s; %s%s chooses another address", text, strerror(errno),
+             goes_on ? "taking a free port on loopback, though " : "", flag);
+    close(fd);
+    fd = socket(AF_INET, SOCKET_TYPE, 0);
+    union address any_port = {.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
+    if (!goes_on || !bind_tcp(fd, &any_port))
+        exit(EXIT_FAILURE);
     return fd;
 }
 
@@ -91,7 +105,7 @@ static void open_tcp(struct listeners *listeners, const struct options *options)
         const char *text = options->listen ? options->listen : DEFAULT_LISTEN;
         union address address = resolve(text);
         check_reach(address, text, options);
-        listeners->tcp_fd = listen_tcp(&address, text, "--listen");
+        listeners->tcp_fd = listen_tcp(&address, text, "--listen", options->listen_was_typed);
     }
     check_reach(describe(listeners->tcp_fd, listeners->address), listeners->address, options);
 }
@@ -103,7 +117,7 @@ static void open_ccs(struct listeners *listeners, const struct options *options)
         log_fatal("CCS has no authentication, so --ccs takes a loopback address such as "
                   "127.0.0.1:6456, not %s",
                   options->ccs);
-    listeners->ccs_fd = listen_tcp(&address, options->ccs, "--ccs");
+    listeners->ccs_fd = listen_tcp(&address, options->ccs, "--ccs", options->ccs_was_typed);
     describe(listeners->ccs_fd, listeners->ccs_address);
     if (options->token_file)
         log_line(LOG_WARNING,
@@ -112,71 +126,90 @@ static void open_ccs(struct listeners *listeners, const struct options *options)
                  listeners->ccs_address);
 }
 
-/* Removes a socket that a dead daemon left. A live one, or any other file, stays. */
+/* Removes a socket that a dead daemon left, or a link to one. A live one, or any other file, stays.
+ */
 static void clear_stale(const union address *address)
 {
     const char *path = address->local.sun_path;
     struct stat file;
-    if (lstat(path, &file) != 0)
-        return;
-    if (!S_ISSOCK(file.st_mode))
+    bool is_there = stat(path, &file) == 0;
+    if (is_there && !S_ISSOCK(file.st_mode))
         log_fatal("%s exists and is not a socket", path);
     int probe = socket(AF_UNIX, SOCKET_TYPE, 0);
-    if (connect(probe, &address->any, sizeof address->local) == 0 || errno != ECONNREFUSED)
+    if (is_there &&
+        (connect(probe, &address->any, sizeof address->local) == 0 || errno != ECONNREFUSED))
         log_fatal("%s is in use by a running program", path);
     close(probe);
     unlink(path);
+}
+
+static bool is_in_place(const struct unix_listener *listener)
+{
+    struct stat file;
+    return listener->inode && lstat(listener->path, &file) == 0 && file.st_ino == listener->inode;
 }
 
 /* Anyone who can reach the folder may connect: the peer's uid keeps users apart. */
 static void open_unix(struct unix_listener *listener)
 {
     union address address = {.local.sun_family = AF_UNIX};
+    struct stat file;
+    if (is_in_place(listener))
+        return;
     memcpy(address.local.sun_path, listener->path, sizeof listener->path);
     clear_stale(&address);
-    listener->fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+    int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
     mode_t mask = umask(0111);
-    listener->owned =
-        listener->fd >= 0 && bind(listener->fd, &address.any, sizeof address.local) == 0;
-    umask(mask);
-    if (!listener->owned || listen(listener->fd, SOMAXCONN) != 0)
+    if (fd < 0 || bind(fd, &address.any, sizeof address.local) != 0 ||
+        lstat(listener->path, &file) != 0 || listen(fd, SOMAXCONN) != 0)
         log_fatal("cannot listen on %s: %s", listener->path, strerror(errno));
+    umask(mask);
+    listener->inode = file.st_ino;
+    if (listener->fd < 0) {
+        listener->fd = fd;
+    } else {
+        dup3(fd, listener->fd, O_CLOEXEC);
+        close(fd);
+    }
 }
 
-static void prepare_folder(const char *socket_path, bool must_be_private)
-{
-    char copy[PATHS_SOCKET_BYTES];
-    memcpy(copy, socket_path, sizeof copy);
-    const char *folder = dirname(copy);
-    struct stat file;
-    files_make_folder(folder);
-    /* Under /tmp, anyone could have made it first. */
-    if (must_be_private && (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) ||
-                            file.st_uid != geteuid() || (file.st_mode & 022U)))
-        log_fatal("%s is not a folder that only this user can write to; give --socket", folder);
-}
-
-static void open_unix_pair(struct listeners *listeners, const struct options *options)
+void listeners_open_unix(struct listeners *listeners, const struct options *options)
 {
     struct unix_listener *ingest = &listeners->ingest;
     struct unix_listener *http = &listeners->http;
     const size_t most = PATHS_SOCKET_BYTES - sizeof PATHS_HTTP_SUFFIX;
-    if (ingest->fd < 0 && options->socket)
-        snprintf(ingest->path, sizeof ingest->path, "%s", options->socket);
-    else if (ingest->fd < 0)
-        paths_user_socket(ingest->path);
+    bool was_passed = ingest->fd >= 0 && !ingest->inode;
+    char usual[PATHS_SOCKET_BYTES];
+    paths_user_socket(getenv(PATHS_RUNTIME_VARIABLE), usual);
+    listeners->is_usual |= !options->socket || strcmp(options->socket, usual) == 0;
+    if (!was_passed)
+        snprintf(ingest->path, sizeof ingest->path, "%s",
+                 listeners->is_usual ? usual : options->socket);
     if (strlen(ingest->path) > most)
         log_fatal("the socket's path is too long: at most %zu bytes fit; give a shorter --socket",
                   most);
     snprintf(http->path, sizeof http->path, "%.*s" PATHS_HTTP_SUFFIX, (int)most, ingest->path);
-    if (ingest->fd < 0) {
-        prepare_folder(ingest->path, !options->socket);
+    if (!was_passed) {
+        if (folder_make_for(ingest->path, listeners->is_usual || paths_is_in_tmp(ingest->path)) ==
+            -EPERM)
+            log_fatal("%s is not in a folder that only this user can write to; give --socket",
+                      ingest->path);
         /* The lock keeps two daemons that start together from both finding the socket stale. */
-        files_lock(ingest->path, ".lock", "socket");
-        open_unix(ingest);
+        snprintf(listeners->lock.stem, sizeof listeners->lock.stem, "%s", ingest->path);
+        if (!lock_take(&listeners->lock))
+            log_fatal("%s", listeners->lock.error);
     }
-    if (http->fd < 0)
+    /* First, since a client that finds the other socket counts on this one. */
+    if (http->fd < 0 || http->inode)
         open_unix(http);
+    if (!was_passed)
+        open_unix(ingest);
+}
+
+bool listeners_are_in_place(const struct listeners *listeners)
+{
+    return (!listeners->ingest.inode || is_in_place(&listeners->ingest)) &&
+           (!listeners->http.inode || is_in_place(&listeners->http));
 }
 
 static void take_passed(struct listeners *listeners, int fd)
@@ -201,9 +234,9 @@ static void take_passed(struct listeners *listeners, int fd)
 
 void listeners_close(struct listeners *listeners)
 {
-    if (listeners->ingest.owned)
+    if (is_in_place(&listeners->ingest))
         unlink(listeners->ingest.path);
-    if (listeners->http.owned)
+    if (is_in_place(&listeners->http))
         unlink(listeners->http.path);
     int fds[] = {listeners->ingest.fd, listeners->http.fd, listeners->tcp_fd, listeners->ccs_fd};
     for (size_t i = 0; i < sizeof fds / sizeof fds[0]; i++)
@@ -220,6 +253,7 @@ static void on_exiting(int status, void *listeners)
 void listeners_open(struct listeners *listeners, const struct options *options)
 {
     *listeners = none;
+    listeners->lock = LOCK_OF_SOCKET;
     on_exit(on_exiting, listeners);
     int passed = sd_listen_fds(1);
     for (int i = 0; i < passed; i++)
@@ -227,5 +261,5 @@ void listeners_open(struct listeners *listeners, const struct options *options)
     open_tcp(listeners, options);
     if (options->ccs)
         open_ccs(listeners, options);
-    open_unix_pair(listeners, options);
+    listeners_open_unix(listeners, options);
 }

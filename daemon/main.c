@@ -21,18 +21,23 @@
 #include "daemon/service.h"
 #include "daemon/timeline.h"
 
-enum { IDLE_RETRY_MS = 100 };
+enum {
+    IDLE_RETRY_MS = 100,
+    DELETING_MS = 200, /* for whoever deleted a socket to finish with its folder */
+};
 
 struct daemon {
     struct options options;
     struct listeners listeners;
+    struct lock state;
     char url[sizeof "https://" + LISTENERS_ADDRESS_BYTES];
     struct timeline timeline;
 
     uv_loop_t loop;
     uv_poll_t signals;
     bool signalled;
-    uv_timer_t watchdog, idle;
+    uv_timer_t watchdog, idle, mending;
+    uv_fs_event_t socket_files[2];
     uv_check_t after_events;
 
     struct model *model;
@@ -42,9 +47,27 @@ struct daemon {
     struct ccs ccs;
 };
 
+static void sign_locks(const struct daemon *daemon)
+{
+    bool is_on_demand = daemon->options.exit_when_idle > 0;
+    lock_sign(&daemon->state, is_on_demand, daemon->listeners.ingest.path);
+    lock_sign(&daemon->listeners.lock, is_on_demand, daemon->state.stem);
+}
+
 static void on_advanced(void *http)
 {
     requests_wake(http);
+}
+
+static const char *on_claim_folder(void *context)
+{
+    struct daemon *daemon = context;
+    int fd = daemon->state.fd;
+    if (!lock_take(&daemon->state))
+        return daemon->state.error;
+    if (daemon->state.fd != fd)
+        sign_locks(daemon);
+    return NULL;
 }
 
 static void on_commit_began(void *context, bool is_full)
@@ -75,6 +98,7 @@ static void try_to_stop(struct daemon *daemon)
     listeners_close(&daemon->listeners);
     ingest_stop(&daemon->ingest);
     store_stop(daemon->store);
+    connections_acknowledge(&daemon->ingest.connections);
     exit(store_close(daemon->store) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
@@ -115,11 +139,53 @@ static void on_after_events(uv_check_t *check)
                        IDLE_RETRY_MS);
 }
 
+static void watch_sockets(struct daemon *daemon);
+
+static void on_mending(uv_timer_t *timer)
+{
+    struct daemon *daemon = timer->data;
+    if (store_is_working(daemon->store)) /* which may be at the locks */
+        return;
+    uv_timer_stop(timer);
+    if (listeners_are_in_place(&daemon->listeners))
+        return;
+    if (daemon->options.exit_when_idle > 0 && !daemon->model->running)
+        try_to_stop(daemon); /* the next client starts another */
+    listeners_open_unix(&daemon->listeners, &daemon->options);
+    log_line(LOG_WARNING, "the socket was deleted; listening on %s", daemon->listeners.ingest.path);
+    sign_locks(daemon);
+    ingest_listen_anew(&daemon->ingest);
+    http_listen_anew(&daemon->http);
+    watch_sockets(daemon);
+}
+
+static void on_socket_file(uv_fs_event_t *watch, const char *name, int events, int status)
+{
+    (void)name, (void)events, (void)status;
+    struct daemon *daemon = watch->data;
+    uv_timer_start(&daemon->mending, on_mending, DELETING_MS, DELETING_MS);
+}
+
+static void watch_sockets(struct daemon *daemon)
+{
+    const struct unix_listener *sockets[] = {&daemon->listeners.ingest, &daemon->listeners.http};
+    for (size_t i = 0; i < 2; i++) {
+        daemon->socket_files[i].data = daemon;
+        uv_fs_event_stop(&daemon->socket_files[i]);
+        uv_fs_event_start(&daemon->socket_files[i], on_socket_file, sockets[i]->path, 0);
+    }
+}
+
 static void start_handles(struct daemon *daemon)
 {
     uv_timer_init(&daemon->loop, &daemon->watchdog);
     uv_timer_init(&daemon->loop, &daemon->idle);
+    uv_timer_init(&daemon->loop, &daemon->mending);
+    uv_fs_event_init(&daemon->loop, &daemon->socket_files[0]);
+    uv_fs_event_init(&daemon->loop, &daemon->socket_files[1]);
     uv_check_init(&daemon->loop, &daemon->after_events);
+    daemon->mending.data = daemon;
+    watch_sockets(daemon);
     daemon->signals.data = daemon->idle.data = daemon->after_events.data = daemon;
     uv_poll_start(&daemon->signals, UV_READABLE, on_signal);
     uv_check_start(&daemon->after_events, on_after_events);
@@ -142,14 +208,15 @@ static void start_http(struct daemon *daemon)
 }
 
 /* After the sockets, so that a bad address or certificate leaves the history alone. */
-static void open_history(struct daemon *daemon, const char *folder)
+static void open_history(struct daemon *daemon)
 {
     struct store_options options = {
-        .folder = folder,
+        .folder = daemon->state.stem,
         .retain_days = daemon->options.retain_days,
         .has_token = daemon->options.token_file != NULL,
         .timeline = &daemon->timeline,
         .context = daemon,
+        .claim_folder = on_claim_folder,
         .commit_began = on_commit_began,
         .commit_ended = on_commit_ended,
         .rested = on_rested,
@@ -226,13 +293,16 @@ int main(int argc, char **argv)
     }
     catch_signals(&daemon);
 
-    char folder[PATH_MAX];
-    files_claim_state(options->state_dir, host, folder);
+    daemon.state = LOCK_OF_STATE;
+    files_state_folder(options->state_dir, host, daemon.state.stem);
+    if (!lock_take(&daemon.state))
+        log_fatal("%s", daemon.state.error);
     listeners_open(&daemon.listeners, options);
     start_http(&daemon);
     if (options->ccs)
         ccs_start(&daemon.ccs, &daemon.loop, daemon.model, daemon.listeners.ccs_fd);
-    open_history(&daemon, folder);
+    open_history(&daemon);
+    sign_locks(&daemon);
     start_serving(&daemon);
     uv_run(&daemon.loop, UV_RUN_DEFAULT); /* until try_to_stop exits */
     abort();

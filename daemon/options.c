@@ -132,6 +132,8 @@ void options_parse(struct options *options, int argc, char **argv)
     }
     if (optind < argc)
         log_exit(EXIT_USAGE, "unexpected argument \"%s\"; see millimond --help", argv[optind]);
+    options->listen_was_typed = options->listen != NULL;
+    options->ccs_was_typed = options->ccs != NULL;
     read_environment(options, given);
     check_address("--listen", options->listen, "127.0.0.1:6455");
     check_address("--ccs", options->ccs, "127.0.0.1:6456");

@@ -2,6 +2,8 @@
 #ifndef DAEMON_OPTIONS_H
 #define DAEMON_OPTIONS_H
 
+#include <stdbool.h>
+
 #include "daemon/model/jobs/counters.h"
 
 /* Text is NULL where not given. */
@@ -10,6 +12,7 @@ struct options {
     uint64_t exit_when_idle; /* seconds; 0: never */
     uint64_t retain_days;
     struct limits limits;
+    bool listen_was_typed, ccs_was_typed; /* they are flags, not variables */
 };
 
 /* Ends the process once it has printed help or an error. */

@@ -280,7 +280,7 @@ static int deliver(int fd, const struct bench *bench, struct sender_replies *rep
 void result_store(const struct bench *bench)
 {
     struct daemon_address address;
-    if (daemon_ensure(&address) != 0) {
+    if (daemon_ensure(&address, DAEMON_TO_ASK) != 0) {
         complain("warning: the result is not stored: %s", address.error);
         return;
     }

@@ -99,7 +99,7 @@ int api_open(struct api *api, const char *url)
         return api_open_url(api, url);
     *api = (struct api){0};
     struct daemon_address address;
-    int error = daemon_ensure(&address);
+    int error = daemon_ensure(&address, DAEMON_TO_ASK);
     return error ? fail(api->error, error, "%s", address.error)
                  : api_open_socket(api, address.socket);
 }

@@ -23,7 +23,8 @@ static void forget_others(const char *socket)
     const char *given = getenv("MILLIMON_SOCKET");
     if (given && given[0])
         return;
-    snprintf(path, sizeof path, PATHS_TMP_PREFIX "%u/millimon.sock" TOKEN_SUFFIX, geteuid());
+    paths_user_socket(NULL, path);
+    memcpy(path + strlen(path), TOKEN_SUFFIX, sizeof TOKEN_SUFFIX);
     unlink(path);
 }
 

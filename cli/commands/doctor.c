@@ -29,6 +29,9 @@ static const char help[] =
 
 enum { TIMEOUT_MS = 2000 };
 
+/* In place of the daemon's pid. */
+enum { HELD_BY_SYSTEM = -1, HELD_BY_USER = -2 };
+
 /* The first whose prefix fits counts. Without a remedy it is housekeeping, not loss. */
 static const struct advice {
     const char *prefix, *remedy;
@@ -126,7 +129,14 @@ static bool check_daemon(struct api *api, int error, pid_t pid)
     error = api_get(api, "/status", NULL, &status);
     if (error) {
         page_paragraph(stdout, FAILURE, "daemon: %s", api->error);
-        if (error == -ETIMEDOUT && pid > 0)
+        const char *whose = pid == HELD_BY_USER ? " --user" : "";
+        if (pid == HELD_BY_SYSTEM || pid == HELD_BY_USER)
+            page_paragraph(
+                stdout, REMEDY,
+                "The service may be unable to start: see systemctl%s status millimon and "
+                "journalctl%s -u millimon.",
+                whose, whose);
+        else if (error == -ETIMEDOUT && pid > 1)
             page_paragraph(stdout, REMEDY, "Resume it with kill -CONT %d, or end it.", (int)pid);
         else
             page_paragraph(stdout, REMEDY, "%s",
@@ -144,11 +154,19 @@ static bool check_daemon(struct api *api, int error, pid_t pid)
     return good;
 }
 
+/* The peer of a socket is whoever made it, not who serves it. */
+static bool is_systemd(pid_t pid)
+{
+    char name[32];
+    procfs_read(AT_FDCWD, format_figure("/proc/%d/comm", (int)pid).text, name, sizeof name);
+    return strcmp(name, "systemd\n") == 0 || (pid == 1 && strcmp(name, "millimond\n") != 0);
+}
+
 static bool check_local(struct api *api)
 {
     struct daemon_address address;
     bool absent = daemon_find(&address) != 0;
-    if (absent && daemon_ensure(&address) != 0) {
+    if (absent && daemon_ensure(&address, DAEMON_TO_ASK) != 0) {
         page_paragraph(stdout, FAILURE, "socket: %s", address.error);
         page_paragraph(stdout, REMEDY,
                        "Check MILLIMON_SOCKET, MILLIMON_STATE_DIR and MILLIMON_LISTEN, or run "
@@ -158,9 +176,20 @@ static bool check_local(struct api *api)
     pid_t pid = 0;
     uid_t uid = 0;
     struct figure owner = {""};
-    if (daemon_identify(address.socket, &pid, &uid) == 0)
+    bool is_known = daemon_identify(address.socket, &pid, &uid) == 0 && pid > 0;
+    if (is_known && is_systemd(pid)) {
+        owner = format_figure(", held by systemd");
+        pid = pid == 1 ? HELD_BY_SYSTEM : HELD_BY_USER;
+    } else if (is_known) {
         owner = format_figure(", held by pid %d of %s user", (int)pid,
                               uid == geteuid() ? "this" : "another");
+    }
+    if (address.is_spare && address.error[0]) {
+        page_paragraph(stdout, WARNING, "socket: %s", address.error);
+        page_paragraph(stdout, REMEDY,
+                       "Until that is mended, jobs go to a spare daemon, whose "
+                       "history lies beside its socket and may not last.");
+    }
     page_paragraph(stdout, GOOD, "socket: %s%s%s", address.socket, owner.text,
                    absent ? ", which was started just now" : "");
     return check_daemon(api, api_open_socket(api, address.socket), pid);

@@ -58,7 +58,7 @@ int command_watch(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     struct monitor *monitor = monitor_prepare(&options);
-    if (!monitor->has_daemon && !options.prmon)
+    if (!monitor->supervisor.has_daemon && !options.prmon)
         return complain("nothing to report to: there is no daemon, and no --prmon");
     int signals = catch_endings();
     int error = monitor_open(monitor, options.pid, NULL);

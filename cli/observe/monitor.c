@@ -1,5 +1,6 @@
 #include "cli/observe/monitor.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -31,9 +32,7 @@ struct monitor *monitor_prepare(const struct options *options)
         int64_t unique[2] = {clock_read_ns(CLOCK_REALTIME), getpid()};
         memcpy(monitor->id, unique, sizeof monitor->id);
     }
-    monitor->has_daemon = daemon_ensure(&monitor->daemon) == 0;
-    if (!monitor->has_daemon && !options->quiet)
-        complain("going on without a daemon: %s", monitor->daemon.error);
+    supervisor_open(&monitor->supervisor, options);
     monitor->sampler = sampler_prepare(options);
     return monitor;
 }
@@ -147,12 +146,15 @@ static void on_process_end(void *context, struct member *process)
 /* The kernel's high-water mark catches a peak that fell between samples. */
 static void send_missed_peak(struct monitor *monitor, const struct sample *sample)
 {
-    monitor->peak_rss_kb = max_i64(monitor->peak_rss_kb, sample->values[USAGE_RSS_KB]);
-    if (monitor->tree.peak_rss_kb <= monitor->peak_rss_kb)
+    struct sample *peaks = &monitor->peaks;
+    for (int field = USAGE_VMEM_KB; field <= USAGE_SWAP_KB; field++)
+        if (sample_has(sample, field))
+            sample_set(peaks, field, max_i64(peaks->values[field], sample->values[field]));
+    if (monitor->tree.peak_rss_kb <= peaks->values[USAGE_RSS_KB])
         return;
-    monitor->peak_rss_kb = monitor->tree.peak_rss_kb;
     struct sample peak = {.time_ns = sample->time_ns - NS_PER_MS};
-    sample_set(&peak, USAGE_RSS_KB, monitor->peak_rss_kb);
+    sample_set(&peak, USAGE_RSS_KB, monitor->tree.peak_rss_kb);
+    sample_set(peaks, USAGE_RSS_KB, monitor->tree.peak_rss_kb);
     send_usage(&monitor->uplink, NULL, &peak);
 }
 
@@ -176,21 +178,43 @@ static struct sample take_sample(struct monitor *monitor, int64_t now_ns, bool l
             send_process(monitor, process, now_ns);
     send_usage(&monitor->uplink, NULL, &sample);
     cgroup_send(&monitor->cgroup, &monitor->uplink);
-    prmon_add(&monitor->prmon, &sample, monitor->peak_rss_kb, last);
+    prmon_add(&monitor->prmon, &sample, monitor->peaks.values[USAGE_RSS_KB], last);
     return sample;
+}
+
+/* For a daemon that has started afresh, or frames that were discarded. Totals need no repeating. */
+static void restate(struct monitor *monitor)
+{
+    struct frame_peaks frame = {0};
+    for (int field = USAGE_VMEM_KB; field <= USAGE_SWAP_KB; field++)
+        frame.memory_kb[field] =
+            sample_has(&monitor->peaks, field) ? monitor->peaks.values[field] : -1;
+    uplink_queue(&monitor->uplink, FRAME_PEAKS, &frame, sizeof frame, NULL, 0);
+    uplink_repeat_notices(&monitor->uplink);
+    for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
+        if (process->announced && !process->exit_sent)
+            announce(&monitor->uplink, process);
+}
+
+static void follow_daemon(struct monitor *monitor)
+{
+    saver_move(monitor->saver, monitor->supervisor.address.socket);
+    monitor->summary.job.text[0] = '\0'; /* in another history that id is another job's */
 }
 
 static void deliver(struct monitor *monitor, int64_t now_ns)
 {
     uplink_pump(&monitor->uplink, now_ns);
-    if (monitor->connections == monitor->uplink.connections)
+    if (monitor->uplink.fd < 0)
+        uplink_notify(&monitor->uplink, "outage",
+                      "the daemon was away for a time; a program that uses the library and ended "
+                      "just then lacks its last regions and events");
+    if (supervisor_check(&monitor->supervisor, &monitor->uplink, &monitor->tree, now_ns))
+        follow_daemon(monitor);
+    if (monitor->connections >= monitor->uplink.connections)
         return;
-    /* The daemon may have started afresh, or the announcements may have been discarded. */
     monitor->connections = monitor->uplink.connections;
-    uplink_repeat_notices(&monitor->uplink);
-    for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
-        if (process->announced && !process->exit_sent)
-            announce(&monitor->uplink, process);
+    restate(monitor);
 }
 
 static void raise_file_limit(void)
@@ -238,7 +262,7 @@ static void introduce(struct monitor *monitor, const char *command)
     const char *name = slash ? slash + 1 : command ? command : root->stat.name;
     const char *job = monitor->options->name ? monitor->options->name : identity_job_name(name);
     /* A daemon that could not be started now may be there later. */
-    const char *socket = monitor->daemon.socket[0] ? monitor->daemon.socket : NULL;
+    const char *socket = monitor->supervisor.address.socket;
     uplink_init(&monitor->uplink, socket);
     write_hello(monitor, job, name);
     root->announced = true;
@@ -286,7 +310,8 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
     cpu_open(&monitor->cpu, tree, &monitor->uplink);
     deliver(monitor, now_ns);
     char address[DASHBOARD_ADDRESS_BYTES];
-    if (monitor->has_daemon && speaks(monitor) && summary_address(&monitor->summary, address) == 0)
+    if (monitor->supervisor.has_daemon && speaks(monitor) &&
+        summary_address(&monitor->summary, address) == 0)
         dashboard_announce(address);
     monitor->saver =
         saver_start(monitor->options->output, monitor->summary.socket, root, monitor->id);
@@ -362,22 +387,26 @@ static void print_report(struct monitor *monitor, bool delivered)
         summary_print(&monitor->summary);
     else if (monitor->uplink.refusal[0])
         complain("no report, since the daemon refused the job: %s", monitor->uplink.refusal);
-    else if (monitor->has_daemon)
-        complain("no report, since the daemon at %s does not answer", monitor->daemon.socket);
+    else if (monitor->supervisor.has_daemon)
+        complain("no report, since the daemon at %s does not answer", monitor->uplink.socket);
 }
 
 static void send_end(struct monitor *monitor)
 {
     struct tree *tree = &monitor->tree;
     int64_t now_ns = clock_now_ns();
+    /* The last frames may have to go to another daemon. */
+    if (monitor->saver && monitor->uplink.backlog.first > 0)
+        restate(monitor);
     cpu_catch_up(&monitor->cpu, now_ns);
     tree_scan(tree, now_ns);
     struct sample last = take_sample(monitor, now_ns, true);
+    deliver(monitor, now_ns); /* to learn whether the daemon went with the command */
     int64_t left = last.values[USAGE_PROCESSES];
     listener_close(&monitor->listener, &last);
     cpu_finish(&monitor->cpu, now_ns);
     sampler_finish(monitor->sampler);
-    if (tree->hidden_peak_kb && !monitor->peak_rss_kb)
+    if (tree->hidden_peak_kb && !monitor->peaks.values[USAGE_RSS_KB])
         uplink_notify(&monitor->uplink, "rss",
                       "the job ended before its first sample; its peak was %s at most",
                       format_kb((double)tree->hidden_peak_kb).text);
@@ -393,12 +422,30 @@ static void send_end(struct monitor *monitor)
               end_ns);
 }
 
+static bool replace_daemon(struct monitor *monitor)
+{
+    if (!supervisor_replace(&monitor->supervisor, &monitor->uplink))
+        return false;
+    follow_daemon(monitor);
+    return true;
+}
+
+/* A batch system's SIGTERM ends the daemon along with the job, so it may go at any step here. */
 void monitor_close(struct monitor *monitor)
 {
     send_end(monitor);
     int root_status = monitor->tree.root_status;
-    bool delivered = uplink_finish(&monitor->uplink);
-    monitor->output_failed = !saver_finish(monitor->saver, root_status) && monitor->options->output;
+    bool delivered = uplink_finish(&monitor->uplink, monitor->supervisor.note.is_on_demand);
+    if (!delivered && replace_daemon(monitor))
+        delivered = uplink_finish(&monitor->uplink, false);
+    if (saver_save_last(monitor->saver, root_status > 0) == -ENOTCONN && delivered &&
+        replace_daemon(monitor))
+        saver_save_last(monitor->saver, root_status > 0);
+    const char *doubt = delivered                    ? NULL
+                        : monitor->uplink.refusal[0] ? monitor->uplink.refusal
+                                                     : "the daemon did not confirm the job's end";
+    monitor->output_failed = !saver_finish(monitor->saver, doubt) && monitor->options->output;
+    monitor->summary.is_spare = monitor->supervisor.address.is_spare;
     /* After a failure the others end only once the launcher has seen this one do so. */
     monitor->summary.awaits_ranks = monitor->rank == 0 && root_status == 0;
     print_report(monitor, delivered);

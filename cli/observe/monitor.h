@@ -2,12 +2,12 @@
 #ifndef CLI_OBSERVE_MONITOR_H
 #define CLI_OBSERVE_MONITOR_H
 
-#include "cli/client/daemon.h"
 #include "cli/observe/cpu/cpu.h"
 #include "cli/observe/options.h"
 #include "cli/observe/prmon.h"
 #include "cli/observe/sampler/sampler.h"
 #include "cli/observe/script/listener.h"
+#include "cli/observe/supervisor.h"
 #include "cli/observe/tree/cgroup.h"
 #include "cli/observe/tree/usage.h"
 #include "cli/report/saver.h"
@@ -16,8 +16,7 @@
 struct monitor {
     const struct options *options;
     uint8_t id[FRAME_ID_BYTES];
-    struct daemon_address daemon;
-    bool has_daemon;
+    struct supervisor supervisor;
     int32_t rank; /* of the command; -1 if it has none, or is watched */
 
     struct tree tree;
@@ -35,7 +34,7 @@ struct monitor {
 
     int64_t advance_ns, sample_ns; /* when each is next due */
     int64_t origin_ns;             /* of the schedule of samples */
-    int64_t peak_rss_kb;           /* the highest sent */
+    struct sample peaks;           /* of memory: the highest sent */
     unsigned connections;          /* of the uplink, when the processes were last announced */
 };
 

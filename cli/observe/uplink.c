@@ -21,9 +21,8 @@ enum { READS_PER_PUMP = 4 };
 
 void uplink_init(struct uplink *uplink, const char *socket)
 {
-    *uplink = (struct uplink){.fd = -1, .backlog.capacity = BACKLOG_BYTES};
-    if (socket && (uplink->backlog.bytes = malloc(BACKLOG_BYTES)))
-        uplink->socket = socket;
+    *uplink = (struct uplink){.socket = socket, .fd = -1, .backlog.capacity = BACKLOG_BYTES};
+    uplink->backlog.bytes = alloc_resize(NULL, BACKLOG_BYTES, 1);
 }
 
 static void disconnect(struct uplink *uplink)
@@ -35,11 +34,15 @@ static void disconnect(struct uplink *uplink)
     uplink->flush_sent = false;
 }
 
+void uplink_connect_anew(struct uplink *uplink)
+{
+    disconnect(uplink);
+    uplink->retry_ns = 0;
+}
+
 void uplink_queue(struct uplink *uplink, enum frame_type type, const void *fixed, size_t fixed_size,
                   const void *rest, size_t rest_size)
 {
-    if (!uplink->socket)
-        return;
     struct frame_header header = {(uint32_t)(fixed_size + rest_size), type, FRAME_NUMBERED};
     bool broken;
     char *frame = backlog_append(&uplink->backlog, header.size, &broken);
@@ -131,7 +134,7 @@ static bool transmit(struct uplink *uplink)
 
 void uplink_pump(struct uplink *uplink, int64_t now_ns)
 {
-    if (uplink->socket && uplink->fd < 0 && now_ns >= uplink->retry_ns)
+    if (uplink->fd < 0 && now_ns >= uplink->retry_ns)
         reconnect(uplink, now_ns);
     if (uplink->fd < 0)
         return;
@@ -145,7 +148,7 @@ void uplink_pump(struct uplink *uplink, int64_t now_ns)
         disconnect(uplink);
 }
 
-bool uplink_finish(struct uplink *uplink)
+bool uplink_finish(struct uplink *uplink, bool can_restart)
 {
     static const struct frame_flush flush = {{sizeof flush, FRAME_FLUSH, 0}, 1};
     uplink->retry_ns = 0;
@@ -154,7 +157,7 @@ bool uplink_finish(struct uplink *uplink)
     for (int64_t now_ns; uplink->connections && (now_ns = clock_now_ns()) < deadline_ns;) {
         uplink->read_ns = 0;
         uplink_pump(uplink, now_ns);
-        if (uplink->flushed || (uplink->fd < 0 && uplink->refusal[0]))
+        if (uplink->flushed || (uplink->fd < 0 && (uplink->refusal[0] || can_restart)))
             break;
         if (uplink->fd >= 0 && !uplink->flush_sent && uplink->backlog.sent == uplink->backlog.size)
             uplink->flush_sent = send_whole(uplink->fd, &flush, sizeof flush);

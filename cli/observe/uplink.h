@@ -17,7 +17,7 @@ struct uplink_notice {
 };
 
 struct uplink {
-    const char *socket; /* NULL: frames go nowhere */
+    const char *socket;
     int fd;
     unsigned connections; /* made so far */
     int64_t retry_ns, read_ns;
@@ -31,7 +31,7 @@ struct uplink {
     char refusal[512]; /* the daemon's last ERROR; not safe for a terminal */
 };
 
-/* `socket` may be NULL, and must outlive the link. The caller then fills in `hello`. */
+/* `socket` must outlive the link. The caller then fills in `hello`. */
 void uplink_init(struct uplink *uplink, const char *socket);
 
 /* Queues a numbered frame. `fixed` starts with a header, which is filled in here. */
@@ -49,7 +49,12 @@ void uplink_repeat_notices(struct uplink *uplink);
 /* Connects, sends and takes acknowledgements, as far as that needs no waiting. */
 void uplink_pump(struct uplink *uplink, int64_t now_ns);
 
-/* Ends the stream. Returns whether the daemon has stored everything, within a few seconds. */
-bool uplink_finish(struct uplink *uplink);
+/* At the next pump, since the socket may lead to another daemon. */
+void uplink_connect_anew(struct uplink *uplink);
+
+/* Ends the stream. Returns whether the daemon has stored everything, within a few seconds. If not,
+ * it may be called again. It does not wait for a daemon to come back if the caller `can_restart`
+ * it. */
+bool uplink_finish(struct uplink *uplink, bool can_restart);
 
 #endif

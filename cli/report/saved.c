@@ -3,13 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/client/job.h"
@@ -17,8 +15,8 @@
 #include "cli/files/atomic_file.h"
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/folder.h"
 #include "daemon/model/format/kept.h"
-#include "daemon/model/jobs/nodes.h"
 
 #define FORMAT "millimon-report"
 #define TOPIC_DAEMON "daemon"
@@ -31,57 +29,12 @@ bool saved_outlived_daemon(const struct saved *saved)
     return diagnostics_get(&saved->job->diagnostics, TOPIC_DAEMON) != NULL;
 }
 
-void saved_add_ending(struct saved *saved, pid_t root, int wait_status, int64_t now_ms)
-{
-    struct job *job = saved->job;
-    struct life ending =
-        WIFSIGNALED(wait_status)
-            ? (struct life){STATE_KILLED, 0, now_ms, UNMEASURED, WTERMSIG(wait_status)}
-            : (struct life){STATE_FINISHED, 0, now_ms, WEXITSTATUS(wait_status), 0};
-    for (size_t i = 0; i < job->process_count; i++) {
-        struct life *life = &job->processes[i]->life;
-        ending.start_ms = life->start_ms;
-        if (job->processes[i]->pid == (uint32_t)root && life->state == STATE_RUNNING)
-            *life = ending;
-    }
-    /* One rank's success says nothing of the others. */
-    struct life *life = &job->info.life;
-    if (life->state == STATE_RUNNING ? wait_status == 0 && job->overview->balance.count > 1
-                                     : nodes_severity(&ending) <= nodes_severity(life))
-        return;
-    ending.start_ms = life->start_ms;
-    *life = ending;
-    job->overview->limit_in_s = NAN;
-    char notice[160];
-    snprintf(notice, sizeof notice, "it was gone before the job ended, so the figures are as of %s",
-             format_date((double)job->overview->seen_ms).text);
-    diagnostics_set(&job->diagnostics, TOPIC_DAEMON, notice);
-}
-
-/* Other nodes may be making the same folders, so only opening the result can tell. */
-static int open_folder(const char *folder)
-{
-    int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0 || errno != ENOENT)
-        return fd >= 0 ? fd : -errno;
-    char path[PATH_MAX];
-    int error = -ENOENT;
-    for (size_t length = 1; folder[length - 1] && length < sizeof path; length++) {
-        if (folder[length] && folder[length] != '/')
-            continue;
-        snprintf(path, sizeof path, "%.*s", (int)length, folder);
-        if (mkdir(path, 0777) < 0 && errno != EEXIST && error == -ENOENT)
-            error = -errno;
-    }
-    fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 ? fd : error;
-}
-
 ssize_t saved_write(const char *folder, const char *name, const char *socket, const char *reply)
 {
-    int fd = open_folder(folder);
+    int error = folder_make(folder, 0777);
+    int fd = error ? -1 : open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
-        return fd;
+        return error ? error : -errno;
     /* The file starts with what it is, so that a cut one can still be recognised. */
     cJSON *item = cJSON_CreateString(socket);
     char *quoted = alloc_checked(cJSON_PrintUnformatted(item)), *text = NULL;
@@ -89,7 +42,7 @@ ssize_t saved_write(const char *folder, const char *name, const char *socket, co
         &text,
         "{\"format\":\"" FORMAT "\",\"version\":%d,\"saved_ms\":%" PRId64 ",\"socket\":%s,%s",
         VERSION, clock_read_ns(CLOCK_REALTIME) / NS_PER_MS, quoted, reply + (reply[0] == '{'));
-    int error = size < 0 ? -ENOMEM : atomic_file_replace(fd, name, text, true);
+    error = size < 0 ? -ENOMEM : atomic_file_replace(fd, name, text, true);
     free(size < 0 ? NULL : text);
     free(quoted);
     cJSON_Delete(item);

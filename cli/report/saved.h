@@ -28,9 +28,7 @@ ssize_t saved_write(const char *folder, const char *name, const char *socket, co
 bool saved_read(struct saved *saved, const char *path, struct figure *cause);
 void saved_free(struct saved *saved);
 
-/* Records an end that the daemon did not live to see. */
-void saved_add_ending(struct saved *saved, pid_t root, int wait_status, int64_t now_ms);
-/* Whether the job's ending was recorded so. */
+/* Whether the first release's `run` added an ending that its daemon did not live to see. */
 bool saved_outlived_daemon(const struct saved *saved);
 
 #endif

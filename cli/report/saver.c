@@ -18,7 +18,10 @@
 #include "common/alloc.h"
 #include "common/budget.h"
 #include "common/clock.h"
+#include "daemon/model/jobs/diagnostics.h"
 #include "proto/sender/identity.h"
+
+#define EARLIER_SUFFIX ".earlier"
 
 enum {
     CPU_PER_MILLE = 10,
@@ -26,7 +29,7 @@ enum {
     /* The frames travel on another socket, so a request could overtake them. */
     SETTLE_MS = 15,
     /* A daemon that is restarting, or has yet to hear of the job, is no failure. */
-    DAEMON_GRACE_MS = 3000,
+    DAEMON_GRACE_MS = 5000,
     REQUEST_MS = 3000,
     FINISH_S = 5,
 };
@@ -35,7 +38,6 @@ struct saver {
     /* Constant. */
     char pattern[PATH_MAX], folder[PATH_MAX], host[HOST_NAME_MAX + 1];
     struct own_job own;
-    pthread_t thread;
 
     /* The thread's. */
     struct api api;
@@ -45,15 +47,20 @@ struct saver {
     int64_t booked_bytes, turn_ms; /* of the next regular save; the time is 0 until it is booked */
     struct budget budget;
     int64_t cost_ns, failing_since_ms;
-    bool kept; /* by the last save; read once the thread has ended */
+    struct json_digits job; /* as it was last found */
+    char loss[CAUSE_BYTES]; /* what the daemon says that the job lacks */
 
-    /* The main thread sets `urgent`, or `wait_status` and then `last`, and then posts. */
+    /* The main thread sets any of these, and then posts. The thread clears `last` once it has set
+     * the outcome, and until then all that is the thread's is its alone. */
     sem_t wanted;
+    _Atomic(char *) next_socket;
     atomic_bool urgent, last;
-    int wait_status;
-    bool complained;
+    bool has_failed; /* the root */
+    int outcome;
+    char cause[CAUSE_BYTES];
 
-    char failure[1024]; /* the first; the thread writes it, and then sets `failed` */
+    bool complained;
+    char failure[CAUSE_BYTES]; /* the first; the thread writes it, and then sets `failed` */
     atomic_bool failed;
 };
 
@@ -80,12 +87,14 @@ static struct file_path file_path(const struct saver *saver)
 
 /* Anew each time, since a daemon that started afresh gives the job another id. The first success
  * joins the group. */
-static bool find_job(struct saver *saver, struct json_digits *id)
+static bool find_job(struct saver *saver)
 {
-    if (job_find_own(&saver->api, &saver->own, id) != 0)
+    struct json_digits id;
+    if (job_find_own(&saver->api, &saver->own, &id) != 0)
         return false;
+    saver->job = id;
     if (!saver->turns.table) {
-        turns_join(&saver->turns, saver->api.socket, id->text, saver->pattern, saver->folder,
+        turns_join(&saver->turns, saver->api.socket, id.text, saver->pattern, saver->folder,
                    saver->id);
         saver->failing_since_ms = 0; /* one that is not the writer may get no reply for hours */
     }
@@ -96,18 +105,33 @@ static bool join(struct saver *saver)
 {
     if (!saver->turns.table)
         clock_pause_ms(SETTLE_MS);
-    return saver->turns.table || find_job(saver, &(struct json_digits){""});
+    return saver->turns.table || find_job(saver);
+}
+
+/* A daemon that has started since the job ended knows it only by its id, which in another history
+ * would be another job's. */
+static bool is_stored_job(struct saver *saver)
+{
+    cJSON *report = NULL;
+    const cJSON *process = NULL;
+    bool has_root = false;
+    if (saver->last && saver->job.text[0] && saver->api.status == 200)
+        api_get(&saver->api, "/report", API_QUERY("job", saver->job.text), &report);
+    cJSON_ArrayForEach (process, json_at(report, "processes"))
+        has_root |= json_number(process, "pid") == saver->own.root;
+    cJSON_Delete(report);
+    return has_root;
 }
 
 /* The reply of /kept, or NULL on a failure. */
 static char *fetch(struct saver *saver)
 {
-    struct json_digits id;
+    const char *id = saver->job.text;
     char *reply = NULL;
     cJSON *document = NULL;
-    if (!find_job(saver, &id) ||
-        api_get_text(&saver->api, "/kept", API_QUERY("job", id.text), &reply) != -ENOENT ||
-        job_fetch(&saver->api, id.text, &document) != 0)
+    if (!(find_job(saver) || is_stored_job(saver)) ||
+        api_get_text(&saver->api, "/kept", API_QUERY("job", id), &reply) != -ENOENT ||
+        job_fetch(&saver->api, id, &document) != 0)
         return reply;
     /* The first release's daemon has no such route. */
     struct job *job = replies_to_job(document);
@@ -117,18 +141,36 @@ static char *fetch(struct saver *saver)
     return reply;
 }
 
-static bool store(struct saver *saver, const char *reply)
+/* What another history had of the job is worth keeping, but must not be added to this one. */
+static void note_loss(struct saver *saver, const char *reply)
 {
+    bool may_have = strstr(reply, NOTICE_HISTORY_LOST) || strstr(reply, NOTICE_FRAMES_LOST);
+    cJSON *document = may_have && !saver->loss[0] ? json_parse(reply, strlen(reply)) : NULL;
+    const char *history = json_string(document, "report.notices." NOTICE_HISTORY_LOST);
+    const char *frames = json_string(document, "report.notices." NOTICE_FRAMES_LOST);
+    struct file_path path = file_path(saver), earlier = path;
+    memcpy(earlier.text + strlen(earlier.text), EARLIER_SUFFIX, sizeof EARLIER_SUFFIX);
+    bool has_earlier =
+        history[0] && (access(earlier.text, F_OK) == 0 || rename(path.text, earlier.text) == 0);
+    if (document)
+        snprintf(saver->loss, sizeof saver->loss, "%s%s%.255s", history[0] ? history : frames,
+                 has_earlier ? ". What was kept of that part is in " : "",
+                 has_earlier ? basename(earlier.text) : "");
+    cJSON_Delete(document);
+}
+
+/* Returns 0 or a negative errno. */
+static int store(struct saver *saver, const char *reply)
+{
+    note_loss(saver, reply);
     ssize_t size =
         saved_write(saver->folder, basename(file_path(saver).text), saver->api.socket, reply);
-    if (size < 0) {
-        note_failure(saver, strerror((int)-size));
-        return false;
-    }
+    if (size < 0)
+        return (int)size;
     turns_book(&saver->turns, size - saver->booked_bytes, clock_now_ms());
     saver->file_bytes = size;
     saver->booked_bytes = saver->turn_ms = 0;
-    return true;
+    return 0;
 }
 
 /* Books a regular save once its size is known, and tells whether its turn has come. */
@@ -161,8 +203,9 @@ static bool save(struct saver *saver, bool urgent)
     if (reply) {
         saver->failing_since_ms = 0;
         saver->file_bytes = (int64_t)strlen(reply);
-        if (at_once || has_turn(saver))
-            store(saver, reply);
+        int error = at_once || has_turn(saver) ? store(saver, reply) : 0;
+        if (error)
+            note_failure(saver, strerror(-error));
     }
     free(reply);
     saver->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
@@ -170,66 +213,64 @@ static bool save(struct saver *saver, bool urgent)
     return answered;
 }
 
-/* A batch system's SIGTERM ends the daemon along with the job, and then only this program knows how
- * the job ended. Returns the group's file with that in it, or NULL. */
-static char *add_ending(const struct saver *saver)
-{
-    struct saved saved;
-    if (saver->wait_status < 0 || !saved_read(&saved, file_path(saver).text, &(struct figure){""}))
-        return NULL;
-    saved_add_ending(&saved, saver->own.root, saver->wait_status,
-                     clock_read_ns(CLOCK_REALTIME) / NS_PER_MS);
-    char *reply = replies_ask(saved.job, "/kept");
-    saved_free(&saved);
-    return reply;
-}
-
-static bool save_end(struct saver *saver)
+static int save_end(struct saver *saver)
 {
     char *reply = fetch(saver);
-    reply = reply ? reply : add_ending(saver);
-    if (!reply)
-        note_failure(saver, saver->api.error);
-    bool kept = reply && store(saver, reply);
+    int error = reply ? store(saver, reply) : -ENOTCONN;
+    snprintf(saver->cause, sizeof saver->cause, "%s", reply ? strerror(-error) : saver->api.error);
     free(reply);
-    return kept;
+    return error;
 }
 
 /* A failure cannot wait for the last member, since a launcher may now kill the others. Nor can a
  * group without a file, whose other members may be stopped. */
-static bool save_last(struct saver *saver)
+static int save_last(struct saver *saver)
 {
     struct turns *turns = &saver->turns;
-    if (!join(saver)) {
-        note_failure(saver, saver->api.error);
-        return false;
-    }
-    bool kept = true;
+    if (!join(saver))
+        return fail(saver->cause, -ENOTCONN, "%s", saver->api.error);
+    int error = 0;
     if (turns_has_others(turns) &&
-        (access(file_path(saver).text, F_OK) != 0 ||
-         (saver->wait_status > 0 && turns_claim(turns, OCCASION_FAILURE, clock_now_ms()))))
-        kept = save_end(saver);
-    if (turns_leave(turns))
-        kept = save_end(saver);
-    turns_close(turns);
-    return kept;
+        (saver->outcome || access(file_path(saver).text, F_OK) != 0 ||
+         (saver->has_failed && turns_claim(turns, OCCASION_FAILURE, clock_now_ms()))))
+        error = save_end(saver);
+    return turns_leave(turns) ? save_end(saver) : error;
 }
 
+static void save_regularly(struct saver *saver)
+{
+    if (join(saver) && save(saver, atomic_exchange(&saver->urgent, false)))
+        return;
+    if (!saver->failing_since_ms)
+        saver->failing_since_ms = clock_now_ms();
+    else if (clock_now_ms() - saver->failing_since_ms > DAEMON_GRACE_MS)
+        note_failure(saver, saver->api.error);
+}
+
+/* It runs until the program exits. */
 static void *work(void *argument)
 {
     struct saver *saver = argument;
-    while (!saver->last) {
+    for (bool has_ended = false;;) {
         sem_wait(&saver->wanted);
         while (sem_trywait(&saver->wanted) == 0)
             continue; /* one save serves all that were asked for meanwhile */
-        if (saver->last || (join(saver) && save(saver, atomic_exchange(&saver->urgent, false))))
-            continue;
-        if (!saver->failing_since_ms)
-            saver->failing_since_ms = clock_now_ms();
-        else if (clock_now_ms() - saver->failing_since_ms > DAEMON_GRACE_MS)
-            note_failure(saver, saver->api.error);
+        bool is_last = saver->last;
+        char *socket = atomic_exchange(&saver->next_socket, NULL);
+        if (socket) {
+            api_close(&saver->api);
+            api_open_socket(&saver->api, socket);
+            saver->api.timeout_ms = REQUEST_MS;
+            free(socket);
+        }
+        has_ended |= is_last;
+        if (is_last) {
+            saver->outcome = save_last(saver);
+            saver->last = false;
+        } else if (!has_ended) {
+            save_regularly(saver);
+        }
     }
-    saver->kept = save_last(saver);
     return NULL;
 }
 
@@ -248,7 +289,7 @@ static int launch(struct saver *saver)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = -pthread_create(&saver->thread, NULL, work, saver);
+    int error = -pthread_create(&(pthread_t){0}, NULL, work, saver);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
 }
@@ -261,32 +302,28 @@ static void complain_of_folder(const char *folder, const char *cause)
 struct saver *saver_start(const char *pattern, const char *socket, pid_t root,
                           const uint8_t id[FRAME_ID_BYTES])
 {
-    if (pattern && !socket)
-        complain_of_folder(pattern, "there is no daemon");
-    if (!pattern || !socket)
+    if (!pattern)
         return NULL;
     struct saver *saver = alloc_zeroed(1, sizeof *saver);
-    int error = api_open_socket(&saver->api, socket);
-    saver->api.timeout_ms = REQUEST_MS;
+    saver_move(saver, socket);
     saver->own.root = root;
     memcpy(saver->own.stream, id, FRAME_ID_BYTES);
     memcpy(saver->id, id, FRAME_ID_BYTES);
     budget_init(&saver->budget, CPU_PER_MILLE, CPU_BURST_NS, clock_now_ns());
     sem_init(&saver->wanted, 0, 0);
-    if (!error && !(error = choose_place(saver, pattern)) && !(error = launch(saver)))
+    int error = choose_place(saver, pattern);
+    if (!error && !(error = launch(saver)))
         return saver;
     complain_of_folder(pattern, strerror(-error));
-    api_close(&saver->api);
+    free(saver->next_socket);
     free(saver);
     return NULL;
 }
 
-/* Only the main thread prints, and only the first failure. */
-static void complain_once(struct saver *saver, const char *cause)
+void saver_move(struct saver *saver, const char *socket)
 {
-    if (!saver->complained)
-        complain_of_folder(saver->folder, cause);
-    saver->complained = true;
+    if (saver)
+        free(atomic_exchange(&saver->next_socket, alloc_text(socket)));
 }
 
 void saver_nudge(struct saver *saver, bool urgent)
@@ -296,33 +333,40 @@ void saver_nudge(struct saver *saver, bool urgent)
     if (urgent)
         saver->urgent = true;
     sem_post(&saver->wanted);
-    if (saver->failed)
-        complain_once(saver, saver->failure);
+    if (saver->failed && !saver->complained) {
+        complain_of_folder(saver->folder, saver->failure);
+        saver->complained = true;
+    }
 }
 
-bool saver_finish(struct saver *saver, int wait_status)
+int saver_save_last(struct saver *saver, bool has_failed)
 {
     if (!saver)
-        return false;
-    saver->wait_status = wait_status;
+        return 0;
+    saver->has_failed = has_failed;
     saver->last = true;
     sem_post(&saver->wanted);
     int64_t deadline_ms = clock_now_ms() + FINISH_S * INT64_C(1000);
-    int busy = 0;
-    while ((busy = pthread_tryjoin_np(saver->thread, NULL)) && clock_now_ms() < deadline_ms)
+    while (saver->last && clock_now_ms() < deadline_ms)
         clock_pause_ms(1);
-    if (saver->failed)
-        complain_once(saver, saver->failure);
-    /* A thread that is stuck keeps its memory until the program exits. */
-    if (busy) {
-        complain_once(
-            saver,
+    return saver->last ? -ETIMEDOUT : saver->outcome;
+}
+
+bool saver_finish(struct saver *saver, const char *doubt)
+{
+    if (!saver)
+        return false;
+    if (saver->last) {
+        complain_of_folder(
+            saver->folder,
             format_figure("the file system or the daemon did not answer within %d s", FINISH_S)
                 .text);
         return false;
     }
-    bool kept = saver->kept;
-    api_close(&saver->api);
-    free(saver);
-    return kept;
+    if (saver->outcome && !(saver->complained && strcmp(saver->cause, saver->failure) == 0))
+        complain_of_folder(saver->folder, saver->cause);
+    else if (!saver->outcome && (saver->loss[0] || doubt))
+        complain("the report of --output in %s may not be whole: %s", saver->folder,
+                 saver->loss[0] ? saver->loss : doubt);
+    return saver->outcome == 0;
 }

@@ -10,7 +10,7 @@
 
 struct saver;
 
-/* `pattern` may hold %h and %r, and `socket` is the daemon's, or NULL. On failure it says why, and
+/* `pattern` may hold %h and %r, and `socket` is the daemon's. On failure it says why, and
  * returns NULL. */
 struct saver *saver_start(const char *pattern, const char *socket, pid_t root,
                           const uint8_t id[FRAME_ID_BYTES]);
@@ -19,8 +19,15 @@ struct saver *saver_start(const char *pattern, const char *socket, pid_t root,
  * while saving has used up its share of CPU time, or it is another run's turn. */
 void saver_nudge(struct saver *saver, bool urgent);
 
-/* Saves once more, waiting a few seconds at most, and lets go of the saver. `wait_status` is the
- * root's, or negative. Returns whether that save was made, or left to a run that goes on. */
-bool saver_finish(struct saver *saver, int wait_status);
+/* The daemon is now to be found there. */
+void saver_move(struct saver *saver, const char *socket);
+
+/* Saves once more, or leaves that to a run that goes on, and waits a few seconds at most. Returns 0
+ * or a negative errno. After -ENOTCONN, which is the daemon's failure, it may be called again. */
+int saver_save_last(struct saver *saver, bool has_failed);
+
+/* After that, says so if the report is missing or not whole; `doubt` is the caller's reason to
+ * think so, or NULL. Returns whether the last save was made. */
+bool saver_finish(struct saver *saver, const char *doubt);
 
 #endif

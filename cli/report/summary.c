@@ -101,7 +101,7 @@ static void print_first_killed(struct bytes *out, const cJSON *report)
 }
 
 /* In one write, so that jobs that share a terminal do not mix their lines. */
-static void print_report(const cJSON *report)
+static void print_report(const struct summary *summary, const cJSON *report)
 {
     struct bytes lines = {0}, *out = &lines;
     const cJSON *job = json_at(report, "job");
@@ -114,7 +114,11 @@ static void print_report(const cJSON *report)
     print_first_killed(out, report);
     print_resources(out, report);
     print_warnings(out, report);
-    append_format(out, "millimon: for more: millimon report %s\n", json_digits(job, "id").text);
+    append_text(out, "millimon: for more: ");
+    if (summary->is_spare)
+        append_format(out, "MILLIMON_SOCKET=%s ",
+                      text_safe(summary->socket, PATHS_SOCKET_BYTES).text);
+    append_format(out, "millimon report %s\n", json_digits(job, "id").text);
     fwrite(lines.data, 1, lines.size, stderr);
     bytes_free(out);
 }
@@ -143,6 +147,6 @@ void summary_print(struct summary *summary)
     if (error)
         complain("no report: %s", api.error);
     else
-        print_report(json_at(document, "report"));
+        print_report(summary, json_at(document, "report"));
     cJSON_Delete(document);
 }

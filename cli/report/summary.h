@@ -12,6 +12,7 @@
 struct summary {
     const char *socket; /* for frames, as daemon_ensure gives it */
     struct own_job own;
+    bool is_spare;          /* so other commands need telling where it is */
     bool awaits_ranks;      /* gives the job's other processes a moment to end before the report */
     struct json_digits job; /* its id, once found: an ended job is not found for long */
 };

@@ -130,10 +130,3 @@ bool turns_leave(const struct turns *turns)
     set_lock(turns, LOCK_MEMBER, F_UNLCK);
     return !turns_has_others(turns);
 }
-
-void turns_close(const struct turns *turns)
-{
-    munmap(turns->table, sizeof *turns->table);
-    if (turns->fd >= 0)
-        close(turns->fd);
-}

@@ -39,6 +39,4 @@ int64_t turns_book(struct turns *turns, int64_t bytes, int64_t now_ms);
 /* Leaves the group. Returns whether this run was its last member, and so has the last save. */
 bool turns_leave(const struct turns *turns);
 
-void turns_close(const struct turns *turns);
-
 #endif

@@ -1,11 +1,14 @@
 #include "daemon/store/database.h"
 
 #include <assert.h>
+#include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "common/alloc.h"
@@ -310,6 +313,58 @@ void database_accept(struct database *database)
     database->version = SCHEMA_VERSION;
     execute(database, "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608;"
                       "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");
+}
+
+struct path {
+    char text[PATH_MAX + 32];
+};
+
+static struct path beside(const char *path, const char *suffix)
+{
+    struct path result;
+    snprintf(result.text, sizeof result.text, "%s%s", path, suffix);
+    return result;
+}
+
+static void copy_to(struct database *database, const char *path)
+{
+    sqlite3 *copy = NULL;
+    unlink(path);
+    sqlite3_open(path, &copy);
+    sqlite3_backup *backup = sqlite3_backup_init(copy, "main", database->sqlite, "main");
+    int code = backup ? sqlite3_backup_step(backup, -1) : SQLITE_CANTOPEN;
+    if (code != SQLITE_DONE)
+        database_fail(database, "it was deleted, and cannot be made again: %s",
+                      sqlite3_errstr(code));
+    sqlite3_backup_finish(backup);
+    sqlite3_close(copy);
+}
+
+bool database_restore(struct database *database, const char *path)
+{
+    int has_moved = 0;
+    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    if (!has_moved && access(beside(path, "-wal").text, F_OK) == 0)
+        return false;
+    struct path copy = beside(path, ".new");
+    if (has_moved && access(path, F_OK) == 0)
+        database_fail(database, "another file has taken its place; restart the daemon to use that");
+    else
+        copy_to(database, copy.text);
+    if (database->error[0])
+        return false;
+    /* The old log would be applied to the new file. */
+    unlink(beside(path, "-wal").text);
+    unlink(beside(path, "-shm").text);
+    if (rename(copy.text, path) != 0) {
+        database_fail(database, "it was deleted, and cannot be made again: %s", strerror(errno));
+        return false;
+    }
+    sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    database_close(database);
+    database_open(database, path);
+    database_accept(database);
+    return true;
 }
 
 void database_close(struct database *database)

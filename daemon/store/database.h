@@ -44,6 +44,8 @@ void database_open(struct database *database, const char *path);
 /* The contents have been read and found good. Until this call, closing leaves the files as they
  * were. */
 void database_accept(struct database *database);
+/* If its files have been deleted, copies it to `path` and goes on there. Returns whether it did. */
+bool database_restore(struct database *database, const char *path);
 void database_close(struct database *database);
 
 /* Starts a statement. Call database_next until it is false, or leave early with sqlite3_reset. */

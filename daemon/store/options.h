@@ -12,6 +12,8 @@ struct store_options {
     struct timeline *timeline;
 
     void *context;
+    /* Makes sure that the folder still is so, off the loop thread. Returns NULL, or why not. */
+    const char *(*claim_folder)(void *context);
     /* A commit has taken every urgent job and every ended one; later, it is on disk. */
     void (*commit_began)(void *context, bool is_full);
     void (*commit_ended)(void *context);

@@ -50,6 +50,7 @@ struct store {
     uv_timer_t timer;            /* stopped: the store is at rest, or is after its last task */
     struct collector *collector; /* while a commit is being collected */
     bool commit_queued, wants_urgent, wants_full, is_full, stopping, stopped;
+    bool has_jobs;      /* in memory, at the last commit; else a deleted history may stay so */
     struct bytes batch; /* kept until it is on disk */
     int64_t next_log, trimmed_log;
     int64_t backlog_since_log; /* jobs have waited for a whole save since this entry; 0: none do */

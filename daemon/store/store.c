@@ -31,13 +31,26 @@ static bool prepare_commit(struct store *store, void *task)
         return false;
     store->stopped = store->stopping;
     store->wants_urgent = false;
-    store->options.commit_began(store->options.context, store->is_full);
+    store->options.commit_began(store->options.context, store->is_full || store->stopping);
+    store->has_jobs = store->model->job_count > 0;
     return true;
+}
+
+/* A cleaner of scratch space, or a user, may delete the files under the daemon. */
+static void keep_in_place(struct store *store)
+{
+    const char *cause = store->options.claim_folder(store->options.context);
+    if (cause)
+        database_fail(&store->database, "%s", cause);
+    else if (database_restore(&store->database, store->path))
+        log_line(LOG_WARNING, "%s was deleted, and has been made again", store->path);
 }
 
 static void run_commit(struct store *store, void *task)
 {
     (void)task;
+    if (store->batch.size > 0 && store->has_jobs)
+        keep_in_place(store);
     if (store->batch.size > 0)
         database_run_deferred(&store->database, &store->batch);
 }
@@ -66,13 +79,13 @@ static void finish_commit(struct store *store, void *task, int status)
     size_t size = store->batch.size;
     store->commit_queued = false;
     note_outcome(store);
+    if (status == 0)
+        store->options.commit_ended(store->options.context);
     if (store->stopping) {
         if (status == 0 && !store->stopped)
             store_commit(store, true);
         return;
     }
-    if (status == 0)
-        store->options.commit_ended(store->options.context);
     if (store->is_full || status != 0) {
         cache_evict(store);
         guard_review(store->model);

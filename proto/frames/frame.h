@@ -57,6 +57,7 @@ enum frame_type {
     FRAME_INNER_PROCESS = 54,
     FRAME_REQUEST = 55,
     FRAME_WARNING = 56,
+    FRAME_PEAKS = 57,
     /* A benchmark result, on a connection of its own; see benchmark.h. */
     FRAME_BENCHMARK = 64,
     FRAME_INSTANCE = 65,
@@ -351,6 +352,12 @@ struct frame_warning {
     int64_t time_ns;
     uint32_t kind; /* an unknown one is ignored */
     uint32_t reserved;
+};
+
+/* The most that an observer's tree has held, for a daemon that has missed its start. */
+struct frame_peaks {
+    struct frame_header header;
+    int64_t memory_kb[4]; /* vmem, rss, pss and swap; -1: not measured */
 };
 
 struct frame_ack {

@@ -2,15 +2,23 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-int paths_user_socket(char path[PATHS_SOCKET_BYTES])
+#define TMP_PREFIX "/tmp/millimon-"
+
+int paths_user_socket(const char *runtime, char path[PATHS_SOCKET_BYTES])
 {
-    const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
-    int length =
-        runtime && runtime[0] == '/'
-            ? snprintf(path, PATHS_SOCKET_BYTES, "%s/millimon/millimon.sock", runtime)
-            : snprintf(path, PATHS_SOCKET_BYTES, PATHS_TMP_PREFIX "%u/millimon.sock", geteuid());
+    int length = runtime && runtime[0] == '/' && access(runtime, W_OK | X_OK) == 0
+                     ? snprintf(path, PATHS_SOCKET_BYTES, "%s/millimon/millimon.sock", runtime)
+                     : snprintf(path, PATHS_SOCKET_BYTES, TMP_PREFIX "%u/millimon.sock", geteuid());
     return length < PATHS_SOCKET_BYTES ? 0 : -ENAMETOOLONG;
+}
+
+bool paths_is_in_tmp(const char *path)
+{
+    if (strncmp(path, TMP_PREFIX, strlen(TMP_PREFIX)) != 0)
+        return false;
+    path += strlen(TMP_PREFIX);
+    return path[strspn(path, "0123456789")] == '/';
 }

@@ -12,8 +12,7 @@
 
 static bool is_trusted(int fd, const char *path, enum sender_trust trust)
 {
-    bool in_tmp = strncmp(path, PATHS_TMP_PREFIX, strlen(PATHS_TMP_PREFIX)) == 0;
-    if (trust == SENDER_TRUST_ANYONE || (trust == SENDER_TRUST_BY_PATH && !in_tmp))
+    if (trust == SENDER_TRUST_BY_PATH && !paths_is_in_tmp(path))
         return true;
     struct ucred peer;
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&

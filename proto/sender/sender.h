@@ -10,7 +10,6 @@
 
 /* Who may listen. Anyone can make a folder in /tmp, and move in while the daemon is away. */
 enum sender_trust {
-    SENDER_TRUST_ANYONE,
     SENDER_TRUST_SELF,
     SENDER_TRUST_BY_PATH, /* in a user's folder in /tmp, this user or root; elsewhere anyone */
 };

@@ -8,7 +8,6 @@ import select
 import shutil
 import signal
 import socket
-import struct
 import subprocess
 import urllib.parse
 from pathlib import Path
@@ -17,20 +16,7 @@ import pytest
 
 from tests.e2e.command import PROGRAM, environment, millimon, prose
 from tests.e2e.harness import BUILD, TIMEOUT_S, wait_for
-
-
-def listener(place):
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.connect(str(place.socket))
-        return struct.unpack("3i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
-
-
-def stop(place, number=signal.SIGTERM):
-    pid = listener(place)
-    handle = os.pidfd_open(pid)
-    os.kill(pid, number)
-    assert select.select([handle], [], [], TIMEOUT_S)[0]
-    os.close(handle)
+from tests.e2e.on_demand import listener, stop_at
 
 
 @pytest.fixture
@@ -38,7 +24,7 @@ def place(unstarted):
     """A scratch socket and state folder. The daemon that comes to listen there is stopped."""
     yield unstarted
     with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):
-        stop(unstarted)
+        stop_at(unstarted.socket)
 
 
 def test_the_daemon_is_detached(place):
@@ -50,7 +36,7 @@ def test_the_daemon_is_detached(place):
     assert select.select([reader], [], [], TIMEOUT_S)[0] and os.read(reader, 1) == b""
     os.close(reader)
 
-    pid = listener(place)
+    pid = listener(place.socket)
     process = Path(f"/proc/{pid}")
     assert os.getsid(pid) != os.getsid(0)
     assert os.readlink(process / "cwd") == "/"
@@ -67,7 +53,7 @@ def test_the_address_works_and_the_token_is_private(place):
     assert place.get("/jobs?" + address.query).status == 200
     assert place.get("/jobs").status == 401
     assert os.stat(f"{place.socket}.token").st_mode & 0o777 == 0o600
-    stop(place, signal.SIGKILL)
+    stop_at(place.socket, signal.SIGKILL)
     assert prose(place, "url").endswith(address.query)
 
 
@@ -89,10 +75,11 @@ def test_a_busy_default_port_gives_way_to_a_free_one(place):
         assert urllib.parse.urlsplit(prose(place, "url", MILLIMON_LISTEN="")).port != 6455
 
 
-def test_a_busy_port_that_was_asked_for_is_an_error(place):
+def test_so_does_one_that_a_variable_asks_for(place):
     with socket.create_server(("127.0.0.1", 0)) as holder:
         listen = f"127.0.0.1:{holder.getsockname()[1]}"
-        assert listen in millimon(place, "url", status=1, MILLIMON_LISTEN=listen).stderr
+        assert listen not in prose(place, "url", MILLIMON_LISTEN=listen, MILLIMON_CCS=listen)
+    assert f"cannot listen on {listen}" in Path(f"{place.socket}.log").read_text()
 
 
 def test_it_waits_for_a_daemon_that_is_exiting(place):

@@ -77,15 +77,6 @@ def test_watch_keeps_a_report(daemon: Daemon, tmp_path: Path) -> None:
     assert "watch was stopped" in prose(tmp_path)
 
 
-def test_an_end_after_the_daemons_is_kept(daemon: Daemon, tmp_path: Path) -> None:
-    process = run(daemon, "--interval", 0.05, "--output", tmp_path, "cat")
-    wait_for(lambda: kept(tmp_path))
-    daemon.stop()
-    process.send_signal(signal.SIGTERM)
-    assert process.wait() == 128 + signal.SIGTERM
-    assert re.search("killed by SIGTERM.* gone before the job ended", prose(tmp_path))
-
-
 def test_a_hung_daemon_does_not_hold_up_the_job(daemon: Daemon, tmp_path: Path) -> None:
     script = 'read x; for i in 1 2 3 4 5; do "$0" event $i; done; echo; exec cat'
     process = run(daemon, "--interval", 0.05, "--output", tmp_path, "sh", "-c", script, MILLIMON)

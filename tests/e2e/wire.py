@@ -65,6 +65,7 @@ class Type(enum.IntEnum):
     INNER_PROCESS = 54
     REQUEST = 55
     WARNING = 56
+    PEAKS = 57
     BENCHMARK = 64
     INSTANCE = 65
     VARIANT = 66
@@ -242,6 +243,10 @@ TERMINATED, ORPHANED = range(2)
 
 def warning(kind: int, time_ns: int | None = None) -> bytes:
     return frame(Type.WARNING, struct.pack("<qII", _or_now(time_ns), kind, 0))
+
+
+def peaks(vmem_kb: int = -1, rss_kb: int = -1, pss_kb: int = -1, swap_kb: int = -1) -> bytes:
+    return frame(Type.PEAKS, struct.pack("<4q", vmem_kb, rss_kb, pss_kb, swap_kb))
 
 
 def _texts(*texts: Text | None) -> bytes:

@@ -66,6 +66,12 @@ static pid_t *find_stranger(const struct tree *tree, pid_t pid)
     return NULL;
 }
 
+void tree_disown(struct tree *tree, pid_t child)
+{
+    if (child)
+        procfs_append(&tree->strangers, child);
+}
+
 int tree_open(struct tree *tree, pid_t root, bool adopts)
 {
     *tree = (struct tree){.limit = process_limit(), .root_status = -1, .adopts = adopts};

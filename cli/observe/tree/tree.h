@@ -45,6 +45,9 @@ struct tree {
  * subreaper. */
 int tree_open(struct tree *tree, pid_t root, bool adopts);
 
+/* A child of this program that is no part of the job. Call it before the next scan; 0 is none. */
+void tree_disown(struct tree *tree, pid_t child);
+
 /* NULL if it is not in the tree. */
 struct member *tree_find(const struct tree *tree, pid_t pid);
 

@@ -63,8 +63,8 @@ int settings_load(struct settings *settings, const millimon_options *options)
     if (sampling && sampler_parse(sampling, &sampler->mode, &sampler->one_in) < 0)
         log_line(0, "ignoring MILLIMON_SAMPLING=%s: use off, fixed:X or random:X", sampling);
 
-    if (paths_user_socket(settings->user_socket) < 0)
-        settings->user_socket[0] = '\0';
+    const char *runtime = identity_variable(PATHS_RUNTIME_VARIABLE);
+    (void)snprintf(settings->runtime, sizeof settings->runtime, "%s", runtime ? runtime : "");
     const char *path = identity_variable("MILLIMON_SOCKET");
     if (!path)
         path = given.socket_path;

@@ -10,9 +10,9 @@
 /* All zero is the defaults. */
 struct settings {
     struct name job;
-    char socket[PATHS_SOCKET_BYTES];      /* absolute; empty: the user's, then the system's */
-    char user_socket[PATHS_SOCKET_BYTES]; /* empty if its path is too long */
-    struct sampler sampler;               /* of events */
+    char socket[PATHS_SOCKET_BYTES];  /* absolute; empty: the user's, then the system's */
+    char runtime[PATHS_SOCKET_BYTES]; /* where the user's may be */
+    struct sampler sampler;           /* of events */
 };
 
 /* Whether an environment variable is set to anything but "" or "0". */

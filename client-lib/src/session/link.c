@@ -102,22 +102,23 @@ static int connect_to(const char *path, enum sender_trust trust)
     return 0;
 }
 
-static int connect_to_default(void)
+static int connect_to_default(char own[PATHS_SOCKET_BYTES])
 {
-    const char *own = session.settings.user_socket;
-    int error = own[0] ? connect_to(own, SENDER_TRUST_SELF) : -ENOENT;
+    int error = paths_user_socket(session.settings.runtime, own);
+    error = error ? -ENOENT : connect_to(own, SENDER_TRUST_SELF);
     if (!error || error == -EAGAIN) /* a daemon with a full backlog is still the right one */
         return error;
-    int system_error = connect_to(PATHS_SYSTEM_SOCKET, SENDER_TRUST_ANYONE);
+    int system_error = connect_to(PATHS_SYSTEM_SOCKET, SENDER_TRUST_BY_PATH);
     return system_error == -ENOENT ? error : system_error;
 }
 
 static void reconnect(void)
 {
+    char own[PATHS_SOCKET_BYTES];
     const char *path = session.settings.socket;
-    int error = path[0] ? connect_to(path, SENDER_TRUST_ANYONE) : connect_to_default();
+    int error = path[0] ? connect_to(path, SENDER_TRUST_BY_PATH) : connect_to_default(own);
     if (error && error != LOAD(line.status))
-        log_line(error, "no daemon yet at %s", path[0] ? path : session.settings.user_socket);
+        log_line(error, "no daemon yet at %s", path[0] ? path : own);
     STORE(line.status, error);
     STORE(line.refusal, 0);
     line.replies = (struct sender_replies){0};

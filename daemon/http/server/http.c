@@ -313,7 +313,7 @@ static struct MHD_Daemon *start_daemon(struct server *server, const char *tls_ce
     /* clang-format on */
 }
 
-static void start_server(struct http *http, int fd, bool local)
+static struct server *start_server(struct http *http, int fd, bool local)
 {
     struct server *server = alloc_zeroed(1, sizeof *server);
     *server = (struct server){.http = http, .local = local, .fd = fd, .spare_fd = -1};
@@ -335,6 +335,7 @@ static void start_server(struct http *http, int fd, bool local)
     server->poll.data = server->timeout.data = server->soon.data = server;
     uv_poll_start(&server->poll, UV_READABLE, on_ready);
     on_rested(&server->rest);
+    return server;
 }
 
 void http_start(struct http *http, int tcp_fd, int unix_fd)
@@ -344,5 +345,10 @@ void http_start(struct http *http, int tcp_fd, int unix_fd)
     uv_timer_init(http->loop, &http->tick);
     http->tick.data = http;
     start_server(http, tcp_fd, false);
-    start_server(http, unix_fd, true);
+    http->local_server = start_server(http, unix_fd, true);
+}
+
+void http_listen_anew(struct http *http)
+{
+    on_rested(&http->local_server->rest);
 }

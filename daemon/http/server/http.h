@@ -7,4 +7,7 @@
 /* Serves listening, non-blocking sockets until the process ends. A failure is fatal. */
 void http_start(struct http *http, int tcp_fd, int unix_fd);
 
+/* The Unix descriptor has become another socket. */
+void http_listen_anew(struct http *http);
+
 #endif

@@ -27,6 +27,7 @@ struct http {
     char *tls_cert, *tls_key; /* PEM text, or NULL */
     struct access access;     /* the daemon's own token, and the origin */
 
+    struct server *local_server;
     size_t connection_count; /* of both sockets */
     struct recent recent[RECENT_SLOTS];
     struct request *waiting; /* for bins; a utlist list */

@@ -93,6 +93,7 @@ static const struct kind {
     [FRAME_CGROUP] = {"CGROUP", sizeof(struct frame_cgroup), 0, decode_cgroup, 0},
     [FRAME_REQUEST] = {"REQUEST", sizeof(struct frame_request), TEXT, decode_request, 1},
     [FRAME_WARNING] = {"WARNING", sizeof(struct frame_warning), 0, decode_warning, 0},
+    [FRAME_PEAKS] = {"PEAKS", sizeof(struct frame_peaks), 0, decode_peaks, 0},
 };
 
 /* Only the magic and the version are sure to stand where this daemon expects them. */

@@ -59,6 +59,7 @@ struct frame {
         struct frame_cgroup cgroup;
         struct frame_request request;
         struct frame_warning warning;
+        struct frame_peaks peaks;
         struct frame_sample sample;
         struct frame_memo memo;
     };
@@ -102,8 +103,7 @@ static inline int unpack_values(struct decoder *decoder, const struct frame *fra
 typedef int frame_decoder(struct decoder *decoder, const struct frame *frame);
 
 frame_decoder decode_busy, decode_cgroup, decode_definition, decode_event, decode_exit, decode_mark,
-    decode_notice, decode_phase, decode_process, decode_span, decode_usage, decode_memo,
-    decode_sample;
-frame_decoder decode_request, decode_warning;
+    decode_request, decode_warning, decode_notice, decode_peaks, decode_phase, decode_process,
+    decode_span, decode_usage, decode_memo, decode_sample;
 
 #endif

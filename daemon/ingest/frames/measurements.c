@@ -224,6 +224,14 @@ int decode_warning(struct decoder *decoder, const struct frame *frame)
     return 0;
 }
 
+int decode_peaks(struct decoder *decoder, const struct frame *frame)
+{
+    struct job *job = decoder->stream->process->job;
+    usage_raise_memory_peaks(&job->usage, frame->peaks.memory_kb);
+    job->changed = true;
+    return 0;
+}
+
 int decode_memo(struct decoder *decoder, const struct frame *frame)
 {
     const char *fault = memo_fault(&frame->memo);

@@ -332,6 +332,12 @@ static void note_stored(struct connection *connection)
         stop_awaiting(connection);
 }
 
+void connections_acknowledge(struct connections *set)
+{
+    for (struct connection *connection = set->open; connection; connection = connection->next)
+        connection_acknowledge(connection);
+}
+
 void connections_commit_ended(struct connections *set)
 {
     visit_committing(set, note_stored);

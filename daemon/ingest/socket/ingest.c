@@ -301,13 +301,21 @@ void ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
     }
 }
 
+void ingest_listen_anew(struct ingest *ingest)
+{
+    uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
+}
+
 void ingest_stop(struct ingest *ingest)
 {
-    while (ingest->connections.open) {
-        struct connection *connection = ingest->connections.open;
-        connection_drain(connection);
-        connection_close(connection);
-    }
+    /* Draining one can close any. */
+    struct connection **open = alloc_zeroed(ingest->connections.count + 1, sizeof(void *));
+    size_t count = 0;
+    for (struct connection *each = ingest->connections.open; each; each = each->next)
+        open[count++] = each;
+    for (size_t i = 0; i < count; i++)
+        connection_drain(open[i]);
+    free(open);
     clients_scan(&ingest->clients, clock_now_ns(), true);
     for (struct job *job = ingest->model->running; job; job = job->next)
         job_refresh(job, REFRESH_HISTOGRAMS);

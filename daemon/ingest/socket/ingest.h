@@ -18,8 +18,11 @@ struct ingest {
  * to reconnect; `same_boot` says whether their pids still mean anything. A failure is fatal. */
 void ingest_start(struct ingest *ingest, int listen_fd, bool same_boot);
 
-/* Reads what clients have sent so far and lets go of them, leaving their jobs running. The
- * loop must not turn again. */
+/* The descriptor has become another socket. */
+void ingest_listen_anew(struct ingest *ingest);
+
+/* Reads what clients have sent so far and lets go of them, leaving their jobs running. Their
+ * connections stay, to hear of the last commit. The loop must not turn again. */
 void ingest_stop(struct ingest *ingest);
 
 #endif

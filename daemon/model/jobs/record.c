@@ -163,6 +163,16 @@ void record_gap(struct stream *stream, uint64_t sequence, uint64_t events)
     counters->frames_dropped += lost_frames;
     counters->events_dropped += lost_events;
     process->events.dropped += lost_events;
+    if (stream->is_observer && stream->sequence == 0)
+        model_set_notice(
+            process->job, NOTICE_HISTORY_LOST,
+            "the job's earlier part went to a daemon whose history is out of reach. "
+            "Totals of time and I/O are whole; the timeline, profile, events and ended "
+            "processes lack that part, and with several ranks so may the peaks");
+    else
+        model_set_notice(process->job, NOTICE_FRAMES_LOST,
+                         "a process outran the daemon, or the daemon was away for too long, so the "
+                         "timeline, profile and events have gaps");
     stream->sequence = sequence;
     stream->events += lost_events;
     process_touch(process);

@@ -64,6 +64,7 @@ static void open_history(struct history *history, struct model *into, void (*beg
     struct store_options options = {.folder = history->folder,
                                     .retain_days = 30,
                                     .timeline = &history->timeline,
+                                    .claim_folder = claim,
                                     .commit_began = began,
                                     .commit_ended = ended,
                                     .rested = ignore};

@@ -1,0 +1,15 @@
+/* Making folders. Each call returns 0 or a negative errno. */
+#ifndef COMMON_FOLDER_H
+#define COMMON_FOLDER_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* With its parents, unless it is there. Others may be making the same ones. */
+int folder_make(const char *path, mode_t mode);
+
+/* Makes the folder that a file is to lie in, for this user. -EPERM: it `must_be_private`, as where
+ * anyone could have made it first, and others can write to it. */
+int folder_make_for(const char *file, bool must_be_private);
+
+#endif
