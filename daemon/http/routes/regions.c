@@ -44,7 +44,7 @@ static cJSON *row_json(const struct region_figures *row)
     double most_ns = (double)row->users.most.total_ns;
     double mean_ns = (double)totals->total_ns / (double)row->users.count;
     json_set(object, "least", extreme_json(row, &row->users.least));
-    json_set(object, "mean_s", json_real(row->users.count ? floor(mean_ns) / NS_PER_S : NAN));
+    json_set(object, "mean_s", json_real(spread_mean_ns(&row->users) / NS_PER_S));
     json_set(object, "most", extreme_json(row, &row->users.most));
     json_set(object, "imbalance", json_real(row->users.count ? most_ns / mean_ns : NAN));
     json_set(object, "uneven", json_bool(verdict_is_uneven(most_ns, mean_ns)));

@@ -49,6 +49,7 @@ struct spread job_balance(const struct job *job)
         spread_add(&balance, (struct spread){1, rank.total_ns, rank, rank});
     }
     free(shares);
+    spread_round(&balance);
     return balance;
 }
 

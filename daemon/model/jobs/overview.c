@@ -25,7 +25,12 @@ void spread_add(struct spread *spread, struct spread more)
 
 double spread_mean_ns(const struct spread *spread)
 {
-    return floor((double)spread->total_ns / (double)spread->count);
+    return (double)spread->total_ns / (double)spread->count;
+}
+
+void spread_round(struct spread *spread)
+{
+    spread->total_ns -= spread->count ? spread->total_ns % spread->count : 0;
 }
 
 struct region_figures *region_list_row(struct region_list *list, const char *name)

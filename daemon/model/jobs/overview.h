@@ -26,8 +26,11 @@ struct spread {
 
 void spread_add(struct spread *spread, struct spread more);
 
-/* In whole nanoseconds; NaN if it is empty. */
+/* NaN if it is empty. */
 double spread_mean_ns(const struct spread *spread);
+
+/* Makes the mean whole nanoseconds, as a node states it. */
+void spread_round(struct spread *spread);
 
 enum { QUANTILES = 3 };
 
