@@ -1,6 +1,5 @@
 #include "cli/client/launch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -15,6 +14,7 @@
 
 #include "cli/client/token.h"
 #include "cli/files/beside.h"
+#include "cli/files/descriptors.h"
 #include "common/clock.h"
 #include "proto/sender/identity.h"
 #include "proto/sender/paths.h"
@@ -102,12 +102,7 @@ static void take_descriptors(const struct attempt *attempt)
     if (open("/dev/null", O_RDONLY) != STDIN_FILENO || dup2(ready, STDOUT_FILENO) < 0 ||
         dup2(log, STDERR_FILENO) < 0)
         _exit(EXIT_FAILURE);
-    DIR *folder = opendir("/proc/self/fd");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO && fd != dirfd(folder))
-            close(fd);
-    }
+    descriptors_close_others(-1, -1);
 }
 
 static _Noreturn void become_daemon(const struct attempt *attempt)

@@ -50,6 +50,12 @@ static void ignore_start(void *context, bool is_full)
     (void)context, (void)is_full;
 }
 
+static const char *claim(void *context)
+{
+    (void)context;
+    return NULL;
+}
+
 static void make_folder(struct history *history)
 {
     *history = (struct history){.folder = "/tmp/mm-XXXXXX"};
