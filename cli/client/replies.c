@@ -215,7 +215,6 @@ static void read_region(struct region_list *list, const cJSON *item)
     row->users =
         (struct spread){count_at(item, "processes"), row->region.totals.total_ns,
                         read_extreme(json_at(item, "least")), read_extreme(json_at(item, "most"))};
-    spread_round(&row->users);
 }
 
 static void read_samples(struct usage *usage, const cJSON *reply)

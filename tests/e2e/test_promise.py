@@ -155,7 +155,8 @@ def test_files_are_deleted_under_the_daemon(place, names, by_hand):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     job.finish_whole()
     if by_hand:
-        assert listener(place.socket) == pid and "ok history" in prose(place, "doctor")
+        wait_for(lambda: listener(place.socket, absent=0) == pid)
+        assert "ok history" in prose(place, "doctor")
         place.kill()
     assert re.search("python3.* before", prose(place, "jobs"))
 

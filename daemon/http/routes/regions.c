@@ -17,7 +17,7 @@ static cJSON *extreme_json(const struct region_figures *row, const struct extrem
     return object;
 }
 
-static cJSON *row_json(const struct region_figures *row)
+static cJSON *row_json(const struct region_figures *row, bool is_merged)
 {
     const struct region *region = &row->region;
     const struct region_totals *totals = &region->totals;
@@ -44,7 +44,7 @@ static cJSON *row_json(const struct region_figures *row)
     double most_ns = (double)row->users.most.total_ns;
     double mean_ns = (double)totals->total_ns / (double)row->users.count;
     json_set(object, "least", extreme_json(row, &row->users.least));
-    json_set(object, "mean_s", json_real(spread_mean_ns(&row->users) / NS_PER_S));
+    json_set(object, "mean_s", json_real((is_merged ? mean_ns : floor(mean_ns)) / NS_PER_S));
     json_set(object, "most", extreme_json(row, &row->users.most));
     json_set(object, "imbalance", json_real(row->users.count ? most_ns / mean_ns : NAN));
     json_set(object, "uneven", json_bool(verdict_is_uneven(most_ns, mean_ns)));
@@ -66,7 +66,7 @@ int answer_regions(const struct question *question, struct reply *reply)
         if ((double)row->region.totals.count * 100 < question->query->cull_percent * calls)
             culled++;
         else
-            json_list_push(&reply->body, row_json(row));
+            json_list_push(&reply->body, row_json(row, job->node_count > 1));
     }
     region_list_free(&table);
     if (reply->body.size > question->max_bytes)

@@ -49,7 +49,8 @@ struct spread job_balance(const struct job *job)
         spread_add(&balance, (struct spread){1, rank.total_ns, rank, rank});
     }
     free(shares);
-    spread_round(&balance);
+    /* A node states its mean in whole nanoseconds. */
+    balance.total_ns -= balance.count ? balance.total_ns % balance.count : 0;
     return balance;
 }
 

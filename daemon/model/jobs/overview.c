@@ -28,11 +28,6 @@ double spread_mean_ns(const struct spread *spread)
     return (double)spread->total_ns / (double)spread->count;
 }
 
-void spread_round(struct spread *spread)
-{
-    spread->total_ns -= spread->count ? spread->total_ns % spread->count : 0;
-}
-
 struct region_figures *region_list_row(struct region_list *list, const char *name)
 {
     size_t place = intern_add(&list->places, name, strlen(name));

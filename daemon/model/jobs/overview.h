@@ -29,9 +29,6 @@ void spread_add(struct spread *spread, struct spread more);
 /* NaN if it is empty. */
 double spread_mean_ns(const struct spread *spread);
 
-/* Makes the mean whole nanoseconds, as a node states it. */
-void spread_round(struct spread *spread);
-
 enum { QUANTILES = 3 };
 
 extern const struct quantile {

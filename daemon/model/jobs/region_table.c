@@ -47,10 +47,8 @@ struct region_list region_table_collect(struct process *const *processes, size_t
     for (size_t p = 0; p < count; p++)
         for (size_t s = 0; s < processes[p]->stream_count; s++)
             add_stream(&list, &users, processes[p]->streams[s]);
-    for (size_t i = 0; users && i < list.count; i++) {
+    for (size_t i = 0; users && i < list.count; i++)
         count_user(&list.rows[i], &users[i]);
-        spread_round(&list.rows[i].users);
-    }
     free(users);
     region_list_sort(&list);
     return list;
