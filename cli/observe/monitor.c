@@ -33,6 +33,8 @@ struct monitor *monitor_prepare(const struct options *options)
         memcpy(monitor->id, unique, sizeof monitor->id);
     }
     supervisor_open(&monitor->supervisor, options);
+    if (options->command)
+        batch_prepare(&monitor->batch);
     monitor->sampler = sampler_prepare(options);
     return monitor;
 }
@@ -178,6 +180,7 @@ static struct sample take_sample(struct monitor *monitor, int64_t now_ns, bool l
             send_process(monitor, process, now_ns);
     send_usage(&monitor->uplink, NULL, &sample);
     cgroup_send(&monitor->cgroup, &monitor->uplink);
+    batch_send(&monitor->batch, &monitor->uplink);
     prmon_add(&monitor->prmon, &sample, monitor->peaks.values[USAGE_RSS_KB], last);
     return sample;
 }
@@ -191,6 +194,7 @@ static void restate(struct monitor *monitor)
             sample_has(&monitor->peaks, field) ? monitor->peaks.values[field] : -1;
     uplink_queue(&monitor->uplink, FRAME_PEAKS, &frame, sizeof frame, NULL, 0);
     uplink_repeat_notices(&monitor->uplink);
+    monitor->batch.is_sent = false;
     for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
         if (process->announced && !process->exit_sent)
             announce(&monitor->uplink, process);
@@ -314,7 +318,8 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
         summary_address(&monitor->summary, address) == 0)
         dashboard_announce(address);
     monitor->saver =
-        saver_start(monitor->options->output, monitor->summary.socket, root, monitor->id);
+        saver_start(monitor->options->output, monitor->options->interval_ns / NS_PER_MS,
+                    monitor->summary.socket, root, monitor->id);
     monitor->origin_ns = clock_now_ns();
     monitor->sample_ns = monitor->origin_ns + (command ? FIRST_SAMPLE_NS : 0);
     monitor->advance_ns = monitor->sample_ns;
@@ -371,9 +376,10 @@ bool monitor_wait(struct monitor *monitor, int signals, int64_t until_ns)
     return !fds[1].revents && !fds[2].revents;
 }
 
-void monitor_hurry(struct monitor *monitor)
+void monitor_heed(struct monitor *monitor, bool got_sigterm)
 {
-    if (monitor->saver) {
+    bool is_threatened = batch_warn(&monitor->batch, &monitor->uplink, got_sigterm, clock_now_ns());
+    if (is_threatened || (got_sigterm && monitor->saver)) {
         monitor->sample_ns = 0;
         monitor->save_is_urgent = true;
     }

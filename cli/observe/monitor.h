@@ -2,6 +2,7 @@
 #ifndef CLI_OBSERVE_MONITOR_H
 #define CLI_OBSERVE_MONITOR_H
 
+#include "cli/observe/batch/batch.h"
 #include "cli/observe/cpu/cpu.h"
 #include "cli/observe/options.h"
 #include "cli/observe/prmon.h"
@@ -23,6 +24,7 @@ struct monitor {
     struct tree_usage usage;
     struct cpu cpu;
     struct cgroup_reader cgroup;
+    struct batch batch;
     struct listener listener;
     struct sampler *sampler; /* may be NULL */
 
@@ -51,8 +53,9 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command);
  * at once. False if `signals` is readable or the root has ended. */
 bool monitor_wait(struct monitor *monitor, int signals, int64_t until_ns);
 
-/* Has the kept report saved at once, since SIGKILL may come sooner than the next sample. */
-void monitor_hurry(struct monitor *monitor);
+/* Call it after each wait. On a sign that SIGKILL may come sooner than the next sample, it tells
+ * the daemon, and has a sample taken and saved at once. */
+void monitor_heed(struct monitor *monitor, bool got_sigterm);
 
 /* Takes the last sample, delivers it and prints the report. */
 void monitor_close(struct monitor *monitor);

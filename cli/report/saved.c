@@ -13,6 +13,7 @@
 #include "cli/client/job.h"
 #include "cli/client/replies.h"
 #include "cli/files/atomic_file.h"
+#include "cli/report/writer.h"
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/folder.h"
@@ -29,22 +30,30 @@ bool saved_outlived_daemon(const struct saved *saved)
     return diagnostics_get(&saved->job->diagnostics, TOPIC_DAEMON) != NULL;
 }
 
-ssize_t saved_write(const char *folder, const char *name, const char *socket, const char *reply)
+ssize_t saved_write(const char *folder, const char *name, const char *socket, int64_t interval_ms,
+                    const char *reply)
 {
     int error = folder_make(folder, 0777);
     int fd = error ? -1 : open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return error ? error : -errno;
+    /* Saves that wait for their turn come less often than samples. */
+    int64_t now_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;
+    struct stat before;
+    int64_t waited_ms = fstatat(fd, name, &before, 0) == 0 ? now_ms - before.st_mtime * 1000 : 0;
+    char *writer =
+        interval_ms ? writer_describe(max_i64(interval_ms, waited_ms)) : alloc_text("null");
     /* The file starts with what it is, so that a cut one can still be recognised. */
     cJSON *item = cJSON_CreateString(socket);
     char *quoted = alloc_checked(cJSON_PrintUnformatted(item)), *text = NULL;
-    int size = asprintf(
-        &text,
-        "{\"format\":\"" FORMAT "\",\"version\":%d,\"saved_ms\":%" PRId64 ",\"socket\":%s,%s",
-        VERSION, clock_read_ns(CLOCK_REALTIME) / NS_PER_MS, quoted, reply + (reply[0] == '{'));
+    int size = asprintf(&text,
+                        "{\"format\":\"" FORMAT "\",\"version\":%d,\"saved_ms\":%" PRId64
+                        ",\"socket\":%s,\"writer\":%s,%s",
+                        VERSION, now_ms, quoted, writer, reply + (reply[0] == '{'));
     error = size < 0 ? -ENOMEM : atomic_file_replace(fd, name, text, true);
     free(size < 0 ? NULL : text);
     free(quoted);
+    free(writer);
     cJSON_Delete(item);
     close(fd);
     return error ? error : size;
@@ -136,6 +145,7 @@ bool saved_read(struct saved *saved, const char *path, struct figure *cause)
     if (cause->text[0])
         diagnostics_set(&saved->job->diagnostics, "sections",
                         "a file's are damaged, so its bins, histograms and profile are missing");
+    writer_look_for(saved->job, document);
     cJSON_Delete(document);
     return true;
 }

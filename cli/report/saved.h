@@ -1,5 +1,5 @@
-/* The file that --output keeps: the reply of /kept, with "format", "version", "saved_ms" and
- * "socket" before its keys. docs/cluster.md describes it. */
+/* The file that --output keeps: the reply of /kept, with "format", "version", "saved_ms",
+ * "socket" and "writer" before its keys. docs/cluster.md describes it. */
 #ifndef CLI_REPORT_SAVED_H
 #define CLI_REPORT_SAVED_H
 
@@ -20,9 +20,10 @@ struct saved {
     double saved_ms;
 };
 
-/* Creates the folder if need be, and replaces the file in one step. Returns its size, or a negative
- * errno. */
-ssize_t saved_write(const char *folder, const char *name, const char *socket, const char *reply);
+/* Creates the folder if need be, and replaces the file in one step. `interval_ms` is the time to
+ * the next save, or 0 if none is to follow. Returns the size, or a negative errno. */
+ssize_t saved_write(const char *folder, const char *name, const char *socket, int64_t interval_ms,
+                    const char *reply);
 
 /* False comes with a cause. So does true, if a part of the file had to be left out. */
 bool saved_read(struct saved *saved, const char *path, struct figure *cause);

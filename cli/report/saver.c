@@ -38,6 +38,7 @@ struct saver {
     /* Constant. */
     char pattern[PATH_MAX], folder[PATH_MAX], host[HOST_NAME_MAX + 1];
     struct own_job own;
+    int64_t interval_ms; /* between nudges */
 
     /* The thread's. */
     struct api api;
@@ -163,8 +164,8 @@ static void note_loss(struct saver *saver, const char *reply)
 static int store(struct saver *saver, const char *reply)
 {
     note_loss(saver, reply);
-    ssize_t size =
-        saved_write(saver->folder, basename(file_path(saver).text), saver->api.socket, reply);
+    ssize_t size = saved_write(saver->folder, basename(file_path(saver).text), saver->api.socket,
+                               saver->last ? 0 : saver->interval_ms, reply);
     if (size < 0)
         return (int)size;
     turns_book(&saver->turns, size - saver->booked_bytes, clock_now_ms());
@@ -299,12 +300,13 @@ static void complain_of_folder(const char *folder, const char *cause)
     complain("cannot keep the report of --output in %s: %s", folder, cause);
 }
 
-struct saver *saver_start(const char *pattern, const char *socket, pid_t root,
+struct saver *saver_start(const char *pattern, int64_t interval_ms, const char *socket, pid_t root,
                           const uint8_t id[FRAME_ID_BYTES])
 {
     if (!pattern)
         return NULL;
     struct saver *saver = alloc_zeroed(1, sizeof *saver);
+    saver->interval_ms = interval_ms;
     saver_move(saver, socket);
     saver->own.root = root;
     memcpy(saver->own.stream, id, FRAME_ID_BYTES);

@@ -12,7 +12,7 @@ struct saver;
 
 /* `pattern` may hold %h and %r, and `socket` is the daemon's. On failure it says why, and
  * returns NULL. */
-struct saver *saver_start(const char *pattern, const char *socket, pid_t root,
+struct saver *saver_start(const char *pattern, int64_t interval_ms, const char *socket, pid_t root,
                           const uint8_t id[FRAME_ID_BYTES]);
 
 /* Asks for a save, and says once if an earlier one failed. Unless it is urgent, it is left out

@@ -39,6 +39,16 @@ export async function aStoppedWatchIsNoDeath(scene) {
   await shows(page, "#jobs .state.idle", "Unwatched");
 }
 
+export async function theTimeLimitIsNamed(scene) {
+  const end = Math.floor(Date.now() / 1000);
+  const run = scene.spawn("millimon", ["run", "--quiet", "sleep", 60],
+    { SLURM_JOB_ID: 41, SLURM_JOB_START_TIME: end - 600, SLURM_JOB_END_TIME: end });
+  const page = await scene.open();
+  await shows(page, "#outcome", "has reached its time limit");
+  run.child.kill("SIGTERM");
+  await shows(page, "#outcome", "likely ran into the time limit of batch job 41, 10 min");
+}
+
 export async function theLeakFitStartsWhereTheDaemonSays(scene) {
   await scene.spawn("particles", ["--events", 40, "--leak", 64]).ended;
   const page = await scene.open();

@@ -16,8 +16,8 @@ export function outcomePanel(session) {
     const { job } = report;
     const verdict = `${format.outcome(job)} ${session.running ? "for" : "after"} `;
     const facts = [
-      oomKills(report), cause(report), failedProcesses(report), position(report, session.usage.value),
-      leak(report), outlook(report), balance(report),
+      oomKills(report), cause(report), failedProcesses(report),
+      position(report, session.usage.value), leak(report), outlook(report), balance(report),
       hottest(session.regions.value?.regions ?? []), loss(report),
     ].flatMap((fact) => (fact ? make("li", {}, ...fact) : []));
     element.className = `panel ${format.tone(job)}`;
