@@ -40,6 +40,11 @@ main() {
         test_browser
         return
     fi
+    if [[ ${1:-} == cluster ]]; then
+        source tools/cluster.sh
+        test_cluster "${@:2}"
+        return
+    fi
     while [[ ${1:-} =~ ^(release|asan|tsan)$ ]]; do
         variants+=("$1")
         shift
