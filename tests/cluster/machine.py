@@ -98,7 +98,7 @@ class Machine:
             state = self._ask("guest-exec-status", started)
             return state if state["exited"] else None
 
-        state = wait_for(ended)
+        state: Any = wait_for(ended)
         output, errors = (base64.b64decode(state.get(stream, "")).decode()
                           for stream in ("out-data", "err-data"))
         self._log((output + errors).rstrip())

@@ -132,7 +132,7 @@ class User:
     def reports(self, folder: str) -> list[Any]:
         """Those kept in a folder, oldest first."""
         lines = self.attempt(f"millimon report --json ./{folder}").output.splitlines()
-        return sorted(map(json.loads, lines), key=lambda report: report["job"]["start_ms"])
+        return sorted(map(json.loads, lines), key=lambda report: int(report["job"]["start_ms"]))
 
     def report(self, folder: str) -> Any:
         reports = self.reports(folder)
