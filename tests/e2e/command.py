@@ -17,7 +17,7 @@ def environment(daemon: Daemon, **extra: str) -> dict[str, str]:
 def millimon(daemon: Daemon, *arguments: object, status: int = 0,
              **env: str) -> subprocess.CompletedProcess[str]:
     result = subprocess.run(
-        [str(PROGRAM), *map(str, arguments)], env=environment(daemon, **env), encoding="utf-8",
+        **daemon.launch([PROGRAM, *arguments], environment(daemon, **env)), encoding="utf-8",
         stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT_S)
     assert result.returncode == status, result
     assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr, result.stderr

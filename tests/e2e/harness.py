@@ -47,14 +47,13 @@ def parse_json(text: bytes) -> Any:
 
 
 class Process:
-    """A child whose standard output is read by line. A bare name means a program of the build."""
+    """A child whose standard output is read by line. `launch` is from Daemon.launch."""
 
-    def __init__(self, command: Sequence[object], env: Mapping[str, str]) -> None:
+    def __init__(self, launch: Mapping[str, Any]) -> None:
         self._errors = tempfile.TemporaryFile()
         self._output = b""
         self._popen = subprocess.Popen(
-            [BUILD / "bin" / str(command[0]), *map(str, command[1:])], env=env, bufsize=0,
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
+            **launch, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors)
         self.pid = self._popen.pid
         self.may_print_errors = False
 
@@ -134,8 +133,8 @@ class Call(NamedTuple):
 class Puppet(Process):
     """Makes library calls on request; programs/puppet.c lists them."""
 
-    def __init__(self, env: Mapping[str, str], program: object = "puppet") -> None:
-        super().__init__([program], env)
+    def __init__(self, launch: Mapping[str, Any]) -> None:
+        super().__init__(launch)
         self.read_line()
 
     def call(self, command: str, *arguments: wire.Text | int) -> Call:
@@ -232,13 +231,17 @@ class Daemon:
             self.stop()
         self.start(*flags)
 
+    def launch(self, command: Sequence[object], env: Mapping[str, str]) -> dict[str, Any]:
+        """Arguments for subprocess. A bare name means a program of the build."""
+        return {"args": [str(BUILD / "bin" / str(command[0])), *map(str, command[1:])], "env": env}
+
     def spawn(self, *command: object, **env: str) -> Process:
-        process = Process(command, self.environment(**env))
+        process = Process(self.launch(command, self.environment(**env)))
         self._cleanup.callback(process.close)
         return process
 
     def puppet(self, program: object = "puppet", /, **env: str) -> Puppet:
-        puppet = Puppet(self.environment(**env), program)
+        puppet = Puppet(self.launch([program], self.environment(**env)))
         self._cleanup.callback(puppet.close)
         return puppet
 
