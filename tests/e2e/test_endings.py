@@ -209,14 +209,19 @@ def test_what_the_clues_amount_to(daemon, left_s, warned, more, ending, expected
     assert document(daemon, "report")["verdicts"] == report["verdicts"]
 
 
-def test_a_launcher_that_answers_a_failure_is_no_cancellation(daemon):
+@pytest.mark.parametrize("warns", [True, False])
+@pytest.mark.parametrize("first_end, expected", [({"exit_code": 3}, None), (GONE, "cancelled")])
+def test_a_launcher_that_answers_a_failure_is_no_cancellation(daemon, warns, first_end, expected):
     first, second = (daemon.connect(wire.hello("job", key="k", rank=rank, pid=rank + 1,
                                                observer=True)) for rank in range(2))
     second.flush(wire.request("41", HOUR_S, time.monotonic_ns() + 900 * wire.SECOND))
-    first.flush(wire.exited(3))
-    second.flush(wire.warning(wire.TERMINATED, time.monotonic_ns() + 5 * wire.MS),
-                 wire.exited(**TERM))
-    assert cause(daemon.final_report()) is None
+    first.flush(wire.exited(**first_end))
+    warning = wire.warning(wire.TERMINATED, time.monotonic_ns() + 5 * wire.MS)
+    second.flush(*[warning] * warns, wire.exited(**TERM if warns else GONE))
+    report = daemon.final_report()
+    assert cause(report) == expected
+    if expected:
+        assert re.search("MPI_Abort.* the same.$", report["verdicts"]["ending"]["summary"])
 
 
 @pytest.mark.parametrize("left_s, found", [(600, False), (200, True), (-20, True), (-200, False)])

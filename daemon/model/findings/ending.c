@@ -100,14 +100,15 @@ static bool was_stopped(const struct life *life)
     return signal == SIGTERM || signal == SIGKILL;
 }
 
-/* A launcher answers the failure of one rank by ending the others. */
+/* A launcher answers the failure of one rank by ending the others, and MPICH's gives no warning. */
 static bool follows_a_failure(const struct scene *scene)
 {
     for (size_t i = 0; i < scene->job->process_count; i++) {
         const struct process *process = scene->job->processes[i];
         const struct life *life = &process->life;
         if (!process->nested && !process->folded && !was_stopped(life) &&
-            (life_is_crash(life) || life->exit_code > 0) && life->end_ms <= scene->warned_ms)
+            (life_is_crash(life) || life->exit_code > 0) &&
+            (!scene->warned_ms || life->end_ms <= scene->warned_ms))
             return true;
     }
     return false;
@@ -172,6 +173,14 @@ static const char *what_happened(const struct scene *scene)
     return is_silent ? "its report stopped being saved" : "it disappeared along with millimon run";
 }
 
+static bool has_ranks(const struct job *job)
+{
+    for (size_t i = 0; i < job->process_count; i++)
+        if (!job->processes[i]->folded && job->processes[i]->rank >= 0)
+            return true;
+    return false;
+}
+
 /* What else leaves the traces of a cancellation. */
 static const char *look_alikes(const struct scene *scene)
 {
@@ -196,9 +205,11 @@ static void explain_batch(const struct scene *scene, struct ending *ending)
             id_bytes, id, request->time_s ? ", " : "", request->time_s ? limit.text : "", what);
     else if (ending->cause == CAUSE_CANCELLED)
         SAY(ending,
-            "Batch job %.*s was likely cancelled: %s, with %s of its time left, though %s look the "
+            "Batch job %.*s was likely cancelled: %s, with %s of its time left, though %s%s look "
+            "the "
             "same.",
-            id_bytes, id, what, gap.text, look_alikes(scene));
+            id_bytes, id, what, gap.text, has_ranks(scene->job) ? "MPI_Abort, " : "",
+            look_alikes(scene));
     else if (request->deadline_ms)
         SAY(ending,
             "Batch job %.*s was likely cancelled, or ran into a time limit that had been extended: "
