@@ -376,10 +376,10 @@ bool monitor_wait(struct monitor *monitor, int signals, int64_t until_ns)
     return !fds[1].revents && !fds[2].revents;
 }
 
-void monitor_heed(struct monitor *monitor, bool got_sigterm)
+void monitor_heed(struct monitor *monitor, enum sigterm sigterm)
 {
-    bool is_threatened = batch_warn(&monitor->batch, &monitor->uplink, got_sigterm, clock_now_ns());
-    if (is_threatened || (got_sigterm && monitor->saver)) {
+    bool is_threatened = batch_warn(&monitor->batch, &monitor->uplink, sigterm, clock_now_ns());
+    if (is_threatened || (sigterm != SIGTERM_NONE && monitor->saver)) {
         monitor->sample_ns = 0;
         monitor->save_is_urgent = true;
     }

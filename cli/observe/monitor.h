@@ -55,7 +55,7 @@ bool monitor_wait(struct monitor *monitor, int signals, int64_t until_ns);
 
 /* Call it after each wait. On a sign that SIGKILL may come sooner than the next sample, it tells
  * the daemon, and has a sample taken and saved at once. */
-void monitor_heed(struct monitor *monitor, bool got_sigterm);
+void monitor_heed(struct monitor *monitor, enum sigterm sigterm);
 
 /* Takes the last sample, delivers it and prints the report. */
 void monitor_close(struct monitor *monitor);

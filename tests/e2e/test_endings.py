@@ -166,6 +166,19 @@ def test_run_says_it_last_when_it_gets_sigterm_itself(daemon, script, status):
     assert re.search("likely ran into the time limit.* got SIGTERM", process.errors())
 
 
+@pytest.mark.parametrize("sender", ["timeout", "the command"])
+def test_a_job_that_ends_itself_is_not_called_cancelled(daemon, sender):
+    """`timeout` takes SIGALRM for the end of its time."""
+    starter = ["/usr/bin/timeout", HOUR_S] if sender == "timeout" else ["/usr/bin/setsid", "--wait"]
+    process = daemon.spawn(*starter, MILLIMON, "run", "--quiet", "sh", "-c", "read x; kill 0",
+                           **slurm(900))
+    wait_for(lambda: live_report(daemon)["request"]["batch_job"])
+    process.send_signal(signal.SIGALRM) if sender == "timeout" else process.write_line("")
+    assert process.wait() == (124 if sender == "timeout" else 143)
+    report = daemon.final_report()
+    assert (report["job"]["state"], cause(report)) == ("killed", None)
+
+
 GONE = {"exit_code": -2}
 TERM = {"exit_code": -1, "signal": signal.SIGTERM}
 KILL = {"exit_code": -1, "signal": signal.SIGKILL}

@@ -37,14 +37,16 @@ static void warn(struct uplink *uplink, enum warning_kind kind, int64_t now_ns)
     uplink_pump(uplink, now_ns);
 }
 
-bool batch_warn(struct batch *batch, struct uplink *uplink, bool is_terminated, int64_t now_ns)
+bool batch_warn(struct batch *batch, struct uplink *uplink, enum sigterm sigterm, int64_t now_ns)
 {
     if (!batch->job.id)
         return false;
+    if (sigterm == SIGTERM_FROM_JOB) /* it went to the whole group, perhaps with the parent */
+        batch->parent = 0;
     bool is_orphaned = batch->parent && getppid() != batch->parent;
     bool nears_limit = !batch->is_near_limit && batch->job.deadline_ns &&
                        now_ns >= batch->job.deadline_ns - NEAR_LIMIT_NS;
-    if (is_terminated)
+    if (sigterm == SIGTERM_FROM_OUTSIDE)
         warn(uplink, WARNING_TERMINATED, now_ns);
     if (is_orphaned) {
         warn(uplink, WARNING_ORPHANED, now_ns);

@@ -6,11 +6,12 @@
 #include <sys/types.h>
 
 #include "cli/observe/batch/slurm.h"
+#include "cli/observe/signals/sigterm.h"
 #include "cli/observe/uplink.h"
 
 struct batch {
     struct slurm_job job;
-    pid_t parent;       /* 0 once it has ended */
+    pid_t parent;       /* 0 once it has ended, or its end would mean nothing */
     bool is_sent;       /* the request; clear it for a daemon that may have lost that */
     bool is_near_limit; /* and has said so */
 };
@@ -23,6 +24,6 @@ void batch_send(struct batch *batch, struct uplink *uplink);
 
 /* Sends the warnings that there are. True once when the parent has ended, and once when the time
  * limit is at hand: the job may then be killed at any moment. */
-bool batch_warn(struct batch *batch, struct uplink *uplink, bool is_terminated, int64_t now_ns);
+bool batch_warn(struct batch *batch, struct uplink *uplink, enum sigterm sigterm, int64_t now_ns);
 
 #endif

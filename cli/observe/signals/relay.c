@@ -1,6 +1,9 @@
 #include "cli/observe/signals/relay.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,13 +51,23 @@ static void note_job_control(struct relay *relay, int number)
     relay->held_count = kept;
 }
 
+/* Any other sender, such as a shell or a launcher, may be passing on a batch system's signal. */
+static bool is_of_job(const struct relay *relay, pid_t sender)
+{
+    char path[32], name[32];
+    snprintf(path, sizeof path, "/proc/%d/comm", sender);
+    return sender == relay->child->pid ||
+           (procfs_read(AT_FDCWD, path, name, sizeof name) > 0 && strcmp(name, "timeout\n") == 0);
+}
+
 static void take(struct relay *relay, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
     pid_t sender = (pid_t)signal->ssi_pid;
     if (bridge_is_stop(number) || number == SIGCONT)
         note_job_control(relay, number);
-    relay->got_sigterm |= number == SIGTERM;
+    if (number == SIGTERM && relay->sigterm != SIGTERM_FROM_OUTSIDE)
+        relay->sigterm = is_of_job(relay, sender) ? SIGTERM_FROM_JOB : SIGTERM_FROM_OUTSIDE;
     if (number == SIGINT && sender != getppid())
         relay->caller_interrupted = getsid(getppid()) == getsid(0);
     if (number == SIGCHLD || sender == getpid())
@@ -173,7 +186,7 @@ static void follow_stop(struct relay *relay)
 int64_t relay_serve(struct relay *relay)
 {
     int64_t now_ns = clock_now_ns();
-    relay->got_sigterm = false;
+    relay->sigterm = SIGTERM_NONE;
     follow_group(relay);
     /* In this order: a signal to a group reaches its newer processes first. */
     bridge_listen(&relay->bridge, relay->held_count && relay->held[0].due_ns <= now_ns);

@@ -4,6 +4,7 @@
 #define CLI_OBSERVE_SIGNALS_RELAY_H
 
 #include "cli/observe/signals/bridge.h"
+#include "cli/observe/signals/sigterm.h"
 #include "cli/observe/tree/procfs.h"
 
 struct relay {
@@ -13,7 +14,7 @@ struct relay {
     struct held_signal *held; /* oldest first */
     size_t held_count;
     int stop_request;        /* the last stop signal that this program got, until a SIGCONT */
-    bool got_sigterm;        /* in the last call of relay_serve */
+    enum sigterm sigterm;    /* in the last call of relay_serve */
     bool caller_interrupted; /* a SIGINT came that has most likely reached the caller too */
 };
 

@@ -185,7 +185,7 @@ static bool has_ranks(const struct job *job)
 static const char *look_alikes(const struct scene *scene)
 {
     if (scene->is_terminated)
-        return "preemption, a failure on another node, timeout and kill";
+        return "preemption, a failure on another node and kill";
     if (scene->warned_ms)
         return "preemption and a script that does not wait for it";
     if (scene->job->info.life.state == STATE_RUNNING && absence_of(scene->job) < ABSENCE_CERTAIN)
