@@ -35,9 +35,24 @@ static int compare_keys(const struct saved *left, const struct saved *right)
     return order ? order : strcmp(a->key ? a->key : "", b->key ? b->key : "");
 }
 
+static bool may_share_a_rank(const struct job *a, const struct job *b)
+{
+    for (size_t i = 0; i < a->process_count; i++) {
+        for (size_t j = 0; j < b->process_count; j++) {
+            const struct process *ours = a->processes[i], *theirs = b->processes[j];
+            if (ours->folded || theirs->folded || ours->rank < 0 || theirs->rank < 0 ||
+                ours->rank == theirs->rank)
+                return true;
+        }
+    }
+    return !a->process_count || !b->process_count;
+}
+
+/* Ranks in containers can each have a daemon of their own, all at one path. */
 static bool is_same_daemon(const struct saved *a, const struct saved *b)
 {
-    return strcmp(a->job->info.host, b->job->info.host) == 0 && strcmp(a->socket, b->socket) == 0;
+    return strcmp(a->job->info.host, b->job->info.host) == 0 && strcmp(a->socket, b->socket) == 0 &&
+           may_share_a_rank(a->job, b->job);
 }
 
 /* A job that is alone is known by its run. Otherwise ids start again when a node loses its history,

@@ -72,12 +72,24 @@ static uint64_t hash_on(uint64_t seed, const char *text)
     return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
+/* Daemons in containers, or one after another, can have one path and give the same ids. A daemon
+ * that restarts costs its job a second file at worst. */
+static uint64_t hash_daemon(const char *socket)
+{
+    struct stat file = {0};
+    stat(socket, &file);
+    uint64_t marks[] = {file.st_dev, file.st_ino, (uint64_t)file.st_mtim.tv_sec,
+                        (uint64_t)file.st_mtim.tv_nsec};
+    return XXH3_64bits(marks, sizeof marks);
+}
+
 void turns_join(struct turns *turns, const char *socket, const char *job, const char *pattern,
                 const char *folder, uint8_t id[FRAME_ID_BYTES])
 {
     turns->node = hash_on(0, socket);
-    turns->job = hash_on(hash_on(turns->node, job), pattern);
-    turns->group = hash_on(hash_on(turns->node, job), folder);
+    uint64_t of_job = hash_on(hash_daemon(socket), job);
+    turns->job = hash_on(of_job, pattern);
+    turns->group = hash_on(of_job, folder);
     turns->fd = open_shared();
     void *table = mmap(NULL, sizeof *turns->table, PROT_READ | PROT_WRITE,
                        MAP_SHARED | (turns->fd < 0 ? MAP_ANONYMOUS : 0), turns->fd, 0);

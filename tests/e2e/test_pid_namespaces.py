@@ -10,7 +10,7 @@ from tests.e2e import old_release, wire
 from tests.e2e.harness import BUILD, wait_for
 from tests.e2e.installed import sanitized
 from tests.e2e.observing import MILLIMON, SINGLE_PUPPET, WORKLOAD, in_namespace
-from tests.e2e.test_output import jobs
+from tests.e2e.test_output import jobs, kept
 
 PUPPET = BUILD / "bin" / "puppet"
 RUN = [MILLIMON, "run", "--quiet", "--interval", "0.05"]
@@ -97,6 +97,24 @@ def test_containers_keep_and_print_their_own_reports(daemon, tmp_path):
         assert f"({name}): exit {code}" in process.errors()
         assert [(each["job"]["name"], each["job"]["exit_code"])
                 for each in jobs(tmp_path / name)] == [(name, code)]
+
+
+@pytest.mark.parametrize("key, exit_codes", [("", [3, 4]), ("step", [3])])
+def test_containers_with_a_daemon_each_at_one_path(unstarted, tmp_path, key, exit_codes):
+    private, folder = tmp_path / "private", tmp_path / "out"
+    private.mkdir()
+    runs = [unstarted.spawn(
+        *in_namespace(), "sh", "-c", 'mount -t tmpfs none "$0" && "$@"; exit', private, *RUN,
+        "--output", folder, "sh", "-c", "read x; exit $x", MILLIMON_SOCKET=str(private / "socket"),
+        MILLIMON_STATE_DIR=str(private), MILLIMON_LISTEN="127.0.0.1:0", MILLIMON_JOB_KEY=key,
+        PMI_RANK=str(rank)) for rank in range(2)]
+    wait_for(lambda: len(kept(folder)) == 2)
+    for code, process in enumerate(runs, 3):
+        process.write_line(str(code))
+        assert process.wait() == code
+    reports = jobs(folder)
+    assert sorted(report["job"]["exit_code"] for report in reports) == exit_codes
+    assert sorted(each["exit_code"] for report in reports for each in report["processes"]) == [3, 4]
 
 
 def test_the_first_releases_daemon_gives_a_container_no_report_and_says_why(unstarted, tmp_path):
