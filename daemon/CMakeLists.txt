@@ -35,7 +35,7 @@ target_link_libraries(millimond_http
   PUBLIC millimond_routes millimond_store
   PRIVATE millimond_peer millimond_web PkgConfig::MICROHTTPD PkgConfig::GNUTLS)
 
-add_executable(millimond files.c listeners.c locks.c main.c options.c)
+add_executable(millimond files.c listeners.c locks.c main.c options.c socket_watch.c)
 target_link_libraries(millimond
   PRIVATE millimond_ccs millimond_http millimond_ingest millimond_store millimon_proto)
 install(TARGETS millimond)

@@ -19,12 +19,10 @@
 #include "daemon/model/findings/scrape.h"
 #include "daemon/model/jobs/lifecycle.h"
 #include "daemon/service.h"
+#include "daemon/socket_watch.h"
 #include "daemon/timeline.h"
 
-enum {
-    IDLE_RETRY_MS = 100,
-    DELETING_MS = 200, /* for whoever deleted a socket to finish with its folder */
-};
+enum { IDLE_RETRY_MS = 100 };
 
 struct daemon {
     struct options options;
@@ -36,8 +34,8 @@ struct daemon {
     uv_loop_t loop;
     uv_poll_t signals;
     bool signalled;
-    uv_timer_t watchdog, idle, mending;
-    uv_fs_event_t socket_files[2];
+    uv_timer_t watchdog, idle;
+    struct socket_watch socket_watch;
     uv_check_t after_events;
 
     struct model *model;
@@ -139,15 +137,10 @@ static void on_after_events(uv_check_t *check)
                        IDLE_RETRY_MS);
 }
 
-static void watch_sockets(struct daemon *daemon);
-
-static void on_mending(uv_timer_t *timer)
+static void on_socket_deleted(void *context)
 {
-    struct daemon *daemon = timer->data;
+    struct daemon *daemon = context;
     if (store_is_working(daemon->store)) /* which may be at the locks */
-        return;
-    uv_timer_stop(timer);
-    if (listeners_are_in_place(&daemon->listeners))
         return;
     if (daemon->options.exit_when_idle > 0 && !daemon->model->running)
         try_to_stop(daemon); /* the next client starts another */
@@ -156,36 +149,16 @@ static void on_mending(uv_timer_t *timer)
     sign_locks(daemon);
     ingest_listen_anew(&daemon->ingest);
     http_listen_anew(&daemon->http);
-    watch_sockets(daemon);
-}
-
-static void on_socket_file(uv_fs_event_t *watch, const char *name, int events, int status)
-{
-    (void)name, (void)events, (void)status;
-    struct daemon *daemon = watch->data;
-    uv_timer_start(&daemon->mending, on_mending, DELETING_MS, DELETING_MS);
-}
-
-static void watch_sockets(struct daemon *daemon)
-{
-    const struct unix_listener *sockets[] = {&daemon->listeners.ingest, &daemon->listeners.http};
-    for (size_t i = 0; i < 2; i++) {
-        daemon->socket_files[i].data = daemon;
-        uv_fs_event_stop(&daemon->socket_files[i]);
-        uv_fs_event_start(&daemon->socket_files[i], on_socket_file, sockets[i]->path, 0);
-    }
 }
 
 static void start_handles(struct daemon *daemon)
 {
     uv_timer_init(&daemon->loop, &daemon->watchdog);
     uv_timer_init(&daemon->loop, &daemon->idle);
-    uv_timer_init(&daemon->loop, &daemon->mending);
-    uv_fs_event_init(&daemon->loop, &daemon->socket_files[0]);
-    uv_fs_event_init(&daemon->loop, &daemon->socket_files[1]);
     uv_check_init(&daemon->loop, &daemon->after_events);
-    daemon->mending.data = daemon;
-    watch_sockets(daemon);
+    daemon->socket_watch =
+        (struct socket_watch){&daemon->listeners, on_socket_deleted, .context = daemon};
+    socket_watch_start(&daemon->socket_watch, &daemon->loop);
     daemon->signals.data = daemon->idle.data = daemon->after_events.data = daemon;
     uv_poll_start(&daemon->signals, UV_READABLE, on_signal);
     uv_check_start(&daemon->after_events, on_after_events);

@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -159,6 +160,17 @@ def test_files_are_deleted_under_the_daemon(place, names, by_hand):
         assert "ok history" in prose(place, "doctor")
         place.kill()
     assert re.search("python3.* before", prose(place, "jobs"))
+
+
+def test_a_socket_is_deleted_while_the_daemon_starts(place):
+    place.start().stop()
+    with contextlib.closing(sqlite3.connect(place.folder / "state" / "history.db")) as holder:
+        holder.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        daemon = place.spawn(BUILD / "bin" / "millimond")
+        daemon.may_print_errors = True
+        wait_for(place.socket.exists)
+        place.socket.unlink()
+    wait_for(lambda: listener(place.socket, absent=0) == daemon.pid)
 
 
 def test_a_file_in_the_place_of_the_history_is_not_overwritten(daemon):
