@@ -7,6 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+struct path path_with(const char *path, const char *suffix)
+{
+    struct path result;
+    snprintf(result.text, sizeof result.text, "%.*s%s", PATH_MAX, path, suffix);
+    return result;
+}
+
 int folder_make(const char *path, mode_t mode)
 {
     char prefix[PATH_MAX];

@@ -24,14 +24,13 @@ static void explain(struct lock *lock, int fd, int error)
 
 bool lock_take(struct lock *lock)
 {
-    char path[PATH_MAX + 16];
+    struct path path = path_with(lock->stem, lock->suffix);
     struct stat named, held;
-    snprintf(path, sizeof path, "%s%s", lock->stem, lock->suffix);
-    if (fstat(lock->fd, &held) == 0 && stat(path, &named) == 0 && named.st_ino == held.st_ino &&
-        named.st_dev == held.st_dev)
+    if (fstat(lock->fd, &held) == 0 && stat(path.text, &named) == 0 &&
+        named.st_ino == held.st_ino && named.st_dev == held.st_dev)
         return true;
-    int error = -folder_make_for(path, false);
-    int fd = error ? -1 : open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    int error = -folder_make_for(path.text, false);
+    int fd = error ? -1 : open(path.text, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0) {
         explain(lock, fd, error ? error : errno);
         close(fd);

@@ -28,17 +28,6 @@ enum {
     LAUNCH_RETRY_MS = 40,
 };
 
-struct path {
-    char text[PATH_MAX + 32];
-};
-
-static struct path beside(const char *socket, const char *suffix)
-{
-    struct path path;
-    snprintf(path.text, sizeof path.text, "%.*s%s", PATH_MAX, socket, suffix);
-    return path;
-}
-
 static bool is_spare(const char *socket)
 {
     const char *suffix = strrchr(socket, '.');
@@ -84,7 +73,8 @@ static int probe(const char *socket, bool own)
 bool daemon_answers(const char *socket)
 {
     static const char request[] = "GET /healthz HTTP/1.0\r\n\r\n";
-    int fd = sender_connect(beside(socket, PATHS_HTTP_SUFFIX).text, SENDER_TRUST_BY_PATH, ANSWER_S);
+    int fd =
+        sender_connect(path_with(socket, PATHS_HTTP_SUFFIX).text, SENDER_TRUST_BY_PATH, ANSWER_S);
     bool answers = fd >= 0 && sender_write(fd, request, sizeof request - 1, -1) > 0 &&
                    read(fd, &(char){0}, 1) == 1;
     close(fd);
@@ -110,7 +100,7 @@ static int look_at(struct daemon_address *address, const char *socket)
 static struct path own_socket(void)
 {
     const char *given = identity_variable("MILLIMON_SOCKET");
-    struct path path = beside(given ? given : "", "");
+    struct path path = path_with(given ? given : "", "");
     if (!given)
         paths_user_socket(identity_variable(PATHS_RUNTIME_VARIABLE), path.text);
     return path;
@@ -138,7 +128,7 @@ void daemon_read_note(const char *socket, struct daemon_note *note)
     char text[PATH_MAX] = "";
     if (!realpath(socket, text))
         snprintf(text, sizeof text, "%s", socket);
-    int fd = open(beside(text, PATHS_LOCK_SUFFIX).text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    int fd = open(path_with(text, PATHS_LOCK_SUFFIX).text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
     struct stat file;
     ssize_t size =
         fstat(fd, &file) == 0 && file.st_uid == geteuid() ? read(fd, text, sizeof text - 1) : 0;
@@ -159,11 +149,11 @@ static bool link_to(const char *socket, const char *holder)
     if (probe(socket, must_be_own(socket)) == 0)
         return true; /* and it may be the holder's own */
     for (size_t i = 0; is_there && i < 2; i++) {
-        struct path link = beside(socket, suffixes[i]);
+        struct path link = path_with(socket, suffixes[i]);
         struct stat file;
         if (stat(link.text, &file) != 0 || S_ISSOCK(file.st_mode))
             unlink(link.text);
-        is_there = symlink(beside(holder, suffixes[i]).text, link.text) == 0;
+        is_there = symlink(path_with(holder, suffixes[i]).text, link.text) == 0;
     }
     return is_there;
 }
@@ -186,7 +176,7 @@ static int launch_or_join(struct daemon_address *address, struct launch *launch,
 static int start(struct daemon_address *address, struct launch launch, int64_t patience_ms)
 {
     const char *socket = launch.socket = address->socket;
-    struct path history = beside(socket, ".history");
+    struct path history = path_with(socket, ".history");
     if (address->is_spare)
         launch = (struct launch){.socket = socket, .history = history.text};
     int error = folder_make_for(socket, must_be_own(socket));
@@ -195,7 +185,7 @@ static int start(struct daemon_address *address, struct launch launch, int64_t p
                     "%s is not in a folder that only this user can write to; set MILLIMON_SOCKET",
                     socket);
     int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
-    int lock = error ? -1 : open(beside(socket, ".start").text, flags, 0600);
+    int lock = error ? -1 : open(path_with(socket, ".start").text, flags, 0600);
     if (lock < 0)
         return fail(address->error, error ? error : -errno, "cannot start a daemon at %s: %s",
                     socket, strerror(error ? -error : errno));
@@ -233,7 +223,7 @@ static int ensure_at(struct daemon_address *address, const char *socket,
     if (error != -ENOENT)
         return error;
     /* A spare that runs has waited already. */
-    bool waits = probe(beside(socket, SPARE_SUFFIX).text, true) != 0;
+    bool waits = probe(path_with(socket, SPARE_SUFFIX).text, true) != 0;
     struct launch launch = {.needs_room = purpose != DAEMON_TO_ASK && is_in_a_job()};
     return start(address, launch, !waits ? 0 : purpose == DAEMON_TO_ASK ? START_MS : EXITING_MS);
 }
@@ -254,13 +244,13 @@ int daemon_ensure(struct daemon_address *address, enum daemon_purpose purpose)
          (strcmp(address->socket, own.text) != 0 && daemon_answers(address->socket))))
         return 0;
     int error = ensure_at(address, own.text, purpose);
-    const struct path spares[] = {beside(own.text, SPARE_SUFFIX),
+    const struct path spares[] = {path_with(own.text, SPARE_SUFFIX),
                                   spare_under(identity_variable("TMPDIR")),
                                   spare_under("/dev/shm")};
     size_t count = purpose == DAEMON_TO_KEEP ? sizeof spares / sizeof spares[0]
                    : purpose == DAEMON_TO_RECORD
                        ? 1
-                       : access(beside(spares[0].text, ".history").text, F_OK) == 0;
+                       : access(path_with(spares[0].text, ".history").text, F_OK) == 0;
     for (size_t i = 0; error && i < count; i++) {
         struct daemon_address spare = {0};
         if (ensure_at(&spare, spares[i].text, purpose) != 0)
@@ -274,7 +264,7 @@ int daemon_ensure(struct daemon_address *address, enum daemon_purpose purpose)
 
 int daemon_restart(struct daemon_address *address, const char *history, int64_t patience_ms)
 {
-    struct path socket = address->is_spare ? beside(address->socket, "") : own_socket();
+    struct path socket = address->is_spare ? path_with(address->socket, "") : own_socket();
     int error = look_at(address, socket.text);
     address->started = 0;
     return error == -ENOENT ? start(address, (struct launch){.history = history}, patience_ms)

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include <xxhash.h>
 
 #include "common/alloc.h"
+#include "common/folder.h"
 
 enum {
     APPLICATION_ID = 0x4d4d4f4e, /* "MMON" */
@@ -315,17 +315,6 @@ void database_accept(struct database *database)
                       "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");
 }
 
-struct path {
-    char text[PATH_MAX + 32];
-};
-
-static struct path beside(const char *path, const char *suffix)
-{
-    struct path result;
-    snprintf(result.text, sizeof result.text, "%s%s", path, suffix);
-    return result;
-}
-
 static void copy_to(struct database *database, const char *path)
 {
     sqlite3 *copy = NULL;
@@ -344,9 +333,9 @@ bool database_restore(struct database *database, const char *path)
 {
     int has_moved = 0;
     sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
-    if (!has_moved && access(beside(path, "-wal").text, F_OK) == 0)
+    if (!has_moved && access(path_with(path, "-wal").text, F_OK) == 0)
         return false;
-    struct path copy = beside(path, ".new");
+    struct path copy = path_with(path, ".new");
     if (has_moved && access(path, F_OK) == 0)
         database_fail(database, "another file has taken its place; restart the daemon to use that");
     else
@@ -354,8 +343,8 @@ bool database_restore(struct database *database, const char *path)
     if (database->error[0])
         return false;
     /* The old log would be applied to the new file. */
-    unlink(beside(path, "-wal").text);
-    unlink(beside(path, "-shm").text);
+    unlink(path_with(path, "-wal").text);
+    unlink(path_with(path, "-shm").text);
     if (rename(copy.text, path) != 0) {
         database_fail(database, "it was deleted, and cannot be made again: %s", strerror(errno));
         return false;
