@@ -31,7 +31,7 @@ bool saved_outlived_daemon(const struct saved *saved)
 }
 
 ssize_t saved_write(const char *folder, const char *name, const char *socket, int64_t interval_ms,
-                    const char *reply)
+                    int64_t asked_ms, const char *reply)
 {
     int error = folder_make(folder, 0777);
     int fd = error ? -1 : open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -49,7 +49,7 @@ ssize_t saved_write(const char *folder, const char *name, const char *socket, in
     int size = asprintf(&text,
                         "{\"format\":\"" FORMAT "\",\"version\":%d,\"saved_ms\":%" PRId64
                         ",\"socket\":%s,\"writer\":%s,%s",
-                        VERSION, now_ms, quoted, writer, reply + (reply[0] == '{'));
+                        VERSION, asked_ms, quoted, writer, reply + (reply[0] == '{'));
     error = size < 0 ? -ENOMEM : atomic_file_replace(fd, name, text, true);
     free(size < 0 ? NULL : text);
     free(quoted);

@@ -21,9 +21,10 @@ struct saved {
 };
 
 /* Creates the folder if need be, and replaces the file in one step. `interval_ms` is the time to
- * the next save, or 0 if none is to follow. Returns the size, or a negative errno. */
+ * the next save, or 0 if none is to follow. `asked_ms` dates the reply. Returns the size, or a
+ * negative errno. */
 ssize_t saved_write(const char *folder, const char *name, const char *socket, int64_t interval_ms,
-                    const char *reply);
+                    int64_t asked_ms, const char *reply);
 
 /* False comes with a cause. So does true, if a part of the file had to be left out. */
 bool saved_read(struct saved *saved, const char *path, struct figure *cause);

@@ -48,6 +48,7 @@ struct saver {
     int64_t booked_bytes, turn_ms; /* of the next regular save; the time is 0 until it is booked */
     struct budget budget;
     int64_t cost_ns, failing_since_ms;
+    int64_t asked_ms;       /* the date of the last request */
     struct json_digits job; /* as it was last found */
     char loss[CAUSE_BYTES]; /* what the daemon says that the job lacks */
 
@@ -130,6 +131,8 @@ static char *fetch(struct saver *saver)
     const char *id = saver->job.text;
     char *reply = NULL;
     cJSON *document = NULL;
+    /* Dated by its writing, a slow rank's view could pass for newer than the job's end. */
+    saver->asked_ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;
     if (!(find_job(saver) || is_stored_job(saver)) ||
         api_get_text(&saver->api, "/kept", API_QUERY("job", id), &reply) != -ENOENT ||
         job_fetch(&saver->api, id, &document) != 0)
@@ -165,7 +168,7 @@ static int store(struct saver *saver, const char *reply)
 {
     note_loss(saver, reply);
     ssize_t size = saved_write(saver->folder, basename(file_path(saver).text), saver->api.socket,
-                               saver->last ? 0 : saver->interval_ms, reply);
+                               saver->last ? 0 : saver->interval_ms, saver->asked_ms, reply);
     if (size < 0)
         return (int)size;
     turns_book(&saver->turns, size - saver->booked_bytes, clock_now_ms());

@@ -5,11 +5,15 @@ import contextlib
 import fcntl
 import os
 import re
+import select
 import shutil
 import signal
 import socket
+import socketserver
 import sqlite3
 import subprocess
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -110,6 +114,29 @@ def test_a_program_with_the_library_goes_on_with_the_next_daemon(place):
     assert run.read_line().startswith("0 ") and run.finish() == 0
     (job,) = jobs(folder)
     assert job["processes"][0]["events"]["count"] == 2 and "outage" in job["notices"]
+
+
+def test_a_file_is_dated_no_later_than_its_view_of_the_job(daemon, tmp_path):
+    """Or of several ranks' files, one that missed the job's end could count as the newest."""
+    slow, asked_ms = daemon.folder / "slow", []
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.socket(socket.AF_UNIX) as real, contextlib.suppress(ConnectionError):
+                real.connect(f"{daemon.socket}.http")
+                other = {real: self.request, self.request: real}
+                while data := (source := select.select(other, [], [])[0][0]).recv(1 << 16):
+                    if data.startswith(b"GET /kept"):
+                        asked_ms.append(time.time() * 1000)
+                        time.sleep(0.02)
+                    other[source].sendall(data)
+
+    slow.symlink_to(daemon.socket)
+    with socketserver.ThreadingUnixStreamServer(f"{slow}.http", Relay) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        millimon(daemon, "run", "--quiet", "--output", tmp_path, "true", MILLIMON_SOCKET=str(slow))
+        server.shutdown()
+    assert kept(tmp_path)[0]["saved_ms"] <= asked_ms[-1]
 
 
 def test_a_daemon_started_by_hand_is_replaced_on_its_own_history(place):
