@@ -1,8 +1,3 @@
-pkg_check_modules(UV REQUIRED IMPORTED_TARGET GLOBAL libuv)
-pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET GLOBAL sqlite3)
-pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
-pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls>=3.0)
-
 add_library(millimond_log STATIC log.c)
 add_library(millimond_peer STATIC peer.c)
 target_link_libraries(millimond_peer PUBLIC millimond_model)
@@ -32,18 +27,15 @@ folder_library(millimond_routes http ${serving})
 target_link_libraries(millimond_routes PUBLIC millimond_model PRIVATE millimon_profile)
 add_library(millimond_http STATIC ${serving})
 target_link_libraries(millimond_http
-  PUBLIC millimond_routes millimond_store
-  PRIVATE millimond_peer millimond_web PkgConfig::MICROHTTPD PkgConfig::GNUTLS)
+  PUBLIC millimond_routes millimond_store PkgConfig::MICROHTTPD
+  PRIVATE millimond_peer millimond_web PkgConfig::GNUTLS)
 
 add_executable(millimond files.c listeners.c locks.c main.c options.c socket_watch.c)
 target_link_libraries(millimond
   PRIVATE millimond_ccs millimond_http millimond_ingest millimond_store millimon_proto)
 install(TARGETS millimond)
 
-pkg_check_modules(SYSTEMD IMPORTED_TARGET libsystemd)
 if(SYSTEMD_FOUND)
   target_compile_definitions(millimond PRIVATE HAVE_SYSTEMD)
   target_link_libraries(millimond PRIVATE PkgConfig::SYSTEMD)
-else()
-  message(STATUS "No libsystemd: leaving out socket activation, readiness and the watchdog")
 endif()

@@ -19,6 +19,9 @@
 
 enum { SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
 
+/* The kernel lowers it to its own limit. SOMAXCONN is only 128 before glibc 2.31. */
+enum { BACKLOG = 65535 };
+
 static const struct listeners none = {.ingest.fd = -1, .http.fd = -1, .tcp_fd = -1, .ccs_fd = -1};
 
 union address {
@@ -62,7 +65,7 @@ static union address resolve(const char *text)
 static bool bind_tcp(int fd, const union address *address)
 {
     return setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-           bind(fd, &address->any, sizeof address->v6) == 0 && listen(fd, SOMAXCONN) == 0;
+           bind(fd, &address->any, sizeof address->v6) == 0 && listen(fd, BACKLOG) == 0;
 }
 
 /* Recording needs no port, so one that cannot be had is fatal only if it was typed just now. */
@@ -161,7 +164,7 @@ static void open_unix(struct unix_listener *listener)
     int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
     mode_t mask = umask(0111);
     if (fd < 0 || bind(fd, &address.any, sizeof address.local) != 0 ||
-        lstat(listener->path, &file) != 0 || listen(fd, SOMAXCONN) != 0)
+        lstat(listener->path, &file) != 0 || listen(fd, BACKLOG) != 0)
         log_fatal("cannot listen on %s: %s", listener->path, strerror(errno));
     umask(mask);
     listener->inode = file.st_ino;

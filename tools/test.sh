@@ -34,6 +34,11 @@ test_variant() {
 
 main() {
     local variant variants=()
+    if [[ ${1:-} =~ ^(rhel8|aarch64)$ ]]; then
+        source tools/platforms.sh
+        "test_$1" "${@:2}"
+        return
+    fi
     if [[ $* == browser ]]; then
         need_tests
         build release millimond millimon_command millimon_sampler particles profiled puppet

@@ -23,6 +23,7 @@ enum { SAMPLE_SIGNAL = SIGURG };
 
 /* The stack that a signal takes: the kernel's frame, unless it says it needs more, and ours. */
 enum { SIGNAL_FRAME_BYTES = 4096, HANDLER_BYTES = 2048 };
+enum { AUXV_SIGNAL_FRAME = 51 }; /* AT_MINSIGSTKSZ, which glibc has only from 2.34 */
 
 static struct post post;
 static atomic_bool has_small_signal_stack; /* a plain flag, which orders nothing */
@@ -205,7 +206,7 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 EXPORTED int sigaltstack(const stack_t *stack, stack_t *old)
 {
     int saved_errno = errno;
-    size_t frame_bytes = getauxval(AT_MINSIGSTKSZ);
+    size_t frame_bytes = getauxval(AUXV_SIGNAL_FRAME);
     if (frame_bytes < SIGNAL_FRAME_BYTES)
         frame_bytes = SIGNAL_FRAME_BYTES;
     if (stack && !(stack->ss_flags & SS_DISABLE) && stack->ss_size < frame_bytes + HANDLER_BYTES) {

@@ -85,7 +85,7 @@ static void collect_listing(struct bytes *batch, struct job *job)
         return;
     database_defer(batch,
                    "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
-                   " ON CONFLICT DO UPDATE"
+                   " ON CONFLICT (id) DO UPDATE"
                    " SET state = ?7, start_ms = ?8, end_ms = ?9, exit_code = ?10, signal = ?11,"
                    " bytes = NULL",
                    VALUES(integer_value((int64_t)info->id), integer_value(info->uid),

@@ -249,14 +249,17 @@ static void inspect(struct database *database, off_t size)
             database,
             "its schema, version %lld, is newer than this daemon's, version %d; upgrade millimond",
             (long long)version, SCHEMA_VERSION);
-    int64_t tables = database_run(database, "SELECT count(*) FROM sqlite_schema", NO_VALUES);
+    int64_t tables = database_run(database, "SELECT count(*) FROM sqlite_master", NO_VALUES);
     if (tables == 0 && application == 0 && version == 0)
         return;
     if (application != APPLICATION_ID || version < 1)
         database_fail(database, "it is not a Millimon history");
-    const char *sql =
-        size <= FULL_CHECK_MAX_BYTES ? "PRAGMA quick_check(1)" : "PRAGMA quick_check(jobs)";
-    sqlite3_stmt *row = database_select(database, sql, NO_VALUES);
+    if (size > FULL_CHECK_MAX_BYTES) {
+        /* No index has this column, so it reads the whole list. */
+        database_run(database, "SELECT max(signal) FROM jobs", NO_VALUES);
+        return;
+    }
+    sqlite3_stmt *row = database_select(database, "PRAGMA quick_check(1)", NO_VALUES);
     while (database_next(database, row)) {
         const char *verdict = (const char *)sqlite3_column_text(row, 0);
         if (!verdict || strcmp(verdict, "ok") != 0)
@@ -292,7 +295,8 @@ void database_open(struct database *database, const char *path)
     if (database->error[0])
         return;
     /* Closing would fold a crashed daemon's log into a file that may yet be refused. */
-    const char *log = sqlite3_filename_wal(sqlite3_db_filename(database->sqlite, "main"));
+    char log[PATH_MAX + sizeof "-wal"];
+    snprintf(log, sizeof log, "%s-wal", sqlite3_db_filename(database->sqlite, "main"));
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, file_size(log) > 0, NULL);
     sqlite3_busy_timeout(database->sqlite, 1000);
     inspect(database, file_size(path));

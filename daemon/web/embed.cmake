@@ -1,5 +1,5 @@
 # Writes the table of assets.h: cmake -DASSETS="PATH;FILE;..." -DOUTPUT=FILE -P embed.cmake
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 3.20)
 
 set(type.css "text/css; charset=utf-8")
 set(type.html "text/html; charset=utf-8")

@@ -1,6 +1,6 @@
 # Puts what the page needs from npm into a folder, which exists only once it is complete:
 #   cmake -DDESTINATION=FOLDER -P packages.cmake
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 3.20)
 
 find_program(NPM npm)
 if(NOT NPM)
@@ -22,8 +22,8 @@ if(NOT status EQUAL 0)
 endif()
 
 file(MAKE_DIRECTORY ${work}/kept)
-file(COPY_FILE ${work}/node_modules/uplot/dist/uPlot.esm.js ${work}/kept/uplot.js)
-file(COPY_FILE ${work}/node_modules/uplot/dist/uPlot.min.css ${work}/kept/uplot.css)
-file(COPY_FILE ${work}/node_modules/uplot/LICENSE ${work}/kept/uplot-license.txt)
+file(RENAME ${work}/node_modules/uplot/dist/uPlot.esm.js ${work}/kept/uplot.js)
+file(RENAME ${work}/node_modules/uplot/dist/uPlot.min.css ${work}/kept/uplot.css)
+file(RENAME ${work}/node_modules/uplot/LICENSE ${work}/kept/uplot-license.txt)
 file(RENAME ${work}/kept ${DESTINATION})
 file(REMOVE_RECURSE ${work})

@@ -1,13 +1,12 @@
 """Daemons that a command has started, which are no children of the test."""
 
 import os
-import select
 import signal
 import socket
 import struct
 from pathlib import Path
 
-from tests.e2e.harness import TIMEOUT_S
+from tests.e2e.harness import wait_for
 
 
 def listener(path: Path | str, absent: int | None = None) -> int:
@@ -23,9 +22,16 @@ def listener(path: Path | str, absent: int | None = None) -> int:
     return int(struct.unpack("3i", credentials)[0])
 
 
+def has_ended(pid: int) -> bool:
+    """The main thread is a zombie before the others have let go of the files."""
+    try:
+        status = Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+    return "\nState:\tZ" in status and "\nThreads:\t1\n" in status
+
+
 def stop_at(path: Path | str, number: int = signal.SIGTERM) -> None:
     pid = listener(path)
-    handle = os.pidfd_open(pid)
     os.kill(pid, number)
-    assert select.select([handle], [], [], TIMEOUT_S)[0]
-    os.close(handle)
+    wait_for(lambda: has_ended(pid))

@@ -1,6 +1,7 @@
 """What the daemon refuses to start with, and when it leaves by itself."""
 
 import errno
+import os
 import signal
 import socket
 import time
@@ -74,6 +75,19 @@ def test_the_log_of_a_crashed_newer_daemon_is_left_untouched(daemon):
     before = contents(daemon)
     assert before["history.db-wal"] and "newer" in refusal(daemon)
     assert contents(daemon) == before
+
+
+def test_of_a_large_history_only_the_job_list_is_checked_at_the_start(daemon):
+    daemon.connect(wire.hello("ended")).flush(wire.event(1), wire.exited())
+    daemon.stop()
+    roots = dict(sql(daemon, "SELECT name, rootpage FROM sqlite_master"))
+    os.truncate(database_path(daemon), 257 << 20)
+    overwrite(daemon, (roots["chunks"] - 1) * 4096, b"\xff" * 4096)
+    assert job_names(daemon.start()) == ["ended"]
+    daemon.stop()
+    os.truncate(database_path(daemon), 257 << 20)
+    overwrite(daemon, (roots["jobs"] - 1) * 4096, b"\xff" * 4096)
+    assert "damaged" in refusal(daemon)
 
 
 def test_a_damaged_ended_job_spoils_no_other(daemon):

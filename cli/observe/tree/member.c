@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/pidfd.h"
 #include "proto/sender/sources.h"
 
 enum { TEXT_BYTES = 4096, NAME_BYTES = 15 /* that the kernel keeps */ };
@@ -46,7 +46,7 @@ static int open_files(struct member *process)
     process->io_error = files[FILE_IO] < 0 ? errno : 0;
     snprintf(path, sizeof path, "task/%d/children", process->pid);
     files[FILE_CHILDREN] = openat(folder, path, O_RDONLY | O_CLOEXEC);
-    files[FILE_PIDFD] = (int)syscall(SYS_pidfd_open, process->pid, 0);
+    files[FILE_PIDFD] = pidfd_of(process->pid);
     /* Reading last shows that all of them belong to one process. */
     return clock_getcpuclockid(process->pid, &process->clock) == 0 && read_stat(process) ? 0
                                                                                          : -ESRCH;

@@ -16,7 +16,7 @@ static cJSON *exact_json(double value, bool is_float)
 {
     if (!isfinite(value))
         return json_null();
-    char text[DECIMAL_MAX_BYTES];
+    char text[64];
     for (int digits = is_float ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, value);
         if ((is_float ? (double)strtof(text, NULL) : strtod(text, NULL)) == value)

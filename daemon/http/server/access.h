@@ -2,9 +2,8 @@
 #ifndef HTTP_SERVER_ACCESS_H
 #define HTTP_SERVER_ACCESS_H
 
-#include <microhttpd.h>
-
 #include "daemon/http/routes/routes.h"
+#include "daemon/http/server/microhttpd.h"
 #include "daemon/http/server/tokens.h"
 #include "daemon/peer.h"
 

@@ -258,9 +258,9 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
     return NULL;
 }
 
-static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, const char *path,
-                                  const char *method, const char *version, const char *upload,
-                                  size_t *upload_size, void **slot)
+static http_result on_request(void *context, struct MHD_Connection *handle, const char *path,
+                              const char *method, const char *version, const char *upload,
+                              size_t *upload_size, void **slot)
 {
     (void)context;
     (void)path;

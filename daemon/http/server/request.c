@@ -249,7 +249,7 @@ void requests_forget_recent(struct http *http)
         recent_replace(&http->recent[i], (struct recent){0});
 }
 
-static enum MHD_Result send_reply(struct request *request)
+static http_result send_reply(struct request *request)
 {
     struct reply *reply = &request->answer.reply;
     const struct route *route = request->answer.route;
@@ -269,7 +269,7 @@ static enum MHD_Result send_reply(struct request *request)
     }
     struct http_connection *connection = request->connection;
     access_add_headers(&connection->http->access, connection->handle, response);
-    enum MHD_Result result = MHD_queue_response(connection->handle, reply->status, response);
+    http_result result = MHD_queue_response(connection->handle, reply->status, response);
     struct recent sent = request->shared;
     sent.response = response;
     request->shared.target = NULL;
@@ -386,7 +386,7 @@ struct request *request_create(struct http_connection *connection)
     return request;
 }
 
-enum MHD_Result request_serve(struct request *request, const char *method)
+http_result request_serve(struct request *request, const char *method)
 {
     if (!request->begun) {
         request->begun = true;

@@ -20,7 +20,7 @@ struct http_connection {
 struct request *request_create(struct http_connection *connection);
 
 /* Queues the response, or suspends the connection to be called again. */
-enum MHD_Result request_serve(struct request *request, const char *method);
+http_result request_serve(struct request *request, const char *method);
 
 /* Bins may have become ready, or jobs begun or ended: asks again for whoever waits for that. */
 void requests_wake(struct http *http);

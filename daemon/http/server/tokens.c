@@ -98,8 +98,8 @@ struct cookie_search {
 
 /* A browser sends the cookies of every application on the host, and libmicrohttpd 1.0 drops them
  * all if one is malformed. So ours is picked out of the header, whatever stands around it. */
-static enum MHD_Result search_header(void *context, enum MHD_ValueKind kind, const char *name,
-                                     const char *value)
+static http_result search_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                 const char *value)
 {
     (void)kind;
     struct cookie_search *search = context;

@@ -2,10 +2,9 @@
 #ifndef HTTP_SERVER_TOKENS_H
 #define HTTP_SERVER_TOKENS_H
 
-#include <microhttpd.h>
-
 #include "common/bytes.h"
 #include "daemon/http/encode/target.h"
+#include "daemon/http/server/microhttpd.h"
 
 struct tokens {
     char *own; /* the daemon's; NULL if it has none */

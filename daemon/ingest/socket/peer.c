@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/pidfd.h"
 #include "proto/sender/parse.h"
 
 enum { PIDFS_MAGIC = 0x50494446 };
@@ -25,7 +25,7 @@ static uint32_t serial_of(int pidfd)
 
 int peer_open(struct stream *stream)
 {
-    int pidfd = (int)syscall(SYS_pidfd_open, stream->peer_pid, 0);
+    int pidfd = pidfd_of((pid_t)stream->peer_pid);
     if (pidfd < 0)
         return -errno;
     uint32_t serial = serial_of(pidfd);

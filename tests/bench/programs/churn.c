@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,7 +33,7 @@ static void require(int holds, const char *what)
 
 static void *work(void *unused)
 {
-    for (int left = 1 + gettid() % MAX_UNITS; left > 0; left--) {
+    for (int left = 1 + (int)syscall(SYS_gettid) % MAX_UNITS; left > 0; left--) {
         millimon_event(next_event++);
         MILLIMON_SCOPE("unit");
         usleep(200);

@@ -22,6 +22,8 @@ set_target_properties(e2e_plugin_shared e2e_plugin_static PROPERTIES
 
 # It is loaded ahead of any sanitizer's runtime, so it must not need one.
 add_library(e2e_faults MODULE shims/faults.c)
+target_include_directories(e2e_faults SYSTEM PRIVATE ${SQLITE_INCLUDE_DIRS})
+target_link_libraries(e2e_faults PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(e2e_faults PRIVATE -fno-sanitize=all)
 target_link_options(e2e_faults PRIVATE -fno-sanitize=all)
 set_target_properties(e2e_faults PROPERTIES

@@ -79,7 +79,8 @@ static int64_t hand_over_to_child(void)
 /* As a daemonizing program does: closes everything, then opens things that get the same numbers. */
 static void replace_descriptors(void)
 {
-    closefrom(FIRST_FD);
+    for (int fd = FIRST_FD; fd < FD_SETSIZE; fd++)
+        close(fd);
     for (int pair[2] = {0, 0}; pair[1] < LAST_FD;)
         CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
 }

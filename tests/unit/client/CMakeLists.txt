@@ -1,3 +1,6 @@
+# For the few checks that qemu-user cannot answer as the kernel would.
+add_compile_definitions(EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
+
 function(client_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "THREADS" "" "")
   add_executable(test_client_${name} test_${name}.c ${arg_UNPARSED_ARGUMENTS})

@@ -34,5 +34,7 @@ int main(int count, char **arguments)
     int status;
     if (waitpid(child, &status, 0) != child || status != 0)
         return 1;
+    if (EMULATED) /* its /proc never shows that the main thread has ended */
+        return 0;
     pthread_exit(NULL);
 }

@@ -117,6 +117,8 @@ CHILD_TEST(descriptors_that_the_host_reuses_are_left_to_it)
 /* It must come first: a fork that runs the handlers could settle the family. */
 TEST(children_of_clone_share_a_family_though_their_parent_never_started)
 {
+    if (EMULATED) /* MADV_WIPEONFORK is ignored */
+        skip();
     struct frame_hello *hellos =
         mmap(NULL, 2 * sizeof *hellos, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     for (int i = 0; i < 2; i++) {
@@ -144,7 +146,8 @@ static void continue_in_child(void)
     CHECK(session.header->definitions_bytes == sizeof(struct frame_define) + strlen("kept"));
     CHECK(memcmp(session.hello.fixed.family, parent_hello.family, FRAME_ID_BYTES) == 0);
     CHECK(memcmp(session.hello.fixed.id, parent_hello.id, FRAME_ID_BYTES) != 0);
-    CHECK(session.hello.fixed.parent_start_ticks == parent_hello.start_ticks);
+    /* An emulator makes up a process's own start. */
+    CHECK(EMULATED || session.hello.fixed.parent_start_ticks == parent_hello.start_ticks);
     millimon_stop();
 }
 

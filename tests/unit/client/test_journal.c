@@ -92,6 +92,8 @@ TEST(an_acknowledgement_moves_the_tail_forward_and_no_further_than_the_head)
 
 TEST(acknowledged_pages_are_given_back)
 {
+    if (EMULATED) /* MADV_REMOVE is ignored */
+        skip();
     static const uint64_t batches[] = {10, 5000, RING_FRAMES - 3000, 2 * RING_FRAMES, 700};
     uint64_t count = 0;
     for (size_t i = 0; i < sizeof batches / sizeof *batches; i++) {

@@ -98,7 +98,8 @@ CHILD_TEST(a_connection_opens_with_hello_segment_definitions_and_resume)
     CHECK(millimon_status() == 0);
     accept_library();
     CHECK(memcmp(frame.bytes + sizeof frame.hello, "job\0key\0test_", 13) == 0);
-    CHECK(frame.hello.start_ticks && clock_now_ns() - frame.hello.start_ns < 60 * NS_PER_S);
+    if (!EMULATED) /* an emulator makes up a process's own start */
+        CHECK(frame.hello.start_ticks && clock_now_ns() - frame.hello.start_ns < 60 * NS_PER_S);
     CHECK(next_frame() == FRAME_SEGMENT);
     CHECK(next_frame() == FRAME_REGION && frame.define.index == 1);
     CHECK(frame.define.detail == REGION_CPU);

@@ -2,9 +2,11 @@
  *
  * FAULTS_FILE names a file that holds a `struct faults`, which a test changes as it goes. */
 #include <ctype.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,7 +16,6 @@
 #include <sys/socket.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -43,6 +44,35 @@ static int fail(int64_t error)
         raise((int)-error);
     errno = (int)error;
     return -1;
+}
+
+static int64_t next_write_error(void)
+{
+    static _Atomic int64_t writes;
+    return ++writes > faults->spared_writes ? faults->write_error : 0;
+}
+
+static ssize_t write_for_sqlite(int fd, const void *data, size_t size)
+{
+    int64_t error = next_write_error();
+    return error ? fail(error) : write(fd, data, size);
+}
+
+static ssize_t read_for_sqlite(int fd, void *data, size_t size)
+{
+    int64_t error = faults->read_error;
+    return error ? fail(error) : read(fd, data, size);
+}
+
+/* Some builds of SQLite seek first, and then make the same calls as all other code. */
+__attribute__((constructor)) static void enter_sqlite(void)
+{
+    sqlite3_vfs *(*find)(const char *) = dlsym(RTLD_DEFAULT, "sqlite3_vfs_find");
+    sqlite3_vfs *system = find ? find(NULL) : NULL;
+    if (system && !system->xGetSystemCall(system, "pwrite64")) {
+        system->xSetSystemCall(system, "write", (sqlite3_syscall_ptr)write_for_sqlite);
+        system->xSetSystemCall(system, "read", (sqlite3_syscall_ptr)read_for_sqlite);
+    }
 }
 
 /* The C library names these parameters with reserved identifiers. */
@@ -75,8 +105,7 @@ int fstatfs(int fd, struct statfs *system)
 /* In the daemon, only SQLite reads and writes by position. */
 ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
 {
-    static _Atomic int64_t writes;
-    int64_t error = ++writes > faults->spared_writes ? faults->write_error : 0;
+    int64_t error = next_write_error();
     return error ? fail(error) : syscall(SYS_pwrite64, fd, data, size, offset);
 }
 
@@ -118,6 +147,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     return status;
 }
 
+/* Without its header, where the type of the zone depends on glibc's version. */
 int gettimeofday(struct timeval *now, void *zone)
 {
     int status = (int)syscall(SYS_gettimeofday, now, zone);
