@@ -155,3 +155,18 @@ def test_the_sum_of_all_jobs_counts_nothing_twice(daemon, bystanders):
     daemon.start().connect(opening, wire.resume(0, 0)).flush(work)
     for query in {"job": "busy"}, {}:
         assert total([daemon.json("/summary", since=0, bin_ms=100, **query)]) == approx(0.1)
+
+
+@pytest.mark.parametrize("is_root", [False, True])
+def test_a_programs_last_words_count_though_its_observer_is_ahead_in_the_queue(daemon, is_root):
+    pid = 4001 if is_root else 4002
+    observer = wire.hello("job", stream=b"o" * 16, pid=4001, start_ticks=1, observer=True)
+    program = wire.hello("job", stream=b"p" * 16, family=b"o" * 16, pid=pid, start_ticks=1)
+    daemon.connect(observer, wire.process(pid, "program")).flush()
+    daemon.connect(program, wire.event(1)).flush()
+    daemon.restart()
+    with daemon.process.paused():
+        first = daemon.connect(observer, wire.about(pid, wire.exited()), wire.exited())
+        daemon.connect(program, wire.event(2))
+    first.flush()
+    assert [each["events"]["count"] for each in daemon.final_report()["processes"]][-1] == 2

@@ -265,6 +265,12 @@ static struct client *client_of(const struct process *process, bool observer)
     return NULL;
 }
 
+bool process_is_unheard(const struct process *process)
+{
+    const struct client *own = client_of(process, false);
+    return own && own->alive_ns == 0;
+}
+
 static void retire(struct client *client)
 {
     close_stream(client);

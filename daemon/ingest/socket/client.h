@@ -49,6 +49,8 @@ void clients_scan(struct clients *set, int64_t now_ns, bool ask);
 void client_flush(struct client *client);
 /* Takes in all that is left, and ends the process. `ending` is NULL if the client gave none. */
 void client_end(struct client *client, const struct life *ending);
+/* Whether it had a stream of its own before a restart, which has not come back. */
+bool process_is_unheard(const struct process *process);
 void observed_process_ended(struct clients *set, struct process *process,
                             const struct life *ending);
 

@@ -332,6 +332,15 @@ static void note_stored(struct connection *connection)
         stop_awaiting(connection);
 }
 
+struct connection **connections_list(const struct connections *set)
+{
+    struct connection **list = alloc_zeroed(set->count + 1, sizeof(struct connection *));
+    size_t count = 0;
+    for (struct connection *connection = set->open; connection; connection = connection->next)
+        list[count++] = connection;
+    return list;
+}
+
 void connections_acknowledge(struct connections *set)
 {
     for (struct connection *connection = set->open; connection; connection = connection->next)

@@ -77,6 +77,8 @@ void connections_bury(struct connections *set);
 void connections_commit_began(struct connections *set, bool is_full);
 /* That commit is on disk: acknowledges what it held. */
 void connections_commit_ended(struct connections *set);
+/* The open ones up to a NULL, to be freed: for a walk in which reading one may close any. */
+struct connection **connections_list(const struct connections *set);
 /* Tells everyone now, or they would send the next daemon what it has already. */
 void connections_acknowledge(struct connections *set);
 

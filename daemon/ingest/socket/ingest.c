@@ -59,12 +59,9 @@ static void keep_scanning(struct ingest *ingest)
         uv_timer_start(&ingest->scan, on_scan, SCAN_MS, SCAN_MS);
 }
 
-static void on_connection(uv_poll_t *listener, int status, int events)
+static void accept_some(struct ingest *ingest, int most)
 {
-    (void)status, (void)events;
-    struct ingest *ingest = listener->data;
-    store_follow_clock(ingest->clients.store);
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+    for (int i = 0; i < most; i++) {
         int fd = accept4(ingest->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             connections_add(&ingest->connections, fd);
@@ -74,11 +71,41 @@ static void on_connection(uv_poll_t *listener, int status, int events)
          * scan, and lose nothing. */
         if (errno != EAGAIN && errno != ECONNABORTED) {
             ingest->model->counters.connections_refused++;
-            uv_poll_stop(listener);
+            uv_poll_stop(&ingest->listener);
             keep_scanning(ingest);
         }
         return;
     }
+}
+
+static void on_connection(uv_poll_t *listener, int status, int events)
+{
+    (void)status, (void)events;
+    struct ingest *ingest = listener->data;
+    store_follow_clock(ingest->clients.store);
+    accept_some(ingest, ACCEPTS_PER_TURN);
+}
+
+static bool greets_as_program(const struct connection *connection)
+{
+    struct frame_hello hello;
+    return !connection->decoder.greeted && connection->user->name &&
+           recv(connection->fd, &hello, sizeof hello, MSG_PEEK) == sizeof hello &&
+           hello.header.type == FRAME_HELLO && !(hello.flags & HELLO_OBSERVER);
+}
+
+/* After a restart, an observer's news of a death can be ahead of the program's own last words in
+ * the socket's queue. */
+static void hear_programs_first(struct ingest *ingest, const struct process *process)
+{
+    if (!process_is_unheard(process))
+        return;
+    accept_some(ingest, SOMAXCONN);
+    struct connection **open = connections_list(&ingest->connections);
+    for (struct connection **each = open; *each; each++)
+        if (greets_as_program(*each))
+            connection_drain(*each);
+    free(open);
 }
 
 static void take_segment(struct connection *connection)
@@ -183,9 +210,13 @@ static void on_frame(void *context, struct connection *connection, enum decoded 
     } else if (decoded == DECODED_FLUSH) {
         flush(ingest, connection);
     } else if (decoder->ended) {
+        hear_programs_first(ingest, decoder->ended);
         observed_process_ended(&ingest->clients, decoder->ended, &decoder->ending);
     } else {
-        client_end(connection->client, &decoder->ending);
+        if (decoder->stream->is_observer)
+            hear_programs_first(ingest, decoder->stream->process);
+        if (connection->client)
+            client_end(connection->client, &decoder->ending);
     }
 }
 
@@ -308,13 +339,9 @@ void ingest_listen_anew(struct ingest *ingest)
 
 void ingest_stop(struct ingest *ingest)
 {
-    /* Draining one can close any. */
-    struct connection **open = alloc_zeroed(ingest->connections.count + 1, sizeof(void *));
-    size_t count = 0;
-    for (struct connection *each = ingest->connections.open; each; each = each->next)
-        open[count++] = each;
-    for (size_t i = 0; i < count; i++)
-        connection_drain(open[i]);
+    struct connection **open = connections_list(&ingest->connections);
+    for (struct connection **each = open; *each; each++)
+        connection_drain(*each);
     free(open);
     clients_scan(&ingest->clients, clock_now_ns(), true);
     for (struct job *job = ingest->model->running; job; job = job->next)
