@@ -219,6 +219,18 @@ def test_in_a_script_ctrl_c_ends_command_and_script(terminal, daemon):
     assert terminal.status(CTRL_C) == 128 + signal.SIGINT
 
 
+@pytest.mark.parametrize("wrapper", ["", "timeout 60", "$WORKLOAD own-group"])
+def test_a_command_that_suspends_its_group_gives_the_terminal_back(terminal, wrapper):
+    """As nano does, and a shell's `suspend`."""
+    pid = terminal.start(
+        f"$RUN {wrapper} sh -c 'echo pid=$$.; while read a; do kill -STOP 0; done'")
+    for _ in range(2):
+        assert terminal.status("\n") == 128 + signal.SIGSTOP
+        terminal.type("fg\n")
+        await_state("S", pid)
+    assert terminal.status("\x04") == 0
+
+
 def test_a_shell_as_the_command(terminal):
     assert terminal.status("PS1='status=$?.' $RUN bash --norc --noediting\n") == 0
     terminal.start(ECHO)

@@ -78,6 +78,12 @@ bool bridge_resume(const struct bridge *bridge, int number)
     return bridge->group && resume(bridge, true, number);
 }
 
+bool bridge_is_suspended(const struct bridge *bridge)
+{
+    return bridge->terminal >= 0 && tcgetpgrp(bridge->terminal) == bridge->group &&
+           witness_is_stopped(&bridge->far);
+}
+
 static void share(struct bridge *bridge, struct witness *witness, bool waits)
 {
     witness_listen(witness, waits);

@@ -33,6 +33,10 @@ void bridge_send(const struct bridge *bridge, int number);
 /* Continues the command, if this signal has stopped it for a terminal that the job has. */
 bool bridge_resume(const struct bridge *bridge, int number);
 
+/* Whether SIGSTOP has reached all of the command's own group while that has the terminal, as when
+ * an editor or a shell suspends itself. No key would get through then. */
+bool bridge_is_suspended(const struct bridge *bridge);
+
 /* Leaves the terminal to the rest of a pipeline, and ends the witnesses. */
 void bridge_close(struct bridge *bridge);
 

@@ -166,6 +166,8 @@ static int find_stop(const struct relay *relay)
 /* The shell learns that the job has stopped only from this program. */
 static void follow_stop(struct relay *relay)
 {
+    if (bridge_is_suspended(&relay->bridge))
+        relay->stop_request = SIGSTOP;
     int number = find_stop(relay);
     if (!number)
         return;

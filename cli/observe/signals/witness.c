@@ -85,10 +85,16 @@ void witness_start(struct witness *witness, char **command, struct witness *part
         *witness = (struct witness){.pid = pid, .socket = ends[0]};
 }
 
-static void ask(const struct witness *witness)
+bool witness_is_stopped(const struct witness *witness)
 {
     siginfo_t stopped = {0};
-    if (waitid(P_PID, (id_t)witness->pid, &stopped, WSTOPPED | WNOHANG) == 0 && stopped.si_pid)
+    return waitid(P_PID, (id_t)witness->pid, &stopped, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+           stopped.si_pid;
+}
+
+static void ask(const struct witness *witness)
+{
+    if (witness_is_stopped(witness))
         kill(witness->pid, SIGCONT);
     send(witness->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }

@@ -25,6 +25,9 @@ void witness_start(struct witness *witness, char **command, struct witness *part
 /* Takes in its news. With `waits`, that is all it has got up to now, even on a busy machine. */
 void witness_listen(struct witness *witness, bool waits);
 
+/* SIGSTOP is the one signal that it survives and cannot report. */
+bool witness_is_stopped(const struct witness *witness);
+
 void witness_stop(struct witness *witness);
 
 #endif
