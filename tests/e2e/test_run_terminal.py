@@ -169,6 +169,12 @@ def test_ctrl_c_reaches_a_filter_before_its_input_ends(terminal, wrapper):
     await_state("Z", *pids)
 
 
+def test_what_timeout_starts_has_the_terminal_at_once(terminal):
+    """top gives up if it has not."""
+    for _ in range(5):
+        assert terminal.status("$RUN timeout 60 sh -c 'trap \"\" TTIN; read a'\nword\n") == 0
+
+
 def test_a_command_that_does_not_use_the_terminal_is_in_the_foreground(terminal):
     pid = terminal.start(f"$RUN timeout 60 {IDLE}")
     wait_for(lambda: os.tcgetpgrp(terminal.master) == os.getpgid(pid))

@@ -1,6 +1,7 @@
 #include "cli/observe/signals/bridge.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/numbers.h"
@@ -9,6 +10,11 @@ void bridge_open(struct bridge *bridge, const struct child *child)
 {
     *bridge = (struct bridge){.terminal = -1, .is_piped = child->is_piped};
     witness_start(&bridge->near, child->command, NULL, 0);
+    /* timeout will make its group, and what it starts may not get over a moment without the
+     * terminal. In this program's place it would lead a group from the start. */
+    if (getpgrp() == getpid() && strcmp(basename(child->command[0]), "timeout") == 0)
+        setpgid(child->pid, child->pid);
+    bridge_extend(bridge, child);
 }
 
 static bool is_in_foreground(const struct bridge *bridge)

@@ -18,6 +18,7 @@ struct bridge {
     int terminal; /* -1: none to share */
 };
 
+/* Before the child is released. */
 void bridge_open(struct bridge *bridge, const struct child *child);
 
 /* Looks whether the command has made its group, which Linux does not announce. True the one time

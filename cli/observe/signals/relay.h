@@ -18,7 +18,7 @@ struct relay {
     bool caller_interrupted; /* a SIGINT came that has most likely reached the caller too */
 };
 
-/* Starts one more child of this program. The pid of any later one is added to `strangers`. */
+/* Starts children of this program. The pid of any later one is added to `strangers`. */
 void relay_open(struct relay *relay, const struct child *child, struct pids *strangers);
 
 /* Passes signals on, and stops this program if the command has stopped. Returns when to call it
