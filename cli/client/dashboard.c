@@ -46,6 +46,18 @@ static int ask_for_token(struct api *api, char token[TOKEN_BYTES])
     return error == -ENOENT ? 0 : error;
 }
 
+/* A daemon that listens on every address has none of its own to give. */
+static void name_host(char address[DASHBOARD_ADDRESS_BYTES])
+{
+    char *any = strstr(address, "//0.0.0.0:");
+    any = any ? any : strstr(address, "//[::]:");
+    char host[HOST_NAME_MAX + 1] = "", port[sizeof ":65535"];
+    if (!any || gethostname(host, sizeof host - 1) != 0)
+        return;
+    snprintf(port, sizeof port, "%s", strrchr(any, ':'));
+    snprintf(any, (size_t)(address + API_BASE_BYTES - any), "//%s%s", host, port);
+}
+
 int dashboard_address(struct api *api, const char *job, char address[DASHBOARD_ADDRESS_BYTES])
 {
     _Static_assert(API_BASE_BYTES + 3 * TOKEN_BYTES + 64 < DASHBOARD_ADDRESS_BYTES, "it all fits");
@@ -58,6 +70,8 @@ int dashboard_address(struct api *api, const char *job, char address[DASHBOARD_A
     cJSON_Delete(status);
     if (!address[0])
         return fail(api->error, -EPROTO, "the daemon does not say where its dashboard is");
+    if (api->socket[0])
+        name_host(address);
     char token[TOKEN_BYTES];
     memcpy(token, api->token, sizeof token);
     if (api->socket[0] && (error = ask_for_token(api, token)))

@@ -99,6 +99,12 @@ def test_the_token_comes_from_the_daemon_and_not_its_file(unstarted):
     assert prose(daemon, "url") == f"{daemon.url}/?token={TOKEN}"
 
 
+def test_a_daemon_on_every_address_is_given_by_the_host_s_name(unstarted):
+    daemon = unstarted.spawn(unstarted.program, "--listen", "0.0.0.0:0", *token_flags(unstarted))
+    port = daemon.read_line().rpartition(":")[2]
+    assert prose(unstarted, "url") == f"http://{os.uname().nodename}:{port}/?token={TOKEN}"
+
+
 def test_the_released_daemon_s_token_is_still_found(unstarted):
     unstarted.program = old_release.programs() / "millimond"
     daemon = unstarted.start(*token_flags(unstarted))
