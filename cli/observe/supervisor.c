@@ -1,6 +1,7 @@
 #include "cli/observe/supervisor.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -8,7 +9,7 @@
 
 enum {
     CHECK_MS = 1000,
-    /* For a person to restart a daemon of their own, or a daemon to mend its socket. */
+    /* For a person or another job to restart the daemon, or a daemon to mend its socket. */
     GRACE_MS = 2000,
     RETRY_LEAST_MS = 50,
     RETRY_MOST_MS = 30000,
@@ -40,6 +41,14 @@ static bool may_restart(struct supervisor *supervisor)
     return supervisor->note.history[0] && (supervisor->note.is_on_demand || supervisor->keeps);
 }
 
+/* It would pass its ulimit -v on, so a job that has none should be first. */
+static bool is_unfit_to_restart(const struct supervisor *supervisor)
+{
+    struct rlimit room;
+    return !supervisor->address.is_spare && getrlimit(RLIMIT_AS, &room) == 0 &&
+           room.rlim_max != RLIM_INFINITY;
+}
+
 bool supervisor_check(struct supervisor *supervisor, struct uplink *uplink, struct tree *tree,
                       int64_t now_ns)
 {
@@ -55,8 +64,10 @@ bool supervisor_check(struct supervisor *supervisor, struct uplink *uplink, stru
     }
     if (!supervisor->missing_since_ns)
         supervisor->missing_since_ns = now_ns;
-    if (!may_restart(supervisor) || ((is_connected || !supervisor->note.is_on_demand) &&
-                                     now_ns - supervisor->missing_since_ns < GRACE_MS * NS_PER_MS))
+    if (!may_restart(supervisor))
+        return false;
+    if ((is_connected || !supervisor->note.is_on_demand || is_unfit_to_restart(supervisor)) &&
+        now_ns - supervisor->missing_since_ns < GRACE_MS * NS_PER_MS)
         return false;
     int error = daemon_restart(&supervisor->address, supervisor->note.history, 0);
     tree_disown(tree, supervisor->address.started);

@@ -336,6 +336,19 @@ def test_a_ranks_hard_limit_gets_a_daemon_that_serves_no_other_job(place):
     assert jobs(place.folder / "out")[0]["job"]["exit_code"] == 0
 
 
+def test_a_job_with_a_hard_limit_lets_others_restart_the_daemon_first(place):
+    prose(place, "url")
+    script = 'ulimit -v 1000000000000; exec "$0" run --quiet sh -c "echo; read line"'
+    run = place.spawn("/bin/sh", "-c", script, PROGRAM)
+    run.read_line()
+    first, killed_s = listener(place.socket), time.monotonic()
+    os.kill(first, signal.SIGKILL)
+    wait_for(lambda: listener(place.socket, absent=first) != first)
+    assert time.monotonic() - killed_s >= 2
+    run.write_line("")
+    assert run.wait() == 0
+
+
 def test_what_the_last_commit_stored_is_acknowledged(daemon):
     client = daemon.connect(wire.hello())
     client.flush()
