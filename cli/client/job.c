@@ -104,6 +104,12 @@ const char *job_last_phase(const cJSON *document, const cJSON *process)
     return last ? json_string(last, "name") : NULL;
 }
 
+const char *job_explain_loss(const cJSON *report, const cJSON *loss)
+{
+    return json_string(cJSON_GetObjectItemCaseSensitive(json_at(report, "notices"), loss->string),
+                       "");
+}
+
 const char *job_explain_ending(const cJSON *report)
 {
     const cJSON *finding = NULL;

@@ -37,6 +37,9 @@ double job_until_ms(const cJSON *document);
 /* The name of the phase that a process was in last, or NULL. */
 const char *job_last_phase(const cJSON *document, const cJSON *process);
 
+/* What the job lacks, for an item of its report's `losses`. */
+const char *job_explain_loss(const cJSON *report, const cJSON *loss);
+
 /* The notice `watch`, from a watch that was ended before its process was. */
 #define JOB_WATCH_STOPPED "stopped while the job still ran"
 

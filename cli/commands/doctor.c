@@ -45,6 +45,8 @@ static const struct advice {
     {"frames_dropped", "A program outran the daemon, or ran while it was away. Keep the daemon "
                        "running, or record fewer events with MILLIMON_SAMPLING."},
     {"events_dropped", "Keep the daemon running, or record fewer events with MILLIMON_SAMPLING."},
+    {"history_lost", "Keep the state folder where the next daemon finds it."},
+    {"missing_threads", "A program was killed while the daemon was held up."},
     {"frames_cut", "A client died while sending. That is harmless after a kill."},
     {"frames_unknown", "A client is newer than the daemon: upgrade millimond."},
     {"versions_refused", "A client is newer than the daemon: upgrade millimond."},

@@ -32,13 +32,24 @@ static void print_title(FILE *out, const cJSON *report)
                  json_digits(report, "skipped_files").text);
 }
 
+/* It comes first, since every figure below must be read in its light. */
+static void print_losses(FILE *out, const cJSON *report)
+{
+    if (json_count(report, "losses") > 0)
+        fputs("\nWhat is missing?\n", out);
+    const cJSON *loss = NULL;
+    cJSON_ArrayForEach (loss, json_at(report, "losses"))
+        page_paragraph(out, "  - ", "%s", job_explain_loss(report, loss));
+}
+
+/* Of a job that the first release recorded, which has no losses. */
 static double dropped_events(const cJSON *report)
 {
     double dropped = 0;
     const cJSON *process = NULL;
     cJSON_ArrayForEach (process, json_at(report, "processes"))
         dropped += fmax(0, json_number(process, "events.dropped"));
-    return dropped;
+    return json_at(report, "losses.events_dropped") ? 0 : dropped;
 }
 
 static void print_notice(FILE *out, const char *topic, const char *message)
@@ -62,11 +73,13 @@ static void print_notes(FILE *out, const cJSON *document)
     const cJSON *notices = json_at(document, "report.notices");
     double dropped = dropped_events(json_at(document, "report"));
     double errors = json_number(document, "regions.errors");
-    if (cJSON_GetArraySize(notices) > 0 || dropped > 0 || errors > 0)
+    const cJSON *losses = json_at(document, "report.losses");
+    if (cJSON_GetArraySize(notices) > cJSON_GetArraySize(losses) || dropped > 0 || errors > 0)
         fputs("\nHow was this measured?\n", out);
     const cJSON *notice = NULL;
     cJSON_ArrayForEach (notice, notices)
-        print_notice(out, notice->string ? notice->string : "note", json_string(notice, ""));
+        if (!cJSON_GetObjectItemCaseSensitive(losses, notice->string))
+            print_notice(out, notice->string ? notice->string : "note", json_string(notice, ""));
     if (dropped > 0)
         page_paragraph(out, "  - ", "events lost on the way to the daemon: %s",
                        format_count(dropped).text);
@@ -80,6 +93,7 @@ void report_print(FILE *out, const cJSON *document)
 {
     const cJSON *job = json_at(document, "report.job");
     print_title(out, json_at(document, "report"));
+    print_losses(out, json_at(document, "report"));
     fputs("\nHow did it end?\n", out);
     report_ending(out, document);
     fputs("\nWhere did time and memory go?\n", out);

@@ -18,7 +18,6 @@
 #include "common/alloc.h"
 #include "common/budget.h"
 #include "common/clock.h"
-#include "daemon/model/jobs/diagnostics.h"
 #include "proto/sender/identity.h"
 
 #define EARLIER_SUFFIX ".earlier"
@@ -148,17 +147,17 @@ static char *fetch(struct saver *saver)
 /* What another history had of the job is worth keeping, but must not be added to this one. */
 static void note_loss(struct saver *saver, const char *reply)
 {
-    bool may_have = strstr(reply, NOTICE_HISTORY_LOST) || strstr(reply, NOTICE_FRAMES_LOST);
+    bool may_have = strstr(reply, "frames_dropped"); /* a lost history comes with that */
     cJSON *document = may_have && !saver->loss[0] ? json_parse(reply, strlen(reply)) : NULL;
-    const char *history = json_string(document, "report.notices." NOTICE_HISTORY_LOST);
-    const char *frames = json_string(document, "report.notices." NOTICE_FRAMES_LOST);
+    const char *history = json_string(document, "report.notices.history_lost");
+    const char *frames = json_string(document, "report.notices.frames_dropped");
     struct file_path path = file_path(saver), earlier = path;
     memcpy(earlier.text + strlen(earlier.text), EARLIER_SUFFIX, sizeof EARLIER_SUFFIX);
     bool has_earlier =
         history[0] && (access(earlier.text, F_OK) == 0 || rename(path.text, earlier.text) == 0);
     if (document)
         snprintf(saver->loss, sizeof saver->loss, "%s%s%.255s", history[0] ? history : frames,
-                 has_earlier ? ". What was kept of that part is in " : "",
+                 has_earlier ? " What was kept of that part is in " : "",
                  has_earlier ? basename(earlier.text) : "");
     cJSON_Delete(document);
 }

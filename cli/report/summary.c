@@ -88,6 +88,10 @@ static void print_warnings(struct bytes *out, const cJSON *report)
     if (json_at(cgroup, "limit_in_s"))
         append_format(out, "millimon: at this rate memory reaches the limit in about %s\n",
                       format_seconds(json_number(cgroup, "limit_in_s")).text);
+    const cJSON *loss = NULL;
+    cJSON_ArrayForEach (loss, json_at(report, "losses"))
+        append_format(out, "millimon: %s\n",
+                      text_safe(job_explain_loss(report, loss), SENTENCE_COLUMNS).text);
 }
 
 static void print_first_killed(struct bytes *out, const cJSON *report)

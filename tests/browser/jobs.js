@@ -39,6 +39,13 @@ export async function aStoppedWatchIsNoDeath(scene) {
   await shows(page, "#jobs .state.idle", "Unwatched");
 }
 
+export async function aLossIsToldAtTheTop(scene) {
+  const puppet = await scene.puppet();
+  for (let i = 0; i < 34; i++) await puppet.call("stat", `stat ${i}`, i);
+  const page = await scene.open();
+  await shows(page, "#outcome", /Incomplete\. .* that the library refused: 2\./);
+}
+
 export async function theTimeLimitIsNamed(scene) {
   const end = Math.floor(Date.now() / 1000);
   const run = scene.spawn("millimon", ["run", "--quiet", "sleep", 60],

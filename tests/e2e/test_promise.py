@@ -67,7 +67,7 @@ class Job:
 
     def finish_whole(self):
         job = self.finish()
-        assert not {"history_lost", "frames_lost"} & set(job["notices"])
+        assert not {"history_lost", "frames_dropped"} & set(job["notices"])
         assert max(filter(None, job["usage"]["rss_kb"])) > 64 << 10
         return job
 

@@ -23,7 +23,7 @@ def test_a_thread_is_recorded_again_after_a_jump_out_of_the_library(daemon, call
     events = report["processes"][0]["events"]
     assert events["last"] == 2**32 - 1 and events["count"] > 100
     # A phase holds signals back for all that matters of it, so it may lose nothing.
-    assert calls == "phases" or "dropped_calls" in report["notices"]
+    assert calls == "phases" or "calls_refused" in report["notices"]
 
 
 @pytest.mark.parametrize("calls", CALLS)

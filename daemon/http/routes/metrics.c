@@ -147,6 +147,11 @@ static void append_single(struct bytes *out, const char *name, const char *help,
     append_format(out, "millimon_%s %" PRIu64 "\n", name, value);
 }
 
+static void append_loss(struct bytes *out, const char *kind, uint64_t count)
+{
+    append_format(out, "millimon_losses_total{kind=\"%s\"} %.15g\n", kind, (double)count);
+}
+
 static void append_daemon(struct bytes *out, const struct question *question, size_t omitted)
 {
     const struct counters *counters = &question->model->counters;
@@ -158,9 +163,10 @@ static void append_daemon(struct bytes *out, const struct question *question, si
     append_single(out, "jobs_omitted", "Jobs left out of this page by its limit", omitted);
     append_heading(out, "losses_total",
                    "What the daemon refused or lost, by the counters of /status");
-#define APPEND_COUNTER(name, meaning)                                                              \
-    append_format(out, "millimon_losses_total{kind=\"" #name "\"} %.15g\n", (double)counters->name);
-    COUNTERS(APPEND_COUNTER)
+    for (enum loss kind = 0; kind < LOSS_KINDS; kind++)
+        append_loss(out, loss_kinds[kind].name, counters->losses[kind]);
+#define APPEND_COUNTER(name, counted) append_loss(out, #name, counters->name);
+    COUNTERS(COUNTER_SKIP, APPEND_COUNTER)
 }
 
 /* A page that is too long holds fewer jobs. A refusal would let one user's labels hide them all. */

@@ -1,5 +1,7 @@
 /* /report */
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "daemon/http/routes/fields.h"
@@ -291,6 +293,28 @@ static cJSON *verdicts_json(const struct verdicts *verdicts)
     return object;
 }
 
+/* Sets losses, and notices, in which each loss has its sentences. */
+static void set_notices(cJSON *object, const struct job *job)
+{
+    cJSON *losses = json_set(object, "losses", json_object());
+    cJSON *notices = json_set(object, "notices", json_object());
+    for (enum loss kind = 0; kind < LOSS_KINDS; kind++) {
+        const struct loss_kind *words = &loss_kinds[kind];
+        uint64_t count = job->losses.count[kind];
+        if (count == 0)
+            continue;
+        char text[FRAME_MAX_TEXT_BYTES];
+        snprintf(text, sizeof text, "%s: %" PRIu64 ". %s", words->counted, count, words->lack);
+        json_set(losses, words->name, json_unsigned(count));
+        json_set(notices, words->name, json_text(text));
+    }
+    for (size_t i = 0; i < job->diagnostics.count; i++) {
+        const struct diagnostic *notice = &job->diagnostics.list[i];
+        if (!cJSON_GetObjectItemCaseSensitive(losses, notice->topic))
+            json_set_copy(notices, notice->topic, json_text(notice->message));
+    }
+}
+
 int answer_report(const struct question *question, struct reply *reply)
 {
     struct job *job = question->job;
@@ -317,10 +341,7 @@ int answer_report(const struct question *question, struct reply *reply)
     json_set(object, "source", json_text(source_names[overview->source]));
     json_set(object, "busy_s", json_measured_seconds(overview->busy_ns));
     json_set(object, "imbalance", imbalance_json(&overview->balance));
-    cJSON *notices = json_set(object, "notices", json_object());
-    for (size_t i = 0; i < job->diagnostics.count; i++)
-        json_set_copy(notices, job->diagnostics.list[i].topic,
-                      json_text(job->diagnostics.list[i].message));
+    set_notices(object, job);
     json_set(object, "leak_from", json_unsigned(query->leak_from));
     json_set(object, "processes", json_list_finish(&reply->body));
     if (job->node_count > 0)

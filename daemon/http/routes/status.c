@@ -48,8 +48,10 @@ static cJSON *limits_json(const struct limits *limits)
 static cJSON *counters_json(const struct counters *counters)
 {
     cJSON *object = json_object();
-#define SET_COUNTER(name, meaning) json_set(object, #name, json_unsigned(counters->name));
-    COUNTERS(SET_COUNTER)
+    for (enum loss kind = 0; kind < LOSS_KINDS; kind++)
+        json_set(object, loss_kinds[kind].name, json_unsigned(counters->losses[kind]));
+#define SET_COUNTER(name, counted) json_set(object, #name, json_unsigned(counters->name));
+    COUNTERS(COUNTER_SKIP, SET_COUNTER)
     return object;
 }
 
@@ -66,6 +68,9 @@ int answer_status(const struct question *question, struct reply *reply)
     json_set(object, "store", store_json(question->store));
     json_set(object, "limits", limits_json(&model->limits));
     json_set(object, "counters", counters_json(&model->counters));
+    cJSON *of_jobs = json_set(object, "job_counters", json_array());
+    for (enum loss kind = 0; kind < LOSS_KINDS; kind++)
+        json_push(of_jobs, json_text(loss_kinds[kind].name));
     return reply_json(reply, object);
 }
 

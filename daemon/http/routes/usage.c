@@ -76,7 +76,7 @@ static void list_open_phases(const struct question *question, const struct job *
         if (!phases->open || !question_covers(question, process))
             continue;
         bool running = process->life.state == STATE_RUNNING;
-        cJSON *object = named_json(node, phases->list[phases->current].name, process->pid);
+        cJSON *object = named_json(node, phases_open_name(phases), process->pid);
         json_set(object, "start_ms", json_signed(phases->start.time_ns / NS_PER_MS));
         json_set(object, "end_ms", running ? json_null() : json_signed(process->life.end_ms));
         json_list_push(list, object);

@@ -67,7 +67,7 @@ void boards_record_busy(struct boards *boards);
 int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t at_ns);
 
 /* Applies definitions, and journal frames, that the socket has not delivered. The journal is read
- * when a stream closes, so regions that are missing after that get a notice. */
+ * when a stream closes, so regions that are missing after that count as lost. */
 int boards_read_definitions(struct boards *boards, int64_t now_ms);
 int boards_read_journal(struct boards *boards, int64_t now_ms);
 

@@ -174,7 +174,7 @@ static int read_lane(struct binner *binner)
             return 0; /* nothing that is left reaches back to the time asked for */
         if (until_ms > binner->through_ms) {
             take_evenly(binner, &copies[next - first], until_ms);
-            binner->stream->model->counters.boards_overrun++;
+            job_lose(binner->stream->process->job, LOSS_boards_overrun, 1);
         }
     }
     for (; next < count; next++) {

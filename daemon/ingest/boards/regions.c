@@ -64,7 +64,8 @@ static void add_totals(struct sums *sums, const struct board_group *group, size_
 static void add_share(struct sums *sums, struct region *kept, const struct board_region *region)
 {
     if (sums->shares >= STREAM_MAX_SHARES) {
-        sums->boards->stream->model->counters.shares_refused += region_refuse_share(kept);
+        job_lose(sums->boards->stream->process->job, LOSS_shares_refused,
+                 region_refuse_share(kept));
         return;
     }
     sums->shares++;
@@ -259,11 +260,8 @@ static void read_counters(const struct shared_header *header, struct stream *str
     process->events.skipped +=
         catch_up(stream, &stream->skipped_events, LOAD(header->skipped_events));
     catch_up(stream, &process->events.highest, LOAD(header->skipped_highest));
-    uint64_t refused = catch_up(stream, &stream->refused, LOAD(header->refused));
-    process->job->model->counters.calls_refused += refused;
-    if (refused)
-        model_set_notice(stream->process->job, "dropped_calls",
-                         "the library dropped some calls, which met a limit or a signal handler");
+    job_lose(process->job, LOSS_calls_refused,
+             catch_up(stream, &stream->refused, LOAD(header->refused)));
     process->job->forked |= LOAD(header->forked) != 0;
 }
 
@@ -289,9 +287,7 @@ int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t
     }
     if (status == 0 && depth == REFRESH_HISTOGRAMS)
         status = read_histograms(&sums);
-    if (sums.incomplete && boards->last_read)
-        model_set_notice(stream->process->job, "missing_threads",
-                         "some threads' regions are missing: their shared memory never arrived");
+    job_lose(stream->process->job, LOSS_missing_threads, sums.incomplete && boards->last_read);
     free(sums.totals);
     return status;
 }

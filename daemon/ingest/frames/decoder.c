@@ -25,6 +25,10 @@ static int decode_hello(struct decoder *decoder, const struct frame *frame)
             who.identity.header.size != sizeof who.identity)
             return refuse(decoder, EPROTO, "a HELLO with flag 9 needs an IDENTITY right after it");
     }
+    if (decoder->is_excess) {
+        model_refuse(decoder->model, &who, LOSS_connections_refused, frame->now_ms);
+        return refuse(decoder, EUSERS, TOO_MANY_CONNECTIONS);
+    }
     int status = model_join(decoder->model, &who, frame->now_ms, &decoder->stream);
     if (status == -ESRCH)
         return refuse(decoder, EPERM, "the process of this stream has ended");
@@ -138,7 +142,7 @@ static int decode_frame(struct decoder *decoder, const struct frame_header *head
 {
     const struct kind *kind = kind_of(header->type);
     if (!kind) {
-        decoder->model->counters.frames_unknown++;
+        decoder_lose(decoder, LOSS_frames_unknown, 1);
         return 0;
     }
     if (header->size < kind->fixed_size || header->size - kind->fixed_size > kind->most_rest)
@@ -185,7 +189,7 @@ static int decode_part(struct decoder *decoder, const struct frame_header *heade
 {
     if (!kind_of(header->type) &&
         (header->type < FRAME_BENCHMARK || header->type > FRAME_VARIANT)) {
-        decoder->model->counters.frames_unknown++;
+        decoder_lose(decoder, LOSS_frames_unknown, 1);
         return 0;
     }
     struct reader in = decoder->part = reader_of(data, header->size);
@@ -203,7 +207,8 @@ static int decode_once(struct decoder *decoder, const struct frame_header *heade
             return decode_part(decoder, header, data);
         int status = check_greeting(decoder, header, data);
         if (status == 0 && header->type == FRAME_BENCHMARK)
-            return decode_part(decoder, header, data);
+            return decoder->is_excess ? refuse(decoder, EUSERS, TOO_MANY_CONNECTIONS)
+                                      : decode_part(decoder, header, data);
         return status < 0 ? status : decode_frame(decoder, header, data, NULL, now_ms);
     }
     if (!stream)

@@ -18,11 +18,15 @@ enum decoded {
     DECODED_PART,    /* of a benchmark result; see `part` */
 };
 
+#define TOO_MANY_CONNECTIONS                                                                       \
+    "too many connections; see --max-processes and --max-processes-per-user"
+
 struct decoder {
     struct model *model;
     uint32_t uid, peer_pid;
     const char *user;
 
+    bool is_excess; /* past the limit on connections, and read only to learn its job */
     bool greeted;
     struct stream *stream; /* its owner clears it when the process ends; then only flushes count */
     uint64_t sequence;     /* of the next numbered frame in this input */
@@ -69,6 +73,9 @@ struct frame {
     int64_t now_ms;
     struct process *subject; /* set inside FRAME_ABOUT; otherwise it is about the stream's own */
 };
+
+/* Counts a loss, for the stream's job if there is one. */
+void decoder_lose(const struct decoder *decoder, enum loss kind, uint64_t count);
 
 /* Sets the decoder's error, counts it, and returns -code. */
 int refuse(struct decoder *decoder, int code, const char *format, ...)

@@ -289,7 +289,7 @@ static void record_stack(struct job *job, const struct calltree_stack *stack)
     size_t cost = tree->cost + tree->weight_cost;
     struct calltree_limits limits = {job->model->limits.profile_nodes,
                                      cost + model_spare_names(job)};
-    job->model->counters.samples_truncated += calltree_record(tree, stack, limits);
+    job_lose(job, LOSS_samples_truncated, calltree_record(tree, stack, limits));
     size_t new_cost = tree->cost + tree->weight_cost;
     if (new_cost > cost)
         model_take_names(job, new_cost - cost);

@@ -35,7 +35,7 @@ static bool check(struct client *client, int status)
         return true;
     client->boards_invalid = true;
     client->stream->sources &= ~HELLO_SENDS_REGIONS;
-    client->set->model->counters.boards_invalid++;
+    job_lose(client->stream->process->job, LOSS_boards_invalid, 1);
     if (client->connection)
         connection_refuse(client->connection, EPROTO, cause);
     else

@@ -21,6 +21,9 @@ enum {
     READS_PER_DRAIN = 256,
     /* Of the pool's four threads, so that a directory server that hangs leaves one to the store. */
     MAX_LOOKUPS = 3,
+    /* So many past the limits are kept until their HELLO, which tells whose job will lack them. */
+    MAX_EXCESS = 256,
+    EXCESS_PATIENCE_MS = 1000,
 };
 
 static void send_error(int fd, int code, const char *cause)
@@ -53,6 +56,16 @@ static void stop_awaiting(struct connection *connection)
     connection->prev_flushing = NULL;
 }
 
+static void count_connection(struct connection *connection, int change)
+{
+    if (connection->decoder.is_excess) {
+        connection->set->excess_count += (size_t)change;
+    } else {
+        connection->set->count += (size_t)change;
+        connection->user->connections += (size_t)change;
+    }
+}
+
 void connection_close(struct connection *connection)
 {
     struct connections *set = connection->set;
@@ -66,15 +79,15 @@ void connection_close(struct connection *connection)
         close(connection->fds[--connection->fd_count]);
     DL_DELETE(set->open, connection);
     LL_PREPEND(set->closed, connection);
-    set->count--;
-    connection->user->connections--;
+    count_connection(connection, -1);
     set->on_close(connection);
 }
 
 void connection_refuse(struct connection *connection, int code, const char *cause)
 {
-    log_line(LOG_WARNING, "refused pid %u of %s: %s", connection->decoder.peer_pid,
-             connection->user->name, cause);
+    if (!connection->decoder.is_excess) /* those come back several times a second */
+        log_line(LOG_WARNING, "refused pid %u of %s: %s", connection->decoder.peer_pid,
+                 connection->user->name, cause);
     send_error(connection->fd, code, cause);
     connection_close(connection);
 }
@@ -142,10 +155,14 @@ static enum outcome read_once(struct connection *connection)
     /* A peer that closed with replies unread gives one reset, and then the rest of its data. */
     if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
         return errno == EAGAIN ? READ_NOTHING : READ_MUCH;
-    struct counters *counters = &connection->set->model->counters;
+    struct model *model = connection->set->model;
     if (size <= 0 || !keep_descriptors(connection, &message)) {
-        counters->frames_cut += size <= 0 && held > 0;
-        counters->connections_refused += size > 0;
+        if (connection->has_journal)
+            model_lose(model, NULL, LOSS_frames_cut, size <= 0 && held > 0);
+        else
+            decoder_lose(&connection->decoder, LOSS_frames_cut, size <= 0 && held > 0);
+        /* The client sends it all again, and a segment that never comes is missed then. */
+        model_lose(model, NULL, LOSS_connections_refused, size > 0);
         connection_close(connection);
         return READ_NOTHING;
     }
@@ -198,7 +215,7 @@ static void start_reading(struct connection *connection)
     connection->decoder.user = connection->user->name;
     struct epoll_event event = {EPOLLIN, {.ptr = connection}};
     if (epoll_ctl(connection->set->epoll_fd, EPOLL_CTL_ADD, connection->fd, &event) != 0) {
-        connection->set->model->counters.connections_refused++;
+        model_lose(connection->set->model, NULL, LOSS_connections_refused, 1);
         connection_refuse(connection, EUSERS, "the kernel cannot watch another connection");
     }
 }
@@ -260,11 +277,11 @@ void connections_add(struct connections *set, int fd)
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     struct model *model = set->model;
     struct user *user = connections_user(set, peer.uid);
-    if (set->count >= model->limits.processes ||
-        user->connections >= model->limits.processes_per_user) {
-        model->counters.connections_refused++;
-        send_error(fd, EUSERS,
-                   "too many connections; see --max-processes and --max-processes-per-user");
+    bool is_excess = set->count >= model->limits.processes ||
+                     user->connections >= model->limits.processes_per_user;
+    model_lose(model, NULL, LOSS_connections_refused, is_excess);
+    if (is_excess && set->excess_count >= MAX_EXCESS) {
+        send_error(fd, EUSERS, TOO_MANY_CONNECTIONS);
         close(fd);
         return;
     }
@@ -272,13 +289,25 @@ void connections_add(struct connections *set, int fd)
     connection->set = set;
     connection->user = user;
     connection->fd = fd;
-    connection->decoder =
-        (struct decoder){.model = model, .uid = peer.uid, .peer_pid = (uint32_t)peer.pid};
+    connection->decoder = (struct decoder){
+        .model = model, .uid = peer.uid, .peer_pid = (uint32_t)peer.pid, .is_excess = is_excess};
+    connection->accepted_ms = uv_now(set->loop);
     DL_APPEND(set->open, connection);
-    set->count++;
-    user->connections++;
+    count_connection(connection, 1);
     if (user->name)
         start_reading(connection);
+}
+
+void connections_expire(struct connections *set)
+{
+    for (struct connection *each = set->open, *next; each && set->excess_count > 0; each = next) {
+        next = each->next;
+        if (!each->decoder.is_excess || uv_now(set->loop) - each->accepted_ms < EXCESS_PATIENCE_MS)
+            continue;
+        connection_drain(each);
+        if (each->fd >= 0)
+            connection_refuse(each, EUSERS, TOO_MANY_CONNECTIONS);
+    }
 }
 
 void connection_await_commit(struct connection *connection)
@@ -334,7 +363,8 @@ static void note_stored(struct connection *connection)
 
 struct connection **connections_list(const struct connections *set)
 {
-    struct connection **list = alloc_zeroed(set->count + 1, sizeof(struct connection *));
+    struct connection **list =
+        alloc_zeroed(set->count + set->excess_count + 1, sizeof(struct connection *));
     size_t count = 0;
     for (struct connection *connection = set->open; connection; connection = connection->next)
         list[count++] = connection;

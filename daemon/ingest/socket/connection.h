@@ -39,6 +39,8 @@ struct connection {
     struct upload *upload; /* a benchmark result on its way; then there is no client */
     int fd;                /* -1 once closed */
     bool reading;
+    bool has_journal;     /* in shared memory, which holds whatever the socket cuts short */
+    uint64_t accepted_ms; /* by the loop's clock */
     struct decoder decoder;
     struct bytes partial;        /* the start of a frame */
     int fds[CONNECTION_MAX_FDS]; /* received, and waiting for their SEGMENT frames */
@@ -61,7 +63,7 @@ struct connections {
     struct user *users; /* by uid */
     size_t lookups;     /* under way */
     struct connection *open;
-    size_t count;
+    size_t count, excess_count;  /* within the limits, and past them */
     struct connection *closed;   /* callers may still hold them */
     struct connection *flushing; /* those that wait for a commit; a list of their own */
     bool commit_is_full;         /* else only they hear of the one under way */
@@ -69,6 +71,8 @@ struct connections {
 
 /* Takes an accepted socket, or refuses it. It is read once its user has a name. */
 void connections_add(struct connections *set, int fd);
+/* Refuses those past the limits that have not said whose they are in time. */
+void connections_expire(struct connections *set);
 /* Finds or adds a user, and has the name looked up. */
 struct user *connections_user(struct connections *set, uint32_t uid);
 /* Frees those that are closed. Call it only straight from the loop. */

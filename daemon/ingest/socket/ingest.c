@@ -44,12 +44,13 @@ static void on_scan(uv_timer_t *timer)
     ingest->clients.is_deaf =
         ingest->connections.lookups > 0 || !uv_is_active((uv_handle_t *)&ingest->listener);
     clients_scan(&ingest->clients, now_ns, stalled);
+    connections_expire(&ingest->connections);
     connections_bury(&ingest->connections);
     advance(ingest, now_ns);
     store_wake(ingest->clients.store, false);
     if (!uv_is_active((uv_handle_t *)&ingest->listener))
         uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
-    if (ingest->clients.count == 0)
+    if (ingest->clients.count == 0 && ingest->connections.excess_count == 0)
         uv_timer_stop(timer);
 }
 
@@ -65,12 +66,14 @@ static void accept_some(struct ingest *ingest, int most)
         int fd = accept4(ingest->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             connections_add(&ingest->connections, fd);
+            if (ingest->connections.excess_count > 0)
+                keep_scanning(ingest);
             continue;
         }
         /* Out of descriptors, the socket stays readable. Clients wait in its queue until the next
          * scan, and lose nothing. */
         if (errno != EAGAIN && errno != ECONNABORTED) {
-            ingest->model->counters.connections_refused++;
+            model_lose(ingest->model, NULL, LOSS_connections_refused, 1);
             uv_poll_stop(&ingest->listener);
             keep_scanning(ingest);
         }
@@ -117,8 +120,9 @@ static void take_segment(struct connection *connection)
         problem = boards_map(&connection->client->boards, connection->decoder.segment, fd);
         close(fd);
     }
+    connection->has_journal |= !problem && connection->decoder.segment == 0;
     if (problem) {
-        connection->set->model->counters.segments_refused++;
+        decoder_lose(&connection->decoder, LOSS_segments_refused, 1);
         connection_refuse(connection, EPROTO, problem);
     }
 }

@@ -4,10 +4,6 @@
 
 #include "daemon/model/part.h"
 
-/* The topics that mean that a job is not whole. */
-#define NOTICE_HISTORY_LOST "history_lost"
-#define NOTICE_FRAMES_LOST "frames_lost"
-
 struct diagnostics {
     struct diagnostic {
         char *topic, *message;

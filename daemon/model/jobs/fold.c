@@ -100,7 +100,7 @@ void fold_oldest_process(struct job *job)
     sum->events.dropped += events->dropped;
     process_touch(sum);
 
-    job->model->counters.processes_folded++;
+    job_lose(job, LOSS_processes_folded, 1);
     bytes_put(&job->removed_processes, victim->index);
     for (size_t i = 0; i < victim->stream_count; i++)
         model_return_names(job,

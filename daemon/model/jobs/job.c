@@ -214,6 +214,7 @@ const struct part_row job_parts[] = {
     {'u', &usage_part, AT(usage)},
     {'a', &annotations_part, AT(annotations)},
     {'d', &diagnostics_part, AT(diagnostics)},
+    {'L', &losses_part, AT(losses)},
     {'g', &(const struct part){.version = 1, .fields = cgroup_fields, .merge = merge_cgroup},
      AT(cgroup)},
     {'q', &job_request_part, AT(request)},

@@ -5,6 +5,7 @@
 #include "daemon/model/calltree/calltree.h"
 #include "daemon/model/jobs/clues.h"
 #include "daemon/model/jobs/diagnostics.h"
+#include "daemon/model/jobs/losses.h"
 #include "daemon/model/jobs/memos.h"
 #include "daemon/model/jobs/overview.h"
 #include "daemon/model/jobs/process.h"
@@ -58,6 +59,7 @@ struct job {
     struct usage usage; /* summed over processes */
     struct annotations annotations;
     struct diagnostics diagnostics;
+    struct losses losses;
     struct cgroup cgroup;
     struct job_request request;
     struct clues clues;

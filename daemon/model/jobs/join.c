@@ -8,6 +8,7 @@
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/fold.h"
 #include "daemon/model/jobs/lifecycle.h"
+#include "daemon/model/jobs/refusals.h"
 #include "daemon/model/jobs/watermark.h"
 
 /* The earliest start that a client can claim. */
@@ -100,7 +101,7 @@ static struct job *find_job(const struct model *model, const struct introduction
 }
 
 static struct job *create_job(struct model *model, const struct introduction *who, bool alone,
-                              int64_t start_ms)
+                              int64_t start_ms, int64_t now_ms)
 {
     struct job *job = job_create(model);
     job->info.id = model->next_job_id++;
@@ -114,6 +115,7 @@ static struct job *create_job(struct model *model, const struct introduction *wh
     if (alone)
         memcpy(job->family, who->hello->family, sizeof job->family);
     model_add_job(job);
+    refusals_claim(job, who->hello->family, now_ms);
     return job;
 }
 
@@ -268,7 +270,7 @@ static struct stream *join_new_stream(struct model *model, const struct introduc
         struct job *job = apart ? NULL : find_job(model, who, &newcomer, now_ms);
         if (!job)
             job = create_job(model, who, apart || (who->identity.flags & IDENTITY_ALONE),
-                             start_of(model, who->hello->start_ns, now_ms));
+                             start_of(model, who->hello->start_ns, now_ms), now_ms);
         process = add_newcomer(job, who, &newcomer, now_ms);
     }
     by_identity_add_alias(process, newcomer.pid);
@@ -276,6 +278,27 @@ static struct stream *join_new_stream(struct model *model, const struct introduc
     if (adds)
         process_set_running(process);
     return create_stream(process, who);
+}
+
+void model_refuse(struct model *model, const struct introduction *who, enum loss kind,
+                  int64_t now_ms)
+{
+    struct newcomer newcomer = describe(model, who);
+    const struct stream *stream = stream_by_identity(model, who->uid, who->hello->id);
+    const struct process *process = stream ? stream->process : find_process(model, who, &newcomer);
+    const struct job *job = process ? process->job : find_job(model, who, &newcomer, now_ms);
+    struct refusal refusal = {
+        .kind = kind,
+        .uid = who->uid,
+        .pid = newcomer.pid.pid,
+        .start_ticks = who->hello->start_ticks,
+        .key_hash = who->identity.flags & IDENTITY_ALONE ? 0 : refusal_key_hash(who->job_key),
+        .job_id = job ? job->info.id : 0,
+        .time_ms = now_ms,
+    };
+    memcpy(refusal.id, who->hello->id, FRAME_ID_BYTES);
+    memcpy(refusal.family, who->hello->family, FRAME_ID_BYTES);
+    refusals_add(model, refusal);
 }
 
 int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
@@ -286,9 +309,11 @@ int model_join(struct model *model, const struct introduction *who, int64_t now_
         return -ESRCH;
     stream = stream ? stream : join_new_stream(model, who, now_ms);
     if (!stream) {
-        model->counters.processes_refused++;
+        model_lose(model, NULL, LOSS_processes_refused, 1);
+        model_refuse(model, who, LOSS_processes_refused, now_ms);
         return -EUSERS;
     }
+    refusals_withdraw(model, who->uid, who->hello->id);
     stream->open = true;
     stream_await(stream);
     stream->peer_pid = who->peer_pid;
@@ -320,7 +345,10 @@ struct process *model_observe(struct stream *observer, const struct frame_inner_
     struct process *process = model_observed(observer, pid.pid, seen->process.start_ticks);
     process = process ? process : process_of_job(job, inner, seen->process.start_ticks);
     if (!process && !model_has_room(job->model, job->info.uid)) {
-        job->model->counters.processes_refused++;
+        model_lose(job->model, NULL, LOSS_processes_refused, 1);
+        refusals_add(job->model,
+                     (struct refusal){LOSS_processes_refused, job->info.uid, pid.pid,
+                                      seen->process.start_ticks, .job_id = job->info.id});
         return NULL;
     }
     if (!process) {

@@ -18,6 +18,11 @@ struct introduction {
 int model_join(struct model *model, const struct introduction *who, int64_t now_ms,
                struct stream **out);
 
+/* Tells the job that a stream would have joined, now or when it begins, that it was turned away.
+ * That leaves the daemon's own counter, which counts every try, to the caller. */
+void model_refuse(struct model *model, const struct introduction *who, enum loss kind,
+                  int64_t now_ms);
+
 /* Finds or makes a process that an observer has seen in its tree. NULL past a limit. `seen` has an
  * inner pid of 0 if there is none. */
 struct process *model_observe(struct stream *observer, const struct frame_inner_process *seen,

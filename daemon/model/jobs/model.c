@@ -32,6 +32,7 @@ void model_free(struct model *model)
     bytes_free(&model->kept_values);
     intern_free(&model->uids);
     free(model->accounts);
+    free(model->refusals);
     job_destroy(model->all);
     free(model->queued);
     bytes_free(&model->urgent_ids);
@@ -99,14 +100,28 @@ static void count_method(struct job *job, int change)
         job->model->by_polling += (size_t)change;
 }
 
+void model_lose(struct model *model, struct job *job, enum loss kind, uint64_t count)
+{
+    model->counters.losses[kind] += count;
+    if (job && count > 0) {
+        losses_add(&job->losses, kind, count);
+        job->changed = true;
+    }
+}
+
+void job_lose(struct job *job, enum loss kind, uint64_t count)
+{
+    model_lose(job->model, job, kind, count);
+}
+
 void model_set_notice(struct job *job, const char *topic, const char *message)
 {
     bool fits =
         job->diagnostics.count < FRAME_MAX_NOTICES || diagnostics_get(&job->diagnostics, topic);
     int runs = job->running > 0;
     count_method(job, -runs);
-    job->model->counters.names_refused +=
-        !(fits && diagnostics_set(&job->diagnostics, topic, message));
+    job_lose(job, LOSS_names_refused,
+             !(fits && diagnostics_set(&job->diagnostics, topic, message)));
     count_method(job, runs);
     job->changed = true;
 }

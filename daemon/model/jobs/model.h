@@ -47,6 +47,8 @@ struct model {
     struct identity_entry *identities;
     struct intern uids; /* their numbers are the places of the accounts */
     struct account *accounts;
+    struct refusal *refusals; /* oldest first */
+    size_t refusal_count;
 };
 
 struct model *model_create(const struct limits *limits, const char *host);
@@ -76,6 +78,11 @@ bool model_take_names(struct job *job, size_t count);
 void model_return_names(struct job *job, size_t count);
 /* How many more could be taken. */
 size_t model_spare_names(struct job *job);
+
+/* Counts a loss, for /status and for the job's own report. */
+void job_lose(struct job *job, enum loss kind, uint64_t count);
+/* The same where the job may not be known, and is then NULL. */
+void model_lose(struct model *model, struct job *job, enum loss kind, uint64_t count);
 
 /* As diagnostics_set, within what a client may have; counts a refusal. */
 void model_set_notice(struct job *job, const char *topic, const char *message);

@@ -11,7 +11,7 @@ static bool take_names(struct stream *stream, size_t held, size_t index)
     struct job *job = stream->process->job;
     if (index < held || model_take_names(job, index + 1 - held))
         return true;
-    job->model->counters.names_refused++;
+    job_lose(job, LOSS_names_refused, 1);
     return false;
 }
 
@@ -37,7 +37,7 @@ void record_stat_name(struct stream *stream, size_t index, const char *name)
     if (stream->stat_fields[index])
         return;
     if (stat == FRAME_MAX_STATS) {
-        process->job->model->counters.names_refused++;
+        job_lose(process->job, LOSS_names_refused, 1);
         return;
     }
     if (stat == process->stat_count)
@@ -96,7 +96,7 @@ static void thin_events(struct job *job)
         uint64_t thinned = events->thinned;
         if (job->whole_events <= model->limits.events || !events_thin(events))
             return;
-        model->counters.events_thinned += events->thinned - thinned;
+        job_lose(job, LOSS_events_thinned, events->thinned - thinned);
         process_touch(fullest);
     }
 }
@@ -142,7 +142,7 @@ void record_events(struct stream *stream, struct event_batch *batch, int64_t now
 
     uint64_t dropped = events->dropped;
     events_add(events, batch);
-    job->model->counters.events_dropped += events->dropped - dropped;
+    job_lose(job, LOSS_events_dropped, events->dropped - dropped);
     process->last_event_ms = reading.time_ns / NS_PER_MS;
     process_touch(process);
     job->whole_events += batch->count;
@@ -157,22 +157,11 @@ void record_gap(struct stream *stream, uint64_t sequence, uint64_t events)
     if (sequence <= stream->sequence)
         return;
     struct process *process = stream->process;
-    struct counters *counters = &process->job->model->counters;
-    uint64_t lost_frames = sequence - stream->sequence;
     uint64_t lost_events = events > stream->events ? events - stream->events : 0;
-    counters->frames_dropped += lost_frames;
-    counters->events_dropped += lost_events;
+    job_lose(process->job, LOSS_history_lost, stream->is_observer && stream->sequence == 0);
+    job_lose(process->job, LOSS_frames_dropped, sequence - stream->sequence);
+    job_lose(process->job, LOSS_events_dropped, lost_events);
     process->events.dropped += lost_events;
-    if (stream->is_observer && stream->sequence == 0)
-        model_set_notice(
-            process->job, NOTICE_HISTORY_LOST,
-            "the job's earlier part went to a daemon whose history is out of reach. "
-            "Totals of time and I/O are whole; the timeline, profile, events and ended "
-            "processes lack that part, and with several ranks so may the peaks");
-    else
-        model_set_notice(process->job, NOTICE_FRAMES_LOST,
-                         "a process outran the daemon, or the daemon was away for too long, so the "
-                         "timeline, profile and events have gaps");
     stream->sequence = sequence;
     stream->events += lost_events;
     process_touch(process);
@@ -228,7 +217,7 @@ static void annotate(struct process *process, const char *name, int64_t start_ms
                      bool is_phase)
 {
     struct job *job = process->job;
-    job->model->counters.notes_dropped += job->annotations.total >= ANNOTATIONS_MAX;
+    job_lose(job, LOSS_notes_dropped, job->annotations.total >= ANNOTATIONS_MAX);
     annotations_add(&job->annotations, (struct annotation){alloc_text(name), start_ms, end_ms,
                                                            process->pid, is_phase});
     process_touch(process);
@@ -251,11 +240,11 @@ void record_phase(struct stream *stream, uint64_t ordinal, const char *name,
     usage_raise_memory_peaks(&process->usage, at->memory_kb);
     usage_raise_memory_peaks(&process->job->usage, at->memory_kb);
     if (phases->open)
-        annotate(process, phases->list[phases->current].name, phases->start.time_ns / NS_PER_MS,
+        annotate(process, phases_open_name(phases), phases->start.time_ns / NS_PER_MS,
                  max_i64(at->time_ns, phases->start.time_ns) / NS_PER_MS, true);
     phases_end(phases, at);
     if (name[0] && !phases_begin(phases, name, at))
-        process->job->model->counters.names_refused++;
+        job_lose(process->job, LOSS_names_refused, 1);
     process_touch(process);
 }
 
@@ -286,7 +275,7 @@ void record_memo(struct stream *stream, const struct frame_memo *report, const v
     uint64_t needed = 1 + report->header.size / BYTES_PER_NAME;
     if ((!earlier && job->memos.count == MEMOS_MAX) ||
         (needed > held && !model_take_names(job, needed - held))) {
-        job->model->counters.memos_refused++;
+        job_lose(job, LOSS_memos_refused, 1);
         return;
     }
     struct memo memo = {

@@ -11,6 +11,7 @@ static void release(void *part)
     for (size_t i = 0; i < phases->count; i++)
         free(phases->list[i].name);
     free(phases->list);
+    free(phases->overflow_name);
     *phases = (struct phases){0};
 }
 
@@ -63,9 +64,16 @@ bool phases_begin(struct phases *phases, const char *name, const struct reading 
     }
     phases->list[index].count++;
     phases->current = index;
+    free(phases->overflow_name);
+    phases->overflow_name = fits ? NULL : alloc_text(name);
     phases->start = *at;
     phases->open = phases->changed = true;
     return fits;
+}
+
+const char *phases_open_name(const struct phases *phases)
+{
+    return phases->overflow_name ? phases->overflow_name : phases->list[phases->current].name;
 }
 
 #define READING(member) FIELD(struct reading, member)
@@ -101,6 +109,7 @@ static void save(void *part, struct saving *saving)
     bytes_put(out, phases->open);
     bytes_put(out, phases->current);
     fields_save(&phases->start, reading_fields, out);
+    bytes_put_text(out, phases->overflow_name);
     phases->changed = false;
 }
 
@@ -117,6 +126,8 @@ static void load(void *part, struct loading *loading)
     phases->open = reader_get(in);
     phases->current = reader_bounded(in, count - 1);
     fields_load(&phases->start, reading_fields, in);
+    if (loading->version >= 2)
+        reader_text(in, &phases->overflow_name);
 }
 
-const struct part phases_part = {.version = 1, .save = save, .load = load, .free = release};
+const struct part phases_part = {.version = 2, .save = save, .load = load, .free = release};

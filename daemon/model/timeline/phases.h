@@ -29,6 +29,7 @@ struct phases {
     bool open;
     size_t current;
     struct reading start; /* of the open one */
+    char *overflow_name;  /* its own name, if it is summed with others; else NULL */
     bool changed;
 };
 
@@ -36,6 +37,8 @@ void phases_end(struct phases *phases, const struct reading *at);
 
 /* The previous phase must have ended. Returns false if the name was past the limit. */
 bool phases_begin(struct phases *phases, const char *name, const struct reading *at);
+
+const char *phases_open_name(const struct phases *phases);
 
 /* A phase as it would stand if the open one ended at `now`. The name stays the list's. */
 struct phase phases_get(const struct phases *phases, size_t index, const struct reading *now);

@@ -68,6 +68,7 @@ interface JobReport {
   } | null;
   cgroup: { limit_kb: Maybe; used_kb: Maybe; oom_kills: Maybe; limit_in_s: Maybe };
   leak_from: number;
+  losses: Record<string, number>;
   notices: Record<string, string>;
   processes: Process[];
 }

@@ -209,7 +209,7 @@ TEST(bins_equal_the_time_spent_in_regions)
             }
         }
         assert_int_equal(assert_bins_exact(end_job()), is_long ? 2 : 1);
-        assert_int_equal(model->counters.boards_overrun, 0);
+        assert_int_equal(model->counters.losses[LOSS_boards_overrun], 0);
         tear_down(NULL);
         set_up(NULL);
     }
@@ -231,7 +231,7 @@ TEST(a_lapped_ring_loses_detail_but_not_the_sum)
     }
     struct job *job = end_job();
     assert_int_equal(job->busy_ns[SOURCE_REGIONS], expected_busy_ns());
-    assert_int_equal(model->counters.boards_overrun, 1);
+    assert_int_equal(model->counters.losses[LOSS_boards_overrun], 1);
 }
 
 /* The thread reads the clock for a begin, and is preempted before it can say so. */

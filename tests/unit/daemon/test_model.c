@@ -58,7 +58,7 @@ TEST(one_user_cannot_use_up_everyones_processes)
     join(model, (struct joiner){.pid = 1});
     assert_int_equal(try_join(model, (struct joiner){.pid = 2}, &stream), -EUSERS);
     assert_int_equal(try_join(model, (struct joiner){.pid = 2, .uid = 1}, &stream), 0);
-    assert_int_equal(model->counters.processes_refused, 1);
+    assert_int_equal(model->counters.losses[LOSS_processes_refused], 1);
 }
 
 static void copy_changes(struct job *from, struct job *to)

@@ -16,9 +16,9 @@ export function outcomePanel(session) {
     const { job } = report;
     const verdict = `${format.outcome(job)} ${session.running ? "for" : "after"} `;
     const facts = [
-      oomKills(report), cause(report), failedProcesses(report),
+      oomKills(report), cause(report), failedProcesses(report), ...losses(report),
       position(report, session.usage.value), leak(report), outlook(report), balance(report),
-      hottest(session.regions.value?.regions ?? []), loss(report),
+      hottest(session.regions.value?.regions ?? []),
     ].flatMap((fact) => (fact ? make("li", {}, ...fact) : []));
     element.className = `panel ${format.tone(job)}`;
     fill(element,
@@ -147,10 +147,15 @@ function hottest(regions) {
   return [name(top.name), ` takes ${format.percent(top.self_s / total)} of the time in regions.`];
 }
 
-/** @param {JobReport} report @returns {Child[] | null} */
-function loss({ processes }) {
-  const dropped = processes.reduce((sum, { events }) => sum + events.dropped, 0);
-  return dropped > 0 ? [`Lost on the way here: ${format.counted(dropped, "event")}.`] : null;
+/** @param {JobReport} report @returns {Child[][]} */
+function losses(report) {
+  const said = Object.keys(report.losses).map((kind) => report.notices[kind]);
+  // A job that the first release recorded has only this count.
+  const dropped = report.processes.reduce((sum, { events }) => sum + events.dropped, 0);
+  if (dropped > 0 && !report.losses.events_dropped) {
+    said.push(`Lost on the way here: ${format.counted(dropped, "event")}.`);
+  }
+  return said.map((text) => [warning("Incomplete."), ` ${text}`]);
 }
 
 /** Threads with the same stack share a line. @param {Process[]} processes */

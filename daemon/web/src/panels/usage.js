@@ -64,7 +64,8 @@ export function usagePanel(session) {
     }
   }, session.signal);
   session.report.watch((report) => {
-    const shown = Object.entries(report.notices).filter(([topic]) => topic !== "sample_method");
+    const shown = Object.entries(report.notices)
+      .filter(([topic]) => topic !== "sample_method" && !Object.hasOwn(report.losses, topic));
     fill(notices, ...shown.map(([topic, text]) =>
       make("li", { className: "note" }, name(topic.replaceAll("_", " ")), ": ",
         (topic === "cpu_method" && CPU_METHODS.get(text)) || text)));
