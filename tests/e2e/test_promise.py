@@ -182,6 +182,7 @@ def test_files_are_deleted_under_the_daemon(place, names, by_hand):
     for path in list(place.folder.glob(names)):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     job.finish_whole()
+    wait_for(lambda: listener(f"{place.socket}.http", absent=0))
     if by_hand:
         wait_for(lambda: listener(place.socket, absent=0) == pid)
         assert "ok history" in prose(place, "doctor")
