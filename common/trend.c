@@ -22,6 +22,13 @@ void trend_add(struct trend *trend, double x, double y)
     trend_merge(trend, &(struct trend){.points = 1, .mean_x = x, .mean_y = y}, 0);
 }
 
+void trend_stretch(struct trend *trend, double factor)
+{
+    trend->mean_x *= factor;
+    trend->xx *= factor * factor;
+    trend->xy *= factor;
+}
+
 double trend_slope(const struct trend *trend)
 {
     return trend->points >= 2 ? trend->xy / trend->xx : NAN;

@@ -94,7 +94,7 @@ static void read_events(struct process *process, const cJSON *item)
     figures->thinned = count_at(item, "events.thinned");
     figures->any_recorded = json_at(item, "events.first");
     figures->first = count_at(item, "events.first");
-    figures->last = count_at(item, "events.last");
+    figures->last = figures->latest = count_at(item, "events.last");
     figures->per_second = json_number(item, "events.per_second");
     figures->cpu_s_per_event = json_number(item, "events.cpu_s_per_event");
     const cJSON *each = NULL;

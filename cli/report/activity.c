@@ -29,7 +29,7 @@ static void print_events(FILE *out, const cJSON *document, const cJSON *process)
     struct figure when = how_long_before(document, process, report_until_ms(document, process),
                                          json_number(process, "last_event_ms"));
     page_paragraph(out, LEAD, "last event: %s, %s (%s in all%s)",
-                   json_digits(process, "events.last").text, when.text,
+                   json_digits(process, "events.latest").text, when.text,
                    format_count(json_number(process, "events.count")).text, rate.text);
 }
 

@@ -75,10 +75,11 @@ static void print_process(FILE *out, const cJSON *process, bool named)
     if (named)
         snprintf(who, sizeof who, "%s: ", job_process_label(process).text);
     print_verdict(out, who, growth);
-    page_paragraph(out, "    ", "slope %s per event, standard error %s, from %s points",
+    page_paragraph(out, "    ", "slope %s per event, standard error %s, from %s points%s",
                    format_kb_change(json_number(fit, "per_event")).text,
                    format_kb(json_number(fit, "stderr")).text,
-                   format_count(json_number(fit, "points")).text);
+                   format_count(json_number(fit, "points")).text,
+                   json_is(process, "events.by_arrival") ? " in order of arrival" : "");
     if (json_is(growth, "jump_stands_out"))
         page_paragraph(out, "    ", "largest single rise: %s at event %s",
                        format_kb(json_number(growth, "jump.rss_kb")).text,

@@ -117,7 +117,7 @@ static void draw_progress(FILE *out, const cJSON *document)
     }
     double since_ms = fmax(0, job_until_ms(document) - json_number(newest, "last_event_ms"));
     if (newest)
-        fprintf(out, " last event %s, %s %s (%s/s)", json_digits(newest, "events.last").text,
+        fprintf(out, " last event %s, %s %s (%s/s)", json_digits(newest, "events.latest").text,
                 format_seconds(since_ms / 1000).text,
                 job_is(json_at(document, "report.job"), "running") ? "ago" : "before the end",
                 format_number(json_number(newest, "events.per_second")).text);

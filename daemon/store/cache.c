@@ -74,6 +74,21 @@ static void read_wishes(struct store *store, void *task)
     }
 }
 
+/* No more events will make the late ones of an ended process due, so they are merged in steps.
+ * Returns whether there were any. */
+static bool merge_step(struct job *job)
+{
+    for (size_t i = 0; i < job->process_count; i++) {
+        struct process *process = job->processes[i];
+        if (process->life.state != STATE_RUNNING && process->events.late > 0) {
+            events_merge_some(&process->events);
+            process_touch(process);
+            return true;
+        }
+    }
+    return false;
+}
+
 static void finish_fetch(struct store *store, void *task, int status)
 {
     struct fetch *fetch = task;
@@ -90,12 +105,14 @@ static void finish_fetch(struct store *store, void *task, int status)
         if (!process->events.waiting)
             continue;
         process->events.waiting = false; /* whoever still lacks something asks again */
-        if (status == 0 && process->events.inbox_count > 0 && events_settle(&process->events) == 0)
+        if (status == 0 && process->events.late > 0 && events_settle(&process->events) == 0)
             process_touch(process);
     }
     if (fetch->callback &&
         fetch->callback(fetch->context, status, status == 0 ? job : NULL) == -EAGAIN && status == 0)
         cache_fetch_events(store, job, fetch->callback, fetch->context);
+    if (!fetch->callback && status == 0 && !store->stopping && merge_step(job))
+        cache_fetch_events(store, job, NULL, NULL);
     stored_of(job)->holds--;
     free(fetch->wishes);
 }
@@ -134,7 +151,7 @@ static void tidy_events(struct store *store, struct job *job)
         events->in_use = false;
         waiting |= events->waiting;
     }
-    if (waiting)
+    if (waiting || merge_step(job))
         cache_fetch_events(store, job, NULL, NULL);
 }
 

@@ -86,6 +86,8 @@ static bool load_chunks(struct database *database, struct job *job)
                          sqlite3_column_int(row, 2), digest) != 0)
             damaged(database, job);
     }
+    for (size_t i = 0; i < job->process_count; i++)
+        events_claim_late(&job->processes[i]->events);
     if (database->error[0])
         job_destroy(job);
     return !database->error[0];

@@ -3,8 +3,10 @@ plugin takes in. A snapshot has six values and goes to disk; a line adds to one 
 
 import socket
 import statistics
+import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from tests.bench.figures import Figure, cpu_s
 from tests.e2e.harness import BUILD, Daemon, Process, wait_for
@@ -119,3 +121,40 @@ def bench_intake() -> Iterator[Figure]:
                  detail=f"{ours / 1e6:.2f} M snapshots of six / {theirs / 1e6:.2f} M")
     yield Figure("snapshots missing after SIGKILL and a restart", missing, at_most=0,
                  detail=f"of {ROUNDS * SNAPSHOTS}")
+
+
+def longest_hold_s(daemon: Daemon, stop: threading.Event, holds: list[float]) -> None:
+    """Notes the CPU time that the loop's thread spends on other work during each small request."""
+    def loop_s() -> float:
+        pid = daemon.process.pid
+        return int(Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+    while not stop.wait(0.005):
+        before_s = loop_s()
+        daemon.get("/healthz")
+        holds.append(loop_s() - before_s)
+
+
+def bench_shuffled() -> Iterator[Figure]:
+    """A cost that is linear in the events makes every million cost alike."""
+    with Daemon() as daemon:
+        program = daemon.start().spawn("bench_snapshots")
+        ordered = statistics.median(storing_rate(daemon, program, []) for _ in range(3))
+        program.finish()
+        program = daemon.spawn("bench_snapshots", "scattered", MILLIMON_JOB="shuffled")
+        rates = [storing_rate(daemon, program, []) for _ in range(4)]
+        stop = threading.Event()
+        holds: list[float] = []
+        prober = threading.Thread(target=longest_hold_s, args=(daemon, stop, holds))
+        prober.start()
+        storing_rate(daemon, program, [])
+        count = daemon.only_process(job="shuffled")["events"]["count"]
+        stop.set()
+        prober.join()
+    yield Figure("shuffled numbers: CPU for the 4th million / the 1st", rates[0] / rates[-1], "x",
+                 at_most=1.5, detail=" ".join(f"{1e6 / rate:.2f}" for rate in rates) + " s")
+    yield Figure("shuffled numbers: CPU / that in order", ordered / rates[-1], "x",
+                 detail=f"in order {1e6 / ordered:.2f} s a million")
+    yield Figure("longest hold of the loop / CPU for a million", max(holds) * rates[-1] / SNAPSHOTS,
+                 "x", at_most=0.1, detail=f"{1000 * max(holds):.0f} ms")
+    yield Figure("shuffled snapshots missing", abs(5 * SNAPSHOTS - count), at_most=0)

@@ -65,6 +65,17 @@ export async function theLeakFitStartsWhereTheDaemonSays(scene) {
   await shows(page, "#memory", "the fit starts at 38.");
 }
 
+export async function fallingNumbersHideNoLeak(scene) {
+  const puppet = await scene.puppet();
+  for (let number = 99; number >= 0; number--) {
+    await puppet.call("event", number);
+    await puppet.call("leak", 256);
+  }
+  const page = await scene.open();
+  await shows(page, "#outcome", "Now at event 0.");
+  await shows(page, "#memory", /grows steadily, by 25\d KiB .* order of arrival/);
+}
+
 export async function regionsSortAndFilter(scene) {
   const puppet = await scene.puppet();
   await puppet.call("span", "slow", 200e6);

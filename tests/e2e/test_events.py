@@ -152,9 +152,10 @@ def test_the_slope_is_least_squares_over_measured_values_after_warm_up(daemon):
     rss = {n: 10_000 + 12 * n + generator.randrange(200) if n >= 25 else 300 * n
            for n in range(200)}
     puppet = daemon.puppet()
-    for number in generator.sample(list(rss), len(rss)):
+    start_ns = time.time_ns() - SECOND
+    for number in generator.sample(list(rss), len(rss)):  # taken in order, and handed over in none
         pss = 5 * number if number % 10 == 0 else -1
-        puppet.call("record", number, 0, time.time_ns(), 50_000, rss[number], pss, -1)
+        puppet.call("record", number, 0, start_ns + number * MS, 50_000, rss[number], pss, -1)
     puppet.flush()
 
     for query, first in ({}, 25), ({"leak_from": 100}, 100):

@@ -74,8 +74,8 @@ def history_lost(daemon):
 @provokes("--max-events", 1000)
 def events_dropped(daemon):
     """One is lost on the way, and one falls among those that are thinned."""
-    flushed(daemon, wire.resume(1, 1), *map(wire.event, range(0, 8000, 2)))
-    return 1
+    flushed(daemon, wire.resume(1, 1), *map(wire.event, range(0, 8000, 2)), wire.event(101))
+    return 2
 
 
 @provokes("--max-events", 1000)

@@ -24,6 +24,8 @@ static cJSON *events_json(const struct event_figures *figures)
     cJSON *object = json_object();
     json_set(object, "count", json_unsigned(figures->count));
     json_set(object, "last", figures->count > 0 ? json_unsigned(figures->last) : json_null());
+    json_set(object, "latest", figures->count > 0 ? json_unsigned(figures->latest) : json_null());
+    json_set(object, "by_arrival", json_bool(figures->by_arrival));
     json_set(object, "first", figures->any_recorded ? json_unsigned(figures->first) : json_null());
     json_set(object, "dropped", json_unsigned(figures->dropped));
     json_set(object, "thinned", json_unsigned(figures->thinned));
@@ -97,7 +99,7 @@ static void set_memory(cJSON *object, const struct process *process,
     cJSON *notable = json_set(verdict, "notable_jumps", json_array());
     for (size_t i = 0; i < figures->jump_count; i++) {
         json_push(jumps, jump_json(&figures->jumps[i]));
-        if (growth_is_jump(&growth, &figures->jumps[i]))
+        if (growth_is_jump(&growth, event_figures_placed(figures, i)))
             json_push(notable, json_unsigned(i));
     }
 }

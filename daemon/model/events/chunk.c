@@ -6,12 +6,17 @@
 
 #include "common/alloc.h"
 
+static struct event_rows room_for(size_t count)
+{
+    return (struct event_rows){
+        .storage = alloc_resize(NULL, count, sizeof(struct event)),
+        .list = alloc_resize(NULL, count, sizeof(struct event *)),
+    };
+}
+
 struct event_rows event_rows_decode(const struct bytes *encoded, size_t most)
 {
-    struct event_rows rows = {
-        .storage = alloc_resize(NULL, most, sizeof(struct event)),
-        .list = alloc_resize(NULL, most, sizeof(struct event *)),
-    };
+    struct event_rows rows = room_for(most);
     struct reader in = reader_of(encoded->data, encoded->size);
     struct event previous = {0};
     struct event_batch batch;
@@ -75,7 +80,25 @@ struct chunk *chunk_from_events(const struct event *const *sorted, size_t count)
 void chunk_destroy(struct chunk *chunk)
 {
     bytes_free(&chunk->rows);
+    bytes_free(&chunk->late);
     free(chunk);
+}
+
+void chunk_add_late(struct chunk *chunk, const struct event *event)
+{
+    event_encode(&chunk->late, &(struct event){0}, event);
+    chunk->late_count++;
+}
+
+struct event_rows chunk_late_rows(const struct chunk *chunk)
+{
+    struct event_rows rows = room_for(chunk->late_count);
+    struct reader in = reader_of(chunk->late.data, chunk->late.size);
+    for (; rows.count < chunk->late_count; rows.count++) {
+        rows.storage[rows.count] = (struct event){0};
+        rows.list[rows.count] = event_decode(&in, &rows.storage[rows.count]);
+    }
+    return rows;
 }
 
 void chunk_digest(const struct chunk *chunk, struct digest *out)

@@ -7,6 +7,7 @@
 enum {
     CHUNK_EVENTS = 512,
     CHUNK_ROW_BYTES = 20, /* about */
+    CHUNK_LATE_SHARE = 8,
     /* Earlier events are warm-up. No chunk spans this, so the default fit needs only digests. */
     EVENTS_LEAK_FROM = 25,
 };
@@ -17,9 +18,12 @@ struct chunk {
     int64_t largest_kb;  /* the most rss; INT64_MIN if none was measured */
     struct bytes digest; /* lies behind this struct, in the same block */
     struct bytes rows;   /* empty when thinned or left to the store */
-    uint8_t landmarks;   /* how many digest_landmarks gives */
-    bool thinned;        /* only the digest's three events remain */
-    bool saved;          /* handed to the store */
+    /* Events that belong here and wait to be merged, as they came; each is coded by itself. */
+    struct bytes late;
+    size_t late_count, late_saved_bytes;
+    uint8_t landmarks; /* how many digest_landmarks gives */
+    bool thinned;      /* only the digest's three events remain */
+    bool saved;        /* handed to the store */
     bool wanted;
 };
 
@@ -39,6 +43,15 @@ struct chunk *chunk_from_digest(const struct digest *digest, struct bytes *rows)
 /* `sorted` has distinct numbers, and at least one. */
 struct chunk *chunk_from_events(const struct event *const *sorted, size_t count);
 void chunk_destroy(struct chunk *chunk);
+
+void chunk_add_late(struct chunk *chunk, const struct event *event);
+struct event_rows chunk_late_rows(const struct chunk *chunk);
+
+/* Whether enough late events wait to share the cost of rewriting it. */
+static inline bool chunk_is_due(const struct chunk *chunk)
+{
+    return chunk->late_count * CHUNK_LATE_SHARE >= chunk->count;
+}
 
 void chunk_digest(const struct chunk *chunk, struct digest *out);
 

@@ -1,5 +1,7 @@
 #include "daemon/model/events/digest.h"
 
+#include <math.h>
+
 /* Times only ever rise, so they have neither peak nor leak. */
 static uint64_t level_fields(uint64_t present)
 {
@@ -147,6 +149,25 @@ void digest_merge(struct digest *digest, const struct digest *later)
     digest->last = later->last;
     digest->present |= later->present;
     digest->count += later->count;
+}
+
+static double span_s(const struct digest *digest, unsigned field, double per_second)
+{
+    if (digest->count < 2 || !event_has(&digest->first, field) || !event_has(&digest->last, field))
+        return NAN;
+    int64_t span = wrapping_subtract(digest->last.value[field], digest->first.value[field]);
+    return span < 0 ? NAN : (double)span / per_second;
+}
+
+double digest_wall_s(const struct digest *digest)
+{
+    double wall_s = span_s(digest, EVENT_WALL_NS, NS_PER_S);
+    return isnan(wall_s) ? span_s(digest, EVENT_TIME_MS, 1000) : wall_s;
+}
+
+double digest_cpu_s(const struct digest *digest)
+{
+    return span_s(digest, EVENT_CPU_NS, NS_PER_S);
 }
 
 void digest_encode(struct bytes *out, const struct digest *digest)

@@ -30,6 +30,10 @@ void digest_extend(struct digest *digest, const struct event_batch *batch);
 /* Adds the digest of later events. */
 void digest_merge(struct digest *digest, const struct digest *later);
 
+/* The wall time, or the CPU time, from its first event to its last. NaN if unknown or negative. */
+double digest_wall_s(const struct digest *digest);
+double digest_cpu_s(const struct digest *digest);
+
 bool event_is_larger(const struct event *event, const struct event *than);
 
 void digest_encode(struct bytes *out, const struct digest *digest);

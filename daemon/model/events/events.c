@@ -1,4 +1,4 @@
-/* Taking events in: the inbox, settling, and thinning. */
+/* The list of chunks: settling, merging and thinning. */
 #include "daemon/model/events/events.h"
 
 #include <errno.h>
@@ -9,14 +9,14 @@
 #include "daemon/model/events/rollup.h"
 
 enum {
-    /* Stragglers make old chunks be rewritten, so they wait until the work is shared among many. */
-    INBOX_PATIENT_EVENTS = 65536,
-    /* Reached only while the store cannot bring the chunks that the inbox needs. */
-    INBOX_MAX_EVENTS = 8 * INBOX_PATIENT_EVENTS,
+    /* Chunks that are rewritten in one go, for a query or as a step of the last merge. */
+    MERGE_CHUNKS = 64,
+    /* Events that are rewritten for one inbox: more than any order needs on average. */
+    MERGE_EVENTS = 2 * CHUNK_LATE_SHARE * CHUNK_EVENTS,
+    /* Beyond their share. Reached only while the store cannot bring the rows that they need. */
+    LATE_MAX_EVENTS = 1 << 22,
     THINNED_MAX_CHUNKS = 2048,
     HOT_MAX_CHUNKS = 256,
-    /* So many at once mark a client that will soon fill the inbox. */
-    FAST_BATCH_EVENTS = 16,
 };
 
 void events_free(struct events *events)
@@ -27,7 +27,9 @@ void events_free(struct events *events)
     rollup_free(events->rollup);
     bytes_free(&events->inbox);
     bytes_free(&events->removed);
+    bytes_free(&events->unclaimed);
     free(events->inbox_digest);
+    free(events->arrivals);
     *events = (struct events){0};
 }
 
@@ -42,6 +44,8 @@ static void note_rows(struct events *events, const struct chunk *chunk)
 static void count_chunk(struct events *events, const struct chunk *chunk, int change)
 {
     events->settled += (uint64_t)change * chunk->count;
+    events->late += (uint64_t)change * chunk->late_count;
+    events->late_chunks += (size_t)change * (chunk->late_count > 0);
     if (chunk->thinned) {
         events->thinned_chunks += (size_t)change;
         events->thinned += (uint64_t)change * (chunk->count - chunk->landmarks);
@@ -82,9 +86,9 @@ static void enlist(struct events *events, size_t place, size_t removed, struct c
         note_rows(events, chunk);
 }
 
-bool events_require(struct events *events, struct chunk *chunk)
+/* If not, it asks for them. */
+static bool has_rows(struct events *events, struct chunk *chunk)
 {
-    events->in_use = true;
     if (chunk->thinned || chunk->rows.size > 0)
         return true;
     if (!events->waiting || chunk->first < events->wanted_from)
@@ -93,6 +97,12 @@ bool events_require(struct events *events, struct chunk *chunk)
         events->wanted_to = chunk->first;
     chunk->wanted = events->waiting = true;
     return false;
+}
+
+bool events_require(struct events *events, struct chunk *chunk)
+{
+    events->in_use = true;
+    return has_rows(events, chunk);
 }
 
 void events_supply(struct events *events, uint64_t id, uint64_t first, struct bytes *rows)
@@ -105,105 +115,6 @@ void events_supply(struct events *events, uint64_t id, uint64_t first, struct by
     *rows = (struct bytes){0};
     chunk->wanted = false;
     note_rows(events, chunk);
-}
-
-static bool inbox_is_due(const struct events *events)
-{
-    if (events->inbox_count % CHUNK_EVENTS != 0 || events->waiting)
-        return false;
-    size_t count = events->chunk_count;
-    if (count < 2 || events->inbox_lowest >= events->chunks[count - 2]->first)
-        return true;
-    return events->inbox_count >= INBOX_PATIENT_EVENTS || events->inbox_count >= events->whole / 8;
-}
-
-static void empty_inbox(struct events *events)
-{
-    bytes_free(&events->inbox);
-    free(events->inbox_digest);
-    events->inbox_digest = NULL;
-    events->inbox_last = (struct event){0};
-    events->inbox_count = events->inbox_saved_bytes = 0;
-}
-
-/* What one pass over a batch's numbers tells. */
-struct span {
-    uint64_t lowest, highest;
-    bool rises;
-};
-
-static struct span span_of(const struct event_batch *batch)
-{
-    const uint64_t *numbers = batch->numbers;
-    size_t ordered = 1;
-    while (ordered < batch->count && numbers[ordered - 1] < numbers[ordered])
-        ordered++;
-    struct span span = {numbers[0], numbers[ordered - 1], ordered == batch->count};
-    for (size_t i = ordered; i < batch->count; i++) {
-        span.lowest = numbers[i] < span.lowest ? numbers[i] : span.lowest;
-        span.highest = numbers[i] > span.highest ? numbers[i] : span.highest;
-    }
-    return span;
-}
-
-/* Whether the batch rises, from past the warm-up and all that is held. */
-static bool follows_on(const struct events *events, struct span span)
-{
-    uint64_t last = events->chunk_count ? events->chunks[events->chunk_count - 1]->last : 0;
-    last = events->inbox_count ? events->inbox_last.number : last;
-    return span.rises && span.lowest > last && span.lowest >= EVENTS_LEAK_FROM;
-}
-
-static void keep_inbox_digest(struct events *events, const struct event_batch *batch,
-                              struct span span, bool is_fast)
-{
-    if (events->inbox_count == 0 && is_fast) {
-        events->inbox_digest = alloc_resize(NULL, 1, sizeof(struct digest));
-        events->inbox_digest->count = 0;
-        bytes_reserve(&events->inbox, CHUNK_EVENTS * CHUNK_ROW_BYTES);
-    }
-    if (!events->inbox_digest)
-        return;
-    if (!follows_on(events, span)) {
-        free(events->inbox_digest);
-        events->inbox_digest = NULL;
-        return;
-    }
-    digest_extend(events->inbox_digest, batch);
-}
-
-/* For a batch that ends where the inbox next reaches a multiple of a chunk, or before. */
-static void add_to_inbox(struct events *events, const struct event_batch *batch, bool is_fast)
-{
-    struct span span = span_of(batch);
-    events->highest = span.highest > events->highest ? span.highest : events->highest;
-    if (events->inbox_count >= INBOX_MAX_EVENTS &&
-        (events->waiting || events_settle(events) != 0)) {
-        events->dropped += batch->count;
-        return;
-    }
-    keep_inbox_digest(events, batch, span, is_fast);
-    if (events->inbox_count == 0 || span.lowest < events->inbox_lowest)
-        events->inbox_lowest = span.lowest;
-    batch_encode(&events->inbox, &events->inbox_last, batch);
-    events->inbox_count += batch->count;
-    if (events->inbox_digest && events->inbox_count == CHUNK_EVENTS) {
-        enlist(events, events->chunk_count, 0,
-               chunk_from_digest(events->inbox_digest, &events->inbox));
-        empty_inbox(events);
-    } else if (inbox_is_due(events)) {
-        events_settle(events);
-    }
-}
-
-void events_add(struct events *events, const struct event_batch *batch)
-{
-    struct event_batch part;
-    for (size_t done = 0; done < batch->count; done += part.count) {
-        size_t room = CHUNK_EVENTS - events->inbox_count % CHUNK_EVENTS;
-        batch_slice(&part, batch, done, batch->count - done < room ? batch->count - done : room);
-        add_to_inbox(events, &part, batch->count >= FAST_BATCH_EVENTS);
-    }
 }
 
 /* Rows lie in order of arrival, so the address tells which of two equal numbers came later. */
@@ -270,64 +181,118 @@ static void place_events(struct events *events, size_t place, size_t removed,
     }
 }
 
-static void merge_group(struct events *events, struct group group)
+static void add_late(struct events *events, struct chunk *chunk, const struct event *event)
 {
-    struct chunk *chunk = events->chunks[group.place];
-    if (chunk->thinned) { /* no telling whether they are new or repeat what the digest holds */
-        events->dropped += group.count;
-        return;
-    }
+    events->late_chunks += chunk->late_count == 0;
+    events->late++;
+    chunk_add_late(chunk, event);
+}
+
+/* The chunk has its rows. */
+static void merge_late(struct events *events, size_t place)
+{
+    const struct chunk *chunk = events->chunks[place];
     struct event_rows old = event_rows_decode(&chunk->rows, chunk->count);
+    struct event_rows late = chunk_late_rows(chunk);
+    sort_keeping_latest(&late);
     const struct event **merged =
-        alloc_resize(NULL, old.count + group.count, sizeof(struct event *));
+        alloc_resize(NULL, old.count + late.count, sizeof(struct event *));
     size_t count = 0;
     size_t kept = 0;
-    for (size_t i = 0; i < group.count; i++) {
-        while (kept < old.count && old.list[kept]->number < group.list[i]->number)
+    for (size_t i = 0; i < late.count; i++) {
+        while (kept < old.count && old.list[kept]->number < late.list[i]->number)
             merged[count++] = old.list[kept++];
-        kept += kept < old.count && old.list[kept]->number == group.list[i]->number;
-        merged[count++] = group.list[i];
+        kept += kept < old.count && old.list[kept]->number == late.list[i]->number;
+        merged[count++] = late.list[i];
     }
     while (kept < old.count)
         merged[count++] = old.list[kept++];
-    place_events(events, group.place, 1, merged, count);
+    place_events(events, place, 1, merged, count);
     free(merged);
+    event_rows_free(&late);
     event_rows_free(&old);
 }
 
-static bool require_targets(struct events *events, const struct event_rows *rows)
+/* Returns how many events it has rewritten. */
+static size_t join_chunk(struct events *events, struct group group, bool may_merge)
 {
-    bool ready = true;
-    for (size_t done = 0; done < rows->count;) {
-        struct group group = next_group(events, rows->list + done, rows->count - done);
-        struct chunk *target = group.joins ? events->chunks[group.place] : NULL;
-        if (target && target->rows.size == 0)
-            ready &= events_require(events, target);
-        done += group.count;
+    struct chunk *chunk = events->chunks[group.place];
+    bool tops_up = group.list[0]->number > chunk->last;
+    /* Of a thinned one there is no telling whether they are new or repeat what its digest holds. */
+    if (chunk->thinned || (!tops_up && chunk->rows.size == 0 &&
+                           events->late > LATE_MAX_EVENTS + events->whole / CHUNK_LATE_SHARE)) {
+        events->dropped += group.count;
+        return 0;
     }
-    return ready;
+    for (size_t i = 0; i < group.count; i++)
+        add_late(events, chunk, group.list[i]);
+    if (!tops_up && !(chunk_is_due(chunk) && has_rows(events, chunk) && may_merge))
+        return 0;
+    size_t rewritten = chunk->count + chunk->late_count;
+    merge_late(events, group.place);
+    return rewritten;
 }
 
-int events_settle(struct events *events)
+static void empty_inbox(struct events *events)
+{
+    bytes_free(&events->inbox);
+    free(events->inbox_digest);
+    events->inbox_digest = NULL;
+    events->inbox_last = (struct event){0};
+    events->inbox_count = events->inbox_saved_bytes = 0;
+}
+
+void events_sort_inbox(struct events *events)
 {
     if (events->inbox_count == 0)
-        return 0;
+        return;
+    if (events->inbox_digest && events->inbox_count == CHUNK_EVENTS) {
+        enlist(events, events->chunk_count, 0,
+               chunk_from_digest(events->inbox_digest, &events->inbox));
+        empty_inbox(events);
+        return;
+    }
     struct event_rows rows = event_rows_decode(&events->inbox, events->inbox_count);
     sort_keeping_latest(&rows);
-    bool ready = require_targets(events, &rows);
-    for (size_t done = 0; ready && done < rows.count;) {
+    for (size_t done = 0, rewritten = 0; done < rows.count;) {
         struct group group = next_group(events, rows.list + done, rows.count - done);
         if (group.joins)
-            merge_group(events, group);
+            rewritten += join_chunk(events, group, rewritten < MERGE_EVENTS);
         else
             place_events(events, group.place, 0, group.list, group.count);
         done += group.count;
     }
     event_rows_free(&rows);
-    if (!ready)
-        return -EAGAIN;
     empty_inbox(events);
-    return 0;
+}
+
+/* Backwards, since a merge may split its chunk. */
+int events_merge(struct events *events, size_t place, size_t count)
+{
+    int status = 0;
+    for (size_t i = place + count; events->late > 0 && i-- > place;) {
+        if (events->chunks[i]->late_count == 0)
+            continue;
+        if (events_require(events, events->chunks[i]))
+            merge_late(events, i);
+        else
+            status = -EAGAIN;
+    }
+    return status;
+}
+
+void events_merge_some(struct events *events)
+{
+    size_t end = 0;
+    for (size_t found = 0; end < events->chunk_count && found < MERGE_CHUNKS; end++)
+        found += events->chunks[end]->late_count > 0;
+    events_merge(events, 0, end);
+}
+
+int events_settle(struct events *events)
+{
+    events_sort_inbox(events);
+    return events->late_chunks <= MERGE_CHUNKS ? events_merge(events, 0, events->chunk_count) : 0;
 }
 
 /* Merges the two thinned neighbours that hold least, which keeps the remains evenly spaced. */
@@ -355,6 +320,11 @@ bool events_thin(struct events *events)
 {
     if (events->thinned_chunks + 1 >= events->chunk_count)
         return false;
+    if (events->inbox_count > 0 &&
+        events->inbox_lowest <= events->chunks[events->thinned_chunks]->last)
+        events_sort_inbox(events);
+    if (events_merge(events, events->thinned_chunks, 1) != 0)
+        return false;
     struct digest digest;
     chunk_digest(events->chunks[events->thinned_chunks], &digest);
     enlist(events, events->thinned_chunks, 1, chunk_from_digest(&digest, NULL));
@@ -366,13 +336,13 @@ bool events_thin(struct events *events)
 void events_unload(struct events *events)
 {
     bool is_hot = events->in_use && events->chunk_count - events->thinned_chunks <= HOT_MAX_CHUNKS;
-    if (!events->loaded || events->waiting || is_hot)
+    if (!events->loaded || is_hot)
         return;
     size_t from = events_search(events, events->loaded_from);
     events->loaded_from = UINT64_MAX;
     for (size_t i = events->chunk_count; i-- > from;) {
         struct chunk *chunk = events->chunks[i];
-        if (chunk->saved && i + 1 < events->chunk_count)
+        if (chunk->saved && i + 1 < events->chunk_count && !chunk_is_due(chunk))
             bytes_free(&chunk->rows);
         if (chunk->rows.size > 0)
             events->loaded_from = chunk->first;
@@ -396,4 +366,21 @@ int events_adopt(struct events *events, uint64_t id, bool thinned, struct reader
     chunk->saved = true;
     replace(events, count, 0, chunk);
     return 0;
+}
+
+/* A chunk that has been merged since has another id. */
+void events_claim_late(struct events *events)
+{
+    struct reader in = reader_of(events->unclaimed.data, events->unclaimed.size);
+    while (reader_more(&in)) {
+        size_t place = events_search(events, reader_get(&in));
+        uint64_t id = reader_get(&in);
+        struct reader late = reader_blob(&in);
+        struct chunk *chunk = place < events->chunk_count ? events->chunks[place] : NULL;
+        while (chunk && chunk->id == id && !chunk->thinned && reader_more(&late)) {
+            add_late(events, chunk, event_decode(&late, &(struct event){0}));
+            chunk->late_saved_bytes = chunk->late.size;
+        }
+    }
+    bytes_free(&events->unclaimed);
 }

@@ -1,26 +1,33 @@
 /* A process's events, by number.
  *
- * Arrivals collect in an inbox and settle into sorted chunks. A chunk that is stored gives up its
+ * Arrivals collect in an inbox and settle into sorted chunks. One that belongs in an older chunk
+ * waits beside it until there are enough to merge, so that in any order an event is rewritten a few
+ * times on average, and only a few chunks at once. A chunk that is stored gives up its
  * rows and keeps its digest. A call that needs such rows marks their chunks as wanted and returns
  * -EAGAIN: the store brings them, and the call is made again. Discard what it visited till then. */
 #ifndef MODEL_EVENTS_EVENTS_H
 #define MODEL_EVENTS_EVENTS_H
 
-#include "daemon/model/events/chunk.h"
+#include "daemon/model/events/arrivals.h"
 #include "daemon/model/part.h"
 
 struct events {
     struct chunk **chunks; /* in order, without overlap; the thinned ones first */
     size_t chunk_count, thinned_chunks;
+    size_t late_chunks; /* those that have late events */
     uint64_t next_chunk_id;
     struct rollup *rollup; /* must hear of each chunk that comes or goes */
 
     uint64_t settled; /* distinct numbers in the chunks */
     uint64_t thinned; /* of those, how many can no longer be listed */
     uint64_t whole;   /* of those, how many are in chunks that keep their rows */
+    uint64_t late;    /* waiting beside the chunks, and so not settled */
     uint64_t dropped; /* lost on the way */
     uint64_t skipped; /* left out by the client's sampling */
     uint64_t highest; /* of all that arrived or were skipped */
+
+    struct arrivals *arrivals; /* NULL while the numbers tell the order */
+    struct bytes unclaimed;    /* late events as they were saved, until their chunks are adopted */
 
     struct bytes inbox; /* in order of arrival */
     struct event inbox_last;
@@ -40,10 +47,11 @@ struct events {
     uint64_t wanted_from, wanted_to; /* while waiting: the wanted chunks start within these */
 };
 
-/* The program's own count. It leaves out the inbox, so call events_settle or a query first. */
+/* The program's own count. It leaves out the inbox, so call events_settle or a query first. A late
+ * event that repeats a number counts until it is merged. */
 static inline uint64_t events_count(const struct events *events)
 {
-    return events->settled + events->skipped;
+    return events->settled + events->late + events->skipped;
 }
 
 extern const struct part events_part;
@@ -51,14 +59,27 @@ extern const struct part events_part;
 void events_free(struct events *events);
 void events_add(struct events *events, const struct event_batch *batch);
 
-/* Empties the inbox. Returns 0 or -EAGAIN. */
+/* So many were lost on the way. */
+void events_lose(struct events *events, uint64_t count);
+
+/* Empties the inbox into the chunks, or beside them. */
+void events_sort_inbox(struct events *events);
+
+/* Does that, and merges the late events if few chunks have any. Returns 0 or -EAGAIN. */
 int events_settle(struct events *events);
 
-/* Reduces the oldest whole chunk to its digest. False if only the newest is left. */
+/* Merges the late events of so many chunks from a place on. Returns 0 or -EAGAIN. */
+int events_merge(struct events *events, size_t place, size_t count);
+
+/* Merges those of the first few chunks that have any, or asks for their rows. */
+void events_merge_some(struct events *events);
+
+/* Reduces the oldest whole chunk to its digest. False if only the newest is left, or that one must
+ * first be fetched. */
 bool events_thin(struct events *events);
 
-/* Gives up the rows of saved chunks, but for the newest; unless they are few and still being read.
- * Call it only when saves are committed. */
+/* Gives up the rows of saved chunks, but for the newest and those that are due; unless they are
+ * few and still being read. Call it only when saves are committed. */
 void events_unload(struct events *events);
 
 /* The place of the first chunk that ends at or after a number, or chunk_count. */
@@ -74,6 +95,8 @@ void events_supply(struct events *events, uint64_t id, uint64_t first, struct by
 
 /* Adds a chunk as the store kept it; in order of `first`. Returns 0 or -EBADMSG. */
 int events_adopt(struct events *events, uint64_t id, bool thinned, struct reader digest);
+/* After the last: gives the chunks their late events. */
+void events_claim_late(struct events *events);
 
 /* Queries. Each settles first, and may return -EAGAIN. Ranges include both ends. */
 
@@ -90,10 +113,15 @@ int events_list(struct events *events, const struct event_range *range, size_t l
                 uint64_t *next);
 
 /* Visits at most `points` events that keep the shape of the range: the one with most rss in each
- * share of it, and from three points on the first and the last. The shares are about equal. */
+ * share of it, and from three points on the first and the last. The shares are about equal.
+ * Over hundreds of chunks it leaves out late events. */
 int events_outline(struct events *events, const struct event_range *range, size_t points);
 
-/* The digest of the events from a number on: 0 for peaks and jumps, later for a leak. */
+/* The digest of the settled events from a number on: 0 for peaks and jumps, later for a leak. */
 int events_digest(struct events *events, uint64_t from, struct digest *out);
+
+/* The same, if the numbers follow time. Otherwise it returns 1 and gives the arrivals' digest,
+ * with its places stretched over the events that sampling left out. */
+int events_course(struct events *events, uint64_t from, struct digest *out);
 
 #endif

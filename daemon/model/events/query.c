@@ -1,10 +1,14 @@
 /* Reading events out. */
 #include <errno.h>
+#include <math.h>
 
 #include "daemon/model/events/events.h"
 #include "daemon/model/events/rollup.h"
 
 enum { FEW_CHUNKS = 256 };
+
+/* Threads record a little out of turn, so arrivals need not span quite all of the time. */
+#define ARRIVALS_LEAST_SPAN 0.9
 
 static struct rollup_branch whole_tree(struct events *events)
 {
@@ -80,10 +84,26 @@ static void fill_page(void *context, const struct event *event)
     }
 }
 
+/* Settles, and merges the late events among the first so many of a range. Such an event waits
+ * beside the first chunk that ends at or after it. */
+static int settle_range(struct events *events, const struct event_range *range, size_t limit)
+{
+    if (events_settle(events) != 0)
+        return -EAGAIN;
+    size_t first = events_search(events, range->from), end = first;
+    for (uint64_t sure = 0; events->late > 0 && end < events->chunk_count && sure <= limit;) {
+        const struct chunk *chunk = events->chunks[end++];
+        sure += chunk->first < range->from || chunk->thinned ? 0 : chunk->count;
+        if (chunk->last >= range->to)
+            break;
+    }
+    return events_merge(events, first, end - first);
+}
+
 int events_list(struct events *events, const struct event_range *range, size_t limit,
                 uint64_t *next)
 {
-    if (events_settle(events) != 0)
+    if (settle_range(events, range, limit) != 0)
         return -EAGAIN;
     size_t first = 0;
     size_t end = chunks_in(events, range, &first);
@@ -250,6 +270,9 @@ int events_outline(struct events *events, const struct event_range *range, size_
         return more < 0 ? more : events_list(events, range, points, &(uint64_t){0});
 
     size_t first = 0;
+    size_t chunks = chunks_in(events, range, &first) - first;
+    if ((chunks <= FEW_CHUNKS || chunks < points) && settle_range(events, range, SIZE_MAX) != 0)
+        return -EAGAIN;
     size_t end = chunks_in(events, range, &first);
     /* Digests give the shape without reading rows, but may hold only two points for each chunk. */
     bool by_digest =
@@ -302,4 +325,31 @@ int events_digest(struct events *events, uint64_t from, struct digest *out)
     }
     rollup_merge(whole_tree(events), i, out);
     return 0;
+}
+
+static uint64_t stretched(uint64_t place, double factor)
+{
+    return (uint64_t)fmin((double)place * factor, 0x1p63);
+}
+
+/* Snapshots can be handed over long after they were taken, in any order. So time is followed by
+ * whichever order has the earliest and the latest event nearer to its ends. */
+int events_course(struct events *events, uint64_t from, struct digest *out)
+{
+    const struct arrivals *arrivals = events->arrivals;
+    int error = events_digest(events, arrivals ? 0 : from, out);
+    if (error || !arrivals)
+        return error;
+    if (fmax(digest_wall_s(&arrivals->digest), 0) < ARRIVALS_LEAST_SPAN * digest_wall_s(out))
+        return events_digest(events, from, out);
+    *out = arrivals->digest;
+    double factor = 1 + (double)events->skipped / (double)out->count;
+    for (unsigned field = EVENT_VMEM_KB; field < EVENT_FIELDS; field++)
+        if (out->present & BIT(field))
+            trend_stretch(&out->trend[field], factor);
+    out->last.number = stretched(out->last.number, factor);
+    for (struct jump *jump = out->jumps; jump < out->jumps + out->jump_count; jump++)
+        *jump = (struct jump){stretched(jump->from, factor), stretched(jump->event, factor),
+                              jump->rss_kb};
+    return 1;
 }

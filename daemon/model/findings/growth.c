@@ -2,7 +2,10 @@
 
 #include <math.h>
 
-enum { SURE_ERRORS = 3, OTHER_SURE_ERRORS = 10, SLIGHT_KB = 256, STEADY_POINTS = 30 };
+enum { SURE_ERRORS = 3, OTHER_SURE_ERRORS = 10, SLIGHT_KB = 256 };
+
+/* A line through fewer may be chance. Samples over time wander more than events do. */
+enum { STEADY_EVENTS = 20, STEADY_SAMPLES = 30 };
 
 const char *const growth_names[GROWTH_VERDICTS] = {
     [GROWTH_UNKNOWN] = "unknown", [GROWTH_NONE] = "none", [GROWTH_SLIGHT] = "slight",
@@ -41,7 +44,7 @@ static double share_of_jump(const struct growth *growth)
     return fmin(1, 6 * fraction * (1 - fraction) * growth->jump_kb / range / growth->fit.slope);
 }
 
-static enum growth_verdict verdict_of(const struct growth *growth)
+static enum growth_verdict verdict_of(const struct growth *growth, double steady_points)
 {
     const struct fit *fit = &growth->fit;
     if (!(fit->points >= GROWTH_LEAST_POINTS) || isnan(fit->slope + fit->standard_error))
@@ -54,13 +57,13 @@ static enum growth_verdict verdict_of(const struct growth *growth)
         return GROWTH_JUMP;
     if (growth->rise_kb < SLIGHT_KB)
         return GROWTH_SLIGHT;
-    return explained(fit) >= 0.9 && fit->points >= STEADY_POINTS ? GROWTH_STEADY : GROWTH_UNEVEN;
+    return explained(fit) >= 0.9 && fit->points >= steady_points ? GROWTH_STEADY : GROWTH_UNEVEN;
 }
 
-static void judge(struct growth *growth)
+static void judge(struct growth *growth, double steady_points)
 {
     growth->rise_kb = growth->fit.slope * (growth->last - growth->first);
-    growth->verdict = verdict_of(growth);
+    growth->verdict = verdict_of(growth, steady_points);
     growth->jump_share = growth->verdict == GROWTH_JUMP ? share_of_jump(growth) : NAN;
     growth->rest_rises = growth->jump_share < 0.9;
     growth->jump_stands_out =
@@ -72,13 +75,18 @@ struct growth growth_by_event(const struct event_figures *figures, uint64_t fit_
     struct growth growth = {.fit = figures->fit[EVENT_RSS_KB],
                             .first = fmax((double)fit_from, (double)figures->first),
                             .last = (double)figures->last};
+    if (figures->by_arrival) {
+        fit_from = figures->first_place;
+        growth.first = (double)fit_from;
+        growth.last = (double)figures->last_place;
+    }
     for (size_t i = 0; i < figures->jump_count; i++) {
-        const struct jump *jump = &figures->jumps[i];
+        const struct jump *jump = event_figures_placed(figures, i);
         double middle = ((double)jump->from + (double)jump->event) / 2;
         if (jump->from >= fit_from && note_rise(&growth, (double)jump->rss_kb, middle))
-            growth.jump = jump;
+            growth.jump = &figures->jumps[i];
     }
-    judge(&growth);
+    judge(&growth, STEADY_EVENTS);
     return growth;
 }
 
@@ -113,7 +121,7 @@ static struct growth fit_samples(const struct usage *usage, double from_s)
 struct growth growth_by_time(const struct usage *usage)
 {
     struct growth growth = fit_samples(usage, fit_samples(usage, 0).last / 5);
-    judge(&growth);
+    judge(&growth, STEADY_SAMPLES);
     struct fit later = fit_samples(usage, (growth.first + growth.last) / 2).fit;
     if (growth.last < GROWTH_LEAST_S)
         growth.verdict = GROWTH_UNKNOWN;

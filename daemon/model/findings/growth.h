@@ -22,7 +22,7 @@ enum growth_verdict {
 /* As /report spells them. */
 extern const char *const growth_names[GROWTH_VERDICTS];
 
-/* The axis is event numbers or seconds; memory is in kB. */
+/* The axis is event numbers, places or seconds; memory is in kB. */
 struct growth {
     enum growth_verdict verdict;
     struct fit fit;
@@ -51,7 +51,7 @@ bool growth_is_sure(const struct fit *fit);
 bool growth_of_other(const struct growth *of_rss, const struct event_figures *figures,
                      unsigned field);
 
-/* Whether a rise is more than an allocator's step, or a steady leak's. */
+/* Whether a rise is more than an allocator's step, or a steady leak's. It is on the axis. */
 bool growth_is_jump(const struct growth *growth, const struct jump *jump);
 
 #endif

@@ -60,7 +60,7 @@ void job_leak(struct job *job, struct leak *out)
     for (size_t i = 0; i < job->process_count; i++) {
         struct process *process = job->processes[i];
         struct digest digest;
-        if (events_digest(&process->events, EVENTS_LEAK_FROM, &digest) != 0 || digest.count == 0 ||
+        if (events_course(&process->events, EVENTS_LEAK_FROM, &digest) < 0 || digest.count == 0 ||
             !(digest.present & BIT(EVENT_RSS_KB)))
             continue;
         struct fit fit = fit_of(&digest.trend[EVENT_RSS_KB]);
@@ -92,9 +92,9 @@ static int raise_to_event_peaks(struct job *job, int64_t peak[USAGE_FIELDS])
     int status = 0;
     for (size_t i = 0; i < job->process_count; i++) {
         struct digest digest;
-        int error = events_digest(&job->processes[i]->events, 0, &digest);
-        status = error ? error : status;
-        for (unsigned field = 0; !error && digest.count > 0 && field < MEMORY_FIELDS; field++)
+        int result = events_course(&job->processes[i]->events, 0, &digest);
+        status = result < 0 ? result : status;
+        for (unsigned field = 0; result >= 0 && digest.count > 0 && field < MEMORY_FIELDS; field++)
             if (digest.present & BIT(EVENT_VMEM_KB + field))
                 peak[USAGE_VMEM_KB + field] =
                     max_i64(peak[USAGE_VMEM_KB + field], digest.peak[EVENT_VMEM_KB + field]);

@@ -17,18 +17,31 @@ struct event_figures {
     uint64_t count, dropped, thinned; /* as in struct events */
     bool any_recorded;
     uint64_t first, last;               /* the lowest number recorded, and the highest of all */
+    uint64_t latest;                    /* the number of the last in time */
     double per_second, cpu_s_per_event; /* or NaN */
     uint64_t present;                   /* the fields that have a peak */
     int64_t peak[EVENT_FIELDS];
-    struct fit fit[EVENT_FIELDS]; /* against the event's number */
+    struct fit fit[EVENT_FIELDS]; /* against the event's number, or its place */
     size_t jump_count;
     struct jump jumps[DIGEST_JUMPS]; /* largest first */
+
+    /* Where the numbers do not follow time, the fits are against places, as in arrivals.h. */
+    bool by_arrival;
+    uint64_t first_place, last_place;      /* of the fits */
+    struct jump jump_places[DIGEST_JUMPS]; /* the jumps again */
 };
+
+/* A jump, on the axis of the fits. */
+static inline const struct jump *event_figures_placed(const struct event_figures *figures,
+                                                      size_t index)
+{
+    return figures->by_arrival ? &figures->jump_places[index] : &figures->jumps[index];
+}
 
 /* As of no events. */
 void event_figures_init(struct event_figures *figures);
 
-/* The fits start at event `fit_from`. Returns 0, or -EAGAIN as events.h does. */
+/* Fits by number start at event `fit_from`. Returns 0, or -EAGAIN as events.h does. */
 int event_figures_measure(struct event_figures *figures, struct events *events, uint64_t fit_from);
 
 /* Of a pointer to figures, which may be NULL. */

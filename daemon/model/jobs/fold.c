@@ -96,7 +96,7 @@ void fold_oldest_process(struct job *job)
 
     struct events *events = &victim->events;
     events_settle(events);
-    sum->events.skipped += events_count(events) + events->inbox_count;
+    sum->events.skipped += events_count(events);
     sum->events.dropped += events->dropped;
     process_touch(sum);
 

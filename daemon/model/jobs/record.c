@@ -148,7 +148,7 @@ void record_events(struct stream *stream, struct event_batch *batch, int64_t now
     job->whole_events += batch->count;
     /* Once for each chunk's worth. A full inbox is no sign of that: any query empties it. */
     if (job->whole_events > job->model->limits.events &&
-        (events->settled + events->inbox_count) % CHUNK_EVENTS < batch->count)
+        (events->settled + events->late + events->inbox_count) % CHUNK_EVENTS < batch->count)
         thin_events(job);
 }
 
@@ -161,7 +161,7 @@ void record_gap(struct stream *stream, uint64_t sequence, uint64_t events)
     job_lose(process->job, LOSS_history_lost, stream->is_observer && stream->sequence == 0);
     job_lose(process->job, LOSS_frames_dropped, sequence - stream->sequence);
     job_lose(process->job, LOSS_events_dropped, lost_events);
-    process->events.dropped += lost_events;
+    events_lose(&process->events, lost_events);
     stream->sequence = sequence;
     stream->events += lost_events;
     process_touch(process);

@@ -14,7 +14,7 @@ export function describeGrowth({ growth: { verdict, jump, rest_rises }, leak }, 
       return `One jump rather than a leak: ${kilobytes(jump?.rss_kb ?? null)} ` +
         `at event ${jump?.event}.${rest_rises ? " The rest may be a leak." : ""}`;
     case "uneven":
-      return `Memory grows unevenly, by ${rate} on average: possibly a leak.`;
+      return `Memory grows by ${rate}, but unevenly or over few events: possibly a leak.`;
     case "steady":
       return `Memory grows steadily, by ${rate}: likely a leak.`;
     default:

@@ -30,7 +30,13 @@ interface Process extends Life {
   folded?: number;
   cpu_s: Maybe;
   busy_s: Maybe;
-  events: { count: number; last: Maybe; dropped: number; per_second: Maybe };
+  events: {
+    count: number;
+    latest: Maybe;
+    by_arrival: boolean;
+    dropped: number;
+    per_second: Maybe;
+  };
   peak: { rss_kb: Maybe };
   leak: { rss_kb: { per_event: Maybe; stderr: Maybe; points: number } };
   growth: {

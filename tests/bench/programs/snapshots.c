@@ -1,5 +1,6 @@
 /* For each line of input, records that many full snapshots as fast as they can be stored. It then
- * prints the last one's number, CPU time, vmem, rss, pss and swap. */
+ * prints the last one's number, CPU time, vmem, rss, pss and swap. With any argument, the numbers
+ * are scattered. */
 #include <inttypes.h>
 #include <millimon.h>
 #include <stdio.h>
@@ -27,8 +28,16 @@ static void advance(millimon_snapshot *snapshot)
     snapshot->swap_kb = 4 * below(16);
 }
 
-int main(void)
+/* No two counts give the same number, since each step can be undone. */
+static uint64_t scatter(uint64_t count)
 {
+    uint32_t mixed = (uint32_t)count * 0x9e3779b1U;
+    return (mixed ^ mixed >> 15U) * 0x85ebca6bU;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
     millimon_snapshot snapshot;
     if (millimon_start(NULL) != 0 || millimon_snapshot_capture(&snapshot) != 0)
         return 1;
@@ -37,7 +46,8 @@ int main(void)
     for (char line[32]; fgets(line, sizeof line, stdin);) {
         for (uint64_t end = number + strtoull(line, NULL, 10); number < end;) {
             advance(&snapshot);
-            millimon_event_record(number++, &snapshot);
+            millimon_event_record(argc > 1 ? scatter(number) : number, &snapshot);
+            number++;
             if ((number % EVENTS_PER_FLUSH == 0 || number == end) &&
                 millimon_flush(FLUSH_TIMEOUT_MS) != 0)
                 return 1;

@@ -5,7 +5,7 @@
 #include "daemon/model/events/chunk.h"
 #include "tests/unit/daemon/support.h"
 
-enum { NUMBERS = 6000, MAX_CHUNK_IDS = 20000 };
+enum { NUMBERS = 6000, MAX_CHUNK_IDS = 40000 };
 
 static struct events events;
 static int64_t truth_kb[NUMBERS]; /* 0: no such event */
@@ -42,8 +42,8 @@ static void commit(void)
     }
     events.unsaved = false;
     events_unload(&events);
-    for (size_t i = 0; !events.in_use && !events.waiting && i + 1 < events.chunk_count; i++)
-        assert_int_equal(events.chunks[i]->rows.size, 0);
+    for (size_t i = 0; !events.in_use && i + 1 < events.chunk_count; i++)
+        assert_true(events.chunks[i]->rows.size == 0 || chunk_is_due(events.chunks[i]));
     events.in_use = false;
 }
 
@@ -188,6 +188,40 @@ TEST(any_order_with_repeats_reads_like_a_sorted_array)
     }
 }
 
+static void check_next(void *next, const struct event *event)
+{
+    assert_int_equal(event->number, (*(uint64_t *)next)++);
+}
+
+TEST(scattered_numbers_are_rewritten_a_few_times_and_a_few_at_once)
+{
+    enum { COUNT = 1 << 18, PRIME = 100003 };
+    uint64_t most_at_once = 0;
+    for (uint64_t i = 0; i < COUNT; i++) {
+        uint64_t before = events.next_chunk_id;
+        add(i * PRIME % COUNT, 5 * (int64_t)i);
+        if (i % 20000 == 19999) {
+            struct digest digest;
+            commit();
+            while (fetched(events_course(&events, EVENTS_LEAK_FROM, &digest)))
+                continue;
+            assert_near(trend_slope(&digest.trend[EVENT_RSS_KB]), 5, 1e-9);
+        } else if (events.next_chunk_id - before > most_at_once) {
+            most_at_once = events.next_chunk_id - before;
+        }
+        if (i % 2000 == 0 && events.waiting)
+            fetched(0);
+    }
+    assert_in_range(most_at_once, 1, 64);
+    assert_true(events.next_chunk_id < 16 * COUNT / CHUNK_EVENTS && events.late_chunks > 64);
+    uint64_t next = 0;
+    struct event_range page = {0, UINT64_MAX, check_next, &next};
+    for (int more = 1; more != 0;)
+        fetched(more = events_list(&events, &page, 5000, &page.from));
+    assert_int_equal(next, COUNT);
+    assert_int_equal(events.late, 0);
+}
+
 TEST(thinning_keeps_count_peak_slope_and_jumps)
 {
     random_seed(5);
@@ -271,6 +305,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(runs_read_like_single_events, tear_down),
         cmocka_unit_test_teardown(any_order_with_repeats_reads_like_a_sorted_array, tear_down),
+        cmocka_unit_test_teardown(scattered_numbers_are_rewritten_a_few_times_and_a_few_at_once,
+                                  tear_down),
         cmocka_unit_test_teardown(thinning_keeps_count_peak_slope_and_jumps, tear_down),
         cmocka_unit_test_teardown(a_short_range_gives_every_point_asked_for, tear_down),
         cmocka_unit_test_teardown(a_long_range_gives_every_point_asked_for, tear_down),

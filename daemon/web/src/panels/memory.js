@@ -41,7 +41,8 @@ export function memoryPanel(session) {
     offer(chooser, processes, process);
     show(events, process, leak_from, largest);
     figure.ariaLabel = describeGrowth(process, leak_from);
-    fill(caption, figure.ariaLabel);
+    fill(caption, figure.ariaLabel, process.events.by_arrival &&
+      " Judged in order of arrival; the chart is by number, which does not follow time.");
     fill(jumps, largest.length > 0 && note("Largest jumps"), ...largest.map(({ rss_kb, event }) =>
       make("span", {}, make("b", {}, `+${kilobytes(rss_kb)}`), ` at event ${event}`)));
   });
@@ -111,7 +112,7 @@ function columns(events, { leak, growth: { mean_event, mean_kb } }, leakFrom, ju
   return [
     events.map(({ event }) => event - events[0].event),
     events.map(({ rss_kb }) => rss_kb),
-    events.map(({ event }) => (slope === null || event < leakFrom
+    events.map(({ event }) => (slope === null || mean_event === null || event < leakFrom
       ? null : Number(mean_kb) + slope * (event - Number(mean_event)))),
     events.map((point) => (jumped.has(point) ? point.rss_kb : null)),
   ];

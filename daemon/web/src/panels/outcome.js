@@ -97,7 +97,7 @@ function lower(text) {
 /** @param {JobReport} report @param {Usage | null} usage @returns {Child[] | null} */
 function position({ job, processes }, usage) {
   if (format.tone(job) === "good") return null;
-  const counting = processes.filter(({ events }) => events.last !== null);
+  const counting = processes.filter(({ events }) => events.latest !== null);
   const running = job.state === "running";
   const process = running ? counting.find(({ state }) => state === "running")
     : counting.find((each) => format.tone(each) === "bad") ?? counting[0];
@@ -106,7 +106,7 @@ function position({ job, processes }, usage) {
   if (!process && !phase) return null;
   const where = process && counting.length > 1 ? ` in ${format.processLabel(process)}` : "";
   return [running ? "Now" : "It ended",
-    process ? ` at event ${process.events.last}${where}` : null,
+    process ? ` at event ${process.events.latest}${where}` : null,
     phase ? " in phase " : null, phase ? name(phase.name) : null, "."];
 }
 
