@@ -61,5 +61,15 @@ else()
 endif()
 need_header(UTHASH uthash 2.0.2 UTHASH_VERSION)
 
+# libiberty states no version, so its header has to show that it has the function.
+find_library(IBERTY_LIBRARY iberty)
+find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty)
+if(IBERTY_LIBRARY AND IBERTY_INCLUDE_DIR)
+  file(STRINGS ${IBERTY_INCLUDE_DIR}/demangle.h IBERTY_FOUND REGEX "^rust_demangle_callback")
+endif()
+if(NOT IBERTY_FOUND)
+  message(STATUS "Leaving Rust's names mangled: libiberty is missing or too old")
+endif()
+
 # Installed programs must find a library that is outside the system's folders.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

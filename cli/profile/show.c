@@ -78,7 +78,9 @@ static int widen(int width, uint64_t count)
 static struct text readable(const char *function)
 {
     char *label = demangle(function);
-    struct text safe = text_safe(label ? label : function, NAME_COLUMNS);
+    char *brief = label ? demangle_shorten(label) : NULL;
+    struct text safe = text_safe(brief ? brief : label ? label : function, NAME_COLUMNS);
+    free(brief);
     free(label);
     return safe;
 }

@@ -1,13 +1,15 @@
 /* Where did time and memory go: to which phases, regions, processes, functions and ranks? */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/client/job.h"
 #include "cli/report/report.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
+#include "common/demangle.h"
 
-enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3, WHOLE_NAME_BYTES = 60 };
+enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3 };
 
 static void finish(FILE *out, struct table *table, int left_out, const char *what)
 {
@@ -203,24 +205,6 @@ static void print_processes(FILE *out, const cJSON *document)
                  format_seconds(unlisted_s).text);
 }
 
-/* Cut at the column's edge, a C++ name would be all template arguments, so those go first. A name
- * whose brackets do not pair, such as that of operator<, stays as it is. */
-static const char *shorten(const char *name, struct label *brief)
-{
-    if (strlen(name) <= WHOLE_NAME_BYTES)
-        return name;
-    size_t length = 0;
-    int depth = 0;
-    for (const char *at = name; *at && depth >= 0; at++) {
-        depth -= *at == '>';
-        if (depth == 0 && length < sizeof brief->text - 1)
-            brief->text[length++] = *at;
-        depth += *at == '<';
-    }
-    brief->text[length] = '\0';
-    return depth == 0 ? brief->text : name;
-}
-
 /* Lines come hottest first. */
 static struct figure hottest_line(const cJSON *profile, const char *function)
 {
@@ -243,17 +227,24 @@ static void print_samples(FILE *out, const cJSON *document)
         return;
     fputs("\nWhich code is hot?\n", out);
     struct table table = {.titles = {"SELF", "TOTAL", "<FUNCTION", "<HOTTEST LINE"}};
-    struct label brief;
     const cJSON *function = NULL;
-    cJSON_ArrayForEach (function, json_at(profile, "functions"))
-        if (table.count < REPORT_ROWS && json_number(function, "self") > 0)
-            TABLE_ADD(&table, format_percent(json_number(function, "self"), total).text,
-                      format_percent(json_number(function, "total"), total).text,
-                      shorten(json_string(function, "name"), &brief),
-                      hottest_line(profile, json_string(function, "name")).text);
+    cJSON_ArrayForEach (function, json_at(profile, "functions")) {
+        if (table.count == REPORT_ROWS || !(json_number(function, "self") > 0))
+            break;
+        const char *name = json_string(function, "name");
+        char *brief = demangle_shorten(name);
+        TABLE_ADD(&table, format_percent(json_number(function, "self"), total).text,
+                  format_percent(json_number(function, "total"), total).text, brief ? brief : name,
+                  hottest_line(profile, name).text);
+        free(brief);
+    }
     table_finish(&table, out, 2, REPORT_COLUMNS);
     page_say(out, "Samples: %s. TOTAL includes callees. The dashboard has the flame graph.",
              format_count(total).text);
+    if (json_number(profile, "truncated") > 0)
+        page_say(out,
+                 "A limit cut short %s of the stacks, whose time counts as their callers' own.",
+                 format_percent(json_number(profile, "truncated"), total).text);
 }
 
 static struct label who(const cJSON *process)

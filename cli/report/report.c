@@ -58,6 +58,8 @@ static void print_notice(FILE *out, const char *topic, const char *message)
         return; /* `sample` says it in words */
     if (strcmp(topic, "sample_hint") == 0)
         page_paragraph(out, "  - ", "for a better profile: %s", message);
+    else if (strcmp(topic, "sample_gaps") == 0)
+        page_paragraph(out, "  - ", "in the profile, %s", message);
     else if (strcmp(topic, "cpu_method") != 0)
         page_paragraph(out, "  - ", "%s: %s", topic, message);
     else if (strcmp(message, "switches") == 0)

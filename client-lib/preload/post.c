@@ -4,14 +4,15 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "client-lib/preload/preload.h"
+#include "common/numbers.h"
 
 enum {
     MAX_RANGES = 2048,
-    /* In samples. Reading the mappings is dear, and most unknown callers are no addresses at all.
-     */
+    /* In samples. Reading the mappings is dear, and an unknown caller may be no address at all. */
     LONGEST_WAIT = 1024,
 };
 
@@ -27,35 +28,41 @@ static struct {
     size_t range_count;
     unsigned age, patience; /* samples since the last reading; until a doubt earns another */
     bool doubted, failed;
-    char input[4096], line[sizeof(struct capture)], text[sizeof(struct capture)];
+    char input[4096], line[LETTER_BYTES], text[LETTER_BYTES];
     size_t line_bytes, text_bytes;
 } known;
 
 /* Signed, since the tail may have passed a head that was read a while ago. */
-static bool is_full_at(const struct post *post, uint64_t head)
+static int64_t free_slots(const struct post *post, uint64_t head)
 {
-    return (int64_t)(head - atomic_load(&post->mailbox->tail)) >= (int64_t)post->slot_count;
+    return post->slot_count - (int64_t)(head - atomic_load(&post->mailbox->tail));
 }
 
-/* The next slot, or NULL if the ring is full. Fill in its letter, then commit it. */
-static struct slot *reserve(const struct post *post, enum letter_kind kind, uint64_t *ticket)
+/* Draws `count` tickets from `first` on, unless the ring lacks room. Begin and commit each. */
+static bool reserve(const struct post *post, int64_t count, uint64_t *first)
 {
-    struct mailbox *mailbox = post->mailbox;
-    uint64_t head = atomic_load(&mailbox->head);
+    *first = atomic_load(&post->mailbox->head);
     do {
-        if (is_full_at(post, head))
-            return NULL;
-    } while (!atomic_compare_exchange_weak(&mailbox->head, &head, head + 1));
-    struct slot *slot = &mailbox->slots[head % post->slot_count];
-    slot->letter.process = post->process;
-    slot->letter.kind = kind;
-    *ticket = head;
-    return slot;
+        if (free_slots(post, *first) < count)
+            return false;
+    } while (!atomic_compare_exchange_weak(&post->mailbox->head, first, *first + (uint64_t)count));
+    return true;
 }
 
-static void commit(struct slot *slot, uint64_t ticket)
+static struct letter *begin(const struct post *post, uint64_t ticket, enum letter_kind kind,
+                            size_t size)
 {
-    atomic_store_explicit(&slot->stamp, ticket + 1, memory_order_release);
+    struct letter *letter = &post->mailbox->slots[ticket % post->slot_count].letter;
+    letter->process = post->process;
+    letter->kind = kind;
+    letter->size = (uint16_t)size;
+    return letter;
+}
+
+static void commit(const struct post *post, uint64_t ticket)
+{
+    atomic_store_explicit(&post->mailbox->slots[ticket % post->slot_count].stamp, ticket + 1,
+                          memory_order_release);
 }
 
 static bool is_known(uint64_t address)
@@ -76,11 +83,14 @@ static bool is_known(uint64_t address)
 static void post_text(const struct post *post)
 {
     uint64_t ticket;
-    struct slot *slot = reserve(post, LETTER_MAPS, &ticket);
-    if (slot) {
-        memcpy(slot->letter.text, known.text, known.text_bytes);
-        slot->letter.text_bytes = (uint16_t)known.text_bytes;
-        commit(slot, ticket);
+    if (reserve(post, 1, &ticket)) {
+        struct letter *letter = begin(post, ticket, LETTER_MAPS, known.text_bytes);
+        struct timespec now;
+        syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+        letter->time_ns = now.tv_sec * NS_PER_S + now.tv_nsec;
+        letter->thread = (int32_t)syscall(SYS_gettid);
+        memcpy(letter->bytes, known.text, known.text_bytes);
+        commit(post, ticket);
     } else {
         atomic_store(&stale, true);
     }
@@ -114,7 +124,8 @@ static void take_line(const struct post *post)
 
 static void read_maps(const struct post *post)
 {
-    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    /* The process's own file is empty once its main thread has left. */
+    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;
     known.range_count = known.line_bytes = known.text_bytes = 0;
@@ -137,10 +148,11 @@ static void read_maps(const struct post *post)
 static void announce(const struct post *post, uint64_t ip)
 {
     /* A program that outlives `run` finds the ring full for good, and must not keep trying. */
-    if (is_full_at(post, atomic_load(&post->mailbox->head)) || atomic_flag_test_and_set(&busy))
+    if (free_slots(post, atomic_load(&post->mailbox->head)) <= 0 || atomic_flag_test_and_set(&busy))
         return;
     bool is_new = !is_known(ip);
     bool changed = atomic_exchange(&stale, false) || (is_new && !known.failed);
+    known.doubted |= atomic_exchange(&post->mailbox->doubts[post->process % MAILBOX_DOUBTS], false);
     known.age++;
     if (changed || known.age >= (known.doubted || is_new ? known.patience : LONGEST_WAIT)) {
         read_maps(post);
@@ -152,30 +164,30 @@ static void announce(const struct post *post, uint64_t ip)
     atomic_flag_clear(&busy);
 }
 
-/* Brings the next announcement forward if a caller lies in no known mapping. */
-static void check_callers(const struct capture *capture)
-{
-    if (atomic_flag_test_and_set(&busy))
-        return;
-    for (size_t i = 0; i < capture->caller_count && i < CAPTURE_MAX_CALLERS; i++)
-        known.doubted |= !is_known(capture->callers[i]);
-    atomic_flag_clear(&busy);
-}
-
 void post_sample(const struct post *post, const ucontext_t *context, struct stack_bounds bounds,
                  uint32_t weight)
 {
     announce(post, walk_ip(context));
+    /* In the ring's last quarter copies get one slot, since callers matter less than samples. */
+    int64_t room = free_slots(post, atomic_load(&post->mailbox->head)) - post->slot_count / 4;
+    int64_t size =
+        min_i64((int64_t)walk_stack_bytes(context, bounds), max_i64(room, 1) * LETTER_BYTES);
     uint64_t ticket;
-    struct slot *slot = reserve(post, LETTER_CAPTURE, &ticket);
-    if (!slot) {
+    if (!reserve(post, (size + LETTER_BYTES - 1) / LETTER_BYTES + 1, &ticket)) {
         atomic_fetch_add(&post->mailbox->lost, weight);
         return;
     }
-    walk_capture(&slot->letter.capture, context, bounds);
-    slot->letter.capture.weight = weight;
-    check_callers(&slot->letter.capture);
-    commit(slot, ticket);
+    for (int64_t offset = 0; offset < size; offset += LETTER_BYTES) {
+        size_t piece = (size_t)min_i64(size - offset, LETTER_BYTES);
+        walk_copy_stack(begin(post, ticket, LETTER_STACK, piece)->bytes, context, (size_t)offset,
+                        piece);
+        commit(post, ticket++);
+    }
+    struct letter *letter = begin(post, ticket, LETTER_CAPTURE, 0);
+    walk_capture(&letter->capture, context, bounds);
+    letter->capture.stack_bytes = (uint32_t)size;
+    letter->weight = weight;
+    commit(post, ticket);
 }
 
 void post_forget_maps(bool forked)

@@ -17,7 +17,11 @@ struct stack_bounds {
     uintptr_t low, high;
 };
 
-/* Fills in all but the weight. It reads nothing outside the bounds, or that is not readable. */
+/* How much of the stack lies within the bounds and is readable. Only that may be copied. */
+size_t walk_stack_bytes(const ucontext_t *context, struct stack_bounds bounds);
+void walk_copy_stack(void *out, const ucontext_t *context, size_t offset, size_t size);
+
+/* Fills in all but `stack_bytes`. It reads nothing outside the bounds, or that is not readable. */
 void walk_capture(struct capture *capture, const ucontext_t *context, struct stack_bounds bounds);
 uint64_t walk_ip(const ucontext_t *context);
 

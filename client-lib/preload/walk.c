@@ -27,20 +27,23 @@ static bool is_readable(struct reader *reader, uintptr_t address)
     return true;
 }
 
-/* `size` is at most a page. Not memcpy, which a sanitizer in the program would check. */
-static bool read_stack(struct reader *reader, uintptr_t address, void *out, size_t size)
+/* Not memcpy, which a sanitizer in the program would check. */
+static void copy_words(void *out, uintptr_t address, size_t size)
 {
-    if (address < reader->bounds.low || address >= reader->bounds.high ||
-        size > reader->bounds.high - address || address % sizeof(uint64_t) ||
-        !is_readable(reader, address) || !is_readable(reader, address + size - 1))
-        return false;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it comes from a register */
     const volatile uint64_t *words = (const volatile uint64_t *)address;
     for (size_t i = 0; i < size / sizeof *words; i++) {
         uint64_t word = words[i];
         memcpy((char *)out + i * sizeof word, &word, sizeof word);
     }
-    return true;
+}
+
+/* `size` is at most a page. */
+static bool can_read(struct reader *reader, uintptr_t address, size_t size)
+{
+    return address >= reader->bounds.low && address < reader->bounds.high &&
+           size <= reader->bounds.high - address && address % sizeof(uint64_t) == 0 &&
+           is_readable(reader, address) && is_readable(reader, address + size - 1);
 }
 
 uint64_t walk_ip(const ucontext_t *context)
@@ -52,28 +55,49 @@ uint64_t walk_ip(const ucontext_t *context)
 #endif
 }
 
+static uintptr_t walk_sp(const ucontext_t *context)
+{
+#ifdef __x86_64__
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+#else
+    return context->uc_mcontext.sp;
+#endif
+}
+
+size_t walk_stack_bytes(const ucontext_t *context, struct stack_bounds bounds)
+{
+    struct reader reader = {.bounds = bounds};
+    uintptr_t sp = walk_sp(context), end = sp;
+    while (end - sp < CAPTURE_MAX_STACK_BYTES && can_read(&reader, end, sizeof(uint64_t)))
+        end += SMALLEST_PAGE_BYTES - end % SMALLEST_PAGE_BYTES;
+    if (end > sp && end > bounds.high)
+        end = bounds.high;
+    return end - sp < CAPTURE_MAX_STACK_BYTES ? end - sp : CAPTURE_MAX_STACK_BYTES;
+}
+
+void walk_copy_stack(void *out, const ucontext_t *context, size_t offset, size_t size)
+{
+    copy_words(out, walk_sp(context) + offset, size);
+}
+
 void walk_capture(struct capture *capture, const ucontext_t *context, struct stack_bounds bounds)
 {
 #ifdef __x86_64__
-    uintptr_t sp = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
     uintptr_t fp = (uintptr_t)context->uc_mcontext.gregs[REG_RBP];
+    capture->bx = (uint64_t)context->uc_mcontext.gregs[REG_RBX];
 #else
-    uintptr_t sp = context->uc_mcontext.sp, fp = context->uc_mcontext.regs[29];
+    uintptr_t fp = context->uc_mcontext.regs[29];
+    capture->bx = 0;
 #endif
+    uintptr_t sp = walk_sp(context);
     capture->ip = walk_ip(context);
     capture->sp = sp;
     capture->fp = fp;
-    capture->caller_count = capture->stack_bytes = 0;
-    if (sp < bounds.low || sp >= bounds.high)
-        return;
-    struct reader reader = {.bounds = {sp, bounds.high}};
-    size_t size = bounds.high - sp < CAPTURE_STACK_BYTES ? bounds.high - sp : CAPTURE_STACK_BYTES;
-    if (read_stack(&reader, sp, capture->stack, size))
-        capture->stack_bytes = (uint16_t)size;
-    uint16_t count = 0;
-    for (uint64_t frame[2];
-         count < CAPTURE_MAX_CALLERS && read_stack(&reader, fp, frame, sizeof frame);
+    struct reader reader = {.bounds = {sp, sp < bounds.low ? 0 : bounds.high}};
+    uint32_t count = 0;
+    for (uint64_t frame[2]; count < CAPTURE_MAX_CALLERS && can_read(&reader, fp, sizeof frame);
          fp = frame[0]) {
+        copy_words(frame, fp, sizeof frame);
         capture->callers[count++] = frame[1];
         reader.bounds.low = fp + sizeof frame;
     }

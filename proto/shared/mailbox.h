@@ -15,19 +15,23 @@
 /* The batch job that it is meant for. */
 #define MAILBOX_JOB_VARIABLE "MILLIMON_SAMPLE_JOB"
 
-enum { MAILBOX_VERSION = 1 };
+enum { MAILBOX_VERSION = 2, LETTER_BYTES = 3072, MAILBOX_DOUBTS = 256 };
 
 enum letter_kind {
     LETTER_CAPTURE,
-    LETTER_MAPS, /* whole lines of /proc/self/maps, executable ones only */
+    LETTER_MAPS,  /* whole lines of the process's maps, executable ones only */
+    LETTER_STACK, /* a piece of the copy; all pieces and their capture have consecutive tickets */
 };
 
 struct letter {
     uint32_t process; /* from mailbox.processes; a pid could repeat, or be in another namespace */
-    uint16_t kind, text_bytes;
+    uint16_t kind, size;
+    uint32_t weight; /* of a capture */
+    int32_t thread;  /* of maps: who read them, */
+    int64_t time_ns; /* and when, by CLOCK_MONOTONIC */
     union {
         struct capture capture;
-        char text[sizeof(struct capture)];
+        char bytes[LETTER_BYTES];
     };
 };
 
@@ -41,7 +45,10 @@ struct mailbox {
     uint64_t cookie;
     uint32_t version, slot_count;
     int64_t period_ns;
-    /* These three are plain counters, which order nothing. */
+    /* These four are plain flags and counters, which order nothing. */
+    /* Set by the reader, at a process's number modulo their count: it met a caller in no mapping.
+     */
+    atomic_bool doubts[MAILBOX_DOUBTS];
     _Atomic uint32_t processes; /* each fork and exec draws the next number */
     _Atomic uint64_t lost;      /* weight that found the ring full */
     _Atomic uint64_t head;      /* the next ticket */

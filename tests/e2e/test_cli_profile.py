@@ -4,13 +4,14 @@ import os
 import random
 import resource
 import shutil
+import string
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.e2e.command import PROGRAM
-from tests.e2e.harness import ROOT, TIMEOUT_S
+from tests.e2e.harness import BUILD, ROOT, TIMEOUT_S
 from tests.e2e.profile_text import LLVM_PROFDATA, Shape, random_profile
 
 REFERENCE = Path(os.environ.get("MILLIMON_SHARED_DATA", ROOT.parent / "shared/data")) / "llvm"
@@ -186,11 +187,37 @@ def test_show_demangles_names_unless_they_would_take_gigabytes():
     assert "Grid::relax(int) from main()+1" in shown
 
 
+def shown_name(name):
+    row = profile("show", "-", text=f"{name}:9:1\n".encode()).stdout.decode().splitlines()[4]
+    return row.rsplit("  ", 1)[1]
+
+
+@pytest.mark.parametrize("name, shown", [
+    ("__heat_MOD_diffuse", "heat::diffuse"), ("_QMheatPdiffuse", "heat::diffuse"),
+    ("heat_mp_diffuse_", "heat::diffuse"), ("big_mp_add", "big_mp_add"),
+    ("__heat_MOD_", "__heat_MOD_"), ("__SSL_MOD_exp", "__SSL_MOD_exp")])
+def test_show_demangles_fortran(name, shown):
+    assert shown_name(name) == shown
+
+
+def test_show_demangles_rust_unless_it_would_take_gigabytes():
+    if "HAVE_LIBIBERTY" not in (BUILD / "build.ninja").read_text():
+        pytest.skip("built without libiberty")
+    assert shown_name("_ZN4heat13Grid$LT$T$GT$5relax17h0123456789abcdefE") == "heat::Grid<T>::relax"
+    assert shown_name("_RINvCs1234_4heat5relaxdE") == "heat::relax::<f64>"
+    # Each tuple holds the next one, and then a reference to where that starts.
+    digits = string.digits + string.ascii_letters
+    doubling = "_RINvC1a1f" + "T" * 40 + "u" + "".join(
+        f"B{digits[n]}_E" for n in range(47, 7, -1)) + "E"
+    assert shown_name("_RINvC1a1fTTuB9_EB8_EE") == "a::f::<(((), ()), ((), ()))>"
+    assert shown_name(doubling) == doubling[:97] + "..."
+
+
 def test_show_demangles_names_of_up_to_1024_bytes():
     fits, too_long = ("_Z1f" + "i" * count for count in (1020, 1021))
     text = f"{fits}:9:1\n{too_long}:8:1\n"
     lines = profile("show", "-", text=text.encode()).stdout.decode().splitlines()
-    assert " f(int, int, " in lines[4] and lines[5].endswith(too_long[:97] + "...")
+    assert lines[4].endswith(" f(...)") and lines[5].endswith(too_long[:97] + "...")
 
 
 def test_show_keeps_the_hottest_and_escapes_names():

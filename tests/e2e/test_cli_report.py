@@ -120,15 +120,25 @@ def test_a_profile_shows_its_hottest_functions(daemon):
             in prose(daemon, "report"))
 
 
+MANY = "int, " * 20 + "int"
+
+
 @pytest.mark.parametrize("name, shown", [
-    ("tree<" + "pair<int, int>, " * 9 + "int>::find(key<int>)", "tree<>::find(key<>)"),
-    ("tree<int>::find()", "tree<int>::find()"),
-    ("operator<(" + "int, " * 20 + "int)", "operator<(int, int"),
-    ("box::operator->(" + "int, " * 20 + "int)", "box::operator->(int, int"),
+    ("tree<" + "pair<int, int>, " * 9 + "int>::find(key<int>) const", "tree<>::find(...) const"),
+    ("tree<int>::find(int)", "tree<int>::find(int)"),
+    (f"operator<({MANY})", "operator<(...)"),
+    (f"out& operator<< <char>({MANY})", "out& operator<< <>(...)"),
+    (f"box<&a::operator>, {MANY}>::operator->()", "box<>::operator->()"),
+    (f"f({MANY})::{{lambda(int)#1}}::operator()(int)", "f(...)::{lambda(...)#1}::operator()(...)"),
+    (f"(anonymous namespace)::f({MANY})", "(anonymous namespace)::f(...)"),
+    (f"<Vec<fn({MANY}) -> u8> as Drop>::drop", "<Vec<> as Drop>::drop"),
+    (f"void cut<pair<{MANY}...", "void cut<>"),
 ])
-def test_a_long_name_loses_its_template_arguments_first(daemon, name, shown):
+def test_a_long_name_has_its_templates_and_parameters_folded(daemon, name, shown):
     daemon.connect(wire.hello("job")).flush(wire.sample(wire.call(name, 1)), wire.exited())
-    assert shown in prose(daemon, "report")
+    assert f"100% {shown} " in prose(daemon, "report")
+    (line,) = daemon.json("/profile")["lines"]
+    assert (line["function"], line.get("short_name", name)) == (name, shown)
 
 
 def test_a_figure_is_not_parted_from_its_unit(daemon):

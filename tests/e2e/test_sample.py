@@ -3,31 +3,21 @@
 import collections
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.e2e.harness import BUILD, wait_for
-from tests.e2e.observing import MILLIMON, live_report, run
+from tests.e2e.observing import MILLIMON, run
+from tests.e2e.sampling import FLAGS, SOURCES, build, needs_sampler, stacks, watch, weight
 
-SOURCES = Path(__file__).parent / "programs" / "sampled"
-FLAGS = ("-O2", "-g", "-fno-omit-frame-pointer")
 SPLIT = {"seventy": 70, "twenty": 20, "ten": 10}
 
-pytestmark = pytest.mark.skipif(not (BUILD / "bin" / "libmillimon_sampler.so").exists(),
-                                reason="built without libdw")
+pytestmark = needs_sampler
 
 
 @pytest.fixture(params=["perf", "timer"])
 def method(request):
     return request.param
-
-
-def build(daemon, source, *flags, compiler="gcc", name=None):
-    output = daemon.folder / (name or source)
-    path, = SOURCES.glob(f"{source}.c*")
-    subprocess.run([compiler, *FLAGS, *flags, path, "-o", output], check=True)
-    return output
 
 
 def line_of(source, marker):
@@ -52,16 +42,6 @@ def sample(daemon, method, *arguments, status=0):
     return notices
 
 
-def stacks(daemon):
-    rows = daemon.get("/profile", format="folded").body.decode().splitlines()
-    return collections.Counter(
-        {stack: int(weight) for stack, weight in (row.rsplit(" ", 1) for row in rows)})
-
-
-def weight(daemon, part):
-    return sum(count for stack, count in stacks(daemon).items() if f";{part};" in f";{stack};")
-
-
 def line_record(daemon, function, line):
     lines = daemon.json("/profile")["lines"]
     return next(entry for entry in lines if (entry["function"], entry["line"]) == (function, line))
@@ -74,7 +54,7 @@ def percentages(weights):
 @pytest.mark.parametrize("compiler", ["gcc", "clang-14"])
 def test_a_known_split_and_the_targets_of_its_indirect_call(daemon, method, compiler):
     program = build(daemon, "split", "-momit-leaf-frame-pointer", compiler=compiler)
-    assert "sample_hint" not in sample(daemon, method, program, 800)
+    assert not {"sample_hint", "sample_gaps"} & sample(daemon, method, program, 800).keys()
     total = sum(stacks(daemon).values())
     assert total == pytest.approx(800, rel=0.15)
     for name, percent in SPLIT.items():
@@ -170,9 +150,10 @@ def test_a_program_of_the_system_is_not_to_be_rebuilt(daemon):
         "bash has no debug information: install its -dbgsym or -debuginfo package")
 
 
-def test_threads_too_brief_for_a_sample_earn_a_hint(daemon):
+def test_threads_too_brief_for_a_sample_count_as_unsampled(daemon):
     notices = sample(daemon, "perf", "--sample=100", build(daemon, "shapes"), "brief")
-    assert "ends within 10.0 ms gets none" in notices["sample_hint"]
+    assert "ends within 10.0 ms gets none" in notices["sample_gaps"]
+    assert weight(daemon, "[unsampled]") >= 30
 
 
 def test_a_wild_frame_register_does_no_harm_and_earns_a_hint(daemon, method):
@@ -208,14 +189,6 @@ def test_a_kernel_that_refuses_perf_events(daemon):
     assert notices["sample_method"] == "timer"
     assert "refuses perf events" in notices["sample"] and "refuses perf events" in process.errors()
     assert weight(daemon, "inner") >= 14
-
-
-def watch(daemon, pid, *prefix):
-    """Returns once sampling has begun or failed."""
-    watcher = daemon.spawn(*prefix, MILLIMON, "watch", "--quiet", "--sample=997", "--pid", pid)
-    watcher.may_print_errors = True
-    wait_for(lambda: "sample" in live_report(daemon)["notices"])
-    return watcher
 
 
 def test_watch_samples_what_was_there_and_what_comes(daemon):

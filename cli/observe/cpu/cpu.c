@@ -27,7 +27,7 @@ enum {
 
 /* An exec's record shows that the thread is running, if nothing else has. */
 static const struct perf_event_attr switches = {
-    .config = PERF_COUNT_SW_DUMMY, .context_switch = 1, .task = 1, .comm = 1};
+    .config = PERF_COUNT_SW_DUMMY, .context_switch = 1, .task = 1, .comm = 1, .exclude_kernel = 1};
 
 /* Why the kernel is not even asked, if so. */
 static struct rings_refusal decline(const struct cpuset *cpus)

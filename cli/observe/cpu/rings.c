@@ -63,7 +63,7 @@ int rings_attach(struct rings *rings, struct perf_event_attr event, size_t data_
     event.size = sizeof event;
     event.type = PERF_TYPE_SOFTWARE;
     event.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-    event.sample_id_all = event.inherit = event.exclude_kernel = event.exclude_hv = 1;
+    event.sample_id_all = event.inherit = event.exclude_hv = 1;
     event.use_clockid = 1;
     event.clockid = CLOCK_MONOTONIC;
     int error = 0;

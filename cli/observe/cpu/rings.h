@@ -43,7 +43,7 @@ struct rings {
 };
 
 /* These return 0 or a negative errno; rings_close is needed either way, and may be repeated.
- * `event` says what to record. It becomes a software event of user space, whose records have an
+ * `event` says what to record. It becomes a software event, whose records have an
  * address if they are samples, then ids and a time. */
 int rings_attach(struct rings *rings, struct perf_event_attr event, size_t data_bytes,
                  const struct cpuset *cpus, pid_t tid);

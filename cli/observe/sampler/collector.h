@@ -1,12 +1,10 @@
-/* Where either sampler puts what it reads: it unwinds captures, and sums them by stack. */
+/* Where either sampler puts what it reads: it has their unwinder, and sums by stack. */
 #ifndef CLI_OBSERVE_SAMPLER_COLLECTOR_H
 #define CLI_OBSERVE_SAMPLER_COLLECTOR_H
 
 #include <pthread.h>
-#include <stdio.h>
 
-#include "cli/observe/sampler/spaces.h"
-#include "proto/shared/capture.h"
+#include "cli/observe/stacks/unwinder.h"
 
 /* Weights summed by stack, which is any string of bytes. */
 struct stack {
@@ -29,9 +27,7 @@ bool stacks_add(struct stacks *stacks, const void *key, size_t size, uint32_t de
 struct stack *stacks_pop(struct stacks *stacks);
 
 struct collector {
-    struct modules modules;
-    struct space *spaces;
-    struct cached_rule *rules;
+    struct unwinder unwinder;
     pthread_mutex_t lock; /* of `stacks` */
     struct stacks stacks;
     _Atomic uint64_t weight, lost_weight; /* plain counters, which order nothing */
@@ -40,14 +36,10 @@ struct collector {
 /* It starts as zeros. */
 void collector_open(struct collector *collector);
 
-/* `mapping` comes without its module, which modules_find gives for `path` and `link`. */
-void collector_map(struct collector *collector, uint32_t process, struct mapping mapping,
-                   const char *path, const char *link);
-/* Takes the code in the text of /proc/PID/maps, and closes `maps`, which may be NULL. `link`,
- * unless NULL, is /proc/PID/exe. */
-void collector_read_maps(struct collector *collector, uint32_t process, FILE *maps,
-                         const char *link);
-void collector_add(struct collector *collector, uint32_t process, const struct capture *capture);
+void collector_add(struct collector *collector, const struct trace *trace, uint64_t weight);
+
+/* Time that has no stack: `module` is MODULE_KERNEL or MODULE_UNSAMPLED. */
+void collector_add_bare(struct collector *collector, uint32_t module, uint64_t weight);
 
 /* Hands over the stacks since the last call. For any thread. */
 struct stacks collector_take(struct collector *collector);

@@ -1,15 +1,31 @@
 #include "cli/observe/sampler/perf.h"
 
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/sysmacros.h>
+#include <sys/uio.h>
+
+#include "common/clock.h"
+
 #ifdef __x86_64__
 #include <asm/perf_regs.h>
-#define STACK_REGISTERS (1U << PERF_REG_X86_BP | 1U << PERF_REG_X86_SP)
+#define STACK_REGISTERS (1U << PERF_REG_X86_BX | 1U << PERF_REG_X86_BP | 1U << PERF_REG_X86_SP)
 #else
 #define STACK_REGISTERS 0
 #endif
 
-/* About 100 samples. With the ring of switches it stays within the 516 kB that a user may lock for
- * each CPU. */
-enum { RING_BYTES = 256 * 1024 };
+enum {
+    /* With the ring of switches, the smallest stays within the 516 kB that a user may lock for each
+     * CPU. More counts against ulimit -l. */
+    LEAST_RING_BYTES = 256 << 10,
+    MOST_RING_BYTES = 4 << 20,
+    MOST_LOCKED_BYTES = 32 << 20,
+    LEAST_STACK_BYTES = 2048,
+    LEAST_HELD_SAMPLES = 12,
+    READS_PER_RING = 5,
+};
+#define LEAST_HELD_NS (60 * NS_PER_MS)
+#define LONGEST_READ_WAIT_NS (50 * NS_PER_MS)
 
 static struct perf_event_attr describe_event(int64_t period_ns, bool from_exec)
 {
@@ -19,10 +35,10 @@ static struct perf_event_attr describe_event(int64_t period_ns, bool from_exec)
         .sample_type = PERF_SAMPLE_CALLCHAIN |
                        (STACK_REGISTERS ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
         .sample_regs_user = STACK_REGISTERS,
-        .sample_stack_user = CAPTURE_STACK_BYTES,
         .disabled = from_exec,
         .enable_on_exec = from_exec,
         .mmap = 1,
+        .mmap2 = 1,
         .task = 1,
         .comm = 1,
         .comm_exec = 1,
@@ -30,29 +46,71 @@ static struct perf_event_attr describe_event(int64_t period_ns, bool from_exec)
     };
 }
 
-int perf_attach(struct rings *rings, const struct cpuset *cpus, pid_t pid, int64_t period_ns)
+int perf_probe(const struct cpuset *cpus)
 {
-    return rings_attach(rings, describe_event(period_ns, true), RING_BYTES, cpus, pid);
+    struct perf_event_attr event = describe_event(NS_PER_S, true);
+    event.exclude_kernel = 1;
+    struct rings rings = {0};
+    int error = rings_attach(&rings, event, LEAST_RING_BYTES, cpus, 0);
+    rings_close(&rings);
+    return error;
+}
+
+static int64_t largest_ring_bytes(int cpu_count)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    rlim_t spare = limit.rlim_cur < MOST_LOCKED_BYTES ? limit.rlim_cur : MOST_LOCKED_BYTES;
+    int64_t size = MOST_RING_BYTES;
+    while ((size - LEAST_RING_BYTES) * cpu_count > (int64_t)spare)
+        size /= 2;
+    return size;
+}
+
+/* A record takes the room of a full copy however short the stack is, so the ring sets its size. */
+static int attach(struct perf *perf, struct tree *tree, int64_t period_ns, int64_t ring_bytes)
+{
+    int64_t held = max_i64(LEAST_HELD_NS / period_ns, LEAST_HELD_SAMPLES);
+    int64_t stack_bytes =
+        clamp_i64(ring_bytes / held / 8 * 8, LEAST_STACK_BYTES, CAPTURE_MAX_STACK_BYTES);
+    perf->read_wait_ns =
+        min_i64(ring_bytes / stack_bytes * period_ns / READS_PER_RING, LONGEST_READ_WAIT_NS);
+    struct perf_event_attr event = describe_event(period_ns, tree->adopts);
+    event.sample_stack_user = (uint32_t)stack_bytes;
+    event.exclude_kernel = !perf->sees_kernel;
+    rings_close(&perf->rings);
+    if (tree->adopts)
+        return rings_attach(&perf->rings, event, (size_t)ring_bytes, &tree->cpuset,
+                            tree->root->pid);
+    return rings_attach_tree(&perf->rings, event, (size_t)ring_bytes, tree);
 }
 
 /* Through a thread, since the process's own files are empty once its main thread has left. */
-static void read_mappings(struct collector *collector, uint32_t pid, pid_t tid)
+static void read_mappings(struct unwinder *unwinder, uint32_t pid, pid_t tid)
 {
-    char maps[32], link[32];
+    char maps[32];
     snprintf(maps, sizeof maps, "/proc/%d/maps", tid);
-    snprintf(link, sizeof link, "/proc/%d/exe", tid);
-    collector_read_maps(collector, pid, fopen(maps, "re"), link);
-    spaces_count_threads(&collector->spaces, pid, SPACES_UNCOUNTED);
+    unwinder_read_maps(unwinder, pid, fopen(maps, "re"), tid, clock_now_ns());
+    spaces_count_threads(&unwinder->spaces, pid, SPACES_UNCOUNTED);
 }
 
-int perf_attach_tree(struct rings *rings, struct tree *tree, int64_t period_ns,
-                     struct collector *collector)
+int perf_attach(struct perf *perf, struct tree *tree, int64_t period_ns,
+                struct collector *collector)
 {
-    int error = rings_attach_tree(rings, describe_event(period_ns, false), RING_BYTES, tree);
+    int64_t ring_bytes = largest_ring_bytes(tree->cpuset.count);
+    perf->sees_kernel = true;
+    for (int error; (error = attach(perf, tree, period_ns, ring_bytes));) {
+        if (error == -ENOMEM && ring_bytes > LEAST_RING_BYTES)
+            ring_bytes /= 2;
+        else if (perf->sees_kernel && (error == -EACCES || error == -EPERM))
+            perf->sees_kernel = false;
+        else
+            return error;
+    }
     /* Only now, so that whatever is mapped later has a record. */
-    for (struct member *process = tree->processes; process && !error; process = process->hh.next)
-        read_mappings(collector, (uint32_t)process->pid, member_living_thread(process));
-    return error;
+    for (struct member *each = tree->processes; each && !tree->adopts; each = each->hh.next)
+        read_mappings(&collector->unwinder, (uint32_t)each->pid, member_living_thread(each));
+    return 0;
 }
 
 /* Past the record's end, words read as 0. */
@@ -61,58 +119,93 @@ static uint64_t next_word(struct ring_record *record)
     return record->at < record->count ? record->words[record->at++] : 0;
 }
 
+/* It starts where the thread is in its own code, even if it is in the kernel. */
 static void take_chain(struct ring_record *record, struct capture *capture)
 {
-    capture->caller_count = 0;
-    bool past_leaf = false;
     for (uint64_t left = next_word(record); left && record->at < record->count; left--) {
         uint64_t address = next_word(record);
         if (address >= (uint64_t)PERF_CONTEXT_MAX)
             continue;
-        if (past_leaf && capture->caller_count < CAPTURE_MAX_CALLERS)
+        if (!capture->ip)
+            capture->ip = address;
+        else if (capture->caller_count < CAPTURE_MAX_CALLERS)
             capture->callers[capture->caller_count++] = address;
-        past_leaf = true;
     }
 }
 
-static void take_sample(struct ring_record *record, uint64_t ip, struct collector *collector)
+/* The kernel's copy ends at a page that the program has never touched, as in a buffer on the stack.
+ * Reading one maps the shared page of zeros there, and later copies get past it. */
+static void read_ahead(pid_t tid, const struct capture *capture, uint64_t wanted_bytes)
 {
-    struct capture capture = {.weight = 1, .ip = ip};
+    char unused[CAPTURE_MAX_STACK_BYTES];
+    if (wanted_bytes <= capture->stack_bytes || wanted_bytes > sizeof unused)
+        return;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is another process's */
+    struct iovec there = {(void *)capture->sp, wanted_bytes}, here = {unused, wanted_bytes};
+    process_vm_readv(tid, &here, 1, &there, 1, 0);
+}
+
+static void take_sample(struct ring_record *record, struct collector *collector)
+{
+    struct capture capture = {0};
+    const uint64_t *stack = NULL;
     record->at += sizeof record->origin / 8;
     take_chain(record, &capture);
     if (next_word(record) == PERF_SAMPLE_REGS_ABI_64) {
+        capture.bx = next_word(record);
         capture.fp = next_word(record);
         capture.sp = next_word(record);
         size_t words = next_word(record) / 8;
+        stack = record->words + record->at;
         /* The copy is followed by how much of it the kernel could fill. */
-        if (words * 8 <= CAPTURE_STACK_BYTES && record->at + words < record->count) {
-            memcpy(capture.stack, record->words + record->at, words * 8);
-            capture.stack_bytes =
-                (uint16_t)min_i64((int64_t)record->words[record->at + words], (int64_t)words * 8);
-        }
+        if (record->at + words < record->count)
+            capture.stack_bytes = (uint32_t)min_i64((int64_t)stack[words], (int64_t)words * 8);
     }
-    collector_add(collector, record->origin.pid, &capture);
+    struct trace trace;
+    unwinder_walk(&collector->unwinder, record->origin.pid, &capture, stack, &trace);
+    /* During an exec or an exit there is no code to charge. */
+    if ((record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
+        !spaces_mapping(spaces_find(&collector->unwinder.spaces, record->origin.pid), capture.ip))
+        collector_add_bare(collector, MODULE_KERNEL, 1);
+    else
+        collector_add(collector, &trace, 1);
+    read_ahead((pid_t)record->origin.tid, &capture, trace.wanted_bytes);
+}
+
+static void take_mapping(struct ring_record *record, struct unwinder *unwinder)
+{
+    struct mapping mapping = {.start = next_word(record)};
+    mapping.end = mapping.start + next_word(record);
+    mapping.file_offset = next_word(record);
+    uint64_t device = next_word(record);
+    struct mapped_file file = {.device = makedev((uint32_t)device, (uint32_t)(device >> 32U)),
+                               .inode = next_word(record),
+                               .thread = (pid_t)record->origin.tid,
+                               .time_ns = record->origin.time_ns};
+    next_word(record); /* the inode's generation */
+    next_word(record); /* protection and flags */
+    file.path = (const char *)(record->words + record->at);
+    mapping.module = modules_find(&unwinder->modules, &file);
+    spaces_map(&unwinder->spaces, record->origin.pid, mapping);
 }
 
 void perf_take(void *context, struct ring_record *record)
 {
     struct collector *collector = context;
+    struct space **spaces = &collector->unwinder.spaces;
     uint32_t type = record->header.type;
     uint64_t first = next_word(record);
     uint32_t pid = (uint32_t)first, parent = (uint32_t)(first >> 32U);
     if (type == PERF_RECORD_SAMPLE) {
-        take_sample(record, first, collector);
-    } else if (type == PERF_RECORD_MMAP) {
-        struct mapping mapping = {.start = next_word(record)};
-        mapping.end = mapping.start + next_word(record);
-        mapping.file_offset = next_word(record);
-        collector_map(collector, pid, mapping, (const char *)(record->words + record->at), NULL);
+        take_sample(record, collector);
+    } else if (type == PERF_RECORD_MMAP2) {
+        take_mapping(record, &collector->unwinder);
     } else if (type == PERF_RECORD_COMM && (record->header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
-        spaces_forget(&collector->spaces, pid);
+        spaces_forget(spaces, pid);
     } else if (type == PERF_RECORD_FORK && pid != parent) {
-        spaces_fork(&collector->spaces, parent, pid);
+        spaces_fork(spaces, parent, pid);
     } else if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) {
-        spaces_count_threads(&collector->spaces, pid, type == PERF_RECORD_FORK ? 1 : -1);
+        spaces_count_threads(spaces, pid, type == PERF_RECORD_FORK ? 1 : -1);
     } else if (type == PERF_RECORD_LOST) {
         collector->lost_weight += next_word(record);
     }

@@ -5,20 +5,17 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "cli/observe/sampler/gaps.h"
 #include "cli/observe/sampler/perf.h"
-#include "cli/observe/sampler/resolver.h"
 #include "cli/observe/sampler/timer.h"
+#include "cli/observe/stacks/resolver.h"
 #include "cli/terminal/complain.h"
-#include "cli/terminal/format.h"
 #include "common/clock.h"
 
 enum {
     BATCH_BYTES = 4 << 20,
     MOST_UNSENT_BYTES = 256 << 10, /* so that bins do not queue up behind stacks */
-    LEAST_JUDGED_SAMPLES = 30,     /* fewer than this may go missing by chance */
-    PERIODS_PER_READ = 20,         /* a fifth of what a ring holds */
 };
-#define LONGEST_READ_WAIT_NS (50 * NS_PER_MS)
 /* How long the end of a run waits: for names, and for a daemon that takes nothing. */
 #define NAMING_PATIENCE_NS (30 * NS_PER_S)
 #define DAEMON_PATIENCE_NS (3 * NS_PER_S)
@@ -30,25 +27,28 @@ struct sampler {
     const struct tree *tree;
     struct uplink *uplink;
     int64_t period_ns;
-    char fallback[160];      /* why the timer is used; empty if it is not */
-    const char *failure;     /* why there are no samples, or NULL */
-    char refusal[330];       /* room for that */
-    int64_t earlier_user_ns; /* the tree's, before sampling began */
-    struct rings perf;
+    char fallback[160];    /* why the timer is used; empty if it is not */
+    const char *failure;   /* why there are no samples, or NULL */
+    char refusal[330];     /* room for that */
+    struct totals earlier; /* the tree's, before sampling began */
+    struct perf perf;
     struct timer timer;
     struct collector collector;
+    struct gaps gaps;
     struct resolver resolver;
+    struct named_stack named;
     pthread_t collecting, naming;
     bool announced;
 
     pthread_mutex_t lock; /* of what follows */
     pthread_cond_t changed;
     enum stage stage;
+    struct due due; /* as of the last scan */
     struct stacks outbox;
 };
 
 /* The child's environment depends on the method, so the kernel is tried on this process. */
-static struct rings_refusal try_perf(struct sampler *sampler)
+static struct rings_refusal try_perf(void)
 {
     const char *method = getenv("MILLIMON_SAMPLE_METHOD");
     if (method && strcmp(method, "timer") == 0)
@@ -58,8 +58,7 @@ static struct rings_refusal try_perf(struct sampler *sampler)
     struct rings_refusal refusal = rings_check_size(&cpus, "");
     if (refusal.reason[0] && !(method && strcmp(method, "perf") == 0))
         return refusal;
-    int error = perf_attach(&sampler->perf, &cpus, 0, sampler->period_ns);
-    rings_close(&sampler->perf);
+    int error = perf_probe(&cpus);
     refusal = rings_explain(0);
     if (error)
         snprintf(refusal.reason, sizeof refusal.reason, "the kernel refuses perf events (%s%s)",
@@ -70,7 +69,7 @@ static struct rings_refusal try_perf(struct sampler *sampler)
 
 static void choose_method(struct sampler *sampler)
 {
-    snprintf(sampler->fallback, sizeof sampler->fallback, "%s", try_perf(sampler).reason);
+    snprintf(sampler->fallback, sizeof sampler->fallback, "%s", try_perf().reason);
     if (sampler->fallback[0] &&
         !(sampler->failure = timer_open(&sampler->timer, sampler->period_ns)))
         complain("sampling with a preloaded CPU timer, since %s", sampler->fallback);
@@ -83,7 +82,7 @@ struct sampler *sampler_prepare(const struct options *options)
         return NULL;
     sampler.options = options;
     sampler.period_ns = NS_PER_S / options->sample_hz;
-    sampler.resolver.modules = &sampler.collector.modules;
+    sampler.resolver.modules = &sampler.collector.unwinder.modules;
     collector_open(&sampler.collector);
     pthread_mutex_init(&sampler.lock, NULL);
     pthread_condattr_t attributes;
@@ -122,15 +121,18 @@ static bool await_stage(struct sampler *sampler, enum stage stage, int64_t wait_
 static void *collect(void *context)
 {
     struct sampler *sampler = context;
-    int64_t wait_ns = min_i64(PERIODS_PER_READ * sampler->period_ns, LONGEST_READ_WAIT_NS);
+    bool by_timer = sampler->timer.mailbox;
     for (bool last = false; !last;) {
-        /* Timers fire no faster than the kernel's tick, whatever the rate. */
         last = await_stage(sampler, STAGE_STOPPING,
-                           sampler->timer.mailbox ? LONGEST_READ_WAIT_NS : wait_ns);
-        if (sampler->timer.mailbox)
+                           by_timer ? TIMER_READ_WAIT_NS : sampler->perf.read_wait_ns);
+        pthread_mutex_lock(&sampler->lock);
+        struct due due = sampler->due;
+        pthread_mutex_unlock(&sampler->lock);
+        if (by_timer)
             timer_read(&sampler->timer, &sampler->collector, last);
         else
-            rings_read(&sampler->perf, clock_now_ns(), perf_take, &sampler->collector);
+            rings_read(&sampler->perf.rings, clock_now_ns(), perf_take, &sampler->collector);
+        gaps_fill(&sampler->gaps, &sampler->collector, due);
     }
     return NULL;
 }
@@ -146,6 +148,22 @@ static void hand_over(struct sampler *sampler, struct stacks *batch)
     *batch = (struct stacks){0};
 }
 
+static void name_stack(struct sampler *sampler, const struct stack *stack, struct stacks *batch)
+{
+    struct named_stack *named = &sampler->named;
+    if (!batch->entries)
+        resolver_check_files(&sampler->resolver);
+    resolver_name(&sampler->resolver, stack->key, stack->depth, named);
+    if (named->flaw != FLAW_COUNT)
+        modules_at(sampler->resolver.modules, stack->key[0])->flawed_weight[named->flaw] +=
+            stack->weight;
+    if (named->is_cut)
+        sampler->gaps.cut += stack->weight;
+    if (!named->depth ||
+        !stacks_add(batch, named->calls, named->size, named->depth, stack->weight, SIZE_MAX))
+        sampler->collector.lost_weight += stack->weight;
+}
+
 static void *name(void *context)
 {
     struct sampler *sampler = context;
@@ -155,8 +173,7 @@ static void *name(void *context)
             pthread_join(sampler->collecting, NULL);
         struct stacks raw = collector_take(&sampler->collector), batch = {0};
         for (struct stack *stack; (stack = stacks_pop(&raw)); free(stack)) {
-            if (!resolver_add(&sampler->resolver, stack, &batch))
-                sampler->collector.lost_weight += stack->weight;
+            name_stack(sampler, stack, &batch);
             if (batch.bytes >= BATCH_BYTES || !raw.entries)
                 hand_over(sampler, &batch);
         }
@@ -177,12 +194,10 @@ static const char *start_threads(struct sampler *sampler)
 
 static const char *start_perf(struct sampler *sampler, struct tree *tree)
 {
-    if (tree->adopts) {
-        int error = perf_attach(&sampler->perf, &tree->cpuset, tree->root->pid, sampler->period_ns);
+    int error = perf_attach(&sampler->perf, tree, sampler->period_ns, &sampler->collector);
+    if (tree->adopts)
         return error ? strerror(-error) : NULL;
-    }
-    int error = perf_attach_tree(&sampler->perf, tree, sampler->period_ns, &sampler->collector);
-    sampler->earlier_user_ns = tree->totals.reported.values[USAGE_USER_NS];
+    sampler->earlier = tree->totals.reported;
     struct rings_refusal words = rings_explain(error);
     snprintf(sampler->refusal, sizeof sampler->refusal, "%s; %s", words.reason, words.remedy);
     return error ? sampler->refusal : NULL;
@@ -199,7 +214,7 @@ void sampler_start(struct sampler *sampler, struct tree *tree, struct uplink *up
     if (!sampler->fallback[0])
         sampler->failure = start_perf(sampler, tree);
     if (sampler->failure || (sampler->failure = start_threads(sampler))) {
-        rings_close(&sampler->perf);
+        rings_close(&sampler->perf.rings);
         complain("going on without samples: %s", sampler->failure);
         uplink_notify(uplink, "sample", "no samples: %s", sampler->failure);
     }
@@ -213,21 +228,26 @@ static void post_notices(struct sampler *sampler)
     uint64_t lost = sampler->collector.lost_weight;
     if (lost)
         snprintf(loss, sizeof loss, "; %" PRIu64 " were lost", lost);
-    size_t missed_threads = sampler->perf.refused + sampler->perf.started;
+    size_t missed_threads = sampler->perf.rings.refused + sampler->perf.rings.started;
     if (missed_threads)
         snprintf(missed, sizeof missed,
                  "; up to %zu of the threads are left out, being privileged or just starting",
                  missed_threads);
-    bool lacks_cpus = !by_timer && sampler->tree->cpuset.count > sampler->perf.cpuset_count;
+    bool lacks_cpus = !by_timer && sampler->tree->cpuset.count > sampler->perf.rings.cpuset_count;
     uplink_notify(sampler->uplink, NOTICE_SAMPLE_METHOD, by_timer ? "timer" : "perf");
     uplink_notify(
         sampler->uplink, "sample", "%d samples a CPU-second, by %s%s%s%s%s",
         sampler->options->sample_hz, by_timer ? "a preloaded CPU timer, since " : "perf events",
         sampler->fallback, loss, missed,
         lacks_cpus ? "; there are none from the CPUs that the job gained after its start" : "");
-    modules_advise(&sampler->collector.modules, sampler->collector.weight, hints, sizeof hints);
+    modules_advise(&sampler->collector.unwinder.modules, sampler->collector.weight, hints,
+                   sizeof hints);
     if (hints[0])
         uplink_notify(sampler->uplink, "sample_hint", "%s", hints);
+    gaps_describe(&sampler->gaps, sampler->collector.weight, sampler->options->sample_hz, by_timer,
+                  hints, sizeof hints);
+    if (hints[0])
+        uplink_notify(sampler->uplink, "sample_gaps", "%s", hints);
 }
 
 /* A full backlog would discard other measurements to make room. */
@@ -262,10 +282,25 @@ static bool send_outbox(struct sampler *sampler, bool discards)
     return is_empty;
 }
 
+static void update_due(struct sampler *sampler)
+{
+    const struct totals *now = &sampler->tree->totals.reported, *earlier = &sampler->earlier;
+    int64_t all_ns = totals_cpu_ns(now) - totals_cpu_ns(earlier);
+    int64_t kernel_ns = sampler->timer.mailbox || sampler->perf.sees_kernel
+                            ? 0
+                            : now->values[USAGE_SYSTEM_NS] - earlier->values[USAGE_SYSTEM_NS];
+    pthread_mutex_lock(&sampler->lock);
+    sampler->due = (struct due){(uint64_t)(all_ns / sampler->period_ns),
+                                (uint64_t)(kernel_ns / sampler->period_ns)};
+    pthread_mutex_unlock(&sampler->lock);
+}
+
 void sampler_send(struct sampler *sampler)
 {
-    if (sampler && !sampler->failure)
-        send_outbox(sampler, false);
+    if (!sampler || sampler->failure)
+        return;
+    update_due(sampler);
+    send_outbox(sampler, false);
 }
 
 /* False if naming takes too long. */
@@ -288,25 +323,11 @@ static bool drain(struct sampler *sampler)
     return false;
 }
 
-/* Each thread starts a whole period from its first sample, so brief ones never get any. */
-static void note_shortfall(struct sampler *sampler)
-{
-    int64_t user_ns =
-        sampler->tree->totals.reported.values[USAGE_USER_NS] - sampler->earlier_user_ns;
-    int64_t due = user_ns / sampler->period_ns;
-    int64_t taken = (int64_t)(sampler->collector.weight + sampler->collector.lost_weight);
-    if (!sampler->timer.mailbox && due >= LEAST_JUDGED_SAMPLES && 2 * taken < due)
-        uplink_notify(
-            sampler->uplink, "sample_hint",
-            "the samples cover only %d%% of user CPU time; a thread or process that ends within "
-            "%s gets none, so try a higher --sample=HZ",
-            (int)(100 * taken / due), format_seconds(1.0 / sampler->options->sample_hz).text);
-}
-
 void sampler_finish(struct sampler *sampler)
 {
     if (!sampler || sampler->failure)
         return;
+    update_due(sampler);
     advance(sampler, STAGE_STOPPING);
     if (!drain(sampler)) {
         /* libdw cannot be interrupted, so the threads run until the exit. */
@@ -319,8 +340,7 @@ void sampler_finish(struct sampler *sampler)
         uplink_notify(sampler->uplink, "sample_hint",
                       "no program loaded the timer; static and setuid ones need perf events");
     post_notices(sampler);
-    note_shortfall(sampler);
     /* The report may take a while. Until then, nothing need be sampled or take much memory. */
-    rings_close(&sampler->perf);
+    rings_close(&sampler->perf.rings);
     resolver_clear(&sampler->resolver);
 }

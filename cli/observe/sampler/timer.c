@@ -14,7 +14,10 @@
 #define LIBRARY "libmillimon_sampler.so"
 
 /* The ring counts towards each program's rss, so it is no larger than the CPUs can fill. */
-enum { SLOTS_PER_CPU = 64, LEAST_SLOTS = 256, MOST_SLOTS = 8192 };
+enum { SLOTS_PER_CPU = 96, LEAST_SLOTS = 384, MOST_SLOTS = 8192 };
+
+/* A signal that comes later than this was blocked, and the time went to other code. */
+#define MOST_LATE_NS (100 * NS_PER_MS)
 
 static bool append_variable(const char *name, const char *value)
 {
@@ -50,7 +53,9 @@ const char *timer_open(struct timer *timer, int64_t period_ns)
     mailbox->version = MAILBOX_VERSION;
     mailbox->slot_count = slots;
     mailbox->period_ns = period_ns;
-    *timer = (struct timer){.mailbox = mailbox, .slot_count = slots};
+    timer->mailbox = mailbox;
+    timer->slot_count = slots;
+    timer->most_weight = 1 + (uint32_t)(MOST_LATE_NS / period_ns);
     snprintf(address, sizeof address, "%d:%" PRIu64, id, mailbox->cookie);
     /* AddressSanitizer would refuse to start behind a preloaded library. */
     bool is_set = setenv(MAILBOX_VARIABLE, address, 1) == 0 &&
@@ -60,14 +65,34 @@ const char *timer_open(struct timer *timer, int64_t period_ns)
     return is_set ? NULL : strerror(errno);
 }
 
-static void take_letter(struct collector *collector, struct letter *letter)
+static void take_capture(struct timer *timer, struct collector *collector, struct letter *letter)
 {
-    if (letter->kind == LETTER_CAPTURE && letter->capture.caller_count <= CAPTURE_MAX_CALLERS &&
-        letter->capture.stack_bytes <= CAPTURE_STACK_BYTES && letter->capture.weight)
-        collector_add(collector, letter->process, &letter->capture);
-    if (letter->kind == LETTER_MAPS && letter->text_bytes <= sizeof letter->text)
-        collector_read_maps(collector, letter->process,
-                            fmemopen(letter->text, letter->text_bytes, "r"), NULL);
+    struct capture *capture = &letter->capture;
+    if (capture->caller_count > CAPTURE_MAX_CALLERS || !letter->weight)
+        return;
+    if (capture->stack_bytes != timer->stack_bytes)
+        capture->stack_bytes = 0;
+    struct trace trace;
+    unwinder_walk(&collector->unwinder, letter->process, capture, timer->stack, &trace);
+    collector_add(collector, &trace, letter->weight > timer->most_weight ? 1 : letter->weight);
+    if (trace.left_code)
+        timer->mailbox->doubts[letter->process % MAILBOX_DOUBTS] = true;
+}
+
+static void take_letter(struct timer *timer, struct collector *collector, struct letter *letter)
+{
+    size_t size = letter->size <= LETTER_BYTES ? letter->size : 0;
+    if (letter->kind == LETTER_STACK && timer->stack_bytes + size <= sizeof timer->stack) {
+        memcpy(timer->stack + timer->stack_bytes, letter->bytes, size);
+        timer->stack_bytes += size;
+        return;
+    }
+    if (letter->kind == LETTER_CAPTURE)
+        take_capture(timer, collector, letter);
+    if (letter->kind == LETTER_MAPS)
+        unwinder_read_maps(&collector->unwinder, letter->process,
+                           fmemopen(letter->bytes, size, "r"), letter->thread, letter->time_ns);
+    timer->stack_bytes = 0;
 }
 
 void timer_read(struct timer *timer, struct collector *collector, bool last)
@@ -78,14 +103,17 @@ void timer_read(struct timer *timer, struct collector *collector, bool last)
         head = timer->tail + timer->slot_count;
     for (; timer->tail != head; mailbox->tail = ++timer->tail) {
         struct slot *slot = &mailbox->slots[timer->tail % timer->slot_count];
-        if (atomic_load_explicit(&slot->stamp, memory_order_acquire) == timer->tail + 1) {
+        bool is_whole = atomic_load_explicit(&slot->stamp, memory_order_acquire) == timer->tail + 1;
+        if (is_whole) {
             struct letter letter = slot->letter;
-            take_letter(collector, &letter);
+            take_letter(timer, collector, &letter);
         } else if (last || timer->tail < timer->overdue) {
-            collector->lost_weight++; /* its writer was killed or stopped halfway */
+            collector->lost_weight += !timer->skips; /* its writer was killed or stopped halfway */
+            timer->stack_bytes = 0;
         } else {
             break;
         }
+        timer->skips = !is_whole;
     }
     timer->overdue = head;
     collector->lost_weight += atomic_exchange(&mailbox->lost, 0);

@@ -3,13 +3,21 @@
 #define CLI_OBSERVE_SAMPLER_TIMER_H
 
 #include "cli/observe/sampler/collector.h"
+#include "common/numbers.h"
 #include "proto/shared/mailbox.h"
+
+/* A ring holds some 25 samples of an ordinary stack for each CPU. */
+#define TIMER_READ_WAIT_NS (20 * NS_PER_MS)
 
 struct timer {
     struct mailbox *mailbox; /* programs can write anything there */
     uint32_t slot_count;
     uint64_t tail;
-    uint64_t overdue; /* tickets below it were drawn before the previous read */
+    uint32_t most_weight;
+    uint64_t overdue;   /* tickets below it were drawn before the previous read */
+    bool skips;         /* the last slot was never finished */
+    size_t stack_bytes; /* the pieces so far of the next capture's copy */
+    char stack[CAPTURE_MAX_STACK_BYTES];
 };
 
 /* Sets the environment for children to come. Returns why it failed, or NULL. */

@@ -7,6 +7,7 @@
 
 #include "common/alloc.h"
 #include "common/decimal.h"
+#include "common/demangle.h"
 #include "daemon/http/routes/profile_llvm.h"
 #include "daemon/http/routes/routes.h"
 
@@ -93,6 +94,15 @@ static const char *file_of(const struct calltree_view *view, uint32_t node)
     return file[0] ? file : NULL;
 }
 
+static void set_function(cJSON *object, const char *key, const char *name)
+{
+    json_set(object, key, json_text(name));
+    char *brief = demangle_shorten(name);
+    if (brief)
+        json_set(object, "short_name", json_text(brief));
+    free(brief);
+}
+
 static void list_functions(const struct calltree_view *view, size_t limit, size_t max_bytes,
                            struct bytes *list)
 {
@@ -106,7 +116,7 @@ static void list_functions(const struct calltree_view *view, size_t limit, size_
     for (size_t i = 0; i < functions.count && list->size <= max_bytes; i++) {
         const struct calltree_group *function = &functions.list[i];
         cJSON *object = json_object();
-        json_set(object, "name", json_text(function->function));
+        set_function(object, "name", function->function);
         json_set(object, "file", json_text(file_of(view, function->node)));
         json_set(object, "self", json_unsigned(function->self));
         json_set(object, "total", json_unsigned(function->total));
@@ -131,7 +141,7 @@ static cJSON *targets_json(const struct calltree_groups *targets, size_t *next, 
         if (*next - first >= limit)
             continue;
         cJSON *object = json_push(array, json_object());
-        json_set(object, "name", json_text(targets->list[*next].function));
+        set_function(object, "name", targets->list[*next].function);
         json_set(object, "count", json_unsigned(targets->list[*next].total));
     }
     return array;
@@ -153,7 +163,7 @@ static bool list_lines(const struct calltree_view *view, size_t limit, size_t ma
     for (size_t i = 0, next = 0; i < lines.count && list->size <= max_bytes; i++) {
         const struct calltree_group *line = &lines.list[i];
         cJSON *object = json_object();
-        json_set(object, "function", json_text(line->function));
+        set_function(object, "function", line->function);
         json_set(object, "file", json_text(file_of(view, line->node)));
         json_set(object, "line", json_unsigned(view->tree->nodes[line->node].place.line));
         json_set(object, "self", json_unsigned(line->self));

@@ -8,11 +8,12 @@ interface StackNode {
 
 interface HotLine {
   function: string;
+  short_name?: string;
   file: string | null;
   line: number;
   self: number;
   total: number;
-  targets: { name: string; count: number }[];
+  targets: { name: string; short_name?: string; count: number }[];
 }
 
 interface Profile {
@@ -21,7 +22,9 @@ interface Profile {
   saturated: boolean;
   truncated: number;
   tree: StackNode;
-  functions: { name: string; file: string | null; self: number; total: number }[];
+  functions: {
+    name: string; short_name?: string; file: string | null; self: number; total: number;
+  }[];
   lines: HotLine[];
 }
 

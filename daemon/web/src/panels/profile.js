@@ -12,9 +12,14 @@ const PERIOD_MS = 10000;
 const SHOWN_TARGETS = 3;
 const METHODS = { perf: "by perf events", timer: "by a CPU timer" };
 
+/** @param {string} whole @param {string} [short] */
+function functionName(whole, short) {
+  return Object.assign(name(short ?? whole), { title: whole });
+}
+
 /** @param {Row} row */
 function functionCell(row) {
-  return name(row.function);
+  return functionName(row.function, row.short_name);
 }
 
 /** @param {Row} row */
@@ -31,7 +36,8 @@ function targets(row) {
   const title = rest.map((target) => `${target.name} ${count(target.count)}`).join("\n");
   return make("span", { className: "targets" },
     ...row.targets.slice(0, SHOWN_TARGETS).map((target) => make("span", {},
-      name(target.name), " ", make("span", { className: "note" }, count(target.count)))),
+      functionName(target.name, target.short_name), " ",
+      make("span", { className: "note" }, count(target.count)))),
     rest.length > 0 && make("span", { className: "note", title }, `${count(rest.length)} more`));
 }
 
@@ -76,6 +82,7 @@ function rows({ total: all, functions, lines }) {
 /** @param {Profile} profile @param {JobReport} report */
 function warnings({ total, truncated, saturated }, { notices }) {
   return [
+    notices.sample_gaps,
     notices.sample_hint,
     truncated > 0 && `A limit cut short ${finePercent(truncated / total)} of the stacks.`,
     saturated && "A count has stopped at 2^64-1, so the shares are not exact.",

@@ -7,7 +7,13 @@
 
 APART static void WORK(void)
 {
+#ifdef ONLY_CALLS
+    extern void in_fork(void);
+    in_fork();
+    state++;
+#else
     SPIN(3); /* line: loaded */
+#endif
 }
 
 void (*const entry)(void) = WORK;

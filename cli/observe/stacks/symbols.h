@@ -1,8 +1,8 @@
 /* The functions, inlined ones included, and the lines at an address of one module. */
-#ifndef CLI_OBSERVE_SAMPLER_SYMBOLS_H
-#define CLI_OBSERVE_SAMPLER_SYMBOLS_H
+#ifndef CLI_OBSERVE_STACKS_SYMBOLS_H
+#define CLI_OBSERVE_STACKS_SYMBOLS_H
 
-#include "cli/observe/sampler/modules.h"
+#include "cli/observe/stacks/modules.h"
 #include "proto/frames/frame.h"
 
 enum { SYMBOLS_MAX_LEVELS = 64 };
@@ -25,6 +25,7 @@ struct symbols;
 
 /* Without a file that can be read, it finds nothing. */
 struct symbols *symbols_open(const struct module *module);
+bool symbols_have_file(const struct symbols *symbols);
 void symbols_close(struct symbols *symbols);
 void symbols_find(struct symbols *symbols, uint64_t address, struct source *out);
 

@@ -1,6 +1,6 @@
 /* The indexes here stand in for libdw's own look-ups, which search linearly and miss the units
  * that Clang leaves out of .debug_aranges. */
-#include "cli/observe/sampler/symbols.h"
+#include "cli/observe/stacks/symbols.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -141,7 +141,7 @@ struct symbols *symbols_open(const struct module *module)
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_standard_find_debuginfo};
     struct symbols *symbols = alloc_zeroed(1, sizeof *symbols);
     /* libdw takes the descriptor if it succeeds. */
-    int fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
+    int fd = modules_is_intact(module) ? fcntl(module->fd, F_DUPFD_CLOEXEC, 0) : -1;
     if (fd >= 0 && (symbols->session = dwfl_begin(&callbacks)))
         symbols->module =
             dwfl_report_elf(symbols->session, module->name, module->path, fd, 0, true);
@@ -155,6 +155,11 @@ struct symbols *symbols_open(const struct module *module)
     index_names(symbols);
     index_units(symbols);
     return symbols;
+}
+
+bool symbols_have_file(const struct symbols *symbols)
+{
+    return symbols->module;
 }
 
 void symbols_close(struct symbols *symbols)
@@ -305,7 +310,7 @@ static void add_lines(struct unit *unit, Dwarf_Addr pc, Dwarf_Addr entry_pc, str
 void symbols_find(struct symbols *symbols, uint64_t address, struct source *out)
 {
     out->count = 0;
-    out->flaw = FLAW_NO_SYMBOLS;
+    out->flaw = symbols->module ? FLAW_NO_SYMBOLS : FLAW_NO_FILE;
     address += symbols->elf_bias;
     const struct range *named = ranges_find(&symbols->names, address);
     if (named) {

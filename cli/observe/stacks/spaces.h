@@ -1,8 +1,8 @@
-/* Which module each sampled process has mapped where. */
-#ifndef CLI_OBSERVE_SAMPLER_SPACES_H
-#define CLI_OBSERVE_SAMPLER_SPACES_H
+/* Which module each process has mapped where. */
+#ifndef CLI_OBSERVE_STACKS_SPACES_H
+#define CLI_OBSERVE_STACKS_SPACES_H
 
-#include "cli/observe/sampler/modules.h"
+#include "cli/observe/stacks/modules.h"
 
 struct mapping {
     uint64_t start, end, file_offset;

@@ -1,4 +1,4 @@
-#include "cli/observe/sampler/resolver.h"
+#include "cli/observe/stacks/resolver.h"
 
 #include <stdio.h>
 
@@ -52,6 +52,14 @@ void resolver_clear(struct resolver *resolver)
         resolver->symbols[i] = NULL;
     }
     resolver->cached_bytes = resolver->open_count = 0;
+}
+
+void resolver_check_files(struct resolver *resolver)
+{
+    for (uint32_t i = 0; i < resolver->modules->count; i++)
+        if (resolver->symbols[i] && symbols_have_file(resolver->symbols[i]) &&
+            !modules_is_intact(resolver->modules->by_index[i]))
+            resolver_clear(resolver);
 }
 
 /* The demangled name, cut to fit a frame; or "". */
@@ -154,23 +162,23 @@ static size_t write_calls(const struct calls *calls, char out[RESOLVER_MAX_BYTES
     return size;
 }
 
-bool resolver_add(struct resolver *resolver, const struct stack *stack, struct stacks *named)
+void resolver_name(struct resolver *resolver, const uint64_t *places, uint32_t count,
+                   struct named_stack *named)
 {
     if (resolver->cached_bytes > MOST_CACHED_BYTES || resolver->open_count > MOST_OPEN_MODULES)
         resolver_clear(resolver);
     struct calls calls = {0};
-    for (uint32_t i = 0; i < stack->depth; i++) {
-        const struct source *known = look_up(resolver, stack->key[i]);
-        if (!add_callers(&calls, known))
-            break;
-        if (i == 0 && known->flaw != FLAW_COUNT)
-            modules_at(resolver->modules, stack->key[0])->flawed_weight[known->flaw] +=
-                stack->weight;
-        /* How much of the C library's start-up is found varies, and would split a flame graph. */
-        if (strcmp(known->levels[0].function, "main") == 0)
+    named->is_cut = false;
+    named->flaw = FLAW_COUNT;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct source *known = look_up(resolver, places[i]);
+        named->is_cut = places[i] == PLACE_OF(MODULE_CUT) || !add_callers(&calls, known);
+        if (i == 0)
+            named->flaw = known->flaw;
+        /* The C library's start-up says nothing, and would split a flame graph where it is cut. */
+        if (named->is_cut || strcmp(known->levels[0].function, "main") == 0)
             break;
     }
-    size_t size = write_calls(&calls, resolver->key);
-    return calls.depth &&
-           stacks_add(named, resolver->key, size, calls.depth, stack->weight, SIZE_MAX);
+    named->depth = calls.depth;
+    named->size = write_calls(&calls, named->calls);
 }

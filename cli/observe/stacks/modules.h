@@ -1,9 +1,9 @@
-/* The files that sampled code comes from, and places in them that no longer depend on a process.
+/* The files that a job's code comes from, and places in them that no longer depend on a process.
  *
- * Only the collecting thread calls these functions. Others may look at a module whose place they
+ * Only the unwinding thread calls these functions. Others may look at a module whose place they
  * were handed under a lock: its path, name and descriptor no longer change by then. */
-#ifndef CLI_OBSERVE_SAMPLER_MODULES_H
-#define CLI_OBSERVE_SAMPLER_MODULES_H
+#ifndef CLI_OBSERVE_STACKS_MODULES_H
+#define CLI_OBSERVE_STACKS_MODULES_H
 
 #include <elfutils/libdw.h>
 #include <stdatomic.h>
@@ -12,18 +12,36 @@
 
 enum { MODULES_MAX = 16384, PLACE_ADDRESS_BITS = 48 };
 
-/* Module 0, for code that no file holds. */
-#define PLACE_UNKNOWN UINT64_C(0)
+/* The first modules, which have no file: for code that none holds, for time that has no stack, and
+ * for the end of a stack whose outer callers are missing. */
+enum { MODULE_UNKNOWN, MODULE_KERNEL, MODULE_UNSAMPLED, MODULE_CUT };
+#define PLACE_OF(module) ((uint64_t)(module) << PLACE_ADDRESS_BITS)
 
-enum flaw { FLAW_NO_SYMBOLS, FLAW_NO_LINES, FLAW_NO_FIRST_LINES, FLAW_NO_FRAMES, FLAW_COUNT };
+enum flaw {
+    FLAW_NO_FILE,
+    FLAW_NO_SYMBOLS,
+    FLAW_NO_LINES,
+    FLAW_NO_FIRST_LINES,
+    FLAW_NO_FRAMES,
+    FLAW_COUNT
+};
+
+/* What the kernel says of a mapping's file. */
+struct mapped_file {
+    const char *path; /* which may lead elsewhere by now, or from here */
+    uint64_t device, inode;
+    pid_t thread;    /* one that has it mapped */
+    int64_t time_ns; /* when it had */
+};
 
 struct module {
     UT_hash_handle hh;
     struct module_key {
-        uint64_t device, inode, changed_ns, path_hash;
+        uint64_t device, inode, path_hash;
     } key;
+    int64_t changed_ns; /* the file's, when it was found; 0: it was not */
     uint32_t index;
-    bool opened;
+    bool is_used;                               /* it has a place, and so keeps its file */
     int fd;                                     /* -1: there is no file to read */
     Elf *elf;                                   /* may be NULL */
     Dwarf_CFI *cfi;                             /* likewise */
@@ -41,12 +59,14 @@ struct modules {
 /* It starts as zeros. */
 void modules_open(struct modules *modules);
 
-/* The module for what is at this path now; module 0 past the limit. Unless `link` is NULL, only
- * that is sure to reach the file, and only now. */
-struct module *modules_find(struct modules *modules, const char *path, const char *link);
+/* It opens that very file or none, so call it soon. MODULE_UNKNOWN past the limit. */
+struct module *modules_find(struct modules *modules, const struct mapped_file *file);
 
-/* The module's index, and the address in its ELF file of this offset. Opens the file if need be. */
+/* The module's index, and the address in its ELF file of this offset. */
 uint64_t modules_place(struct module *module, uint64_t file_offset);
+
+/* Whether its file is open, and has not been written to since. For any thread. */
+bool modules_is_intact(const struct module *module);
 
 /* Advice for a better profile: the worst module for each flaw that affects much of `weight`. Empty
  * if there is none. For any thread. */

@@ -1,4 +1,4 @@
-#include "cli/observe/sampler/spaces.h"
+#include "cli/observe/stacks/spaces.h"
 
 #include "common/alloc.h"
 

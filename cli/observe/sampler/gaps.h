@@ -1,0 +1,28 @@
+/* What a profile lacks. CPU time that no sample stands for is added under a name of its own, so
+ * that shares are of all of it. */
+#ifndef CLI_OBSERVE_SAMPLER_GAPS_H
+#define CLI_OBSERVE_SAMPLER_GAPS_H
+
+#include "cli/observe/sampler/collector.h"
+
+/* It starts as zeros. The weights are plain counters, which order nothing. */
+struct gaps {
+    _Atomic uint64_t kernel, unsampled;
+    _Atomic uint64_t cut; /* of stacks that lack outer callers */
+    unsigned told;
+};
+
+/* The weight that the job's CPU time amounts to. */
+struct due {
+    uint64_t all;
+    uint64_t kernel; /* the part that the method is blind to */
+};
+
+/* Call it when the collector has the samples up to the moment of `due`. */
+void gaps_fill(struct gaps *gaps, struct collector *collector, struct due due);
+
+/* In words; empty if none has mattered yet. `weight` is the whole profile's. */
+void gaps_describe(struct gaps *gaps, uint64_t weight, int hz, bool by_timer, char *text,
+                   size_t size);
+
+#endif

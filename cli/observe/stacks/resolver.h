@@ -1,0 +1,38 @@
+/* Names a stack of places: its functions, inlined ones included, and lines. For one thread. */
+#ifndef CLI_OBSERVE_STACKS_RESOLVER_H
+#define CLI_OBSERVE_STACKS_RESOLVER_H
+
+#include "cli/observe/stacks/symbols.h"
+#include "proto/frames/frame.h"
+
+enum { RESOLVER_MAX_BYTES = FRAME_MAX_BYTES - sizeof(struct frame_sample) };
+
+/* It starts as zeros, but for `modules`. */
+struct resolver {
+    const struct modules *modules;
+    struct cached *places; /* each a struct source, as far as it is used */
+    struct cached *labels; /* by the address of a function's name */
+    size_t cached_bytes, open_count;
+    struct symbols *symbols[MODULES_MAX];
+};
+
+struct named_stack {
+    uint32_t depth; /* 0 if no call fits */
+    bool is_cut;    /* it lacks outer callers: they were not found, or do not fit a frame */
+    enum flaw flaw; /* of the innermost place */
+    size_t size;
+    char calls[RESOLVER_MAX_BYTES]; /* as in a FRAME_SAMPLE */
+};
+
+/* `places` has the innermost first. */
+void resolver_name(struct resolver *resolver, const uint64_t *places, uint32_t count,
+                   struct named_stack *named);
+
+/* Call it before each batch of stacks. libdw maps the files, so one that has been overwritten would
+ * give wrong names, or SIGBUS. */
+void resolver_check_files(struct resolver *resolver);
+
+/* Frees all that it has cached. It can be used again. */
+void resolver_clear(struct resolver *resolver);
+
+#endif
