@@ -1,5 +1,4 @@
-# The .deb holds whatever the install rules install. Configure with -DCMAKE_INSTALL_PREFIX=/usr,
-# and with -DMILLIMON_MPI=OFF, or it would depend on this machine's MPI.
+# The .deb holds whatever the install rules install. Configure with -DCMAKE_INSTALL_PREFIX=/usr.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 

@@ -61,7 +61,9 @@ need_build() {
 
 # Likewise for the tests.
 need_tests() {
-    need_build libopenmpi-dev openmpi-bin python3-pip python3-setuptools python3-wheel \
+    # Debian's alternatives rank Open MPI above MPICH, so mpicc and mpirun stay Open MPI's.
+    need_build libopenmpi-dev openmpi-bin libmpich-dev mpich gfortran \
+        python3-pip python3-setuptools python3-wheel \
         git g++ libcmocka-dev python3 python3-pytest python3-pytest-xdist python3-jsonschema "$@"
 }
 

@@ -33,7 +33,7 @@ make_deb() {
     tar -C "$folder" -xf "$folder/$1.tar.gz"
     local flags="-ffile-prefix-map=$folder/= -fstack-protector-strong -D_FORTIFY_SOURCE=2"
     offline cmake -S "$folder/$1" -B "$folder/build" -G Ninja --log-level=WARNING \
-        -DCMAKE_INSTALL_PREFIX=/usr -DMILLIMON_MPI=OFF -DCMAKE_C_FLAGS="$flags" \
+        -DCMAKE_INSTALL_PREFIX=/usr -DCMAKE_C_FLAGS="$flags" \
         -DCMAKE_EXE_LINKER_FLAGS=-Wl,-z,relro,-z,now
     offline ninja -C "$folder/build" package
     mv "$folder"/build/*.deb "$folder"

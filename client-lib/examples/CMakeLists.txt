@@ -8,8 +8,10 @@ target_link_libraries(particles PRIVATE millimon::millimon Threads::Threads m)
 
 if(TARGET millimon_mpi)
   find_package(MPI QUIET COMPONENTS C)
+endif()
+if(MPI_C_FOUND)
   add_executable(imbalance imbalance.c)
-  target_link_libraries(imbalance PRIVATE millimon_mpi)
+  target_link_libraries(imbalance PRIVATE millimon_mpi MPI::MPI_C)
 
   # The same program knowing nothing of Millimon, to try LD_PRELOAD on.
   add_executable(imbalance_plain imbalance.c)

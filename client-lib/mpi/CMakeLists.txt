@@ -1,17 +1,11 @@
-option(MILLIMON_MPI "Build libmillimon_mpi where MPI is found" ON)
+option(MILLIMON_MPI "Build libmillimon_mpi, which needs no MPI for that" ON)
 if(NOT MILLIMON_MPI)
   return()
 endif()
-find_package(MPI 3.0 QUIET COMPONENTS C)
-if(NOT MPI_C_FOUND)
-  message(STATUS "MPI 3 not found: leaving out libmillimon_mpi")
-  return()
-endif()
 
-add_library(millimon_mpi SHARED waits.c)
-target_link_libraries(millimon_mpi PUBLIC millimon::millimon MPI::MPI_C)
-# A preloaded library has to find libmillimon and its MPI with no help from the program.
+add_library(millimon_mpi SHARED next.c waits.c)
+target_link_libraries(millimon_mpi PUBLIC millimon::millimon PRIVATE ${CMAKE_DL_LIBS})
+# A preloaded library has to find libmillimon with no help from the program.
 set_target_properties(millimon_mpi PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-  INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
 install(TARGETS millimon_mpi)

@@ -1,189 +1,218 @@
-/* libmillimon_mpi: stands in for MPI's blocking calls, through the profiling interface.
+/* libmillimon_mpi: stands in for the MPI calls that wait.
  *
  * MPI waits by spinning, so a rank with nothing to do looks as busy as the one that it waits for.
- * Each call here is idle time, and a region too, which shows where a stuck or killed rank stood. */
+ * Each call here is idle time, and a region too, which shows where a stuck or killed rank stood.
+ *
+ * Every Fortran binding ends in a C call, but some in MPI_X and some in PMPI_X. So both are here,
+ * and only a thread's outermost call counts.
+ *
+ * One MPI's handles are pointers and another's are integers. Linux passes either in a word of its
+ * own, as it does every other argument here, so passing on words serves any MPI. */
 #include <millimon.h>
-#include <mpi.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "client-lib/mpi/next.h"
+#include "proto/frames/mpi_regions.h"
+
+typedef uintptr_t word;
+
+/* The parameters of a call, or without a type its arguments. */
+#define WORDS_1(type) type w1
+#define WORDS_2(type) WORDS_1(type), type w2
+#define WORDS_3(type) WORDS_2(type), type w3
+#define WORDS_4(type) WORDS_3(type), type w4
+#define WORDS_5(type) WORDS_4(type), type w5
+#define WORDS_6(type) WORDS_5(type), type w6
+#define WORDS_7(type) WORDS_6(type), type w7
+#define WORDS_8(type) WORDS_7(type), type w8
+#define WORDS_9(type) WORDS_8(type), type w9
+#define WORDS_10(type) WORDS_9(type), type w10
+#define WORDS_11(type) WORDS_10(type), type w11
+#define WORDS_12(type) WORDS_11(type), type w12
+
+static _Thread_local bool is_in_call;
 
 /* Open from MPI_Init to MPI_Finalize, which MPI requires of one thread. 0: not open. */
 static millimon_region whole_run;
 
 /* Only time inside a region is busy, and the program may have none of its own. */
-static int begin_run(int result)
+static void begin_run(void)
 {
     const char *wanted = getenv("MILLIMON_MPI_REGION");
-    if (result == MPI_SUCCESS && !(wanted && strcmp(wanted, "0") == 0)) {
-        whole_run = millimon_region_define("MPI program", 0);
+    if (!(wanted && strcmp(wanted, "0") == 0)) {
+        whole_run = millimon_region_define(MPI_RUN_REGION, 0);
         millimon_begin(whole_run);
     }
-    return result;
 }
 
-static int call_finalize(void)
-{
-    MILLIMON_SCOPE("MPI_Finalize");
-    return PMPI_Finalize();
-}
-
-/* Each MPI names the parameters in its own way. */
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-
-int MPI_Init(int *argc, char ***argv)
-{
-    return begin_run(PMPI_Init(argc, argv));
-}
-
-int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
-{
-    return begin_run(PMPI_Init_thread(argc, argv, required, provided));
-}
-
-int MPI_Finalize(void)
+static void end_run(void)
 {
     if (whole_run)
         millimon_end(whole_run);
     whole_run = 0;
-    millimon_idle_begin();
-    int result = call_finalize();
-    millimon_idle_end();
-    return result;
 }
 
 /* The region lies within the idle span, so that it adds no busy time. */
-#define WAITS(name, parameters, arguments)                                                         \
-    int name parameters                                                                            \
+#define BEGIN_WAIT(name)                                                                           \
+    static millimon_region cache;                                                                  \
+    millimon_idle_begin();                                                                         \
+    millimon_region region = millimon_scope_begin(&cache, true, name)
+
+static void end_wait(millimon_region region)
+{
+    millimon_end(region);
+    millimon_idle_end();
+}
+
+/* `after` may use the result. */
+#define STAND_IN(symbol, parameters, arguments, before, after)                                     \
+    int symbol parameters                                                                          \
     {                                                                                              \
-        int result;                                                                                \
-        millimon_idle_begin();                                                                     \
-        {                                                                                          \
-            MILLIMON_SCOPE(#name);                                                                 \
-            result = P##name arguments;                                                            \
-        }                                                                                          \
-        millimon_idle_end();                                                                       \
+        static next_cache next;                                                                    \
+        __typeof__(symbol) *call = next_function(&next, #symbol);                                  \
+        if (is_in_call)                                                                            \
+            return call arguments;                                                                 \
+        is_in_call = true;                                                                         \
+        before;                                                                                    \
+        int result = call arguments;                                                               \
+        after;                                                                                     \
+        is_in_call = false;                                                                        \
         return result;                                                                             \
     }
 
-/* clang-format off */
+#define BOTH(name, ...) STAND_IN(name, __VA_ARGS__) STAND_IN(P##name, __VA_ARGS__)
+
+#define STARTS(name, count)                                                                        \
+    BOTH(name, (WORDS_##count(word)), (WORDS_##count()), , if (result == 0) begin_run())
+
+#define WAITS_AS(name, title, count)                                                               \
+    BOTH(name, (WORDS_##count(word)), (WORDS_##count()), BEGIN_WAIT(title), end_wait(region))
+#define WAITS(name, count) WAITS_AS(name, #name, count)
+/* MPI 4 has a twin of it for large counts. */
+#define WAITS_LARGE(name, count) WAITS(name, count) WAITS_AS(name##_c, #name, count)
+
+STARTS(MPI_Init, 2)
+STARTS(MPI_Init_thread, 4)
+BOTH(MPI_Finalize, (void), (), end_run(); BEGIN_WAIT("MPI_Finalize"), end_wait(region))
 
 /* Point to point */
-WAITS(MPI_Send, (const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm),
-      (data, count, type, to, tag, comm))
-WAITS(MPI_Ssend, (const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm),
-      (data, count, type, to, tag, comm))
-WAITS(MPI_Rsend, (const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm),
-      (data, count, type, to, tag, comm))
-WAITS(MPI_Recv, (void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
-       MPI_Status *status),
-      (buffer, count, type, source, tag, comm, status))
-WAITS(MPI_Mrecv, (void *buffer, int count, MPI_Datatype type, MPI_Message *message,
-       MPI_Status *status),
-      (buffer, count, type, message, status))
-WAITS(MPI_Sendrecv, (const void *data, int send_count, MPI_Datatype send_type, int to, int send_tag,
-       void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
-       MPI_Status *status),
-      (data, send_count, send_type, to, send_tag, buffer, count, type, source, tag, comm, status))
-WAITS(MPI_Sendrecv_replace, (void *buffer, int count, MPI_Datatype type, int to, int send_tag,
-       int source, int tag, MPI_Comm comm, MPI_Status *status),
-      (buffer, count, type, to, send_tag, source, tag, comm, status))
+WAITS_LARGE(MPI_Send, 6)
+WAITS_LARGE(MPI_Bsend, 6)
+WAITS_LARGE(MPI_Ssend, 6)
+WAITS_LARGE(MPI_Rsend, 6)
+WAITS_LARGE(MPI_Recv, 7)
+WAITS_LARGE(MPI_Mrecv, 5)
+WAITS_LARGE(MPI_Sendrecv, 12)
+WAITS_LARGE(MPI_Sendrecv_replace, 9)
+WAITS_LARGE(MPI_Buffer_detach, 2)
 
-/* Probes and waits */
-WAITS(MPI_Probe, (int source, int tag, MPI_Comm comm, MPI_Status *status),
-      (source, tag, comm, status))
-WAITS(MPI_Mprobe, (int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status),
-      (source, tag, comm, message, status))
-WAITS(MPI_Wait, (MPI_Request *request, MPI_Status *status), (request, status))
-WAITS(MPI_Waitall, (int count, MPI_Request *requests, MPI_Status *statuses),
-      (count, requests, statuses))
-WAITS(MPI_Waitany, (int count, MPI_Request *requests, int *which, MPI_Status *status),
-      (count, requests, which, status))
-WAITS(MPI_Waitsome, (int count, MPI_Request *requests, int *done, int *which, MPI_Status *statuses),
-      (count, requests, done, which, statuses))
+/* Probes, waits, and the tests by which a program polls */
+WAITS(MPI_Probe, 4)
+WAITS(MPI_Mprobe, 5)
+WAITS(MPI_Iprobe, 5)
+WAITS(MPI_Improbe, 6)
+WAITS(MPI_Wait, 2)
+WAITS(MPI_Waitall, 3)
+WAITS(MPI_Waitany, 4)
+WAITS(MPI_Waitsome, 5)
+WAITS(MPI_Test, 3)
+WAITS(MPI_Testall, 4)
+WAITS(MPI_Testany, 5)
+WAITS(MPI_Testsome, 5)
+WAITS(MPI_Request_get_status, 3)
 
 /* Collectives */
-WAITS(MPI_Barrier, (MPI_Comm comm), (comm))
-WAITS(MPI_Bcast, (void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm),
-      (buffer, count, type, root, comm))
-WAITS(MPI_Gather, (const void *data, int send_count, MPI_Datatype send_type, void *buffer,
-       int count, MPI_Datatype type, int root, MPI_Comm comm),
-      (data, send_count, send_type, buffer, count, type, root, comm))
-WAITS(MPI_Gatherv, (const void *data, int send_count, MPI_Datatype send_type, void *buffer,
-       const int *counts, const int *offsets, MPI_Datatype type, int root, MPI_Comm comm),
-      (data, send_count, send_type, buffer, counts, offsets, type, root, comm))
-WAITS(MPI_Scatter, (const void *data, int send_count, MPI_Datatype send_type, void *buffer,
-       int count, MPI_Datatype type, int root, MPI_Comm comm),
-      (data, send_count, send_type, buffer, count, type, root, comm))
-WAITS(MPI_Scatterv, (const void *data, const int *send_counts, const int *send_offsets,
-       MPI_Datatype send_type, void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm),
-      (data, send_counts, send_offsets, send_type, buffer, count, type, root, comm))
-WAITS(MPI_Allgather, (const void *data, int send_count, MPI_Datatype send_type, void *buffer,
-       int count, MPI_Datatype type, MPI_Comm comm),
-      (data, send_count, send_type, buffer, count, type, comm))
-WAITS(MPI_Allgatherv, (const void *data, int send_count, MPI_Datatype send_type, void *buffer,
-       const int *counts, const int *offsets, MPI_Datatype type, MPI_Comm comm),
-      (data, send_count, send_type, buffer, counts, offsets, type, comm))
-WAITS(MPI_Alltoall, (const void *data, int send_count, MPI_Datatype send_type, void *buffer,
-       int count, MPI_Datatype type, MPI_Comm comm),
-      (data, send_count, send_type, buffer, count, type, comm))
-WAITS(MPI_Alltoallv, (const void *data, const int *send_counts, const int *send_offsets,
-       MPI_Datatype send_type, void *buffer, const int *counts, const int *offsets,
-       MPI_Datatype type, MPI_Comm comm),
-      (data, send_counts, send_offsets, send_type, buffer, counts, offsets, type, comm))
-WAITS(MPI_Alltoallw, (const void *data, const int *send_counts, const int *send_offsets,
-       const MPI_Datatype *send_types, void *buffer, const int *counts, const int *offsets,
-       const MPI_Datatype *types, MPI_Comm comm),
-      (data, send_counts, send_offsets, send_types, buffer, counts, offsets, types, comm))
-WAITS(MPI_Reduce, (const void *data, void *buffer, int count, MPI_Datatype type, MPI_Op op,
-       int root, MPI_Comm comm),
-      (data, buffer, count, type, op, root, comm))
-WAITS(MPI_Allreduce, (const void *data, void *buffer, int count, MPI_Datatype type, MPI_Op op,
-       MPI_Comm comm),
-      (data, buffer, count, type, op, comm))
-WAITS(MPI_Reduce_scatter, (const void *data, void *buffer, const int *counts, MPI_Datatype type,
-       MPI_Op op, MPI_Comm comm),
-      (data, buffer, counts, type, op, comm))
-WAITS(MPI_Reduce_scatter_block, (const void *data, void *buffer, int count, MPI_Datatype type,
-       MPI_Op op, MPI_Comm comm),
-      (data, buffer, count, type, op, comm))
-WAITS(MPI_Scan, (const void *data, void *buffer, int count, MPI_Datatype type, MPI_Op op,
-       MPI_Comm comm),
-      (data, buffer, count, type, op, comm))
-WAITS(MPI_Exscan, (const void *data, void *buffer, int count, MPI_Datatype type, MPI_Op op,
-       MPI_Comm comm),
-      (data, buffer, count, type, op, comm))
-WAITS(MPI_Neighbor_allgather, (const void *data, int send_count, MPI_Datatype send_type,
-       void *buffer, int count, MPI_Datatype type, MPI_Comm comm),
-      (data, send_count, send_type, buffer, count, type, comm))
-WAITS(MPI_Neighbor_allgatherv, (const void *data, int send_count, MPI_Datatype send_type,
-       void *buffer, const int *counts, const int *offsets, MPI_Datatype type, MPI_Comm comm),
-      (data, send_count, send_type, buffer, counts, offsets, type, comm))
-WAITS(MPI_Neighbor_alltoall, (const void *data, int send_count, MPI_Datatype send_type,
-       void *buffer, int count, MPI_Datatype type, MPI_Comm comm),
-      (data, send_count, send_type, buffer, count, type, comm))
-WAITS(MPI_Neighbor_alltoallv, (const void *data, const int *send_counts, const int *send_offsets,
-       MPI_Datatype send_type, void *buffer, const int *counts, const int *offsets,
-       MPI_Datatype type, MPI_Comm comm),
-      (data, send_counts, send_offsets, send_type, buffer, counts, offsets, type, comm))
-WAITS(MPI_Neighbor_alltoallw, (const void *data, const int *send_counts, const MPI_Aint *send_bytes,
-       const MPI_Datatype *send_types, void *buffer, const int *counts, const MPI_Aint *bytes,
-       const MPI_Datatype *types, MPI_Comm comm),
-      (data, send_counts, send_bytes, send_types, buffer, counts, bytes, types, comm))
-WAITS(MPI_Comm_dup, (MPI_Comm comm, MPI_Comm *out), (comm, out))
-WAITS(MPI_Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *out), (comm, color, key, out))
-WAITS(MPI_Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *out), (comm, group, out))
+WAITS(MPI_Barrier, 1)
+WAITS_LARGE(MPI_Bcast, 5)
+WAITS_LARGE(MPI_Gather, 8)
+WAITS_LARGE(MPI_Gatherv, 9)
+WAITS_LARGE(MPI_Scatter, 8)
+WAITS_LARGE(MPI_Scatterv, 9)
+WAITS_LARGE(MPI_Allgather, 7)
+WAITS_LARGE(MPI_Allgatherv, 8)
+WAITS_LARGE(MPI_Alltoall, 7)
+WAITS_LARGE(MPI_Alltoallv, 9)
+WAITS_LARGE(MPI_Alltoallw, 9)
+WAITS_LARGE(MPI_Reduce, 7)
+WAITS_LARGE(MPI_Allreduce, 6)
+WAITS_LARGE(MPI_Reduce_scatter, 6)
+WAITS_LARGE(MPI_Reduce_scatter_block, 6)
+WAITS_LARGE(MPI_Scan, 6)
+WAITS_LARGE(MPI_Exscan, 6)
+WAITS_LARGE(MPI_Neighbor_allgather, 7)
+WAITS_LARGE(MPI_Neighbor_allgatherv, 8)
+WAITS_LARGE(MPI_Neighbor_alltoall, 7)
+WAITS_LARGE(MPI_Neighbor_alltoallv, 9)
+WAITS_LARGE(MPI_Neighbor_alltoallw, 9)
 
-/* One-sided synchronization */
-WAITS(MPI_Win_fence, (int flags, MPI_Win window), (flags, window))
-WAITS(MPI_Win_start, (MPI_Group group, int flags, MPI_Win window), (group, flags, window))
-WAITS(MPI_Win_complete, (MPI_Win window), (window))
-WAITS(MPI_Win_wait, (MPI_Win window), (window))
-WAITS(MPI_Win_lock, (int lock, int rank, int flags, MPI_Win window), (lock, rank, flags, window))
-WAITS(MPI_Win_unlock, (int rank, MPI_Win window), (rank, window))
-WAITS(MPI_Win_lock_all, (int flags, MPI_Win window), (flags, window))
-WAITS(MPI_Win_unlock_all, (MPI_Win window), (window))
-WAITS(MPI_Win_flush, (int rank, MPI_Win window), (rank, window))
-WAITS(MPI_Win_flush_all, (MPI_Win window), (window))
+/* Making communicators */
+WAITS(MPI_Comm_dup, 2)
+WAITS(MPI_Comm_dup_with_info, 3)
+WAITS(MPI_Comm_split, 4)
+WAITS(MPI_Comm_split_type, 5)
+WAITS(MPI_Comm_create, 3)
+WAITS(MPI_Comm_create_group, 4)
+WAITS(MPI_Intercomm_create, 6)
+WAITS(MPI_Intercomm_merge, 3)
+WAITS(MPI_Cart_create, 6)
+WAITS(MPI_Cart_sub, 3)
+WAITS(MPI_Graph_create, 6)
+WAITS(MPI_Dist_graph_create, 9)
+WAITS(MPI_Dist_graph_create_adjacent, 10)
 
-/* clang-format on */
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+/* One-sided */
+WAITS_LARGE(MPI_Win_create, 6)
+WAITS(MPI_Win_create_dynamic, 3)
+WAITS_LARGE(MPI_Win_allocate, 6)
+WAITS_LARGE(MPI_Win_allocate_shared, 6)
+WAITS(MPI_Win_free, 1)
+WAITS(MPI_Win_fence, 2)
+WAITS(MPI_Win_start, 3)
+WAITS(MPI_Win_complete, 1)
+WAITS(MPI_Win_wait, 1)
+WAITS(MPI_Win_test, 2)
+WAITS(MPI_Win_lock, 4)
+WAITS(MPI_Win_unlock, 2)
+WAITS(MPI_Win_lock_all, 2)
+WAITS(MPI_Win_unlock_all, 1)
+WAITS(MPI_Win_flush, 2)
+WAITS(MPI_Win_flush_all, 1)
+
+/* Files */
+WAITS(MPI_File_open, 5)
+WAITS(MPI_File_close, 1)
+WAITS(MPI_File_sync, 1)
+WAITS(MPI_File_set_size, 2)
+WAITS(MPI_File_preallocate, 2)
+WAITS(MPI_File_set_view, 6)
+WAITS(MPI_File_set_info, 2)
+WAITS(MPI_File_set_atomicity, 2)
+WAITS(MPI_File_seek_shared, 3)
+WAITS_LARGE(MPI_File_read, 5)
+WAITS_LARGE(MPI_File_read_at, 6)
+WAITS_LARGE(MPI_File_read_all, 5)
+WAITS_LARGE(MPI_File_read_at_all, 6)
+WAITS_LARGE(MPI_File_read_shared, 5)
+WAITS_LARGE(MPI_File_read_ordered, 5)
+WAITS_LARGE(MPI_File_write, 5)
+WAITS_LARGE(MPI_File_write_at, 6)
+WAITS_LARGE(MPI_File_write_all, 5)
+WAITS_LARGE(MPI_File_write_at_all, 6)
+WAITS_LARGE(MPI_File_write_shared, 5)
+WAITS_LARGE(MPI_File_write_ordered, 5)
+
+/* A linker drops a library of which the program uses nothing, and these are what Fortran uses. */
+#define PASSES_ON(symbol, count)                                                                   \
+    void symbol(WORDS_##count(word))                                                               \
+    {                                                                                              \
+        static next_cache next;                                                                    \
+        __typeof__(symbol) *call = next_function(&next, #symbol);                                  \
+        call(WORDS_##count());                                                                     \
+    }
+
+PASSES_ON(mpi_init_, 1)
+PASSES_ON(mpi_init_f08_, 1)
+PASSES_ON(mpi_init_thread_, 3)
+PASSES_ON(mpi_init_thread_f08_, 3)
