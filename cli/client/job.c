@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -117,6 +118,11 @@ const char *job_explain_ending(const cJSON *report)
         if (strcmp(json_string(finding, "kind"), "time_limit") == 0)
             return json_string(finding, "summary");
     return json_string(report, "verdicts.ending.summary");
+}
+
+double job_region_self_s(const cJSON *region)
+{
+    return json_number(region, "self_s") + fmax(0, json_number(region, "open_self_s"));
 }
 
 bool job_is(const cJSON *item, const char *state)

@@ -60,4 +60,7 @@ struct label job_process_label(const cJSON *process);
 /* "outer > inner" of an array of names, likewise. The inner names are kept if not all fit. */
 struct label job_stack_label(const cJSON *names);
 
+/* Of a row of /regions, with its open spans. */
+double job_region_self_s(const cJSON *region);
+
 #endif

@@ -209,12 +209,13 @@ static void read_region(struct region_list *list, const cJSON *item)
                                                 .cpu_ns = ns_at(item, "cpu_s", 0),
                                                 .vmem_kb = integer_at(item, "vmem_kb", 0),
                                                 .rss_kb = integer_at(item, "rss_kb", 0)};
+    row->region.totals.open_self_ns = row->region.totals.open_ns ? UNMEASURED : 0;
     row->has_stated_quantiles = true;
     for (size_t i = 0; i < QUANTILES; i++)
         row->stated_ns[i] = json_number(item, quantiles[i].key) * NS_PER_S;
-    row->users =
-        (struct spread){count_at(item, "processes"), row->region.totals.total_ns,
-                        read_extreme(json_at(item, "least")), read_extreme(json_at(item, "most"))};
+    row->users = (struct spread){count_at(item, "processes"), row->region.totals.total_ns,
+                                 read_extreme(json_at(item, "least")),
+                                 read_extreme(json_at(item, "most")), false};
 }
 
 static void read_samples(struct usage *usage, const cJSON *reply)
@@ -254,7 +255,8 @@ static struct spread read_balance(const struct job *job, const cJSON *item)
         ranks,
         ranks * (uint64_t)ns_at(item, "mean_s", 0),
         {.total_ns = (uint64_t)ns_at(item, "least_s", 0)},
-        {(uint64_t)ns_at(item, "most_s", 0), read_who(json_at(item, "slowest")), false}};
+        {(uint64_t)ns_at(item, "most_s", 0), read_who(json_at(item, "slowest")), false},
+        job_source(job) == SOURCE_CPU};
 }
 
 static void read_totals(struct job *job, const cJSON *report)

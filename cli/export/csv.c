@@ -8,9 +8,9 @@
 #include "common/csv.h"
 #include "proto/frames/frame.h"
 
-static const char *const region_keys[] = {"count",   "total_s", "self_s",    "open_s", "min_s",
-                                          "max_s",   "p50_s",   "p90_s",     "p99_s",  "cpu_s",
-                                          "vmem_kb", "rss_kb",  "processes", NULL};
+static const char *const region_keys[] = {
+    "count", "total_s", "self_s",  "open_s", "min_s",     "max_s",       "p50_s", "p90_s",
+    "p99_s", "cpu_s",   "vmem_kb", "rss_kb", "processes", "open_self_s", "share", NULL};
 
 /* Time, CPU, and a metric for each bit: the daemon may know more of them than this program. */
 enum { USAGE_MOST_COLUMNS = 2 + 64 };

@@ -8,6 +8,7 @@
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
 #include "common/demangle.h"
+#include "proto/frames/mpi_regions.h"
 
 enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3 };
 
@@ -29,6 +30,10 @@ static void print_totals(FILE *out, const cJSON *report)
         cores = format_figure(" (%.2f cores on average)", cpu_s / wall_s);
     page_paragraph(out, "  Time         ", "wall %s, cpu %s%s", format_seconds(wall_s).text,
                    format_seconds(cpu_s).text, cores.text);
+    if (json_at(report, "mpi"))
+        page_paragraph(out, "  In MPI       ", "%s summed over ranks, %s of their time in regions",
+                       format_seconds(json_number(report, "mpi.time_s")).text,
+                       format_percent(json_number(report, "mpi.share"), 1).text);
     if (json_at(report, "request.asked.time_s"))
         page_paragraph(out, "  Time limit   ", "%s, for all of batch job %s",
                        format_seconds(json_number(report, "request.asked.time_s")).text,
@@ -123,25 +128,25 @@ static void print_phases(FILE *out, const cJSON *report)
         page_say(out, "Only the first %d names of phases were compared.", MOST_PHASES);
 }
 
-static void print_regions(FILE *out, const cJSON *regions)
+static void print_regions(FILE *out, const cJSON *reply)
 {
     struct ranking ranking = {.limit = REPORT_ROWS};
-    double self_s = 0;
+    bool has_whole_run = false;
     const cJSON *region = NULL;
-    cJSON_ArrayForEach (region, regions) {
-        self_s += fmax(0, json_number(region, "self_s"));
-        /* A region that never ended may be where all the time went. */
-        ranking_offer(&ranking, region,
-                      json_number(region, "self_s") + fmax(0, json_number(region, "open_s")));
+    cJSON_ArrayForEach (region, json_at(reply, "regions")) {
+        /* Where its self time is not known, an open region may be where all the time went. */
+        double unknown_s = json_at(region, "open_self_s") ? 0 : json_number(region, "open_s");
+        ranking_offer(&ranking, region, job_region_self_s(region) + fmax(0, unknown_s));
     }
     struct table table = {.titles = {"<REGION", "SELF", "SHARE", "TOTAL", "CALLS", "MEDIAN", "P99",
                                      "UNFINISHED", "CPU", "RSS CHANGE"}};
     for (int i = 0; i < ranking.count; i++) {
         region = ranking.best[i].item;
         double open_s = json_number(region, "open_s");
+        has_whole_run |= strcmp(json_string(region, "name"), MPI_RUN_REGION) == 0;
         TABLE_ADD(&table, json_string(region, "name"),
-                  format_seconds(json_number(region, "self_s")).text,
-                  format_percent(json_number(region, "self_s"), self_s).text,
+                  format_seconds(job_region_self_s(region)).text,
+                  format_percent(json_number(region, "share"), 1).text,
                   format_seconds(json_number(region, "total_s")).text,
                   format_count(json_number(region, "count")).text,
                   format_seconds(json_number(region, "p50_s")).text,
@@ -151,6 +156,10 @@ static void print_regions(FILE *out, const cJSON *regions)
                   format_kb_change(json_number(region, "rss_kb")).text);
     }
     finish(out, &table, ranking.offered - ranking.count, "regions");
+    if (has_whole_run)
+        page_say(out, MPI_RUN_REGION " is the ranks' own work, outside every other region.");
+    if (json_is(reply, "shares_lack_open"))
+        page_say(out, "SELF and SHARE leave out unfinished calls that Millimon 0.1.0 recorded.");
 }
 
 static double peak_rss_kb(const cJSON *process)
@@ -260,17 +269,18 @@ static struct label who(const cJSON *process)
 static void print_ranks(FILE *out, const cJSON *report)
 {
     const cJSON *imbalance = json_at(report, "imbalance");
-    bool by_cpu = strcmp(json_string(report, "source"), "cpu") == 0;
-    page_say(out,
-             "The slowest is %s: busy for %s, %.2f times the mean of %s ranks (%s). The "
-             "least is %s.",
-             who(json_at(imbalance, "slowest")).text,
+    struct label slowest = who(json_at(imbalance, "slowest"));
+    bool is_named = json_is(imbalance, "uneven");
+    page_say(out, "%s%s%s busy for %s, %.2f times the mean of %s ranks (%s). The least is %s.",
+             is_named ? "The slowest is " : "No rank can be called the slowest. The busiest is",
+             is_named ? slowest.text : "", is_named ? ":" : "",
              format_seconds(json_number(imbalance, "most_s")).text, json_number(imbalance, "ratio"),
              format_count(json_number(imbalance, "ranks")).text,
              format_seconds(json_number(imbalance, "mean_s")).text,
              format_seconds(json_number(imbalance, "least_s")).text);
-    if (by_cpu)
-        page_say(out, "Busy is CPU time here, so a rank that spins while it waits looks busy.");
+    if (json_is(imbalance, "may_spin"))
+        page_say(out, "Busy is CPU time here, so a rank that spins while it waits looks busy. "
+                      "Preload libmillimon_mpi to tell work from waiting.");
 }
 
 static void print_balance(FILE *out, const cJSON *document)
@@ -294,7 +304,8 @@ static void print_balance(FILE *out, const cJSON *document)
     bool has_waits = false;
     for (int i = 0; i < ranking.count; i++) {
         region = ranking.best[i].item;
-        has_waits |= strncmp(json_string(region, "name"), "MPI_", strlen("MPI_")) == 0;
+        has_waits |=
+            strncmp(json_string(region, "name"), MPI_CALL_PREFIX, strlen(MPI_CALL_PREFIX)) == 0;
         TABLE_ADD(&table, json_string(region, "name"),
                   format_seconds(json_number(region, "least.total_s")).text,
                   format_seconds(json_number(region, "mean_s")).text,
@@ -311,7 +322,7 @@ void report_costs(FILE *out, const cJSON *document)
 {
     print_totals(out, json_at(document, "report"));
     print_phases(out, json_at(document, "report"));
-    print_regions(out, json_at(document, "regions.regions"));
+    print_regions(out, json_at(document, "regions"));
     if (json_count(document, "report.processes") > 1)
         print_processes(out, document);
     print_samples(out, document);

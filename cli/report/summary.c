@@ -72,7 +72,11 @@ static void print_resources(struct bytes *out, const cJSON *report)
 static void print_warnings(struct bytes *out, const cJSON *report)
 {
     const cJSON *cgroup = json_at(report, "cgroup");
-    if (json_at(report, "imbalance.ratio"))
+    if (json_at(report, "mpi.share"))
+        append_format(out, "millimon: in MPI for %s, %s of the ranks' time in regions\n",
+                      format_seconds(json_number(report, "mpi.time_s")).text,
+                      format_percent(json_number(report, "mpi.share"), 1).text);
+    if (json_is(report, "imbalance.uneven"))
         append_format(out,
                       "millimon: slowest of %s ranks on this node: rank %s, %.2f times the mean\n",
                       json_digits(report, "imbalance.ranks").text,

@@ -134,9 +134,9 @@ static void draw_chart(FILE *out, const cJSON *summary, int columns, int height)
     double bin_s = json_number(summary, "bin_ms") / 1000;
     double threads = fmax(1, ceil(strip_peak(&strip) / bin_s - 0.05));
     const char *method = json_string(summary, "method");
-    fprintf(out, "%s, last %s: mean %s%s%s\n",
-            strcmp(json_string(summary, "source"), "cpu") == 0 ? "Cores busy"
-                                                               : "Threads in regions",
+    const char *source = json_string(summary, "source");
+    const char *title = strcmp(source, "auto") == 0 ? "Threads busy" : "Threads in regions";
+    fprintf(out, "%s, last %s: mean %s%s%s\n", strcmp(source, "cpu") == 0 ? "Cores busy" : title,
             format_seconds(bin_s * json_count(summary, "values")).text,
             format_number(strip_mean(&strip, 0) / bin_s).text, method[0] ? ", by " : "",
             text_safe(method, 40).text);
@@ -192,20 +192,18 @@ static void draw_threads(FILE *out, const cJSON *threads, int columns, int rows)
     table_finish(&table, out, 1, columns);
 }
 
-static void draw_regions(FILE *out, const cJSON *regions, int columns, int rows)
+static void draw_regions(FILE *out, const cJSON *reply, int columns, int rows)
 {
-    double self_s = 0;
-    const cJSON *region = NULL;
-    cJSON_ArrayForEach (region, regions)
-        self_s += fmax(0, json_number(region, "self_s"));
+    const cJSON *regions = json_at(reply, "regions"), *region = NULL;
+    double whole = json_is(reply, "shares_lack_open") ? NAN : 1;
     struct table table = {
         .titles = {"<NAME", "SELF", "SHARE", "CALLS", "MEDIAN", "P99", "OPEN FOR"}};
     cJSON_ArrayForEach (region, regions) {
         double open_s = json_number(region, "open_s");
         if ((int)table.count < rows)
             TABLE_ADD(&table, json_string(region, "name"),
-                      format_seconds(json_number(region, "self_s")).text,
-                      format_percent(json_number(region, "self_s"), self_s).text,
+                      format_seconds(job_region_self_s(region)).text,
+                      format_percent(json_number(region, "share"), whole).text,
                       format_count(json_number(region, "count")).text,
                       format_seconds(json_number(region, "p50_s")).text,
                       format_seconds(json_number(region, "p99_s")).text,
@@ -229,5 +227,5 @@ void top_draw(FILE *out, const cJSON *document, int columns, int rows)
     int left = rows - HEAD_ROWS - chart_rows - TABLE_HEAD_ROWS * ((threads > 0) + (regions > 0));
     int thread_rows = (int)fmin(threads, fmax(1, fmax(left - regions, ceil(left / 2.0))));
     draw_threads(out, json_at(document, "threads.threads"), columns, thread_rows);
-    draw_regions(out, json_at(document, "regions.regions"), columns, left - thread_rows);
+    draw_regions(out, json_at(document, "regions"), columns, left - thread_rows);
 }

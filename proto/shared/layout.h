@@ -151,7 +151,7 @@ struct board {
     _Atomic uint64_t errors;                 /* stray and crossed ends */
     _Atomic uint64_t name[BOARD_NAME_WORDS]; /* the thread's, NUL-padded */
     _Atomic uint32_t group_count;            /* groups from this index on are all 0 */
-    uint32_t reserved;
+    _Atomic uint32_t has_children_ns; /* 0 in the first release, whose boards end before it */
 
     _Atomic uint64_t pending[BOARD_PENDING]; /* each is cleared as it enters its histogram */
     /* A new group is all zeros, so the reader needs no acquire to follow its place. */
@@ -159,6 +159,9 @@ struct board {
     struct board_frame stack[BOARD_MAX_DEPTH];
     /* Number N is at N % BOARD_CHECKPOINTS. */
     struct board_checkpoint checkpoints[BOARD_CHECKPOINTS];
+    /* Entry N + 1 has the time of the finished spans directly inside stack[N]. It is cleared with
+     * release before that frame is written, so it is to be believed when the frame is. */
+    _Atomic uint64_t children_ns[BOARD_MAX_DEPTH + 2];
 };
 
 /* The oldest frame that the journal still holds. */
@@ -209,7 +212,7 @@ static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes"
 static_assert(sizeof(struct board_region) == 64, "shared layout");
 static_assert(sizeof(struct board_group) == 101760, "shared layout");
 static_assert(offsetof(struct board, pending) == 64, "shared layout");
-static_assert(sizeof(struct board) == 54848, "shared layout");
+static_assert(offsetof(struct board, children_ns) == 54848, "shared layout");
 static_assert(offsetof(struct shared_header, boards) == 192, "shared layout");
 static_assert(sizeof(struct shared_header) <= SHARED_DEFINITIONS_OFFSET, "shared layout");
 static_assert(FRAME_MAX_REGIONS <= 1 << 12, "a pending span has 12 bits for its region");

@@ -137,6 +137,20 @@ export async function theSlowestRankIsNamed(scene) {
   await shows(page, "#processes th", "Busy");
 }
 
+export async function anOpenCallCountsAndTheWholeRunIsNoCost(scene) {
+  const puppet = await scene.puppet();
+  await puppet.call("begin", "MPI program");
+  await puppet.call("span", "MPI_Barrier", 5e6);
+  await puppet.call("spin", 300e6);
+  await puppet.call("flush", 10000);
+  const page = await scene.open();
+  await shows(page, "#outcome", /The ranks spend .* in MPI, [\d.]+% of their time in regions/);
+  await shows(page, "#regions tbody tr", /^MPI program.*(9\d|100)(\.\d)?%/);
+  assert.doesNotMatch(await page.textContent("#outcome"), / takes /);
+  await puppet.call("begin", "MPI_Recv");
+  await shows(page, "#outcome", /MPI_Recv takes [\d.]+% of the time in regions/);
+}
+
 export async function whatHasEndedIsNotToldAsNow(scene) {
   const family = { MILLIMON_JOB_KEY: "pool" };
   const [gone, alive] = [await scene.puppet(family), await scene.puppet(family)];

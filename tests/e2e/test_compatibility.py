@@ -86,6 +86,8 @@ def decode(body, form):
         return sorted(text.splitlines())
     if "csv" in form or "prmon" in form:
         return columns(text, "," if "csv" in form else "\t")
+    # The first release named a slowest rank on any evidence. The JSON still tells which has most.
+    text = re.sub(r"The\s+slowest\s+is\s+rank\s[^:]*:", "", text)
     return Prose(text.split()) if form.startswith("report") else text.splitlines()
 
 
@@ -169,6 +171,10 @@ def check_job(daemon, name, parts):
     assert step["count"] == 3 * parts and step["total_s"] >= 0.006 * parts
     assert total(daemon.follow(report["job"]["id"], source="regions")) >= step["total_s"] - 1e-4
     assert [each["stack"] for each in process["open_regions"]] == [["outer"]]
+    regions = daemon.json("/regions", job=name)
+    if "shares_lack_open" in regions:
+        lacks = daemon.regions(job=name)["outer"]["open_self_s"] is None
+        assert (regions["shares_lack_open"], regions["costliest"] is None) == (lacks, lacks)
 
 
 def run_programs(daemon, old, suffix="", **env):
@@ -338,6 +344,10 @@ def test_rich_kept_reports_give_every_value_old_new_or_mixed(unstarted, old):
         known = [step.pop(key) is not None for key in ("p50_s", "p90_s", "p99_s")]
         assert known == [report is after] * 3
     del before[f"report {new}"]
+    # It copies a key that it does not know from one node, which is wrong for a share.
+    for folder in new, mixed:
+        for region in before[f"report --json {folder}"][0]["regions"]["regions"]:
+            region.pop("share", None)
     (job,) = before[f"report --json {mixed}"]
     assert len(job["nodes"]) == 3 and job["imbalance"]["ranks"] == 5
     assert {each["growth"]["verdict"] for each in job["processes"]} >= {"steady", "jump", "none"}

@@ -54,7 +54,7 @@ def test_growth_over_time_is_only_possibly_a_leak(daemon, limit_kb, expected):
 
 
 @pytest.mark.parametrize("busy_ms, uneven, expected", [
-    ([900, 900, 910], False, []), ([1, 1, 3], True, []), ([300, 300, 900], True, ["imbalance"])])
+    ([900, 900, 910], False, []), ([1, 1, 3], False, []), ([300, 300, 900], True, ["imbalance"])])
 def test_ranks(daemon, busy_ms, uneven, expected):
     start_ms = wire.now_ms() - 1000
     for rank, ms in enumerate(busy_ms):

@@ -22,7 +22,7 @@ def test_the_slowest_rank_is_named_and_a_ranks_processes_add_up(daemon):
     report = daemon.json("/report")
     assert report["busy_s"] == approx(0.9)
     assert report["imbalance"] == {"ranks": 3, "least_s": 0.1, "mean_s": 0.3, "most_s": 0.45,
-                                   "uneven": True,
+                                   "uneven": True, "may_spin": False,
                                    "ratio": 1.5, "slowest": {"pid": 13, "rank": 2}}
     assert daemon.json("/regions")["imbalance"] == report["imbalance"]
     region = daemon.regions()["solve"]

@@ -23,6 +23,7 @@ int recorder_init(struct recorder *recorder, struct board *board,
                   const struct recorder_services *services)
 {
     recorder->board = board;
+    STORE(board->has_children_ns, 1);
     recorder->services = services;
     recorder->checkpoint_ms = -1;
     recorder->stack[0].key = RECORDER_SPECIAL;
@@ -131,7 +132,7 @@ static void end_excess(struct recorder *recorder, int64_t now_ns)
 {
     struct recorder_span *span = &recorder->stack[BOARD_MAX_DEPTH + 1];
     span->figures->writer_only[RECORDER_OPEN_SPANS]++;
-    recorder_account(recorder, span, REGION_OVERFLOW, now_ns);
+    recorder_account(recorder, BOARD_MAX_DEPTH + 1, REGION_OVERFLOW, now_ns);
     span->start_ns = now_ns;
     recorder->excess_depth--;
     make_room(recorder);

@@ -34,7 +34,6 @@ struct recorder_span {
     uint64_t key; /* the region that ends it, plus perhaps RECORDER_SPECIAL */
     struct board_region *figures;
     int64_t start_ns;
-    uint64_t children_ns;
 };
 
 struct recorder {
@@ -97,11 +96,12 @@ static ALWAYS_INLINE void recorder_push(struct recorder *recorder, uint64_t key,
     struct board *board = recorder->board;
     size_t depth = recorder->depth;
     recorder->depth = (uint32_t)depth + 1;
-    recorder->stack[depth + 1] = (struct recorder_span){key, figures, now_ns, 0};
+    recorder->stack[depth + 1] = (struct recorder_span){key, figures, now_ns};
     figures->writer_only[RECORDER_OPEN_SPANS]++;
     if ((depth | recorder->idle_depth) == 0)
         recorder_toggle(&board->busy, now_ns);
     struct board_frame *frame = &board->stack[depth];
+    STORE_RELEASE(board->children_ns[depth + 1], 0);
     STORE_RELEASE(frame->start_ns, now_ns);
     STORE_RELEASE(frame->region, region);
     STORE_RELEASE(board->depth, (uint32_t)depth + 1);
@@ -109,13 +109,15 @@ static ALWAYS_INLINE void recorder_push(struct recorder *recorder, uint64_t key,
 
 /* Adds a finished span to its region and its parent. Each store is a release, so that none can
  * precede the odd sequence. If that fills the pending list, the caller must drain it. */
-static ALWAYS_INLINE void recorder_account(struct recorder *recorder, struct recorder_span *span,
-                                           uint32_t region, int64_t now_ns)
+static ALWAYS_INLINE void recorder_account(struct recorder *recorder, size_t depth, uint32_t region,
+                                           int64_t now_ns)
 {
+    const struct recorder_span *span = &recorder->stack[depth];
     struct board_region *figures = span->figures;
+    _Atomic uint64_t *children_ns = &recorder->board->children_ns[depth];
     uint64_t duration_ns = (uint64_t)(now_ns - span->start_ns);
-    uint64_t self_ns = duration_ns - span->children_ns;
-    span[-1].children_ns += duration_ns;
+    uint64_t self_ns = duration_ns - LOAD(*children_ns);
+    STORE(children_ns[-1], LOAD(children_ns[-1]) + duration_ns);
 
     uint64_t sequence = LOAD(figures->sequence) | 1U;
     STORE(figures->sequence, sequence);
@@ -140,7 +142,7 @@ static ALWAYS_INLINE void recorder_pop(struct recorder *recorder, uint32_t regio
         recorder_toggle(&board->busy, now_ns);
     STORE_RELEASE(board->depth, (uint32_t)depth);
     atomic_signal_fence(memory_order_seq_cst); /* or recorder_mend could let it end twice */
-    recorder_account(recorder, &recorder->stack[depth + 1], region, now_ns);
+    recorder_account(recorder, depth + 1, region, now_ns);
 }
 
 /* These two return false, having changed nothing, when the general function must do the work. */

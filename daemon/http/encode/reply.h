@@ -25,7 +25,6 @@ struct progress {
     bool has_bins;
     bool finished; /* nothing will follow in the range that was asked for */
     int64_t next_ms, bin_ms;
-    unsigned source; /* the one to keep, or SOURCE_AUTO while that is open */
 };
 
 struct reply {

@@ -247,8 +247,6 @@ int answer_summary(const struct question *question, struct reply *reply)
         .finished = plan.ended || past_until,
         .next_ms = plan.next_ms,
         .bin_ms = plan.bin_ms,
-        /* A job that has no data yet has not shown which source it will have. */
-        .source = plan.series ? plan.source : query->source,
     };
     return 0;
 }

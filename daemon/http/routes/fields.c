@@ -88,7 +88,8 @@ cJSON *imbalance_json(const struct spread *balance)
     json_set(object, "mean_s", json_real(spread_mean_ns(balance) / NS_PER_S));
     json_set(object, "most_s", json_seconds(balance->most.total_ns));
     json_set(object, "ratio", json_real(most_ns / spread_mean_ns(balance)));
-    json_set(object, "uneven", json_bool(verdict_is_uneven(most_ns, spread_mean_ns(balance))));
+    json_set(object, "uneven", json_bool(balance_is_uneven(balance)));
+    json_set(object, "may_spin", json_bool(balance->may_spin));
     set_who(json_set(object, "slowest", json_object()), balance->most.who);
     return object;
 }

@@ -20,11 +20,11 @@
 enum { LABEL_MAX_BYTES = 128 };
 
 /* A name that ends in _total is a counter; the others are gauges. */
-static const struct {
+static const struct family {
     const char *name, *help;
 } figures[SCRAPE_FIGURES] = {
     [SCRAPE_BUSY_S] = {"busy_seconds_total",
-                       "Thread time in regions, or on a processor if the job has none"},
+                       "Thread time in regions, or on a processor for a process with none"},
     [SCRAPE_CPU_S] = {"cpu_seconds_total", "User and system CPU time"},
     [SCRAPE_EVENTS] = {"events_total", "Events, including those that sampling left out"},
     [SCRAPE_EVENTS_DROPPED] = {"events_dropped_total", "Events that were lost on the way"},
@@ -41,8 +41,20 @@ static const struct {
                            "Until the leak reaches the memory limit"},
     [SCRAPE_OOM_KILLS] = {"oom_kills_total", "Processes that the cgroup's OOM killer ended"},
     [SCRAPE_RANKS] = {"ranks", "Ranks on this node"},
-    [SCRAPE_SLOWEST_BUSY_S] = {"slowest_rank_busy_seconds", "Busy time of the rank that has most"},
+    [SCRAPE_MPI_S] = {"mpi_seconds_total", "Thread time in MPI calls"},
+    [SCRAPE_RANKS_BUSY_S] = {"ranks_busy_seconds",
+                             "Busy time in regions of all ranks on this node"},
+    [SCRAPE_SLOWEST_BUSY_S] = {"slowest_rank_busy_seconds",
+                               "Busy time in regions of the rank that has most"},
     [SCRAPE_EXIT_CODE] = {"exit_code", "The exit code of a job that has finished"},
+};
+
+static const struct family region_figures[SCRAPE_REGION_FIGURES] = {
+    [SCRAPE_REGION_SELF_S] = {"region_self_seconds_total",
+                              "Self time in finished spans, of the five regions that have most"},
+    [SCRAPE_REGION_OPEN_SELF_S] = {"region_open_self_seconds",
+                                   "Self time so far in the open spans of those regions"},
+    [SCRAPE_REGION_CALLS] = {"region_calls_total", "Finished spans of those regions"},
 };
 
 /* A long value is cut between characters. A hash of the whole then keeps it apart from others, and
@@ -84,17 +96,15 @@ static void append_sample(struct bytes *out, const char *name, const struct byte
 }
 
 static void append_regions(struct bytes *out, const struct scrape_page *page,
-                           const struct bytes *labels, bool calls)
+                           const struct bytes *labels, size_t figure)
 {
-    const char *name = calls ? "region_calls_total" : "region_self_seconds_total";
-    append_heading(out, name,
-                   calls ? "Finished spans of the five regions that have most self time"
-                         : "Self time of the five regions that have most");
+    const char *name = region_figures[figure].name;
+    append_heading(out, name, region_figures[figure].help);
     for (size_t i = 0; i < page->count; i++) {
         const struct scrape_values *values = &page->jobs[i];
         for (size_t r = 0; r < SCRAPE_REGIONS && values->regions[r].name; r++)
             append_sample(out, name, &labels[i], ",region", values->regions[r].name,
-                          calls ? values->regions[r].calls : values->regions[r].self_s);
+                          values->regions[r].figure[figure]);
     }
 }
 
@@ -134,8 +144,8 @@ static void append_jobs(struct bytes *out, const struct scrape_page *page)
     append_heading(out, "job_state", "1, for the state that the job is in");
     for (size_t i = 0; i < page->count; i++)
         append_sample(out, "job_state", &labels[i], ",state", state_name(page->jobs[i].state), 1);
-    append_regions(out, page, labels, false);
-    append_regions(out, page, labels, true);
+    for (size_t figure = 0; figure < SCRAPE_REGION_FIGURES; figure++)
+        append_regions(out, page, labels, figure);
     for (size_t i = 0; i < page->count; i++)
         bytes_free(&labels[i]);
     free(labels);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "daemon/http/routes/fields.h"
-#include "daemon/model/findings/verdicts.h"
+#include "daemon/model/findings/shares.h"
 #include "daemon/model/jobs/region_table.h"
 #include "daemon/model/jobs/watermark.h"
 
@@ -17,7 +17,7 @@ static cJSON *extreme_json(const struct region_figures *row, const struct extrem
     return object;
 }
 
-static cJSON *row_json(const struct region_figures *row, bool is_merged)
+static cJSON *row_json(const struct region_figures *row, double self_ns, bool is_merged)
 {
     const struct region *region = &row->region;
     const struct region_totals *totals = &region->totals;
@@ -27,6 +27,8 @@ static cJSON *row_json(const struct region_figures *row, bool is_merged)
     json_set(object, "total_s", json_seconds(totals->total_ns));
     json_set(object, "self_s", json_seconds(totals->self_ns));
     json_set(object, "open_s", json_seconds(totals->open_ns));
+    json_set(object, "open_self_s", json_measured_seconds(totals->open_self_ns));
+    json_set(object, "share", json_real((double)region_self_ns(totals) / self_ns));
     json_set(object, "min_s", totals->count ? json_seconds(totals->min_ns) : json_null());
     json_set(object, "max_s", totals->count ? json_seconds(totals->max_ns) : json_null());
     for (size_t i = 0; i < QUANTILES; i++) {
@@ -47,7 +49,7 @@ static cJSON *row_json(const struct region_figures *row, bool is_merged)
     json_set(object, "mean_s", json_real((is_merged ? mean_ns : floor(mean_ns)) / NS_PER_S));
     json_set(object, "most", extreme_json(row, &row->users.most));
     json_set(object, "imbalance", json_real(row->users.count ? most_ns / mean_ns : NAN));
-    json_set(object, "uneven", json_bool(verdict_is_uneven(most_ns, mean_ns)));
+    json_set(object, "uneven", json_bool(region_is_uneven(row)));
     return object;
 }
 
@@ -56,6 +58,7 @@ int answer_regions(const struct question *question, struct reply *reply)
     struct job *job = question->job;
     job_refresh(job, REFRESH_HISTOGRAMS);
     struct region_list table = region_table_build(job, question->process);
+    struct region_time time = region_time_of_list(&table);
     double calls = 0;
     for (size_t i = 0; i < table.count; i++)
         calls += (double)table.rows[i].region.totals.count;
@@ -66,13 +69,18 @@ int answer_regions(const struct question *question, struct reply *reply)
         if ((double)row->region.totals.count * 100 < question->query->cull_percent * calls)
             culled++;
         else
-            json_list_push(&reply->body, row_json(row, job->node_count > 1));
+            json_list_push(&reply->body, row_json(row, time.self_ns, job->node_count > 1));
     }
-    region_list_free(&table);
-    if (reply->body.size > question->max_bytes)
+    if (reply->body.size > question->max_bytes) {
+        region_list_free(&table);
         return -EMSGSIZE;
+    }
+    const struct region *costliest = costliest_region(&table);
     struct spread balance = job->overview ? job->overview->balance : job_balance(job);
     cJSON *object = json_object();
+    json_set(object, "costliest", json_text(costliest ? costliest->name : NULL));
+    region_list_free(&table);
+    json_set(object, "shares_lack_open", json_bool(time.lacks_open));
     json_set(object, "errors", json_unsigned(errors));
     json_set(object, "culled", json_unsigned(culled));
     json_set(object, "imbalance", imbalance_json(&balance));

@@ -1,6 +1,7 @@
 /* /report */
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -157,11 +158,7 @@ static cJSON *process_json(const struct question *question, const struct process
     if (node->is_among_nodes && process->life.state == STATE_RUNNING)
         json_set(object, "last_seen_ms", json_signed(job_until(node, &node->info.life, 0)));
     json_set(object, "cpu_s", json_measured_seconds(process_cpu_ns(process)));
-    enum frame_source source = job_source(node);
-    json_set(object, "busy_s",
-             process->busy[source] || process->busy_ns[source]
-                 ? json_seconds(process->busy_ns[source])
-                 : json_null());
+    json_set(object, "busy_s", json_measured_seconds(process_busy_ns(process)));
     json_set(object, "last_event_ms",
              process->last_event_ms ? json_signed(process->last_event_ms) : json_null());
     json_set(object, "events", events_json(figures));
@@ -278,6 +275,16 @@ static cJSON *request_json(const struct job_request *request)
     return object;
 }
 
+static cJSON *mpi_json(struct region_time time)
+{
+    if (isnan(time.mpi_ns))
+        return json_null();
+    cJSON *object = json_object();
+    json_set(object, "time_s", json_real(time.mpi_ns / NS_PER_S));
+    json_set(object, "share", json_real(time.lacks_open ? NAN : time.mpi_ns / time.self_ns));
+    return object;
+}
+
 static cJSON *verdicts_json(const struct verdicts *verdicts)
 {
     static const char *const kills[] = {
@@ -343,6 +350,7 @@ int answer_report(const struct question *question, struct reply *reply)
     json_set(object, "source", json_text(source_names[overview->source]));
     json_set(object, "busy_s", json_measured_seconds(overview->busy_ns));
     json_set(object, "imbalance", imbalance_json(&overview->balance));
+    json_set(object, "mpi", mpi_json(region_time_of_job(job)));
     set_notices(object, job);
     json_set(object, "leak_from", json_unsigned(query->leak_from));
     json_set(object, "processes", json_list_finish(&reply->body));

@@ -164,7 +164,6 @@ static void take_message(struct request *request)
         append_text(message, "event: error\n");
     } else if (reply->progress.has_bins) {
         query->since_ms = reply->progress.next_ms;
-        query->source = reply->progress.source;
         /* A width chosen afresh would round `since` down, and send some time twice. */
         query->bin_ms = query->points ? (uint64_t)reply->progress.bin_ms : query->bin_ms;
         query->points = 0;

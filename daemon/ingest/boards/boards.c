@@ -77,6 +77,17 @@ void boards_close(struct boards *boards)
     *boards = (struct boards){.stream = boards->stream};
 }
 
+static bool find_board(const struct boards *boards, shared_place place, struct lane *lane)
+{
+    const void *board = NULL;
+    if (!boards_resolve(boards, place, offsetof(struct board, children_ns), &board))
+        return false;
+    lane->board = board;
+    lane->has_children_ns = board && LOAD(lane->board->has_children_ns) &&
+                            boards_resolve(boards, place, sizeof(struct board), &board);
+    return true;
+}
+
 int boards_discover(struct boards *boards)
 {
     const struct shared_header *header = boards_header(boards);
@@ -94,11 +105,9 @@ int boards_discover(struct boards *boards)
         cursor->through_ms = max_i64(cursor->through_ms, boards->stream->process->life.start_ms);
     }
     for (size_t i = 0; i < boards->lane_count; i++) {
-        const void *board = boards->lanes[i].board;
-        if (!board &&
-            !boards_resolve(boards, LOAD(header->boards[i]), sizeof(struct board), &board))
+        if (!boards->lanes[i].board &&
+            !find_board(boards, LOAD(header->boards[i]), &boards->lanes[i]))
             return -EBADMSG;
-        boards->lanes[i].board = board;
     }
     return 0;
 }

@@ -13,6 +13,7 @@
 
 struct lane {
     const struct board *board; /* NULL while its segment has not arrived */
+    bool has_children_ns;
     uint64_t next_checkpoint;
     /* How much of the newest bins could be turned over, counting back from their end. */
     int64_t busy_row_ns, idle_row_ns;

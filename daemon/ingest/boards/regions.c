@@ -158,27 +158,33 @@ static int read_histograms(struct sums *sums)
 struct open_span {
     int64_t start_ns;
     uint32_t region;
+    uint64_t children_ns;
 };
 
-static struct open_span load_span(const struct board_frame *frame)
+static struct open_span load_span(const struct lane *lane, size_t level)
 {
-    return (struct open_span){ACQUIRE(frame->start_ns), ACQUIRE(frame->region)};
+    const struct board *board = lane->board;
+    struct open_span span = {.start_ns = ACQUIRE(board->stack[level].start_ns)};
+    span.region = ACQUIRE(board->stack[level].region);
+    span.children_ns = lane->has_children_ns ? ACQUIRE(board->children_ns[level + 1]) : 0;
+    return span;
 }
 
 /* Each begin gives its frame a later start, so frames that are the same before and after a reading
  * of the depth were all open at that moment. If the thread is too quick for every try, the result
  * is the outer frames that held still, which is also a stack that it has had. */
-static size_t copy_stack(const struct board *board, struct open_span *spans)
+static size_t copy_stack(const struct lane *lane, struct open_span *spans)
 {
+    const struct board *board = lane->board;
     size_t steady = 0;
     size_t depth = ACQUIRE(board->depth);
     for (int tries = 0; tries < READ_TRIES; tries++) {
         size_t copied = depth < BOARD_MAX_DEPTH ? depth : BOARD_MAX_DEPTH;
         for (size_t i = 0; i < copied; i++)
-            spans[i] = load_span(&board->stack[i]);
+            spans[i] = load_span(lane, i);
         depth = ACQUIRE(board->depth);
         for (steady = 0; steady < copied && steady < depth; steady++) {
-            struct open_span again = load_span(&board->stack[steady]);
+            struct open_span again = load_span(lane, steady);
             if (again.start_ns != spans[steady].start_ns || again.region != spans[steady].region)
                 break;
         }
@@ -188,14 +194,21 @@ static size_t copy_stack(const struct board *board, struct open_span *spans)
     return steady;
 }
 
-static int read_stack(struct sums *sums, const struct board *board, struct thread *thread,
+/* `until_ns` is when the next span up began, or the present. */
+static int64_t self_so_far_ns(const struct open_span *span, int64_t until_ns)
+{
+    uint64_t spent_ns = (uint64_t)(until_ns - clamp_i64(span->start_ns, 0, until_ns));
+    return spent_ns > span->children_ns ? (int64_t)(spent_ns - span->children_ns) : 0;
+}
+
+static int read_stack(struct sums *sums, const struct lane *lane, struct thread *thread,
                       int64_t at_ns)
 {
-    if (LOAD(board->depth) > BOARD_MAX_DEPTH)
+    if (LOAD(lane->board->depth) > BOARD_MAX_DEPTH)
         return -EBADMSG;
     struct open_span spans[BOARD_MAX_DEPTH];
     uint16_t stack[BOARD_MAX_DEPTH];
-    size_t depth = copy_stack(board, spans);
+    size_t depth = copy_stack(lane, spans);
     for (size_t i = 0; i < depth; i++) {
         uint32_t region = spans[i].region;
         if (region >= FRAME_MAX_REGIONS)
@@ -204,9 +217,12 @@ static int read_stack(struct sums *sums, const struct board *board, struct threa
         size_t outermost = 0;
         while (stack[outermost] != region)
             outermost++;
-        if (outermost == i)
-            totals_of(sums, region)->open_ns +=
-                (uint64_t)(at_ns - clamp_i64(spans[i].start_ns, 0, at_ns));
+        int64_t until_ns = i + 1 < depth ? clamp_i64(spans[i + 1].start_ns, 0, at_ns) : at_ns;
+        struct region_totals open = {
+            .open_ns = outermost == i ? at_ns - clamp_i64(spans[i].start_ns, 0, at_ns) : 0,
+            .open_self_ns =
+                lane->has_children_ns ? self_so_far_ns(&spans[i], until_ns) : UNMEASURED};
+        region_totals_add(totals_of(sums, region), &open);
     }
     free(thread->stack);
     thread->stack = alloc_copy(stack, depth * sizeof *stack);
@@ -214,9 +230,10 @@ static int read_stack(struct sums *sums, const struct board *board, struct threa
     return 0;
 }
 
-static int read_thread(struct sums *sums, const struct board *board, struct thread *thread,
+static int read_thread(struct sums *sums, const struct lane *lane, struct thread *thread,
                        int64_t at_ns)
 {
+    const struct board *board = lane->board;
     uint64_t words[BOARD_NAME_WORDS];
     for (size_t i = 0; i < BOARD_NAME_WORDS; i++)
         words[i] = LOAD(board->name[i]);
@@ -224,7 +241,7 @@ static int read_thread(struct sums *sums, const struct board *board, struct thre
     record_thread_name(sums->boards->stream, thread, LOAD(board->tid), name);
     free(name);
     thread->alive = stopwatch_running(LOAD(board->alive));
-    return read_stack(sums, board, thread, at_ns);
+    return read_stack(sums, lane, thread, at_ns);
 }
 
 static void keep_totals(struct sums *sums)
@@ -274,7 +291,7 @@ int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t
     for (size_t i = 0; status == 0 && i < boards->lane_count; i++) {
         const struct board *board = boards->lanes[i].board;
         errors += board ? LOAD(board->errors) : 0;
-        status = board ? read_thread(&sums, board, &stream->threads[i], at_ns) : 0;
+        status = board ? read_thread(&sums, &boards->lanes[i], &stream->threads[i], at_ns) : 0;
     }
     /* After the totals, so that every region among them has its name. */
     if (status == 0)

@@ -7,6 +7,7 @@
 #include "daemon/model/calltree/calltree_record.h"
 #include "daemon/model/jobs/busy.h"
 #include "daemon/model/jobs/join.h"
+#include "daemon/model/jobs/mixture.h"
 #include "daemon/model/jobs/record.h"
 #include "daemon/model/jobs/watermark.h"
 
@@ -71,6 +72,8 @@ int decode_usage(struct decoder *decoder, const struct frame *frame)
         record_tree_usage(decoder->stream, &sample);
     else if (status == 0)
         record_usage(subject_of(decoder, frame), &sample);
+    if (status == 0 && !decoder->stream->is_observer)
+        mixture_note_usage(decoder->stream->process, &sample);
     return status;
 }
 

@@ -57,6 +57,14 @@ static void refresh(struct stream *stream, enum refresh_depth depth)
         check(client, boards_read_regions(&client->boards, depth, clock_now_ns()));
 }
 
+/* While it is connected, its pid is its own. A client without boards may speak for another. */
+static int64_t read_cpu_ns(const struct stream *stream)
+{
+    const struct client *client = stream->reader;
+    return client->connection && stream->peer_pid && header_of(client) ? peer_cpu_ns(stream)
+                                                                       : UNMEASURED;
+}
+
 /* A FLUSH can be read long after its sender's death, so bins go only to its last sign of life. */
 void client_flush(struct client *client)
 {
@@ -159,6 +167,7 @@ struct client *client_create(struct clients *set, struct stream *stream, bool pi
     client->gone = !pid_is_valid;
     stream->reader = client;
     stream->refresh = refresh;
+    stream->read_cpu_ns = read_cpu_ns;
     if (pid_is_valid)
         watch(client);
     client->place = set->count++;
@@ -177,6 +186,7 @@ void client_destroy(struct client *client)
     }
     client->stream->reader = NULL;
     client->stream->refresh = NULL;
+    client->stream->read_cpu_ns = NULL;
     unwatch(client);
     boards_close(&client->boards);
     struct client *last = client->set->list[--client->set->count];

@@ -38,13 +38,16 @@ int peer_open(struct stream *stream)
     return pidfd;
 }
 
-enum peer_sign peer_read_clock(struct stream *stream)
+int64_t peer_cpu_ns(const struct stream *stream)
 {
     clockid_t clock;
-    int64_t before_ns = stream->peer_cpu_ns;
-    if (clock_getcpuclockid((pid_t)stream->peer_pid, &clock) != 0)
-        return PEER_ENDED;
-    int64_t cpu_ns = clock_read_ns(clock);
+    return clock_getcpuclockid((pid_t)stream->peer_pid, &clock) == 0 ? clock_read_ns(clock)
+                                                                     : UNMEASURED;
+}
+
+enum peer_sign peer_read_clock(struct stream *stream)
+{
+    int64_t before_ns = stream->peer_cpu_ns, cpu_ns = peer_cpu_ns(stream);
     if (cpu_ns < before_ns)
         return PEER_ENDED;
     stream->peer_cpu_ns = cpu_ns;

@@ -17,6 +17,9 @@ enum peer_sign {
  * is sure to be noticed only if the stream has a serial, as from Linux 6.9. */
 int peer_open(struct stream *stream);
 
+/* Or UNMEASURED. */
+int64_t peer_cpu_ns(const struct stream *stream);
+
 /* By its CPU clock, which no kernel hides and which never falls. A zombie rests. */
 enum peer_sign peer_read_clock(struct stream *stream);
 

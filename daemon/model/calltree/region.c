@@ -8,7 +8,14 @@
 #include "common/numbers.h"
 #include "proto/shared/histogram.h"
 
-enum { SAVED_NAME = 1, SAVED_TOTALS = 2, SAVED_HISTOGRAM = 4, SAVED_SHARES = 8, SAVED_ALL = 15 };
+enum {
+    SAVED_NAME = 1,
+    SAVED_TOTALS = 2,
+    SAVED_HISTOGRAM = 4,
+    SAVED_SHARES = 8,
+    SAVED_ALL = 15,
+    SAVED_OPEN_SELF = 16, /* beside the totals of a region that is open, if it is known */
+};
 
 void region_free(struct region *region)
 {
@@ -28,9 +35,17 @@ void region_totals_add(struct region_totals *totals, const struct region_totals 
     totals->total_ns += more->total_ns;
     totals->self_ns += more->self_ns;
     totals->open_ns += more->open_ns;
+    totals->open_self_ns = totals->open_self_ns < 0 || more->open_self_ns < 0
+                               ? UNMEASURED
+                               : wrapping_add(totals->open_self_ns, more->open_self_ns);
     totals->cpu_ns = wrapping_add(totals->cpu_ns, more->cpu_ns);
     totals->vmem_kb = wrapping_add(totals->vmem_kb, more->vmem_kb);
     totals->rss_kb = wrapping_add(totals->rss_kb, more->rss_kb);
+}
+
+uint64_t region_self_ns(const struct region_totals *totals)
+{
+    return totals->self_ns + (uint64_t)max_i64(totals->open_self_ns, 0);
 }
 
 void region_add_share(struct region *region, struct region_share share)
@@ -140,6 +155,8 @@ void region_save(struct region *region, enum save_scope scope, struct bytes *out
                          ? SAVED_ALL
                          : region->named * SAVED_NAME + region->changed * SAVED_TOTALS +
                                region->histogram_changed * (SAVED_HISTOGRAM + SAVED_SHARES);
+    if ((parts & SAVED_TOTALS) && region->totals.open_ns && region->totals.open_self_ns >= 0)
+        parts |= SAVED_OPEN_SELF;
     bytes_put(out, parts);
     if (parts & SAVED_NAME) {
         bytes_put_text(out, region->name);
@@ -150,6 +167,8 @@ void region_save(struct region *region, enum save_scope scope, struct bytes *out
         totals.self_ns = totals.total_ns - totals.self_ns;
         fields_save(&totals, totals_fields, out);
     }
+    if (parts & SAVED_OPEN_SELF)
+        bytes_put_signed(out, region->totals.open_self_ns);
     if (parts & SAVED_HISTOGRAM) {
         bytes_put(out, region->histogram.first);
         bytes_put(out, region->histogram.size);
@@ -166,7 +185,7 @@ void region_save(struct region *region, enum save_scope scope, struct bytes *out
 
 void region_restore(struct region *region, struct reader *in)
 {
-    size_t parts = reader_bounded(in, SAVED_ALL);
+    size_t parts = reader_bounded(in, SAVED_ALL | SAVED_OPEN_SELF);
     if (parts & SAVED_NAME) {
         reader_text(in, &region->name);
         region->flags = (unsigned)reader_get(in);
@@ -174,7 +193,10 @@ void region_restore(struct region *region, struct reader *in)
     if (parts & SAVED_TOTALS) {
         fields_load(&region->totals, totals_fields, in);
         region->totals.self_ns = region->totals.total_ns - region->totals.self_ns;
+        region->totals.open_self_ns = region->totals.open_ns ? UNMEASURED : 0;
     }
+    if (parts & SAVED_OPEN_SELF)
+        region->totals.open_self_ns = reader_signed(in);
     if (parts & SAVED_HISTOGRAM) {
         struct histogram *histogram = &region->histogram;
         histogram->first = (unsigned)reader_bounded(in, HISTOGRAM_BUCKETS - 1);

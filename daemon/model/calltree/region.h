@@ -5,10 +5,11 @@
 #include "daemon/model/part.h"
 #include "proto/frames/frame.h"
 
-/* Of finished spans, but for open_ns. The extremes mean nothing while the count is 0. */
+/* Of finished spans, but for the open ones. The extremes mean nothing while the count is 0. */
 struct region_totals {
     uint64_t count, total_ns, self_ns, min_ns, max_ns;
     uint64_t open_ns;                /* spent so far in spans that have not ended */
+    int64_t open_self_ns;            /* the self time of those; the first release's is UNMEASURED */
     int64_t cpu_ns, vmem_kb, rss_kb; /* summed differences, where the flags ask for them */
 };
 
@@ -40,6 +41,8 @@ struct region {
 
 void region_free(struct region *region);
 void region_totals_add(struct region_totals *totals, const struct region_totals *more);
+/* Finished or not, as far as it is known. */
+uint64_t region_self_ns(const struct region_totals *totals);
 void region_merge(struct region *region, const struct region *other);
 
 /* Takes threads in order. */

@@ -19,8 +19,7 @@ enum {
 
 enum { NEAR_LIMIT_S = 3600, NEAR_DEADLINE_S = 300, NAME_BYTES = 200 };
 
-/* Less imbalance is start-up, or not worth anyone's effort. */
-#define IMBALANCE_LEAST_S 0.1
+/* Less imbalance is not worth anyone's effort. */
 #define IMBALANCE_LEAST_SHARE 0.05
 
 #define SUMMARIZE(finding, ...) snprintf((finding)->summary, sizeof(finding)->summary, __VA_ARGS__)
@@ -197,8 +196,7 @@ static bool judge_imbalance(const struct verdicts *verdicts, struct finding *fin
     double most_s = (double)balance->most.total_ns / NS_PER_S,
            mean_s = spread_mean_ns(balance) / NS_PER_S;
     double wall_s = (double)job_wall_ms(job, verdicts->overview.seen_ms) / 1000;
-    if (balance->count < 2 || !verdict_is_uneven(most_s, mean_s) ||
-        most_s - mean_s < fmax(IMBALANCE_LEAST_S, IMBALANCE_LEAST_SHARE * wall_s))
+    if (!balance_is_uneven(balance) || most_s - mean_s < IMBALANCE_LEAST_SHARE * wall_s)
         return false;
     *finding = (struct finding){
         .cost = 1 - mean_s / most_s,

@@ -41,9 +41,12 @@ static void measure_regions(const struct job *job, struct scrape_values *values)
     for (size_t i = 0; i < table.count && i < SCRAPE_REGIONS; i++) {
         const struct region *region = &table.rows[i].region;
         values->regions[i].name = alloc_text(region->name);
-        values->regions[i].self_s = (double)region->totals.self_ns / NS_PER_S;
-        values->regions[i].calls = (double)region->totals.count;
+        double *figure = values->regions[i].figure;
+        figure[SCRAPE_REGION_SELF_S] = (double)region->totals.self_ns / NS_PER_S;
+        figure[SCRAPE_REGION_OPEN_SELF_S] = measured(region->totals.open_self_ns, 1) / NS_PER_S;
+        figure[SCRAPE_REGION_CALLS] = (double)region->totals.count;
     }
+    values->figure[SCRAPE_MPI_S] = region_time_of_list(&table).mpi_ns / NS_PER_S;
     region_list_free(&table);
 }
 
@@ -59,7 +62,8 @@ static void measure_metrics(const struct usage *usage, double *figure)
 }
 
 /* A scraper takes any fall for a restart from zero, and so counts the whole sum again. Busy time
- * does fall: when an open region's estimate is amended, and when regions take over from cpu. */
+ * does fall: when an open region's estimate is amended, and when a brief start on cpu is dropped.
+ */
 static void hold_counters(struct job *job, double *figure)
 {
     for (size_t i = 0; i < SCRAPE_COUNTERS; i++) {
@@ -100,10 +104,8 @@ static void values_measure(struct scrape_values *values, struct job *job)
     measure_metrics(&job->usage, figure + SCRAPE_METRICS);
 
     struct spread balance = job_balance(job);
-    enum frame_source source = job_source(job);
-    /* Signed, so that a sum which an amendment took below zero is not held as a huge one. */
-    figure[SCRAPE_BUSY_S] =
-        job->busy[source] ? (double)(int64_t)job->busy_ns[source] / NS_PER_S : NAN;
+    double rank_unit_s = balance.count && !balance.may_spin ? 1.0 / NS_PER_S : NAN;
+    figure[SCRAPE_BUSY_S] = measured(job_busy_ns(job), 1) / NS_PER_S;
     figure[SCRAPE_CPU_S] = measured(job_cpu_ns(job), 1) / NS_PER_S;
     figure[SCRAPE_START_S] = (double)job->info.life.start_ms / 1000;
     figure[SCRAPE_PROCESSES] = (double)job->running;
@@ -111,7 +113,8 @@ static void values_measure(struct scrape_values *values, struct job *job)
     figure[SCRAPE_LIMIT_BYTES] = measured(job->cgroup.limit_kb, 1024);
     figure[SCRAPE_OOM_KILLS] = measured(job->cgroup.oom_kills, 1);
     figure[SCRAPE_RANKS] = balance.count ? (double)balance.count : NAN;
-    figure[SCRAPE_SLOWEST_BUSY_S] = balance.count ? (double)balance.most.total_ns / NS_PER_S : NAN;
+    figure[SCRAPE_RANKS_BUSY_S] = (double)balance.total_ns * rank_unit_s;
+    figure[SCRAPE_SLOWEST_BUSY_S] = (double)balance.most.total_ns * rank_unit_s;
     figure[SCRAPE_EXIT_CODE] = measured(job->info.life.exit_code, 1);
     hold_counters(job, figure);
 }
@@ -146,8 +149,9 @@ static const struct field kept_fields[] = {VALUE(end_ms),
                                            VALUE(shares_key),
                                            EACH(figure),
                                            EACH(regions, .name),
-                                           EACH(regions, .self_s),
-                                           EACH(regions, .calls),
+                                           EACH(regions, .figure[SCRAPE_REGION_SELF_S]),
+                                           EACH(regions, .figure[SCRAPE_REGION_OPEN_SELF_S]),
+                                           EACH(regions, .figure[SCRAPE_REGION_CALLS]),
                                            {0}};
 
 /* Drops the first while they are too old or too many. Old ones may remain behind. */

@@ -13,6 +13,7 @@ enum scrape_figure {
     SCRAPE_EVENTS,
     SCRAPE_EVENTS_DROPPED,
     SCRAPE_OOM_KILLS,
+    SCRAPE_MPI_S,
     SCRAPE_COUNTERS, /* those above never fall; nor do the metrics that are totals */
     SCRAPE_LAST_EVENT_S = SCRAPE_COUNTERS,
     SCRAPE_START_S,
@@ -22,12 +23,20 @@ enum scrape_figure {
     SCRAPE_LIMIT_BYTES,
     SCRAPE_TO_LIMIT_S,
     SCRAPE_RANKS,
+    SCRAPE_RANKS_BUSY_S,
     SCRAPE_SLOWEST_BUSY_S,
     SCRAPE_EXIT_CODE,
     SCRAPE_METRICS, /* plus each enum usage_field, in bytes, seconds or as a count */
     SCRAPE_FIGURES = SCRAPE_METRICS + USAGE_FIELDS,
     SCRAPE_PROCESSES = SCRAPE_METRICS + USAGE_PROCESSES,
     SCRAPE_RESIDENT_BYTES = SCRAPE_METRICS + USAGE_RSS_KB,
+};
+
+enum scrape_region_figure {
+    SCRAPE_REGION_SELF_S,
+    SCRAPE_REGION_OPEN_SELF_S, /* apart, since it falls when a span ends */
+    SCRAPE_REGION_CALLS,
+    SCRAPE_REGION_FIGURES,
 };
 
 struct scrape_values {
@@ -41,8 +50,8 @@ struct scrape_values {
     double figure[SCRAPE_FIGURES]; /* NaN: not measured */
     struct {
         char *name; /* NULL past the last */
-        double self_s, calls;
-    } regions[SCRAPE_REGIONS]; /* those with most self time */
+        double figure[SCRAPE_REGION_FIGURES];
+    } regions[SCRAPE_REGIONS]; /* those with most self time, open or not */
 
     /* While a page is chosen. Only the jobs that get a place on it are measured. */
     struct job *job; /* NULL: the values are kept ones */

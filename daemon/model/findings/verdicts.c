@@ -5,54 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
 #include "daemon/model/jobs/nodes.h"
 
-#define UNEVEN_RATIO 1.05
 #define UNLISTED_LEAST_SHARE 0.05
-
-bool verdict_is_uneven(double most, double mean)
-{
-    return mean > 0 && most / mean >= UNEVEN_RATIO;
-}
-
-struct share {
-    int32_t rank;
-    uint64_t busy_ns;
-    const struct process *process;
-};
-
-/* By rank, and within one the busiest first. */
-static int compare_shares(const void *left, const void *right)
-{
-    const struct share *a = left, *b = right;
-    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(b->busy_ns, a->busy_ns);
-}
-
-struct spread job_balance(const struct job *job)
-{
-    struct share *shares = alloc_zeroed(job->process_count, sizeof *shares);
-    size_t count = 0;
-    for (size_t i = 0; i < job->process_count; i++) {
-        const struct process *process = job->processes[i];
-        if (process->rank >= 0 && process->busy[job_source(job)])
-            shares[count++] =
-                (struct share){process->rank, process->busy_ns[job_source(job)], process};
-    }
-    qsort(shares, count, sizeof *shares, compare_shares);
-
-    struct spread balance = {0};
-    for (size_t first = 0, next = 0; first < count; first = next) {
-        struct extreme rank = {.who = process_who(shares[first].process)};
-        for (; next < count && shares[next].rank == shares[first].rank; next++)
-            rank.total_ns += shares[next].busy_ns;
-        spread_add(&balance, (struct spread){1, rank.total_ns, rank, rank});
-    }
-    free(shares);
-    /* A node states its mean in whole nanoseconds. */
-    balance.total_ns -= balance.count ? balance.total_ns % balance.count : 0;
-    return balance;
-}
 
 void job_leak(struct job *job, struct leak *out)
 {
@@ -109,15 +64,14 @@ int verdicts_overview(struct job *job, int64_t now_ms, struct overview *out)
         out->regions = (struct region_list){0};
         return 0;
     }
-    enum frame_source source = job_source(job);
     struct leak leak = {0};
     if (job->cgroup.limit_kb >= 0)
         job_leak(job, &leak);
     *out = (struct overview){
         .seen_ms = now_ms,
-        .source = source,
+        .source = job_source(job),
         .cpu_ns = job_cpu_ns(job),
-        .busy_ns = job->busy[source] ? max_i64((int64_t)job->busy_ns[source], 0) : UNMEASURED,
+        .busy_ns = job_busy_ns(job),
         .limit_in_s = job_seconds_to_limit(job, &leak),
         .balance = job_balance(job),
     };

@@ -5,10 +5,7 @@
 
 #include "daemon/model/findings/ending.h"
 #include "daemon/model/findings/growth.h"
-#include "daemon/model/jobs/job.h"
-
-/* Busy time by rank, in the job's own source. The others wait for the rank with most. */
-struct spread job_balance(const struct job *job);
+#include "daemon/model/findings/shares.h"
 
 /* The steepest rise of rss among a job's processes. NaN where there are too few events. */
 struct leak {
@@ -47,8 +44,5 @@ int verdicts_make(struct verdicts *verdicts, struct job *job, uint64_t fit_from,
 
 /* Likewise, the overview alone and without its regions. A job from a kept report has its own. */
 int verdicts_overview(struct job *job, int64_t now_ms, struct overview *out);
-
-/* Whether the most time that a rank or process took is further above the mean than by chance. */
-bool verdict_is_uneven(double most, double mean);
 
 #endif

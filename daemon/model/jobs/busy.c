@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/alloc.h"
+#include "daemon/model/jobs/mixture.h"
 
 static void add_to(struct series **series, enum series_kind kind, const struct bin_run *run)
 {
@@ -35,27 +36,41 @@ void record_process_busy(struct process *process, enum frame_source source,
     process_touch(process);
 }
 
-static void add_to_job(struct job *job, enum frame_source source, const struct bin_run *run,
-                       bool is_auto)
+static void add_to_source(struct job *job, enum frame_source source, const struct bin_run *run)
+{
+    add_to(&job->busy[source], SERIES_JOB, run);
+    job->busy_ns[source] += busy_ns_of(run);
+    job->changed = true;
+    if (job != job->model->all)
+        add_to(&job->unsaved_busy[source], SERIES_UNSAVED, run);
+}
+
+static void add_to_auto(struct job *job, enum frame_source source, const struct bin_run *run)
 {
     struct model *model = job->model;
-    uint64_t busy_ns = busy_ns_of(run);
-    job->has_regions |= source == SOURCE_REGIONS;
-    add_to(&job->busy[source], SERIES_JOB, run);
-    job->busy_ns[source] += busy_ns;
-    if (is_auto && run->start_ms < job->ready_ms) {
-        uint64_t late_ns = busy_ns - bin_run_sum_from(run, job->ready_ms).busy_ns;
+    if (run->start_ms < job->ready_ms) {
+        uint64_t late_ns = busy_ns_of(run) - bin_run_sum_from(run, job->ready_ms).busy_ns;
         job->late_ns += (int64_t)late_ns < 0 ? -late_ns : late_ns; /* an amendment may take away */
     }
-    job->changed = true;
-    if (job != model->all) {
-        add_to(&job->unsaved_busy[source], SERIES_UNSAVED, run);
-        if (is_auto)
-            add_to(&job->unsaved_busy[SOURCE_AUTO], SERIES_UNSAVED, run);
-    } else if (is_auto) {
+    if (job == model->all || job->busy[SOURCE_AUTO])
         add_to(&job->busy[SOURCE_AUTO], SERIES_JOB, run);
+    if (job == model->all)
         model->auto_used_ms[source] = max_i64(model->auto_used_ms[source], bin_run_end_ms(run));
-    }
+    else
+        add_to(&job->unsaved_busy[SOURCE_AUTO], SERIES_UNSAVED, run);
+}
+
+/* `chosen` is the part of the run that belongs in SOURCE_AUTO, or NULL. */
+static void add_to_job(struct job *job, enum frame_source source, const struct bin_run *run,
+                       const struct bin_run *chosen)
+{
+    if (job != job->model->all)
+        mixture_prepare(job, source);
+    add_to_source(job, source, run);
+    if (chosen)
+        add_to_auto(job, source, chosen);
+    if (chosen && source == SOURCE_CPU)
+        job->mixture.plain_ns = wrapping_add(job->mixture.plain_ns, (int64_t)busy_ns_of(chosen));
 }
 
 static void add_to_stream(struct stream *stream, enum frame_source source, struct thread *thread,
@@ -72,10 +87,15 @@ static void add_run(struct stream *stream, enum frame_source source, struct thre
                     const struct bin_run *run)
 {
     struct job *job = stream->process->job;
-    bool is_auto = source == SOURCE_REGIONS || !job->has_regions;
+    struct bin *bins = source == SOURCE_CPU ? alloc_resize(NULL, run->count, sizeof *bins) : NULL;
+    struct bin_run plain = {run->start_ms, run->bin_ms, run->count, bins};
+    const struct bin_run *chosen = run;
+    if (source == SOURCE_CPU)
+        chosen = mixture_sort(stream, run, bins) ? &plain : NULL;
     add_to_stream(stream, source, thread, run);
-    add_to_job(job, source, run, is_auto);
-    add_to_job(job->model->all, source, run, is_auto);
+    add_to_job(job, source, run, chosen);
+    add_to_job(job->model->all, source, run, chosen);
+    free(bins);
 }
 
 void record_busy(struct stream *stream, enum frame_source source, struct thread *thread,
@@ -104,7 +124,7 @@ void record_queued_bins(struct stream *stream, struct thread *thread, struct bin
     if (run.count == 0)
         return;
     add_to_stream(stream, SOURCE_REGIONS, thread, &run);
-    add_to_job(stream->process->job, SOURCE_REGIONS, &run, true);
+    add_to_job(stream->process->job, SOURCE_REGIONS, &run, &run);
 }
 
 void record_summed_bins(struct model *model)
@@ -113,7 +133,7 @@ void record_summed_bins(struct model *model)
         return;
     struct bin bins[QUEUE_SPAN_MS];
     struct bin_run run = bin_sum_take(&model->queued, bins);
-    add_to_job(model->all, SOURCE_REGIONS, &run, true);
+    add_to_job(model->all, SOURCE_REGIONS, &run, &run);
 }
 
 void record_equal_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue,

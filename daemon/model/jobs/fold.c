@@ -64,8 +64,9 @@ static void fold_regions(struct process *sum, struct process *const *victims, si
 
 static void fold_figures(struct process *sum, const struct process *victim)
 {
-    for (size_t source = 0; source < SOURCE_COUNT; source++)
-        sum->busy_ns[source] += victim->busy_ns[source];
+    sum->busy_ns[SOURCE_REGIONS] += victim->busy_ns[SOURCE_REGIONS];
+    if (victim->folded || !process_has_regions(victim))
+        sum->busy_ns[SOURCE_CPU] += victim->busy_ns[SOURCE_CPU];
     sum->latest.cpu_ns = measured_add(sum->latest.cpu_ns, process_cpu_ns(victim));
     struct life life =
         !victim->nested && life_is_worse(&victim->life, &sum->life) ? victim->life : sum->life;

@@ -8,11 +8,44 @@
 #include "daemon/model/calltree/calltree_merge.h"
 #include "daemon/model/calltree/calltree_part.h"
 
-enum frame_source job_source(const struct job *job)
+/* Every program takes some CPU time to reach its first region. */
+#define MIXTURE_LEAST_NS (50 * NS_PER_MS)
+
+unsigned job_source(const struct job *job)
 {
     if (job->overview)
         return job->overview->source;
+    if (job->busy[SOURCE_AUTO] &&
+        wrapping_subtract(job->mixture.plain_ns, job->mixture.owed_ns) >= MIXTURE_LEAST_NS)
+        return SOURCE_AUTO;
     return job->has_regions || !job->busy[SOURCE_CPU] ? SOURCE_REGIONS : SOURCE_CPU;
+}
+
+enum frame_source process_source(const struct process *process)
+{
+    unsigned source = job_source(process->job);
+    if (source != SOURCE_AUTO)
+        return source;
+    return process_has_regions(process) ? SOURCE_REGIONS : SOURCE_CPU;
+}
+
+int64_t job_busy_ns(const struct job *job)
+{
+    unsigned source = job_source(job);
+    uint64_t busy_ns = source == SOURCE_AUTO
+                           ? job->busy_ns[SOURCE_REGIONS] + (uint64_t)job->mixture.plain_ns
+                           : job->busy_ns[source];
+    /* An amendment may have taken the sum below zero. */
+    return job->busy[source] ? max_i64((int64_t)busy_ns, 0) : UNMEASURED;
+}
+
+int64_t process_busy_ns(const struct process *process)
+{
+    enum frame_source source = process_source(process);
+    uint64_t busy_ns = process->busy_ns[source];
+    if (process->folded && job_source(process->job) == SOURCE_AUTO)
+        busy_ns = process->busy_ns[SOURCE_REGIONS] + process->busy_ns[SOURCE_CPU];
+    return process->busy[source] || busy_ns ? max_i64((int64_t)busy_ns, 0) : UNMEASURED;
 }
 
 int64_t job_cpu_ns(const struct job *job)
@@ -181,6 +214,14 @@ static void save_alone(void *job, struct saving *saving)
         fields_save(job, alone_fields, saving->out);
 }
 
+static const struct field mixture_fields[] = {JOB(mixture.plain_ns), JOB(mixture.owed_ns), {0}};
+
+static void save_mixture(void *job, struct saving *saving)
+{
+    if (((struct job *)job)->busy[SOURCE_AUTO])
+        fields_save(job, mixture_fields, saving->out);
+}
+
 static const struct field cgroup_fields[] = {
     CGROUP(limit_kb), CGROUP(used_kb), CGROUP(oom_kills), {0}};
 
@@ -211,6 +252,7 @@ const struct part_row job_parts[] = {
     {'r', &job_series_part, AT(busy[SOURCE_REGIONS])},
     {'c', &job_series_part, AT(busy[SOURCE_CPU])},
     {'b', &job_series_part, AT(busy[SOURCE_AUTO])},
+    {'B', &(const struct part){.version = 1, .save = save_mixture, .fields = mixture_fields}, 0},
     {'u', &usage_part, AT(usage)},
     {'a', &annotations_part, AT(annotations)},
     {'d', &diagnostics_part, AT(diagnostics)},

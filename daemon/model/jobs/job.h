@@ -12,14 +12,17 @@
 #include "daemon/model/jobs/request.h"
 #include "daemon/model/timeline/annotations.h"
 
-/* Each job's regions if it has any, else its cpu. */
-enum { SOURCE_AUTO = SOURCE_COUNT };
-
-enum { JOB_SCRAPED_COUNTERS = 5 };
+enum { JOB_SCRAPED_COUNTERS = 6 };
 
 /* As struct frame_cgroup. */
 struct cgroup {
     int64_t limit_kb, used_kb, oom_kills;
+};
+
+/* The CPU time that a job's SOURCE_AUTO holds beside its regions; see mixture.h. */
+struct mixture {
+    int64_t plain_ns;
+    int64_t owed_ns; /* of processes with regions, and yet to be taken out of an observer's bins */
 };
 
 /* What lists of jobs show. */
@@ -46,7 +49,7 @@ struct job {
     bool alone;
     uint8_t family[FRAME_ID_BYTES]; /* that run's; else zeros */
 
-    /* NULL until that source has data. Only the sum over all jobs keeps SOURCE_AUTO. */
+    /* NULL until that source has data. A job has SOURCE_AUTO only beside both of the others. */
     struct series *busy[SOURCE_COUNT + 1];
     /* What those have gained since the job was last stored, and so is not in the stored sum. */
     struct series *unsaved_busy[SOURCE_COUNT + 1];
@@ -55,6 +58,7 @@ struct job {
     uint64_t advances; /* the model's, when that was last set */
     uint64_t late_ns;  /* busy time that came after its bin was ready */
     uint64_t busy_ns[SOURCE_COUNT];
+    struct mixture mixture;
 
     struct usage usage; /* summed over processes */
     struct annotations annotations;
@@ -106,8 +110,13 @@ void job_load_processes(struct job *job, struct loading *loading,
 
 extern const struct part_row job_parts[];
 
-/* What SOURCE_AUTO means for this job. */
-enum frame_source job_source(const struct job *job);
+/* What SOURCE_AUTO means for this job: an enum frame_source, or itself if the job mixes them. */
+unsigned job_source(const struct job *job);
+enum frame_source process_source(const struct process *process);
+
+/* In that source, or UNMEASURED. */
+int64_t job_busy_ns(const struct job *job);
+int64_t process_busy_ns(const struct process *process);
 
 /* Or UNMEASURED. */
 int64_t job_cpu_ns(const struct job *job);

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "daemon/model/jobs/by_identity.h"
+#include "daemon/model/jobs/mixture.h"
 #include "daemon/model/jobs/watermark.h"
 
 void model_add_job(struct job *job)
@@ -112,6 +113,7 @@ static void end_job(struct job *job)
     job->info.life = life;
     if (job->clues.oom_ms) /* what a kill left says nothing of what the job needs */
         job->cgroup.used_kb = max_i64(job->cgroup.used_kb, job->clues.used_before_oom_kb);
+    mixture_finish(job);
     list_as_ended(job);
 }
 

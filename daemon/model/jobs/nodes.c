@@ -57,24 +57,39 @@ static void tell_apart(struct job *node, uint64_t first_index)
             node->calltree.weights[i].process += (uint32_t)first_index;
 }
 
+/* Each node adds its own source to SOURCE_AUTO, and not only those that are mixtures. */
+static void merge_sources(struct job *job)
+{
+    unsigned first = job_source(job->nodes[0]);
+    job->overview->source = first;
+    series_destroy(job->busy[SOURCE_AUTO]);
+    job->busy[SOURCE_AUTO] = NULL;
+    for (size_t i = 0; i < job->node_count; i++) {
+        unsigned source = job_source(job->nodes[i]);
+        job_series_part.merge(&job->busy[SOURCE_AUTO], &job->nodes[i]->busy[source]);
+        if (source != first)
+            job->overview->source = SOURCE_AUTO;
+        if ((source == SOURCE_CPU) != (first == SOURCE_CPU))
+            diagnostics_set(&job->diagnostics, "source",
+                            "some nodes' busy time is time in regions and others' is CPU time, so "
+                            "the imbalance compares unlike things");
+    }
+}
+
 struct job *nodes_merge(struct job *const *nodes, size_t count)
 {
     struct job *job = job_create(nodes[0]->model);
     job->nodes = alloc_copy(nodes, count * sizeof(struct job *));
     job->node_count = count;
     job->overview = overview_create();
-    job->overview->source = nodes[0]->overview->source;
     merge_info(job);
     for (size_t i = 0; i < count; i++) {
         if (count > 1)
             tell_apart(nodes[i], job->next_process_index);
         nodes[i]->overview->balance.most.who.host = nodes[i]->info.host;
         parts_merge(job, nodes[i], job_parts);
-        if (job_source(nodes[i]) != job_source(job))
-            diagnostics_set(&job->diagnostics, "source",
-                            "some nodes' busy time is time in regions and others' is CPU time, so "
-                            "the imbalance compares unlike things");
     }
+    merge_sources(job);
     region_list_sort(&job->overview->regions);
     const struct job *fullest = nodes_fullest(job);
     job->cgroup.limit_kb = fullest->cgroup.limit_kb;

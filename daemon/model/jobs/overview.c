@@ -19,6 +19,7 @@ void spread_add(struct spread *spread, struct spread more)
     if (spread->count == 0 || spread->most.is_sum ||
         (!more.most.is_sum && more.most.total_ns > spread->most.total_ns))
         spread->most = more.most;
+    spread->may_spin |= more.may_spin;
     spread->count += more.count;
     spread->total_ns += more.total_ns;
 }
@@ -57,7 +58,7 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct region *a = &((const struct region_figures *)left)->region;
     const struct region *b = &((const struct region_figures *)right)->region;
-    int order = COMPARE(b->totals.self_ns, a->totals.self_ns);
+    int order = COMPARE(region_self_ns(&b->totals), region_self_ns(&a->totals));
     return order ? order : strcmp(a->name, b->name);
 }
 
@@ -89,7 +90,7 @@ struct overview *overview_create(void)
 #define SPREAD(member) FIELD(struct spread, member)
 
 static const struct field fields[] = {OVERVIEW(seen_ms),
-                                      OVERVIEW(source, .most = SOURCE_COUNT - 1),
+                                      OVERVIEW(source, .most = SOURCE_AUTO),
                                       OVERVIEW(cpu_ns),
                                       OVERVIEW(busy_ns),
                                       OVERVIEW(limit_in_s),
@@ -98,17 +99,10 @@ static const struct field fields[] = {OVERVIEW(seen_ms),
 static const struct field row_fields[] = {FIELD(struct region_figures, has_stated_quantiles),
                                           FIELD_EACH(struct region_figures, stated_ns),
                                           {0}};
-static const struct field spread_fields[] = {SPREAD(count),
-                                             SPREAD(total_ns),
-                                             SPREAD(least.total_ns),
-                                             SPREAD(least.who.pid),
-                                             SPREAD(least.who.rank),
-                                             SPREAD(least.is_sum),
-                                             SPREAD(most.total_ns),
-                                             SPREAD(most.who.pid),
-                                             SPREAD(most.who.rank),
-                                             SPREAD(most.is_sum),
-                                             {0}};
+static const struct field spread_fields[] = {
+    SPREAD(count),          SPREAD(total_ns),     SPREAD(least.total_ns), SPREAD(least.who.pid),
+    SPREAD(least.who.rank), SPREAD(least.is_sum), SPREAD(most.total_ns),  SPREAD(most.who.pid),
+    SPREAD(most.who.rank),  SPREAD(most.is_sum),  SPREAD(may_spin),       {0}};
 
 static void save(void *part, struct saving *saving)
 {

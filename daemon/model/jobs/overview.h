@@ -6,6 +6,9 @@
 #include "common/intern.h"
 #include "daemon/model/calltree/region.h"
 
+/* Beside enum frame_source: each process's regions if it has any, else its cpu. */
+enum { SOURCE_AUTO = SOURCE_COUNT };
+
 /* A process, which the job need no longer list. */
 struct who {
     uint32_t pid;
@@ -22,6 +25,7 @@ struct spread {
         struct who who; /* for a rank, its busiest process */
         bool is_sum;    /* of folded processes, which is an extreme only for want of another */
     } least, most;
+    bool may_spin; /* some of it is CPU time, in which waiting may look like work */
 };
 
 void spread_add(struct spread *spread, struct spread more);
@@ -45,7 +49,7 @@ struct region_figures {
 };
 
 struct region_list {
-    struct region_figures *rows; /* once sorted: by self time, most first, then by name */
+    struct region_figures *rows; /* once sorted: by region_self_ns, most first, then by name */
     size_t count;
     uint64_t errors;
     struct intern places; /* of the rows, until they are sorted */
@@ -60,10 +64,10 @@ void region_list_free(struct region_list *list);
 
 struct overview {
     int64_t seen_ms;                             /* when it was measured */
-    uint32_t source;                             /* enum frame_source */
+    uint32_t source;                             /* as job_source */
     int64_t cpu_ns, busy_ns, peak[USAGE_FIELDS]; /* or UNMEASURED */
     double limit_in_s;     /* until the memory limit is reached; NaN if that is not in sight */
-    struct spread balance; /* busy time by rank, in the job's own source */
+    struct spread balance; /* busy time by rank */
     struct region_list regions;
 };
 

@@ -12,6 +12,14 @@ const struct stream *process_own_stream(const struct process *process)
     return NULL;
 }
 
+bool process_has_regions(const struct process *process)
+{
+    for (size_t s = 0; s < process->stream_count; s++)
+        if (process->streams[s]->region_count > REGION_OVERFLOW + 1)
+            return true;
+    return process->busy[SOURCE_REGIONS];
+}
+
 void process_refresh(const struct process *process, enum refresh_depth depth)
 {
     for (size_t s = 0; s < process->stream_count; s++)
@@ -124,6 +132,8 @@ static const struct field figures[] = {PROCESS(folded),
                                        FIELD_EACH(struct process, busy_ns),
                                        {0}};
 
+static const struct field sorted_fields[] = {PROCESS(sorted_cpu_ns), {0}};
+
 static void save_streams(void *part, struct saving *saving)
 {
     struct process *process = part;
@@ -166,6 +176,7 @@ const struct part_row process_parts[] = {
     {'n', &reading_part, AT(latest)},
     {'r', &process_series_part, AT(busy[SOURCE_REGIONS])},
     {'c', &process_series_part, AT(busy[SOURCE_CPU])},
+    {'B', &(const struct part){.version = 1, .is_history_only = true, .fields = sorted_fields}, 0},
     {'e', &events_part, AT(events)},
     {'k', &event_figures_part, AT(figures)},
     {'p', &phases_part, AT(phases)},

@@ -45,6 +45,7 @@ struct process {
 
     struct series *busy[SOURCE_COUNT]; /* each may be NULL */
     uint64_t busy_ns[SOURCE_COUNT];
+    int64_t sorted_cpu_ns; /* up to which mixture.c has accounted for it; 0: it has not begun */
     struct events events;
     struct event_figures *figures;     /* what a kept report has in their place; else NULL */
     char *stat_names[FRAME_MAX_STATS]; /* of event field EVENT_FIRST_STAT + index */
@@ -66,6 +67,8 @@ extern const struct part_row process_parts[];
 
 /* The stream with the process's present threads, or NULL. An exec leaves others behind. */
 const struct stream *process_own_stream(const struct process *process);
+
+bool process_has_regions(const struct process *process);
 
 /* Updates its bins, regions, stacks and event counts from its boards. */
 void process_refresh(const struct process *process, enum refresh_depth depth);

@@ -17,7 +17,7 @@ static void count_user(struct region_figures *row, struct user *user)
         return;
     struct extreme own = {user->total_ns, process_who(process), process->folded > 0};
     spread_add(&row->users,
-               (struct spread){own.is_sum ? process->folded : 1, own.total_ns, own, own});
+               (struct spread){own.is_sum ? process->folded : 1, own.total_ns, own, own, false});
 }
 
 static void add_stream(struct region_list *list, struct user **users, const struct stream *stream)

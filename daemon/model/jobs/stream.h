@@ -61,6 +61,7 @@ struct stream {
 
     /* Set by whoever reads this stream's boards. */
     void (*refresh)(struct stream *stream, enum refresh_depth depth);
+    int64_t (*read_cpu_ns)(const struct stream *stream); /* its process's now, or UNMEASURED */
     void *reader;
 };
 

@@ -101,9 +101,11 @@ static void plan(const struct series *series, struct extent extent,
     out->ended = extent.final && max_i64(out->next_ms, since_ms) >= extent.end_ms;
 }
 
-static unsigned choose_source(const struct job *job, unsigned source)
+static unsigned choose_source(const struct job *job, const struct process *process, unsigned source)
 {
-    return source != SOURCE_AUTO || job == job->model->all ? source : job_source(job);
+    if (source != SOURCE_AUTO || job == job->model->all)
+        return source;
+    return process ? process_source(process) : job_source(job);
 }
 
 /* Names the sum over all jobs by the sources that went into the range, or else by the latest. */
@@ -128,9 +130,10 @@ void summary_plan(struct job *job, const struct process *process,
     if (job == model->all && extent.start_ms == 0)
         extent.start_ms = extent.end_ms;
 
-    *out = (struct summary){.source = choose_source(job, request->source), .late_ns = job->late_ns};
+    *out = (struct summary){.source = choose_source(job, process, request->source),
+                            .late_ns = job->late_ns};
     plan(process ? process->busy[out->source] : job->busy[out->source], extent, request, out);
-    if (out->source == SOURCE_AUTO)
+    if (out->source == SOURCE_AUTO && job == model->all)
         out->source = name_mixture(model, out->start_ms);
 }
 

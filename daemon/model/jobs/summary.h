@@ -26,7 +26,7 @@ struct summary {
     size_t count;
     int64_t first_ms; /* nothing earlier may be served */
     int64_t ready_ms; /* nothing later could have been served */
-    unsigned source;  /* SOURCE_AUTO only for a sum over jobs that use different ones */
+    unsigned source;  /* SOURCE_AUTO only for a sum over processes that use different ones */
     bool ended;
     uint64_t late_ns;
 };

@@ -70,8 +70,10 @@ interface JobReport {
     most_s: number;
     ratio: Maybe;
     uneven: boolean;
+    may_spin: boolean;
     slowest: { pid: number; rank: Maybe };
   } | null;
+  mpi: { time_s: number; share: Maybe } | null;
   cgroup: { limit_kb: Maybe; used_kb: Maybe; oom_kills: Maybe; limit_in_s: Maybe };
   leak_from: number;
   losses: Record<string, number>;
@@ -85,12 +87,21 @@ interface Region {
   total_s: number;
   self_s: number;
   open_s: Maybe;
+  open_self_s: Maybe;
+  share: Maybe;
   max_s: Maybe;
   p50_s: Maybe;
   p99_s: Maybe;
   processes: number;
   mean_s: Maybe;
   most: { total_s: number } | null;
+}
+
+interface Regions {
+  errors: number;
+  costliest: string | null;
+  shares_lack_open: boolean;
+  regions: Region[];
 }
 
 interface ThreadRow {
@@ -161,7 +172,7 @@ interface Replies {
   benchmarks: { benchmarks: Benchmark[]; next: Maybe };
   jobs: { jobs: Job[]; next: Maybe };
   report: JobReport;
-  regions: { errors: number; regions: Region[] };
+  regions: Regions;
   threads: Threads;
   usage: Usage;
   events: { events: { event: number; rss_kb: Maybe }[] };

@@ -359,6 +359,33 @@ TEST(percentiles_are_within_four_percent)
     }
 }
 
+TEST(the_self_time_of_open_spans_is_what_they_have_if_they_end_now)
+{
+    enum { USED = 4 }; /* few, so that they recur */
+    random_seed(7);
+    for (size_t region = 1; region < USED; region++)
+        record_region_name(boards.stream, region, "work", 0);
+    const struct region *regions = boards.stream->regions;
+    for (int round = 0; round < 50; round++) {
+        for (int call = 0; call < 12; call++) {
+            if (actors->depth == 8 || (actors->depth > 0 && random_below(5) < 2))
+                end(actors);
+            else
+                begin(actors, 1 + (uint32_t)random_below(USED - 1));
+            pass(1 + (int64_t)random_below(1000));
+        }
+        uint64_t foretold_ns[USED];
+        assert_int_equal(boards_read_regions(&boards, REFRESH_TOTALS, now_ns), 0);
+        for (size_t i = 0; i < USED; i++)
+            foretold_ns[i] = region_self_ns(&regions[i].totals);
+        while (actors->depth > 0)
+            end(actors);
+        assert_int_equal(boards_read_regions(&boards, REFRESH_TOTALS, now_ns), 0);
+        for (size_t i = 0; i < USED; i++)
+            assert_int_equal(regions[i].totals.self_ns, foretold_ns[i]);
+    }
+}
+
 TEST(a_writer_that_died_in_an_update_is_still_read)
 {
     record_region_name(boards.stream, 1, "work", 0);
@@ -389,6 +416,7 @@ int main(void)
         WITH_BOARDS(a_first_call_published_late_is_amended_too),
         WITH_BOARDS(sums_are_exact_however_often_a_thread_is_preempted_in_its_calls),
         WITH_BOARDS(percentiles_are_within_four_percent),
+        WITH_BOARDS(the_self_time_of_open_spans_is_what_they_have_if_they_end_now),
         WITH_BOARDS(a_writer_that_died_in_an_update_is_still_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -53,16 +53,17 @@ TEST(final_values_stay_for_five_minutes_in_memory_or_out_of_it)
 TEST(busy_time_holds_through_a_change_of_source_and_an_amendment)
 {
     struct stream *stream = join(model, (struct joiner){.pid = 1});
-    work(stream, SOURCE_CPU, 0, 900);
-    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 0.9, 1e-9);
-    work(stream, SOURCE_REGIONS, 1, 100);
-    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 0.9, 1e-9);
+    stream->sources = 0;
+    work(stream, SOURCE_CPU, 0, 40); /* too brief to stay beside regions */
+    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 0.04, 1e-9);
+    work(stream, SOURCE_REGIONS, 1, 10);
+    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 0.04, 1e-9);
     work(stream, SOURCE_REGIONS, 2, 1000);
-    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 1.1, 1e-9);
+    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 1.01, 1e-9);
     record_amendment(stream, NULL, ceil_to(START_MS, 1000) + 3000, -2 * (int64_t)NS_PER_MS, false);
-    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 1.1, 1e-9);
+    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 1.01, 1e-9);
     work(stream, SOURCE_REGIONS, 3, 500);
-    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 1.598, 1e-9);
+    assert_near(scrape(SCRAPE_BUSY_S, START_MS), 1.508, 1e-9);
 }
 
 TEST(a_key_that_is_used_again_shows_the_later_job)
@@ -129,8 +130,8 @@ static void assert_same_values(const struct scrape_values *kept, const struct sc
     for (size_t i = 0; i < SCRAPE_REGIONS; i++) {
         assert_string_equal(kept->regions[i].name ? kept->regions[i].name : "none",
                             live->regions[i].name ? live->regions[i].name : "none");
-        assert_true(kept->regions[i].self_s == live->regions[i].self_s);
-        assert_true(kept->regions[i].calls == live->regions[i].calls);
+        assert_memory_equal(kept->regions[i].figure, live->regions[i].figure,
+                            sizeof live->regions[i].figure);
     }
 }
 

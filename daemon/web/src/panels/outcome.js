@@ -18,7 +18,7 @@ export function outcomePanel(session) {
     const facts = [
       oomKills(report), cause(report), failedProcesses(report), ...losses(report),
       position(report, session.usage.value), leak(report), outlook(report), balance(report),
-      hottest(session.regions.value?.regions ?? []),
+      timeInMpi(report), hottest(session.regions.value),
     ].flatMap((fact) => (fact ? make("li", {}, ...fact) : []));
     element.className = `panel ${format.tone(job)}`;
     fill(element,
@@ -129,22 +129,30 @@ function outlook({ job, cgroup: { limit_kb, limit_in_s } }) {
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
-function balance({ imbalance, source }) {
+function balance({ imbalance }) {
   if (!imbalance?.ratio) return null;
-  const { ranks, ratio, uneven, most_s, slowest } = imbalance;
-  const caveat = source === "cpu" && " Busy is CPU time here, so a spinning wait looks busy.";
-  if (!uneven) return [`The ${format.count(ranks)} ranks are evenly busy.`, caveat];
+  const { ranks, ratio, uneven, may_spin, most_s, slowest } = imbalance;
+  if (may_spin) {
+    return ["No rank can be called the slowest: busy is CPU time here, so a spinning wait looks " +
+      "busy. Preload libmillimon_mpi to tell work from waiting."];
+  }
+  if (!uneven) return [`The ${format.count(ranks)} ranks differ too little to name a slowest.`];
   return [warning(`Rank ${slowest.rank} is the slowest:`),
     ` busy for ${format.seconds(most_s)}, ${format.number(ratio)} times the mean of ` +
-    `${format.count(ranks)} ranks.`, caveat];
+    `${format.count(ranks)} ranks.`];
 }
 
-/** @param {Region[]} regions by self time @returns {Child[] | null} */
-function hottest(regions) {
-  const total = regions.reduce((sum, region) => sum + region.self_s, 0);
-  if (total <= 0) return null;
-  const [top] = regions;
-  return [name(top.name), ` takes ${format.percent(top.self_s / total)} of the time in regions.`];
+/** @param {JobReport} report @returns {Child[] | null} */
+function timeInMpi({ mpi }) {
+  return mpi && [`The ranks spend ${format.seconds(mpi.time_s)} in MPI`,
+    mpi.share !== null && `, ${format.percent(mpi.share)} of their time in regions`, "."];
+}
+
+/** @param {Regions | null} reply @returns {Child[] | null} */
+function hottest(reply) {
+  const top = reply?.regions.find((region) => region.name === reply.costliest);
+  if (!top?.share) return null;
+  return [name(top.name), ` takes ${format.percent(top.share)} of the time in regions.`];
 }
 
 /** @param {JobReport} report @returns {Child[][]} */

@@ -3,12 +3,12 @@ import { fill, make, name, note, panel } from "../dom.js";
 import { count, counted, number, percent, seconds } from "../format.js";
 import { Table } from "../table.js";
 
-/** @typedef {Region & {share: number}} Row */
+/** @typedef {Region} Row */
 /** @typedef {import("../table.js").Column<Row>} Column */
 
 /**
  * @param {string} title
- * @param {"self_s" | "total_s" | "open_s" | "p50_s" | "p99_s" | "max_s"} field
+ * @param {"total_s" | "open_s" | "p50_s" | "p99_s" | "max_s"} field
  * @param {string} hint
  * @returns {Column}
  */
@@ -22,16 +22,26 @@ function imbalance({ processes, most, mean_s }) {
 }
 
 /** @param {Row} row */
+function selfTime({ self_s, open_self_s }) {
+  return self_s + (open_self_s ?? 0);
+}
+
+/** @param {Row} row */
 function shareBar({ share }) {
   const bar = make("i");
-  bar.style.width = `${share * 100}%`;
-  return make("span", { className: "share" }, make("span", {}, bar), percent(share));
+  bar.style.width = `${(share ?? 0) * 100}%`;
+  return make("span", { className: "share" }, make("span", {}, bar), percent(share ?? 0));
 }
 
 /** @type {Column[]} */
 const COLUMNS = [
   { title: "Region", text: true, value: (row) => row.name, cell: (row) => name(row.name) },
-  time("Self", "self_s", "Without the regions inside it"),
+  {
+    title: "Self",
+    hint: "Without the regions inside it, and with calls that have not ended",
+    value: selfTime,
+    cell: (row) => seconds(selfTime(row)),
+  },
   { title: "Share", hint: "Of all self time", value: (row) => row.share, cell: shareBar },
   time("Total", "total_s", "With the regions inside it"),
   { title: "Calls", value: (row) => row.count, cell: (row) => count(row.count) },
@@ -56,15 +66,14 @@ export function regionsPanel(session) {
     type: "search", placeholder: "Filter regions", ariaLabel: "Filter regions",
   });
   const render = () => {
-    const { regions = [], errors = 0 } = session.regions.value ?? {};
-    const total = regions.reduce((sum, region) => sum + region.self_s, 0);
+    const { regions = [], errors = 0, shares_lack_open = false } = session.regions.value ?? {};
     const wanted = filter.value.toLowerCase();
     table.element.hidden = filter.hidden = regions.length === 0;
-    table.show(regions.filter((region) => region.name.toLowerCase().includes(wanted))
-      .map((region) => ({ ...region, share: total > 0 ? region.self_s / total : 0 })));
+    table.show(regions.filter((region) => region.name.toLowerCase().includes(wanted)));
     const none = session.regions.value !== null && regions.length === 0;
     fill(caption,
       none && "None. To see where the time goes, wrap code in MILLIMON_SCOPE(\"name\"). ",
+      shares_lack_open && "Self and Share leave out open calls that Millimon 0.1.0 recorded. ",
       errors > 0 && `${counted(errors, "call")} to millimon_end did not match the open region.`);
   };
   filter.oninput = render;

@@ -14,6 +14,8 @@ import { zoomButtons, zoomByPointer } from "../zoom.js";
 
 const LEAST_PERIOD_MS = 100;
 const MOST_PERIOD_MS = 1000;
+/** @type {Record<string, string>} */
+const BUSY_MEANS = { cpu: "on a processor", auto: "busy in regions, or else on a processor" };
 
 /** @param {Session} session */
 export function utilizationPanel(session) {
@@ -98,8 +100,8 @@ function describe({ source, method, threads, binMs }, busy) {
   const measured = busy.slice(0, -1).filter((value) => value !== null);
   if (measured.length === 0) return "Nothing measured in this range.";
   const mean = number(measured.reduce((sum, value) => sum + value, 0) / measured.length);
-  const what = source === "cpu" ? "on a processor" : "busy in regions";
-  const caveat = source === "cpu" && method === "polling" ? ", spread evenly between polls" : "";
+  const what = BUSY_MEANS[source] ?? "busy in regions";
+  const caveat = method === "polling" ? ", spread evenly between polls" : "";
   return `${mean} of ${counted(threads, "thread")} ${what} · ` +
     `${seconds(binMs / 1000)} bins${caveat}`;
 }
