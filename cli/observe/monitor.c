@@ -138,6 +138,12 @@ static void send_process(struct monitor *monitor, struct member *process, int64_
         send_exit(&monitor->uplink, process, process->wait_status, process->end_ns);
 }
 
+/* What its library said last must be known by then. */
+static void before_reap(void *monitor)
+{
+    listener_serve(&((struct monitor *)monitor)->listener);
+}
+
 static void on_process_end(void *context, struct member *process)
 {
     struct monitor *monitor = context;
@@ -300,6 +306,7 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
                monitor->options->interval_ns);
     cgroup_find(&monitor->cgroup, root);
     listener_open(&monitor->listener, command ? monitor->id : NULL, &monitor->usage);
+    tree->before_reap = before_reap;
     tree->on_end = on_process_end;
     tree->context = monitor;
     tree_scan(tree, now_ns);

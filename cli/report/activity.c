@@ -1,14 +1,17 @@
 /* What was it doing last? */
+#include <limits.h>
 #include <math.h>
+#include <string.h>
 
 #include "cli/client/job.h"
 #include "cli/report/report.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
+#include "daemon/model/jobs/life.h"
 
 #define LEAD "    "
 
-enum { MOST_THREADS = 8 };
+enum { MOST_STACKS = 8 };
 
 static struct figure how_long_before(const cJSON *document, const cJSON *item, double end_ms,
                                      double time_ms)
@@ -33,6 +36,47 @@ static void print_events(FILE *out, const cJSON *document, const cJSON *process)
                    format_count(json_number(process, "events.count")).text, rate.text);
 }
 
+static bool has_crashed(const cJSON *process)
+{
+    double signal = json_number(process, "signal");
+    return signal > 0 && signal < INT_MAX &&
+           life_is_crash(&(struct life){.state = STATE_KILLED, .signal = (int)signal});
+}
+
+static bool are_alike(const cJSON *open, const cJSON *other)
+{
+    return strcmp(json_string(open, "name"), json_string(other, "name")) == 0 &&
+           cJSON_Compare(json_at(open, "stack"), json_at(other, "stack"), true);
+}
+
+/* Threads with one name and one stack share a line. Nothing tells which thread crashed, so where
+ * one may have, no line is left out. */
+static void print_open_regions(FILE *out, const cJSON *process)
+{
+    const cJSON *list = json_at(process, "open_regions"), *open = NULL;
+    bool is_whole = has_crashed(process) || job_is(process, "vanished");
+    int lines = 0, left = cJSON_GetArraySize(list);
+    cJSON_ArrayForEach (open, list) {
+        const cJSON *first = list->child;
+        while (first != open && !are_alike(first, open))
+            first = first->next;
+        if (first != open)
+            continue;
+        if (lines++ == MOST_STACKS && !is_whole)
+            break;
+        int alike = 0;
+        for (const cJSON *other = open->next; other; other = other->next)
+            alike += are_alike(open, other);
+        left -= 1 + alike;
+        page_paragraph(out, LEAD, "thread %s (%s)%s in: %s", json_digits(open, "thread").text,
+                       json_string(open, "name"),
+                       alike ? format_figure(" and %d more", alike).text : "",
+                       job_stack_label(json_at(open, "stack")).text);
+    }
+    if (left > 0)
+        page_paragraph(out, LEAD, "and %d more threads in regions", left);
+}
+
 static void print_process(FILE *out, const cJSON *document, const cJSON *process)
 {
     page_say(out, "%s", job_process_label(process).text);
@@ -41,14 +85,7 @@ static void print_process(FILE *out, const cJSON *document, const cJSON *process
     const char *phase = job_last_phase(document, process);
     if (phase)
         page_paragraph(out, LEAD, "phase: %s", phase);
-    int threads = 0;
-    const cJSON *open = NULL;
-    cJSON_ArrayForEach (open, json_at(process, "open_regions"))
-        if (threads++ < MOST_THREADS)
-            page_paragraph(out, LEAD, "thread %s (%s) in: %s", json_digits(open, "thread").text,
-                           json_string(open, "name"), job_stack_label(json_at(open, "stack")).text);
-    if (threads > MOST_THREADS)
-        page_paragraph(out, LEAD, "and %d more threads in regions", threads - MOST_THREADS);
+    print_open_regions(out, process);
 }
 
 /* Without instrumentation, the processes that were alive last are the best hint. */
@@ -84,7 +121,8 @@ void report_activity(FILE *out, const cJSON *document)
         bool failed = job_is(process, "killed") || json_number(process, "exit_code") > 0;
         if (in_region || json_at(process, "events.last") || json_count(process, "phases") > 0)
             ranking_offer(&ranking, process,
-                          4 * failed + 2 * !job_is(process, "finished") + in_region);
+                          8 * has_crashed(process) + 4 * failed + 2 * !job_is(process, "finished") +
+                              in_region);
     }
     for (int i = 0; i < ranking.count; i++)
         print_process(out, document, ranking.best[i].item);

@@ -43,6 +43,9 @@ static void print_totals(FILE *out, const cJSON *report)
                    format_kb(json_number(report, "peak.pss_kb")).text,
                    format_kb(json_number(report, "peak.vmem_kb")).text,
                    format_kb(json_number(report, "peak.swap_kb")).text);
+    if (json_number(report, "library_kb") > 0)
+        page_paragraph(out, "               ", "not counted: %s of libmillimon's own",
+                       format_kb(json_number(report, "library_kb")).text);
     const char *host = json_string(report, "cgroup.host");
     if (json_at(report, "cgroup.limit_kb"))
         page_paragraph(out, "  Memory limit ", "%s%s%s; its cgroup last used %s",
@@ -160,6 +163,12 @@ static void print_regions(FILE *out, const cJSON *reply)
         page_say(out, MPI_RUN_REGION " is the ranks' own work, outside every other region.");
     if (json_is(reply, "shares_lack_open"))
         page_say(out, "SELF and SHARE leave out unfinished calls that Millimon 0.1.0 recorded.");
+    for (int i = 0; i < ranking.count; i++) {
+        region = ranking.best[i].item;
+        if (json_at(region, "memory_unknown") && !json_at(region, "rss_kb"))
+            page_say(out, "No RSS CHANGE for %s: %s.", json_string(region, "name"),
+                     json_string(region, "memory_unknown"));
+    }
 }
 
 static double peak_rss_kb(const cJSON *process)

@@ -57,7 +57,7 @@ typedef uint32_t millimon_region;
 
 enum {
     MILLIMON_CPU = 1,   /* also sum the thread's CPU time: a system call at each edge */
-    MILLIMON_MEMORY = 2 /* also sum the change in the process's vmem and rss: likewise */
+    MILLIMON_MEMORY = 2 /* also sum the change in vmem and rss that is its own: four at each edge */
 };
 
 /* The same name gives the same region, with the flags that it was first given. No name, or one

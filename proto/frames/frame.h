@@ -315,6 +315,10 @@ struct frame_about {
 /* The text of the notice that says how the cpu source is measured: "switches" or "polling". */
 #define NOTICE_CPU_METHOD "cpu_method"
 
+/* Meant for the first daemon, which shows every notice and cannot read pairs. Later ones drop it.
+ */
+#define NOTICE_OLD_DAEMON "old_daemon"
+
 enum { FRAME_MAX_NOTICES = 16 };
 
 /* Tells how, or why not, something is measured. Text: a topic, NUL, the message. It replaces the

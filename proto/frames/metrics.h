@@ -49,7 +49,9 @@ enum metric_kind { METRIC_LEVEL, METRIC_TOTAL };
     X(VOLUNTARY_SWITCHES, "voluntary_switches", UNIT_COUNT, METRIC_TOTAL,                          \
       "Voluntary context switches", THREADS("voluntary_ctxt_switches:"), RUSAGE(ru_nvcsw))         \
     X(INVOLUNTARY_SWITCHES, "involuntary_switches", UNIT_COUNT, METRIC_TOTAL,                      \
-      "Involuntary context switches", THREADS("nonvoluntary_ctxt_switches:"), RUSAGE(ru_nivcsw))
+      "Involuntary context switches", THREADS("nonvoluntary_ctxt_switches:"), RUSAGE(ru_nivcsw))   \
+    X(LIBRARY_KB, "library_kb", UNIT_KB, METRIC_LEVEL, "The library's own resident memory",        \
+      OWN_CODE)
 
 #define METRIC_FIELD(name, key, unit, kind, title, ...) USAGE_##name,
 #define METRIC_ROW(name, key, unit, kind, title, ...) {key, title, unit, kind},

@@ -1,12 +1,16 @@
 /* The memory that a process shares with the daemon: sealed memfd segments that only it writes.
  *
  * Segment 0 starts with struct shared_header, the definitions and the journal. The rest of it, and
- * all of each later segment, is an arena of boards and region groups, which never move and are
+ * all of each later segment, is an arena of boards, pairs and tables, which never move and are
  * never freed. Everything on a board is cumulative, so a missed read costs resolution, not totals.
  *
  * The writer may die or stop between any two stores, and the reader trusts nothing. Every field is
  * atomic so that both sides may race; access is relaxed unless its comment names a pairing.
- * Times are CLOCK_MONOTONIC. FRAME_VERSION covers this layout too. */
+ * Times are CLOCK_MONOTONIC.
+ *
+ * FRAME_VERSION covers this layout too. It stays the same while the layout only grows: a new kind
+ * of object hangs on a word that was 0, so an earlier reader passes it by and a later one finds
+ * none. */
 #ifndef PROTO_SHARED_LAYOUT_H
 #define PROTO_SHARED_LAYOUT_H
 
@@ -17,6 +21,8 @@
 
 #include "proto/frames/frame.h"
 #include "proto/shared/histogram.h"
+
+#define SHARED_MEMFD_NAME "millimon"
 
 enum {
     SHARED_MAX_SEGMENTS = 16,
@@ -34,6 +40,9 @@ enum {
     BOARD_NAME_WORDS = 2,
     GROUP_REGIONS = 16,
     BOARD_GROUPS = FRAME_MAX_REGIONS / GROUP_REGIONS,
+    PAIR_FIRST_SLOTS = 32,
+    PAIR_LATER_TABLES = 4,
+    SLOT_ONE_SPAN = 1024, /* a slot holds its count of spans times this, plus their bucket */
 };
 
 /* A place in an arena: the segment in the top 4 bits, then the offset in units of 64. 0: nowhere.
@@ -100,7 +109,12 @@ struct board_region {
     _Atomic uint64_t self_ns;
     _Atomic uint64_t inverted_min_ns; /* ~minimum, so that zeroed memory means none yet */
     _Atomic uint64_t max_ns;
-    uint64_t writer_only[3];
+    struct {
+        uint64_t open_spans;
+        int64_t table_offset; /* in bytes, from the pair's first table to the one being filled */
+        uint16_t mask, used;  /* of that one's slots. The mask may lack the bits of the first's */
+        bool is_plain;        /* known to be defined and to have no flags */
+    } writer_only;
 };
 
 /* Summed differences between the end and the begin of spans, for regions with flags. */
@@ -110,8 +124,30 @@ struct board_extras {
     _Atomic int64_t rss_kb;
 };
 
-/* One thread's figures for 16 consecutive regions. Reading a page that was never written allocates
- * it, so read a histogram only between the buckets of its region's extremes. */
+/* One thread's figures for one region. Its histogram is the sum of its tables, whose slots are in
+ * no order. The writer leaves a table as it is when it gets crowded, and starts a larger one. */
+struct board_pair {
+    struct board_region figures;
+    struct board_extras extras;
+    /* What else the process's memory changed by in those spans, which may be other threads' doing.
+     */
+    _Atomic int64_t unexplained_vmem_kb, unexplained_rss_kb;
+    _Atomic uint32_t region;
+    /* Each place is a release after its object is ready; pairs with the reader's acquire. */
+    _Atomic shared_place next;
+    _Atomic shared_place later_tables[PAIR_LATER_TABLES];
+    _Atomic uint64_t first_table[PAIR_FIRST_SLOTS];
+};
+
+/* The last has a slot for every bucket. */
+static inline size_t pair_later_slots(unsigned table)
+{
+    return table + 1 < PAIR_LATER_TABLES ? (size_t)PAIR_FIRST_SLOTS * 2 << table : SLOT_ONE_SPAN;
+}
+
+/* What the first release writes instead of pairs: one thread's figures for 16 consecutive regions.
+ * Reading a page that was never written allocates it, so read a histogram only between the buckets
+ * of its region's extremes. */
 struct board_group {
     struct board_region regions[GROUP_REGIONS];
     struct board_extras extras[GROUP_REGIONS];
@@ -151,16 +187,19 @@ struct board {
     _Atomic uint64_t errors;                 /* stray and crossed ends */
     _Atomic uint64_t name[BOARD_NAME_WORDS]; /* the thread's, NUL-padded */
     _Atomic uint32_t group_count;            /* groups from this index on are all 0 */
-    _Atomic uint32_t has_children_ns; /* 0 in the first release, whose boards end before it */
+    _Atomic shared_place first_pair;         /* like a pair's `next` */
 
     _Atomic uint64_t pending[BOARD_PENDING]; /* each is cleared as it enters its histogram */
-    /* A new group is all zeros, so the reader needs no acquire to follow its place. */
+    /* A new group is all zeros, so the reader needs no acquire to follow its place. A board with
+     * pairs has no groups, which leaves these words free for the places of further kinds of object.
+     */
     _Atomic shared_place groups[BOARD_GROUPS];
     struct board_frame stack[BOARD_MAX_DEPTH];
     /* Number N is at N % BOARD_CHECKPOINTS. */
     struct board_checkpoint checkpoints[BOARD_CHECKPOINTS];
     /* Entry N + 1 has the time of the finished spans directly inside stack[N]. It is cleared with
-     * release before that frame is written, so it is to be believed when the frame is. */
+     * release before that frame is written, so it is to be believed when the frame is. A board
+     * without pairs ends before this. */
     _Atomic uint64_t children_ns[BOARD_MAX_DEPTH + 2];
 };
 
@@ -195,6 +234,10 @@ struct shared_header {
     /* Events that sampling left out: how many, and the highest number among them. */
     alignas(SHARED_ALIGNMENT) _Atomic uint64_t skipped_events;
     _Atomic uint64_t skipped_highest;
+    /* The library's own memory, as in struct footprint. The first release leaves it 0. */
+    struct shared_footprint {
+        _Atomic uint32_t vmem_kb, rss_kb, shared_kb, peak_kb;
+    } footprint;
 
     /* The journal is a ring of numbered frames, end to end, that wrap at any byte. The head is each
      * frame's commit word: release after the frame is whole; pairs with the reader's acquire. */
@@ -210,6 +253,8 @@ struct shared_header {
 
 static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
 static_assert(sizeof(struct board_region) == 64, "shared layout");
+static_assert(sizeof(struct board_pair) == 384, "shared layout");
+static_assert((int)HISTOGRAM_BUCKETS < SLOT_ONE_SPAN, "a slot has room for any bucket");
 static_assert(sizeof(struct board_group) == 101760, "shared layout");
 static_assert(offsetof(struct board, pending) == 64, "shared layout");
 static_assert(offsetof(struct board, children_ns) == 54848, "shared layout");

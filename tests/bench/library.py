@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.bench.figures import Figure
+from tests.bench.figures import Figure, proc_field
 from tests.e2e.harness import BUILD, ROOT, Daemon
 
 TARGETS = {"region_1000": 1.4, "region_disabled": 0.1}
@@ -38,6 +38,24 @@ def leads(lines: list[bytes], peer: str, at_least: float) -> Iterator[Figure]:
 def bench_regions() -> Iterator[Figure]:
     yield from ratios("bench_region", "two timestamps")
     yield from ratios("bench_disabled", "two timestamps", MILLIMON_DISABLE="1")
+
+
+def bench_pair_memory() -> Iterator[Figure]:
+    """All that either process gains counts, and the pages that they share count for both."""
+    threads, regions = 50, 2000
+    with Daemon() as daemon:
+        program = daemon.start().spawn("bench_pairs", threads, regions)
+        program.read_line()
+        pids = {"program": program.pid, "daemon": daemon.process.pid}
+        before_kb = {who: proc_field(pid, "status", "VmRSS") for who, pid in pids.items()}
+        program.write_line("")
+        program.read_line()
+        for who, pid in pids.items():
+            gain_kb = proc_field(pid, "status", "VmHWM") - before_kb[who]
+            yield Figure(f"a pair of thread and region, in the {who}",
+                         gain_kb * 1024 / (threads * regions), "B", at_most=600,
+                         detail=f"{gain_kb / 1024:.1f} MB for {threads} x {regions}")
+        assert [row["count"] for row in daemon.regions().values()] == [3 * threads] * regions
 
 
 def bench_regions_pcp() -> Iterator[Figure]:

@@ -110,7 +110,8 @@ def load_running_jobs(subject: Subject) -> None:
 
 def load_regions(subject: Subject) -> None:
     program = subject.daemon.spawn("bench_regions", subject.size, MILLIMON_JOB="live")
-    cpu_ns, resident_kb = map(int, program.read_line().split())
+    cpu_ns = int(program.read_line())
+    resident_kb = subject.daemon.json("/report")["library_kb"]
     subject.costs.update({"library's CPU": cpu_ns / 1e6, "library's memory": resident_kb / 1024})
     assert len(subject.daemon.regions()) == subject.size
 

@@ -158,7 +158,7 @@ def begin_job(daemon, program, name, **env):
     return puppet
 
 
-def check_job(daemon, name, parts):
+def check_job(daemon, name, parts, reads_spans=True):
     """What `work` did before a kill, known apart from any daemon's word."""
     report = daemon.final_report(job=name)
     (process,) = report["processes"]
@@ -167,9 +167,15 @@ def check_job(daemon, name, parts):
     assert [(event["event"], event["stats"]["tracks"]) for event in all_events(daemon, job=name)] \
         == [(n, 2**53 + n // 100) for n in range(100 * parts)]
     assert len(daemon.json("/usage", job=name)["marks"]) == parts
-    step = daemon.regions(job=name)["step"]
-    assert step["count"] == 3 * parts and step["total_s"] >= 0.006 * parts
-    assert total(daemon.follow(report["job"]["id"], source="regions")) >= step["total_s"] - 1e-4
+    assert ("old_daemon" in report["notices"]) == (not reads_spans)
+    step = daemon.regions(job=name).get("step")
+    if reads_spans:
+        assert step["count"] == 3 * parts and step["total_s"] >= 0.006 * parts
+        assert step["min_s"] <= step["p50_s"] <= step["max_s"]
+    else:
+        assert step is None and daemon.counter("boards_invalid") == 0
+    assert total(daemon.follow(report["job"]["id"], source="regions")) \
+        >= (step["total_s"] if reads_spans else 0.006 * parts) - 1e-4
     assert [each["stack"] for each in process["open_regions"]] == [["outer"]]
     regions = daemon.json("/regions", job=name)
     if "shares_lack_open" in regions:
@@ -177,13 +183,13 @@ def check_job(daemon, name, parts):
         assert (regions["shares_lack_open"], regions["costliest"] is None) == (lacks, lacks)
 
 
-def run_programs(daemon, old, suffix="", **env):
+def run_programs(daemon, old, suffix="", reads_spans=True, **env):
     puppet = begin_job(daemon, old / f"puppet{suffix}", "killed", **env)
     work(puppet, 1)
     with open(f"/proc/{puppet.pid}/maps") as maps:
         assert env.get("LD_LIBRARY_PATH", "") in maps.read()
     puppet.kill()
-    check_job(daemon, "killed", 2)
+    check_job(daemon, "killed", 2, reads_spans)
     file = daemon.folder / "memo.json"
     assert daemon.spawn(old / f"memoize{suffix}", "mixed", file, MILLIMON_JOB="memo",
                         **env).wait() == 0
@@ -439,7 +445,9 @@ def test_old_programs_work(unstarted, old, library, server):
         pytest.skip("a sanitized library needs a sanitized program")
     env = {"LD_LIBRARY_PATH": str(BUILD / "client-lib")} if library == "new" else {}
     daemon = start(unstarted, NEW if server == "new" else old)
-    memo = run_programs(daemon, old, "-static" if library == "static" else "", **env)
+    memo = run_programs(daemon, old, "-static" if library == "static" else "",
+                        reads_spans=server == "new", **env)
+    assert ("old_library" in daemon.json("/report", job="killed")["notices"]) == (library != "new")
     with Daemon() as reference:
         assert_kept(run_programs(start(reference, old), old), memo)
 

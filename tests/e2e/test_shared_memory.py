@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import ROOT, wait_for
+from tests.e2e.command import prose
+from tests.e2e.harness import BUILD, ROOT, wait_for
 
 CALLS = ["regions", "events", "phases", "memo"]
 
@@ -53,6 +54,16 @@ def test_the_first_thread_in_a_new_segment_is_seen_however_soon_it_dies(daemon):
         assert ["newcomer"] in [entry["stack"] for entry in report["processes"][0]["open_regions"]]
         assert daemon.regions(job=f"run{run}")["newcomer"]["count"] == 1
         assert "missing_threads" not in report["notices"]
+
+
+@pytest.mark.parametrize("observed", [True, False])
+def test_the_report_lists_the_thread_that_crashed_among_many(ordinary, observed):
+    run = [BUILD / "bin" / "millimon", "run", "--quiet"] * observed
+    program = ordinary.spawn(*run, BUILD / "bin" / "crew", "crash", 60, 20)
+    assert program.wait() in (-signal.SIGABRT, 128 + signal.SIGABRT)
+    ordinary.final_report()
+    report = prose(ordinary, "report")
+    assert "(crew) in: culprit" in report and report.count("(crew) and 2 more in: region") == 20
 
 
 def test_a_segment_that_a_full_socket_held_back_is_reported_missing(daemon):

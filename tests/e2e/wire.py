@@ -27,7 +27,7 @@ USAGE_FIELDS = (
     "vmem_kb", "rss_kb", "pss_kb", "swap_kb", "threads", "processes", "user_ns", "system_ns",
     "rchar_bytes", "wchar_bytes", "read_bytes", "write_bytes",
     "rx_bytes", "tx_bytes", "rx_packets", "tx_packets",
-    "minor_faults", "major_faults", "voluntary_switches", "involuntary_switches",
+    "minor_faults", "major_faults", "voluntary_switches", "involuntary_switches", "library_kb",
 )
 STATES = ("measured", "compiled", "failed")
 STEPS = (None, "load", "worker", "compile", "execute", "check", "close")

@@ -107,6 +107,11 @@ def boards() -> Iterator[list[bytes]]:
         put(GROUP + 64, "QQQqQ", 4, 70 * MS, 70 * MS, ~1000, 70 * MS),
     ]
     yield [*board, scan(50), *later, scan(51)]
+    # Region 1 as a pair, with a span in its first table and one in a later one.
+    yield [*board, put(ARENA + BOARD_GROUP_COUNT, "II", 0, GROUP // 64),
+           put(GROUP, "QQQqQ", 4, 61, 61, ~30, 31),
+           put(GROUP + 64, "5q6IQ", 9, 4, -4, 0, 900, 1, 0, GROUP // 64 + 6, 0, 0, 0, 1024 + 30),
+           put(GROUP + 384, "Q", 1024 + 31), scan(51)]
     yield [*board, scan(50), put(ARENA + 16, "Q", 5000), scan(2501)]
     yield [*board, write(JOURNAL, journal), put(JOURNAL_HEAD, "8Q", len(journal), *[0] * 7)]
     # A journal that has wrapped, and lost frames.

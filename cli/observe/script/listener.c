@@ -108,40 +108,49 @@ static bool hear(struct listener *listener, int fd)
     ssize_t size = recv(fd, &message, sizeof message, 0);
     if (size < 0 && errno == EAGAIN)
         return false;
-    if (size >= (ssize_t)offsetof(struct message, name) && recv(fd, &more, 1, MSG_PEEK) != 0 &&
-        act(listener, &message, strnlen(message.name, sizeof message.name)))
+    struct tree *tree = listener->usage->tree;
+    if (message.type == MESSAGE_LIBRARY_PEAK)
+        tree->library_peak_kb = max_i64(tree->library_peak_kb, (int64_t)message.number);
+    else if (size >= (ssize_t)offsetof(struct message, name) && recv(fd, &more, 1, MSG_PEEK) != 0 &&
+             act(listener, &message, strnlen(message.name, sizeof message.name)))
         send(fd, "", 1, MSG_NOSIGNAL);
     return true;
 }
 
-static void admit(struct listener *listener)
+/* False if nobody was waiting. */
+static bool admit(struct listener *listener)
 {
     int fd = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0) {
         /* The socket would stay ready, and this program would spin. */
         if (errno == EMFILE || errno == ENFILE)
             close_sockets(listener);
-        return;
+        return false;
     }
     if (!message_peer_is_own(fd) || watch(listener, fd) < 0) {
         close(fd);
-        return;
+        return true;
     }
     if (listener->caller_count == LISTENER_CALLERS)
         hang_up(listener, 0);
     listener->callers[listener->caller_count++] = fd;
+    return true;
 }
 
+/* It takes all who wait, since what a library said must be known before its process is reaped. */
 void listener_serve(struct listener *listener)
 {
-    if (listener->ready >= 0)
-        admit(listener);
-    int64_t until_ns = clock_now_ns() + TURN_NS;
-    for (size_t i = 0; i < listener->caller_count && clock_now_ns() < until_ns;) {
-        if (hear(listener, listener->callers[i]))
-            hang_up(listener, i);
-        else
-            i++;
+    int64_t until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + TURN_NS;
+    for (bool more = true; more;) {
+        more = listener->ready >= 0 && admit(listener);
+        for (size_t i = 0; i < listener->caller_count;) {
+            if (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) >= until_ns)
+                return;
+            if (hear(listener, listener->callers[i]))
+                hang_up(listener, i);
+            else
+                i++;
+        }
     }
 }
 

@@ -243,6 +243,8 @@ void member_read_levels(struct member *process)
     if (!process->is_messenger &&
         parse_statm(text, &levels->values[USAGE_VMEM_KB], &levels->values[USAGE_RSS_KB]))
         levels->present = BIT(USAGE_VMEM_KB) | BIT(USAGE_RSS_KB);
+    library_leave_out(&process->library, process->files[FILE_FOLDER], process->stat.threads,
+                      levels);
     levels->present |= sources_read_stat(FROM_STAT, &process->stat, levels->values);
     if (sources_metrics(FROM_STATUS) && read_memory_file(process, "status", text) > 0)
         levels->present |= sources_read_text(FROM_STATUS, text, levels->values);
@@ -254,13 +256,14 @@ int64_t member_read_pss(struct member *process, int64_t now_ns)
     char text[TEXT_BYTES];
     ssize_t length = read_memory_file(process, "smaps_rollup", text);
     bool read = parse_rollup(text, &process->pss_kb, &process->swap_kb);
+    process->pss_kb = library_leave_out_of_pss(&process->library, text, process->pss_kb);
     process->pss_error = read ? 0 : length < 0 ? (int)-length : ESRCH;
     process->pss_ns = read ? now_ns : 0;
     process->pss_rss_kb = process->levels.values[USAGE_RSS_KB];
     int64_t peak_kb;
     read_memory_file(process, "status", text);
     if (parse_keyed(text, "VmHWM:", &peak_kb))
-        return peak_kb;
+        return footprint_leave_out(peak_kb, process->library.footprint.peak_kb);
     if (!read)
         process->pss_error = ESRCH; /* it has no memory any more */
     return 0;

@@ -4,6 +4,7 @@
 
 #include <uthash.h>
 
+#include "cli/observe/tree/library.h"
 #include "cli/observe/tree/procfs.h"
 #include "cli/observe/tree/totals.h"
 #include "proto/sender/parse.h"
@@ -30,6 +31,7 @@ struct member {
     int64_t pss_rss_kb; /* rss at that reading */
     int64_t pss_ns;     /* when; 0: there is no reading that still holds */
 
+    struct library library;
     bool is_messenger; /* it is `millimon event`, `phase` or `mark`, and so no part of the job */
     bool gone;
     bool reaped;     /* by this program */

@@ -256,7 +256,7 @@ static int wait_for(struct tree *tree, pid_t pid, struct totals *final, int64_t 
         final->values[field] = io ? max_i64(final->values[field] - before.values[field], 0) : 0;
     }
     sources_read_rusage(&usage, final->values);
-    *peak_rss_kb = usage.ru_maxrss;
+    *peak_rss_kb = footprint_leave_out(usage.ru_maxrss, tree->library_peak_kb);
     return status;
 }
 
@@ -306,6 +306,7 @@ void tree_reap(struct tree *tree, int64_t now_ns)
         siginfo_t ended = {0};
         if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !ended.si_pid)
             return;
+        tree->before_reap(tree->context);
         reap(tree, ended.si_pid, now_ns);
     }
 }

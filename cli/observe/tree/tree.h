@@ -34,8 +34,11 @@ struct tree {
     struct pids strangers; /* children that this program had before the root */
     /* The root's peak rss before its exec, while it was a copy of this program. */
     const int64_t *root_image_kb;
-    int64_t hidden_peak_kb; /* if that hid the root's own peak: the most that it can have been */
+    int64_t hidden_peak_kb;  /* if that hid the root's own peak: the most that it can have been */
+    int64_t library_peak_kb; /* the most that a library has said of itself, which marks include */
 
+    /* Called when a child has ended, before it is waited for. It may scan. */
+    void (*before_reap)(void *context);
     /* Called for a process just before it is dropped. */
     void (*on_end)(void *context, struct member *process);
     void *context;

@@ -104,6 +104,7 @@ static void add_levels(struct tree_usage *usage, struct sample *sample)
     bool has_pss = true;
     sample_set(sample, USAGE_THREADS, 0);
     sample_set(sample, USAGE_PROCESSES, 0);
+    sample_set(sample, USAGE_LIBRARY_KB, 0);
     for (struct member *process = usage->tree->processes; process; process = process->hh.next) {
         if (process->end_ns || process->is_messenger)
             continue;

@@ -12,10 +12,12 @@
 #include <unistd.h>
 
 #include "client-lib/src/host/log.h"
+#include "client-lib/src/host/own_memory.h"
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/memo/memo.h"
 #include "client-lib/src/session/definitions.h"
 #include "client-lib/src/session/link.h"
+#include "client-lib/src/session/observer.h"
 #include "client-lib/src/session/pool.h"
 #include "client-lib/src/session/snapshot.h"
 
@@ -63,6 +65,7 @@ static void settle(uintptr_t place)
     pthread_mutex_init(&session.lock.mutex, NULL);
     latch_release(&session.journal.latch);
     session.own = (struct session_own){0};
+    own_memory_after_fork();
     link_after_fork();
     proc_after_fork();
     memo_after_fork(!interrupted);
@@ -145,6 +148,7 @@ static void stop(enum shared_state how, int exit_code, uintptr_t place)
     memo_send_all(MEMO_FINAL);
     snapshot_record_phase(NULL, STOP_MAX_MEASURE_NS);
     snapshot_record_usage(STOP_MAX_MEASURE_NS);
+    observer_tell_peak();
     publish_end(how, exit_code);
     signals_release(&previous);
     session_wake_helper();
@@ -249,6 +253,7 @@ static void *run_helper(void *unused)
         if (!session_running() || proc_only_helpers_remain())
             break;
         memo_tick();
+        observer_tell_peak();
         if (period % PERIODS_PER_USAGE == 0)
             snapshot_record_usage(INT64_MAX);
         if (period % PERIODS_PER_USAGE == 1)
@@ -259,6 +264,20 @@ static void *run_helper(void *unused)
     return unused;
 }
 
+/* libc keeps an ended thread's stack for the next, in a forked child too. */
+static void count_helper_stack(void)
+{
+    static bool is_counted;
+    pthread_attr_t defaults;
+    size_t size = 0;
+    if (is_counted || pthread_getattr_default_np(&defaults) != 0)
+        return;
+    pthread_attr_getstacksize(&defaults, &size);
+    pthread_attr_destroy(&defaults);
+    own_memory_add(OWN_RESERVED, (int64_t)size);
+    is_counted = true;
+}
+
 /* The stack has the default size, because the last thread to end runs the host's exit handlers.
  * The thread inherits held signals from the holder of the session's lock. */
 static int start_helper(void)
@@ -266,11 +285,13 @@ static int start_helper(void)
     STORE(session.own.helper_running, true);
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run_helper, NULL);
-    if (error)
+    if (error) {
         STORE(session.own.helper_running, false);
-    else
-        pthread_detach(thread);
-    return -error;
+        return -error;
+    }
+    pthread_detach(thread);
+    count_helper_stack();
+    return 0;
 }
 
 static int open_session(const millimon_options *options)

@@ -77,6 +77,7 @@ static NEVER_INLINE void call_in_general(millimon_region region, enum call call)
 /* Apart, so that millimon_end makes only tail calls and has no registers to save. */
 static NEVER_INLINE void drain_and_end_update(struct thread *thread)
 {
+    pool_begin_update(STACK_PLACE + POOL_CALLING_OUT);
     recorder_drain(&thread->recorder);
     pool_end_update(thread);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "client-lib/src/host/log.h"
+#include "client-lib/src/host/own_memory.h"
 
 enum { FIRST_ARENA_BYTES = 4 << 20 };
 
@@ -29,6 +30,7 @@ static int size_and_map(struct arena_segment *segment, size_t size)
     madvise(base, size, MADV_DONTDUMP);
     segment->base = base;
     segment->size = size;
+    own_memory_add(OWN_RESERVED, (int64_t)size);
     return 0;
 }
 
@@ -39,7 +41,7 @@ static int add_segment(struct arena *arena, size_t size)
         return -ENOMEM;
     struct arena_segment *segment = &arena->segments[count];
     int error = descriptor_adopt(&segment->memfd,
-                                 memfd_create("millimon", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+                                 memfd_create(SHARED_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (!error)
         error = size_and_map(segment, size);
     if (error) {
@@ -59,6 +61,8 @@ int arena_open(struct arena *arena, struct shared_header **header)
         return error;
     arena->used = SHARED_ARENA_OFFSET;
     *header = (struct shared_header *)arena->segments[0].base;
+    own_memory_fill(*header, offsetof(struct shared_header, boards));
+    own_memory_publish_at(&(*header)->footprint);
     STORE((*header)->magic, FRAME_MAGIC);
     STORE((*header)->version, FRAME_VERSION);
     return 0;
@@ -66,7 +70,7 @@ int arena_open(struct arena *arena, struct shared_header **header)
 
 void *arena_allocate(struct arena *arena, size_t size, shared_place *place)
 {
-    size = (size + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
+    size = (size_t)ceil_to((int64_t)size, getpagesize());
     unsigned last = LOAD(arena->count) - 1;
     if (size > arena->segments[last].size - arena->used) {
         int64_t next = min_i64(FIRST_ARENA_BYTES * (int64_t)BIT(++last), SHARED_MAX_SEGMENT_BYTES);
@@ -83,8 +87,10 @@ void *arena_allocate(struct arena *arena, size_t size, shared_place *place)
 
 void arena_close(struct arena *arena)
 {
+    own_memory_publish_at(NULL);
     for (unsigned i = 0; i < LOAD(arena->count); i++) {
         munmap(arena->segments[i].base, arena->segments[i].size);
+        own_memory_add(OWN_RESERVED, -(int64_t)arena->segments[i].size);
         descriptor_close(&arena->segments[i].memfd);
     }
     memset(arena, 0, sizeof *arena);

@@ -19,7 +19,7 @@ struct arena {
 /* Creates segment 0 in a zeroed arena, and gives its header. */
 int arena_open(struct arena *arena, struct shared_header **header);
 
-/* Zeroed memory that is never freed, or NULL. It may add a segment. */
+/* Whole zeroed pages that are never freed, or NULL. It may add a segment. */
 void *arena_allocate(struct arena *arena, size_t size, shared_place *place);
 
 /* Unmaps and closes everything, and leaves the arena zeroed. */

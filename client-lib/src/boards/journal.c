@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "client-lib/src/host/own_memory.h"
+
 enum {
     RING_BYTES = SHARED_JOURNAL_BYTES,
     WAKE_BYTES = RING_BYTES / 16,
@@ -73,6 +75,24 @@ static void publish_tail(struct shared_header *header, const struct journal_mark
     atomic_thread_fence(memory_order_release);
 }
 
+/* The ring's resident pages are those from the result up to `*end`. */
+static uint64_t resident_start(const struct journal *journal, uint64_t *end)
+{
+    uint64_t released = LOAD(journal->released);
+    *end = (journal_head(journal) + journal->page_bytes - 1) & ~(journal->page_bytes - 1);
+    return *end - released > RING_BYTES ? *end - RING_BYTES : released;
+}
+
+static void count_pages(struct journal *journal)
+{
+    uint64_t end;
+    uint64_t start = resident_start(journal, &end);
+    int64_t change = (int64_t)(end - start) - journal->resident_bytes;
+    journal->resident_bytes += change;
+    if (change)
+        own_memory_add(OWN_SHARED, change);
+}
+
 int journal_append(struct journal *journal, const void *frame, size_t size)
 {
     if (!latch_take(&journal->latch))
@@ -88,6 +108,7 @@ int journal_append(struct journal *journal, const void *frame, size_t size)
     memcpy(journal->ring + head % RING_BYTES, frame, first);
     memcpy(journal->ring, (const uint8_t *)frame + first, size - first);
     STORE_RELEASE(journal->header->journal_head, head + size);
+    count_pages(journal);
     latch_release(&journal->latch);
     return head / WAKE_BYTES != (head + size) / WAKE_BYTES;
 }
@@ -136,14 +157,6 @@ static bool forget_some(struct journal *journal, uint64_t sequence)
     return count == ACKNOWLEDGE_MAX_FRAMES;
 }
 
-/* The ring's resident pages are those from the result up to `*end`. */
-static uint64_t resident_start(const struct journal *journal, uint64_t *end)
-{
-    uint64_t released = LOAD(journal->released);
-    *end = (journal_head(journal) + journal->page_bytes - 1) & ~(journal->page_bytes - 1);
-    return *end - released > RING_BYTES ? *end - RING_BYTES : released;
-}
-
 /* Returns true if there may be more to do. */
 static bool release_some(struct journal *journal)
 {
@@ -160,6 +173,7 @@ static bool release_some(struct journal *journal)
                     madvise(journal->ring + start % RING_BYTES, size, MADV_REMOVE) == 0;
     if (released)
         STORE(journal->released, start + size);
+    count_pages(journal);
     atomic_store(&journal->releasing, false);
     return released;
 }
@@ -179,10 +193,7 @@ void journal_measure_begin(struct journal *journal)
         latch_release(&journal->latch);
 }
 
-int64_t journal_measure_end_kb(struct journal *journal)
+void journal_measure_end(struct journal *journal)
 {
-    uint64_t end;
-    uint64_t start = resident_start(journal, &end);
     atomic_fetch_sub(&journal->measuring, 1);
-    return (int64_t)((end - start) / 1024);
 }

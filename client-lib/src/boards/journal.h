@@ -16,6 +16,7 @@ struct journal {
     struct shared_header *header;
     uint8_t *ring;
     uint64_t page_bytes;
+    int64_t resident_bytes;
     _Atomic uint64_t released; /* the pages before this position have been given back */
     /* Each side sets its own and then reads the other's, all sequentially consistent. */
     _Atomic unsigned measuring;
@@ -40,9 +41,8 @@ size_t journal_read(struct journal *journal, uint64_t position, uint64_t limit, 
 /* Forgets the frames before `sequence`, and gives their pages back if few frames remain. */
 void journal_acknowledge(struct journal *journal, uint64_t sequence);
 
-/* A filling ring would read as a leak. Bracket a reading of the process's memory with these, and
- * subtract the result: the ring's resident size. No page is given back in between. */
+/* Bracket a reading of the process's memory with these. No page is given back in between. */
 void journal_measure_begin(struct journal *journal);
-int64_t journal_measure_end_kb(struct journal *journal);
+void journal_measure_end(struct journal *journal);
 
 #endif

@@ -9,23 +9,22 @@
 /* Readings for regions with flags. -1: not measured. */
 struct recorder_extras {
     int64_t cpu_ns, vmem_kb, rss_kb;
+    int64_t own_faults_kb, other_faults_kb; /* a page for each of this thread's, and of the rest */
+    bool has_company;                       /* the program has other threads */
 };
 
 /* What a recorder needs from outside, off the common path. */
 struct recorder_services {
-    /* Zeroed shared memory, or NULL. */
-    struct board_group *(*allocate_group)(shared_place *place);
+    /* Whole zeroed pages of shared memory, or NULL. */
+    void *(*allocate)(size_t size, shared_place *place);
     /* A region's flags, or -1 if it is not defined. */
     int (*region_flags)(uint32_t region);
     /* Sets the readings that `flags` ask for. */
     void (*measure)(unsigned flags, struct recorder_extras *extras);
 };
 
-/* The words of board_region.writer_only. */
-enum {
-    RECORDER_OPEN_SPANS,
-    RECORDER_PLAIN, /* not 0: known to be defined and to have no flags */
-};
+/* A thread takes its pairs and tables from pieces of this size. */
+enum { RECORDER_SLAB_BYTES = 64 << 10 };
 
 /* Added to a span's key, so that the common path's one comparison fails for it. */
 #define RECORDER_SPECIAL (UINT64_C(1) << 32U)
@@ -45,7 +44,14 @@ struct recorder {
     int64_t checkpoint_ms;
     const struct recorder_services *services;
     uint64_t excess_depth; /* open regions for which the stack had no room */
-    struct board_group *groups[BOARD_GROUPS];
+    struct {
+        uint8_t *start;
+        shared_place place;
+        size_t left; /* set last, in case a call is left halfway */
+    } slab;
+    _Atomic shared_place *next_pair; /* the end of the board's list */
+    uint32_t touched_pages;          /* of `pairs`: a bit for each */
+    int64_t private_bytes;           /* counted as the library's own memory */
     /* stack[depth] is the innermost. The first only collects; the last stands for the excess. */
     struct recorder_span stack[BOARD_MAX_DEPTH + 2];
     struct recorder_detail {
@@ -54,6 +60,7 @@ struct recorder {
         struct recorder_extras start;
     } details[BOARD_MAX_DEPTH + 1]; /* of the special spans */
     uint32_t excess_open[FRAME_MAX_REGIONS];
+    struct board_pair *pairs[FRAME_MAX_REGIONS];
 };
 
 /* Both `recorder` and `board` start zeroed. Returns 0 or -ENOMEM. */
@@ -79,7 +86,7 @@ void recorder_retire(struct recorder *recorder, int64_t now_ns);
 /* Makes the recorder sound after a call that was left halfway. That call may be lost. */
 void recorder_mend(struct recorder *recorder, int64_t now_ns);
 
-/* Moves the pending spans into their histograms. */
+/* Moves the pending spans into their histograms, which may have to allocate. */
 void recorder_drain(struct recorder *recorder);
 
 /* The rest is the common path, inline because a call would be a measurable part of its cost. */
@@ -97,7 +104,7 @@ static ALWAYS_INLINE void recorder_push(struct recorder *recorder, uint64_t key,
     size_t depth = recorder->depth;
     recorder->depth = (uint32_t)depth + 1;
     recorder->stack[depth + 1] = (struct recorder_span){key, figures, now_ns};
-    figures->writer_only[RECORDER_OPEN_SPANS]++;
+    figures->writer_only.open_spans++;
     if ((depth | recorder->idle_depth) == 0)
         recorder_toggle(&board->busy, now_ns);
     struct board_frame *frame = &board->stack[depth];
@@ -121,7 +128,7 @@ static ALWAYS_INLINE void recorder_account(struct recorder *recorder, size_t dep
 
     uint64_t sequence = LOAD(figures->sequence) | 1U;
     STORE(figures->sequence, sequence);
-    if (LIKELY(--figures->writer_only[RECORDER_OPEN_SPANS] == 0))
+    if (LIKELY(--figures->writer_only.open_spans == 0))
         STORE_RELEASE(figures->total_ns, LOAD(figures->total_ns) + duration_ns);
     STORE_RELEASE(figures->self_ns, LOAD(figures->self_ns) + self_ns);
     if (UNLIKELY(~duration_ns > LOAD(figures->inverted_min_ns)))
@@ -151,13 +158,10 @@ static ALWAYS_INLINE bool recorder_try_begin(struct recorder *recorder, uint32_t
 {
     if (UNLIKELY(region >= FRAME_MAX_REGIONS || recorder->depth >= recorder->depth_limit))
         return false;
-    struct board_group *group = recorder->groups[region / GROUP_REGIONS];
-    if (UNLIKELY(!group))
+    struct board_pair *pair = recorder->pairs[region];
+    if (UNLIKELY(!pair || !pair->figures.writer_only.is_plain))
         return false;
-    struct board_region *figures = &group->regions[region % GROUP_REGIONS];
-    if (UNLIKELY(!figures->writer_only[RECORDER_PLAIN]))
-        return false;
-    recorder_push(recorder, region, figures, region, now_ns);
+    recorder_push(recorder, region, &pair->figures, region, now_ns);
     return true;
 }
 

@@ -79,12 +79,13 @@ int proc_read_statm(int64_t *vmem_kb, int64_t *rss_kb)
     return error;
 }
 
-int proc_read_rollup(int64_t *pss_kb, int64_t *swap_kb)
+int proc_read_rollup(int64_t *pss_kb, int64_t *swap_kb, int64_t *pss_shmem_kb)
 {
     char text[1536];
     int length = read_file("/proc/thread-self/smaps_rollup", text, sizeof text);
     if (length < 0)
         return length;
+    parse_keyed(text, "Pss_Shmem:", pss_shmem_kb);
     return parse_rollup(text, pss_kb, swap_kb) ? 0 : -ENODATA;
 }
 
@@ -165,13 +166,19 @@ static bool has_robust_list(pid_t thread)
     return syscall(SYS_get_robust_list, (long)thread, &list, &size) == 0 && list;
 }
 
-/* With no descriptor to spare, the folder still has a link for each thread, and two more. With no
- * /proc at all, assume so: a helper that outstays the program would keep it from ever ending. The
- * caller's own list shows that the main thread once had one. */
-static bool may_be_last_after_main(void)
+/* The folder has a link for each thread, and two more. */
+int64_t proc_count_threads(void)
 {
     struct stat tasks;
-    return (stat("/proc/self/task", &tasks) < 0 || tasks.st_nlink <= 2 + 2) && has_robust_list(0);
+    return stat("/proc/self/task", &tasks) == 0 ? (int64_t)tasks.st_nlink - 2 : 0;
+}
+
+/* For when there is no descriptor to spare. With no /proc at all, assume so: a helper that outstays
+ * the program would keep it from ever ending. The caller's own list shows that the main thread once
+ * had one. */
+static bool may_be_last_after_main(void)
+{
+    return proc_count_threads() <= 2 && has_robust_list(0);
 }
 
 bool proc_only_helpers_remain(void)

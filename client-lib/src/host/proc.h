@@ -10,7 +10,10 @@
 
 /* Each returns 0, or a negative errno and leaves its results alone. */
 int proc_read_statm(int64_t *vmem_kb, int64_t *rss_kb);
-int proc_read_rollup(int64_t *pss_kb, int64_t *swap_kb);
+int proc_read_rollup(int64_t *pss_kb, int64_t *swap_kb, int64_t *pss_shmem_kb);
+
+/* 0 if that is not known. */
+int64_t proc_count_threads(void);
 
 /* A `pid` of 0 is this process. */
 int proc_read_stat(int pid, struct stat_line *stat);

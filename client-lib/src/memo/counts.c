@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "client-lib/src/host/own_memory.h"
 #include "client-lib/src/host/sampler.h"
 
 #define INDEX_MASK 0xffffffU
@@ -114,9 +115,8 @@ static int open_table(struct memo_table *table, size_t values, uint64_t capacity
     if (__builtin_add_overflow(slots * sizeof(uint32_t), capacity * table->entry_bytes,
                                &table->mapped_bytes))
         return -ENOMEM;
-    uint32_t *memory = mmap(NULL, table->mapped_bytes, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
+    uint32_t *memory = own_memory_map(table->mapped_bytes);
+    if (!memory)
         return -errno;
     table->slots = memory;
     table->entries = (uint8_t *)(memory + slots);
@@ -143,9 +143,27 @@ int memo_counts_open(struct memo_counts *counts, const double *cull_percent, boo
 void memo_counts_close(struct memo_counts *counts)
 {
     if (counts->table.slots)
-        munmap(counts->table.slots, counts->table.mapped_bytes);
+        own_memory_unmap(counts->table.slots, counts->table.mapped_bytes,
+                         counts->table.counted_bytes);
     if (counts->part.slots)
-        munmap(counts->part.slots, counts->part.mapped_bytes);
+        own_memory_unmap(counts->part.slots, counts->part.mapped_bytes, counts->part.counted_bytes);
+}
+
+static void recount_table(struct memo_table *table)
+{
+    if (table->slots)
+        own_memory_recount(table->slots, table->mapped_bytes, &table->counted_bytes);
+}
+
+/* Asking takes microseconds, so it is done again only once the entries have grown by a hundredth.
+ */
+static void recount(struct memo_counts *counts)
+{
+    recount_table(&counts->table);
+    recount_table(&counts->part);
+    own_memory_recount(counts, sizeof *counts, &counts->counted_bytes);
+    uint64_t entries = (uint64_t)counts->table.count + counts->part.count;
+    counts->recount_entries = entries + entries / 100;
 }
 
 static void clear_table(struct memo_table *table, bool give_pages_back)
@@ -169,6 +187,7 @@ void memo_counts_reset(struct memo_counts *counts)
     memset((uint8_t *)&counts->report + options_bytes, 0, sizeof counts->report - options_bytes);
     memset(counts->cache_slots, 0, sizeof counts->cache_slots);
     counts->top_floor = counts->top_count = counts->batched = 0;
+    recount(counts);
 }
 
 /* For a word or two, a call to memcmp costs more than the comparison. */
@@ -292,6 +311,8 @@ void memo_counts_settle(struct memo_counts *counts)
         end = compare_outputs(&counts->report, entry, values, end);
     }
     measure_errors(&counts->report, counts->differences, (size_t)(end - counts->differences));
+    if ((uint64_t)table->count + counts->part.count > counts->recount_entries)
+        recount(counts);
 }
 
 /* Rounded up, and in two parts so that no product overflows. */

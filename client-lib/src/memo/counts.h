@@ -24,6 +24,7 @@ struct memo_table {
     uint32_t *slots; /* 0, or a byte of the hash above an entry's index plus one */
     uint8_t *entries;
     size_t mapped_bytes, entry_bytes;
+    int64_t counted_bytes; /* as the library's own memory */
     uint32_t slot_mask, capacity, count;
     uint64_t calls;
     uint64_t untracked; /* calls with new inputs once the table was full */
@@ -41,7 +42,9 @@ struct memo_counts {
     uint8_t report_rest[MEMO_MAX_FRAME_BYTES - sizeof(struct frame_memo)];
     struct name name, signature;
     struct memo_table table;
-    struct memo_table part; /* this period's calls; closed unless there are parts to write */
+    struct memo_table part;   /* this period's calls; closed unless there are parts to write */
+    int64_t counted_bytes;    /* of this structure, likewise */
+    uint64_t recount_entries; /* past this many in both tables, all three are brought up to date */
     unsigned batched;
     uint64_t batch[MEMO_BATCH_CALLS * 2 * MEMO_MAX_VALUES]; /* call after call, with no gaps */
     struct memo_pair differences[MEMO_BATCH_CALLS * MEMO_MAX_VALUES];

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include "client-lib/src/host/own_memory.h"
 #include "client-lib/src/session/session.h"
 
 #define REPORT_INTERVAL_NS NS_PER_S
@@ -100,9 +100,8 @@ static int open_profile(millimon_memo *memo, const millimon_memo_options *option
 
 int memo_create(const millimon_memo_options *options, millimon_memo **out)
 {
-    millimon_memo *memo =
-        mmap(NULL, sizeof *memo, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memo == MAP_FAILED)
+    millimon_memo *memo = own_memory_map(sizeof *memo);
+    if (!memo)
         return -ENOMEM;
     int error = open_profile(memo, options);
     if (error)
@@ -116,7 +115,7 @@ void memo_destroy(millimon_memo *memo)
 {
     replace(memo, NULL);
     memo_counts_close(&memo->counts);
-    munmap(memo, sizeof *memo);
+    own_memory_unmap(memo, sizeof *memo, memo->counts.counted_bytes);
 }
 
 static void send_report(millimon_memo *memo, uint32_t flags)

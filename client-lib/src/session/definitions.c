@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "client-lib/src/host/own_memory.h"
 #include "client-lib/src/session/session.h"
 
 enum {
@@ -26,6 +27,7 @@ static const uint32_t capacities[] = {NAMED_REGIONS, FRAME_MAX_STATS};
  * session's, and raises the count last, so that a child forked halfway sees a sound table. */
 static struct table {
     _Atomic uint32_t count; /* release after the entry; pairs with each acquire below */
+    int64_t counted_bytes;
     _Atomic uint16_t slots[2 * NAMED_REGIONS]; /* an index plus one, or 0 */
     struct entry {
         uint32_t offset;
@@ -34,13 +36,20 @@ static struct table {
     char text[REGION_TEXT_BYTES];
 } tables[2];
 
+__attribute__((constructor)) static void count_tables(void)
+{
+    own_memory_add(OWN_RESERVED, sizeof tables);
+}
+
 void definitions_append(const void *frame, size_t size)
 {
     struct shared_header *header = session.header;
     uint32_t used = LOAD(header->definitions_bytes);
     if (used + size > SHARED_DEFINITIONS_BYTES)
         return;
-    memcpy((uint8_t *)header + SHARED_DEFINITIONS_OFFSET + used, frame, size);
+    uint8_t *next = (uint8_t *)header + SHARED_DEFINITIONS_OFFSET + used;
+    own_memory_fill(next, size);
+    memcpy(next, frame, size);
     STORE_RELEASE(header->definitions_bytes, used + (uint32_t)size);
 }
 
@@ -100,6 +109,8 @@ static uint32_t define(enum kind kind, const struct name *name, unsigned flags)
         number = count + 1;
         STORE(table->slots[slot], (uint16_t)number);
         STORE_RELEASE(table->count, number);
+        own_memory_recount(table, offsetof(struct table, text) + used + name->length,
+                           &table->counted_bytes);
     }
     if (session_running())
         definitions_publish();

@@ -74,7 +74,8 @@ void link_open(void)
     hello->rank = identity_rank();
     hello->flags = HELLO_SENDS_REGIONS;
     /* Everything under one `millimon run` is its family. */
-    if (identity_family(hello->family) && identity_founds_family())
+    session.is_observed = identity_family(hello->family);
+    if (session.is_observed && identity_founds_family())
         memcpy(hello->id, hello->family, FRAME_ID_BYTES);
     session.hello_size = identity_append(hello, hello->start_ticks, next);
 

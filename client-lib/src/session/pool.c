@@ -3,12 +3,15 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "client-lib/src/host/own_memory.h"
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/session/definitions.h"
 #include "client-lib/src/session/link.h"
+#include "client-lib/src/session/observer.h"
 #include "client-lib/src/session/session.h"
 #include "client-lib/src/session/snapshot.h"
 
@@ -32,23 +35,29 @@ static void *allocate_shared(size_t size, shared_place *place)
     /* Before its first use, since the process may die at any moment after that. */
     if (LOAD(session.arena.count) != segments && link_step(LINK_ALWAYS) != LINK_DRAINED)
         session_wake_helper();
+    observer_tell_peak();
     return memory;
 }
 
-static struct board_group *allocate_group_locked(shared_place *place)
+static void *allocate(size_t size, shared_place *place)
 {
-    return allocate_shared(sizeof(struct board_group), place);
+    void *memory = NULL;
+    if (session_guard(STACK_PLACE)) {
+        lock_take(&session.lock);
+        memory = allocate_shared(size, place);
+        lock_release(&session.lock);
+        session_leave();
+    }
+    if (!memory)
+        session_refuse();
+    return memory;
 }
 
-static struct board_group *allocate_group(shared_place *place)
+static int64_t faults_kb(int whose)
 {
-    if (!session_guard(STACK_PLACE))
-        return NULL;
-    lock_take(&session.lock);
-    struct board_group *group = allocate_group_locked(place);
-    lock_release(&session.lock);
-    session_leave();
-    return group;
+    struct rusage counts = {0};
+    getrusage(whose, &counts);
+    return (counts.ru_minflt + counts.ru_majflt) * (getpagesize() / 1024);
 }
 
 static void measure(unsigned flags, struct recorder_extras *extras)
@@ -57,26 +66,42 @@ static void measure(unsigned flags, struct recorder_extras *extras)
         return;
     if (flags & REGION_CPU)
         extras->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (flags & REGION_MEMORY)
+    if (flags & REGION_MEMORY) {
+        extras->has_company = proc_count_threads() != 1 + LOAD(session.own.helper_running);
         snapshot_memory(&extras->vmem_kb, &extras->rss_kb);
+        extras->own_faults_kb = faults_kb(RUSAGE_THREAD);
+        extras->other_faults_kb = faults_kb(RUSAGE_SELF) - extras->own_faults_kb;
+    }
     session_leave();
 }
 
 static void unmap_thread(struct thread *thread)
 {
     size_t page = (size_t)getpagesize();
-    munmap((uint8_t *)thread + POOL_WIPED_BYTES - page, page + sizeof *thread);
+    own_memory_unmap((uint8_t *)thread + POOL_WIPED_BYTES - page, page + sizeof *thread,
+                     thread->recorder.private_bytes);
+}
+
+static void warn_old_daemon(void)
+{
+    static const char text[] = NOTICE_OLD_DAEMON
+        "\0a millimond that is older than the program's library misses all "
+        "finished spans of regions; upgrade it. Busy time and open regions are whole";
+    struct {
+        struct frame_notice fixed;
+        char text[sizeof text];
+    } frame = {.fixed.header = {sizeof frame.fixed + sizeof text - 1, FRAME_NOTICE, 0}};
+    memcpy(frame.text, text, sizeof text);
+    definitions_append(&frame, frame.fixed.header.size);
 }
 
 static struct thread *create_thread(void)
 {
-    static const struct recorder_services under_lock = {.allocate_group = allocate_group_locked};
-    static const struct recorder_services services = {allocate_group, definitions_region_flags,
-                                                      measure};
+    static const struct recorder_services under_lock = {.allocate = allocate_shared};
+    static const struct recorder_services services = {allocate, definitions_region_flags, measure};
     size_t page = (size_t)getpagesize();
-    uint8_t *base = mmap(NULL, page + sizeof(struct thread), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (base == MAP_FAILED)
+    uint8_t *base = own_memory_map(page + sizeof(struct thread));
+    if (!base)
         return NULL;
     madvise(base, page, MADV_WIPEONFORK);
     struct thread *thread = (struct thread *)(base + page - POOL_WIPED_BYTES);
@@ -89,6 +114,9 @@ static struct thread *create_thread(void)
     thread->recorder.services = &services;
     thread->clock.use_ticks = session.ticks_trusted;
     thread->ours = true;
+    own_memory_recount(thread, sizeof *thread, &thread->recorder.private_bytes);
+    if (thread_count == 0)
+        warn_old_daemon();
     threads[thread_count] = thread;
     STORE(session.header->boards[thread_count], place);
     STORE_RELEASE(session.header->board_count, ++thread_count);

@@ -13,11 +13,11 @@ struct thread {
      * off the common path, which so needs no test for a fork. */
     struct thread_clock clock;
     bool ours;
+    bool held; /* under the session's lock, like the next */
+    struct thread *next_free;
     /* The low 12 bits of these addresses count: a load stalls behind a store that shares them. */
     char gap[POOL_WIPED_BYTES];
     alignas(SHARED_ALIGNMENT) struct recorder recorder;
-    struct thread *next_free;
-    bool held; /* under the session's lock */
 };
 
 /* The low bits of pool_hold.ready. */

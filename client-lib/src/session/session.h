@@ -24,6 +24,7 @@ struct session {
     _Atomic uint32_t wakes;
     pid_t pid;
     bool ticks_trusted;
+    bool is_observed; /* by `millimon run` */
     struct shared_header *header;
     struct journal journal;
     struct arena arena;
@@ -48,6 +49,7 @@ struct session {
         /* Keeps times and totals rising when the helper and a stopping thread record at once. */
         struct lock usage_lock;
         int64_t last_rchar_bytes;
+        _Atomic int64_t told_peak_kb;
     } own;
 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "client-lib/src/host/own_memory.h"
 #include "client-lib/src/host/proc.h"
 #include "client-lib/src/session/definitions.h"
 #include "client-lib/src/session/session.h"
@@ -15,6 +16,8 @@ enum { ROLLUP_FIXED_NS = 50000, ROLLUP_NS_PER_KB = 10 };
  * few points. So after this many, events have a reading once a second at most. */
 enum { DENSE_READINGS = 64 };
 
+enum { STEADY_TRIES = 3 };
+
 static struct budget budgets[SNAPSHOT_PURPOSES];
 static struct budget event_readings;
 
@@ -26,29 +29,45 @@ void snapshot_init_budgets(int64_t now_ns)
     budget_init(&budgets[SNAPSHOT_USAGE], 1, NS_PER_MS, now_ns);
 }
 
-/* Runs `read`, and takes the journal's pages out of `*resident_kb`, which is one of its results. */
-static int read_without_journal(int (*read)(int64_t *, int64_t *), int64_t *first_kb,
-                                int64_t *second_kb, int64_t *resident_kb)
+static bool hold_journal(void)
 {
-    if (!session_opened())
-        return read(first_kb, second_kb);
-    journal_measure_begin(&session.journal);
-    int error = read(first_kb, second_kb);
-    int64_t journal_kb = journal_measure_end_kb(&session.journal);
-    if (!error && *resident_kb > journal_kb)
-        *resident_kb -= journal_kb;
-    return error;
+    bool is_open = session_opened();
+    if (is_open)
+        journal_measure_begin(&session.journal);
+    return is_open;
 }
 
 int snapshot_memory(int64_t *vmem_kb, int64_t *rss_kb)
 {
-    return read_without_journal(proc_read_statm, vmem_kb, rss_kb, rss_kb);
+    bool is_held = hold_journal();
+    struct footprint before, own = own_memory_read();
+    int error, tries = 0;
+    do { /* a thread that is preempted in between must not miss what the others added */
+        before = own;
+        error = proc_read_statm(vmem_kb, rss_kb);
+        own = own_memory_read();
+    } while (!error && own.rss_kb + own.vmem_kb != before.rss_kb + before.vmem_kb &&
+             ++tries < STEADY_TRIES);
+    if (is_held)
+        journal_measure_end(&session.journal);
+    if (error && !tries)
+        return error;
+    *vmem_kb = footprint_leave_out(*vmem_kb, own.vmem_kb);
+    *rss_kb = footprint_leave_out(*rss_kb, own.rss_kb);
+    return 0;
 }
 
 static int add_rollup(millimon_snapshot *snapshot)
 {
-    return read_without_journal(proc_read_rollup, &snapshot->pss_kb, &snapshot->swap_kb,
-                                &snapshot->pss_kb);
+    int64_t shmem_kb = INT64_MAX;
+    bool is_held = hold_journal();
+    int error = proc_read_rollup(&snapshot->pss_kb, &snapshot->swap_kb, &shmem_kb);
+    struct footprint own = own_memory_read();
+    if (is_held)
+        journal_measure_end(&session.journal);
+    if (!error)
+        snapshot->pss_kb = footprint_leave_out(snapshot->pss_kb, footprint_pss_kb(&own, shmem_kb));
+    return error;
 }
 
 static int take_cheaply(millimon_snapshot *snapshot)
@@ -127,6 +146,7 @@ static void put_levels(struct sample *usage, int64_t max_cost_ns)
     put(usage, USAGE_RSS_KB, now.rss_kb);
     put(usage, USAGE_PSS_KB, now.pss_kb);
     put(usage, USAGE_SWAP_KB, now.swap_kb);
+    put(usage, USAGE_LIBRARY_KB, own_memory_read().rss_kb);
     struct stat_line stat;
     if (proc_read_stat(0, &stat) == 0) {
         put(usage, USAGE_THREADS,

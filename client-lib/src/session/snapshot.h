@@ -1,4 +1,4 @@
-/* Measures the process's CPU time and memory, for events, phases and usage.
+/* Measures the process's CPU time, and its memory less the library's, for events, phases and usage.
  * Call these inside a guard. */
 #ifndef CLIENT_SESSION_SNAPSHOT_H
 #define CLIENT_SESSION_SNAPSHOT_H

@@ -17,6 +17,17 @@ static cJSON *extreme_json(const struct region_figures *row, const struct extrem
     return object;
 }
 
+static void set_memory(cJSON *object, const struct region_totals *totals)
+{
+    bool has_vmem = region_owns_change(totals->vmem_kb, totals->unexplained_vmem_kb);
+    bool has_rss = region_owns_change(totals->rss_kb, totals->unexplained_rss_kb);
+    json_set(object, "vmem_kb", has_vmem ? json_signed(totals->vmem_kb) : json_null());
+    json_set(object, "rss_kb", has_rss ? json_signed(totals->rss_kb) : json_null());
+    if (!has_vmem || !has_rss)
+        json_set(object, "memory_unknown",
+                 json_text("other threads may have caused the change in the process's memory"));
+}
+
 static cJSON *row_json(const struct region_figures *row, double self_ns, bool is_merged)
 {
     const struct region *region = &row->region;
@@ -38,10 +49,8 @@ static cJSON *row_json(const struct region_figures *row, double self_ns, bool is
     }
     if (region->flags & REGION_CPU)
         json_set(object, "cpu_s", json_signed_seconds(totals->cpu_ns));
-    if (region->flags & REGION_MEMORY) {
-        json_set(object, "vmem_kb", json_signed(totals->vmem_kb));
-        json_set(object, "rss_kb", json_signed(totals->rss_kb));
-    }
+    if (region->flags & REGION_MEMORY)
+        set_memory(object, totals);
     json_set(object, "processes", json_unsigned(row->users.count));
     double most_ns = (double)row->users.most.total_ns;
     double mean_ns = (double)totals->total_ns / (double)row->users.count;

@@ -189,11 +189,12 @@ static int list_processes(const struct question *question, struct bytes *list)
     return 0;
 }
 
-/* Sets cpu_s, peak and cgroup, and returns the last. */
+/* Sets cpu_s, peak, library_kb and cgroup, and returns the last. */
 static cJSON *set_totals(cJSON *object, const struct job *job, const struct overview *overview)
 {
     json_set(object, "cpu_s", json_measured_seconds(overview->cpu_ns));
     json_set(object, "peak", usage_json(overview->peak, USAGE_VMEM_KB, USAGE_SWAP_KB));
+    json_set(object, "library_kb", json_measured(overview->peak[USAGE_LIBRARY_KB]));
     cJSON *cgroup = json_set(object, "cgroup", json_object());
     json_set(cgroup, "limit_kb", json_measured(job->cgroup.limit_kb));
     json_set(cgroup, "used_kb", json_measured(job->cgroup.used_kb));

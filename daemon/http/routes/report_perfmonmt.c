@@ -190,7 +190,10 @@ static cJSON *component_json(const struct region_totals *totals)
     json_set(component, "count", json_unsigned(totals->count));
     json_set(component, "cpuTime", milliseconds_json((double)totals->cpu_ns));
     json_set(component, "wallTime", milliseconds_json((double)totals->total_ns));
-    json_set(component, "vmem", json_signed(totals->vmem_kb));
+    json_set(component, "vmem",
+             region_owns_change(totals->vmem_kb, totals->unexplained_vmem_kb)
+                 ? json_signed(totals->vmem_kb)
+                 : json_null());
     json_set(component, "malloc", json_signed(0));
     return component;
 }

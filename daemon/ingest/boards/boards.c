@@ -83,7 +83,7 @@ static bool find_board(const struct boards *boards, shared_place place, struct l
     if (!boards_resolve(boards, place, offsetof(struct board, children_ns), &board))
         return false;
     lane->board = board;
-    lane->has_children_ns = board && LOAD(lane->board->has_children_ns) &&
+    lane->has_children_ns = board && LOAD(lane->board->first_pair) &&
                             boards_resolve(boards, place, sizeof(struct board), &board);
     return true;
 }

@@ -5,11 +5,9 @@
 
 #include "common/alloc.h"
 #include "common/text.h"
-#include "daemon/ingest/boards/boards.h"
+#include "daemon/ingest/boards/pairs.h"
 #include "daemon/model/jobs/record.h"
 
-/* A writer that died or stopped in an update never finishes it, so the last try is taken as it is:
- * it is wrong by one span at most. */
 enum { READ_TRIES = 16 };
 
 struct sums {
@@ -18,11 +16,8 @@ struct sums {
     size_t count;
     bool *stale; /* by the stream's index: the histogram and shares are being rebuilt */
     size_t shares;
-    bool incomplete; /* a board or a group lies in a segment that has not arrived */
-    size_t lane;     /* the one that a region_reader is called for */
+    struct pair_walk walk;
 };
-
-typedef void region_reader(struct sums *sums, const struct board_group *group, size_t index);
 
 static struct region_totals *totals_of(struct sums *sums, size_t index)
 {
@@ -36,84 +31,34 @@ static size_t kept_index(const struct stream *stream, size_t index)
     return index < stream->region_count ? index : REGION_OVERFLOW;
 }
 
-static void add_totals(struct sums *sums, const struct board_group *group, size_t index)
+static void add_totals(void *sums, const struct pair *pair)
 {
-    const struct board_region *region = &group->regions[index % GROUP_REGIONS];
-    const struct board_extras *extras = &group->extras[index % GROUP_REGIONS];
-    struct region_totals totals = {0};
-    for (int tries = 0; tries < READ_TRIES; tries++) {
-        uint64_t sequence = ACQUIRE(region->sequence);
-        totals = (struct region_totals){
-            .count = sequence / 2,
-            .total_ns = LOAD(region->total_ns),
-            .self_ns = LOAD(region->self_ns),
-            .min_ns = ~LOAD(region->inverted_min_ns),
-            .max_ns = LOAD(region->max_ns),
-            .cpu_ns = LOAD(extras->cpu_ns),
-            .vmem_kb = LOAD(extras->vmem_kb),
-            .rss_kb = LOAD(extras->rss_kb),
-        };
-        /* The fields before the sequence again; pairs with the writer's release of each. */
-        atomic_thread_fence(memory_order_acquire);
-        if (sequence % 2 == 0 && LOAD(region->sequence) == sequence)
-            break;
-    }
-    region_totals_add(totals_of(sums, index), &totals);
+    struct region_totals totals = pair_totals(pair);
+    region_totals_add(totals_of(sums, pair->region), &totals);
 }
 
-static void add_share(struct sums *sums, struct region *kept, const struct board_region *region)
+static void add_share(struct sums *sums, struct region *kept, const struct pair *pair)
 {
+    const struct board_region *region = pair->figures;
     if (sums->shares >= STREAM_MAX_SHARES) {
         job_lose(sums->boards->stream->process->job, LOSS_shares_refused,
                  region_refuse_share(kept));
         return;
     }
     sums->shares++;
-    region_add_share(kept, (struct region_share){sums->lane, LOAD(region->sequence) / 2,
+    region_add_share(kept, (struct region_share){pair->lane, LOAD(region->sequence) / 2,
                                                  LOAD(region->self_ns), LOAD(region->max_ns)});
 }
 
-static void add_histogram(struct sums *sums, const struct board_group *group, size_t index)
+static void add_histogram(void *context, const struct pair *pair)
 {
-    const struct board_region *region = &group->regions[index % GROUP_REGIONS];
+    struct sums *sums = context;
     struct stream *stream = sums->boards->stream;
-    unsigned first = histogram_bucket(~LOAD(region->inverted_min_ns));
-    unsigned last = histogram_bucket(LOAD(region->max_ns));
-    if (!sums->stale[kept_index(stream, index)] || first > last)
+    size_t index = kept_index(stream, pair->region);
+    if (!sums->stale[index])
         return;
-    struct region *kept = &stream->regions[kept_index(stream, index)];
-    uint64_t *counts = histogram_cover(&kept->histogram, first, last);
-    for (unsigned bucket = first; bucket <= last; bucket++)
-        counts[bucket - first] += LOAD(group->histograms[index % GROUP_REGIONS][bucket]);
-    add_share(sums, kept, region);
-}
-
-static int each_used_region(struct sums *sums, region_reader *read)
-{
-    const struct boards *boards = sums->boards;
-    /* Places that overlap could make a small segment cost as much as a huge one. */
-    size_t groups_left = boards->mapped_bytes / sizeof(struct board_group);
-    for (size_t lane = 0; lane < boards->lane_count; lane++) {
-        const struct board *board = boards->lanes[lane].board;
-        size_t count = board ? LOAD(board->group_count) : 0;
-        if (count > BOARD_GROUPS)
-            return -EBADMSG;
-        sums->lane = lane;
-        sums->incomplete |= !board;
-        for (size_t g = 0; g < count; g++) {
-            const void *place = NULL;
-            shared_place where = LOAD(board->groups[g]);
-            if (!boards_resolve(boards, where, sizeof(struct board_group), &place) ||
-                (place && groups_left-- == 0))
-                return -EBADMSG;
-            sums->incomplete |= where && !place;
-            const struct board_group *group = place;
-            for (size_t i = 0; group && i < GROUP_REGIONS; i++)
-                if (LOAD(group->regions[i].sequence) > 1)
-                    read(sums, group, g * GROUP_REGIONS + i);
-        }
-    }
-    return 0;
+    pair_add_histogram(&sums->walk, pair, &stream->regions[index].histogram);
+    add_share(sums, &stream->regions[index], pair);
 }
 
 static void add_pending(struct sums *sums, const struct board *board)
@@ -150,7 +95,7 @@ static int read_histograms(struct sums *sums)
     for (size_t lane = 0; lane < boards->lane_count; lane++)
         if (boards->lanes[lane].board)
             add_pending(sums, boards->lanes[lane].board);
-    int status = each_used_region(sums, add_histogram);
+    int status = pairs_walk(&sums->walk, add_histogram, sums);
     free(sums->stale);
     return status;
 }
@@ -282,12 +227,26 @@ static void read_counters(const struct shared_header *header, struct stream *str
     process->job->forked |= LOAD(header->forked) != 0;
 }
 
+/* Its usage frames may be too far apart, and a killed process sends no last one. */
+static void read_footprint(const struct shared_header *header, struct process *process)
+{
+    int64_t peak_kb = LOAD(header->footprint.peak_kb);
+    struct usage *usages[] = {&process->usage, &process->job->usage};
+    for (size_t i = 0; i < 2; i++) {
+        if (peak_kb > max_i64(usages[i]->peak[USAGE_LIBRARY_KB], 0)) {
+            usages[i]->peak[USAGE_LIBRARY_KB] = peak_kb;
+            usages[i]->changed = true;
+            process_touch(process);
+        }
+    }
+}
+
 int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t at_ns)
 {
     struct stream *stream = boards->stream;
-    struct sums sums = {.boards = boards};
+    struct sums sums = {.boards = boards, .walk.boards = boards};
     uint64_t errors = 0;
-    int status = each_used_region(&sums, add_totals);
+    int status = pairs_walk(&sums.walk, add_totals, &sums);
     for (size_t i = 0; status == 0 && i < boards->lane_count; i++) {
         const struct board *board = boards->lanes[i].board;
         errors += board ? LOAD(board->errors) : 0;
@@ -300,11 +259,17 @@ int boards_read_regions(struct boards *boards, enum refresh_depth depth, int64_t
     if (status == 0) {
         catch_up(stream, &stream->errors, errors);
         read_counters(boards_header(boards), stream);
+        read_footprint(boards_header(boards), stream->process);
         keep_totals(&sums);
     }
     if (status == 0 && depth == REFRESH_HISTOGRAMS)
         status = read_histograms(&sums);
-    job_lose(stream->process->job, LOSS_missing_threads, sums.incomplete && boards->last_read);
+    job_lose(stream->process->job, LOSS_missing_threads, sums.walk.incomplete && boards->last_read);
+    if (sums.walk.has_groups)
+        model_set_notice(
+            stream->process->job, "old_library",
+            "the program carries an older library, whose own memory counts as the job's, "
+            "as other threads' does as a region's; link it anew");
     free(sums.totals);
     return status;
 }

@@ -191,7 +191,8 @@ int decode_notice(struct decoder *decoder, const struct frame *frame)
     size_t topic_size = strnlen(frame->rest, frame->rest_size);
     if (topic_size == 0 || topic_size == frame->rest_size)
         return refuse(decoder, EPROTO, "NOTICE needs a topic, a NUL and a message");
-    model_set_notice(decoder->stream->process->job, frame->texts[0], frame->texts[1]);
+    if (strcmp(frame->texts[0], NOTICE_OLD_DAEMON) != 0)
+        model_set_notice(decoder->stream->process->job, frame->texts[0], frame->texts[1]);
     return 0;
 }
 

@@ -14,7 +14,8 @@ enum {
     SAVED_HISTOGRAM = 4,
     SAVED_SHARES = 8,
     SAVED_ALL = 15,
-    SAVED_OPEN_SELF = 16, /* beside the totals of a region that is open, if it is known */
+    SAVED_OPEN_SELF = 16,   /* beside the totals of a region that is open, if it is known */
+    SAVED_UNEXPLAINED = 32, /* beside the totals, unless it is 0 */
 };
 
 void region_free(struct region *region)
@@ -41,6 +42,15 @@ void region_totals_add(struct region_totals *totals, const struct region_totals 
     totals->cpu_ns = wrapping_add(totals->cpu_ns, more->cpu_ns);
     totals->vmem_kb = wrapping_add(totals->vmem_kb, more->vmem_kb);
     totals->rss_kb = wrapping_add(totals->rss_kb, more->rss_kb);
+    totals->unexplained_vmem_kb =
+        wrapping_add(totals->unexplained_vmem_kb, more->unexplained_vmem_kb);
+    totals->unexplained_rss_kb = wrapping_add(totals->unexplained_rss_kb, more->unexplained_rss_kb);
+}
+
+bool region_owns_change(int64_t change_kb, int64_t unexplained_kb)
+{
+    enum { NOISE_KB = 64 };
+    return fabs((double)unexplained_kb) <= NOISE_KB + fabs((double)change_kb) / 10;
 }
 
 uint64_t region_self_ns(const struct region_totals *totals)
@@ -136,6 +146,8 @@ double region_quantile_ns(const struct region *region, double share)
 static const struct field totals_fields[] = {
     TOTAL(count),   TOTAL(total_ns), TOTAL(self_ns), TOTAL(min_ns), TOTAL(max_ns),
     TOTAL(open_ns), TOTAL(cpu_ns),   TOTAL(vmem_kb), TOTAL(rss_kb), {0}};
+static const struct field unexplained_fields[] = {
+    TOTAL(unexplained_vmem_kb), TOTAL(unexplained_rss_kb), {0}};
 static const struct field share_fields[] = {
     SHARE(thread, .most = FRAME_MAX_THREADS - 1), SHARE(count), SHARE(self_ns), SHARE(max_ns), {0}};
 
@@ -157,6 +169,9 @@ void region_save(struct region *region, enum save_scope scope, struct bytes *out
                                region->histogram_changed * (SAVED_HISTOGRAM + SAVED_SHARES);
     if ((parts & SAVED_TOTALS) && region->totals.open_ns && region->totals.open_self_ns >= 0)
         parts |= SAVED_OPEN_SELF;
+    if ((parts & SAVED_TOTALS) &&
+        (region->totals.unexplained_vmem_kb || region->totals.unexplained_rss_kb))
+        parts |= SAVED_UNEXPLAINED;
     bytes_put(out, parts);
     if (parts & SAVED_NAME) {
         bytes_put_text(out, region->name);
@@ -169,6 +184,8 @@ void region_save(struct region *region, enum save_scope scope, struct bytes *out
     }
     if (parts & SAVED_OPEN_SELF)
         bytes_put_signed(out, region->totals.open_self_ns);
+    if (parts & SAVED_UNEXPLAINED)
+        fields_save(&region->totals, unexplained_fields, out);
     if (parts & SAVED_HISTOGRAM) {
         bytes_put(out, region->histogram.first);
         bytes_put(out, region->histogram.size);
@@ -185,18 +202,21 @@ void region_save(struct region *region, enum save_scope scope, struct bytes *out
 
 void region_restore(struct region *region, struct reader *in)
 {
-    size_t parts = reader_bounded(in, SAVED_ALL | SAVED_OPEN_SELF);
+    size_t parts = reader_bounded(in, SAVED_ALL | SAVED_OPEN_SELF | SAVED_UNEXPLAINED);
     if (parts & SAVED_NAME) {
         reader_text(in, &region->name);
         region->flags = (unsigned)reader_get(in);
     }
     if (parts & SAVED_TOTALS) {
+        region->totals.unexplained_vmem_kb = region->totals.unexplained_rss_kb = 0;
         fields_load(&region->totals, totals_fields, in);
         region->totals.self_ns = region->totals.total_ns - region->totals.self_ns;
         region->totals.open_self_ns = region->totals.open_ns ? UNMEASURED : 0;
     }
     if (parts & SAVED_OPEN_SELF)
         region->totals.open_self_ns = reader_signed(in);
+    if (parts & SAVED_UNEXPLAINED)
+        fields_load(&region->totals, unexplained_fields, in);
     if (parts & SAVED_HISTOGRAM) {
         struct histogram *histogram = &region->histogram;
         histogram->first = (unsigned)reader_bounded(in, HISTOGRAM_BUCKETS - 1);

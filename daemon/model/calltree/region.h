@@ -11,6 +11,8 @@ struct region_totals {
     uint64_t open_ns;                /* spent so far in spans that have not ended */
     int64_t open_self_ns;            /* the self time of those; the first release's is UNMEASURED */
     int64_t cpu_ns, vmem_kb, rss_kb; /* summed differences, where the flags ask for them */
+    /* What else the process changed by meanwhile, which may be other threads' doing. */
+    int64_t unexplained_vmem_kb, unexplained_rss_kb;
 };
 
 /* The buckets of proto/shared/histogram.h, from `first` on. */
@@ -44,6 +46,9 @@ void region_totals_add(struct region_totals *totals, const struct region_totals 
 /* Finished or not, as far as it is known. */
 uint64_t region_self_ns(const struct region_totals *totals);
 void region_merge(struct region *region, const struct region *other);
+
+/* Whether a change in memory can stand as the region's, given how much more is unexplained. */
+bool region_owns_change(int64_t change_kb, int64_t unexplained_kb);
 
 /* Takes threads in order. */
 void region_add_share(struct region *region, struct region_share share);

@@ -6,6 +6,7 @@ const SIGNALS = {
   8: "SIGFPE", 9: "SIGKILL", 10: "SIGUSR1", 11: "SIGSEGV", 12: "SIGUSR2", 13: "SIGPIPE",
   14: "SIGALRM", 15: "SIGTERM", 24: "SIGXCPU", 25: "SIGXFSZ", 31: "SIGSYS",
 };
+const FAULTS = ["SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGSEGV", "SIGSYS"];
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const brief = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
@@ -97,6 +98,11 @@ export function tone({ state, exit_code, unwatched }) {
   if (unwatched || (state === "finished" && exit_code === null)) return "idle";
   if (state === "finished") return exit_code ? "bad" : "good";
   return state === "running" ? "live" : "bad";
+}
+
+/** 2 if it died of a fault or an abort, 1 if it may have, else 0. @param {Life} life */
+export function crashRank({ state, signal }) {
+  return FAULTS.includes(SIGNALS[signal ?? 0] ?? "") ? 2 : Number(state === "vanished");
 }
 
 /** @param {{pid: number, rank: Maybe}} process */

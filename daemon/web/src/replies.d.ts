@@ -62,6 +62,7 @@ interface JobReport {
   cpu_s: Maybe;
   wall_s: number;
   peak: { rss_kb: Maybe };
+  library_kb: Maybe;
   io: { rchar_bytes: Maybe; wchar_bytes: Maybe };
   source: string | null;
   imbalance: {

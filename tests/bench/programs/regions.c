@@ -1,5 +1,5 @@
 /* Defines that many regions, and has a hundred spans of each stored. It prints the CPU time in ns
- * and the resident kB that this took. Then it makes a span a millisecond until its input ends. */
+ * that this took. Then it makes a span a millisecond until its input ends. */
 #include <inttypes.h>
 #include <millimon.h>
 #include <poll.h>
@@ -27,7 +27,7 @@ int main(int argc, char **argv)
     }
     if (millimon_flush(FLUSH_TIMEOUT_MS) != 0 || millimon_snapshot_capture(&after) != 0)
         return 1;
-    printf("%" PRId64 " %" PRId64 "\n", after.cpu_ns - before.cpu_ns, after.rss_kb - before.rss_kb);
+    printf("%" PRId64 "\n", after.cpu_ns - before.cpu_ns);
     fflush(stdout);
 
     for (unsigned long i = 0, ended = 0; !ended; i++) {

@@ -5,11 +5,10 @@
 #include <semaphore.h>
 #include <signal.h>
 
+#include "client-lib/src/boards/recorder.h"
 #include "host.h"
-#include "proto/shared/layout.h"
 
 enum { FIRST_ARENA_BYTES = 4 << 20 };
-enum { FIRST_BOARDS = FIRST_ARENA_BYTES / (sizeof(struct board) + sizeof(struct board_group)) };
 
 static sem_t entered;
 
@@ -36,7 +35,8 @@ int main(int argc, char **argv)
     CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
     CHECK(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) == 0);
     sem_init(&entered, 0, 0);
-    for (int i = 0; i < FIRST_BOARDS; i++) {
+    int64_t thread_bytes = ceil_to(sizeof(struct board), getpagesize()) + RECORDER_SLAB_BYTES;
+    for (int i = 0; i < FIRST_ARENA_BYTES / thread_bytes; i++) {
         host_thread(stay, "early");
         sem_wait(&entered);
     }

@@ -46,17 +46,12 @@ struct board *child_board(uint32_t index)
     return resolve(session.header->boards[index]);
 }
 
-struct board_group *child_group(const struct board *board, uint32_t region)
-{
-    return resolve(board->groups[region / GROUP_REGIONS]);
-}
-
 uint64_t child_span_count(uint32_t region)
 {
     uint64_t count = 0;
-    for (uint32_t i = 0; i < session.header->board_count; i++) {
-        const struct board_group *group = child_group(child_board(i), region);
-        count += group ? group->regions[region % GROUP_REGIONS].sequence / 2 : 0;
-    }
+    for (uint32_t i = 0; i < session.header->board_count; i++)
+        for (const struct board_pair *pair = resolve(child_board(i)->first_pair); pair;
+             pair = resolve(pair->next))
+            count += pair->region == region ? pair->figures.sequence / 2 : 0;
     return count;
 }

@@ -23,7 +23,6 @@ _Noreturn void child_fail(const char *file, int line, const char *condition);
 
 /* The session's shared memory, reached as the daemon reaches it. */
 struct board *child_board(uint32_t index);
-struct board_group *child_group(const struct board *board, uint32_t region);
 
 /* Finished spans of a region, over all boards. */
 uint64_t child_span_count(uint32_t region);

@@ -30,6 +30,12 @@ static void *use_everything(void *unused)
         millimon_flush(0);
         millimon_end(region);
     }
+    for (int i = 0; i < FRAME_MAX_REGIONS / 2; i++) { /* enough to need another segment */
+        char name[32];
+        snprintf(name, sizeof name, "filler %d", i);
+        millimon_begin(millimon_region_define(name, 0));
+        millimon_end(millimon_region_define(name, 0));
+    }
     return unused;
 }
 

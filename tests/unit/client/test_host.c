@@ -140,10 +140,12 @@ static void continue_in_child(void)
 {
     CHECK(!session_opened());
     millimon_end(1);
+    CHECK(millimon_start(NULL) == 0);
+    CHECK(session.header->definitions_bytes == sizeof(struct frame_define) + strlen("kept"));
     millimon_begin(1);
     millimon_end(1);
     CHECK(child_span_count(1) == 1 && child_board(0)->errors == 0);
-    CHECK(session.header->definitions_bytes == sizeof(struct frame_define) + strlen("kept"));
+    CHECK(session.header->footprint.shared_kb < 16 * (unsigned)getpagesize() / 1024);
     CHECK(memcmp(session.hello.fixed.family, parent_hello.family, FRAME_ID_BYTES) == 0);
     CHECK(memcmp(session.hello.fixed.id, parent_hello.id, FRAME_ID_BYTES) != 0);
     /* An emulator makes up a process's own start. */

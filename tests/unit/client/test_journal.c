@@ -65,8 +65,7 @@ static int64_t assert_resident_size_known(void)
     int64_t resident_kb = 0;
     for (size_t i = 0; i < SHARED_JOURNAL_BYTES / journal.page_bytes; i++)
         resident_kb += pages[i] & 1U ? getpagesize() / 1024 : 0;
-    journal_measure_begin(&journal);
-    assert_int_equal(journal_measure_end_kb(&journal), resident_kb);
+    assert_int_equal(journal.resident_bytes / 1024, resident_kb);
     return resident_kb;
 }
 
@@ -102,7 +101,8 @@ TEST(acknowledged_pages_are_given_back)
         journal_measure_begin(&journal);
         int64_t before_kb = assert_resident_size_known();
         journal_acknowledge(&journal, count - 5);
-        assert_int_equal(journal_measure_end_kb(&journal), before_kb);
+        assert_int_equal(assert_resident_size_known(), before_kb);
+        journal_measure_end(&journal);
         journal_acknowledge(&journal, count - 5);
         assert_in_range(assert_resident_size_known(), 4, 256);
         assert_holds(count - 5, count);

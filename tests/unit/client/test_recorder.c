@@ -4,18 +4,22 @@
 #include "client-lib/src/host/sampler.h"
 #include "tests/unit/client/test.h"
 
-enum { A = 1, B = 2, C = 17, FLAGGED = 3, HOMELESS = 40, DEFINED = 48, GROUPS = 2 };
+enum { A = 1, B = 2, C = 17, FLAGGED = 3, HOMELESS = 40, DEFINED = 1000 };
 
 static struct board board;
-static struct board_group groups[GROUPS]; /* none is left for HOMELESS */
-static unsigned groups_used;
+static alignas(SHARED_ALIGNMENT) uint8_t slab[RECORDER_SLAB_BYTES]; /* there is no second */
 static struct recorder recorder;
 static struct recorder_extras readings;
 
-static struct board_group *allocate_group(shared_place *place)
+static void *allocate(__attribute__((unused)) size_t size, shared_place *place)
 {
-    *place = groups_used + 1;
-    return groups_used < GROUPS ? &groups[groups_used++] : NULL;
+    *place = 1;
+    return recorder.pairs[REGION_OVERFLOW] ? NULL : slab;
+}
+
+static void *resolve(shared_place place)
+{
+    return place ? slab + (place - 1) * SHARED_ALIGNMENT : NULL;
 }
 
 static int region_flags(uint32_t region)
@@ -33,11 +37,9 @@ static void measure(unsigned flags, struct recorder_extras *extras)
 
 static int reset(__attribute__((unused)) void **state)
 {
-    static const struct recorder_services services = {allocate_group, region_flags, measure};
+    static const struct recorder_services services = {allocate, region_flags, measure};
     memset(&board, 0, sizeof board);
-    memset(groups, 0, sizeof groups);
     memset(&recorder, 0, sizeof recorder);
-    groups_used = 0;
     return recorder_init(&recorder, &board, &services);
 }
 
@@ -53,16 +55,39 @@ static bool end(uint32_t region, int64_t now_ns)
     return recorder_end(&recorder, region, now_ns);
 }
 
+static const struct board_pair *pair_of(uint32_t region)
+{
+    static const struct board_pair none;
+    const struct board_pair *pair = resolve(board.first_pair);
+    while (pair && pair->region != region)
+        pair = resolve(pair->next);
+    return pair ? pair : &none;
+}
+
 static const struct board_region *figures(uint32_t region)
 {
-    return &groups[region / GROUP_REGIONS].regions[region % GROUP_REGIONS];
+    return &pair_of(region)->figures;
+}
+
+static void add_table(uint64_t *buckets, const _Atomic uint64_t *table, size_t slots)
+{
+    for (size_t i = 0; table && i < slots; i++)
+        buckets[table[i] % SLOT_ONE_SPAN] += table[i] / SLOT_ONE_SPAN;
+}
+
+static void read_histogram(uint32_t region, uint64_t buckets[HISTOGRAM_BUCKETS])
+{
+    add_table(buckets, pair_of(region)->first_table, PAIR_FIRST_SLOTS);
+    for (unsigned i = 0; i < PAIR_LATER_TABLES; i++)
+        add_table(buckets, resolve(pair_of(region)->later_tables[i]), pair_later_slots(i));
 }
 
 static uint64_t spans_in_histogram(uint32_t region)
 {
-    uint64_t count = 0;
+    uint64_t count = 0, buckets[HISTOGRAM_BUCKETS] = {0};
+    read_histogram(region, buckets);
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
-        count += groups[region / GROUP_REGIONS].histograms[region % GROUP_REGIONS][i];
+        count += buckets[i];
     for (unsigned i = 0; i < BOARD_PENDING; i++)
         count += board.pending[i] && board_pending_region(board.pending[i]) == region;
     return count;
@@ -93,7 +118,6 @@ TEST(nesting_splits_self_time)
     assert_int_equal(figures(C)->max_ns, 20);
     assert_int_equal(stopwatch_read_ns(board.busy, 300), 100);
     assert_int_equal(stopwatch_read_ns(board.alive, 300), 200);
-    assert_int_equal(board.group_count, 2);
 }
 
 TEST(recursion_counts_once)
@@ -168,6 +192,7 @@ TEST(an_outer_end_closes_the_excess_too)
 TEST(regions_without_a_name_or_room_go_to_overflow)
 {
     begin(C, 0);
+    recorder.slab.left = 0;
     static const uint32_t regions[] = {DEFINED, UINT32_MAX, HOMELESS};
     for (int i = 0; i < 3; i++) {
         begin(regions[i], 10 * i);
@@ -180,16 +205,80 @@ TEST(regions_without_a_name_or_room_go_to_overflow)
 
 TEST(flagged_regions_sum_their_changes_once)
 {
-    readings = (struct recorder_extras){100, 1000, -1};
+    readings = (struct recorder_extras){.cpu_ns = 100, .vmem_kb = 1000, .rss_kb = 70};
     begin(FLAGGED, 0);
     begin(FLAGGED, 1);
-    readings = (struct recorder_extras){130, 900, 50};
+    readings = (struct recorder_extras){.cpu_ns = 130, .vmem_kb = 900, .rss_kb = 50};
     end(FLAGGED, 2);
     end(FLAGGED, 3);
     assert_region(FLAGGED, 2, 3, 3);
-    assert_int_equal(groups[0].extras[FLAGGED].cpu_ns, 30);
-    assert_int_equal(groups[0].extras[FLAGGED].vmem_kb, -100);
-    assert_int_equal(groups[0].extras[FLAGGED].rss_kb, 0);
+    readings = (struct recorder_extras){.cpu_ns = -1, .vmem_kb = -1, .rss_kb = -1};
+    begin(FLAGGED, 4);
+    readings = (struct recorder_extras){.cpu_ns = 900, .vmem_kb = 5, .rss_kb = 5};
+    end(FLAGGED, 5);
+    assert_int_equal(pair_of(FLAGGED)->extras.cpu_ns, 30);
+    assert_int_equal(pair_of(FLAGGED)->extras.vmem_kb, -100);
+    assert_int_equal(pair_of(FLAGGED)->extras.rss_kb, -20);
+}
+
+TEST(among_other_threads_a_span_owns_only_what_it_can_have_faulted_in)
+{
+    static const struct {
+        int64_t change_kb, own_faults_kb, other_faults_kb, own_kb;
+    } spans[] = {{900, 0, 900, 0}, {900, 400, 500, 400}, {2048, 4, 0, 2048}, {-900, 0, 0, 0}};
+    for (size_t i = 0; i < sizeof spans / sizeof *spans; i++) {
+        reset(NULL);
+        readings = (struct recorder_extras){0, 5000, 5000, 0, 0, .has_company = i % 2};
+        begin(FLAGGED, 0);
+        readings = (struct recorder_extras){0,
+                                            5100,
+                                            5000 + spans[i].change_kb,
+                                            spans[i].own_faults_kb,
+                                            spans[i].other_faults_kb,
+                                            .has_company = i % 2 == 0};
+        end(FLAGGED, 1);
+        const struct board_pair *pair = pair_of(FLAGGED);
+        assert_int_equal(pair->extras.rss_kb, spans[i].own_kb);
+        assert_int_equal(pair->unexplained_rss_kb, spans[i].change_kb - spans[i].own_kb);
+        assert_int_equal(pair->extras.vmem_kb, 0);
+        assert_int_equal(pair->unexplained_vmem_kb, 100);
+    }
+}
+
+TEST(tables_count_each_bucket_exactly_and_grow_only_with_distinct_durations)
+{
+    for (uint64_t distinct = 1; distinct < 2 * HISTOGRAM_BUCKETS; distinct += 1 + distinct / 8) {
+        uint64_t expected[HISTOGRAM_BUCKETS] = {0}, found[HISTOGRAM_BUCKETS] = {0};
+        reset(NULL);
+        size_t left = recorder.slab.left;
+        for (uint64_t i = 0; i < 5000; i++) {
+            uint64_t choice = sampler_random(distinct, i) % distinct;
+            unsigned bucket =
+                (distinct < HISTOGRAM_BUCKETS ? sampler_random(~distinct, choice) : choice) %
+                HISTOGRAM_BUCKETS;
+            expected[bucket]++;
+            recorder_begin(&recorder, A, 0);
+            recorder_end(&recorder, A, (int64_t)histogram_middle_ns(bucket));
+        }
+        recorder_drain(&recorder);
+        read_histogram(A, found);
+        assert_memory_equal(found, expected, sizeof found);
+        assert_true(distinct > 24 || left - recorder.slab.left == sizeof(struct board_pair));
+    }
+}
+
+TEST(a_table_that_cannot_grow_keeps_counting_the_durations_that_it_has)
+{
+    begin(A, 0);
+    recorder.slab.left = 0;
+    end(A, 0);
+    for (int64_t i = 0; i < 300; i++) {
+        recorder_begin(&recorder, A, 0);
+        recorder_end(&recorder, A, 1 + i % 30);
+    }
+    recorder_drain(&recorder);
+    assert_int_equal(figures(A)->sequence, 2 * 301);
+    assert_int_equal(spans_in_histogram(A), 1 + 24 * 10);
 }
 
 TEST(a_retired_board_carries_on_for_the_next_thread)
@@ -305,6 +394,12 @@ int main(void)
         cmocka_unit_test_setup(an_outer_end_closes_the_excess_too, reset),
         cmocka_unit_test_setup(regions_without_a_name_or_room_go_to_overflow, reset),
         cmocka_unit_test_setup(flagged_regions_sum_their_changes_once, reset),
+        cmocka_unit_test_setup(among_other_threads_a_span_owns_only_what_it_can_have_faulted_in,
+                               reset),
+        cmocka_unit_test_setup(
+            tables_count_each_bucket_exactly_and_grow_only_with_distinct_durations, reset),
+        cmocka_unit_test_setup(a_table_that_cannot_grow_keeps_counting_the_durations_that_it_has,
+                               reset),
         cmocka_unit_test_setup(a_retired_board_carries_on_for_the_next_thread, reset),
         cmocka_unit_test_setup(random_walks_match_the_model_in_every_bin, reset),
     };

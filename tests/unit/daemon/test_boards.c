@@ -44,11 +44,6 @@ static void *allocate(size_t size, shared_place *place)
     return segment + segment_used - size;
 }
 
-static struct board_group *allocate_group(shared_place *place)
-{
-    return allocate(sizeof(struct board_group), place);
-}
-
 static int no_flags(uint32_t region)
 {
     (void)region;
@@ -63,7 +58,7 @@ static void no_measure(unsigned flags, struct recorder_extras *extras)
 static int set_up(void **state)
 {
     (void)state;
-    static const struct recorder_services services = {allocate_group, no_flags, no_measure};
+    static const struct recorder_services services = {allocate, no_flags, no_measure};
     int fd = memfd_create("test", MFD_ALLOW_SEALING);
     assert_true(ftruncate(fd, SEGMENT_BYTES) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0);
     segment = mmap(NULL, SEGMENT_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -394,7 +389,7 @@ TEST(a_writer_that_died_in_an_update_is_still_read)
     end(actors);
     begin(actors, 1);
     pass(40);
-    actors->recorder.groups[0]->regions[1].sequence |= 1U;
+    actors->recorder.pairs[1]->figures.sequence |= 1U;
     assert_int_equal(boards_read_regions(&boards, REFRESH_HISTOGRAMS, now_ns), 0);
     assert_int_equal(boards.stream->regions[1].totals.total_ns, 700);
     assert_int_equal(boards.stream->regions[1].totals.open_ns, 40);
@@ -402,6 +397,26 @@ TEST(a_writer_that_died_in_an_update_is_still_read)
 
     actors->recorder.board->depth = BOARD_MAX_DEPTH + 1;
     assert_int_equal(boards_read_regions(&boards, REFRESH_TOTALS, now_ns), -EBADMSG);
+}
+
+TEST(pairs_that_make_no_sense_are_refused)
+{
+    begin(actors, 1);
+    end(actors);
+    struct board_pair *pair = actors->recorder.pairs[1];
+    struct {
+        _Atomic uint32_t *word;
+        uint32_t value;
+    } faults[] = {{&pair->next, actors->recorder.board->first_pair},
+                  {&pair->next, shared_place_make(0, SEGMENT_BYTES - SHARED_ALIGNMENT)},
+                  {&pair->region, FRAME_MAX_REGIONS},
+                  {&pair->later_tables[0], shared_place_make(0, SEGMENT_BYTES - SHARED_ALIGNMENT)}};
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        uint32_t sound = atomic_exchange(faults[i].word, faults[i].value);
+        assert_int_equal(boards_read_regions(&boards, REFRESH_HISTOGRAMS, now_ns), -EBADMSG);
+        *faults[i].word = sound;
+    }
+    assert_int_equal(boards_read_regions(&boards, REFRESH_HISTOGRAMS, now_ns), 0);
 }
 
 #define WITH_BOARDS(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -417,6 +432,7 @@ int main(void)
         WITH_BOARDS(sums_are_exact_however_often_a_thread_is_preempted_in_its_calls),
         WITH_BOARDS(percentiles_are_within_four_percent),
         WITH_BOARDS(the_self_time_of_open_spans_is_what_they_have_if_they_end_now),
+        WITH_BOARDS(pairs_that_make_no_sense_are_refused),
         WITH_BOARDS(a_writer_that_died_in_an_update_is_still_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -166,12 +166,17 @@ function losses(report) {
   return said.map((text) => [warning("Incomplete."), ` ${text}`]);
 }
 
-/** Threads with the same stack share a line. @param {Process[]} processes */
+/**
+ * Threads with the same stack share a line. Nothing tells which thread crashed, so no stack is left
+ * out of a process where one may have.
+ * @param {Process[]} processes
+ */
 function openRegions(processes) {
   /** @type {Map<string, {stack: string[], who: string, threads: number}>} */
   const groups = new Map();
   /** @param {Process} process */
-  const died = (process) => Number(format.tone(process) === "bad");
+  const died = (process) => Number(format.tone(process) === "bad") + format.crashRank(process);
+  let shown = MOST_STACKS;
   for (const process of [...processes].sort((a, b) => died(b) - died(a))) {
     for (const { name: thread, thread: id, stack } of process.open_regions) {
       const where = processes.length > 1 ? `, ${format.processLabel(process)}` : "";
@@ -180,19 +185,20 @@ function openRegions(processes) {
       group.threads++;
       groups.set(JSON.stringify(stack), group);
     }
+    if (format.crashRank(process) > 0) shown = Math.max(shown, groups.size);
   }
   if (groups.size === 0) return null;
-  const lines = [...groups.values()].slice(0, MOST_STACKS).map(({ stack, who, threads }) =>
+  const lines = [...groups.values()].slice(0, shown).map(({ stack, who, threads }) =>
     make("li", {}, stack.length > MOST_FRAMES && "… › ",
       ...stack.slice(-MOST_FRAMES).flatMap((region, depth) => [depth > 0 && " › ", name(region)]),
       note("in ", name(who), threads > 1 && ` and ${format.counted(threads - 1, "more thread")}`)));
   return make("div", { className: "open" }, make("h2", {}, "Open when it ended"),
     make("ul", {}, ...lines),
-    groups.size > MOST_STACKS && note(format.counted(groups.size - MOST_STACKS, "more stack")));
+    groups.size > shown && note(format.counted(groups.size - shown, "more stack")));
 }
 
 /** @param {JobReport} report */
-function figures({ cpu_s, wall_s, peak, cgroup, io, processes }) {
+function figures({ cpu_s, wall_s, peak, library_kb, cgroup, io, processes }) {
   /** @param {(process: Process) => Maybe} value */
   const sum = (value) => processes.reduce((total, process) => total + (value(process) ?? 0), 0);
   const events = sum((process) => process.events.count);
@@ -201,6 +207,7 @@ function figures({ cpu_s, wall_s, peak, cgroup, io, processes }) {
     ["CPU time", format.seconds(cpu_s)],
     ["Mean cores", format.number(cpu_s !== null && wall_s > 0 ? cpu_s / wall_s : null)],
     ["Peak memory", format.kilobytes(peak.rss_kb)],
+    Boolean(library_kb) && ["Library's own memory", format.kilobytes(library_kb)],
     cgroup.limit_kb !== null && ["Memory limit", format.kilobytes(cgroup.limit_kb)],
     events > 0 && ["Events", format.count(events)],
     rate > 0 && ["Events a second", format.number(rate)],
