@@ -21,6 +21,8 @@ static int check_target(pid_t pid)
         return complain("cannot watch process %d: " PID_NAMESPACE_NO_PROC, pid);
     snprintf(path, sizeof path, "/proc/%d/status", pid);
     ssize_t length = procfs_read(AT_FDCWD, path, text, sizeof text);
+    if (procfs_hides(pid))
+        return complain("cannot watch process %d: /proc hides it from this user", pid);
     if (length == -ENOENT || pid == getpid())
         return complain("there is no process %d", pid);
     if (length < 0)

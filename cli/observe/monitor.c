@@ -19,6 +19,8 @@
 /* CPU time within which a process counts as starting. An exec first frees the old memory. */
 #define STARTING_NS (2 * NS_PER_MS)
 #define STARTING_COPY_NS (20 * NS_PER_MS)
+/* A notice stays, and most jobs soon outgrow what is in doubt about their start. */
+#define PEAKS_SETTLE_NS (10 * NS_PER_S)
 
 /* In place of the wait status of a tree that is left running. */
 enum { STATUS_RUNS_ON = -2 };
@@ -79,6 +81,19 @@ static void send_usage(struct uplink *uplink, const struct member *about,
         queue(uplink, about, &frame.fixed.header);
 }
 
+/* Puts a peak that fell between samples just ahead of this one. `sent_kb` is the highest so far. */
+static void send_missed_peak(struct uplink *uplink, const struct member *about,
+                             const struct sample *sample, int64_t peak_kb, int64_t *sent_kb)
+{
+    *sent_kb = max_i64(*sent_kb, sample->values[USAGE_RSS_KB]);
+    if (peak_kb <= *sent_kb)
+        return;
+    struct sample peak = {.time_ns = sample->time_ns - NS_PER_MS};
+    sample_set(&peak, USAGE_RSS_KB, peak_kb);
+    send_usage(uplink, about, &peak);
+    *sent_kb = peak_kb;
+}
+
 /* `wait_status` is -1 if it is not known. */
 static void send_exit(struct uplink *uplink, const struct member *about, int wait_status,
                       int64_t time_ns)
@@ -130,6 +145,8 @@ static void send_process(struct monitor *monitor, struct member *process, int64_
     process->announced = true;
     process->renamed &= process->is_messenger;
     struct sample sample = member_sample(process, now_ns);
+    send_missed_peak(&monitor->uplink, process, &sample, process->memory.peak_kb,
+                     &process->sent_peak_kb);
     send_usage(&monitor->uplink, process, &sample);
     send_bin(&monitor->uplink, process, now_ns);
     /* The root's end is the stream's last word. */
@@ -151,19 +168,18 @@ static void on_process_end(void *context, struct member *process)
         send_process(monitor, process, process->end_ns);
 }
 
-/* The kernel's high-water mark catches a peak that fell between samples. */
-static void send_missed_peak(struct monitor *monitor, const struct sample *sample)
+static void send_peaks(struct monitor *monitor, const struct sample *sample, bool last)
 {
     struct sample *peaks = &monitor->peaks;
     for (int field = USAGE_VMEM_KB; field <= USAGE_SWAP_KB; field++)
         if (sample_has(sample, field))
             sample_set(peaks, field, max_i64(peaks->values[field], sample->values[field]));
-    if (monitor->tree.peak_rss_kb <= peaks->values[USAGE_RSS_KB])
-        return;
-    struct sample peak = {.time_ns = sample->time_ns - NS_PER_MS};
-    sample_set(&peak, USAGE_RSS_KB, monitor->tree.peak_rss_kb);
-    sample_set(peaks, USAGE_RSS_KB, monitor->tree.peak_rss_kb);
-    send_usage(&monitor->uplink, NULL, &peak);
+    send_missed_peak(&monitor->uplink, NULL, sample, monitor->tree.peaks.certain_kb,
+                     &peaks->values[USAGE_RSS_KB]);
+    peaks->present |= peaks->values[USAGE_RSS_KB] ? BIT(USAGE_RSS_KB) : 0;
+    const char *doubt = peaks_doubt(&monitor->tree.peaks);
+    if (doubt && (last || sample->time_ns - monitor->origin_ns >= PEAKS_SETTLE_NS))
+        uplink_notify(&monitor->uplink, "peak", "%s", doubt);
 }
 
 /* One that has hardly begun may be a shell's copy, on its way to an exec of `millimon event`. */
@@ -179,7 +195,7 @@ static bool deserves_listing(const struct member *process)
 static struct sample take_sample(struct monitor *monitor, int64_t now_ns, bool last)
 {
     struct sample sample = tree_usage_sample(&monitor->usage, now_ns);
-    send_missed_peak(monitor, &sample);
+    send_peaks(monitor, &sample, last);
     cpuset_update(&monitor->tree.cpuset, monitor->tree.processes);
     for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
         if (process->announced || deserves_listing(process))

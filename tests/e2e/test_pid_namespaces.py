@@ -191,17 +191,17 @@ def test_watch_in_a_namespace_shares_the_job_of_a_program_that_reports(daemon):
     assert [each["events"]["count"] for each in jobs(daemon.folder / "kept")[0]["processes"]] == [1]
 
 
-def test_a_child_that_gets_its_siblings_pid_is_followed(daemon):
+def test_a_child_that_gets_its_siblings_pid_is_followed(ordinary):
     if not Path("/proc/sys/kernel/ns_last_pid").exists():
         pytest.skip("this kernel lets no namespace choose its next pid")
     again = "echo 499 >/proc/sys/kernel/ns_last_pid"  # of the new namespace
     script = f"{again}; sh -c 'read x'; {again}; sh -c '{WORKLOAD} hold 40; exit'; exit"
-    process = daemon.spawn(*in_namespace(), *RUN, "--interval", 0.5, "sh", "-c", script)
+    process = ordinary.spawn(*in_namespace(), *RUN, "--interval", 0.5, "sh", "-c", script)
 
     def pids():
-        return [each["pid"] for each in daemon.json("/report")["processes"][1:]]
-    wait_for(lambda: daemon.jobs() and pids() == [500])
+        return [each["pid"] for each in ordinary.json("/report")["processes"][1:]]
+    wait_for(lambda: ordinary.jobs() and pids() == [500])
     process.write_line("")
     wait_for(lambda: pids() == [500, 500, 501], 10)  # a quiet parent is read again after 30 s
-    wait_for(lambda: (daemon.json("/usage")["rss_kb"][-1] or 0) > 40000)
+    wait_for(lambda: (ordinary.json("/usage")["rss_kb"][-1] or 0) > 40000)
     assert process.finish() == 0

@@ -31,7 +31,12 @@ void cpuset_update(struct cpuset *set, const struct member *processes)
     char list[5 * CPUSET_MAX_CPUS / 2]; /* enough for every other one */
     procfs_read(AT_FDCWD, set->path, list, sizeof list);
     add_list(set, list);
+    int64_t since_ns = set->read_ns;
     for (const struct member *process = processes; process; process = process->hh.next) {
+        /* Where one may run matters only once it has run. */
+        if (process->full_read_ns <= since_ns)
+            continue;
+        set->read_ns = max_i64(set->read_ns, process->full_read_ns);
         cpu_set_t affinity[sizeof set->cpus / sizeof set->cpus[0]];
         if (!process->end_ns && sched_getaffinity(process->pid, sizeof affinity, affinity) == 0)
             CPU_OR_S(sizeof affinity, set->cpus, set->cpus, affinity);

@@ -15,6 +15,7 @@ enum { CPUSET_MAX_CPUS = 8192 /* as many as Linux supports */ };
 struct cpuset {
     char path[PATH_MAX]; /* of the kernel's list */
     cpu_set_t cpus[CPUSET_MAX_CPUS / CPU_SETSIZE];
+    int64_t read_ns; /* a process that has not been read since then is in `cpus` */
     int count;
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -223,50 +224,119 @@ pid_t member_living_thread(const struct member *process)
     return tid;
 }
 
-static ssize_t read_memory_file(const struct member *process, const char *name, char *text)
+int64_t member_faults(const struct member *process)
+{
+    const int64_t *own = process->account.own.values;
+    return own[USAGE_MINOR_FAULTS] + own[USAGE_MAJOR_FAULTS];
+}
+
+static ssize_t read_memory_file(const struct member *process, const char *name, char *text,
+                                size_t size)
 {
     char path[64];
     snprintf(path, sizeof path, "task/%d/%s", member_living_thread(process), name);
     return procfs_read(process->files[FILE_FOLDER], process->stat.state == 'Z' ? path : name, text,
-                       TEXT_BYTES);
+                       size);
+}
+
+/* Vmem and rss, or nothing once it has no memory. */
+static struct sample read_statm(const struct member *process)
+{
+    char text[TEXT_BYTES];
+    if (process->stat.state == 'Z')
+        read_memory_file(process, "statm", text, sizeof text);
+    else
+        procfs_reread(process->files[FILE_STATM], text, sizeof text);
+    struct sample sizes = {0};
+    if (parse_statm(text, &sizes.values[USAGE_VMEM_KB], &sizes.values[USAGE_RSS_KB]))
+        sizes.present = BIT(USAGE_VMEM_KB) | BIT(USAGE_RSS_KB);
+    return sizes;
+}
+
+static bool shares_address_space(const struct member *process, const struct member *parent)
+{
+    long order = syscall(SYS_kcmp, member_living_thread(process), member_living_thread(parent),
+                         KCMP_VM, 0, 0);
+    if (order >= 0)
+        return order == 0;
+    /* Containers refuse kcmp. A copy by fork starts without its parent's pages of files, so sizes
+     * that agree to the page tell the same. The parent's may move meanwhile. */
+    struct sample before = read_statm(parent);
+    struct sample own = read_statm(process);
+    struct sample after = read_statm(parent);
+    bool agree = true;
+    for (int field = USAGE_VMEM_KB; field <= USAGE_RSS_KB; field++)
+        agree &= own.values[field] == clamp_i64(own.values[field],
+                                                min_i64(before.values[field], after.values[field]),
+                                                max_i64(before.values[field], after.values[field]));
+    return agree;
+}
+
+void member_note_mark(struct member *process, int64_t mark_kb)
+{
+    struct memory *memory = &process->memory;
+    int64_t faults = member_faults(process) - memory->faults;
+    int64_t stack = process->stat.fields[STAT_STACK];
+    /* After an exec, which a new child has mostly made, it vouches only for so many pages. */
+    if (stack != memory->stack && (memory->stack || process->parent))
+        faults = min_i64(faults, mark_kb / memory_page_kb());
+    memory->marked_faults += faults;
+    memory->faults = member_faults(process);
+    memory->stack = stack;
+    memory->mark_kb = mark_kb;
+    memory->peak_kb = max_i64(memory->peak_kb, mark_kb);
 }
 
 void member_read_levels(struct member *process)
 {
-    char text[TEXT_BYTES];
-    if (process->stat.state == 'Z')
-        read_memory_file(process, "statm", text);
-    else
-        procfs_reread(process->files[FILE_STATM], text, sizeof text);
+    struct member *parent = process->parent;
+    process->may_have_grown = process->may_lend || !process->owns_memory ||
+                              member_faults(process) != process->memory.faults;
+    /* Sharing can only end. It is asked first, lest an exec pass the parent's sizes for its own. */
+    bool borrows = !process->owns_memory && process->stat.is_copy && parent &&
+                   shares_address_space(process, parent);
+    process->owns_memory = !borrows;
+    process->may_lend = false;
+    if (borrows)
+        parent->may_lend = true;
+
+    char status[PARSE_STATUS_BYTES];
+    bool counts = !process->is_messenger && !borrows;
+    ssize_t length = (counts && process->may_have_grown) || sources_metrics(FROM_STATUS)
+                         ? read_memory_file(process, "status", status, sizeof status)
+                         : 0;
     struct sample *levels = &process->levels;
-    *levels = (struct sample){0};
-    if (!process->is_messenger &&
-        parse_statm(text, &levels->values[USAGE_VMEM_KB], &levels->values[USAGE_RSS_KB]))
-        levels->present = BIT(USAGE_VMEM_KB) | BIT(USAGE_RSS_KB);
+    *levels = counts ? read_statm(process) : (struct sample){0};
+    process->is_hidden |= length < 0 && levels->present && process->stat.state != 'Z';
     library_leave_out(&process->library, process->files[FILE_FOLDER], process->stat.threads,
                       levels);
+    int64_t mark_kb;
+    if (length > 0 && counts && parse_keyed(status, "VmHWM:", &mark_kb))
+        member_note_mark(process, footprint_leave_out(mark_kb, process->library.footprint.peak_kb));
+    process->memory.faults = member_faults(process);
+    process->memory.rss_kb = levels->values[USAGE_RSS_KB];
     levels->present |= sources_read_stat(FROM_STAT, &process->stat, levels->values);
-    if (sources_metrics(FROM_STATUS) && read_memory_file(process, "status", text) > 0)
-        levels->present |= sources_read_text(FROM_STATUS, text, levels->values);
+    if (length > 0)
+        levels->present |= sources_read_text(FROM_STATUS, status, levels->values);
     process->sampled_cpu_ns = process->read_cpu_ns;
 }
 
-int64_t member_read_pss(struct member *process, int64_t now_ns)
+bool member_has_memory(const struct member *process)
+{
+    return !process->end_ns && sample_has(&process->levels, USAGE_RSS_KB);
+}
+
+void member_read_pss(struct member *process, int64_t now_ns)
 {
     char text[TEXT_BYTES];
-    ssize_t length = read_memory_file(process, "smaps_rollup", text);
+    ssize_t length = read_memory_file(process, "smaps_rollup", text, sizeof text);
     bool read = parse_rollup(text, &process->pss_kb, &process->swap_kb);
     process->pss_kb = library_leave_out_of_pss(&process->library, text, process->pss_kb);
-    process->pss_error = read ? 0 : length < 0 ? (int)-length : ESRCH;
+    process->pss_error = read                                        ? 0
+                         : length < 0 && read_statm(process).present ? (int)-length
+                                                                     : ESRCH;
     process->pss_ns = read ? now_ns : 0;
-    process->pss_rss_kb = process->levels.values[USAGE_RSS_KB];
-    int64_t peak_kb;
-    read_memory_file(process, "status", text);
-    if (parse_keyed(text, "VmHWM:", &peak_kb))
-        return footprint_leave_out(peak_kb, process->library.footprint.peak_kb);
-    if (!read)
-        process->pss_error = ESRCH; /* it has no memory any more */
-    return 0;
+    process->pss_memory = process->memory;
 }
 
 bool member_threads_are_stale(const struct member *process)

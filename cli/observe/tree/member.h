@@ -2,6 +2,7 @@
 #ifndef CLI_OBSERVE_TREE_MEMBER_H
 #define CLI_OBSERVE_TREE_MEMBER_H
 
+#include <unistd.h>
 #include <uthash.h>
 
 #include "cli/observe/tree/library.h"
@@ -11,6 +12,20 @@
 #include "proto/sender/sample.h"
 
 enum { FILE_FOLDER, FILE_STAT, FILE_STATM, FILE_IO, FILE_CHILDREN, FILE_PIDFD, PROCESS_FILES };
+
+/* What a reading of a process's levels says about its rss. */
+struct memory {
+    int64_t rss_kb;
+    int64_t mark_kb;               /* the kernel's high-water mark, which an exec clears */
+    int64_t peak_kb;               /* the highest of those */
+    int64_t faults, marked_faults; /* all its page faults; those that a mark accounts for */
+    int64_t stack;                 /* where that starts, which tells one exec from the next */
+};
+
+static inline int64_t memory_page_kb(void)
+{
+    return getpagesize() / 1024;
+}
 
 struct member {
     pid_t pid;
@@ -27,12 +42,16 @@ struct member {
     int io_error, pss_error;
     bool io_mixed; /* its own I/O cannot be told from its children's */
 
+    bool owns_memory;    /* it is known not to run in its parent's address space, as after vfork */
+    bool may_lend;       /* a child may have run in its own since `levels` were read */
+    bool may_have_grown; /* since the last sample */
+    struct memory memory, sampled_memory, pss_memory; /* now, at the last sample, at `pss_ns` */
     int64_t pss_kb, swap_kb;
-    int64_t pss_rss_kb; /* rss at that reading */
-    int64_t pss_ns;     /* when; 0: there is no reading that still holds */
+    int64_t pss_ns; /* when; 0: there is no reading that still holds */
 
     struct library library;
     bool is_messenger; /* it is `millimon event`, `phase` or `mark`, and so no part of the job */
+    bool is_hidden;    /* /proc has closed to this user since the files were opened */
     bool gone;
     bool reaped;     /* by this program */
     int wait_status; /* -1: not known */
@@ -45,15 +64,15 @@ struct member {
     struct member *parent; /* NULL: not in the tree */
     pid_t first_parent_pid;
     uint64_t first_parent_ticks;
-    int64_t full_read_ns;
-    int64_t glance_cpu_ns; /* its clock at the last glance that read it */
+    int64_t full_read_ns, listed_ns; /* when it was last read; when its children were */
+    int64_t glance_cpu_ns;           /* its clock at the last glance that read it */
     int64_t glance_ns;
     int64_t busy_until_ns; /* it has lately used much CPU, so every glance reads it */
     UT_hash_handle hh;
 
     /* What has been sent of it. */
     bool announced, renamed, exit_sent;
-    int64_t binned_ms, binned_cpu_ns;
+    int64_t binned_ms, binned_cpu_ns, sent_peak_kb;
 };
 
 /* Returns 0 or a negative errno. */
@@ -67,9 +86,16 @@ bool member_has_successor(const struct member *process);
 void member_read(struct member *process, int64_t now_ns);
 /* Looks, but notes nothing. */
 bool member_has_ended(const struct member *process);
+/* Its own, as last read. */
+int64_t member_faults(const struct member *process);
+
+/* Memory that it shares whole with its parent counts as the parent's alone. */
 void member_read_levels(struct member *process);
-/* Reads pss and swap, at a cost that grows with rss. Returns its highest rss so far, or 0. */
-int64_t member_read_pss(struct member *process, int64_t now_ns);
+/* Takes a high-water mark that was read after its faults. */
+void member_note_mark(struct member *process, int64_t mark_kb);
+bool member_has_memory(const struct member *process);
+/* Reads pss and swap, at a cost that grows with rss. */
+void member_read_pss(struct member *process, int64_t now_ns);
 
 /* Whether it has run since they were read. */
 bool member_threads_are_stale(const struct member *process);

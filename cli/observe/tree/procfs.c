@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -28,6 +29,13 @@ ssize_t procfs_read(int folder, const char *path, char *text, size_t size)
     ssize_t length = procfs_reread(fd, text, size);
     close(fd);
     return length;
+}
+
+bool procfs_hides(pid_t pid)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    return access(path, R_OK) < 0 && (kill(pid, 0) == 0 || errno == EPERM);
 }
 
 uint64_t procfs_own_start_ticks(void)

@@ -12,6 +12,9 @@
 ssize_t procfs_reread(int fd, char *text, size_t size);
 ssize_t procfs_read(int folder, const char *path, char *text, size_t size);
 
+/* Whether the process exists, though its files cannot be opened. */
+bool procfs_hides(pid_t pid);
+
 /* 0 if they cannot be read. */
 uint64_t procfs_own_start_ticks(void);
 

@@ -30,6 +30,8 @@ struct member *tree_find(const struct tree *tree, pid_t pid)
 static void insert(struct tree *tree, struct member *process, struct member *parent)
 {
     process->parent = parent;
+    if (parent)
+        parent->may_lend = true;
     process->first_parent_pid = process->stat.parent_pid;
     /* An orphan was started by the job too, so its end must not decide the job's state. */
     const struct member *origin = parent ? parent : tree->root;
@@ -111,13 +113,24 @@ static void admit_children(struct tree *tree, struct member *parent)
             tree->overflowed = true;
             return;
         }
-        if (member_open(pid, &child) < 0)
+        if (member_open(pid, &child) < 0) {
+            tree->hides |= procfs_hides(pid);
             continue;
+        }
         if (child->stat.parent_pid == (parent ? parent->pid : getpid()))
             insert(tree, child, parent);
         else
             member_close(child);
     }
+}
+
+static void list_children(struct tree *tree, struct member *process, int64_t now_ns)
+{
+    tree->children.count = 0;
+    member_children(process, &tree->children);
+    process->listed_ns = now_ns;
+    tree->discarded |= process->account.discards && tree->children.count;
+    admit_children(tree, process);
 }
 
 static void visit(struct tree *tree, struct member *process, int64_t now_ns)
@@ -128,23 +141,29 @@ static void visit(struct tree *tree, struct member *process, int64_t now_ns)
                           process->stat.state != 'R'))
         return;
     bool ran_before = !process->end_ns;
+    int64_t faults = member_faults(process);
     member_read(process, now_ns);
     process->full_read_ns = now_ns;
     tree->generation += ran_before && process->end_ns;
-    if (process->gone)
-        return;
-    if (process != tree->root)
+    if (!process->gone && process != tree->root)
         process->parent = tree_find(tree, process->stat.parent_pid);
-    tree->children.count = 0;
-    member_children(process, &tree->children);
-    tree->discarded |= process->account.discards && tree->children.count;
-    admit_children(tree, process);
+    if (!process->gone)
+        list_children(tree, process, now_ns);
+    /* One that sleeps can gain a child: an orphan, if it is a subreaper, or by CLONE_PARENT. Then a
+     * descendant has ended or forked, and a fork makes for page faults. */
+    if (!process->end_ns && member_faults(process) == faults)
+        return;
+    for (struct member *above = process->parent; above; above = above->parent)
+        if (!above->gone && above->listed_ns != now_ns)
+            list_children(tree, above, now_ns);
 }
 
 static void drop(struct tree *tree, struct member *process)
 {
     struct member *parent = process->reaped ? NULL : process->parent;
     totals_close(&tree->totals, &process->account, parent ? &parent->account : NULL);
+    bool was_zombie = process->stat.state == 'Z' && process->stat.threads == 1;
+    tree->misses_end |= !tree->adopts && !parent && !was_zombie;
     tree->on_end(tree->context, process);
     if (process == tree->root)
         tree->root = NULL;
@@ -260,6 +279,22 @@ static int wait_for(struct tree *tree, pid_t pid, struct totals *final, int64_t 
     return status;
 }
 
+/* The mark that waiting gives is the highest of the process, its earlier programs and the children
+ * that it waited for. The root's earlier program is this one. `process` may be NULL. */
+static void take_last_mark(struct tree *tree, struct member *process, int64_t mark_kb)
+{
+    bool is_root = process && process == tree->root;
+    if (is_root && mark_kb <= *tree->root_image_kb + EXEC_MOST_KB) {
+        tree->hidden_peak_kb = mark_kb;
+        return;
+    }
+    tree->peaks.certain_kb = max_i64(tree->peaks.certain_kb, mark_kb);
+    if (is_root && !process->stat.has_waited) {
+        member_note_mark(process, mark_kb);
+        peaks_add_process(&tree->peaks, process);
+    }
+}
+
 static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
 {
     struct member *process = tree_find(tree, pid);
@@ -277,11 +312,7 @@ static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
         *stranger = 0;
         return;
     }
-    /* The kernel's mark outlasts an exec, so the root's may be that of this program's image. */
-    if (process && process == tree->root && peak_rss_kb <= *tree->root_image_kb + EXEC_MOST_KB)
-        tree->hidden_peak_kb = peak_rss_kb;
-    else
-        tree->peak_rss_kb = max_i64(tree->peak_rss_kb, peak_rss_kb);
+    take_last_mark(tree, process, peak_rss_kb);
     if (!process) {
         totals_close(&tree->totals, &unseen, NULL);
         return;

@@ -3,7 +3,7 @@
 #define CLI_OBSERVE_TREE_TREE_H
 
 #include "cli/observe/tree/cpuset.h"
-#include "cli/observe/tree/member.h"
+#include "cli/observe/tree/peaks.h"
 #include "common/budget.h"
 
 /* Even a process that has not run is read this often, since others can change its memory. */
@@ -16,14 +16,16 @@ struct tree {
     struct member *processes; /* by pid, and parents before their children */
     struct member *root;      /* NULL once it is gone */
     struct tree_totals totals;
+    struct peaks peaks;
     struct cpuset cpuset; /* the caller opens and updates it */
     size_t limit;
     unsigned generation; /* rises when a process comes or goes */
     unsigned glances;
-    int64_t peak_rss_kb; /* of any one process, by the kernel's own marks */
     int root_status;     /* as from wait; -1: not known */
     int64_t root_end_ns; /* 0 while it runs */
     bool overflowed, discarded;
+    bool hides;          /* a process is there, and cannot be read */
+    bool misses_end;     /* one went with its last figures, to a parent outside the tree */
     bool misses_threads; /* the totals that are read from each thread may be too low */
     struct budget threads_budget;
     struct pids children; /* scratch space */

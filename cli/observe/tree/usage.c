@@ -5,17 +5,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "proto/sender/sources.h"
 
-enum {
-    PSS_PER_MILLE = 5,
-    PSS_BURST_NS = 5000000,
-    /* Reading smaps_rollup takes about 10 ms for each GB. */
-    PSS_FIXED_NS = 50000,
-    PSS_NS_PER_KB = 10,
-    NETWORK_TEXT_BYTES = 65536,
-};
+enum { NETWORK_TEXT_BYTES = 65536 };
 
 static bool read_network(const struct tree_usage *usage, int64_t values[NETWORK_FIELDS])
 {
@@ -37,7 +29,7 @@ void tree_usage_open(struct tree_usage *usage, struct tree *tree, struct uplink 
         .network_fd = openat(tree->root->files[FILE_FOLDER], "net/dev", O_RDONLY | O_CLOEXEC),
         .has_io = !tree->root->io_error,
     };
-    budget_init(&usage->pss_budget, PSS_PER_MILLE, PSS_BURST_NS, now_ns);
+    pss_open(&usage->pss, now_ns);
     usage->has_network = read_network(usage, usage->network_last);
     if (!usage->has_network)
         uplink_notify(uplink, "network", "not measured: /proc/net/dev cannot be read");
@@ -56,47 +48,18 @@ static void add_network(struct tree_usage *usage, struct sample *sample)
     }
 }
 
-static bool has_memory(const struct member *process)
+static void read_levels(struct tree *tree, int64_t now_ns)
 {
-    return !process->end_ns && sample_has(&process->levels, USAGE_RSS_KB);
-}
-
-/* A reading holds until rss moves by 1%, the pages may be shared differently, or it is old. Returns
- * the cost of replacing those that do not. */
-static int64_t expire_pss(struct tree_usage *usage, int64_t now_ns)
-{
-    bool regrouped = usage->pss_generation != usage->tree->generation;
-    usage->pss_generation = usage->tree->generation;
-    int64_t cost_ns = 0;
-    for (struct member *process = usage->tree->processes; process; process = process->hh.next) {
-        int64_t rss_kb = process->levels.values[USAGE_RSS_KB];
-        if (regrouped || now_ns - process->pss_ns >= TREE_REREAD_NS ||
-            llabs(rss_kb - process->pss_rss_kb) * 100 > rss_kb)
-            process->pss_ns = 0;
-        if (has_memory(process) && !process->pss_ns)
-            cost_ns += PSS_FIXED_NS + rss_kb * PSS_NS_PER_KB;
+    for (struct member *process = tree->processes; process; process = process->hh.next) {
+        /* Until its exec, the root of a run has this program's memory. */
+        bool is_own_copy = tree->adopts && process == tree->root && process->stat.is_copy;
+        /* Where an address space is shared, the other's work changes an idle process's memory. */
+        bool is_due = process->sampled_cpu_ns != process->read_cpu_ns ||
+                      process->full_read_ns == now_ns || process->may_lend || !process->owns_memory;
+        if (!process->end_ns && !is_own_copy && is_due)
+            member_read_levels(process);
+        tree->hides |= process->is_hidden;
     }
-    return cost_ns;
-}
-
-/* All or none, since a sum over some of the processes would mislead. */
-static void read_pss(struct tree_usage *usage, int64_t now_ns)
-{
-    struct tree *tree = usage->tree;
-    int64_t cost_ns = expire_pss(usage, now_ns);
-    if (cost_ns == 0)
-        return;
-    if (!budget_take(&usage->pss_budget, cost_ns, now_ns)) {
-        if (cost_ns > PSS_BURST_NS)
-            uplink_notify(usage->uplink, "pss",
-                          "pss and swap are null in some samples, to keep their cost under 0.5%%");
-        return;
-    }
-    int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (struct member *process = tree->processes; process; process = process->hh.next)
-        if (has_memory(process) && !process->pss_ns)
-            tree->peak_rss_kb = max_i64(tree->peak_rss_kb, member_read_pss(process, now_ns));
-    budget_settle(&usage->pss_budget, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns - cost_ns);
 }
 
 static void add_levels(struct tree_usage *usage, struct sample *sample)
@@ -108,12 +71,13 @@ static void add_levels(struct tree_usage *usage, struct sample *sample)
     for (struct member *process = usage->tree->processes; process; process = process->hh.next) {
         if (process->end_ns || process->is_messenger)
             continue;
+        peaks_add_process(&usage->tree->peaks, process);
         struct sample own = member_sample(process, sample->time_ns);
         sample->values[USAGE_PROCESSES]++;
         for (int field = 0; field < USAGE_FIELDS; field++)
             if (!metric_is_total(field) && sample_has(&own, field))
                 sample_set(sample, field, sample->values[field] + own.values[field]);
-        if (!has_memory(process) || process->pss_error == ESRCH)
+        if (!member_has_memory(process) || process->pss_error == ESRCH)
             continue;
         has_pss &= process->pss_ns != 0;
         if (process->pss_error)
@@ -152,6 +116,16 @@ static void explain_gaps(const struct tree_usage *usage)
         uplink_notify(usage->uplink, "processes",
                       "only %zu processes are followed at once; others count once they have ended",
                       usage->tree->limit);
+    if (usage->tree->hides)
+        uplink_notify(usage->uplink, "hidden",
+                      "/proc hides some of the job's processes, as hidepid does with setuid ones. "
+                      "Memory, processes and threads lack them and their children; CPU time and "
+                      "I/O count once they have been waited for");
+    if (usage->tree->misses_end)
+        uplink_notify(usage->uplink, "end",
+                      "a process was gone before watch could read it a last time, so CPU time, I/O "
+                      "and the peaks of memory lack what it and its children did after its last "
+                      "sample; run misses none of that CPU time or I/O");
     if (usage->tree->discarded)
         uplink_notify(usage->uplink, "children",
                       "a process ignores SIGCHLD, so its children count only to their last sample");
@@ -160,14 +134,11 @@ static void explain_gaps(const struct tree_usage *usage)
 struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns)
 {
     struct tree *tree = usage->tree;
-    for (struct member *process = tree->processes; process; process = process->hh.next) {
-        /* Until its exec, the root of a run has this program's memory. */
-        bool is_own_copy = tree->adopts && process == tree->root && process->stat.is_copy;
-        if (!process->end_ns && !is_own_copy &&
-            (process->sampled_cpu_ns != process->read_cpu_ns || process->full_read_ns == now_ns))
-            member_read_levels(process);
-    }
-    read_pss(usage, now_ns);
+    read_levels(tree, now_ns);
+    if (!pss_update(&usage->pss, tree, now_ns))
+        uplink_notify(usage->uplink, "pss",
+                      "pss and swap are null in some samples, to keep their cost under 0.5%%, so "
+                      "their peaks may be too low");
     struct sample sample = {.time_ns = now_ns};
     add_levels(usage, &sample);
     uint64_t more = usage->has_io ? sources_metrics(FROM_IO) : 0;
@@ -177,6 +148,8 @@ struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns)
     if (tree->adopts && tree->root_end_ns)
         more |= sources_metrics(FROM_RUSAGE);
     totals_show(&tree->totals.reported, more, &sample);
+    peaks_add_sample(&tree->peaks, sample.values[USAGE_RSS_KB],
+                     sample.values[USAGE_MINOR_FAULTS] + sample.values[USAGE_MAJOR_FAULTS]);
     add_network(usage, &sample);
     explain_gaps(usage);
     return sample;

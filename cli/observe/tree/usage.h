@@ -2,15 +2,13 @@
 #ifndef CLI_OBSERVE_TREE_USAGE_H
 #define CLI_OBSERVE_TREE_USAGE_H
 
-#include "cli/observe/tree/tree.h"
+#include "cli/observe/tree/pss.h"
 #include "cli/observe/uplink.h"
-#include "common/budget.h"
 
 struct tree_usage {
     struct tree *tree;
     struct uplink *uplink;
-    struct budget pss_budget;
-    unsigned pss_generation;
+    struct pss pss;
     int network_fd;
     int64_t network_last[NETWORK_FIELDS], network_total[NETWORK_FIELDS];
     bool has_io, has_network;

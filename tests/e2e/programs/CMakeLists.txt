@@ -28,3 +28,10 @@ target_compile_options(e2e_faults PRIVATE -fno-sanitize=all)
 target_link_options(e2e_faults PRIVATE -fno-sanitize=all)
 set_target_properties(e2e_faults PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Its memory must be known, so it has no sanitizer's.
+add_executable(e2e_actor plain/actor.c)
+target_compile_options(e2e_actor PRIVATE -fno-sanitize=all)
+target_link_options(e2e_actor PRIVATE -fno-sanitize=all)
+target_link_libraries(e2e_actor PRIVATE Threads::Threads)
+set_target_properties(e2e_actor PROPERTIES OUTPUT_NAME actor)

@@ -293,6 +293,11 @@ static void without_perf(char **arguments)
     without(SYS_perf_event_open, EACCES, arguments);
 }
 
+static void without_kcmp(char **arguments)
+{
+    without(SYS_kcmp, EPERM, arguments);
+}
+
 static void without_pidfd(char **arguments)
 {
     enum { PIDFD_OPEN = 434 }; /* on every architecture, and missing from older headers */
@@ -318,6 +323,7 @@ int main(int argc, char **argv)
         {"own-group", own_group},
         {"own-session", own_session},
         {"without-perf", without_perf},
+        {"without-kcmp", without_kcmp},
         {"without-pidfd", without_pidfd},
     };
     for (size_t i = 0; argc > 1 && i < sizeof kinds / sizeof kinds[0]; i++) {
