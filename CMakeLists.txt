@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(millimon VERSION 0.1.0 LANGUAGES C
+project(millimon VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Monitoring for long native jobs, cheap enough to leave on")
 
 string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} is_top_level)
