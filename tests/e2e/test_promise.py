@@ -182,9 +182,11 @@ def test_files_are_deleted_under_the_daemon(place, names, by_hand):
     for path in list(place.folder.glob(names)):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     job.finish_whole()
-    wait_for(lambda: listener(f"{place.socket}.http", absent=0))
+    # A moment later the daemon has made both sockets again, or has left if it was not needed.
+    wait_for(lambda: [listener(f"{place.socket}{end}", absent=0) > 0 for end in ("", ".http")]
+             in ([True, True], [by_hand, by_hand]))
     if by_hand:
-        wait_for(lambda: listener(place.socket, absent=0) == pid)
+        assert listener(place.socket) == pid
         assert "ok history" in prose(place, "doctor")
         place.kill()
     assert re.search("python3.* before", prose(place, "jobs"))
