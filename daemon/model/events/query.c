@@ -342,7 +342,13 @@ int events_course(struct events *events, uint64_t from, struct digest *out)
         return error;
     if (fmax(digest_wall_s(&arrivals->digest), 0) < ARRIVALS_LEAST_SPAN * digest_wall_s(out))
         return events_digest(events, from, out);
+    struct digest by_number = *out;
     *out = arrivals->digest;
+    /* A repeat has replaced the peak of its number, once all are merged. */
+    for (uint64_t left = events->late ? 0 : by_number.present & out->present; left;) {
+        unsigned field = take_bit(&left);
+        out->peak[field] = by_number.peak[field];
+    }
     double factor = 1 + (double)events->skipped / (double)out->count;
     for (unsigned field = EVENT_VMEM_KB; field < EVENT_FIELDS; field++)
         if (out->present & BIT(field))
