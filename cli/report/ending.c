@@ -35,7 +35,8 @@ static void print_verdict(FILE *out, const cJSON *document)
     else if (job_is(job, "vanished"))
         page_say(out,
                  "It vanished after %s: it is gone, and the cause is unknown (a kill, a crash or "
-                 "_exit). Only a millimon run that outlives the job can record it.",
+                 "_exit). Under millimon run the cause is recorded. That fails only if run is "
+                 "killed too.",
                  wall.text);
     else if (job_is(job, "killed"))
         page_say(out, "It was %s after %s.", job_outcome(job).text, wall.text);

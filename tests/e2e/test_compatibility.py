@@ -26,8 +26,8 @@ JOB_ROUTES = """
 PROCESS_ROUTES = "/summary? /events? /regions? /threads? /usage? /report? /memo?".split()
 EXPORTS = ["perfmonmt", "projections", "prmon", "llvm", "folded", "csv", "csv --table regions",
            "csv --table usage"]
-# These tell the time of the request.
-CLOCKS = {"now_ms"}
+# These tell when the request was made, and who answers it.
+OF_THE_MOMENT = {"now_ms", "Version"}
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +45,7 @@ def losses(before, after, path=""):
         for key, value in before.items():
             if key not in after:
                 yield f"{path} {key}: missing"
-            elif key not in CLOCKS:
+            elif key not in OF_THE_MOMENT:
                 yield from losses(value, after[key], f"{path} {key}")
     elif isinstance(before, Prose):
         words = iter(after)

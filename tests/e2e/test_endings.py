@@ -239,7 +239,7 @@ def test_a_launcher_that_answers_a_failure_is_no_cancellation(daemon, warns, fir
 
 def test_a_job_that_vanished_along_with_run_is_not_told_to_use_run(daemon):
     daemon.connect(wire.hello("job", observer=True)).flush(wire.exited(**GONE))
-    assert "a millimon run that outlives the job" in prose(daemon, "report")
+    assert "if run is killed too" in prose(daemon, "report")
 
 
 @pytest.mark.parametrize("left_s, found", [(600, False), (200, True), (-20, True), (-200, False)])

@@ -62,8 +62,8 @@ function cause({ job, findings, verdicts: { ending, kill } }) {
       " was stopped while it still ran."];
   }
   if (job.state === "vanished") {
-    return ["It is gone without having exited: a kill, a crash or _exit. Only a ",
-      make("code", {}, "millimon run"), " that outlives the job can record the cause."];
+    return ["It is gone without having exited: a kill, a crash or _exit. Under ",
+      make("code", {}, "millimon run"), " the cause is recorded, unless that is killed too."];
   }
   if (!kill || kill === "memory") return null;
   if (kill === "outside") {
