@@ -174,7 +174,8 @@ char *demangle_shorten(const char *name)
             at += size;
         }
     }
-    char *text = out.size < strlen(name) ? strndup((const char *)out.data, out.size) : NULL;
+    bytes_append(&out, "", 1);
+    char *text = out.size <= strlen(name) ? strdup((const char *)out.data) : NULL;
     bytes_free(&out);
     return text;
 }

@@ -18,6 +18,7 @@ lint_c() {
     configure release || return
     sources '*.c' | xargs -0 -n 2 -P "$(nproc)" clang-tidy -p "$BUILD_ROOT/release" --quiet \
         --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics \
+        --extra-arg=-isystem"$(pkg-config --variable=includedir ompi)" \
         "${budget[@]/#/--extra-arg=}" || status=1
     return $status
 }

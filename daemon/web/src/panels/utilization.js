@@ -100,7 +100,7 @@ function describe({ source, method, threads, binMs }, busy) {
   const measured = busy.slice(0, -1).filter((value) => value !== null);
   if (measured.length === 0) return "Nothing measured in this range.";
   const mean = number(measured.reduce((sum, value) => sum + value, 0) / measured.length);
-  const what = BUSY_MEANS[source] ?? "busy in regions";
+  const what = BUSY_MEANS[source ?? ""] ?? "busy in regions";
   const caveat = method === "polling" ? ", spread evenly between polls" : "";
   return `${mean} of ${counted(threads, "thread")} ${what} · ` +
     `${seconds(binMs / 1000)} bins${caveat}`;

@@ -105,6 +105,7 @@ static void share(long number, int flags)
                   stack.start) > 0);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): a child goes on with steps of its own */
 static void split(long number, long pid)
 {
     require(pid >= 0);
@@ -174,6 +175,7 @@ static int serve(void *number)
         act(step, strtol(argument, NULL, 10));
     }
 }
+/* NOLINTEND(misc-no-recursion) */
 
 int main(int argc, char **argv)
 {

@@ -72,6 +72,7 @@ APART void *after_main(void *unused)
 static volatile uint64_t path = 1;
 
 /* Each level calls the next from one of four lines, so hardly two stacks are alike. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
 APART void wander(int depth)
 {
     path = path * 6364136223846793005U + 1;
