@@ -21,6 +21,8 @@ ORDERS = {
     "threads": lambda dice: sorted(range(COUNT), key=lambda n: n + dice.uniform(0, 16)),
     "restarting": lambda dice: [n % 600 for n in range(COUNT)],
     "two runs": lambda dice: [n + (n >= 900 and 1 << 32) for n in range(COUNT)],
+    "resumed": lambda dice: [n and n + 1_000_000 for n in range(COUNT)],
+    "a short first run": lambda dice: [100 + n + (n >= 15 and 1 << 32) for n in range(COUNT)],
     "strides, then none": lambda dice: [max(n, 10 * n - 225) if n < 1100 else n
                                         for n in range(COUNT)],
 }

@@ -27,6 +27,7 @@ struct events {
     uint64_t highest; /* of all that arrived or were skipped */
 
     struct arrivals *arrivals; /* NULL while the numbers tell the order */
+    uint64_t widest_step;      /* between numbers, of those that may be a leap */
     struct bytes unclaimed;    /* late events as they were saved, until their chunks are adopted */
 
     struct bytes inbox; /* in order of arrival */

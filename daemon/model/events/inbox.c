@@ -7,6 +7,9 @@
 /* So many at once mark a client that will soon fill the inbox. */
 enum { FAST_BATCH_EVENTS = 16 };
 
+/* Fewer numbers have no pace to leap from, and give no fit either. */
+enum { PACE_EVENTS = 10 };
+
 /* What one pass over a batch's numbers tells. */
 struct span {
     uint64_t lowest, highest;
@@ -35,21 +38,24 @@ static uint64_t last_held(const struct events *events)
     return events->chunk_count ? events->chunks[events->chunk_count - 1]->last : 0;
 }
 
-/* Whether the numbers still count the work: none falls, and none leaps further than all before it
- * have gone, as at the start of another run's events. */
-static bool keeps_pace(const struct events *events, const struct event_batch *batch,
-                       struct span span)
+/* Whether the numbers still count the work: none falls, and none leaps further than all the
+ * others have gone, as at the start of another run's events. */
+static bool keeps_pace(struct events *events, const struct event_batch *batch, struct span span)
 {
     uint64_t held = events->settled + events->inbox_count;
     uint64_t first = events->inbox_count ? events->inbox_lowest : batch->numbers[0];
     first = events->chunk_count ? events->chunks[0]->first : first;
     uint64_t last = held ? last_held(events) : first;
-    if (span.rises && span.lowest > last && span.highest - last <= last - first)
+    if (held >= PACE_EVENTS && span.rises && span.lowest > last &&
+        span.highest - last <= last - first)
         return true;
     for (size_t i = 0; i < batch->count; last = batch->numbers[i++]) {
         uint64_t step = batch->numbers[i] - last;
-        bool leaps = step > EVENTS_LEAK_FROM + events->dropped && step > last - first;
-        if (batch->numbers[i] < last || (leaps && held + i >= EVENTS_LEAK_FROM))
+        uint64_t widest = events->widest_step =
+            step > events->widest_step ? step : events->widest_step;
+        bool leaps = widest > EVENTS_LEAK_FROM + events->dropped &&
+                     widest > batch->numbers[i] - first - widest;
+        if (batch->numbers[i] < last || (leaps && held + i + 1 >= PACE_EVENTS))
             return false;
     }
     return true;
