@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from tests.e2e.command import prose
-from tests.e2e.harness import wait_for
-from tests.e2e.observing import MILLIMON, WORKLOAD, in_namespace
+from tests.e2e.harness import BUILD, wait_for
+from tests.e2e.observing import MILLIMON, WORKLOAD, in_namespace, run
 from tests.e2e.troupe import Troupe
 
 both = pytest.mark.parametrize("command", ["run", "watch"])
@@ -143,3 +143,11 @@ def test_watch_does_not_deny_a_hidden_process(ordinary):
     script = f"/usr/bin/python3 -uc '{hide}' | (read pid; {MILLIMON} watch --pid $pid 2>&1)"
     shell = ordinary.spawn(*with_hidepid(ordinary, 2), "sh", "-c", script)
     assert "/proc hides it" in shell.read_line()
+
+
+@pytest.mark.parametrize("words", [
+    ["/usr/bin/python3", "-c", "import mmap\nfor _ in range(20): mmap.mmap(-1, 8 << 20)[::4096]"],
+    [BUILD / "bin" / "crew", "pairs", 20, 2000]])
+def test_faults_after_the_last_sample_leave_a_lone_process_s_peak_in_no_doubt(daemon, words):
+    assert run(daemon, "--interval", 60, *words).finish() == 0
+    assert "peak rss" not in daemon.final_report()["notices"].get("peak", "")

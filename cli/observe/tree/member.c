@@ -277,8 +277,9 @@ void member_note_mark(struct member *process, int64_t mark_kb)
     struct memory *memory = &process->memory;
     int64_t faults = member_faults(process) - memory->faults;
     int64_t stack = process->stat.fields[STAT_STACK];
-    /* After an exec, which a new child has mostly made, it vouches only for so many pages. */
-    if (stack != memory->stack && (memory->stack || process->parent))
+    /* After an exec, which a new child has mostly made, it vouches only for so many pages. A zombie
+     * shows no stack. */
+    if (stack && stack != memory->stack && (memory->stack || process->parent))
         faults = min_i64(faults, mark_kb / memory_page_kb());
     memory->marked_faults += faults;
     memory->faults = member_faults(process);

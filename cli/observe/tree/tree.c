@@ -286,7 +286,7 @@ static void take_last_mark(struct tree *tree, struct member *process, int64_t ma
     bool is_root = process && process == tree->root;
     if (is_root && mark_kb <= *tree->root_image_kb + EXEC_MOST_KB) {
         tree->hidden_peak_kb = mark_kb;
-        return;
+        mark_kb = process->memory.mark_kb;
     }
     tree->peaks.certain_kb = max_i64(tree->peaks.certain_kb, mark_kb);
     if (is_root && !process->stat.has_waited) {
