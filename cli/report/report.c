@@ -54,8 +54,9 @@ static double dropped_events(const cJSON *report)
 
 static void print_notice(FILE *out, const char *topic, const char *message)
 {
-    if (strcmp(topic, "sample_method") == 0)
-        return; /* `sample` says it in words */
+    /* `sample` says the first in words, and the second is about figures that are not shown here. */
+    if (strcmp(topic, "sample_method") == 0 || strcmp(topic, "threads") == 0)
+        return;
     if (strcmp(topic, "sample_hint") == 0)
         page_paragraph(out, "  - ", "for a better profile: %s", message);
     else if (strcmp(topic, "sample_gaps") == 0)

@@ -43,7 +43,7 @@
            "notices are missing.")                                                                 \
     OF_JOB(shares_refused, "Pairs of a thread and a region past the limit",                        \
            "They count only in their process's sum.")                                              \
-    OF_JOB(samples_truncated, "Sampled stacks that met a full profile",                            \
+    OF_JOB(samples_truncated, "Times that the profile was full",                                   \
            "Some time is charged to callers. See --max-profile-nodes.")                            \
     OF_JOB(memos_refused, "Memoization reports refused past a limit",                              \
            "Those functions are missing or out of date.")                                          \
