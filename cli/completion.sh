@@ -43,6 +43,7 @@ _millimon() {
     *:--output:* | *:-o:* | report:*:*/*) ;;
     *:--url:* | *:--interval:* | *:--rank:*) ;;
     export:--format:*) _millimon_offer "perfmonmt projections prmon llvm folded csv" ;;
+    hot:--kind:*) _millimon_offer "cpu wait heap heap_peak allocated" ;;
     export:--table:*) _millimon_offer "events regions usage" ;;
     bench:--fail-on:*) _millimon_offer "wall cpu memory" ;;
     *:*:-*)
@@ -50,7 +51,7 @@ _millimon() {
             sed -nE 's/^ +(-[a-z], )?(--[a-z-]+).*/\2/p')"
         ;;
     profile:profile:*) _millimon_offer "merge show" ;;
-    report:* | top:* | url:* | export:* | jobs:--name:*)
+    report:* | stacks:* | hot:* | top:* | url:* | export:* | jobs:--name:*)
         _millimon_offer "$(_millimon_jobs "$program")"
         ;;
     esac

@@ -55,6 +55,14 @@ static void judge(cJSON **document)
     job_destroy(job);
 }
 
+static void explain_absence(struct api *api, const char *job, int error)
+{
+    if (error == -ENOENT && job)
+        fail(api->error, error, "there is no job \"%.200s\"; millimon jobs lists them", job);
+    else if (error == -ENOENT)
+        fail(api->error, error, "there is no job yet; try millimon run -- COMMAND");
+}
+
 int job_fetch(struct api *api, const char *job, cJSON **document)
 {
     *document = alloc_checked(cJSON_CreateObject());
@@ -63,10 +71,7 @@ int job_fetch(struct api *api, const char *job, cJSON **document)
     struct json_digits id = json_digits(*document, "report.job.id");
     error = error ? error : job_fetch_more(api, "/regions", API_QUERY("job", id.text), *document);
     error = error ? error : job_fetch_more(api, "/usage", API_QUERY("job", id.text), *document);
-    if (error == -ENOENT && job)
-        fail(api->error, error, "there is no job \"%.200s\"; millimon jobs lists them", job);
-    else if (error == -ENOENT)
-        fail(api->error, error, "there is no job yet; try millimon run -- COMMAND");
+    explain_absence(api, job, error);
     if (error) {
         cJSON_Delete(*document);
         *document = NULL;
@@ -80,6 +85,7 @@ int job_fetch_report(struct api *api, const char *job, cJSON **document)
 {
     *document = alloc_checked(cJSON_CreateObject());
     int error = job_fetch_more(api, "/report", API_QUERY("job", job), *document);
+    explain_absence(api, job, error);
     if (!error)
         judge(document);
     return error;

@@ -324,7 +324,7 @@ char *replies_ask(struct job *job, const char *route)
     return text;
 }
 
-void replies_add(cJSON *document, struct job *job, const char *route)
+static void replies_add(cJSON *document, struct job *job, const char *route)
 {
     char *text = replies_ask(job, route);
     cJSON_AddItemToObjectCS(document, route + 1, text ? json_parse(text, strlen(text)) : NULL);

@@ -17,9 +17,6 @@ void replies_name_job(struct job *job, const cJSON *document);
  * it fails. */
 char *replies_ask(struct job *job, const char *route);
 
-/* Adds that to a document, as job_fetch_more does. */
-void replies_add(cJSON *document, struct job *job, const char *route);
-
 /* As job_fetch gives them. */
 cJSON *replies_of_job(struct job *job);
 

@@ -6,6 +6,8 @@ int command_run(int argc, char **argv);
 int command_watch(int argc, char **argv);
 int command_jobs(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_stacks(int argc, char **argv);
+int command_hot(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_profile(int argc, char **argv);
 int command_export(int argc, char **argv);

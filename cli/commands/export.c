@@ -80,8 +80,6 @@ static const char *objection(const struct source *source, const struct choice *f
         return "--output is the start of the files' names, so add a name after the folder";
     if (has_table && format->write != export_csv)
         return "--table goes only with --format csv";
-    if (format->write == export_profile && (source->pid || source->rank))
-        return "a profile covers the whole job, so it takes no --pid or --rank";
     return NULL;
 }
 

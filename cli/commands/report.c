@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -5,15 +6,15 @@
 #include "cli/client/job.h"
 #include "cli/client/replies.h"
 #include "cli/commands/commands.h"
-#include "cli/report/folders.h"
 #include "cli/report/report.h"
+#include "cli/report/source.h"
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/complain.h"
 
 static const char help[] =
     "usage: millimon report [JOB] [--json] [--url URL]\n"
     "       millimon report DIR... [--json] [--job JOB]\n\n"
-    "Says how a job ended, where its time and memory went, whether it leaks, and\n"
+    "Says what is wrong with a job, how it ended, where its time and memory went, and\n"
     "what it was doing last. JOB is an id, or a name for the newest job of that\n"
     "name; by default it is your newest job. It may still be running.\n\n"
     "DIR holds what millimon run --output kept. The nodes of each job in it are\n"
@@ -44,18 +45,35 @@ static int print(cJSON *document, bool json)
     return status;
 }
 
+/* What only the text shows. The first release's daemon has no more than the first. */
+static void add_details(struct job_source *source, cJSON *document)
+{
+    static const char *const details[][3] = {{"profile", "/profile", NULL},
+                                             {"stacks", "/stacks", NULL},
+                                             {"wait", "/profile", "wait"},
+                                             {"heap_peak", "/profile", "heap_peak"}};
+    bool is_diagnosed = json_at(document, "report.notices." NOTICE_DIAGNOSE);
+    for (size_t i = 0; i < sizeof details / sizeof *details && (is_diagnosed || !details[i][2]);
+         i++) {
+        cJSON *reply = NULL;
+        int error = source_get(source, details[i][1], API_QUERY("kind", details[i][2]), &reply);
+        if (error && (error != -ENOENT || i == 0))
+            complain("leaving out the %s: %s", details[i][1] + 1, source->api.error);
+        cJSON_AddItemToObjectCS(document, details[i][0], reply);
+    }
+}
+
 static int report_from_daemon(const char *job, const struct arguments *arguments)
 {
-    struct api api;
+    struct job_source source = {0};
     cJSON *document = NULL;
-    int error = api_open(&api, arguments->url);
-    error = error ? error : job_fetch(&api, job, &document);
-    struct json_digits id = json_digits(document, "report.job.id");
-    if (!error && !arguments->json &&
-        job_fetch_more(&api, "/profile", API_QUERY("job", id.text), document) != 0)
-        complain("leaving out the profile: %s", api.error);
-    api_close(&api);
-    return error ? complain("%s", api.error) : print(document, arguments->json);
+    int error = api_open(&source.api, arguments->url);
+    error = error ? error : job_fetch(&source.api, job, &document);
+    source.id = json_digits(document, "report.job.id");
+    if (!error && !arguments->json)
+        add_details(&source, document);
+    source_close(&source);
+    return error ? complain("%s", source.api.error) : print(document, arguments->json);
 }
 
 static bool is_wanted(const struct job *job, const char *wanted)
@@ -74,7 +92,7 @@ static int print_kept(struct job *job, size_t skipped_files, bool json)
     cJSON_AddNumberToObject(cJSON_GetObjectItem(document, "report"), "skipped_files",
                             (double)skipped_files);
     if (!json)
-        replies_add(document, job, "/profile");
+        add_details(&(struct job_source){.job = job}, document);
     return print(document, json);
 }
 
@@ -101,11 +119,6 @@ static int report_from_files(char **paths, const char *wanted, bool json)
                          : complain("found no report; millimon run --output DIR keeps one");
 }
 
-static bool is_path(const char *word)
-{
-    return strchr(word, '/') || strcmp(word, ".") == 0 || strcmp(word, "..") == 0;
-}
-
 int command_report(int argc, char **argv)
 {
     const char *job = NULL;
@@ -123,10 +136,9 @@ int command_report(int argc, char **argv)
     if (!words[0])
         return report_from_daemon(job, &arguments);
     for (char **word = words + 1; *word; word++)
-        if (!is_path(*word) && access(*word, F_OK) != 0)
+        if (!source_is_folder(*word, NULL) && access(*word, F_OK) != 0)
             return arguments_error(argv[0], "unexpected argument \"%s\": it is no folder", *word);
-    if (!words[1] && !job && !is_path(words[0]) &&
-        (arguments.url || !folders_have_reports(words[0])))
+    if (!words[1] && !job && !source_is_folder(words[0], arguments.url))
         return report_from_daemon(words[0], &arguments);
     if (arguments.url)
         return arguments_error(argv[0], "--url does not go with DIR; name a job by --job");

@@ -30,7 +30,7 @@ static int wait_measured(struct relay *relay, struct monitor *monitor)
     for (int64_t until_ns = INT64_MAX; !monitor->tree.root_end_ns;) {
         monitor_wait(monitor, relay->child->signals, until_ns);
         until_ns = relay_serve(relay);
-        monitor_heed(monitor, relay->sigterm);
+        monitor_heed(monitor, relay->sigterm, relay->is_told_to_end);
         tree_reap(&monitor->tree, clock_now_ns());
     }
     return monitor->tree.root_status;

@@ -73,8 +73,11 @@ static int explain_empty_profile(struct source *source)
 int export_profile(struct source *source)
 {
     char *text = NULL;
-    int status = source_get_text(
-        source, "/profile", API_QUERY("job", source->job.text, "format", source->format), &text);
+    int status =
+        source_get_text(source, "/profile",
+                        API_QUERY("job", source->job.text, "format", source->format, "rank",
+                                  source->rank, "pid", source->rank ? NULL : source->pid),
+                        &text);
     if (status != EXIT_SUCCESS)
         return status;
     if (text[0])

@@ -6,10 +6,11 @@
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/client/job.h"
+#include "cli/observe/sampler/sampler.h"
+#include "cli/observe/tree/command.h"
 #include "cli/terminal/complain.h"
 #include "cli/terminal/text.h"
 #include "common/clock.h"
@@ -21,9 +22,9 @@
 #define STARTING_COPY_NS (20 * NS_PER_MS)
 /* A notice stays, and most jobs soon outgrow what is in doubt about their start. */
 #define PEAKS_SETTLE_NS (10 * NS_PER_S)
-
-/* In place of the wait status of a tree that is left running. */
-enum { STATUS_RUNS_ON = -2 };
+/* A signal that comes again within this finds the job on its way out, as long as Slurm waits for
+ * that. */
+#define CAPTURE_REST_NS (30 * NS_PER_S)
 
 struct monitor *monitor_prepare(const struct options *options)
 {
@@ -37,122 +38,8 @@ struct monitor *monitor_prepare(const struct options *options)
     supervisor_open(&monitor->supervisor, options);
     if (options->command)
         batch_prepare(&monitor->batch);
-    monitor->sampler = sampler_prepare(options);
+    monitor->stall = (struct stillness){options->stall_ns, .mailbox = sampler_prepare(options)};
     return monitor;
-}
-
-static void announce(struct uplink *uplink, const struct member *process)
-{
-    struct frame_process frame = {
-        .start_ns = process->start_ns,
-        .start_ticks = process->stat.start_ticks,
-        .parent_start_ticks = process->first_parent_ticks,
-        .pid = (uint32_t)process->pid,
-        .parent_pid = (uint32_t)process->first_parent_pid,
-    };
-    const char *name = process->stat.name;
-    struct frame_inner_process inner = {.process = frame};
-    if (procfs_inner_pid(process->files[FILE_FOLDER], &inner.pid, &inner.pid_namespace))
-        uplink_queue(uplink, FRAME_INNER_PROCESS, &inner, sizeof inner, name, strlen(name));
-    uplink_queue(uplink, FRAME_PROCESS, &frame, sizeof frame, name, strlen(name));
-}
-
-/* `frame` is whole, with its header filled in. Without `about`, it is about the whole tree. */
-static void queue(struct uplink *uplink, const struct member *about,
-                  const struct frame_header *frame)
-{
-    if (!about) {
-        uplink_queue(uplink, frame->type, frame, frame->size, NULL, 0);
-        return;
-    }
-    struct frame_about wrapper = {.start_ticks = about->stat.start_ticks,
-                                  .pid = (uint32_t)about->pid};
-    uplink_queue(uplink, frame->type == FRAME_METRICS ? FRAME_ABOUT_METRICS : FRAME_ABOUT, &wrapper,
-                 sizeof wrapper, frame, frame->size);
-}
-
-static void send_usage(struct uplink *uplink, const struct member *about,
-                       const struct sample *sample)
-{
-    struct sample_frame frame;
-    if (sample_pack(sample, FRAME_USAGE, &frame))
-        queue(uplink, about, &frame.fixed.header);
-    if (sample_pack(sample, FRAME_METRICS, &frame))
-        queue(uplink, about, &frame.fixed.header);
-}
-
-/* Puts a peak that fell between samples just ahead of this one. `sent_kb` is the highest so far. */
-static void send_missed_peak(struct uplink *uplink, const struct member *about,
-                             const struct sample *sample, int64_t peak_kb, int64_t *sent_kb)
-{
-    *sent_kb = max_i64(*sent_kb, sample->values[USAGE_RSS_KB]);
-    if (peak_kb <= *sent_kb)
-        return;
-    struct sample peak = {.time_ns = sample->time_ns - NS_PER_MS};
-    sample_set(&peak, USAGE_RSS_KB, peak_kb);
-    send_usage(uplink, about, &peak);
-    *sent_kb = peak_kb;
-}
-
-/* `wait_status` is -1 if it is not known. */
-static void send_exit(struct uplink *uplink, const struct member *about, int wait_status,
-                      int64_t time_ns)
-{
-    struct frame_exit frame = {{sizeof frame, FRAME_EXIT, 0}, time_ns, EXIT_CAUSE_UNKNOWN, 0};
-    if (wait_status == STATUS_RUNS_ON) {
-        frame.exit_code = EXIT_UNWATCHED;
-    } else if (wait_status >= 0 && WIFSIGNALED(wait_status)) {
-        frame.exit_code = EXIT_CODE_UNKNOWN;
-        frame.signal = WTERMSIG(wait_status);
-    } else if (wait_status >= 0) {
-        frame.exit_code = WEXITSTATUS(wait_status);
-    } else if (!about) {
-        frame.exit_code = EXIT_CODE_UNKNOWN; /* the root decides whether the job counts as dead */
-    }
-    queue(uplink, about, &frame.header);
-}
-
-/* One bin since the process's last. */
-static void send_bin(struct uplink *uplink, struct member *process, int64_t now_ns)
-{
-    int64_t until_ms = now_ns / NS_PER_MS;
-    int64_t span_ms = min_i64(until_ms - process->binned_ms, FRAME_MAX_BUSY_SPAN_MS);
-    if (span_ms <= 0)
-        return;
-    int64_t busy_ns = max_i64(process->read_cpu_ns - process->binned_cpu_ns, 0);
-    int64_t alive_ns = max_i64(span_ms * NS_PER_MS * process->stat.threads, busy_ns);
-    struct {
-        struct frame_busy fixed;
-        struct bin bin;
-    } frame = {{.header = {sizeof frame, FRAME_BUSY, 0},
-                .start_ms = until_ms - span_ms,
-                .bin_ms = (uint32_t)span_ms,
-                .source = SOURCE_CPU,
-                .thread = FRAME_NO_THREAD},
-               {(uint64_t)busy_ns, (uint64_t)alive_ns}};
-    queue(uplink, process, &frame.fixed.header);
-    process->binned_ms = until_ms;
-    process->binned_cpu_ns += busy_ns;
-}
-
-static void send_process(struct monitor *monitor, struct member *process, int64_t now_ns)
-{
-    if (process->exit_sent)
-        return;
-    /* A shell may become its last command. */
-    if (!process->announced || (process->renamed && !process->is_messenger))
-        announce(&monitor->uplink, process);
-    process->announced = true;
-    process->renamed &= process->is_messenger;
-    struct sample sample = member_sample(process, now_ns);
-    send_missed_peak(&monitor->uplink, process, &sample, process->memory.peak_kb,
-                     &process->sent_peak_kb);
-    send_usage(&monitor->uplink, process, &sample);
-    send_bin(&monitor->uplink, process, now_ns);
-    /* The root's end is the stream's last word. */
-    process->exit_sent = process->end_ns != 0;
-    if (process->exit_sent && process != monitor->tree.root)
-        send_exit(&monitor->uplink, process, process->wait_status, process->end_ns);
 }
 
 /* What its library said last must be known by then. */
@@ -165,7 +52,7 @@ static void on_process_end(void *context, struct member *process)
 {
     struct monitor *monitor = context;
     if (process->announced)
-        send_process(monitor, process, process->end_ns);
+        tell_news(&monitor->teller, process, process->end_ns);
 }
 
 static void send_peaks(struct monitor *monitor, const struct sample *sample, bool last)
@@ -174,7 +61,7 @@ static void send_peaks(struct monitor *monitor, const struct sample *sample, boo
     for (int field = USAGE_VMEM_KB; field <= USAGE_SWAP_KB; field++)
         if (sample_has(sample, field))
             sample_set(peaks, field, max_i64(peaks->values[field], sample->values[field]));
-    send_missed_peak(&monitor->uplink, NULL, sample, monitor->tree.peaks.certain_kb,
+    tell_missed_peak(&monitor->uplink, NULL, sample, monitor->tree.peaks.certain_kb,
                      &peaks->values[USAGE_RSS_KB]);
     peaks->present |= peaks->values[USAGE_RSS_KB] ? BIT(USAGE_RSS_KB) : 0;
     const char *doubt = peaks_doubt(&monitor->tree.peaks);
@@ -199,9 +86,10 @@ static struct sample take_sample(struct monitor *monitor, int64_t now_ns, bool l
     cpuset_update(&monitor->tree.cpuset, monitor->tree.processes);
     for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
         if (process->announced || deserves_listing(process))
-            send_process(monitor, process, now_ns);
-    send_usage(&monitor->uplink, NULL, &sample);
+            tell_news(&monitor->teller, process, now_ns);
+    tell_usage(&monitor->uplink, NULL, &sample);
     cgroup_send(&monitor->cgroup, &monitor->uplink);
+    cgroup_send_quota(&monitor->quota, &monitor->uplink);
     batch_send(&monitor->batch, &monitor->uplink);
     prmon_add(&monitor->prmon, &sample, monitor->peaks.values[USAGE_RSS_KB], last);
     return sample;
@@ -217,9 +105,11 @@ static void restate(struct monitor *monitor)
     uplink_queue(&monitor->uplink, FRAME_PEAKS, &frame, sizeof frame, NULL, 0);
     uplink_repeat_notices(&monitor->uplink);
     monitor->batch.is_sent = false;
+    monitor->quota.sent_ns = UNMEASURED;
+    stall_repeat(&monitor->stall, &monitor->uplink);
     for (struct member *process = monitor->tree.processes; process; process = process->hh.next)
         if (process->announced && !process->exit_sent)
-            announce(&monitor->uplink, process);
+            tell_of_process(&monitor->teller, process);
 }
 
 static void follow_daemon(struct monitor *monitor)
@@ -305,6 +195,21 @@ static bool speaks(const struct monitor *monitor)
     return !monitor->options->quiet && monitor->rank <= 0;
 }
 
+/* A capture names processes that the last sample may not have seen. */
+static size_t capture(void *context, enum capture_reason reason)
+{
+    struct monitor *monitor = context;
+    tree_scan(&monitor->tree, clock_now_ns());
+    size_t count = sampler_capture(reason);
+    for (struct member *process = monitor->tree.processes; process; process = process->hh.next) {
+        if (!process->announced && !process->end_ns && !process->is_messenger) {
+            tell_of_process(&monitor->teller, process);
+            process->announced = true;
+        }
+    }
+    return count;
+}
+
 int monitor_open(struct monitor *monitor, pid_t root, const char *command)
 {
     raise_file_limit();
@@ -317,11 +222,21 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
         tree->root->start_ns = now_ns; /* /proc knows it only to a tick */
     tree->root->binned_ms = now_ns / NS_PER_MS;
     introduce(monitor, command);
+    monitor->teller =
+        (struct teller){&monitor->uplink, tree, root,
+                        monitor->options->hides_commands || command_lines_are_hidden()};
+    if (command)
+        tell_of_root(&monitor->teller, monitor->options->command);
+    else
+        tell_of_process(&monitor->teller, tree->root);
     tree_usage_open(&monitor->usage, tree, &monitor->uplink, now_ns);
     prmon_open(&monitor->prmon, monitor->options->prmon, tree->root->start_ns,
                monitor->options->interval_ns);
     cgroup_find(&monitor->cgroup, root);
-    listener_open(&monitor->listener, command ? monitor->id : NULL, &monitor->usage);
+    cgroup_find_quota(&monitor->quota, root);
+    listener_open(&monitor->listener, monitor->id, &monitor->usage);
+    monitor->listener.capture = capture;
+    monitor->listener.context = monitor;
     tree->before_reap = before_reap;
     tree->on_end = on_process_end;
     tree->context = monitor;
@@ -333,7 +248,7 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command)
     cpuset_open(&tree->cpuset, root);
     cpuset_update(&tree->cpuset, tree->processes);
     /* First, since bins can do without lockable memory. */
-    sampler_start(monitor->sampler, tree, &monitor->uplink);
+    sampler_start(tree, &monitor->teller);
     cpu_open(&monitor->cpu, tree, &monitor->uplink);
     deliver(monitor, now_ns);
     char address[DASHBOARD_ADDRESS_BYTES];
@@ -363,18 +278,26 @@ static void step(struct monitor *monitor, int64_t now_ns)
     bool samples = now_ns >= monitor->sample_ns;
     if (samples) {
         cpu_catch_up(&monitor->cpu, now_ns);
+        sampler_catch_up();
         tree_scan(&monitor->tree, now_ns);
         take_sample(monitor, now_ns, false);
+        /* What a job does once it is told to end is no progress. */
+        if (!(now_ns < monitor->next_capture_ns && monitor->stall.is_stalled) &&
+            stall_check(&monitor->stall, &monitor->tree, &monitor->uplink, now_ns))
+            sampler_capture(CAPTURE_STALL);
+        sampler_sampled();
         monitor->sample_ns = next_sample_ns(monitor, now_ns);
     }
     cpu_advance(&monitor->cpu, now_ns, samples);
-    sampler_send(monitor->sampler);
+    bool has_sent_capture = false;
+    int64_t waits_ns = sampler_step(now_ns, &has_sent_capture);
     /* On the samples' own grid, so that the two share their wake-ups. */
     int64_t period_ns = cpu_period_ns(&monitor->cpu);
-    monitor->advance_ns = now_ns + period_ns - (now_ns - monitor->origin_ns) % period_ns;
+    monitor->advance_ns =
+        min_i64(now_ns + period_ns - (now_ns - monitor->origin_ns) % period_ns, waits_ns);
     deliver(monitor, now_ns);
-    if (samples) {
-        saver_nudge(monitor->saver, monitor->save_is_urgent);
+    if (samples || has_sent_capture) {
+        saver_nudge(monitor->saver, monitor->save_is_urgent || has_sent_capture);
         monitor->save_is_urgent = false;
     }
 }
@@ -399,8 +322,12 @@ bool monitor_wait(struct monitor *monitor, int signals, int64_t until_ns)
     return !fds[1].revents && !fds[2].revents;
 }
 
-void monitor_heed(struct monitor *monitor, enum sigterm sigterm)
+void monitor_heed(struct monitor *monitor, enum sigterm sigterm, bool is_told_to_end)
 {
+    if (is_told_to_end && clock_now_ns() >= monitor->next_capture_ns) {
+        capture(monitor, CAPTURE_SIGNAL);
+        monitor->next_capture_ns = clock_now_ns() + CAPTURE_REST_NS;
+    }
     bool is_threatened = batch_warn(&monitor->batch, &monitor->uplink, sigterm, clock_now_ns());
     if (is_threatened || (sigterm != SIGTERM_NONE && monitor->saver)) {
         monitor->sample_ns = 0;
@@ -428,13 +355,14 @@ static void send_end(struct monitor *monitor)
     if (monitor->saver && monitor->uplink.backlog.first > 0)
         restate(monitor);
     cpu_catch_up(&monitor->cpu, now_ns);
+    sampler_stop();
     tree_scan(tree, now_ns);
     struct sample last = take_sample(monitor, now_ns, true);
     deliver(monitor, now_ns); /* to learn whether the daemon went with the command */
     int64_t left = last.values[USAGE_PROCESSES];
     listener_close(&monitor->listener, &last);
     cpu_finish(&monitor->cpu, now_ns);
-    sampler_finish(monitor->sampler);
+    sampler_finish();
     if (tree->hidden_peak_kb && !monitor->peaks.values[USAGE_RSS_KB])
         uplink_notify(&monitor->uplink, "rss",
                       "the job ended before its first sample; its peak was %s at most",
@@ -447,7 +375,7 @@ static void send_end(struct monitor *monitor)
         uplink_notify(&monitor->uplink, "orphans",
                       "%d still ran when the main process ended; their later work is not counted",
                       (int)left);
-    send_exit(&monitor->uplink, NULL, tree->root_end_ns ? tree->root_status : STATUS_RUNS_ON,
+    tell_exit(&monitor->uplink, NULL, tree->root_end_ns ? tree->root_status : STATUS_RUNS_ON,
               end_ns);
 }
 

@@ -6,10 +6,11 @@
 #include "cli/observe/cpu/cpu.h"
 #include "cli/observe/options.h"
 #include "cli/observe/prmon.h"
-#include "cli/observe/sampler/sampler.h"
 #include "cli/observe/script/listener.h"
+#include "cli/observe/stall.h"
 #include "cli/observe/supervisor.h"
 #include "cli/observe/tree/cgroup.h"
+#include "cli/observe/tree/tell.h"
 #include "cli/observe/tree/usage.h"
 #include "cli/report/saver.h"
 #include "cli/report/summary.h"
@@ -26,15 +27,18 @@ struct monitor {
     struct cgroup_reader cgroup;
     struct batch batch;
     struct listener listener;
-    struct sampler *sampler; /* may be NULL */
+    struct cgroup_quota quota;
+    struct stillness stall;
 
     struct uplink uplink;
+    struct teller teller;
     struct prmon prmon;
     struct summary summary;
     struct saver *saver; /* may be NULL */
     bool output_failed, save_is_urgent;
 
     int64_t advance_ns, sample_ns; /* when each is next due */
+    int64_t next_capture_ns;       /* the earliest, of one for a signal */
     int64_t origin_ns;             /* of the schedule of samples */
     struct sample peaks;           /* of memory: the highest sent */
     unsigned connections;          /* of the uplink, when the processes were last announced */
@@ -54,8 +58,9 @@ int monitor_open(struct monitor *monitor, pid_t root, const char *command);
 bool monitor_wait(struct monitor *monitor, int signals, int64_t until_ns);
 
 /* Call it after each wait. On a sign that SIGKILL may come sooner than the next sample, it tells
- * the daemon, and has a sample taken and saved at once. */
-void monitor_heed(struct monitor *monitor, enum sigterm sigterm);
+ * the daemon, and has a sample taken and saved at once. A job that `is_told_to_end` has its stacks
+ * captured. */
+void monitor_heed(struct monitor *monitor, enum sigterm sigterm, bool is_told_to_end);
 
 /* Takes the last sample, delivers it and prints the report. */
 void monitor_close(struct monitor *monitor);

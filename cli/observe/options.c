@@ -13,6 +13,9 @@
     "  --sample[=HZ]   profile it: sample its stacks HZ times a CPU-second (default: 199)\n"       \
     "  --name NAME     the job's name (default: MILLIMON_JOB, else the program's)\n"               \
     "  --interval S    seconds between samples of memory and I/O, 0.01 to 3600 (default: 1)\n"     \
+    "  --stall S       seconds without progress after which its stacks are kept (default: 10)\n"   \
+    "  --no-command-lines\n"                                                                       \
+    "                  record no process's arguments, which may hold secrets\n"                    \
     "  --prmon PREFIX  also write PREFIX.txt and PREFIX.json as prmon does;\n"                     \
     "                  %h stands for the host and %r for the rank\n"                               \
     "  --output DIR    keep a report in DIR that outlives a kill of job and daemon;\n"             \
@@ -24,9 +27,13 @@ static const char run_help[] =
     "usage: millimon run [OPTION]... [--] COMMAND [ARGUMENT]...\n\n"
     "Runs a command and measures it with all its descendants. Exits with the command's status:\n"
     "128 + N if signal N killed it, 127 if it was not found, 126 if it could not be "
-    "run.\n\n" SHARED_HELP "MILLIMON_SAMPLE_METHOD=timer samples without perf events.\n\n"
+    "run.\n\n"
+    "  --diagnose      find the line of a leak, a crash, a wait or a hung MPI call, and every\n"
+    "                  child's status, by preloading a library; it includes --sample\n" SHARED_HELP
+    "MILLIMON_SAMPLE_METHOD=timer samples without perf events.\n\n"
     "Examples:\n"
     "  millimon run -- make -j8\n"
+    "  millimon run --diagnose -- ./simulate\n"
     "  millimon run --name reco --interval 0.2 -- ./reconstruct run42.dat\n"
     "  mpirun millimon run --prmon usage-%h-%r -- ./simulate\n";
 
@@ -59,6 +66,8 @@ static int check(const struct options *options, bool watches, const char *comman
             is_pattern(options->prmon) ? "--output" : "--prmon");
     if (number_follows && strcmp(words[-1], "--sample") == 0)
         return arguments_error(command, "a rate is written --sample=%s", words[0]);
+    if (watches && options->diagnoses)
+        return arguments_error(command, "--diagnose preloads a library, which only run can do");
     if (number_follows && watches && !options->pid)
         return arguments_error(command, "a process is written --pid %s", words[0]);
     if (watches && words[0])
@@ -71,7 +80,7 @@ static int check(const struct options *options, bool watches, const char *comman
 bool options_parse(struct options *options, bool watches, int argc, char **argv, int *status)
 {
     *options = (struct options){0};
-    double pid = 0, sample_hz = 0, interval_s = 1;
+    double pid = 0, sample_hz = 0, interval_s = 1, stall_s = 10;
     struct figure default_hz = format_figure("%d", SAMPLER_DEFAULT_HZ);
     /* `run` takes all but the first. */
     const struct argument known[] = {
@@ -80,6 +89,9 @@ bool options_parse(struct options *options, bool watches, int argc, char **argv,
          .number = &sample_hz},
         {"name", .most_bytes = FRAME_MAX_TEXT_BYTES, .text = &options->name},
         {"interval", .least = 0.01, .most = 3600, .number = &interval_s},
+        {"stall", .least = 0.1, .most = 1e7, .number = &stall_s},
+        {"no-command-lines", .flag = &options->hides_commands},
+        {"diagnose", .flag = &options->diagnoses},
         {"prmon", .text = &options->prmon},
         {"output", .text = &options->output},
         {"quiet", .flag = &options->quiet},
@@ -91,7 +103,8 @@ bool options_parse(struct options *options, bool watches, int argc, char **argv,
                                   .ends_at_operand = true};
     bool parsed = arguments_parse(&arguments, argc, argv);
     options->pid = (pid_t)pid;
-    options->sample_hz = (int)sample_hz;
+    options->sample_hz = options->diagnoses && !sample_hz ? SAMPLER_DEFAULT_HZ : (int)sample_hz;
+    options->stall_ns = (int64_t)(stall_s * (double)NS_PER_S);
     options->interval_ns = (int64_t)(interval_s * (double)NS_PER_S);
     options->command = arguments.operands;
     *status = parsed ? check(options, watches, argv[0], arguments.operands) : arguments.status;

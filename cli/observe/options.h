@@ -13,9 +13,9 @@ enum {
 
 struct options {
     const char *name, *prmon, *output; /* may be NULL */
-    int64_t interval_ns;
+    int64_t interval_ns, stall_ns;
     int sample_hz; /* 0: no stacks are sampled */
-    bool quiet;
+    bool quiet, diagnoses, hides_commands;
     char **command; /* of run */
     pid_t pid;      /* of watch */
 };

@@ -96,9 +96,8 @@ static void print_last_processes(FILE *out, const cJSON *document)
     cJSON_ArrayForEach (process, json_at(document, "report.processes"))
         if (!json_at(process, "folded"))
             ranking_offer(&last, process, report_until_ms(document, process));
-    page_say(out, "The job has no events, phases or open regions to tell.%s",
-             last.offered > 1 ? " Its last processes:" : "");
-    for (int i = 0; last.offered > 1 && i < last.count; i++) {
+    page_say(out, "The job has no events, phases or open regions to tell. Its last processes:");
+    for (int i = 0; i < last.count; i++) {
         process = last.best[i].item;
         struct figure when = how_long_before(document, json_at(document, "report.job"),
                                              job_until_ms(document), last.best[i].score);
@@ -124,12 +123,17 @@ void report_activity(FILE *out, const cJSON *document)
                           8 * has_crashed(process) + 4 * failed + 2 * !job_is(process, "finished") +
                               in_region);
     }
+    bool is_live = job_is(json_at(document, "report.job"), "running") && !report_is_saved(document);
+    bool has_hint = json_count(document, "report.processes") > 1 &&
+                    json_number(document, "report.job.exit_code") != 0;
+    if (ranking.count > 0 || has_hint || json_count(document, "usage.marks") > 0)
+        fputs(is_live ? "\nWhat is it doing?\n" : "\nWhat was it doing last?\n", out);
     for (int i = 0; i < ranking.count; i++)
         print_process(out, document, ranking.best[i].item);
     if (ranking.offered > ranking.count)
         page_say(out, "and %s more processes; --json has them all",
                  format_count(ranking.offered - ranking.count).text);
-    if (ranking.count == 0)
+    if (ranking.count == 0 && has_hint)
         print_last_processes(out, document);
 
     const cJSON *mark = NULL, *each = NULL;

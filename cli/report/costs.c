@@ -7,7 +7,6 @@
 #include "cli/report/report.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
-#include "common/demangle.h"
 #include "proto/frames/mpi_regions.h"
 
 enum { MOST_PHASES = 256, LARGEST_PROCESSES = 3 };
@@ -21,6 +20,24 @@ static void finish(FILE *out, struct table *table, int left_out, const char *wha
         page_say(out, "and %s more %s; --json has them all", format_count(left_out).text, what);
 }
 
+static void print_time_split(FILE *out, const cJSON *time)
+{
+    static const char *const parts[][2] = {{"user_s", "user"},
+                                           {"system_s", "kernel"},
+                                           {"cpu_wait_s", "waiting for a CPU"},
+                                           {"throttled_s", "throttled"},
+                                           {"asleep_s", "asleep"}};
+    char text[256] = "";
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        size_t used = strlen(text);
+        if (json_number(time, parts[i][0]) > 0)
+            snprintf(text + used, sizeof text - used, "%s%s %s", used ? ", " : "", parts[i][1],
+                     format_seconds(json_number(time, parts[i][0])).text);
+    }
+    if (text[0])
+        page_paragraph(out, "               ", "%s", text);
+}
+
 static void print_totals(FILE *out, const cJSON *report)
 {
     double cpu_s = json_number(report, "cpu_s");
@@ -30,6 +47,7 @@ static void print_totals(FILE *out, const cJSON *report)
         cores = format_figure(" (%.2f cores on average)", cpu_s / wall_s);
     page_paragraph(out, "  Time         ", "wall %s, cpu %s%s", format_seconds(wall_s).text,
                    format_seconds(cpu_s).text, cores.text);
+    print_time_split(out, json_at(report, "time"));
     if (json_at(report, "mpi"))
         page_paragraph(out, "  In MPI       ", "%s summed over ranks, %s of their time in regions",
                        format_seconds(json_number(report, "mpi.time_s")).text,
@@ -223,46 +241,28 @@ static void print_processes(FILE *out, const cJSON *document)
                  format_seconds(unlisted_s).text);
 }
 
-/* Lines come hottest first. */
-static struct figure hottest_line(const cJSON *profile, const char *function)
+/* Those of processes that have several, the busiest first. */
+static void print_threads(FILE *out, const cJSON *report)
 {
-    const cJSON *line = NULL;
-    cJSON_ArrayForEach (line, json_at(profile, "lines")) {
-        if (!(json_number(line, "self") > 0) ||
-            strcmp(json_string(line, "function"), function) != 0)
-            continue;
-        const char *file = json_string(line, "file"), *slash = strrchr(file, '/');
-        return format_figure("%.40s:%s", slash ? slash + 1 : file, json_digits(line, "line").text);
+    struct ranking busiest = {.limit = REPORT_PARAGRAPHS};
+    const cJSON *process = NULL, *thread = NULL;
+    cJSON_ArrayForEach (process, json_at(report, "processes"))
+        cJSON_ArrayForEach (thread, json_at(process, "threads"))
+            if (json_at(thread, "name") && json_count(process, "threads") > 1)
+                ranking_offer(&busiest, thread, json_number(thread, "cpu_s"));
+    struct table table = {.titles = {"<THREAD", "CPU", "WAITED FOR A CPU", "<STATE"}};
+    bool runs = job_is(json_at(report, "job"), "running");
+    for (int i = 0; i < busiest.count; i++) {
+        thread = busiest.best[i].item;
+        TABLE_ADD(&table,
+                  format_figure("%.40s[%s]", json_string(thread, "name"),
+                                json_digits(thread, "thread").text)
+                      .text,
+                  format_seconds(json_number(thread, "cpu_s")).text,
+                  format_seconds(json_number(thread, "cpu_wait_s")).text,
+                  runs ? json_string(thread, "state") : "-");
     }
-    return (struct figure){""};
-}
-
-static void print_samples(FILE *out, const cJSON *document)
-{
-    const cJSON *profile = json_at(document, "profile");
-    double total = json_number(profile, "total");
-    if (!(total > 0))
-        return;
-    fputs("\nWhich code is hot?\n", out);
-    struct table table = {.titles = {"SELF", "TOTAL", "<FUNCTION", "<HOTTEST LINE"}};
-    const cJSON *function = NULL;
-    cJSON_ArrayForEach (function, json_at(profile, "functions")) {
-        if (table.count == REPORT_ROWS || !(json_number(function, "self") > 0))
-            break;
-        const char *name = json_string(function, "name");
-        char *brief = demangle_shorten(name);
-        TABLE_ADD(&table, format_percent(json_number(function, "self"), total).text,
-                  format_percent(json_number(function, "total"), total).text, brief ? brief : name,
-                  hottest_line(profile, name).text);
-        free(brief);
-    }
-    table_finish(&table, out, 2, REPORT_COLUMNS);
-    page_say(out, "Samples: %s. TOTAL includes callees. The dashboard has the flame graph.",
-             format_count(total).text);
-    if (json_number(profile, "truncated") > 0)
-        page_say(out,
-                 "A limit cut short %s of the stacks, whose time counts as their callers' own.",
-                 format_percent(json_number(profile, "truncated"), total).text);
+    finish(out, &table, busiest.offered - busiest.count, "threads");
 }
 
 static struct label who(const cJSON *process)
@@ -334,6 +334,7 @@ void report_costs(FILE *out, const cJSON *document)
     print_regions(out, json_at(document, "regions"));
     if (json_count(document, "report.processes") > 1)
         print_processes(out, document);
-    print_samples(out, document);
+    print_threads(out, json_at(document, "report"));
+    report_profiles(out, document);
     print_balance(out, document);
 }

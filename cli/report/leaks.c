@@ -175,6 +175,14 @@ void report_leaks(FILE *out, const cJSON *document)
                           4.0 * verdict_of(growth) +
                               atan(json_number(process, "leak.rss_kb.per_event")));
     }
+    /* Where the heap is sampled, a finding has weighed it against rss over time. */
+    bool tells_by_time =
+        verdict_of(json_at(document, "report.verdicts.growth")) != GROWTH_UNKNOWN &&
+        !(2 * json_number(document, "heap_peak.total") >
+          1024 * json_number(document, "report.peak.rss_kb"));
+    if (!has_events && !tells_by_time && !json_at(document, "report.cgroup.limit_in_s"))
+        return;
+    fputs("\nIs it leaking?\n", out);
     if (ranking.count == 0)
         print_by_time(out, document, has_events);
     if (ranking.offered > ranking.count)

@@ -32,7 +32,7 @@ static void print_title(FILE *out, const cJSON *report)
                  json_digits(report, "skipped_files").text);
 }
 
-/* It comes first, since every figure below must be read in its light. */
+/* It comes early, since every figure below must be read in its light. */
 static void print_losses(FILE *out, const cJSON *report)
 {
     if (json_count(report, "losses") > 0)
@@ -92,19 +92,30 @@ static void print_notes(FILE *out, const cJSON *document)
                        format_count(errors).text);
 }
 
+/* A finding has the stack of a crash, and a job that ended well has got past any other. */
+static void print_stacks(FILE *out, const cJSON *document)
+{
+    const cJSON *capture = NULL;
+    cJSON_ArrayForEach (capture, json_at(document, "stacks.captures"))
+        if (strcmp(json_string(capture, "reason"), "crash") != 0)
+            break;
+    if (!capture || json_number(document, "report.job.exit_code") == 0)
+        return;
+    fputs("\nWhere were its threads?\n", out);
+    report_capture(out, capture, REPORT_PARAGRAPHS, REPORT_PARAGRAPHS);
+}
+
 void report_print(FILE *out, const cJSON *document)
 {
-    const cJSON *job = json_at(document, "report.job");
     print_title(out, json_at(document, "report"));
+    report_findings(out, json_at(document, "report"));
     print_losses(out, json_at(document, "report"));
     fputs("\nHow did it end?\n", out);
     report_ending(out, document);
     fputs("\nWhere did time and memory go?\n", out);
     report_costs(out, document);
-    fputs("\nIs it leaking?\n", out);
     report_leaks(out, document);
-    bool live = job_is(job, "running") && !report_is_saved(document);
-    fputs(live ? "\nWhat is it doing?\n" : "\nWhat was it doing last?\n", out);
     report_activity(out, document);
+    print_stacks(out, document);
     print_notes(out, document);
 }

@@ -1,5 +1,6 @@
 /* The page that `report` prints. It reads nothing but the document, which has the form that
- * job_fetch gives; any part of it may be missing. */
+ * job_fetch gives, with the replies of /stacks and /profile under "stacks", "profile", "wait" and
+ * "heap_peak". Any part of it may be missing. */
 #ifndef CLI_REPORT_REPORT_H
 #define CLI_REPORT_REPORT_H
 
@@ -21,11 +22,17 @@ static inline bool report_is_saved(const cJSON *document)
 /* When a process ended, or was last seen. */
 double report_until_ms(const cJSON *document, const cJSON *process);
 
-/* The sections, without their headings. The costs include the reply of /profile, under that name.
- */
+/* The sections, of which some have their own headings, and print nothing if they have nothing to
+ * say. */
+void report_findings(FILE *out, const cJSON *report);
 void report_ending(FILE *out, const cJSON *document);
 void report_costs(FILE *out, const cJSON *document);
+void report_profiles(FILE *out, const cJSON *document);
 void report_leaks(FILE *out, const cJSON *document);
 void report_activity(FILE *out, const cJSON *document);
+
+/* A reply of /profile, and a capture of /stacks. INT_MAX is no limit. */
+void report_profile(FILE *out, const cJSON *profile, int rows);
+void report_capture(FILE *out, const cJSON *capture, int most_groups, int most_frames);
 
 #endif

@@ -1,6 +1,7 @@
 #include "cli/report/summary.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -71,7 +72,6 @@ static void print_resources(struct bytes *out, const cJSON *report)
 
 static void print_warnings(struct bytes *out, const cJSON *report)
 {
-    const cJSON *cgroup = json_at(report, "cgroup");
     if (json_at(report, "mpi.share"))
         append_format(out, "millimon: in MPI for %s, %s of the ranks' time in regions\n",
                       format_seconds(json_number(report, "mpi.time_s")).text,
@@ -82,27 +82,32 @@ static void print_warnings(struct bytes *out, const cJSON *report)
                       json_digits(report, "imbalance.ranks").text,
                       json_digits(report, "imbalance.slowest.rank").text,
                       json_number(report, "imbalance.ratio"));
-    if (strcmp(json_string(report, "verdicts.kill"), "memory") == 0)
-        append_format(out,
-                      "millimon: the OOM killer struck; processes killed in the job's cgroup: %s\n",
-                      json_digits(cgroup, "oom_kills").text);
-    if (job_explain_ending(report)[0])
-        append_format(out, "millimon: %s\n",
-                      text_safe(job_explain_ending(report), SENTENCE_COLUMNS).text);
-    if (json_at(cgroup, "limit_in_s"))
-        append_format(out, "millimon: at this rate memory reaches the limit in about %s\n",
-                      format_seconds(json_number(cgroup, "limit_in_s")).text);
     const cJSON *loss = NULL;
     cJSON_ArrayForEach (loss, json_at(report, "losses"))
         append_format(out, "millimon: %s\n",
                       text_safe(job_explain_loss(report, loss), SENTENCE_COLUMNS).text);
 }
 
+/* And why it ended, where no finding says that. */
+static void print_findings(struct bytes *out, const cJSON *report)
+{
+    const char *ending = json_string(report, "verdicts.ending.summary");
+    const cJSON *finding = NULL;
+    cJSON_ArrayForEach (finding, json_at(report, "findings")) {
+        const char *summary = json_string(finding, "summary");
+        ending = ending[0] && strncmp(summary, ending, strlen(ending) - 1) == 0 ? "" : ending;
+        append_format(out, "millimon: %s\nmillimon:   %s\n", text_safe(summary, INT_MAX).text,
+                      text_safe(json_string(finding, "advice"), SENTENCE_COLUMNS).text);
+    }
+    if (ending[0])
+        append_format(out, "millimon: %s\n", text_safe(ending, SENTENCE_COLUMNS).text);
+}
+
 static void print_first_killed(struct bytes *out, const cJSON *report)
 {
     const cJSON *first = json_at(report, "verdicts.first_failure");
     if (json_count(report, "processes") > 1 && json_number(report, "job.exit_code") != 0 &&
-        job_is(first, "killed"))
+        job_is(first, "killed") && json_count(report, "findings") == 0)
         append_format(out, "millimon: %s was %s\n",
                       text_safe(job_process_label(first).text, NAME_COLUMNS).text,
                       text_safe(job_outcome(first).text, NAME_COLUMNS).text);
@@ -119,6 +124,7 @@ static void print_report(const struct summary *summary, const cJSON *report)
                   job_is(job, "running") ? "still running"
                                          : text_safe(job_outcome(job).text, NAME_COLUMNS).text,
                   format_seconds(json_number(report, "wall_s")).text);
+    print_findings(out, report);
     print_first_killed(out, report);
     print_resources(out, report);
     print_warnings(out, report);

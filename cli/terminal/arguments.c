@@ -32,8 +32,9 @@ static int take_value(const struct argument *option, const char *command, const 
 {
     char *end = NULL;
     double number = strtod(value, &end);
+    const char *digits = value + (option->least < 0 && value[0] == '-');
     bool in_range = end != value && !*end && number >= option->least && number <= option->most &&
-                    !value[strspn(value, option->whole ? "0123456789" : "0123456789.")];
+                    !digits[strspn(digits, option->whole ? "0123456789" : "0123456789.")];
     if (option->most > 0 && !in_range)
         return arguments_error(command, "--%s takes a %snumber from %.15g to %.15g, not \"%s\"",
                                option->name, option->whole ? "whole " : "", option->least,

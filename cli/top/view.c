@@ -86,7 +86,21 @@ static double latest(const cJSON *usage, const char *column)
     return value;
 }
 
-static void draw_totals(FILE *out, const cJSON *document)
+/* Each takes two lines. Returns how many those are. */
+static int draw_findings(FILE *out, const cJSON *findings, int columns, int rows)
+{
+    int lines = 0;
+    for (const cJSON *each = cJSON_GetArrayItem(findings, 0); each && lines + 2 <= rows;
+         each = each->next) {
+        fprintf(out, " ! %s\n   %s\n", text_safe(json_string(each, "summary"), columns - 4).text,
+                text_safe(json_string(each, "advice"), columns - 4).text);
+        lines += 2;
+    }
+    return lines;
+}
+
+/* Returns the lines that the findings take, of at most `rows`. */
+static int draw_totals(FILE *out, const cJSON *document, int columns, int rows)
 {
     const cJSON *report = json_at(document, "report");
     const cJSON *job = json_at(report, "job");
@@ -97,10 +111,12 @@ static void draw_totals(FILE *out, const cJSON *document)
     fprintf(out, "Job %s  %s  %s  %s\n", json_digits(job, "id").text,
             text_safe(json_string(job, "name"), 40).text, text_safe(job_outcome(job).text, 30).text,
             format_seconds(json_number(report, "wall_s")).text);
+    int lines = draw_findings(out, json_at(report, "findings"), columns, rows);
     fprintf(out, " cpu %s  rss %s (peak %s)  processes %d\n",
             format_seconds(json_number(report, "cpu_s")).text,
             format_kb(running ? latest(json_at(document, "usage"), "rss_kb") : NAN).text,
             format_kb(json_number(report, "peak.rss_kb")).text, running);
+    return lines;
 }
 
 static void draw_progress(FILE *out, const cJSON *document)
@@ -217,7 +233,7 @@ static void draw_regions(FILE *out, const cJSON *reply, int columns, int rows)
 void top_draw(FILE *out, const cJSON *document, int columns, int rows)
 {
     int chart_rows = rows < TALL_ROWS ? 1 : 4;
-    draw_totals(out, document);
+    rows -= draw_totals(out, document, columns, rows / 4);
     draw_progress(out, document);
     draw_chart(out, json_at(document, "summary"), columns, chart_rows);
 

@@ -15,6 +15,7 @@
 
 #include "client-lib/mpi/next.h"
 #include "proto/frames/mpi_regions.h"
+#include "proto/shared/mpi_call.h"
 
 typedef uintptr_t word;
 
@@ -33,6 +34,27 @@ typedef uintptr_t word;
 #define WORDS_12(type) WORDS_11(type), type w12
 
 static _Thread_local bool is_in_call;
+
+#pragma weak millimon_diagnose_rank
+
+/* NULL but under run --diagnose, in the thread that called MPI_Init. */
+static _Thread_local struct mpi_call *shown;
+
+static void step_call(void)
+{
+    atomic_store_explicit(&shown->sequence,
+                          atomic_load_explicit(&shown->sequence, memory_order_relaxed) + 1,
+                          memory_order_release);
+}
+
+/* The stack above the caller's frame holds still for as long as the call lasts. */
+static __attribute__((noinline)) void show_call(const void *frame)
+{
+    atomic_store_explicit(&shown->ip, (uintptr_t)__builtin_return_address(0) - 1,
+                          memory_order_relaxed);
+    atomic_store_explicit(&shown->fp, (uintptr_t)frame, memory_order_relaxed);
+    step_call();
+}
 
 /* Open from MPI_Init to MPI_Finalize, which MPI requires of one thread. 0: not open. */
 static millimon_region whole_run;
@@ -76,7 +98,11 @@ static void end_wait(millimon_region region)
             return call arguments;                                                                 \
         is_in_call = true;                                                                         \
         before;                                                                                    \
+        if (shown)                                                                                 \
+            show_call(__builtin_frame_address(0));                                                 \
         int result = call arguments;                                                               \
+        if (shown)                                                                                 \
+            step_call();                                                                           \
         after;                                                                                     \
         is_in_call = false;                                                                        \
         return result;                                                                             \
@@ -85,7 +111,9 @@ static void end_wait(millimon_region region)
 #define BOTH(name, ...) STAND_IN(name, __VA_ARGS__) STAND_IN(P##name, __VA_ARGS__)
 
 #define STARTS(name, count)                                                                        \
-    BOTH(name, (WORDS_##count(word)), (WORDS_##count()), , if (result == 0) begin_run())
+    BOTH(name, (WORDS_##count(word)), (WORDS_##count()),                                           \
+         shown = millimon_diagnose_rank ? millimon_diagnose_rank() : NULL,                         \
+         if (result == 0) begin_run())
 
 #define WAITS_AS(name, title, count)                                                               \
     BOTH(name, (WORDS_##count(word)), (WORDS_##count()), BEGIN_WAIT(title), end_wait(region))

@@ -1,13 +1,18 @@
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
-  message(STATUS "Neither x86-64 nor AArch64: leaving out the timer sampler")
+  message(STATUS "Neither x86-64 nor AArch64: leaving out the timer sampler and --diagnose")
   return()
 endif()
-add_library(millimon_sampler MODULE post.c preload.c walk.c)
-# It enters any program, so it needs no sanitizer's runtime. Lazy binding would run the dynamic
-# linker inside the signal handler.
-target_compile_options(millimon_sampler PRIVATE -fno-sanitize=all)
-target_link_options(millimon_sampler PRIVATE -fno-sanitize=all -Wl,-z,now)
-target_link_libraries(millimon_sampler PRIVATE ${system_libraries})
-set_target_properties(millimon_sampler PROPERTIES
-  C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-install(TARGETS millimon_sampler LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/millimon)
+# The first stands in for as little as it can.
+add_library(millimon_sampler MODULE post.c preload.c timer.c walk.c undiagnosed.c)
+add_library(millimon_diagnose MODULE post.c preload.c timer.c walk.c
+            allocators.c children.c crash.c diagnose.c heap.c)
+foreach(library millimon_sampler millimon_diagnose)
+  # It enters any program, so it needs no sanitizer's runtime. Lazy binding would run the dynamic
+  # linker inside a signal handler.
+  target_compile_options(${library} PRIVATE -fno-sanitize=all)
+  target_link_options(${library} PRIVATE -fno-sanitize=all -Wl,-z,now)
+  target_link_libraries(${library} PRIVATE ${system_libraries})
+  set_target_properties(${library} PROPERTIES
+    C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  install(TARGETS ${library} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/millimon)
+endforeach()

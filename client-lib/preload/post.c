@@ -1,20 +1,32 @@
-/* Posts samples to `run`, and ahead of them the executable mappings that they lie in, since the
- * process may be gone by the time that they are read. System calls are made directly: libc's
+/* Ahead of a capture go the executable mappings that it lies in, since the process may be gone by
+ * the time that it is read. System calls are made directly: libc's
  * wrappers are points of cancellation, and the program may have replaced them. */
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "client-lib/preload/preload.h"
+#include "client-lib/preload/post.h"
 #include "common/numbers.h"
 
 enum {
     MAX_RANGES = 2048,
     /* In samples. Reading the mappings is dear, and an unknown caller may be no address at all. */
     LONGEST_WAIT = 1024,
+    RESIDENT_SLOTS =
+        32, /* written before the ring's pages are let go of, lest they look like a leak */
 };
+#define PATIENCE_NS (2 * NS_PER_S)
+
+struct post post;
+PER_THREAD struct stack_bounds own_stack;
+
+static atomic_uint written_slots; /* it orders nothing */
 
 /* Whoever sets it owns `known` until clearing it. Nobody waits for it. */
 static atomic_flag busy = ATOMIC_FLAG_INIT;
@@ -27,42 +39,111 @@ static struct {
     } ranges[MAX_RANGES];
     size_t range_count;
     unsigned age, patience; /* samples since the last reading; until a doubt earns another */
-    bool doubted, failed;
+    bool doubted, failed, waits;
     char input[4096], line[LETTER_BYTES], text[LETTER_BYTES];
     size_t line_bytes, text_bytes;
 } known;
 
-/* Signed, since the tail may have passed a head that was read a while ago. */
-static int64_t free_slots(const struct post *post, uint64_t head)
+int64_t post_now_ns(void)
 {
-    return post->slot_count - (int64_t)(head - atomic_load(&post->mailbox->tail));
+    struct timespec now;
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-/* Draws `count` tickets from `first` on, unless the ring lacks room. Begin and commit each. */
-static bool reserve(const struct post *post, int64_t count, uint64_t *first)
+int32_t post_own_pid(void)
 {
-    *first = atomic_load(&post->mailbox->head);
+    struct stat space;
+    int saved_errno = errno;
+    bool is_shared = syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &space, 0) == 0 &&
+                     space.st_ino == post.mailbox->pid_namespace;
+    errno = saved_errno;
+    return is_shared ? (int32_t)syscall(SYS_getpid) : 0;
+}
+
+void post_open(void)
+{
+    post.process = atomic_fetch_add(&post.mailbox->processes, 1);
+    post.pid = post_own_pid();
+    atomic_store(&stale, true);
+    atomic_flag_clear(&busy); /* no other thread exists to finish its own try */
+}
+
+/* Signed, since the tail may have passed a head that was read a while ago. */
+static int64_t free_slots(uint64_t head)
+{
+    return post.slot_count - (int64_t)(head - atomic_load(&post.mailbox->tail));
+}
+
+static bool try_to_reserve(int64_t count, uint64_t *first)
+{
+    struct mailbox *mailbox = post.mailbox;
+    *first = atomic_load(&mailbox->head);
+    if (free_slots(*first) < post.slot_count / 2 && !atomic_exchange(&mailbox->bell, 1))
+        syscall(SYS_futex, &mailbox->bell, FUTEX_WAKE, 1);
     do {
-        if (free_slots(post, *first) < count)
+        if (free_slots(*first) < count)
             return false;
-    } while (!atomic_compare_exchange_weak(&post->mailbox->head, first, *first + (uint64_t)count));
+    } while (!atomic_compare_exchange_weak(&mailbox->head, first, *first + (uint64_t)count));
     return true;
 }
 
-static struct letter *begin(const struct post *post, uint64_t ticket, enum letter_kind kind,
-                            size_t size)
+/* Draws `count` tickets from `first` on, unless the ring lacks room. Begin and commit each. */
+static bool reserve(int64_t count, bool waits, uint64_t *first)
 {
-    struct letter *letter = &post->mailbox->slots[ticket % post->slot_count].letter;
-    letter->process = post->process;
+    for (int64_t waited_ns = 0; !try_to_reserve(count, first); waited_ns += NS_PER_MS / 4) {
+        if (waits && waited_ns >= PATIENCE_NS)
+            post.mailbox->is_deserted = true;
+        if (!waits || post.mailbox->is_deserted)
+            return false;
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS / 4}, NULL);
+    }
+    return true;
+}
+
+static struct letter *begin(uint64_t ticket, enum letter_kind kind, size_t size)
+{
+    struct letter *letter = &post.mailbox->slots[ticket % post.slot_count].letter;
+    letter->process = post.process;
     letter->kind = kind;
     letter->size = (uint16_t)size;
+    if (kind != LETTER_STACK) {
+        letter->pid = post.pid;
+        letter->thread = (int32_t)syscall(SYS_gettid);
+        letter->time_ns = post_now_ns();
+    }
     return letter;
 }
 
-static void commit(const struct post *post, uint64_t ticket)
+static void commit(uint64_t ticket)
 {
-    atomic_store_explicit(&post->mailbox->slots[ticket % post->slot_count].stamp, ticket + 1,
+    struct mailbox *mailbox = post.mailbox;
+    atomic_store_explicit(&mailbox->slots[ticket % post.slot_count].stamp, ticket + 1,
                           memory_order_release);
+    if (++written_slots % RESIDENT_SLOTS == 0)
+        syscall(SYS_madvise, mailbox, sizeof *mailbox + post.slot_count * sizeof(struct slot),
+                MADV_DONTNEED);
+}
+
+static bool post_bytes(enum letter_kind kind, union news news, const char *bytes, size_t size,
+                       bool waits)
+{
+    uint64_t ticket;
+    if (!reserve(1, waits, &ticket))
+        return false;
+    struct letter *letter = begin(ticket, kind, size);
+    letter->news = news;
+    for (size_t i = 0; i < size; i++) /* not by memcpy, which a sanitizer would check */
+        ((volatile char *)letter->bytes)[i] = bytes[i];
+    commit(ticket);
+    return true;
+}
+
+void post_news(enum letter_kind kind, union news news, const char *bytes, size_t size)
+{
+    int saved_errno = errno;
+    post_bytes(kind, news, bytes, size, true);
+    errno = saved_errno;
 }
 
 static bool is_known(uint64_t address)
@@ -80,20 +161,10 @@ static bool is_known(uint64_t address)
     return false;
 }
 
-static void post_text(const struct post *post)
+static void post_text(void)
 {
-    uint64_t ticket;
-    if (reserve(post, 1, &ticket)) {
-        struct letter *letter = begin(post, ticket, LETTER_MAPS, known.text_bytes);
-        struct timespec now;
-        syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-        letter->time_ns = now.tv_sec * NS_PER_S + now.tv_nsec;
-        letter->thread = (int32_t)syscall(SYS_gettid);
-        memcpy(letter->bytes, known.text, known.text_bytes);
-        commit(post, ticket);
-    } else {
+    if (!post_bytes(LETTER_MAPS, (union news){0}, known.text, known.text_bytes, known.waits))
         atomic_store(&stale, true);
-    }
     known.text_bytes = 0;
 }
 
@@ -106,7 +177,7 @@ static uint64_t take_hex(const char **at)
     return value;
 }
 
-static void take_line(const struct post *post)
+static void take_line(void)
 {
     const char *at = known.line;
     uint64_t start = take_hex(&at), end = take_hex(&at);
@@ -117,12 +188,12 @@ static void take_line(const struct post *post)
         known.ranges[known.range_count++].end = end;
     }
     if (known.text_bytes + known.line_bytes > sizeof known.text)
-        post_text(post);
+        post_text();
     memcpy(known.text + known.text_bytes, known.line, known.line_bytes);
     known.text_bytes += known.line_bytes;
 }
 
-static void read_maps(const struct post *post)
+static void read_maps(void)
 {
     /* The process's own file is empty once its main thread has left. */
     long fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
@@ -135,27 +206,30 @@ static void read_maps(const struct post *post)
             if (ends || known.line_bytes < sizeof known.line - 1)
                 known.line[known.line_bytes++] = known.input[i];
             if (ends) {
-                take_line(post);
+                take_line();
                 known.line_bytes = 0;
             }
         }
     }
     syscall(SYS_close, fd);
-    post_text(post);
+    post_text();
 }
 
 /* Posts this process's mappings if `run` may not know the one that holds `ip`. */
-static void announce(const struct post *post, uint64_t ip)
+static void announce(uint64_t ip, bool waits)
 {
     /* A program that outlives `run` finds the ring full for good, and must not keep trying. */
-    if (free_slots(post, atomic_load(&post->mailbox->head)) <= 0 || atomic_flag_test_and_set(&busy))
+    if ((free_slots(atomic_load(&post.mailbox->head)) <= 0 &&
+         (!waits || post.mailbox->is_deserted)) ||
+        atomic_flag_test_and_set(&busy))
         return;
     bool is_new = !is_known(ip);
     bool changed = atomic_exchange(&stale, false) || (is_new && !known.failed);
-    known.doubted |= atomic_exchange(&post->mailbox->doubts[post->process % MAILBOX_DOUBTS], false);
+    known.doubted |= atomic_exchange(&post.mailbox->doubts[post.process % MAILBOX_DOUBTS], false);
     known.age++;
+    known.waits = waits;
     if (changed || known.age >= (known.doubted || is_new ? known.patience : LONGEST_WAIT)) {
-        read_maps(post);
+        read_maps();
         known.patience = changed ? 1 : known.patience * (known.patience < LONGEST_WAIT ? 2 : 1);
         known.age = 0;
         known.doubted = false;
@@ -164,35 +238,37 @@ static void announce(const struct post *post, uint64_t ip)
     atomic_flag_clear(&busy);
 }
 
-void post_sample(const struct post *post, const ucontext_t *context, struct stack_bounds bounds,
-                 uint32_t weight)
+void post_capture(enum letter_kind kind, union news news, const struct walk_start *start,
+                  uintptr_t code)
 {
-    announce(post, walk_ip(context));
-    /* In the ring's last quarter copies get one slot, since callers matter less than samples. */
-    int64_t room = free_slots(post, atomic_load(&post->mailbox->head)) - post->slot_count / 4;
-    int64_t size =
-        min_i64((int64_t)walk_stack_bytes(context, bounds), max_i64(room, 1) * LETTER_BYTES);
+    int saved_errno = errno;
+    bool waits = kind != LETTER_SAMPLE;
+    announce(code, waits);
+    /* In the ring's last quarter a sample's copy gets one slot, since callers matter less than
+     * samples. */
+    int64_t room = waits ? post.slot_count
+                         : free_slots(atomic_load(&post.mailbox->head)) - post.slot_count / 4;
+    int64_t size = min_i64((int64_t)walk_stack_bytes(start), max_i64(room, 1) * LETTER_BYTES);
     uint64_t ticket;
-    if (!reserve(post, (size + LETTER_BYTES - 1) / LETTER_BYTES + 1, &ticket)) {
-        atomic_fetch_add(&post->mailbox->lost, weight);
-        return;
+    if (reserve((size + LETTER_BYTES - 1) / LETTER_BYTES + 1, waits, &ticket)) {
+        for (int64_t offset = 0; offset < size; offset += LETTER_BYTES) {
+            size_t piece = (size_t)min_i64(size - offset, LETTER_BYTES);
+            walk_copy_stack(begin(ticket, LETTER_STACK, piece)->bytes, start, (size_t)offset,
+                            piece);
+            commit(ticket++);
+        }
+        struct letter *letter = begin(ticket, kind, 0);
+        walk_capture(&letter->capture, start);
+        letter->capture.stack_bytes = (uint32_t)size;
+        letter->news = news;
+        commit(ticket);
+    } else if (!waits) {
+        atomic_fetch_add(&post.mailbox->lost, news.sample.weight);
     }
-    for (int64_t offset = 0; offset < size; offset += LETTER_BYTES) {
-        size_t piece = (size_t)min_i64(size - offset, LETTER_BYTES);
-        walk_copy_stack(begin(post, ticket, LETTER_STACK, piece)->bytes, context, (size_t)offset,
-                        piece);
-        commit(post, ticket++);
-    }
-    struct letter *letter = begin(post, ticket, LETTER_CAPTURE, 0);
-    walk_capture(&letter->capture, context, bounds);
-    letter->capture.stack_bytes = (uint32_t)size;
-    letter->weight = weight;
-    commit(post, ticket);
+    errno = saved_errno;
 }
 
-void post_forget_maps(bool forked)
+void post_forget_maps(void)
 {
     atomic_store(&stale, true);
-    if (forked)
-        atomic_flag_clear(&busy);
 }

@@ -1,12 +1,12 @@
-/* Reads the interrupted thread's stack. In code without frame pointers the frame register holds
- * anything at all, so no address is trusted. */
+/* In code without frame pointers the frame register holds anything at all, so no address is
+ * trusted. */
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "client-lib/preload/preload.h"
+#include "client-lib/preload/walk.h"
 
 enum { SMALLEST_PAGE_BYTES = 4096, KERNEL_SIGSET_BYTES = 8 };
 
@@ -46,54 +46,68 @@ static bool can_read(struct reader *reader, uintptr_t address, size_t size)
            is_readable(reader, address) && is_readable(reader, address + size - 1);
 }
 
-uint64_t walk_ip(const ucontext_t *context)
+bool walk_can_read(uintptr_t address)
+{
+    return address >= SMALLEST_PAGE_BYTES && is_readable(&(struct reader){0}, address);
+}
+
+struct walk_start walk_from_signal(const ucontext_t *context, struct stack_bounds bounds)
 {
 #ifdef __x86_64__
-    return (uint64_t)context->uc_mcontext.gregs[REG_RIP];
+    const greg_t *registers = context->uc_mcontext.gregs;
+    return (struct walk_start){(uintptr_t)registers[REG_RIP],
+                               (uintptr_t)registers[REG_RSP],
+                               (uintptr_t)registers[REG_RBP],
+                               (uintptr_t)registers[REG_RBX],
+                               bounds,
+                               0};
 #else
-    return context->uc_mcontext.pc;
+    const mcontext_t *registers = &context->uc_mcontext;
+    return (struct walk_start){registers->pc, registers->sp, registers->regs[29], 0, bounds, 0};
 #endif
 }
 
-static uintptr_t walk_sp(const ucontext_t *context)
+bool walk_is_after_system_call(const ucontext_t *context)
 {
 #ifdef __x86_64__
-    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+    /* The instruction leaves its end in rcx. A call that is to be restarted stands 2 bytes before.
+     */
+    const greg_t *registers = context->uc_mcontext.gregs;
+    return registers[REG_RCX] == registers[REG_RIP] || registers[REG_RCX] == registers[REG_RIP] + 2;
 #else
-    return context->uc_mcontext.sp;
+    uintptr_t before = context->uc_mcontext.pc - sizeof(uint32_t);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it comes from a register */
+    return walk_can_read(before) && *(const uint32_t *)before == 0xd4000001; /* svc #0 */
 #endif
 }
 
-size_t walk_stack_bytes(const ucontext_t *context, struct stack_bounds bounds)
+size_t walk_stack_bytes(const struct walk_start *start)
 {
-    struct reader reader = {.bounds = bounds};
-    uintptr_t sp = walk_sp(context), end = sp;
+    struct reader reader = {.bounds = start->bounds};
+    uintptr_t sp = start->sp, end = sp + start->skipped;
     while (end - sp < CAPTURE_MAX_STACK_BYTES && can_read(&reader, end, sizeof(uint64_t)))
         end += SMALLEST_PAGE_BYTES - end % SMALLEST_PAGE_BYTES;
-    if (end > sp && end > bounds.high)
-        end = bounds.high;
+    if (end > sp && end > start->bounds.high)
+        end = start->bounds.high;
     return end - sp < CAPTURE_MAX_STACK_BYTES ? end - sp : CAPTURE_MAX_STACK_BYTES;
 }
 
-void walk_copy_stack(void *out, const ucontext_t *context, size_t offset, size_t size)
+void walk_copy_stack(void *out, const struct walk_start *start, size_t offset, size_t size)
 {
-    copy_words(out, walk_sp(context) + offset, size);
+    size_t zeros = offset < start->skipped ? start->skipped - offset : 0;
+    zeros = zeros < size ? zeros : size;
+    memset(out, 0, zeros);
+    copy_words((char *)out + zeros, start->sp + offset + zeros, size - zeros);
 }
 
-void walk_capture(struct capture *capture, const ucontext_t *context, struct stack_bounds bounds)
+void walk_capture(struct capture *capture, const struct walk_start *start)
 {
-#ifdef __x86_64__
-    uintptr_t fp = (uintptr_t)context->uc_mcontext.gregs[REG_RBP];
-    capture->bx = (uint64_t)context->uc_mcontext.gregs[REG_RBX];
-#else
-    uintptr_t fp = context->uc_mcontext.regs[29];
-    capture->bx = 0;
-#endif
-    uintptr_t sp = walk_sp(context);
-    capture->ip = walk_ip(context);
+    uintptr_t sp = start->sp, fp = start->fp;
+    capture->ip = start->ip;
     capture->sp = sp;
     capture->fp = fp;
-    struct reader reader = {.bounds = {sp, sp < bounds.low ? 0 : bounds.high}};
+    capture->bx = start->bx;
+    struct reader reader = {.bounds = {sp, sp < start->bounds.low ? 0 : start->bounds.high}};
     uint32_t count = 0;
     for (uint64_t frame[2]; count < CAPTURE_MAX_CALLERS && can_read(&reader, fp, sizeof frame);
          fp = frame[0]) {

@@ -58,6 +58,12 @@ enum frame_type {
     FRAME_REQUEST = 55,
     FRAME_WARNING = 56,
     FRAME_PEAKS = 57,
+    /* See diagnosis.h. */
+    FRAME_STACK = 58,
+    FRAME_TASK = 59,
+    FRAME_COMMAND = 60,
+    FRAME_STALL = 61,
+    FRAME_THROTTLED = 62,
     /* A benchmark result, on a connection of its own; see benchmark.h. */
     FRAME_BENCHMARK = 64,
     FRAME_INSTANCE = 65,
@@ -239,6 +245,11 @@ struct frame_span {
 enum {
     CALL_INLINED = 1,  /* it was inlined into the one before */
     CALL_NO_LINES = 2, /* nothing is known but the function's name, or its module's */
+    /* A finding points past these, to the code that its reader can change. */
+    CALL_RUNTIME = 8,    /* of a language's library, of MPI, or of an interpreter */
+    CALL_PACKAGED = 16,  /* installed with the system */
+    CALL_IN_KERNEL = 32, /* the sample fell in the kernel's work for it */
+    CALL_FLAGS = CALL_INLINED | CALL_NO_LINES | CALL_RUNTIME | CALL_PACKAGED | CALL_IN_KERNEL,
 };
 
 /* One level of a sampled stack: a function, and the place in it. Followed by the function's linkage
@@ -315,11 +326,12 @@ struct frame_about {
 /* The text of the notice that says how the cpu source is measured: "switches" or "polling". */
 #define NOTICE_CPU_METHOD "cpu_method"
 
-/* Meant for the first daemon, which shows every notice and cannot read pairs. Later ones drop it.
+/* Meant for the first daemon, which shows every notice and reads neither pairs nor STACK. Later
+ * ones drop it.
  */
 #define NOTICE_OLD_DAEMON "old_daemon"
 
-enum { FRAME_MAX_NOTICES = 16 };
+enum { FRAME_MAX_NOTICES = 32 };
 
 /* Tells how, or why not, something is measured. Text: a topic, NUL, the message. It replaces the
  * job's earlier notice on that topic. */

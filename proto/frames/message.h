@@ -11,10 +11,12 @@
 
 /* Its number is the most kB that a library has held. It gets no answer. */
 enum { MESSAGE_LIBRARY_PEAK = 45 };
+/* The answer is a uint32_t: how many threads have been captured. */
+enum { MESSAGE_STACKS = 46 };
 
 /* The packet ends where the name does. */
 struct message {
-    uint64_t type; /* FRAME_EVENT, FRAME_PHASE, FRAME_MARK or MESSAGE_LIBRARY_PEAK */
+    uint64_t type; /* FRAME_EVENT, FRAME_PHASE, FRAME_MARK or one of those */
     uint64_t number;
     char name[FRAME_MAX_TEXT_BYTES];
 };

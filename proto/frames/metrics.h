@@ -51,7 +51,9 @@ enum metric_kind { METRIC_LEVEL, METRIC_TOTAL };
     X(INVOLUNTARY_SWITCHES, "involuntary_switches", UNIT_COUNT, METRIC_TOTAL,                      \
       "Involuntary context switches", THREADS("nonvoluntary_ctxt_switches:"), RUSAGE(ru_nivcsw))   \
     X(LIBRARY_KB, "library_kb", UNIT_KB, METRIC_LEVEL, "The library's own resident memory",        \
-      OWN_CODE)
+      OWN_CODE)                                                                                    \
+    X(CPU_WAIT_NS, "cpu_wait_s", UNIT_NS, METRIC_TOTAL, "Thread time waiting for a CPU", OWN_CODE) \
+    X(ASLEEP_NS, "asleep_s", UNIT_NS, METRIC_TOTAL, "Time with every thread asleep", OWN_CODE)
 
 #define METRIC_FIELD(name, key, unit, kind, title, ...) USAGE_##name,
 #define METRIC_ROW(name, key, unit, kind, title, ...) {key, title, unit, kind},

@@ -4,6 +4,9 @@
 
 #include "proto/shared/layout.h"
 
+/* The name of the one thread that it adds. */
+#define LIBRARY_HELPER_NAME "millimon-helper"
+
 struct footprint {
     int64_t vmem_kb, rss_kb;
     int64_t shared_kb; /* the part of rss that the daemon may map too */

@@ -1,6 +1,7 @@
 #include "cli/observe/sampler/gaps.h"
 
 #include "cli/terminal/format.h"
+#include "common/clock.h"
 
 /* On a busy machine a few percent of the samples go missing as threads are switched. */
 enum { LEAST_WEIGHT = 10, LEAST_UNSAMPLED_PERCENT = 5, LEAST_TOLD_PERCENT = 2 };
@@ -10,22 +11,30 @@ static bool matters(uint64_t part, uint64_t whole, unsigned percent)
     return part >= LEAST_WEIGHT && part * 100 >= whole * percent;
 }
 
-void gaps_fill(struct gaps *gaps, struct collector *collector, struct due due)
+static void add_bare(struct collector *collector, uint32_t module, uint64_t weight)
 {
-    if (due.kernel > gaps->kernel) {
-        collector_add_bare(collector, MODULE_KERNEL, due.kernel - gaps->kernel);
-        gaps->kernel = due.kernel;
+    collector_add(collector, &(uint64_t){PLACE_OF(module)}, 1,
+                  (struct frame_weight){.time_ns = clock_now_ns(), .amount = weight});
+}
+
+void gaps_fill(struct gaps *gaps, struct collector *collector, struct due due, uint64_t charged)
+{
+    uint64_t more = due.kernel - charged - gaps->kernel;
+    if (due.kernel > charged + gaps->kernel &&
+        (!charged || matters(gaps->kernel + more, due.all, LEAST_UNSAMPLED_PERCENT))) {
+        add_bare(collector, MODULE_KERNEL, more);
+        gaps->kernel += more;
     }
-    uint64_t more = due.all - collector->weight;
+    more = due.all - collector->weight;
     if (due.all > collector->weight &&
         matters(gaps->unsampled + more, due.all, LEAST_UNSAMPLED_PERCENT)) {
-        collector_add_bare(collector, MODULE_UNSAMPLED, more);
+        add_bare(collector, MODULE_UNSAMPLED, more);
         gaps->unsampled += more;
     }
 }
 
-void gaps_describe(struct gaps *gaps, uint64_t weight, int hz, bool by_timer, char *text,
-                   size_t size)
+void gaps_describe(struct gaps *gaps, uint64_t weight, uint64_t cut, int hz, bool by_timer,
+                   char *text, size_t size)
 {
     char brief[160];
     snprintf(brief, sizeof brief,
@@ -41,7 +50,7 @@ void gaps_describe(struct gaps *gaps, uint64_t weight, int hz, bool by_timer, ch
         {gaps->unsampled, by_timer ? "is [unsampled]: the timer misses static and very brief "
                                      "programs, and those that block SIGURG"
                                    : brief},
-        {gaps->cut, "lacks its outer callers, so their totals are too low"},
+        {cut, "lacks its outer callers, so their totals are too low"},
     };
     text[0] = '\0';
     for (unsigned i = 0; i < sizeof parts / sizeof *parts; i++) {

@@ -3,12 +3,11 @@
 #ifndef CLI_OBSERVE_SAMPLER_GAPS_H
 #define CLI_OBSERVE_SAMPLER_GAPS_H
 
-#include "cli/observe/sampler/collector.h"
+#include "cli/observe/stacks/collector.h"
 
 /* It starts as zeros. The weights are plain counters, which order nothing. */
 struct gaps {
     _Atomic uint64_t kernel, unsampled;
-    _Atomic uint64_t cut; /* of stacks that lack outer callers */
     unsigned told;
 };
 
@@ -18,11 +17,13 @@ struct due {
     uint64_t kernel; /* the part that the method is blind to */
 };
 
-/* Call it when the collector has the samples up to the moment of `due`. */
-void gaps_fill(struct gaps *gaps, struct collector *collector, struct due due);
+/* Call it when the collector has the samples up to the moment of `due`. `charged` is the part of
+ * the kernel's that another method has sampled. */
+void gaps_fill(struct gaps *gaps, struct collector *collector, struct due due, uint64_t charged);
 
-/* In words; empty if none has mattered yet. `weight` is the whole profile's. */
-void gaps_describe(struct gaps *gaps, uint64_t weight, int hz, bool by_timer, char *text,
-                   size_t size);
+/* In words; empty if none has mattered yet. `weight` is the whole profile's, and `cut` that of
+ * stacks that lack outer callers. */
+void gaps_describe(struct gaps *gaps, uint64_t weight, uint64_t cut, int hz, bool by_timer,
+                   char *text, size_t size);
 
 #endif

@@ -5,7 +5,7 @@
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 
-#include "common/clock.h"
+#include "common/numbers.h"
 
 #ifdef __x86_64__
 #include <asm/perf_regs.h>
@@ -85,15 +85,6 @@ static int attach(struct perf *perf, struct tree *tree, int64_t period_ns, int64
     return rings_attach_tree(&perf->rings, event, (size_t)ring_bytes, tree);
 }
 
-/* Through a thread, since the process's own files are empty once its main thread has left. */
-static void read_mappings(struct unwinder *unwinder, uint32_t pid, pid_t tid)
-{
-    char maps[32];
-    snprintf(maps, sizeof maps, "/proc/%d/maps", tid);
-    unwinder_read_maps(unwinder, pid, fopen(maps, "re"), tid, clock_now_ns());
-    spaces_count_threads(&unwinder->spaces, pid, SPACES_UNCOUNTED);
-}
-
 int perf_attach(struct perf *perf, struct tree *tree, int64_t period_ns,
                 struct collector *collector)
 {
@@ -108,8 +99,11 @@ int perf_attach(struct perf *perf, struct tree *tree, int64_t period_ns,
             return error;
     }
     /* Only now, so that whatever is mapped later has a record. */
-    for (struct member *each = tree->processes; each && !tree->adopts; each = each->hh.next)
-        read_mappings(&collector->unwinder, (uint32_t)each->pid, member_living_thread(each));
+    for (struct member *each = tree->processes; each && !tree->adopts; each = each->hh.next) {
+        unwinder_read_own_maps(&collector->unwinder, (uint32_t)each->pid,
+                               member_living_thread(each));
+        spaces_count_threads(&collector->unwinder.spaces, (uint32_t)each->pid, SPACES_UNCOUNTED);
+    }
     return 0;
 }
 
@@ -162,13 +156,19 @@ static void take_sample(struct ring_record *record, struct collector *collector)
             capture.stack_bytes = (uint32_t)min_i64((int64_t)stack[words], (int64_t)words * 8);
     }
     struct trace trace;
-    unwinder_walk(&collector->unwinder, record->origin.pid, &capture, stack, &trace);
+    const struct ring_origin *origin = &record->origin;
+    bool is_in_kernel =
+        (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    unwinder_walk(&collector->unwinder, origin->pid, (pid_t)origin->pid, &capture, stack, &trace);
     /* During an exec or an exit there is no code to charge. */
-    if ((record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
-        !spaces_mapping(spaces_find(&collector->unwinder.spaces, record->origin.pid), capture.ip))
-        collector_add_bare(collector, MODULE_KERNEL, 1);
-    else
-        collector_add(collector, &trace, 1);
+    if (is_in_kernel &&
+        !spaces_mapping(spaces_find(&collector->unwinder.spaces, origin->pid), capture.ip)) {
+        trace = (struct trace){.places = {PLACE_OF(MODULE_KERNEL)}, .count = 1};
+        is_in_kernel = false;
+    }
+    collector_add_sample(
+        collector, &trace, is_in_kernel,
+        (struct frame_weight){origin->time_ns, 1, origin->pid, origin->tid, WEIGHT_CPU, 0});
     read_ahead((pid_t)record->origin.tid, &capture, trace.wanted_bytes);
 }
 

@@ -3,7 +3,7 @@
 #define CLI_OBSERVE_SAMPLER_PERF_H
 
 #include "cli/observe/cpu/rings.h"
-#include "cli/observe/sampler/collector.h"
+#include "cli/observe/stacks/collector.h"
 
 struct perf {
     struct rings rings;

@@ -1,28 +1,38 @@
-/* `--sample`: stacks of a process and its descendants, as frames for the daemon.
- *
- * One thread collects raw stacks and another gives them names, so that neither a burst of samples
- * nor a large binary holds up the caller. Every function accepts a NULL sampler. */
+/* The stacks of a process and its descendants, as frames for the daemon: captures of its threads,
+ * and what `--sample` and `--diagnose` add. With those, a thread collects raw stacks, so that a
+ * burst of them does not hold up the caller. A program has one sampler. */
 #ifndef CLI_OBSERVE_SAMPLER_SAMPLER_H
 #define CLI_OBSERVE_SAMPLER_SAMPLER_H
 
 #include "cli/observe/options.h"
-#include "cli/observe/tree/tree.h"
-#include "cli/observe/uplink.h"
+#include "cli/observe/tree/tell.h"
+#include "proto/shared/mailbox.h"
 
-struct sampler;
-
-/* Chooses the method, and sets the environment that it needs: call it before the fork. NULL if no
- * samples are wanted or, after a complaint, if none can be taken. A program has one sampler. */
-struct sampler *sampler_prepare(const struct options *options);
+/* Chooses the method, and sets the environment that it needs: call it before the fork. Returns the
+ * mailbox of what it preloads, or NULL. */
+const struct mailbox *sampler_prepare(const struct options *options);
 
 /* Call it with signals blocked, after a scan, before any other thread starts and, if the root is a
  * child, before its exec. */
-void sampler_start(struct sampler *sampler, struct tree *tree, struct uplink *uplink);
+void sampler_start(struct tree *tree, const struct teller *teller);
 
-/* Queues what is ready, as far as the uplink has room. It never waits. */
-void sampler_send(struct sampler *sampler);
+/* Before a scan: passes on the processes that have ended. */
+void sampler_catch_up(void);
 
-/* Waits for the remaining stacks, and queues them. Call it after the last scan. */
-void sampler_finish(struct sampler *sampler);
+/* Once the daemon knows the processes that the scan has found: has the stacks so far named. */
+void sampler_sampled(void);
+
+/* Samples waits when that is due, and queues what is ready. It never waits. Returns when to call it
+ * again, and sets `has_sent_capture` if it has. */
+int64_t sampler_step(int64_t now_ns, bool *has_sent_capture);
+
+/* Call it after a scan. Returns how many threads it has. */
+size_t sampler_capture(enum capture_reason reason);
+
+/* Before the last scan: takes the last letters. */
+void sampler_stop(void);
+
+/* After it: waits for the remaining stacks, and queues them. */
+void sampler_finish(void);
 
 #endif

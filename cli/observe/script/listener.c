@@ -34,8 +34,6 @@ static void close_sockets(struct listener *listener)
 void listener_open(struct listener *listener, const uint8_t *family, struct tree_usage *usage)
 {
     *listener = (struct listener){.usage = usage, .ready = -1, .socket = -1};
-    if (!family)
-        return;
     listener->start_ns = usage->tree->root->start_ns;
     struct sockaddr_un address;
     socklen_t length = message_address(family, &address);
@@ -45,7 +43,8 @@ void listener_open(struct listener *listener, const uint8_t *family, struct tree
         listen(fd, SOMAXCONN) == 0 && watch(listener, fd) == 0)
         return;
     close_sockets(listener);
-    uplink_notify(usage->uplink, "scripts", "millimon event, phase and mark cannot reach this run");
+    uplink_notify(usage->uplink, "scripts",
+                  "millimon event, phase, mark and stacks cannot reach this run");
 }
 
 static int64_t cpu_ns(const struct sample *sample)
@@ -109,7 +108,12 @@ static bool hear(struct listener *listener, int fd)
     if (size < 0 && errno == EAGAIN)
         return false;
     struct tree *tree = listener->usage->tree;
-    if (message.type == MESSAGE_LIBRARY_PEAK)
+    uint32_t threads = message.type == MESSAGE_STACKS
+                           ? (uint32_t)listener->capture(listener->context, CAPTURE_REQUEST)
+                           : 0;
+    if (message.type == MESSAGE_STACKS)
+        send(fd, &threads, sizeof threads, MSG_NOSIGNAL);
+    else if (message.type == MESSAGE_LIBRARY_PEAK)
         tree->library_peak_kb = max_i64(tree->library_peak_kb, (int64_t)message.number);
     else if (size >= (ssize_t)offsetof(struct message, name) && recv(fd, &more, 1, MSG_PEEK) != 0 &&
              act(listener, &message, strnlen(message.name, sizeof message.name)))

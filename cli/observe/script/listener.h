@@ -1,8 +1,10 @@
-/* Takes a script's messages, and sends them on as frames about the whole tree. It never waits. */
+/* Takes a script's messages, and sends them on as frames about the whole tree; and requests for
+ * stacks. */
 #ifndef CLI_OBSERVE_SCRIPT_LISTENER_H
 #define CLI_OBSERVE_SCRIPT_LISTENER_H
 
 #include "cli/observe/tree/usage.h"
+#include "proto/frames/diagnosis.h"
 
 enum { LISTENER_CALLERS = 64 };
 
@@ -14,9 +16,12 @@ struct listener {
     size_t caller_count;
     int64_t start_ns;
     uint64_t phases;
+    /* The owner sets these once it is open. Returns how many threads it has. */
+    size_t (*capture)(void *context, enum capture_reason reason);
+    void *context;
 };
 
-/* With a NULL `family`, or after a notice, it stays closed, and the other calls are harmless. */
+/* After a notice, it stays closed, and the other calls are harmless. */
 void listener_open(struct listener *listener, const uint8_t *family, struct tree_usage *usage);
 void listener_serve(struct listener *listener);
 

@@ -11,7 +11,7 @@
 #include "common/decimal.h"
 #include "proto/sender/identity.h"
 
-enum { PATIENCE_S = 2 };
+enum { PATIENCE_S = 2, CAPTURE_PATIENCE_S = 6 };
 
 static const char help[] =
     "For a script under millimon run. event records the CPU time and memory of the\n"
@@ -23,18 +23,13 @@ static const char help[] =
     "  millimon phase convert\n"
     "  for i in $(seq 100); do millimon event \"$i\"; ./convert \"$i\"; done\n";
 
-/* Returns why it failed, or NULL. The program's exit hangs up. */
-static const char *tell(const struct message *message)
+static const char *exchange(int fd, const uint8_t family[FRAME_ID_BYTES],
+                            const struct message *message, uint32_t *answer)
 {
-    uint8_t family[FRAME_ID_BYTES];
-    if (!identity_family(family))
-        return "this script is not under millimon run";
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return strerror(errno);
     struct sockaddr_un address;
     socklen_t length = message_address(family, &address);
-    struct timeval patience = {.tv_sec = PATIENCE_S};
+    struct timeval patience = {.tv_sec = message->type == MESSAGE_STACKS ? CAPTURE_PATIENCE_S
+                                                                         : PATIENCE_S};
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     if (connect(fd, (struct sockaddr *)&address, length) < 0)
@@ -43,11 +38,28 @@ static const char *tell(const struct message *message)
                    : "its millimon run does not answer";
     if (!message_peer_is_own(fd))
         return "its millimon run belongs to another user";
-    char answer;
     size_t size = offsetof(struct message, name) + strnlen(message->name, sizeof message->name);
-    if (send(fd, message, size, MSG_NOSIGNAL) < 0 || recv(fd, &answer, 1, 0) != 1)
+    if (send(fd, message, size, MSG_NOSIGNAL) < 0 || recv(fd, answer, sizeof *answer, 0) < 1)
         return "its millimon run does not answer";
     return NULL;
+}
+
+const char *message_tell(const uint8_t family[FRAME_ID_BYTES], const struct message *message,
+                         uint32_t *answer)
+{
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return strerror(errno);
+    const char *cause = exchange(fd, family, message, answer);
+    close(fd);
+    return cause;
+}
+
+static const char *tell(const struct message *message)
+{
+    uint8_t family[FRAME_ID_BYTES];
+    return identity_family(family) ? message_tell(family, message, &(uint32_t){0})
+                                   : "this script is not under millimon run";
 }
 
 int message_command(int argc, char **argv)

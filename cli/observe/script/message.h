@@ -15,6 +15,10 @@ static inline bool message_peer_is_own(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
+/* To the observer with that id. Returns why it failed, or NULL. */
+const char *message_tell(const uint8_t family[FRAME_ID_BYTES], const struct message *message,
+                         uint32_t *answer);
+
 /* The subcommands event, phase and mark. Returns the exit status. */
 int message_command(int argc, char **argv);
 

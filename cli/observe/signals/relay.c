@@ -77,6 +77,7 @@ static void take(struct relay *relay, const struct signalfd_siginfo *signal)
     if (signal->ssi_code > 0 && number != SIGALRM &&
         !((number == SIGHUP || number == SIGCONT) && getsid(0) == getpid()))
         return;
+    relay->is_told_to_end |= number == SIGTERM || number == SIGINT || number == SIGHUP;
     relay->held = alloc_grow(relay->held, relay->held_count, sizeof *relay->held);
     relay->held[relay->held_count++] =
         (struct held_signal){.due_ns = clock_now_ns() + HOLD_NS,
@@ -189,6 +190,7 @@ int64_t relay_serve(struct relay *relay)
 {
     int64_t now_ns = clock_now_ns();
     relay->sigterm = SIGTERM_NONE;
+    relay->is_told_to_end = false;
     follow_group(relay);
     /* In this order: a signal to a group reaches its newer processes first. */
     bridge_listen(&relay->bridge, relay->held_count && relay->held[0].due_ns <= now_ns);

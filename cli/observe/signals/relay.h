@@ -15,6 +15,7 @@ struct relay {
     size_t held_count;
     int stop_request;        /* the last stop signal that this program got, until a SIGCONT */
     enum sigterm sigterm;    /* in the last call of relay_serve */
+    bool is_told_to_end;     /* likewise: a signal for that is held, and has yet to be passed on */
     bool caller_interrupted; /* a SIGINT came that has most likely reached the caller too */
 };
 

@@ -11,6 +11,7 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "proto/frames/frame.h"
 
 /* A file that no stack has touched is closed once so many newer ones are known. */
 enum { MOST_UNUSED = 256 };
@@ -79,6 +80,32 @@ static void find_file(struct module *module, const struct mapped_file *file)
     }
 }
 
+static bool starts_with_any(const char *text, const char *const *starts)
+{
+    while (*starts && strncmp(text, *starts, strlen(*starts)) != 0)
+        starts++;
+    return *starts;
+}
+
+static void classify(struct module *module)
+{
+    static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/",
+                                          "/lib",     "/bin/",     NULL};
+    static const char *const pythons[] = {"python2", "python3", "libpython", NULL};
+    /* clang-format off */
+    static const char *const runtimes[] = {
+        "[", "ld-", "libc.so", "libc-2", "libm.so", "libm-2", "libdl.so", "libdl-2", "libpthread",
+        "libgcc_s", "libstdc++", "libc++", "libgfortran", "libifcore", "libgomp", "libomp",
+        "libiomp", "libjemalloc", "libtcmalloc", "libjvm", "libnode", "libmillimon",
+        "libmpi.", "libmpi_", "libmpich", "libmpifort", "libopen-pal", "libopen-rte", "mca_",
+        "libpmix", "libevent_", "libucp.", "libucs.", "libuct.", "libfabric", NULL};
+    /* clang-format on */
+    module->is_python = starts_with_any(module->name, pythons);
+    module->flags =
+        (starts_with_any(module->path, folders) ? CALL_PACKAGED : 0) |
+        (module->is_python || starts_with_any(module->name, runtimes) ? CALL_RUNTIME : 0);
+}
+
 static struct module *new_module(const struct mapped_file *file)
 {
     static const char deleted[] = " (deleted)";
@@ -97,6 +124,7 @@ static struct module *new_module(const struct mapped_file *file)
 static void add_module(struct modules *modules, struct module *module)
 {
     struct module *replaced;
+    classify(module);
     HASH_REPLACE(hh, modules->by_key, key, sizeof module->key, module, replaced);
     module->index = modules->count;
     modules->by_index[module->index] = module;
@@ -126,10 +154,10 @@ struct module *modules_find(struct modules *modules, const struct mapped_file *f
 
 void modules_open(struct modules *modules)
 {
-    static const char *const names[] = {[MODULE_UNKNOWN] = "[unknown]",
-                                        [MODULE_KERNEL] = "[kernel]",
-                                        [MODULE_UNSAMPLED] = "[unsampled]",
-                                        [MODULE_CUT] = "[cut]"};
+    static const char *const names[] = {
+        [MODULE_UNKNOWN] = "[unknown]",     [MODULE_KERNEL] = "[kernel]",
+        [MODULE_UNSAMPLED] = "[unsampled]", [MODULE_CUT] = "[cut]",
+        [MODULE_HEAP] = "[heap]",           [MODULE_JIT] = "[jit]"};
     elf_version(EV_CURRENT);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         modules_find(modules, &(struct mapped_file){.path = names[i]});
@@ -167,16 +195,6 @@ static const char *const advice[FLAW_COUNT] = {
     [FLAW_NO_FRAMES] = "hides callers: build it with -fno-omit-frame-pointer",
 };
 
-/* Its debug files are a package of their own. */
-static bool is_packaged(const struct module *module)
-{
-    static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/"};
-    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
-        if (strncmp(module->path, folders[i], strlen(folders[i])) == 0)
-            return true;
-    return false;
-}
-
 void modules_advise(const struct modules *modules, uint64_t weight, char *text, size_t size)
 {
     text[0] = '\0';
@@ -197,7 +215,7 @@ void modules_advise(const struct modules *modules, uint64_t weight, char *text, 
         if (!worst || sum < LEAST_WEIGHT || sum * 100 < weight * LEAST_PERCENT)
             continue;
         /* -g or a package mends symbols and lines alike, and nobody rebuilds the system's code. */
-        bool packaged = flaw != FLAW_NO_FILE && is_packaged(worst);
+        bool packaged = flaw != FLAW_NO_FILE && (worst->flags & CALL_PACKAGED);
         if (flaw == FLAW_NO_LINES ? worst == told : packaged && flaw != FLAW_NO_SYMBOLS)
             continue;
         size_t used = strlen(text);

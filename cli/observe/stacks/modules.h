@@ -1,6 +1,6 @@
 /* The files that a job's code comes from, and places in them that no longer depend on a process.
  *
- * Only the unwinding thread calls these functions. Others may look at a module whose place they
+ * One thread at a time calls these functions. Others may look at a module whose place they
  * were handed under a lock: its path, name and descriptor no longer change by then. */
 #ifndef CLI_OBSERVE_STACKS_MODULES_H
 #define CLI_OBSERVE_STACKS_MODULES_H
@@ -10,12 +10,15 @@
 #include <stdbool.h>
 #include <uthash.h>
 
-enum { MODULES_MAX = 16384, PLACE_ADDRESS_BITS = 48 };
+enum { MODULES_MAX = 16384, MODULES_MAX_JIT_NAMES = 1 << 17, PLACE_ADDRESS_BITS = 48 };
 
-/* The first modules, which have no file: for code that none holds, for time that has no stack, and
- * for the end of a stack whose outer callers are missing. */
-enum { MODULE_UNKNOWN, MODULE_KERNEL, MODULE_UNSAMPLED, MODULE_CUT };
+/* The first modules, which have no file: for code that none holds, for time that has no stack, for
+ * the end of a stack whose outer callers are missing, for the start of one that allocates, and for
+ * code that is made at run time, whose addresses are numbers of `jit_names`. */
+enum { MODULE_UNKNOWN, MODULE_KERNEL, MODULE_UNSAMPLED, MODULE_CUT, MODULE_HEAP, MODULE_JIT };
 #define PLACE_OF(module) ((uint64_t)(module) << PLACE_ADDRESS_BITS)
+/* Added to the innermost place of a sample that fell in the kernel. */
+#define PLACE_IN_KERNEL (UINT64_C(1) << (PLACE_ADDRESS_BITS - 1))
 
 enum flaw {
     FLAW_NO_FILE,
@@ -41,10 +44,13 @@ struct module {
     } key;
     int64_t changed_ns; /* the file's, when it was found; 0: it was not */
     uint32_t index;
-    bool is_used;                               /* it has a place, and so keeps its file */
-    int fd;                                     /* -1: there is no file to read */
-    Elf *elf;                                   /* may be NULL */
-    Dwarf_CFI *cfi;                             /* likewise */
+    uint16_t flags;   /* CALL_RUNTIME and CALL_PACKAGED */
+    bool is_python;   /* the interpreter itself */
+    bool is_used;     /* it has a place, and so keeps its file */
+    int fd;           /* -1: there is no file to read */
+    Elf *elf;         /* may be NULL */
+    Dwarf_CFI *cfi;   /* likewise */
+    Elf_Data *starts; /* its table of functions, once that has been needed */
     _Atomic uint64_t flawed_weight[FLAW_COUNT]; /* plain counters, which order nothing */
     const char *name;                           /* the path's last part */
     char path[];
@@ -54,6 +60,8 @@ struct modules {
     struct module *by_key;
     _Atomic uint32_t count; /* stored after the new module, for threads that list them all */
     struct module *by_index[MODULES_MAX];
+    uint32_t jit_count;
+    const char *jit_names[MODULES_MAX_JIT_NAMES]; /* a function, a NUL and its file */
 };
 
 /* It starts as zeros. */
@@ -79,7 +87,16 @@ static inline struct module *modules_at(const struct modules *modules, uint64_t 
 
 static inline uint64_t modules_address(uint64_t place)
 {
-    return place & ((UINT64_C(1) << PLACE_ADDRESS_BITS) - 1);
+    return place & (PLACE_IN_KERNEL - 1);
+}
+
+/* Python's functions have names that start so. */
+#define JIT_PYTHON "py::"
+
+static inline bool modules_is_python_function(const struct modules *modules, uint64_t place)
+{
+    return place >> PLACE_ADDRESS_BITS == MODULE_JIT &&
+           strncmp(modules->jit_names[modules_address(place)], JIT_PYTHON, strlen(JIT_PYTHON)) == 0;
 }
 
 #endif

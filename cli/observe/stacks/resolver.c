@@ -90,6 +90,14 @@ static uint16_t text_bytes(const char *text)
     return (uint16_t)strnlen(text, FRAME_MAX_TEXT_BYTES);
 }
 
+/* The compiler's own headers, whose code is inlined into the user's. */
+static bool is_standard(const char *path)
+{
+    return strstr(path, "/include/c++/") ||
+           strncmp(path, "/usr/include/", strlen("/usr/include/")) == 0 ||
+           strncmp(path, "/rustc/", strlen("/rustc/")) == 0;
+}
+
 static const struct source *look_up(struct resolver *resolver, uint64_t place)
 {
     const struct source *known = cache_find(resolver->places, place);
@@ -102,6 +110,11 @@ static const struct source *look_up(struct resolver *resolver, uint64_t place)
     }
     struct source source;
     symbols_find(resolver->symbols[module->index], modules_address(place), &source);
+    if (module->index == MODULE_JIT) {
+        const char *name = resolver->modules->jit_names[modules_address(place)];
+        source.levels[source.count++] = (struct level){
+            .function = name, .file = name + strlen(name) + 1, .call.flags = CALL_NO_LINES};
+    }
     if (!source.count)
         source.levels[source.count++] =
             (struct level){.function = module->name, .call.flags = CALL_NO_LINES};
@@ -109,8 +122,12 @@ static const struct source *look_up(struct resolver *resolver, uint64_t place)
         char room[FRAME_MAX_TEXT_BYTES];
         level->label = find_label(resolver, level->function);
         level->call.function_bytes = text_bytes(level->function);
-        level->call.file_bytes = text_bytes(path_of(level, room));
+        const char *path = path_of(level, room);
+        level->call.file_bytes = text_bytes(path);
+        level->call.flags |= (module->index == MODULE_JIT ? 0 : module->flags) |
+                             (is_standard(path) ? CALL_RUNTIME : 0);
     }
+    source.levels[source.count - 1].call.flags |= place & PLACE_IN_KERNEL ? CALL_IN_KERNEL : 0;
     return cache_add(resolver, &resolver->places, place, &source,
                      offsetof(struct source, levels) + source.count * sizeof *source.levels);
 }
@@ -122,6 +139,11 @@ struct calls {
     size_t bare_bytes; /* without labels */
 };
 
+static size_t bare_bytes_of(const struct level *level)
+{
+    return sizeof level->call + level->call.function_bytes + level->call.file_bytes;
+}
+
 /* Adds all of a place's levels as the callers of the rest, or none if they do not fit. */
 static bool add_callers(struct calls *calls, const struct source *source)
 {
@@ -129,7 +151,7 @@ static bool add_callers(struct calls *calls, const struct source *source)
     uint32_t count = source->count;
     size_t size = calls->bare_bytes;
     for (uint32_t i = 0; i < count; i++)
-        size += sizeof levels[i].call + levels[i].call.function_bytes + levels[i].call.file_bytes;
+        size += bare_bytes_of(&levels[i]);
     if (size > RESOLVER_MAX_BYTES || calls->depth + count > FRAME_MAX_CALLS)
         return false;
     calls->bare_bytes = size;
@@ -162,6 +184,27 @@ static size_t write_calls(const struct calls *calls, char out[RESOLVER_MAX_BYTES
     return size;
 }
 
+/* Who allocates is the one who called `new`, or a container's member. */
+static void drop_runtime(struct calls *calls)
+{
+    uint32_t first = 0;
+    while (first < calls->depth && (calls->levels[first]->call.flags & CALL_RUNTIME))
+        first++;
+    first = first == calls->depth ? 0 : first;
+    for (uint32_t i = 0; i < first; i++)
+        calls->bare_bytes -= bare_bytes_of(calls->levels[i]);
+    calls->depth -= first;
+    memmove(calls->levels, calls->levels + first, calls->depth * sizeof(struct level *));
+}
+
+/* How many places there are up to the outermost function of Python's; 0 without one. */
+static uint32_t python_places(const struct modules *modules, const uint64_t *places, uint32_t count)
+{
+    while (count > 0 && !modules_is_python_function(modules, places[count - 1]))
+        count--;
+    return count;
+}
+
 void resolver_name(struct resolver *resolver, const uint64_t *places, uint32_t count,
                    struct named_stack *named)
 {
@@ -170,7 +213,13 @@ void resolver_name(struct resolver *resolver, const uint64_t *places, uint32_t c
     struct calls calls = {0};
     named->is_cut = false;
     named->flaw = FLAW_COUNT;
-    for (uint32_t i = 0; i < count; i++) {
+    /* Where Python names its functions, they stand for the interpreter's own. */
+    uint32_t python = python_places(resolver->modules, places, count);
+    bool allocates = places[0] == PLACE_OF(MODULE_HEAP);
+    for (uint32_t i = allocates; i < count; i++) {
+        if (python && places[i] != PLACE_OF(MODULE_CUT) &&
+            (i >= python || modules_at(resolver->modules, places[i])->is_python))
+            continue;
         const struct source *known = look_up(resolver, places[i]);
         named->is_cut = places[i] == PLACE_OF(MODULE_CUT) || !add_callers(&calls, known);
         if (i == 0)
@@ -179,6 +228,8 @@ void resolver_name(struct resolver *resolver, const uint64_t *places, uint32_t c
         if (named->is_cut || strcmp(known->levels[0].function, "main") == 0)
             break;
     }
+    if (allocates)
+        drop_runtime(&calls);
     named->depth = calls.depth;
     named->size = write_calls(&calls, named->calls);
 }

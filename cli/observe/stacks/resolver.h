@@ -3,9 +3,12 @@
 #define CLI_OBSERVE_STACKS_RESOLVER_H
 
 #include "cli/observe/stacks/symbols.h"
-#include "proto/frames/frame.h"
+#include "proto/frames/diagnosis.h"
 
-enum { RESOLVER_MAX_BYTES = FRAME_MAX_BYTES - sizeof(struct frame_sample) };
+enum {
+    RESOLVER_MAX_BYTES = FRAME_MAX_BYTES - sizeof(struct frame_stack) -
+                         FRAME_MAX_WEIGHTS * sizeof(struct frame_weight)
+};
 
 /* It starts as zeros, but for `modules`. */
 struct resolver {
@@ -21,7 +24,7 @@ struct named_stack {
     bool is_cut;    /* it lacks outer callers: they were not found, or do not fit a frame */
     enum flaw flaw; /* of the innermost place */
     size_t size;
-    char calls[RESOLVER_MAX_BYTES]; /* as in a FRAME_SAMPLE */
+    char calls[RESOLVER_MAX_BYTES]; /* as in a FRAME_STACK */
 };
 
 /* `places` has the innermost first. */

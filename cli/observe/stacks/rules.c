@@ -21,6 +21,14 @@ static const struct rule guess = {.kind = RULE_GUESSED,
                                   .fp = {-16, BASE_FRAME, true},
                                   .bx = {0, BASE_BX, false}};
 
+/* Python's trampolines push one word, and 3.12's leave the frame pointer alone. */
+__attribute__((unused)) static const struct rule trampoline = {.kind = RULE_FRAMELESS,
+                                                               .may_have_frame = true,
+                                                               .frame = {16, BASE_SP, false},
+                                                               .ip = {-8, BASE_FRAME, true},
+                                                               .fp = {0, BASE_FP, false},
+                                                               .bx = {0, BASE_BX, false}};
+
 static struct term register_term(uint64_t number, uint64_t offset)
 {
     enum base base = number == REGISTER_SP   ? BASE_SP
@@ -69,7 +77,7 @@ static struct rule read_rule(Dwarf_Frame *frame, bool is_x86_64)
 {
     Dwarf_Op room[3], *ops;
     size_t count;
-    struct rule rule;
+    struct rule rule = {0};
     int ip = dwarf_frame_info(frame, NULL, NULL, &rule.is_signal);
     if (dwarf_frame_register(frame, ip, room, &ops, &count) == 0 && !count && ops)
         return (struct rule){.kind = RULE_OUTERMOST};
@@ -91,6 +99,10 @@ struct cached_rule *rules_open(void)
 struct rule rules_find(struct cached_rule *cache, const struct modules *modules, uint64_t place)
 {
     const struct module *module = modules_at(modules, place);
+#ifdef __x86_64__
+    if (modules_is_python_function(modules, place))
+        return trampoline;
+#endif
     if (!module->cfi)
         return guess;
     struct cached_rule *cached = &cache[place * UINT64_C(0x9e3779b97f4a7c15) >> (64U - CACHE_BITS)];

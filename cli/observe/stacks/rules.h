@@ -21,7 +21,8 @@ struct rule {
         RULE_FRAMELESS,
         RULE_OUTERMOST,
     } kind;
-    bool is_signal; /* the caller was interrupted, so `ip` is no return address */
+    bool is_signal;      /* the caller was interrupted, so `ip` is no return address */
+    bool may_have_frame; /* though frameless: so it has if the frame pointer is at its start */
     struct term frame, ip, fp, bx;
 };
 

@@ -1,5 +1,7 @@
 #include "cli/observe/stacks/spaces.h"
 
+#include <unistd.h>
+
 #include "common/alloc.h"
 
 enum { MAX_SPACES = 4096, MAX_MAPPINGS = 4096 };
@@ -21,6 +23,7 @@ void spaces_forget(struct space **spaces, uint32_t process)
     if (!space)
         return;
     HASH_DEL(*spaces, space);
+    jit_free(&space->jit);
     free(space->mappings);
     free(space);
 }
@@ -50,6 +53,14 @@ const struct mapping *spaces_mapping(const struct space *space, uint64_t address
         return NULL;
     return bsearch(&address, space->mappings, space->count, sizeof *space->mappings,
                    compare_address);
+}
+
+bool spaces_read_code(const struct space *space, uint64_t address, void *code, size_t size)
+{
+    const struct mapping *mapping = spaces_mapping(space, address);
+    return mapping &&
+           pread(mapping->module->fd, code, size,
+                 (off_t)(mapping->file_offset + address - mapping->start)) == (ssize_t)size;
 }
 
 void spaces_map(struct space **spaces, uint32_t process, struct mapping mapping)

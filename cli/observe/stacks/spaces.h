@@ -2,7 +2,7 @@
 #ifndef CLI_OBSERVE_STACKS_SPACES_H
 #define CLI_OBSERVE_STACKS_SPACES_H
 
-#include "cli/observe/stacks/modules.h"
+#include "cli/observe/stacks/jit.h"
 
 struct mapping {
     uint64_t start, end, file_offset;
@@ -16,6 +16,8 @@ struct space {
     int threads;
     struct mapping *mappings; /* in order, and apart */
     size_t count;
+    struct jit jit;
+    int64_t read_ns; /* when its maps were last read */
 };
 
 /* NULL if the process is not known. Valid until the next call that changes anything. */
@@ -26,6 +28,9 @@ const struct mapping *spaces_mapping(const struct space *space, uint64_t address
 
 /* Replaces whatever lay at these addresses. */
 void spaces_map(struct space **spaces, uint32_t process, struct mapping mapping);
+
+/* Of the code at an address, which may be anything. False unless all of it is in one file. */
+bool spaces_read_code(const struct space *space, uint64_t address, void *code, size_t size);
 
 void spaces_fork(struct space **spaces, uint32_t parent, uint32_t child);
 void spaces_forget(struct space **spaces, uint32_t process);

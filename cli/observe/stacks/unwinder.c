@@ -6,6 +6,8 @@
 #include <sys/sysmacros.h>
 
 #include "cli/observe/stacks/rules.h"
+#include "cli/observe/stacks/search.h"
+#include "common/clock.h"
 
 void unwinder_open(struct unwinder *unwinder)
 {
@@ -40,17 +42,36 @@ void unwinder_read_maps(struct unwinder *unwinder, uint32_t process, FILE *maps,
     fclose(maps);
 }
 
+/* Through a thread, since the process's own files are empty once its main thread has left. */
+void unwinder_read_own_maps(struct unwinder *unwinder, uint32_t process, pid_t thread)
+{
+    char maps[32];
+    snprintf(maps, sizeof maps, "/proc/%d/maps", thread);
+    unwinder_read_maps(unwinder, process, fopen(maps, "re"), thread, clock_now_ns());
+}
+
 struct walk {
     struct unwinder *unwinder;
-    const struct space *space; /* may be NULL */
+    struct space *space; /* may be NULL */
+    pid_t unread_pid;    /* whose names of made code have yet to be read; or 0 */
+    bool lacks_fp;       /* the capture had none, and no function has saved it */
     const struct capture *capture;
     const char *stack;
     struct trace *trace;
-    struct rule rule; /* of the last place */
+    uint64_t address; /* of the last place, */
+    struct rule rule; /* and its rule */
     uint64_t bases[BASE_COUNT];
     uint32_t link;    /* the first of the capture's callers that has not been passed, */
     uint64_t link_fp; /* and the frame pointer that it was found by */
 };
+
+static uint64_t place_in_made_code(struct walk *walk, uint64_t address)
+{
+    if (walk->unread_pid)
+        jit_read(&walk->space->jit, walk->unread_pid, walk->unwinder->since_s);
+    walk->unread_pid = 0;
+    return jit_place(&walk->space->jit, &walk->unwinder->modules, address);
+}
 
 /* False if there is no room, or if the address is not in code and so no return address. */
 static bool push(struct walk *walk, uint64_t address)
@@ -61,7 +82,10 @@ static bool push(struct walk *walk, uint64_t address)
     if (!mapping || trace->count == TRACE_MAX_PLACES)
         return false;
     uint64_t place =
-        modules_place(mapping->module, address - mapping->start + mapping->file_offset);
+        mapping->module->index == MODULE_UNKNOWN
+            ? place_in_made_code(walk, address)
+            : modules_place(mapping->module, address - mapping->start + mapping->file_offset);
+    walk->address = address;
     trace->places[trace->count++] = place;
     walk->rule = rules_find(walk->unwinder->rules, &walk->unwinder->modules, place);
     return true;
@@ -88,9 +112,26 @@ static bool evaluate(const struct walk *walk, struct term term, uint64_t *value)
     return true;
 }
 
+static void find_fp(struct walk *walk)
+{
+    uint64_t sp = walk->bases[BASE_SP], used = sp - walk->capture->sp;
+    walk->lacks_fp = false;
+    if (used < walk->capture->stack_bytes)
+        walk->bases[BASE_FP] = search_frame(
+            &(struct search){walk->space, last_module(walk), walk->address,
+                             modules_address(walk->trace->places[walk->trace->count - 1]), sp,
+                             walk->stack + used, walk->capture->stack_bytes - used});
+}
+
 static bool step_in_copy(struct walk *walk)
 {
     struct rule rule = walk->rule;
+    if (rule.may_have_frame && walk->bases[BASE_FP] == walk->bases[BASE_SP])
+        rule =
+            rules_find(walk->unwinder->rules, &walk->unwinder->modules, PLACE_OF(MODULE_UNKNOWN));
+    if (walk->lacks_fp && rule.kind == RULE_FRAMED)
+        find_fp(walk);
+    walk->lacks_fp &= !rule.fp.loads;
     uint64_t *bases = walk->bases, ip, fp = bases[BASE_FP];
     bool has_frame =
         evaluate(walk, rule.frame, &bases[BASE_FRAME]) && bases[BASE_FRAME] > bases[BASE_SP];
@@ -145,7 +186,7 @@ static bool find_callers(struct walk *walk)
     for (bool has_stepped = false; walk->rule.kind != RULE_OUTERMOST; has_stepped = true) {
         /* Entry points without call-frame information, such as the loader's, mark themselves so. */
         if (has_stepped && walk->rule.kind == RULE_GUESSED && !walk->bases[BASE_FP] &&
-            last_module(walk)->elf)
+            !walk->lacks_fp && last_module(walk)->elf)
             break;
         if (!step_in_copy(walk))
             return walk->bases[BASE_FP] == walk->link_fp && follow_chain(walk);
@@ -153,12 +194,14 @@ static bool find_callers(struct walk *walk)
     return true;
 }
 
-void unwinder_walk(struct unwinder *unwinder, uint32_t process, const struct capture *capture,
-                   const void *stack, struct trace *trace)
+void unwinder_walk(struct unwinder *unwinder, uint32_t process, pid_t pid,
+                   const struct capture *capture, const void *stack, struct trace *trace)
 {
     struct walk walk = {
         .unwinder = unwinder,
         .space = spaces_find(&unwinder->spaces, process),
+        .unread_pid = pid,
+        .lacks_fp = !capture->fp && !capture->caller_count,
         .capture = capture,
         .stack = stack,
         .trace = trace,

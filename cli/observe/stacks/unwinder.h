@@ -1,5 +1,5 @@
 /* Turns a thread's registers and a copy of its stack into places, which the resolver can name after
- * the process has gone. For one thread. */
+ * the process has gone. For one thread at a time. */
 #ifndef CLI_OBSERVE_STACKS_UNWINDER_H
 #define CLI_OBSERVE_STACKS_UNWINDER_H
 
@@ -10,11 +10,14 @@
 
 enum { TRACE_MAX_PLACES = 192 };
 
-/* A process is any number that the caller keeps to. */
+/* A process is any number that the caller keeps to: a pid, or one of these plus another number. */
+enum { PROCESS_OF_SNAPSHOTS = 1 << 29, PROCESS_OF_MAILBOX = 1 << 30 };
+
 struct unwinder {
     struct modules modules;
     struct space *spaces;
     struct cached_rule *rules;
+    time_t since_s; /* when the job began */
 };
 
 struct trace {
@@ -34,8 +37,11 @@ void unwinder_open(struct unwinder *unwinder);
 void unwinder_read_maps(struct unwinder *unwinder, uint32_t process, FILE *maps, pid_t thread,
                         int64_t time_ns);
 
-/* `stack` is the capture's copy. */
-void unwinder_walk(struct unwinder *unwinder, uint32_t process, const struct capture *capture,
-                   const void *stack, struct trace *trace);
+/* Reads them as they are now. */
+void unwinder_read_own_maps(struct unwinder *unwinder, uint32_t process, pid_t thread);
+
+/* `stack` is the capture's copy. `pid` may be 0. */
+void unwinder_walk(struct unwinder *unwinder, uint32_t process, pid_t pid,
+                   const struct capture *capture, const void *stack, struct trace *trace);
 
 #endif

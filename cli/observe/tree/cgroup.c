@@ -9,6 +9,7 @@
 
 #include "cli/observe/tree/procfs.h"
 #include "common/numbers.h"
+#include "proto/frames/diagnosis.h"
 #include "proto/sender/parse.h"
 
 /* Version 1 spells "no limit" as nearly 2^63. */
@@ -32,6 +33,15 @@ static const struct cgroup_files versions[] = {
 static const struct cgroup_files cpusets[] = {
     {.type = "cgroup", .controller = "cpuset", .limit = "cpuset.effective_cpus"},
     {.type = "cgroup2", .controller = "", .limit = "cpuset.cpus.effective"},
+};
+
+/* Here `events` is the key in cpu.stat. */
+static const struct cgroup_files quotas[] = {
+    {.type = "cgroup",
+     .controller = "cpu",
+     .limit = "cpu.cfs_quota_us",
+     .events = "throttled_time "},
+    {.type = "cgroup2", .controller = "", .limit = "cpu.max", .events = "throttled_usec "},
 };
 
 /* Version 2 has an empty list in place of controllers. */
@@ -232,4 +242,36 @@ void cgroup_send(struct cgroup_reader *cgroup, struct uplink *uplink)
     };
     if (tightest || kills >= 0)
         uplink_queue(uplink, FRAME_CGROUP, &frame, sizeof frame, NULL, 0);
+}
+
+static int64_t read_throttled_ns(const struct cgroup_quota *quota)
+{
+    char text[TEXT_BYTES];
+    const struct cgroup_files *files = quota->group.files;
+    int64_t count =
+        quota->level
+            ? number_in(read_text(&quota->group, quota->level, "cpu.stat", text), files->events)
+            : 0;
+    return files == &quotas[0] ? count : count * 1000;
+}
+
+void cgroup_find_quota(struct cgroup_quota *quota, pid_t pid)
+{
+    char text[TEXT_BYTES];
+    const struct cgroup_reader *group = &quota->group;
+    quota->level = locate(&quota->group, pid, quotas) ? strlen(group->folder) : 0;
+    while (quota->level &&
+           number_in(read_text(group, quota->level, group->files->limit, text), NULL) <= 0)
+        quota->level = level_above(group, quota->level);
+    quota->first_ns = read_throttled_ns(quota);
+    quota->sent_ns = UNMEASURED;
+}
+
+void cgroup_send_quota(struct cgroup_quota *quota, struct uplink *uplink)
+{
+    struct frame_throttled frame = {.throttled_ns = read_throttled_ns(quota) - quota->first_ns};
+    if (!quota->group.files || quota->first_ns < 0 || frame.throttled_ns <= quota->sent_ns)
+        return;
+    uplink_queue(uplink, FRAME_THROTTLED, &frame, sizeof frame, NULL, 0);
+    quota->sent_ns = frame.throttled_ns;
 }

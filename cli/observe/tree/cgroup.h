@@ -1,4 +1,5 @@
-/* The memory controller and the cpuset that a process runs under, in cgroup v1 or v2. */
+/* The memory controller, the cpuset and the quota of CPU time that a process runs under, in cgroup
+ * v1 or v2. */
 #ifndef CLI_OBSERVE_TREE_CGROUP_H
 #define CLI_OBSERVE_TREE_CGROUP_H
 
@@ -23,5 +24,16 @@ bool cgroup_find_cpuset(pid_t pid, char path[PATH_MAX]);
 
 /* Queues a CGROUP frame, unless nothing can be read. */
 void cgroup_send(struct cgroup_reader *cgroup, struct uplink *uplink);
+
+struct cgroup_quota {
+    struct cgroup_reader group;
+    size_t level; /* the length of the folder of the nearest group that has one; 0: none has */
+    int64_t first_ns, sent_ns; /* of the time throttled */
+};
+
+void cgroup_find_quota(struct cgroup_quota *quota, pid_t pid);
+
+/* Queues a THROTTLED frame if there is news. */
+void cgroup_send_quota(struct cgroup_quota *quota, struct uplink *uplink);
 
 #endif

@@ -7,18 +7,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/observe/tree/command.h"
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/pidfd.h"
 #include "proto/sender/sources.h"
 
-enum { TEXT_BYTES = 4096, NAME_BYTES = 15 /* that the kernel keeps */ };
-
-struct thread_reading {
-    pid_t tid;
-    struct totals totals;
-    UT_hash_handle hh;
-};
+enum { TEXT_BYTES = 4096 };
 
 static bool read_stat(struct member *process)
 {
@@ -27,7 +22,9 @@ static bool read_stat(struct member *process)
     if (procfs_reread(process->files[FILE_STAT], text, sizeof text) <= 0 ||
         !parse_stat(text, &line) || line.state == 'X' || line.threads < 1)
         return false;
-    process->renamed |= strcmp(line.name, process->stat.name) != 0;
+    process->renamed |=
+        strcmp(line.name, process->stat.name) != 0 ||
+        (line.fields[STAT_STACK] && line.fields[STAT_STACK] != process->stat.fields[STAT_STACK]);
     process->stat = line;
     return true;
 }
@@ -176,15 +173,12 @@ static void note_gone(struct member *process)
 
 static bool runs_messenger(const struct member *process)
 {
-    if (strncmp(process->stat.name, program_invocation_short_name, NAME_BYTES) != 0)
-        return false;
     char words[TEXT_BYTES];
+    if (!command_may_be_messenger(process->stat.name))
+        return false;
     ssize_t length = procfs_read(process->files[FILE_FOLDER], "cmdline", words, sizeof words);
     /* Within an exec or an exit there are no words. The next reading will tell. */
-    if (length <= 0)
-        return true;
-    const char *word = words + min_i64((int64_t)strlen(words) + 1, length);
-    return strcmp(word, "event") == 0 || strcmp(word, "phase") == 0 || strcmp(word, "mark") == 0;
+    return length <= 0 || command_is_messenger(words, (size_t)length);
 }
 
 void member_read(struct member *process, int64_t now_ns)
@@ -340,65 +334,6 @@ void member_read_pss(struct member *process, int64_t now_ns)
     process->pss_memory = process->memory;
 }
 
-bool member_threads_are_stale(const struct member *process)
-{
-    return process->threads_cpu_ns != process->read_cpu_ns && sources_metrics(FROM_THREADS);
-}
-
-/* False if the thread is gone. */
-static bool add_gain(struct thread_reading *thread, int folder, struct totals *sum)
-{
-    char path[48], text[PARSE_STATUS_BYTES];
-    snprintf(path, sizeof path, "task/%d/status", thread->tid);
-    ssize_t length = procfs_read(folder, path, text, sizeof text);
-    struct totals before = thread->totals;
-    for (uint64_t found = sources_read_text(FROM_THREADS, text, thread->totals.values); found;) {
-        unsigned field = take_bit(&found);
-        sum->values[field] += max_i64(thread->totals.values[field] - before.values[field], 0);
-    }
-    return length != -ENOENT && length != -ESRCH;
-}
-
-static void note_thread(struct member *process, pid_t tid)
-{
-    struct thread_reading *thread;
-    HASH_FIND_INT(process->threads, &tid, thread);
-    if (thread)
-        return;
-    thread = alloc_copy(&(struct thread_reading){.tid = tid}, sizeof *thread);
-    HASH_ADD_INT(process->threads, tid, thread);
-}
-
-bool member_read_threads(struct member *process)
-{
-    int folder = process->files[FILE_FOLDER];
-    process->threads_cpu_ns = process->read_cpu_ns;
-    struct pids tids = {0};
-    if (process->stat.threads > 1)
-        procfs_threads(folder, &tids);
-    note_thread(process, process->pid);
-    for (size_t i = 0; i < tids.count; i++)
-        note_thread(process, tids.items[i]);
-    free(tids.items);
-    /* A listing can miss a thread while another ends. Forgotten for that, it would count twice. */
-    struct thread_reading *thread, *next;
-    HASH_ITER (hh, process->threads, thread, next) {
-        if (!add_gain(thread, folder, &process->account.own)) {
-            /* NOLINTNEXTLINE(clang-analyzer-*): it cannot see that only the head has no `prev` */
-            HASH_DEL(process->threads, thread);
-            free(thread);
-        }
-    }
-    if (process->stat.threads > 1 || process->stat.has_waited)
-        return false;
-    /* If the main thread's time falls short of the whole, others have come and gone. */
-    char text[128];
-    const char *first = text;
-    int64_t main_ns;
-    procfs_read(folder, "schedstat", text, sizeof text);
-    return parse_number(&first, &main_ns) && main_ns >= process->read_cpu_ns;
-}
-
 void member_children(const struct member *process, struct pids *children)
 {
     if (process->files[FILE_CHILDREN] < 0)
@@ -407,6 +342,22 @@ void member_children(const struct member *process, struct pids *children)
         procfs_children(process->files[FILE_CHILDREN], children);
     else
         procfs_children_of_threads(process->files[FILE_FOLDER], children);
+}
+
+bool member_threads_are_stale(const struct member *process)
+{
+    return process->threads_cpu_ns != process->read_cpu_ns;
+}
+
+int64_t member_code_mark(const struct member *process)
+{
+    char text[TEXT_BYTES];
+    int64_t pages[6] = {0}; /* all of them first, and those of data last */
+    const char *at = text;
+    procfs_reread(process->files[FILE_STATM], text, sizeof text);
+    for (size_t i = 0; i < sizeof pages / sizeof *pages && parse_number(&at, &pages[i]);)
+        i++;
+    return (pages[0] - pages[5] + process->stat.fields[STAT_STACK]) * 2 + 1;
 }
 
 struct sample member_sample(const struct member *process, int64_t now_ns)
@@ -420,7 +371,7 @@ struct sample member_sample(const struct member *process, int64_t now_ns)
         sample_set(&sample, USAGE_SWAP_KB, process->swap_kb);
     }
     uint64_t more = (process->io_error || process->io_mixed ? 0 : sources_metrics(FROM_IO)) |
-                    (member_threads_are_stale(process) ? 0 : sources_metrics(FROM_THREADS));
+                    (member_threads_are_stale(process) ? 0 : process->thread_metrics);
     totals_show(&process->account.own, more, &sample);
     return sample;
 }

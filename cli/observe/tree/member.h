@@ -27,6 +27,22 @@ static inline int64_t memory_page_kb(void)
     return getpagesize() / 1024;
 }
 
+struct thread_reading {
+    pid_t tid;
+    char name[STAT_NAME_BYTES];
+    char state;           /* as in struct frame_task */
+    int64_t cpu_ns;       /* or UNMEASURED */
+    struct totals totals; /* those that only threads have */
+    bool is_new;          /* since it was last sent */
+    UT_hash_handle hh;
+};
+
+/* For stall.c: what a process stood at when it last moved. */
+struct progress {
+    int64_t since_ns, mark, others_ns;
+    bool is_launcher;
+};
+
 struct member {
     pid_t pid;
     int files[PROCESS_FILES];
@@ -35,10 +51,12 @@ struct member {
     struct stat_line stat;
     struct account account;
     struct thread_reading *threads;
-    int64_t read_cpu_ns;    /* its clock when `account` was read */
-    int64_t sampled_cpu_ns; /* and when `levels` were */
-    int64_t threads_cpu_ns; /* and `threads` */
-    struct sample levels;   /* but for threads, pss and swap */
+    int64_t read_cpu_ns;     /* its clock when `account` was read */
+    int64_t sampled_cpu_ns;  /* and when `levels` were */
+    int64_t threads_cpu_ns;  /* and `threads` */
+    uint64_t thread_metrics; /* the bits of what those gave */
+    pid_t helper_tid;        /* libmillimon's own thread among them, or 0 */
+    struct sample levels;    /* but for threads, pss and swap */
     int io_error, pss_error;
     bool io_mixed; /* its own I/O cannot be told from its children's */
 
@@ -50,6 +68,8 @@ struct member {
     int64_t pss_ns; /* when; 0: there is no reading that still holds */
 
     struct library library;
+    struct progress progress;
+    int64_t code_mark; /* when its maps were last read; else 0 */
     bool is_messenger; /* it is `millimon event`, `phase` or `mark`, and so no part of the job */
     bool is_hidden;    /* /proc has closed to this user since the files were opened */
     bool gone;
@@ -71,7 +91,8 @@ struct member {
     UT_hash_handle hh;
 
     /* What has been sent of it. */
-    bool announced, renamed, exit_sent;
+    bool announced, exit_sent;
+    bool renamed; /* or it has made an exec */
     int64_t binned_ms, binned_cpu_ns, sent_peak_kb;
 };
 
@@ -99,9 +120,9 @@ void member_read_pss(struct member *process, int64_t now_ns);
 
 /* Whether it has run since they were read. */
 bool member_threads_are_stale(const struct member *process);
-/* Reads the totals that only its living threads have. What one does after its last reading is
- * missed, so they are never too high. False if they may lack a thread's or a child's for that. */
-bool member_read_threads(struct member *process);
+
+/* Not 0, and mostly another number once it has mapped or unmapped code. */
+int64_t member_code_mark(const struct member *process);
 
 /* Once the main thread has left, only the files of another describe the memory. */
 pid_t member_living_thread(const struct member *process);

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/observe/tree/tasks.h"
 #include "common/clock.h"
 #include "proto/sender/sources.h"
 
@@ -245,7 +246,7 @@ bool tree_read_threads(struct tree *tree, int64_t now_ns)
         return false;
     for (struct member *process = tree->processes; process; process = process->hh.next)
         if (member_threads_are_stale(process))
-            tree->misses_threads |= !member_read_threads(process);
+            tree->misses_threads |= !tasks_read(process, &tree->threads_cpu_ns);
     report_totals(tree);
     return true;
 }
@@ -303,7 +304,7 @@ static void reap(struct tree *tree, pid_t pid, int64_t now_ns)
     if (process && process->gone)
         process = NULL; /* an earlier holder of the pid */
     if (process && member_threads_are_stale(process))
-        tree->misses_threads |= !member_read_threads(process);
+        tree->misses_threads |= !tasks_read(process, &tree->threads_cpu_ns);
     struct account unseen = {0};
     int64_t peak_rss_kb;
     int status = wait_for(tree, pid, &unseen.own, &peak_rss_kb);

@@ -24,9 +24,10 @@ struct tree {
     int root_status;     /* as from wait; -1: not known */
     int64_t root_end_ns; /* 0 while it runs */
     bool overflowed, discarded;
-    bool hides;          /* a process is there, and cannot be read */
-    bool misses_end;     /* one went with its last figures, to a parent outside the tree */
-    bool misses_threads; /* the totals that are read from each thread may be too low */
+    bool hides;             /* a process is there, and cannot be read */
+    bool misses_end;        /* one went with its last figures, to a parent outside the tree */
+    bool misses_threads;    /* the totals that are read from each thread may be too low */
+    int64_t threads_cpu_ns; /* the CPU time that those stand for */
     struct budget threads_budget;
     struct pids children; /* scratch space */
 

@@ -28,6 +28,7 @@ void tree_usage_open(struct tree_usage *usage, struct tree *tree, struct uplink 
         .uplink = uplink,
         .network_fd = openat(tree->root->files[FILE_FOLDER], "net/dev", O_RDONLY | O_CLOEXEC),
         .has_io = !tree->root->io_error,
+        .last.time_ns = tree->adopts ? now_ns : 0,
     };
     pss_open(&usage->pss, now_ns);
     usage->has_network = read_network(usage, usage->network_last);
@@ -131,6 +132,29 @@ static void explain_gaps(const struct tree_usage *usage)
                       "a process ignores SIGCHLD, so its children count only to their last sample");
 }
 
+/* What is left of the time after running and waiting for a CPU, which for several threads is the
+ * least that they can all have slept. How long an unread thread waited is not known, so a stretch
+ * with much of its work does not count. */
+static void add_sleep(struct tree_usage *usage, struct sample *sample)
+{
+    enum { UNREAD_SHARE = 10 };
+    const struct totals *totals = &usage->tree->totals.reported;
+    struct stretch now = {sample->time_ns,
+                          totals_cpu_ns(totals) + totals->values[USAGE_CPU_WAIT_NS],
+                          totals_cpu_ns(totals) - usage->tree->threads_cpu_ns};
+    int64_t span_ns = now.time_ns - usage->last.time_ns,
+            unread_ns = now.unread_ns - usage->last.unread_ns;
+    if (usage->last.time_ns && unread_ns * UNREAD_SHARE < span_ns)
+        usage->asleep_ns += max_i64(span_ns - (now.awake_ns - usage->last.awake_ns), 0);
+    usage->last = now;
+    sample_set(sample, USAGE_ASLEEP_NS, usage->asleep_ns);
+    if (now.unread_ns > NS_PER_S / 2 && now.unread_ns * UNREAD_SHARE > totals_cpu_ns(totals))
+        uplink_notify(
+            usage->uplink, "waits",
+            "the times spent asleep and waiting for a CPU may be too low, since much of the "
+            "work was that of threads or processes that ended between two readings");
+}
+
 struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns)
 {
     struct tree *tree = usage->tree;
@@ -143,7 +167,9 @@ struct sample tree_usage_sample(struct tree_usage *usage, int64_t now_ns)
     add_levels(usage, &sample);
     uint64_t more = usage->has_io ? sources_metrics(FROM_IO) : 0;
     if (tree_read_threads(tree, now_ns))
-        more |= sources_metrics(FROM_THREADS);
+        more |= sources_metrics(FROM_THREADS) | (tree->threads_cpu_ns ? BIT(USAGE_CPU_WAIT_NS) : 0);
+    if (more & BIT(USAGE_CPU_WAIT_NS))
+        add_sleep(usage, &sample);
     /* Waiting for the root has also given what /proc does not have. */
     if (tree->adopts && tree->root_end_ns)
         more |= sources_metrics(FROM_RUSAGE);

@@ -12,6 +12,11 @@ struct tree_usage {
     int network_fd;
     int64_t network_last[NETWORK_FIELDS], network_total[NETWORK_FIELDS];
     bool has_io, has_network;
+    int64_t asleep_ns;
+    struct stretch {
+        int64_t time_ns, awake_ns,
+            unread_ns; /* the last is CPU time of threads that were not read */
+    } last;            /* when the threads were last read */
 };
 
 void tree_usage_open(struct tree_usage *usage, struct tree *tree, struct uplink *uplink,

@@ -242,7 +242,7 @@ static void *run_helper(void *unused)
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL); /* the host may send itself even a fault's signal */
-    prctl(PR_SET_NAME, PROC_HELPER_NAME);
+    prctl(PR_SET_NAME, LIBRARY_HELPER_NAME);
     session_guard(STACK_PLACE);
     int64_t deadline_ns = clock_now_ns();
     for (unsigned period = 1;; period++) {

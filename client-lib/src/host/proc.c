@@ -151,7 +151,7 @@ static int64_t count_helpers(void)
         int64_t tid;
         char name[16];
         count += parse_number(&digits, &tid) && proc_read_thread_name((unsigned)tid, name) == 0 &&
-                 strcmp(name, PROC_HELPER_NAME) == 0;
+                 strcmp(name, LIBRARY_HELPER_NAME) == 0;
         offset += entry->d_reclen;
     }
     return count;

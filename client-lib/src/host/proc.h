@@ -4,9 +4,7 @@
 
 #include "client-lib/src/host/common.h"
 #include "proto/sender/sources.h"
-
-/* The name of the library's own thread. */
-#define PROC_HELPER_NAME "millimon-helper"
+#include "proto/shared/footprint.h"
 
 /* Each returns 0, or a negative errno and leaves its results alone. */
 int proc_read_statm(int64_t *vmem_kb, int64_t *rss_kb);

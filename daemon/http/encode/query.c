@@ -10,7 +10,7 @@
 #include "common/text.h"
 #include "daemon/model/jobs/summary.h"
 
-enum { MAX_CHOICES = 4 };
+enum { MAX_CHOICES = 5 };
 
 /* Each kind fills a field of one type. */
 enum kind {
@@ -42,6 +42,7 @@ static const struct rule rules[PARAMETER_COUNT] = {
     [PARAMETER_LABEL] = {RULE("label", KIND_TEXT, label)},
     [PARAMETER_PID] = {RULE("pid", KIND_NUMBER, pid), 0, UINT32_MAX},
     [PARAMETER_RANK] = {RULE("rank", KIND_NUMBER, rank), 0, INT32_MAX},
+    [PARAMETER_THREAD] = {RULE("thread", KIND_NUMBER, thread), 1, UINT32_MAX},
     [PARAMETER_STREAM] = {RULE("stream", KIND_ID, stream)},
     [PARAMETER_BIN_FORMAT] = {RULE("format", KIND_CHOICE, format), .choices = {"double", "uchar"}},
     [PARAMETER_BIN_ENCODING] = {RULE("encoding", KIND_CHOICE, encoding),
@@ -65,6 +66,8 @@ static const struct rule rules[PARAMETER_COUNT] = {
     [PARAMETER_LEAK_FROM] = {RULE("leak_from", KIND_NUMBER, leak_from), 0, UINT64_MAX},
     [PARAMETER_REPORT_FORMAT] = {RULE("format", KIND_CHOICE, format),
                                  .choices = {"json", "perfmonmt"}},
+    [PARAMETER_PROFILE_KIND] = {RULE("kind", KIND_CHOICE, kind),
+                                .choices = {"cpu", "wait", "heap", "heap_peak", "allocated"}},
     [PARAMETER_PROFILE_FORMAT] = {RULE("format", KIND_CHOICE, format),
                                   .choices = {"json", "folded", "llvm"}},
     [PARAMETER_PROFILE_LIMIT] = {RULE("limit", KIND_NUMBER, limit), 1, QUERY_MAX_PROFILE_ROWS},

@@ -17,6 +17,7 @@ enum parameter {
     PARAMETER_LABEL,
     PARAMETER_PID,
     PARAMETER_RANK,
+    PARAMETER_THREAD,
     PARAMETER_STREAM,
     PARAMETER_BIN_FORMAT,
     PARAMETER_BIN_ENCODING,
@@ -36,6 +37,7 @@ enum parameter {
     PARAMETER_CULL,
     PARAMETER_LEAK_FROM,
     PARAMETER_REPORT_FORMAT,
+    PARAMETER_PROFILE_KIND,
     PARAMETER_PROFILE_FORMAT,
     PARAMETER_PROFILE_LIMIT,
     PARAMETER_TOKEN, /* accepted everywhere */
@@ -48,6 +50,7 @@ enum parameter {
 enum { FORMAT_DOUBLE, FORMAT_UCHAR };
 enum { FORMAT_JSON, FORMAT_FOLDED, FORMAT_LLVM };
 enum { FORMAT_PERFMONMT = FORMAT_JSON + 1 };
+enum { PROFILE_CPU, PROFILE_WAIT, PROFILE_HEAP, PROFILE_HEAP_PEAK, PROFILE_ALLOCATED };
 enum { ENCODING_JSON, ENCODING_CSV, ENCODING_RAW };
 
 enum {
@@ -62,9 +65,9 @@ enum {
 struct query {
     uint64_t given; /* bits of enum parameter */
     const char *job, *key, *user, *suite, *host, *label, *token;
-    uint64_t pid, rank;
+    uint64_t pid, rank, thread;
     uint8_t stream[FRAME_ID_BYTES];
-    unsigned format, encoding;
+    unsigned format, encoding, kind;
     unsigned source;            /* SOURCE_AUTO */
     int64_t since_ms, until_ms; /* SUMMARY_UNSET; negative until query_anchor */
     uint64_t bin_ms, points, wait_ms;

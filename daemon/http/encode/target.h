@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 /* More than any route accepts, so a target that has more is wrong within those that are kept. */
-enum { TARGET_MAX_ARGUMENTS = 32 };
+enum { TARGET_MAX_ARGUMENTS = 48 };
 
 /* Terminated, but it may hold NULs too. */
 struct piece {

@@ -292,6 +292,21 @@ static cJSON *row_json(const struct row *row, const struct summary *plan,
     return object;
 }
 
+static cJSON *states_json(const struct question *question)
+{
+    struct bytes list = {0};
+    for (size_t p = 0; p < question->job->process_count && list.size <= question->max_bytes; p++) {
+        const struct process *process = question->job->processes[p];
+        for (size_t i = 0; i < process->tasks.count && question_covers(question, process); i++) {
+            cJSON *object = json_object();
+            set_process(object, process);
+            set_task(object, process, &process->tasks.list[i]);
+            json_list_push(&list, object);
+        }
+    }
+    return json_list_finish(&list);
+}
+
 int answer_threads(const struct question *question, struct reply *reply)
 {
     struct summary_request request = bins_request(question->query);
@@ -318,5 +333,6 @@ int answer_threads(const struct question *question, struct reply *reply)
     json_set(object, "next_ms", json_signed(plan.next_ms));
     json_set(object, "bin_ms", json_signed(plan.bin_ms));
     json_set(object, "threads", json_list_finish(&reply->body));
+    json_set(object, "states", states_json(question));
     return reply_json(reply, object);
 }

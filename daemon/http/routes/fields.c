@@ -77,6 +77,31 @@ cJSON *stack_json(const struct stream *stream, const struct thread *thread)
     return stack;
 }
 
+cJSON *trail_json(const struct trail *trail)
+{
+    cJSON *array = json_array();
+    for (const struct trail_frame *frame = trail->frames; frame < trail->frames + trail->count;
+         frame++) {
+        cJSON *object = json_push(array, json_object());
+        json_set(object, "function", json_text(frame->function));
+        json_set(object, "file", json_text(frame->file[0] ? frame->file : NULL));
+        json_set(object, "line", frame->line ? json_unsigned(frame->line) : json_null());
+        if (frame->flags & CALL_RUNTIME)
+            json_set(object, "runtime", json_bool(true));
+    }
+    return array;
+}
+
+void set_task(cJSON *object, const struct process *process, const struct kernel_task *task)
+{
+    json_set(object, "thread", json_unsigned(task->tid));
+    json_set(object, "name", json_text(task->name));
+    json_set(object, "state",
+             json_text(process->life.state == STATE_RUNNING ? task_state_name(task) : "ended"));
+    json_set(object, "cpu_s", json_measured_seconds(task->cpu_ns));
+    json_set(object, "cpu_wait_s", json_measured_seconds(task->cpu_wait_ns));
+}
+
 cJSON *imbalance_json(const struct spread *balance)
 {
     if (balance->count < 2)

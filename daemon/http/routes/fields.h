@@ -40,6 +40,11 @@ cJSON *job_json(const struct job_info *info);
 /* Busy time compared between ranks; null with fewer than two. */
 cJSON *imbalance_json(const struct spread *balance);
 
+cJSON *trail_json(const struct trail *trail);
+
+/* Sets thread, name, state, cpu_s and cpu_wait_s. */
+void set_task(cJSON *object, const struct process *process, const struct kernel_task *task);
+
 /* The names of a thread's open regions, outermost first. */
 cJSON *stack_json(const struct stream *stream, const struct thread *thread);
 

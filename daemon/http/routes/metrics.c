@@ -11,6 +11,7 @@
 #include "common/hash.h"
 #include "common/utf8.h"
 #include "daemon/http/routes/routes.h"
+#include "daemon/model/findings/findings.h"
 #include "daemon/model/findings/scrape.h"
 #include "daemon/store/store.h"
 
@@ -144,6 +145,11 @@ static void append_jobs(struct bytes *out, const struct scrape_page *page)
     append_heading(out, "job_state", "1, for the state that the job is in");
     for (size_t i = 0; i < page->count; i++)
         append_sample(out, "job_state", &labels[i], ",state", state_name(page->jobs[i].state), 1);
+    append_heading(out, "findings", "1, for each kind of finding that the job has");
+    for (size_t i = 0; i < page->count; i++)
+        for (uint64_t left = page->jobs[i].findings; left;)
+            append_sample(out, "findings", &labels[i], ",kind", finding_kind_name(take_bit(&left)),
+                          1);
     for (size_t figure = 0; figure < SCRAPE_REGION_FIGURES; figure++)
         append_regions(out, page, labels, figure);
     for (size_t i = 0; i < page->count; i++)

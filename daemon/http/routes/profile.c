@@ -10,10 +10,20 @@
 #include "common/demangle.h"
 #include "daemon/http/routes/profile_llvm.h"
 #include "daemon/http/routes/routes.h"
+#include "daemon/model/jobs/summary.h"
 
 #define TYPE_TEXT "text/plain; charset=utf-8"
 
 enum { DEFAULT_LIMIT = 100, TREE_MAX_NODES = 4000 };
+
+static const struct {
+    const char *name, *unit;
+    unsigned of_tree;
+} kinds[] = {[PROFILE_CPU] = {"cpu", "samples", WEIGHT_CPU},
+             [PROFILE_WAIT] = {"wait", "ms", WEIGHT_WAIT},
+             [PROFILE_HEAP] = {"heap", "bytes", CALLTREE_HEAP},
+             [PROFILE_HEAP_PEAK] = {"heap_peak", "bytes", CALLTREE_HEAP_PEAK},
+             [PROFILE_ALLOCATED] = {"allocated", "bytes", WEIGHT_ALLOCATED}};
 
 /* On a tie a caller comes before its callees, so any prefix of this order is a tree. */
 static int by_total_then_age(const void *left, const void *right)
@@ -54,6 +64,16 @@ static void keep_first(struct calltree_groups *groups, size_t limit,
     }
     qsort(list, kept, sizeof *list, compare);
     groups->count = kept < limit ? kept : limit;
+}
+
+/* The tree also has the nodes of other kinds, times and owners. */
+static void drop_unused(struct calltree_groups *groups)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < groups->count; i++)
+        if (groups->list[i].total > 0 || groups->list[i].calls > 0)
+            groups->list[kept++] = groups->list[i];
+    groups->count = kept;
 }
 
 static cJSON *node_json(const char *name, uint64_t total, uint64_t self)
@@ -112,6 +132,7 @@ static void list_functions(const struct calltree_view *view, size_t limit, size_
     for (uint32_t node = view->tree->places.count; node-- > 0;)
         if (file_of(view, node))
             functions.list[functions.of_node[node]].node = node;
+    drop_unused(&functions);
     keep_first(&functions, limit, by_self);
     for (size_t i = 0; i < functions.count && list->size <= max_bytes; i++) {
         const struct calltree_group *function = &functions.list[i];
@@ -153,12 +174,14 @@ static bool list_lines(const struct calltree_view *view, size_t limit, size_t ma
 {
     struct calltree_groups lines, targets;
     calltree_groups_build(&lines, view, GROUP_LINES, NULL);
+    drop_unused(&lines);
     keep_first(&lines, limit, by_self);
     calltree_groups_narrow(&lines, view);
     calltree_groups_build(&targets, view, GROUP_TARGETS, &lines);
     bool saturated = false;
     for (size_t i = 0; i < targets.count; i++)
         saturated |= count_add(&targets.list[i].total, targets.list[i].calls);
+    drop_unused(&targets);
     qsort(targets.list, targets.count, sizeof *targets.list, by_owner_then_total);
     for (size_t i = 0, next = 0; i < lines.count && list->size <= max_bytes; i++) {
         const struct calltree_group *line = &lines.list[i];
@@ -168,6 +191,8 @@ static bool list_lines(const struct calltree_view *view, size_t limit, size_t ma
         json_set(object, "line", json_unsigned(view->tree->nodes[line->node].place.line));
         json_set(object, "self", json_unsigned(line->self));
         json_set(object, "total", json_unsigned(line->total));
+        if (view->tree->nodes[line->node].place.flags & CALL_RUNTIME)
+            json_set(object, "runtime", json_bool(true));
         json_set(object, "targets", targets_json(&targets, &next, line->number, limit));
         json_list_push(list, object);
     }
@@ -189,7 +214,14 @@ static int reply_as_json(const struct question *question, const struct calltree_
         return -EMSGSIZE;
     }
     cJSON *object = json_object();
+    int64_t start_ms = job->info.life.start_ms,
+            end_ms = job_until(job, &job->info.life, question->now_ms);
+    json_set(object, "kind", json_text(kinds[question->query->kind].name));
+    json_set(object, "unit", json_text(kinds[question->query->kind].unit));
+    json_set(object, "since_ms", json_signed(clamp_i64(view->since_ms, start_ms, end_ms)));
+    json_set(object, "until_ms", json_signed(clamp_i64(view->until_ms, start_ms, end_ms)));
     json_set(object, "total", json_unsigned(view->total));
+    json_set(object, "unattributed", json_unsigned(view->unattributed));
     json_set(object, "method", json_text(diagnostics_get(&job->diagnostics, NOTICE_SAMPLE_METHOD)));
     json_set(object, "saturated", json_bool(view->saturated || saturated));
     json_set(object, "truncated", json_unsigned(view->truncated));
@@ -248,12 +280,54 @@ static int write_folded(const struct calltree_view *view, size_t max_bytes, stru
     return out->size > max_bytes ? -EMSGSIZE : 0;
 }
 
+/* A rank is shared with wrappers and children, and they all count. The caller frees the list. */
+static uint32_t *select_rank(const struct question *question, struct calltree_selection *selection)
+{
+    const struct job *job = question->job;
+    uint32_t *fellows = alloc_zeroed(job->process_count, sizeof *fellows);
+    for (size_t i = 0; i < job->process_count && !query_has(question->query, PARAMETER_PID); i++)
+        if (question->process && job->processes[i]->rank == question->process->rank)
+            fellows[selection->fellow_count++] = (uint32_t)job->processes[i]->index + 1;
+    selection->fellows = fellows;
+    return fellows;
+}
+
+static bool select_thread(const struct question *question, struct calltree_selection *selection)
+{
+    const struct query *query = question->query;
+    for (size_t i = question->job->process_count; i-- > 0;) {
+        const struct process *process = question->job->processes[i];
+        const struct kernel_task *task = tasks_find(&process->tasks, (uint32_t)query->thread);
+        if (task && (!query_has(query, PARAMETER_PID) || process == question->process) &&
+            (!question->process || process->rank == question->process->rank)) {
+            selection->process = (uint32_t)process->index + 1;
+            selection->thread = (uint16_t)(task - process->tasks.list + 1);
+            selection->fellow_count = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
 int answer_profile(const struct question *question, struct reply *reply)
 {
-    unsigned format = question->query->format;
+    const struct query *query = question->query;
+    unsigned format = query->format;
+    struct calltree_selection selection = {
+        .kind = kinds[query->kind].of_tree,
+        .since_ms = query->since_ms == SUMMARY_UNSET ? 0 : query->since_ms,
+        .until_ms = query->until_ms == SUMMARY_UNSET ? 0 : max_i64(query->until_ms, 1),
+        .process = question->process ? (uint32_t)question->process->index + 1 : 0,
+        .keeps_abandoned = query_has(query, PARAMETER_PID) && query->until_ms == SUMMARY_UNSET};
+    uint32_t *fellows = select_rank(question, &selection);
+    if (query->thread && !select_thread(question, &selection)) {
+        free(fellows);
+        return reply_error(reply, STATUS_NOT_FOUND,
+                           "there is no such thread; /threads lists them as states");
+    }
     struct calltree_view view;
-    calltree_view_build(&view, &question->job->calltree,
-                        (struct calltree_selection){.kind = CALLTREE_CPU});
+    calltree_view_build(&view, &question->job->calltree, selection);
+    free(fellows);
     int status = 0;
     if (format == FORMAT_JSON)
         status = reply_as_json(question, &view, reply);

@@ -11,6 +11,7 @@ struct draft {
     const struct calltree_view *view;
     struct profile *profile;
     struct profile_function **bodies; /* each node's function or inlined copy; NULL without lines */
+    bool *is_used;                    /* for each node: the view has something there or beneath */
 };
 
 static struct profile_location location_of(const struct draft *draft, uint32_t node)
@@ -46,7 +47,7 @@ static void add_node(struct draft *draft, uint32_t node)
     struct profile_function *caller =
         place->parent == CALLTREE_ROOT ? NULL : draft->bodies[place->parent];
     bool inlined = place->flags & CALL_INLINED;
-    if (place->flags & CALL_NO_LINES || (inlined && !caller))
+    if (place->flags & CALL_NO_LINES || (inlined && !caller) || !draft->is_used[node])
         return;
     struct profile *profile = draft->profile;
     struct profile_name *name =
@@ -116,9 +117,15 @@ static ssize_t write_to_sink(void *cookie, const char *text, size_t size)
 
 int profile_llvm_write(const struct calltree_view *view, size_t max_bytes, struct bytes *out)
 {
-    struct draft draft = {
-        view, profile_create(),
-        alloc_zeroed(view->tree->places.count, sizeof(struct profile_function *))};
+    struct draft draft = {view, profile_create(),
+                          alloc_zeroed(view->tree->places.count, sizeof(struct profile_function *)),
+                          alloc_zeroed(view->tree->places.count, sizeof(bool))};
+    for (uint32_t node = view->tree->places.count; node-- > 0;) {
+        uint32_t parent = view->tree->nodes[node].place.parent;
+        draft.is_used[node] |= view->self[node] > 0 || view->calls[node] > 0;
+        if (parent != CALLTREE_ROOT)
+            draft.is_used[parent] |= draft.is_used[node];
+    }
     for (uint32_t node = 0; node < view->tree->places.count; node++)
         add_node(&draft, node);
     for (struct profile_function *each = draft.profile->functions; each; each = each->next)
@@ -130,5 +137,6 @@ int profile_llvm_write(const struct calltree_view *view, size_t max_bytes, struc
     fclose(file);
     profile_free(draft.profile);
     free(draft.bodies);
+    free(draft.is_used);
     return out->size > max_bytes ? -EMSGSIZE : error;
 }

@@ -143,6 +143,14 @@ static cJSON *open_regions_json(const struct process *process, size_t max_bytes)
     return json_list_finish(&list);
 }
 
+static cJSON *command_json(const struct command *command)
+{
+    cJSON *words = command->words.size ? json_array() : json_null();
+    for (const char *word = NULL; (word = command_next(command, word));)
+        json_push(words, json_text(word));
+    return words;
+}
+
 static cJSON *process_json(const struct question *question, const struct process *process,
                            const struct event_figures *figures)
 {
@@ -150,6 +158,7 @@ static cJSON *process_json(const struct question *question, const struct process
     cJSON *object = json_object();
     set_process(object, process);
     json_set(object, "name", json_text(process->name));
+    json_set(object, "command", command_json(&process->command));
     json_set(object, "parent_pid",
              process->parent_pid ? json_unsigned(process->parent_pid) : json_null());
     if (process->folded > 0)
@@ -165,6 +174,9 @@ static cJSON *process_json(const struct question *question, const struct process
     set_memory(object, process, figures, question->query->leak_from);
     json_set(object, "phases", phases_json(process, question->now_ms));
     json_set(object, "open_regions", open_regions_json(process, question->max_bytes));
+    cJSON *threads = json_set(object, "threads", json_array());
+    for (size_t i = 0; i < process->tasks.count; i++)
+        set_task(json_push(threads, json_object()), process, &process->tasks.list[i]);
     /* A total never falls, so its peak is its last value. */
     cJSON *usage = json_set(object, "usage", json_object());
     json_set(usage, "peak", usage_json(process->usage.peak, USAGE_VMEM_KB, USAGE_THREADS));
@@ -219,12 +231,12 @@ static cJSON *nodes_json(const struct job *job)
 
 static cJSON *findings_json(const struct verdicts *verdicts)
 {
-    struct finding findings[FINDINGS_MAX];
+    struct finding findings[FINDING_KINDS];
     size_t count = findings_list(verdicts, findings);
     cJSON *array = json_array();
     for (const struct finding *finding = findings; finding < findings + count; finding++) {
         cJSON *object = json_push(array, json_object());
-        json_set(object, "kind", json_text(finding->kind));
+        json_set(object, "kind", json_text(finding_kind_name(finding->kind)));
         json_set(object, "summary", json_text(finding->summary));
         json_set(object, "advice", json_text(finding->advice));
         cJSON *evidence = json_set(object, "evidence", json_object());
@@ -233,7 +245,7 @@ static cJSON *findings_json(const struct verdicts *verdicts)
         json_set(object, "pid", finding->who.pid ? json_unsigned(finding->who.pid) : json_null());
         if (finding->who.host)
             json_set(object, "host", json_text(finding->who.host));
-        json_set(object, "at", json_array());
+        json_set(object, "at", trail_json(&finding->at));
     }
     return array;
 }
@@ -273,6 +285,15 @@ static cJSON *request_json(const struct job_request *request)
     json_set(asked, "cpus", known_json(request->cpus));
     json_set(asked, "memory_kb", known_json(request->memory_kb));
     json_set(asked, "time_s", known_json(request->time_s));
+    return object;
+}
+
+static cJSON *time_json(const struct job *job, const struct overview *overview)
+{
+    cJSON *object = usage_json(overview->peak, USAGE_USER_NS, USAGE_SYSTEM_NS);
+    json_set(object, "cpu_wait_s", json_measured_seconds(overview->peak[USAGE_CPU_WAIT_NS]));
+    json_set(object, "throttled_s", json_measured_seconds(job->throttled_ns));
+    json_set(object, "asleep_s", json_measured_seconds(overview->peak[USAGE_ASLEEP_NS]));
     return object;
 }
 
@@ -347,6 +368,7 @@ int answer_report(const struct question *question, struct reply *reply)
     json_set(object, "request", request_json(&job->request));
     json_set(object, "wall_s", json_real((double)job_wall_ms(job, question->now_ms) / 1000));
     set_host(set_totals(object, job, overview), nodes_fullest(job));
+    json_set(object, "time", time_json(job, overview));
     json_set(object, "io", usage_json(overview->peak, USAGE_RCHAR_BYTES, USAGE_WRITE_BYTES));
     json_set(object, "source", json_text(source_names[overview->source]));
     json_set(object, "busy_s", json_measured_seconds(overview->busy_ns));

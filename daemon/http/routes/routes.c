@@ -15,7 +15,9 @@ const struct route job_routes[] = {
     {ROUTE("/report", answer_report, SUBJECT_JOB,
            SELECTORS | WITH(LEAK_FROM) | WITH(REPORT_FORMAT))},
     {ROUTE("/profile", answer_profile, SUBJECT_JOB,
-           PARAMETERS_OF_JOB | WITH(PROFILE_FORMAT) | WITH(PROFILE_LIMIT))},
+           SELECTORS | WITH(THREAD) | WITH(SINCE) | WITH(UNTIL) | WITH(PROFILE_KIND) |
+               WITH(PROFILE_FORMAT) | WITH(PROFILE_LIMIT))},
+    {ROUTE("/stacks", answer_stacks, SUBJECT_JOB, PARAMETERS_OF_JOB)},
     {ROUTE("/memo", answer_memo, SUBJECT_JOB, SELECTORS)},
     {ROUTE("/kept", answer_kept, SUBJECT_JOB, PARAMETERS_OF_JOB)},
     {0},

@@ -98,6 +98,12 @@ static const struct kind {
     [FRAME_REQUEST] = {"REQUEST", sizeof(struct frame_request), TEXT, decode_request, 1},
     [FRAME_WARNING] = {"WARNING", sizeof(struct frame_warning), 0, decode_warning, 0},
     [FRAME_PEAKS] = {"PEAKS", sizeof(struct frame_peaks), 0, decode_peaks, 0},
+    [FRAME_STACK] = {"STACK", sizeof(struct frame_stack), ANY, decode_stack, 0},
+    [FRAME_TASK] = {"TASK", sizeof(struct frame_task), TEXT, decode_task, 1},
+    [FRAME_COMMAND] = {"COMMAND", sizeof(struct frame_command), FRAME_MAX_COMMAND_BYTES,
+                       decode_command, 0},
+    [FRAME_STALL] = {"STALL", sizeof(struct frame_stall), 0, decode_stall, 0},
+    [FRAME_THROTTLED] = {"THROTTLED", sizeof(struct frame_throttled), 0, decode_throttled, 0},
 };
 
 /* Only the magic and the version are sure to stand where this daemon expects them. */

@@ -66,6 +66,11 @@ struct frame {
         struct frame_peaks peaks;
         struct frame_sample sample;
         struct frame_memo memo;
+        struct frame_stack stack;
+        struct frame_task task;
+        struct frame_command command;
+        struct frame_stall stall;
+        struct frame_throttled throttled;
     };
     const char *rest;
     size_t rest_size;
@@ -73,6 +78,21 @@ struct frame {
     int64_t now_ms;
     struct process *subject; /* set inside FRAME_ABOUT; otherwise it is about the stream's own */
 };
+
+enum { FUTURE_MAX_MS = 1000 };
+
+static inline struct process *subject_of(const struct decoder *decoder, const struct frame *frame)
+{
+    return frame->subject ? frame->subject : decoder->stream->process;
+}
+
+/* A time in the life of the process so far. */
+static inline int64_t time_in_life_ms(const struct decoder *decoder, const struct frame *frame,
+                                      int64_t time_ns)
+{
+    return clamp_i64(model_timeline_ms(decoder->model, time_ns),
+                     subject_of(decoder, frame)->life.start_ms, frame->now_ms + FUTURE_MAX_MS);
+}
 
 /* Counts a loss, for the stream's job if there is one. */
 void decoder_lose(const struct decoder *decoder, enum loss kind, uint64_t count);
@@ -111,6 +131,7 @@ typedef int frame_decoder(struct decoder *decoder, const struct frame *frame);
 
 frame_decoder decode_busy, decode_cgroup, decode_definition, decode_event, decode_exit, decode_mark,
     decode_request, decode_warning, decode_notice, decode_peaks, decode_phase, decode_process,
-    decode_span, decode_usage, decode_memo, decode_sample;
+    decode_span, decode_usage, decode_memo, decode_sample, decode_stack, decode_task,
+    decode_command, decode_stall, decode_throttled;
 
 #endif

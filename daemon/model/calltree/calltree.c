@@ -6,11 +6,6 @@
 #include "common/alloc.h"
 #include "common/numbers.h"
 
-const struct calltree_kind_row calltree_kinds[CALLTREE_KINDS] = {
-    [CALLTREE_CPU] = {"cpu", "samples", .inclusive = true},
-    [CALLTREE_CALLS] = {"calls", "calls", .inclusive = false},
-};
-
 uint32_t calltree_add_name(struct calltree *tree, const void *name, size_t size, bool is_label)
 {
     uint32_t next = tree->names.count, number = intern_add(&tree->names, name, size);
@@ -58,16 +53,31 @@ void calltree_add_weight(struct calltree *tree, struct calltree_weight weight)
 enum { KEY_BYTES = offsetof(struct calltree_weight, amount) };
 static_assert(KEY_BYTES == 16, "a weight's key has padding");
 
-/* What is given up, in order. A profile of one rank is worth more than one of a single second. */
-static const struct step {
+struct step {
     uint32_t recent_s;
     unsigned age_in_widths; /* of an old slice, at least; 0: they are all one */
     enum { FOLD_NONE, FOLD_OLD_THREADS, FOLD_THREADS, FOLD_PROCESSES } fold;
-} steps[] = {
+};
+
+enum { STEPS = 6 };
+
+/* What is given up, in order. A profile of one rank is worth more than one of a single second. */
+static const struct step steps_of_time[STEPS] = {
     {CALLTREE_RECENT_S, 2, FOLD_NONE},        /* always */
     {CALLTREE_RECENT_S, 1, FOLD_OLD_THREADS}, /* detail of the past */
     {CALLTREE_RECENT_S, 0, FOLD_THREADS},     /* the past's slices, and all threads */
     {0, 0, FOLD_THREADS},                     /* the last minute's slices */
+    {0, 0, FOLD_PROCESSES},
+    {0, 0, FOLD_PROCESSES},
+};
+
+/* A leak shows only in the heap's past, so that goes last. */
+static const struct step steps_of_heap[STEPS] = {
+    {CALLTREE_RECENT_S, 2, FOLD_NONE},
+    {CALLTREE_RECENT_S, 2, FOLD_THREADS},
+    {0, 2, FOLD_THREADS},
+    {0, 2, FOLD_THREADS},
+    {0, 2, FOLD_PROCESSES},
     {0, 0, FOLD_PROCESSES},
 };
 
@@ -86,8 +96,10 @@ static void widen(struct calltree_weight *weight, const struct step *step, uint3
     }
 }
 
-static void coarsen(struct calltree_weight *weight, const struct step *step, uint32_t latest_s)
+static void coarsen(struct calltree_weight *weight, unsigned number, uint32_t latest_s)
 {
+    const struct step *step =
+        &(weight->kind < WEIGHT_ALLOCATED ? steps_of_time : steps_of_heap)[number];
     bool is_old = latest_s - weight->last_s >= step->recent_s;
     if (is_old)
         widen(weight, step, latest_s);
@@ -118,7 +130,7 @@ static size_t add_up(struct calltree *tree, size_t first, size_t end, size_t to)
  * finer slices until the next whole save. */
 void calltree_compact(struct calltree *tree, size_t most)
 {
-    for (const struct step *step = steps; step < steps + sizeof steps / sizeof *steps; step++) {
+    for (unsigned step = 0; step < STEPS; step++) {
         for (size_t i = 0; i < tree->weight_count; i++)
             coarsen(&tree->weights[i], step, tree->latest_s);
         size_t news = tree->saved.weights;
@@ -135,10 +147,16 @@ void calltree_compact_news(struct calltree *tree)
     tree->weight_count = add_up(tree, tree->saved.weights, tree->weight_count, tree->saved.weights);
 }
 
+/* What a callee has is its caller's too, but a count of calls would name the wrong callee. */
 void calltree_cut(struct calltree_weight *weight, uint32_t node)
 {
-    weight->node = calltree_kinds[weight->kind].inclusive ? node : CALLTREE_ROOT;
+    weight->node = weight->kind == WEIGHT_CALLS ? CALLTREE_ROOT : node;
     weight->cut = true;
+}
+
+int64_t calltree_start_ms(const struct calltree_weight *weight)
+{
+    return (int64_t)((uint64_t)weight->last_s >> weight->shift << weight->shift) * 1000;
 }
 
 uint32_t calltree_second(int64_t time_ms)

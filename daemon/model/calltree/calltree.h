@@ -4,7 +4,7 @@
 #define MODEL_CALLTREE_CALLTREE_H
 
 #include "common/intern.h"
-#include "proto/frames/frame.h"
+#include "proto/frames/diagnosis.h"
 
 #define CALLTREE_ROOT INTERN_NONE
 
@@ -16,18 +16,8 @@ enum {
     CALLTREE_MAX_WEIGHTS = 1 << 17,
 };
 
-/* Stored, so only ever appended to. */
-enum calltree_kind { CALLTREE_CPU, CALLTREE_CALLS, CALLTREE_KINDS };
-
-extern const struct calltree_kind_row {
-    const char *name, *unit;
-    /* What a callee has is its caller's too, so a stack that is cut short still tells the truth.
-     * Otherwise it would name the wrong callee, and its weight goes to the root. */
-    bool inclusive;
-} calltree_kinds[CALLTREE_KINDS];
-
-/* Beside CALL_INLINED and CALL_NO_LINES: the place is a named region, not a function. */
-enum { CALLTREE_REGION = 4, CALLTREE_FLAGS = CALL_INLINED | CALL_NO_LINES | CALLTREE_REGION };
+/* Beside those of a frame's call: the place is a named region, not a function. */
+enum { CALLTREE_REGION = 4, CALLTREE_FLAGS = CALL_FLAGS | CALLTREE_REGION };
 
 /* Hashed as it lies, so it must have no padding. */
 struct calltree_place {
@@ -52,8 +42,8 @@ struct calltree_weight {
     uint32_t process; /* the caller's numbers for the owner; 0: not known, or no longer */
     uint16_t thread;
     uint8_t shift;
-    uint8_t kind : 7;
-    uint8_t cut : 1; /* a limit cut the stack short */
+    uint8_t kind : 7; /* an enum weight_kind */
+    uint8_t cut : 1;  /* a limit cut the stack short */
     uint64_t amount;
 };
 
@@ -103,6 +93,9 @@ void calltree_compact_news(struct calltree *tree);
 
 /* For a stack that could be followed only as far as `node`. */
 void calltree_cut(struct calltree_weight *weight, uint32_t node);
+
+/* When a weight's slice starts. */
+int64_t calltree_start_ms(const struct calltree_weight *weight);
 
 /* The second of the slices that a time lies in. */
 uint32_t calltree_second(int64_t time_ms);

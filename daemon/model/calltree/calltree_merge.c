@@ -7,6 +7,7 @@
 #include "common/alloc.h"
 #include "common/numbers.h"
 #include "daemon/model/calltree/calltree_part.h"
+#include "daemon/model/calltree/calltree_view.h"
 
 struct copy {
     struct calltree *to;
@@ -104,11 +105,18 @@ static struct ranked *rank_nodes(const struct calltree *tree, bool favours_recen
     struct ranked *ranking = alloc_zeroed(tree->places.count, sizeof *ranking);
     for (uint32_t node = 0; node < tree->places.count; node++)
         ranking[node].node = node;
-    for (unsigned kind = 0; kind < CALLTREE_KINDS; kind++) {
+    for (unsigned kind = 0; kind < WEIGHT_KINDS; kind++) {
         weigh(ranking, tree, kind, UINT32_MAX);
         if (favours_recent)
             weigh(ranking, tree, kind, CALLTREE_RECENT_S);
     }
+    /* A leak may be a tiny share of all that is allocated. */
+    struct calltree_view heap;
+    calltree_view_build(&heap, tree, (struct calltree_selection){.kind = CALLTREE_HEAP});
+    for (uint32_t node = 0; node < tree->places.count && heap.total > 0; node++)
+        ranking[node].share =
+            fmax(ranking[node].share, (double)heap.beneath[node] / (double)heap.total);
+    calltree_view_free(&heap);
     qsort(ranking, tree->places.count, sizeof *ranking, by_share_then_age);
     return ranking;
 }

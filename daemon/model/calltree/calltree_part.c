@@ -136,7 +136,7 @@ static void load_weights(struct calltree *tree, struct reader *in)
             weight.shift = (uint8_t)reader_bounded(in, CALLTREE_ALL_THE_PAST);
             weight.process = (uint32_t)reader_bounded(in, UINT32_MAX);
             weight.thread = (uint16_t)reader_bounded(in, UINT16_MAX);
-            weight.kind = reader_bounded(in, CALLTREE_KINDS - 1) & 0x7fU;
+            weight.kind = reader_bounded(in, WEIGHT_KINDS - 1) & 0x7fU;
         }
         weight.amount = reader_get(in);
         calltree_add_weight(tree, weight);

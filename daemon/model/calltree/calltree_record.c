@@ -12,7 +12,7 @@ enum {
     FEWEST_TO_COMPACT = 256,              /* new weights */
     WEIGHTS_PER_NAME = BYTES_PER_NAME / sizeof(struct calltree_weight),
     /* A node's own cost covers as many as compaction may have to leave it. */
-    WEIGHTS_PER_NODE = 4 * CALLTREE_KINDS,
+    WEIGHTS_PER_NODE = 4 * WEIGHT_KINDS,
 };
 
 /* Returns INTERN_NONE if the name is new and there is no room for it. */
@@ -62,23 +62,18 @@ static uint32_t descend(struct calltree *tree, uint32_t parent, const struct cal
     return intern_find(&tree->places, &place, sizeof place);
 }
 
-static struct calltree_weight follow(struct calltree *tree, const struct calltree_stack *stack,
-                                     const struct calltree_limits *limits)
+/* Gives the deepest node that there is room for. False if that is not the stack's last. */
+static bool follow(struct calltree *tree, const struct calltree_stack *stack,
+                   const struct calltree_limits *limits, uint32_t *node)
 {
-    struct calltree_weight weight = {.node = CALLTREE_ROOT,
-                                     .last_s = calltree_second(stack->time_ms),
-                                     .process = stack->process,
-                                     .thread = stack->thread,
-                                     .kind = stack->kind & 0x7fU,
-                                     .amount = stack->amount};
-    for (uint32_t i = 0; i < stack->depth && !weight.cut; i++) {
-        uint32_t child = descend(tree, weight.node, &stack->levels[i], limits);
+    *node = CALLTREE_ROOT;
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        uint32_t child = descend(tree, *node, &stack->levels[i], limits);
         if (child == INTERN_NONE)
-            calltree_cut(&weight, weight.node);
-        else
-            weight.node = child;
+            return false;
+        *node = child;
     }
-    return weight;
+    return true;
 }
 
 /* Weights take at most half of what the limit leaves, since detail is worth less than new nodes. */
@@ -100,17 +95,23 @@ static void compact_when_due(struct calltree *tree, size_t most_cost)
 bool calltree_record(struct calltree *tree, const struct calltree_stack *stack,
                      struct calltree_limits limits)
 {
-    if (stack->amount == 0)
+    if (stack->count == 0)
         return false;
     struct calltree_limits of_nodes = {limits.nodes, limits.cost - tree->weight_cost};
-    struct calltree_weight weight = follow(tree, stack, &of_nodes);
-    bool was_full = weight.cut;
+    uint32_t node;
+    bool is_whole = follow(tree, stack, &of_nodes, &node), was_full = !is_whole;
     if (was_full && tree->places.count >= FEWEST_TO_THIN &&
         tree->cost > tree->thinned_cost + tree->places.count / 16) {
         calltree_make_room(tree);
-        weight = follow(tree, stack, &of_nodes);
+        is_whole = follow(tree, stack, &of_nodes, &node);
     }
-    calltree_add_weight(tree, weight);
+    for (size_t i = 0; i < stack->count; i++) {
+        struct calltree_weight weight = stack->weights[i];
+        weight.node = node;
+        if (!is_whole)
+            calltree_cut(&weight, node);
+        calltree_add_weight(tree, weight);
+    }
     compact_when_due(tree, limits.cost);
     return was_full;
 }

@@ -11,13 +11,10 @@ struct calltree_level {
 };
 
 struct calltree_stack {
-    const struct calltree_level *levels; /* outermost first */
-    uint32_t depth;                      /* 1 to FRAME_MAX_CALLS */
-    enum calltree_kind kind;
-    uint64_t amount;
-    int64_t time_ms;
-    uint32_t process; /* as in struct calltree_weight */
-    uint16_t thread;
+    const struct calltree_level *levels;   /* outermost first */
+    uint32_t depth;                        /* 1 to FRAME_MAX_CALLS */
+    const struct calltree_weight *weights; /* without their node and shift; no amount is 0 */
+    size_t count;
 };
 
 struct calltree_limits {

@@ -5,11 +5,6 @@
 #include "common/alloc.h"
 #include "common/numbers.h"
 
-static int64_t start_ms(const struct calltree_weight *weight)
-{
-    return (int64_t)((uint64_t)weight->last_s >> weight->shift << weight->shift) * 1000;
-}
-
 static int64_t end_ms(const struct calltree_weight *weight)
 {
     return ((int64_t)weight->last_s + 1) * 1000;
@@ -17,7 +12,7 @@ static int64_t end_ms(const struct calltree_weight *weight)
 
 static bool overlaps(const struct calltree_view *view, const struct calltree_weight *weight)
 {
-    return start_ms(weight) < view->until_ms && end_ms(weight) > view->since_ms;
+    return calltree_start_ms(weight) < view->until_ms && end_ms(weight) > view->since_ms;
 }
 
 /* Returns whether the range grew. Slices start at multiples of their widths, so that soon ends. */
@@ -27,11 +22,16 @@ static bool cover_slices(struct calltree_view *view)
     for (size_t i = 0; i < view->tree->weight_count; i++) {
         const struct calltree_weight *weight = &view->tree->weights[i];
         if (overlaps(view, weight)) {
-            view->since_ms = min_i64(view->since_ms, start_ms(weight));
+            view->since_ms = min_i64(view->since_ms, calltree_start_ms(weight));
             view->until_ms = max_i64(view->until_ms, end_ms(weight));
         }
     }
     return view->since_ms != since_ms || view->until_ms != until_ms;
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 static bool differs(uint32_t owner, uint32_t wanted)
@@ -39,15 +39,25 @@ static bool differs(uint32_t owner, uint32_t wanted)
     return owner && wanted && owner != wanted;
 }
 
+static bool is_of_another(const struct calltree_selection *selection,
+                          const struct calltree_weight *weight)
+{
+    return differs(weight->thread, selection->thread) ||
+           (differs(weight->process, selection->process) &&
+            !(selection->fellow_count &&
+              bsearch(&weight->process, selection->fellows, selection->fellow_count,
+                      sizeof *selection->fellows, compare_processes)));
+}
+
 static void add_weight(struct calltree_view *view, const struct calltree_selection *selection,
-                       const struct calltree_weight *weight)
+                       uint64_t kinds, const struct calltree_weight *weight)
 {
     bool is_placed = weight->node != CALLTREE_ROOT;
     bool is_attributed =
         (weight->process || !selection->process) && (weight->thread || !selection->thread);
-    if (is_attributed && is_placed && weight->kind == CALLTREE_CALLS)
+    if (is_attributed && is_placed && weight->kind == WEIGHT_CALLS && kinds <= BIT(WEIGHT_CALLS))
         view->saturated |= count_add(&view->calls[weight->node], weight->amount);
-    if (weight->kind != selection->kind)
+    if (!(kinds & BIT(weight->kind)))
         return;
     if (!is_attributed) {
         count_add(&view->unattributed, weight->amount);
@@ -58,26 +68,68 @@ static void add_weight(struct calltree_view *view, const struct calltree_selecti
     count_add(is_placed ? &view->self[weight->node] : &view->unplaced, weight->amount);
 }
 
-void calltree_view_build(struct calltree_view *view, const struct calltree *tree,
-                         struct calltree_selection selection)
+/* All but `beneath`. `kinds` are bits. */
+static void sum_kinds(struct calltree_view *view, const struct calltree *tree,
+                      const struct calltree_selection *selection, uint64_t kinds)
 {
     *view = (struct calltree_view){
         .tree = tree,
         .self = alloc_zeroed(tree->places.count, sizeof *view->self),
         .beneath = alloc_zeroed(tree->places.count, sizeof *view->beneath),
         .calls = alloc_zeroed(tree->places.count, sizeof *view->calls),
-        .since_ms = selection.since_ms,
-        .until_ms = selection.until_ms ? selection.until_ms : INT64_MAX,
+        .since_ms = selection->since_ms,
+        .until_ms = selection->until_ms ? selection->until_ms : INT64_MAX,
         .saturated = tree->saturated,
     };
     while (cover_slices(view))
         continue;
     for (size_t i = 0; i < tree->weight_count; i++) {
         const struct calltree_weight *weight = &tree->weights[i];
-        if (overlaps(view, weight) && !differs(weight->process, selection.process) &&
-            !differs(weight->thread, selection.thread))
-            add_weight(view, &selection, weight);
+        if (overlaps(view, weight) && !is_of_another(selection, weight))
+            add_weight(view, selection, kinds, weight);
     }
+}
+
+/* Takes what it can, and returns the rest. */
+static uint64_t take_off(uint64_t *count, uint64_t amount)
+{
+    uint64_t taken = amount < *count ? amount : *count;
+    *count -= taken;
+    return amount - taken;
+}
+
+/* What a node lacks is taken from its callers, where thinning may have moved the rise. */
+static void sum_level(struct calltree_view *view, const struct calltree *tree,
+                      struct calltree_selection selection)
+{
+    bool is_peak = selection.kind == CALLTREE_HEAP_PEAK;
+    uint64_t ends = BIT(WEIGHT_FREED) | (selection.keeps_abandoned ? 0 : BIT(WEIGHT_ABANDONED));
+    struct calltree_view fall;
+    selection.since_ms = 0;
+    sum_kinds(view, tree, &selection, BIT(is_peak ? WEIGHT_PEAK_RISE : WEIGHT_ALLOCATED));
+    sum_kinds(&fall, tree, &selection, is_peak ? BIT(WEIGHT_PEAK_FALL) : ends);
+    view->total = 0;
+    for (uint32_t node = tree->places.count; node-- > 0;) {
+        uint32_t parent = tree->nodes[node].place.parent;
+        count_add(parent == CALLTREE_ROOT ? &fall.unplaced : &fall.self[parent],
+                  take_off(&view->self[node], fall.self[node]));
+        count_add(&view->total, view->self[node]);
+    }
+    take_off(&view->unplaced, fall.unplaced);
+    count_add(&view->total, view->unplaced);
+    take_off(&view->truncated, fall.truncated);
+    view->truncated = view->truncated < view->total ? view->truncated : view->total;
+    take_off(&view->unattributed, fall.unattributed);
+    calltree_view_free(&fall);
+}
+
+void calltree_view_build(struct calltree_view *view, const struct calltree *tree,
+                         struct calltree_selection selection)
+{
+    if (selection.kind < WEIGHT_KINDS)
+        sum_kinds(view, tree, &selection, BIT(selection.kind));
+    else
+        sum_level(view, tree, selection);
     for (uint32_t node = tree->places.count; node-- > 0;) {
         count_add(&view->beneath[node], view->self[node]);
         if (tree->nodes[node].place.parent != CALLTREE_ROOT)

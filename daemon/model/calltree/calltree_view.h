@@ -4,19 +4,26 @@
 
 #include "daemon/model/calltree/calltree.h"
 
+/* Beside an enum weight_kind: the bytes that are held at the end of the range, and at the highest
+ * peak until then. */
+enum { CALLTREE_HEAP = WEIGHT_KINDS, CALLTREE_HEAP_PEAK };
+
 /* Zeroed, it is all CPU samples. */
 struct calltree_selection {
-    enum calltree_kind kind;
+    unsigned kind;
     int64_t since_ms, until_ms; /* until_ms is left out; 0: no end */
     uint32_t process;           /* 0: all */
     uint16_t thread;            /* of that process; 0: all */
+    const uint32_t *fellows;    /* more processes than that, in rising order */
+    size_t fellow_count;
+    bool keeps_abandoned; /* a process's heap counts after its end too */
 };
 
 struct calltree_view {
     const struct calltree *tree;
     uint64_t *self;    /* for each node, the amount of the stacks that ended there */
     uint64_t *beneath; /* and of those that passed through it, or ended there */
-    uint64_t *calls;   /* and its CALLTREE_CALLS, of the same range and owner */
+    uint64_t *calls;   /* and its WEIGHT_CALLS, of the same range and owner */
     uint64_t total;
     uint64_t truncated;         /* the part of that which a limit cut short */
     uint64_t unplaced;          /* and cut down to the root */

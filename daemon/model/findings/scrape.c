@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "daemon/model/findings/verdicts.h"
+#include "daemon/model/findings/findings.h"
 #include "daemon/model/jobs/region_table.h"
 #include "daemon/model/jobs/watermark.h"
 
@@ -95,12 +95,24 @@ static struct scrape_values values_of(struct job *job)
                                   .job = job};
 }
 
-static void values_measure(struct scrape_values *values, struct job *job)
+static uint32_t measure_findings(struct job *job, int64_t now_ms)
+{
+    struct verdicts verdicts;
+    struct finding findings[FINDING_KINDS];
+    uint32_t kinds = 0;
+    verdicts_make(&verdicts, job, EVENTS_LEAK_FROM, now_ms);
+    for (size_t i = findings_list(&verdicts, findings); i-- > 0;)
+        kinds |= 1U << findings[i].kind;
+    return kinds;
+}
+
+static void values_measure(struct scrape_values *values, struct job *job, int64_t now_ms)
 {
     double *figure = values->figure;
     job_refresh(job, REFRESH_TOTALS);
     measure_events(job, figure);
     measure_regions(job, values);
+    values->findings = measure_findings(job, now_ms);
     measure_metrics(&job->usage, figure + SCRAPE_METRICS);
 
     struct spread balance = job_balance(job);
@@ -147,6 +159,7 @@ static const struct field kept_fields[] = {VALUE(end_ms),
                                            VALUE(key),
                                            VALUE(user),
                                            VALUE(shares_key),
+                                           VALUE(findings),
                                            EACH(figure),
                                            EACH(regions, .name),
                                            EACH(regions, .figure[SCRAPE_REGION_SELF_S]),
@@ -177,7 +190,7 @@ void scrape_keep(struct job *job, int64_t now_ms)
     if (!is_recent(end_of(job), now_ms))
         return;
     struct scrape_values values = values_of(job);
-    values_measure(&values, job);
+    values_measure(&values, job, now_ms);
     size_t start = bytes_begin_blob(&job->model->kept_values);
     fields_save(&values, kept_fields, &job->model->kept_values);
     bytes_end_blob(&job->model->kept_values, start);
@@ -272,7 +285,7 @@ void scrape_page_build(struct scrape_page *page, struct model *model, struct vie
     scrape_page_cut(page, SCRAPE_MAX_JOBS);
     for (size_t i = 0; i < page->count; i++)
         if (all[i].job)
-            values_measure(&all[i], all[i].job);
+            values_measure(&all[i], all[i].job, now_ms);
 }
 
 void scrape_page_free(struct scrape_page *page)

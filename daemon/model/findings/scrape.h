@@ -47,6 +47,7 @@ struct scrape_values {
     char *name, *user;
     char *key;                     /* never NULL: the id stands in for it */
     bool shares_key;               /* so the id is a label too */
+    uint32_t findings;             /* a bit for each kind that it has */
     double figure[SCRAPE_FIGURES]; /* NaN: not measured */
     struct {
         char *name; /* NULL past the last */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/model/findings/culprit.h"
 #include "daemon/model/jobs/nodes.h"
 
 #define UNLISTED_LEAST_SHARE 0.05
@@ -75,6 +76,11 @@ int verdicts_overview(struct job *job, int64_t now_ms, struct overview *out)
         .limit_in_s = job_seconds_to_limit(job, &leak),
         .balance = job_balance(job),
     };
+    for (size_t i = 0; i < job->process_count; i++) {
+        const struct life *life = &job->processes[i]->life;
+        if (process_is_root(job->processes[i]))
+            out->observed_ms += job_until(job, life, now_ms) - life->start_ms;
+    }
     memcpy(out->peak, job->usage.peak, sizeof out->peak);
     return raise_to_event_peaks(job, out->peak);
 }
@@ -146,11 +152,13 @@ int verdicts_make(struct verdicts *verdicts, struct job *job, uint64_t fit_from,
     *verdicts = (struct verdicts){.job = job,
                                   .kill = kill_cause(job),
                                   .ending = ending_judge(job, now_ms),
-                                  .first_failure = first_failure(job),
+                                  .stall = job_stall(job, now_ms),
+                                  .culprit = job_culprit(job),
                                   .by_time = growth_by_time(&nodes_largest(job)->usage)};
+    const struct process *culprit = verdicts->culprit;
+    verdicts->first_failure = culprit && culprit->nested ? culprit : first_failure(job);
     int error = find_grower(verdicts, job, fit_from);
-    if (error || (error = verdicts_overview(job, now_ms, &verdicts->overview)))
-        return error;
+    int later_error = verdicts_overview(job, now_ms, &verdicts->overview);
     verdicts->unlisted_cpu_ns = unlisted_cpu_ns(job, verdicts->overview.cpu_ns);
-    return 0;
+    return error ? error : later_error;
 }

@@ -3,6 +3,7 @@
 #ifndef MODEL_FINDINGS_VERDICTS_H
 #define MODEL_FINDINGS_VERDICTS_H
 
+#include "daemon/model/findings/captures.h"
 #include "daemon/model/findings/ending.h"
 #include "daemon/model/findings/growth.h"
 #include "daemon/model/findings/shares.h"
@@ -31,6 +32,8 @@ struct verdicts {
     struct overview overview;
     enum kill_cause kill;
     struct ending ending;
+    struct stall stall;
+    const struct process *culprit;       /* as job_culprit */
     const struct process *first_failure; /* the likeliest cause of the others; or NULL */
     int64_t unlisted_cpu_ns; /* of no listed process; UNMEASURED unless that is worth saying */
     /* The process whose memory grows worst by event, or NULL if none has enough events. */
@@ -39,7 +42,8 @@ struct verdicts {
     struct growth by_time;  /* of the largest node */
 };
 
-/* Call job_refresh first. The result owns nothing. Returns 0, or -EAGAIN as events.h does. */
+/* Call job_refresh first. The result owns nothing. Returns 0; or -EAGAIN as events.h does, and then
+ * it has left those events out. */
 int verdicts_make(struct verdicts *verdicts, struct job *job, uint64_t fit_from, int64_t now_ms);
 
 /* Likewise, the overview alone and without its regions. A job from a kept report has its own. */

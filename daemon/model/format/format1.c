@@ -42,7 +42,7 @@ static void load_stacks(struct calltree *tree, int64_t until_ms, struct reader *
     tree->saturated = reader_get(in);
     calltree_part_load_nodes(tree, in);
     struct calltree_view counts;
-    calltree_view_build(&counts, tree, (struct calltree_selection){.kind = CALLTREE_CPU});
+    calltree_view_build(&counts, tree, (struct calltree_selection){.kind = WEIGHT_CPU});
     for (size_t passed = 0, step; (step = reader_bounded(in, tree->places.count - passed)) != 0;) {
         passed += step;
         counts.self[passed - 1] = reader_get(in);
@@ -51,7 +51,7 @@ static void load_stacks(struct calltree *tree, int64_t until_ms, struct reader *
     tree->weight_count = 0;
     add_samples(tree, weight, &truncated);
     struct calltree_weight calls = weight;
-    calls.kind = CALLTREE_CALLS;
+    calls.kind = WEIGHT_CALLS;
     for (uint32_t node = 0; node < tree->places.count; node++) {
         weight.node = calls.node = node;
         weight.amount = counts.self[node];

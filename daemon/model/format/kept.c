@@ -31,7 +31,7 @@ static const struct step {
         size_t telling; /* of those with events, phases or open regions */
         size_t ranked;  /* of each of the busiest, largest, latest, failed and fastest growing */
     } processes;
-    size_t list_bytes; /* for each of the profile, the regions, the marks and the memoization */
+    size_t list_bytes; /* for each of the profile, stacks, regions, marks and memoization */
 } steps[KEPT_STEPS] = {
     {0, true, {128, 1024, 32}, 1 << 20},     {1024, true, {128, 1024, 32}, 1 << 20},
     {32, false, {128, 1024, 32}, 512 << 10}, {32, false, {64, 256, 16}, 256 << 10},
@@ -71,6 +71,7 @@ static int borrow_process(struct making *making, struct process *from)
     process->job = making->to;
     process->events = (struct events){0};
     process->usage.count = making->step->has_process_samples ? process->usage.count : 0;
+    process->tasks.count = making->step->most_bins == 1 ? 0 : process->tasks.count;
     process->figures = alloc_resize(NULL, 1, sizeof *process->figures);
     return process_figures(from, EVENTS_LEAK_FROM, process->figures);
 }
@@ -118,7 +119,7 @@ static double by_growth(const struct process *process)
 static double by_telling(const struct process *process)
 {
     const struct stream *stream = process_own_stream(process);
-    bool tells = process->figures->count > 0 || process->phases.count > 0;
+    bool tells = process->figures->count > 0 || process->phases.count > 0 || process->stalled_ms;
     for (size_t i = 0; stream && i < stream->thread_count; i++)
         tells |= stream->threads[i].depth > 0;
     return tells ? 0 : NAN;
@@ -272,6 +273,13 @@ static void keep_profile(struct making *making)
         note(making, "slices of the profile, widened to hold all", tree->weight_count, weights);
 }
 
+static void keep_sightings(struct making *making)
+{
+    size_t bytes = making->step->list_bytes;
+    sightings_copy(&making->to->sightings, &making->from->sightings, bytes / 32, bytes);
+    note(making, "captured stacks", making->to->sightings.count, making->from->sightings.count);
+}
+
 static void keep_notices(struct making *making)
 {
     struct bytes *text = &making->thinned;
@@ -280,6 +288,8 @@ static void keep_notices(struct making *making)
         append_text(text, text->size ? "; bins are wider" : "bins are wider");
     if (!making->step->has_process_samples)
         append_text(text, "; only the job has samples of usage");
+    if (making->step->most_bins == 1)
+        append_text(text, "; threads are not listed");
     bytes_append(text, "", 1);
     if (text->size > 1 && !diagnostics_get(&making->to->diagnostics, "thinned"))
         diagnostics_set(&making->to->diagnostics, "thinned", (const char *)text->data);
@@ -297,6 +307,7 @@ static int borrow_job(struct making *making, int64_t now_ms)
     job->annotations = (struct annotations){0};
     job->diagnostics = (struct diagnostics){0};
     job->calltree = (struct calltree){0};
+    job->sightings = (struct sightings){0};
     job->memos = (struct memos){0};
     job->overview = overview_create();
     int status = verdicts_overview(from, now_ms, job->overview);
@@ -317,6 +328,7 @@ int kept_make(struct kept *kept, struct job *job, unsigned step, int64_t now_ms)
     kept->sum = fold_unremarkable(&making);
     keep_regions(&making);
     keep_profile(&making);
+    keep_sightings(&making);
     keep_newest_annotations(&making);
     keep_busiest_memos(&making);
     keep_notices(&making);
@@ -344,6 +356,7 @@ void kept_free(struct kept *kept)
     free(job->annotations.ring);
     free(job->memos.list);
     calltree_free(&job->calltree);
+    sightings_part.free(&job->sightings);
     diagnostics_part.free(&job->diagnostics);
     overview_part.free(&job->overview);
     bytes_free(&kept->sections);
@@ -368,7 +381,9 @@ static bool is_whole(const struct job *job)
     bool whole = job->overview && timeline_holds(job->overview->seen_ms) &&
                  timeline_holds(job->ready_ms) && life_has_times(&job->info.life);
     for (size_t i = 0; i < job->process_count; i++)
-        whole &= job->processes[i]->name && life_has_times(&job->processes[i]->life);
+        whole &= job->processes[i]->name && life_has_times(&job->processes[i]->life) &&
+                 timeline_holds(job->processes[i]->stalled_ms) &&
+                 timeline_holds(job->processes[i]->resumed_ms);
     return whole;
 }
 

@@ -45,6 +45,8 @@
            "They count only in their process's sum.")                                              \
     OF_JOB(samples_truncated, "Times that the profile was full",                                   \
            "Some time is charged to callers. See --max-profile-nodes.")                            \
+    OF_JOB(stacks_dropped, "Captured stacks of threads dropped past the limit",                    \
+           "The oldest captures are missing or incomplete.")                                       \
     OF_JOB(memos_refused, "Memoization reports refused past a limit",                              \
            "Those functions are missing or out of date.")                                          \
     OF_JOB(notes_dropped, "Old phases and marks dropped from the timeline",                        \

@@ -7,14 +7,21 @@
 #include "daemon/model/jobs/by_identity.h"
 #include "daemon/model/jobs/region_table.h"
 
-/* Processes that nothing in the job started decide its state, so they are the last to go. */
+/* Processes that nothing in the job started decide its state, and a failure may explain it. */
+static int worth(const struct process *process)
+{
+    return !process->nested ? 2 : process->life.signal || process->life.exit_code > 0;
+}
+
 static struct process *choose_victim(const struct job *job)
 {
     struct process *victim = NULL;
-    for (size_t i = 0; i < job->process_count && !(victim && victim->nested); i++) {
+    size_t old =
+        job->process_count - job->process_count / 4; /* so that news is never crowded out */
+    for (size_t i = 0; i < job->process_count && !(victim && worth(victim) <= (i >= old)); i++) {
         struct process *process = job->processes[i];
         if (process->life.state != STATE_RUNNING && !process->folded &&
-            (!victim || process->nested))
+            (!victim || worth(process) < worth(victim)))
             victim = process;
     }
     return victim;
@@ -106,6 +113,7 @@ void fold_oldest_process(struct job *job)
     for (size_t i = 0; i < victim->stream_count; i++)
         model_return_names(job,
                            victim->streams[i]->region_count + victim->streams[i]->thread_count);
+    model_return_names(job, victim->tasks.count);
     by_identity_remove_process(victim);
     job_remove_process(job, job_find_process(job, victim->index));
 }

@@ -81,6 +81,7 @@ struct job *job_create(struct model *model)
     job->model = model;
     job->info.life.exit_code = UNMEASURED;
     job->cgroup = (struct cgroup){UNMEASURED, UNMEASURED, UNMEASURED};
+    job->throttled_ns = UNMEASURED;
     usage_init(&job->usage, USAGE_JOB_SAMPLES);
     return job;
 }
@@ -108,6 +109,19 @@ size_t job_find_process(const struct job *job, uint64_t index)
     struct process **found = bsearch(&index, job->processes, job->process_count,
                                      sizeof(struct process *), compare_index);
     return found ? (size_t)(found - job->processes) : job->process_count;
+}
+
+struct process *job_process_with_pid(const struct job *job, struct scoped_pid pid)
+{
+    for (size_t i = job->process_count; pid.pid && i-- > 0;) {
+        struct process *process = job->processes[i];
+        bool is_it = process->pid == pid.pid && process->scopes.of_pid == pid.pid_namespace;
+        for (size_t a = 0; a < PROCESS_ALIASES; a++)
+            is_it |= memcmp(&process->scopes.aliases[a], &pid, sizeof pid) == 0;
+        if (is_it)
+            return process;
+    }
+    return NULL;
 }
 
 void job_remove_process(struct job *job, size_t place)
@@ -222,6 +236,17 @@ static void save_mixture(void *job, struct saving *saving)
         fields_save(job, mixture_fields, saving->out);
 }
 
+/* Plus one, so that only what was not measured is left out. */
+static void save_throttled(void *part, struct saving *saving)
+{
+    bytes_put(saving->out, (uint64_t) * (int64_t *)part + 1);
+}
+
+static void load_throttled(void *part, struct loading *loading)
+{
+    *(int64_t *)part = (int64_t)(reader_get(loading->in) - 1);
+}
+
 static const struct field cgroup_fields[] = {
     CGROUP(limit_kb), CGROUP(used_kb), CGROUP(oom_kills), {0}};
 
@@ -232,6 +257,7 @@ static void merge_figures(void *part, void *other)
     job->has_regions |= node->has_regions;
     job->ready_ms = max_i64(job->ready_ms, node->ready_ms);
     job->late_ns += node->late_ns;
+    job->throttled_ns = measured_add(job->throttled_ns, node->throttled_ns);
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         job->busy_ns[source] += node->busy_ns[source];
     /* Here, because merging a tree builds on its section. */
@@ -259,9 +285,12 @@ const struct part_row job_parts[] = {
     {'L', &losses_part, AT(losses)},
     {'g', &(const struct part){.version = 1, .fields = cgroup_fields, .merge = merge_cgroup},
      AT(cgroup)},
+    {'T', &(const struct part){.version = 1, .save = save_throttled, .load = load_throttled},
+     AT(throttled_ns)},
     {'q', &job_request_part, AT(request)},
     {'e', &clues_part, AT(clues)},
     {'t', &calltree_part, AT(calltree)},
+    {'s', &sightings_part, AT(sightings)},
     {'m', &memos_part, AT(memos)},
     {'o', &overview_part, AT(overview)},
     {'p',

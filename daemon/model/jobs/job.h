@@ -10,6 +10,7 @@
 #include "daemon/model/jobs/overview.h"
 #include "daemon/model/jobs/process.h"
 #include "daemon/model/jobs/request.h"
+#include "daemon/model/jobs/sightings.h"
 #include "daemon/model/timeline/annotations.h"
 
 enum { JOB_SCRAPED_COUNTERS = 6 };
@@ -65,9 +66,11 @@ struct job {
     struct diagnostics diagnostics;
     struct losses losses;
     struct cgroup cgroup;
+    int64_t throttled_ns; /* by its cgroup's quota; or UNMEASURED */
     struct job_request request;
     struct clues clues;
     struct calltree calltree;
+    struct sightings sightings;
     struct memos memos;
     uint64_t whole_events; /* at least as many as are kept in full */
     uint64_t names;        /* regions and threads, which count against its user while it runs */
@@ -130,6 +133,8 @@ struct who process_who(const struct process *process);
 
 /* The place in job->processes of the process with an index, or process_count. */
 size_t job_find_process(const struct job *job, uint64_t index);
+/* The newest that an observer in a namespace knows by a pid, or NULL. */
+struct process *job_process_with_pid(const struct job *job, struct scoped_pid pid);
 void job_remove_process(struct job *job, size_t place);
 
 void job_info_free(struct job_info *info);

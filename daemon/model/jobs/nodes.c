@@ -48,10 +48,14 @@ static void tell_apart(struct job *node, uint64_t first_index)
     for (size_t i = 0; i < regions->count; i++)
         regions->rows[i].users.least.who.host = regions->rows[i].users.most.who.host =
             node->info.host;
-    for (size_t i = 0; i < node->process_count; i++)
+    for (size_t i = 0; i < node->process_count; i++) {
         node->processes[i]->index += first_index;
+        node->processes[i]->observer += node->processes[i]->observer ? first_index : 0;
+    }
     for (size_t i = 0; i < node->memos.count; i++)
         node->memos.list[i].process_index += first_index;
+    for (size_t i = 0; i < node->sightings.count; i++)
+        node->sightings.list[i].who.host = node->info.host;
     for (size_t i = 0; i < node->calltree.weight_count; i++)
         if (node->calltree.weights[i].process)
             node->calltree.weights[i].process += (uint32_t)first_index;

@@ -90,6 +90,7 @@ struct overview *overview_create(void)
 #define SPREAD(member) FIELD(struct spread, member)
 
 static const struct field fields[] = {OVERVIEW(seen_ms),
+                                      OVERVIEW(observed_ms),
                                       OVERVIEW(source, .most = SOURCE_AUTO),
                                       OVERVIEW(cpu_ns),
                                       OVERVIEW(busy_ns),
@@ -150,6 +151,7 @@ static void load(void *part, struct loading *loading)
 static void merge(void *part, void *other)
 {
     struct overview *overview = *(struct overview **)part, *more = *(struct overview **)other;
+    overview->observed_ms = wrapping_add(overview->observed_ms, more->observed_ms);
     overview->cpu_ns = measured_add(overview->cpu_ns, more->cpu_ns);
     overview->busy_ns = measured_add(overview->busy_ns, more->busy_ns);
     for (unsigned field = 0; field < USAGE_FIELDS; field++)

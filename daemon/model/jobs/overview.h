@@ -64,6 +64,7 @@ void region_list_free(struct region_list *list);
 
 struct overview {
     int64_t seen_ms;                             /* when it was measured */
+    int64_t observed_ms;                         /* the lives of its observed trees, summed */
     uint32_t source;                             /* as job_source */
     int64_t cpu_ns, busy_ns, peak[USAGE_FIELDS]; /* or UNMEASURED */
     double limit_in_s;     /* until the memory limit is reached; NaN if that is not in sight */

@@ -134,6 +134,14 @@ static const struct field figures[] = {PROCESS(folded),
 
 static const struct field sorted_fields[] = {PROCESS(sorted_cpu_ns), {0}};
 
+static const struct field stall_fields[] = {PROCESS(stalled_ms), PROCESS(resumed_ms), {0}};
+
+static void save_stall(void *process, struct saving *saving)
+{
+    if (((struct process *)process)->stalled_ms)
+        fields_save(process, stall_fields, saving->out);
+}
+
 static void save_streams(void *part, struct saving *saving)
 {
     struct process *process = part;
@@ -173,6 +181,9 @@ const struct part_row process_parts[] = {
      AT(scopes)},
     {'l', &life_part, AT(life)},
     {'f', &(const struct part){.version = 1, .fields = figures}, 0},
+    {'C', &command_part, AT(command)},
+    {'T', &tasks_part, AT(tasks)},
+    {'S', &(const struct part){.version = 1, .save = save_stall, .fields = stall_fields}, 0},
     {'n', &reading_part, AT(latest)},
     {'r', &process_series_part, AT(busy[SOURCE_REGIONS])},
     {'c', &process_series_part, AT(busy[SOURCE_CPU])},

@@ -2,9 +2,11 @@
 #ifndef MODEL_JOBS_PROCESS_H
 #define MODEL_JOBS_PROCESS_H
 
+#include "daemon/model/jobs/command.h"
 #include "daemon/model/jobs/event_figures.h"
 #include "daemon/model/jobs/life.h"
 #include "daemon/model/jobs/stream.h"
+#include "daemon/model/jobs/tasks.h"
 #include "daemon/model/timeline/phases.h"
 
 enum { PROCESS_MAX_STREAMS = 256, PROCESS_ALIASES = 2 };
@@ -31,6 +33,8 @@ struct process {
     struct process_scopes scopes;
     int32_t rank; /* -1: none */
     char *name;
+    struct command command;
+    struct tasks tasks;
     struct life life;
     uint64_t folded; /* how many processes that sum stands for */
     bool nested;     /* another process of the job started it */
@@ -39,6 +43,8 @@ struct process {
      * then counts towards the job, and the process's own does not. */
     uint64_t observer;
     bool left_tree; /* it was in one, whose observer has gone */
+    /* Of a root: its tree's last stall. The end is 0 while that lasts. */
+    int64_t stalled_ms, resumed_ms;
 
     struct stream **streams; /* oldest first */
     size_t stream_count;
@@ -67,6 +73,11 @@ extern const struct part_row process_parts[];
 
 /* The stream with the process's present threads, or NULL. An exec leaves others behind. */
 const struct stream *process_own_stream(const struct process *process);
+
+static inline bool process_is_root(const struct process *process)
+{
+    return process->observer == process->index + 1;
+}
 
 bool process_has_regions(const struct process *process);
 

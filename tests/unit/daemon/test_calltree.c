@@ -40,7 +40,7 @@ static void add_stacks(struct calltree *tree, size_t count, struct calltree_limi
         clock_ms += (int64_t)random_below(2000);
         *next = (struct plain){.stack = {.levels = levels, .time_ms = clock_ms}};
         next->stack.depth = 1 + (uint32_t)random_below(random_below(2) ? MAX_DEPTH : 1);
-        next->stack.kind = random_below(8) ? CALLTREE_CPU : CALLTREE_CALLS;
+        next->stack.kind = random_below(8) ? WEIGHT_CPU : WEIGHT_CALLS;
         next->stack.amount = random_below(1000);
         next->stack.process = 1 + (uint32_t)random_below(PROCESSES);
         next->stack.thread = (uint16_t)(1 + random_below(THREADS));
@@ -64,7 +64,7 @@ static void add_stacks(struct calltree *tree, size_t count, struct calltree_limi
 
 static struct calltree_selection random_selection(void)
 {
-    struct calltree_selection selection = {.kind = random_below(4) ? CALLTREE_CPU : CALLTREE_CALLS};
+    struct calltree_selection selection = {.kind = random_below(4) ? WEIGHT_CPU : WEIGHT_CALLS};
     if (random_below(3)) {
         selection.since_ms = start_ms + (int64_t)random_below((uint64_t)(clock_ms - start_ms) + 1);
         selection.until_ms = selection.since_ms + 1 + (int64_t)random_below(200000);
@@ -123,8 +123,8 @@ static void check_selection(const struct calltree *tree, struct calltree_selecti
 
 static void check_selections(const struct calltree *tree)
 {
-    check_selection(tree, (struct calltree_selection){.kind = CALLTREE_CPU});
-    check_selection(tree, (struct calltree_selection){.kind = CALLTREE_CALLS});
+    check_selection(tree, (struct calltree_selection){.kind = WEIGHT_CPU});
+    check_selection(tree, (struct calltree_selection){.kind = WEIGHT_CALLS});
     for (size_t i = 0; i < 10; i++)
         check_selection(tree, random_selection());
 }
@@ -359,7 +359,7 @@ static void test_a_path_of_regions_is_recorded_saved_and_viewed(void **state)
     struct calltree tree = {0}, copy = {0};
     uint16_t region = CALLTREE_REGION | CALL_NO_LINES;
     add_path(&tree, "ab", region, (struct calltree_stack){.amount = 7}, no_limits);
-    add_path(&tree, "ab", region, (struct calltree_stack){.kind = CALLTREE_CALLS, .amount = 2},
+    add_path(&tree, "ab", region, (struct calltree_stack){.kind = WEIGHT_CALLS, .amount = 2},
              no_limits);
     add_path(&tree, "a", CALL_NO_LINES, (struct calltree_stack){.amount = 1}, no_limits);
     save_into(&copy, &tree, SAVE_CHANGES);

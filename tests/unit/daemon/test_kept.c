@@ -42,7 +42,7 @@ static void work(struct stream *stream, uint64_t seed)
         struct calltree_level level = {
             .call.function_bytes = 1, .function = names[region], .file = "", .label = ""};
         calltree_record(&process->job->calltree,
-                        &(struct calltree_stack){&level, 1, CALLTREE_CPU, ns, at_ms, 0, 0},
+                        &(struct calltree_stack){&level, 1, WEIGHT_CPU, ns, at_ms, 0, 0},
                         (struct calltree_limits){1000, 1000});
         struct event event = {seed * 100 + step, BIT(EVENT_TIME_MS) | BIT(EVENT_CPU_NS), {0}};
         event.value[EVENT_CPU_NS] = (int64_t)ns;

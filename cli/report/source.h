@@ -1,0 +1,27 @@
+/* The job that a command is about: a daemon's, or one in folders of kept reports. */
+#ifndef CLI_REPORT_SOURCE_H
+#define CLI_REPORT_SOURCE_H
+
+#include "cli/client/api.h"
+#include "cli/report/folders.h"
+
+struct job_source {
+    struct api api; /* its `error` has the cause of any failure */
+    struct json_digits id;
+    struct folders folders;
+    struct job *job; /* NULL: it is a daemon's */
+};
+
+/* Whether a word on the command line stands for kept reports. */
+bool source_is_folder(const char *word, const char *url);
+
+/* `word` is an id, a name, a folder or NULL. Of several jobs it takes the newest. Returns 0 or a
+ * negative errno, and needs source_close either way. */
+int source_open(struct job_source *source, const char *word, const char *url);
+void source_close(struct job_source *source);
+
+/* As api_get, with the job added to the query. Values need no escaping. */
+int source_get(struct job_source *source, const char *route, const char *const *query,
+               cJSON **reply);
+
+#endif
