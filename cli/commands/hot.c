@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cli/commands/commands.h"
+#include "cli/report/chosen.h"
 #include "cli/report/report.h"
-#include "cli/report/source.h"
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/format.h"
 #include "cli/terminal/page.h"
@@ -92,21 +92,21 @@ int command_hot(int argc, char **argv)
         return arguments_error(argv[0],
                                "--kind takes cpu, wait, heap, heap_peak or allocated, not \"%s\"",
                                choice.kind);
-    struct job_source source;
+    struct chosen_job chosen;
     cJSON *report = NULL, *profile = NULL;
-    int error = source_open(&source, arguments.job, arguments.url);
-    error = error ? error : source_get(&source, "/report", NULL, &report);
+    int error = chosen_open(&chosen, arguments.job, arguments.url);
+    error = error ? error : chosen_get(&chosen, "/report", NULL, &report);
     struct figure since = moment(report, choice.since_s), until = moment(report, choice.until_s);
     const char *const *query = API_QUERY(
         "kind", choice.kind, "pid", choice.pid, "rank", choice.rank, "thread", choice.thread,
         "since", isnan(choice.since_s) ? NULL : since.text, "until",
         isnan(choice.until_s) ? NULL : until.text, "limit", arguments.json ? NULL : "1000");
-    error = error ? error : source_get(&source, "/profile", query, &profile);
-    int status = error            ? complain("%s", source.api.error)
+    error = error ? error : chosen_get(&chosen, "/profile", query, &profile);
+    int status = error            ? complain("%s", chosen.api.error)
                  : arguments.json ? (json_show(profile), EXIT_SUCCESS)
                                   : show(report, profile, &choice);
     cJSON_Delete(profile);
     cJSON_Delete(report);
-    source_close(&source);
+    chosen_close(&chosen);
     return status;
 }

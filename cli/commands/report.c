@@ -6,8 +6,8 @@
 #include "cli/client/job.h"
 #include "cli/client/replies.h"
 #include "cli/commands/commands.h"
+#include "cli/report/chosen.h"
 #include "cli/report/report.h"
-#include "cli/report/source.h"
 #include "cli/terminal/arguments.h"
 #include "cli/terminal/complain.h"
 
@@ -46,7 +46,7 @@ static int print(cJSON *document, bool json)
 }
 
 /* What only the text shows. The first release's daemon has no more than the first. */
-static void add_details(struct job_source *source, cJSON *document)
+static void add_details(struct chosen_job *chosen, cJSON *document)
 {
     static const char *const details[][3] = {{"profile", "/profile", NULL},
                                              {"stacks", "/stacks", NULL},
@@ -56,24 +56,24 @@ static void add_details(struct job_source *source, cJSON *document)
     for (size_t i = 0; i < sizeof details / sizeof *details && (is_diagnosed || !details[i][2]);
          i++) {
         cJSON *reply = NULL;
-        int error = source_get(source, details[i][1], API_QUERY("kind", details[i][2]), &reply);
+        int error = chosen_get(chosen, details[i][1], API_QUERY("kind", details[i][2]), &reply);
         if (error && (error != -ENOENT || i == 0))
-            complain("leaving out the %s: %s", details[i][1] + 1, source->api.error);
+            complain("leaving out the %s: %s", details[i][1] + 1, chosen->api.error);
         cJSON_AddItemToObjectCS(document, details[i][0], reply);
     }
 }
 
 static int report_from_daemon(const char *job, const struct arguments *arguments)
 {
-    struct job_source source = {0};
+    struct chosen_job chosen = {0};
     cJSON *document = NULL;
-    int error = api_open(&source.api, arguments->url);
-    error = error ? error : job_fetch(&source.api, job, &document);
-    source.id = json_digits(document, "report.job.id");
+    int error = api_open(&chosen.api, arguments->url);
+    error = error ? error : job_fetch(&chosen.api, job, &document);
+    chosen.id = json_digits(document, "report.job.id");
     if (!error && !arguments->json)
-        add_details(&source, document);
-    source_close(&source);
-    return error ? complain("%s", source.api.error) : print(document, arguments->json);
+        add_details(&chosen, document);
+    chosen_close(&chosen);
+    return error ? complain("%s", chosen.api.error) : print(document, arguments->json);
 }
 
 static bool is_wanted(const struct job *job, const char *wanted)
@@ -92,7 +92,7 @@ static int print_kept(struct job *job, size_t skipped_files, bool json)
     cJSON_AddNumberToObject(cJSON_GetObjectItem(document, "report"), "skipped_files",
                             (double)skipped_files);
     if (!json)
-        add_details(&(struct job_source){.job = job}, document);
+        add_details(&(struct chosen_job){.job = job}, document);
     return print(document, json);
 }
 
@@ -136,9 +136,9 @@ int command_report(int argc, char **argv)
     if (!words[0])
         return report_from_daemon(job, &arguments);
     for (char **word = words + 1; *word; word++)
-        if (!source_is_folder(*word, NULL) && access(*word, F_OK) != 0)
+        if (!chosen_is_folder(*word, NULL) && access(*word, F_OK) != 0)
             return arguments_error(argv[0], "unexpected argument \"%s\": it is no folder", *word);
-    if (!words[1] && !job && !source_is_folder(words[0], arguments.url))
+    if (!words[1] && !job && !chosen_is_folder(words[0], arguments.url))
         return report_from_daemon(words[0], &arguments);
     if (arguments.url)
         return arguments_error(argv[0], "--url does not go with DIR; name a job by --job");

@@ -5,8 +5,8 @@
 
 #include "cli/commands/commands.h"
 #include "cli/observe/script/message.h"
+#include "cli/report/chosen.h"
 #include "cli/report/report.h"
-#include "cli/report/source.h"
 #include "cli/terminal/arguments.h"
 #include "common/clock.h"
 
@@ -58,7 +58,7 @@ static double threads_since(const cJSON *stacks, double since_ms)
     return threads;
 }
 
-static int capture_now(struct job_source *source, cJSON **stacks)
+static int capture_now(struct chosen_job *chosen, cJSON **stacks)
 {
     double since_ms =
         fmax(0, json_number(cJSON_GetArrayItem(json_at(*stacks, "captures"), 0), "time_ms"));
@@ -73,7 +73,7 @@ static int capture_now(struct job_source *source, cJSON **stacks)
         clock_pause_ms(RETRY_MS);
         cJSON_Delete(*stacks);
         *stacks = NULL;
-        error = source_get(source, "/stacks", NULL, stacks);
+        error = chosen_get(chosen, "/stacks", NULL, stacks);
     }
     return error;
 }
@@ -98,13 +98,13 @@ int command_stacks(int argc, char **argv)
         .help = help, .takes_url = true, .takes_json = true, .takes_job = true};
     if (!arguments_parse(&arguments, argc, argv))
         return arguments.status;
-    struct job_source source;
+    struct chosen_job chosen;
     cJSON *stacks = NULL;
-    int error = source_open(&source, arguments.job, arguments.url);
-    error = error ? error : source_get(&source, "/stacks", NULL, &stacks);
-    error = error ? error : capture_now(&source, &stacks);
-    int status = error ? complain("%s", source.api.error) : show(stacks, arguments.json);
+    int error = chosen_open(&chosen, arguments.job, arguments.url);
+    error = error ? error : chosen_get(&chosen, "/stacks", NULL, &stacks);
+    error = error ? error : capture_now(&chosen, &stacks);
+    int status = error ? complain("%s", chosen.api.error) : show(stacks, arguments.json);
     cJSON_Delete(stacks);
-    source_close(&source);
+    chosen_close(&chosen);
     return status;
 }

@@ -236,7 +236,6 @@ void sampler_finish(void)
         samples_note_due(&sampler.samples);
         samples_read(&sampler.samples);
     }
-    rings_close(&sampler.samples.perf.rings);
     sampler.letters.children.has_unloaded |= mailbox && !mailbox->processes;
     if (sampler.options->diagnoses)
         explain_diagnosis();
@@ -249,4 +248,5 @@ void sampler_finish(void)
         uplink_notify(uplink, "sample_hint",
                       "no program loaded the timer; static and setuid ones need perf events");
     explain();
+    rings_close(&sampler.samples.perf.rings);
 }

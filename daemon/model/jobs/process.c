@@ -12,6 +12,14 @@ const struct stream *process_own_stream(const struct process *process)
     return NULL;
 }
 
+bool process_is_root(const struct process *process)
+{
+    for (size_t i = 0; i < process->stream_count; i++)
+        if (process->streams[i]->is_observer)
+            return true;
+    return false;
+}
+
 bool process_has_regions(const struct process *process)
 {
     for (size_t s = 0; s < process->stream_count; s++)

@@ -74,10 +74,7 @@ extern const struct part_row process_parts[];
 /* The stream with the process's present threads, or NULL. An exec leaves others behind. */
 const struct stream *process_own_stream(const struct process *process);
 
-static inline bool process_is_root(const struct process *process)
-{
-    return process->observer == process->index + 1;
-}
+bool process_is_root(const struct process *process);
 
 bool process_has_regions(const struct process *process);
 

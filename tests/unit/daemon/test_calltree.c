@@ -19,7 +19,8 @@ static const struct calltree_limits no_limits = {SIZE_MAX, SIZE_MAX};
 static const int64_t start_ms = 1700000000123;
 
 static struct plain {
-    struct calltree_stack stack; /* without its levels */
+    struct calltree_weight weight;
+    int64_t time_ms;
     uint64_t functions, innermost;
 } plain[2 * STACKS];
 static size_t plain_count;
@@ -38,13 +39,13 @@ static void add_stacks(struct calltree *tree, size_t count, struct calltree_limi
         struct calltree_level levels[MAX_DEPTH];
         struct plain *next = &plain[plain_count++];
         clock_ms += (int64_t)random_below(2000);
-        *next = (struct plain){.stack = {.levels = levels, .time_ms = clock_ms}};
-        next->stack.depth = 1 + (uint32_t)random_below(random_below(2) ? MAX_DEPTH : 1);
-        next->stack.kind = random_below(8) ? WEIGHT_CPU : WEIGHT_CALLS;
-        next->stack.amount = random_below(1000);
-        next->stack.process = 1 + (uint32_t)random_below(PROCESSES);
-        next->stack.thread = (uint16_t)(1 + random_below(THREADS));
-        for (uint32_t i = 0; i < next->stack.depth; i++) {
+        *next = (struct plain){.weight.last_s = calltree_second(clock_ms), .time_ms = clock_ms};
+        uint32_t depth = 1 + (uint32_t)random_below(random_below(2) ? MAX_DEPTH : 1);
+        next->weight.kind = random_below(8) ? WEIGHT_CPU : WEIGHT_CALLS;
+        next->weight.amount = 1 + random_below(1000);
+        next->weight.process = 1 + (uint32_t)random_below(PROCESSES);
+        next->weight.thread = (uint16_t)(1 + random_below(THREADS));
+        for (uint32_t i = 0; i < depth; i++) {
             next->innermost = random_below(FUNCTIONS);
             next->functions |= BIT(next->innermost);
             uint32_t line = (uint32_t)random_below(2);
@@ -55,8 +56,7 @@ static void add_stacks(struct calltree *tree, size_t count, struct calltree_limi
             levels[i] = (struct calltree_level){
                 {line, line, 0, 1, 3, flags, label_bytes}, name, "a.c", name};
         }
-        calltree_record(tree, &next->stack, limits);
-        next->stack.levels = NULL;
+        calltree_record(tree, &(struct calltree_stack){levels, depth, &next->weight, 1}, limits);
         assert_true(tree->places.count <= limits.nodes &&
                     tree->cost + tree->weight_cost <= limits.cost);
     }
@@ -82,16 +82,16 @@ static struct sums plain_sums(const struct calltree_view *view, struct calltree_
 {
     struct sums sums = {0};
     for (size_t i = 0; i < plain_count; i++) {
-        const struct calltree_stack *stack = &plain[i].stack;
-        if (stack->kind != selection.kind || stack->time_ms < view->since_ms ||
-            stack->time_ms >= view->until_ms ||
-            (selection.process && stack->process != selection.process) ||
-            (selection.thread && stack->thread != selection.thread))
+        const struct calltree_weight *weight = &plain[i].weight;
+        if (weight->kind != selection.kind || plain[i].time_ms < view->since_ms ||
+            plain[i].time_ms >= view->until_ms ||
+            (selection.process && weight->process != selection.process) ||
+            (selection.thread && weight->thread != selection.thread))
             continue;
-        sums.all += stack->amount;
-        sums.self[plain[i].innermost] += stack->amount;
+        sums.all += weight->amount;
+        sums.self[plain[i].innermost] += weight->amount;
         for (uint64_t left = plain[i].functions; left;)
-            sums.total[take_bit(&left)] += stack->amount;
+            sums.total[take_bit(&left)] += weight->amount;
     }
     return sums;
 }
@@ -205,13 +205,13 @@ static void test_limits_and_thinning_lose_no_weight(void **state)
 }
 
 static void add_path(struct calltree *tree, const char *path, uint16_t flags,
-                     struct calltree_stack stack, struct calltree_limits limits)
+                     struct calltree_weight weight, struct calltree_limits limits)
 {
     struct calltree_level levels[16];
+    struct calltree_stack stack = {levels, 0, &weight, 1};
     for (; path[stack.depth]; stack.depth++)
         levels[stack.depth] = (struct calltree_level){
             {.function_bytes = 1, .flags = flags}, path + stack.depth, "", ""};
-    stack.levels = levels;
     calltree_record(tree, &stack, limits);
 }
 
@@ -238,11 +238,10 @@ static void test_late_code_catches_up_with_a_tree_of_heavier_nodes(void **state)
     for (unsigned i = 0; i < 10000; i++) {
         bool is_late = i >= 1000;
         snprintf(path, sizeof path, "%c%u", is_late ? 'n' : 'o', i);
-        struct calltree_stack stack = {.amount = is_late ? 1 : 1000,
-                                       .time_ms = is_late ? 99000 : 0};
-        add_path(&tree, path, 0, stack, limits);
+        struct calltree_weight weight = {.amount = is_late ? 1 : 1000, .last_s = is_late ? 99 : 0};
+        add_path(&tree, path, 0, weight, limits);
         if (is_late)
-            add_path(&tree, "sk", 0, stack, limits);
+            add_path(&tree, "sk", 0, weight, limits);
     }
     assert_int_equal(total_of(&tree, "k"), 9000);
     calltree_thin(&tree, 1, SIZE_MAX);
@@ -263,7 +262,7 @@ static void test_a_merge_keeps_owners_apart(void **state)
             other.weights[i].process += PROCESSES;
         calltree_merge(&tree, &other);
         for (size_t i = STACKS; i < plain_count; i++)
-            plain[i].stack.process += PROCESSES;
+            plain[i].weight.process += PROCESSES;
         check_selections(&tree);
         check_selection(&tree, (struct calltree_selection){.process = PROCESSES + 1, .thread = 2});
         struct calltree_view moved =
@@ -336,7 +335,7 @@ static void test_weights_count_against_the_limit(void **state)
     for (size_t limit = 10; limit <= 100000; limit *= 100) {
         struct calltree tree = {0}, copy = {0};
         for (uint32_t process = 1; process <= 20000; process++) {
-            add_path(&tree, "a", 0, (struct calltree_stack){.amount = 1, .process = process},
+            add_path(&tree, "a", 0, (struct calltree_weight){.amount = 1, .process = process},
                      (struct calltree_limits){SIZE_MAX, limit});
             assert_true(tree.cost + 2 * tree.weight_cost <= limit);
             assert_true(tree.weight_count * sizeof *tree.weights <=
@@ -358,10 +357,10 @@ static void test_a_path_of_regions_is_recorded_saved_and_viewed(void **state)
     (void)state;
     struct calltree tree = {0}, copy = {0};
     uint16_t region = CALLTREE_REGION | CALL_NO_LINES;
-    add_path(&tree, "ab", region, (struct calltree_stack){.amount = 7}, no_limits);
-    add_path(&tree, "ab", region, (struct calltree_stack){.kind = WEIGHT_CALLS, .amount = 2},
+    add_path(&tree, "ab", region, (struct calltree_weight){.amount = 7}, no_limits);
+    add_path(&tree, "ab", region, (struct calltree_weight){.kind = WEIGHT_CALLS, .amount = 2},
              no_limits);
-    add_path(&tree, "a", CALL_NO_LINES, (struct calltree_stack){.amount = 1}, no_limits);
+    add_path(&tree, "a", CALL_NO_LINES, (struct calltree_weight){.amount = 1}, no_limits);
     save_into(&copy, &tree, SAVE_CHANGES);
     struct calltree_view view;
     struct calltree_groups paths;

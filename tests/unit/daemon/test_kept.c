@@ -41,8 +41,9 @@ static void work(struct stream *stream, uint64_t seed)
         record_mark(process, names[region], at_ms);
         struct calltree_level level = {
             .call.function_bytes = 1, .function = names[region], .file = "", .label = ""};
-        calltree_record(&process->job->calltree,
-                        &(struct calltree_stack){&level, 1, WEIGHT_CPU, ns, at_ms, 0, 0},
+        struct calltree_weight weight = {
+            .last_s = calltree_second(at_ms), .kind = WEIGHT_CPU, .amount = ns + 1};
+        calltree_record(&process->job->calltree, &(struct calltree_stack){&level, 1, &weight, 1},
                         (struct calltree_limits){1000, 1000});
         struct event event = {seed * 100 + step, BIT(EVENT_TIME_MS) | BIT(EVENT_CPU_NS), {0}};
         event.value[EVENT_CPU_NS] = (int64_t)ns;

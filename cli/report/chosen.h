@@ -1,11 +1,11 @@
 /* The job that a command is about: a daemon's, or one in folders of kept reports. */
-#ifndef CLI_REPORT_SOURCE_H
-#define CLI_REPORT_SOURCE_H
+#ifndef CLI_REPORT_CHOSEN_H
+#define CLI_REPORT_CHOSEN_H
 
 #include "cli/client/api.h"
 #include "cli/report/folders.h"
 
-struct job_source {
+struct chosen_job {
     struct api api; /* its `error` has the cause of any failure */
     struct json_digits id;
     struct folders folders;
@@ -13,15 +13,15 @@ struct job_source {
 };
 
 /* Whether a word on the command line stands for kept reports. */
-bool source_is_folder(const char *word, const char *url);
+bool chosen_is_folder(const char *word, const char *url);
 
 /* `word` is an id, a name, a folder or NULL. Of several jobs it takes the newest. Returns 0 or a
- * negative errno, and needs source_close either way. */
-int source_open(struct job_source *source, const char *word, const char *url);
-void source_close(struct job_source *source);
+ * negative errno, and needs chosen_close either way. */
+int chosen_open(struct chosen_job *chosen, const char *word, const char *url);
+void chosen_close(struct chosen_job *chosen);
 
 /* As api_get, with the job added to the query. Values need no escaping. */
-int source_get(struct job_source *source, const char *route, const char *const *query,
+int chosen_get(struct chosen_job *chosen, const char *route, const char *const *query,
                cJSON **reply);
 
 #endif
