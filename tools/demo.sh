@@ -41,8 +41,19 @@ In another terminal, try:
   curl '$url/report'                   # phases, peaks and leaks
 
 Ctrl-C stops it. './dev demo --help' lists ways to make the simulation misbehave.
+'./dev demo leak', 'hang' or 'crash' finds the faulty line of a program that is not instrumented.
 
 END
+}
+
+# Finds a fault in a program that knows nothing of Millimon.
+diagnose() {
+    local bin=$BUILD_ROOT/demo/bin limit=()
+    [[ $1 != hang ]] || limit=(timeout --foreground --signal KILL 6)
+    heading "millimon run --diagnose --stall 2 -- ${limit[*]} ailing $1"
+    "$bin/millimon" run --diagnose --stall 2 --name "$1" -- "${limit[@]}" "$bin/ailing" "$1" || true
+    heading "millimon report"
+    "$bin/millimon" report --url "$url"
 }
 
 main() {
@@ -57,6 +68,11 @@ main() {
     trap 'exit 143' TERM HUP
     export MILLIMON_SOCKET=$scratch/millimon.sock
     start_daemon
+    if [[ $* =~ ^(leak|hang|crash)$ ]]; then
+        build demo millimon_command millimon_diagnose ailing
+        diagnose "$1"
+        return
+    fi
     "$BUILD_ROOT/demo/bin/particles" --seconds 600 "$@" &
     example=$!
     print_hints

@@ -41,7 +41,7 @@ main() {
     fi
     if [[ $* == browser ]]; then
         need_tests
-        build release millimond millimon_command millimon_sampler particles profiled puppet
+        build release millimond millimon_command millimon_sampler millimon_diagnose ailing particles profiled puppet
         test_browser
         return
     fi
@@ -58,7 +58,8 @@ main() {
         variants=(release asan)
         (($#)) || variants+=(tsan)
     fi
-    need_tests git strace systemd llvm-14 clang-14 libc6-dev-arm64-cross
+    need_tests git strace systemd llvm-14 clang-14 libc6-dev-arm64-cross libjemalloc2 elfutils
+    need_programs go:golang-go rustc:rustc
     export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
     for variant in "${variants[@]}"; do
         test_variant "$variant" "$@"

@@ -6,6 +6,12 @@ target_link_libraries(hello PRIVATE millimon::millimon)
 add_executable(particles particles.c)
 target_link_libraries(particles PRIVATE millimon::millimon Threads::Threads m)
 
+# A sanitizer would find its faults first.
+add_executable(ailing ailing.c)
+target_compile_options(ailing PRIVATE -g -fno-sanitize=all)
+target_link_options(ailing PRIVATE -fno-sanitize=all)
+target_link_libraries(ailing PRIVATE Threads::Threads)
+
 if(TARGET millimon_mpi)
   find_package(MPI QUIET COMPONENTS C)
 endif()

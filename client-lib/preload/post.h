@@ -17,7 +17,10 @@
 #define NEXT(name)                                                                                 \
     __extension__({                                                                                \
         static _Atomic(__typeof__(name) *) cached;                                                 \
-        cached ? cached : (cached = dlsym(RTLD_NEXT, #name));                                      \
+        __typeof__(name) *found = cached;                                                          \
+        if (!found)                                                                                \
+            cached = found = dlsym(RTLD_NEXT, #name);                                              \
+        found;                                                                                     \
     })
 
 extern struct post {

@@ -267,6 +267,8 @@ enum {
     FRAME_MAX_CALLS = 256,
     /* The weight counts calls from the last level but one to the last, and is no time spent. */
     SAMPLE_IS_CALL = 1,
+    /* It repeats a STACK, for a daemon that knows neither that frame nor this flag. */
+    SAMPLE_IS_REPEAT = 2,
 };
 
 /* The text of the notice that says how samples are taken: "perf" or "timer". */

@@ -181,12 +181,12 @@ export async function theMemoryLimitIsForeseenAndBlamed(scene) {
   const job = scene.spawn("millimon", ["run", "--interval", 0.2, "bash", "-c", script, MILLIMON],
     { MILLIMON_CGROUP_ROOT: scene.folder });
   const page = await scene.open();
-  await shows(page, "#outcome", "reaches the memory limit of 900 MiB in about");
+  await shows(page, "#outcome", "memory reaches the limit of 900 MiB in about");
   await shows(page, ".figures", /Memory limit\s*900 MiB/);
   scene.plant({ "groups/job/memory.events": "oom_kill 1" });
   job.child.stdin.end();
   await shows(page, ".verdict", "Killed by SIGKILL");
-  await shows(page, "#outcome", /OOM killer struck.* killed 1 process/);
+  await shows(page, "#outcome", "Memory ran out, and the kernel killed 1 process");
   assert.doesNotMatch(await page.innerText("#outcome"), /reaches|from a person/);
 }
 

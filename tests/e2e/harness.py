@@ -92,10 +92,12 @@ class Process:
         """Returns the exit code, or minus the signal."""
         return self._popen.wait(timeout_s)
 
-    def finish(self, timeout_s: float = TIMEOUT_S) -> int:
-        """Ends standard input, then waits."""
+    def close_input(self) -> None:
         assert self._popen.stdin
         self._popen.stdin.close()
+
+    def finish(self, timeout_s: float = TIMEOUT_S) -> int:
+        self.close_input()
         return self.wait(timeout_s)
 
     def kill(self) -> None:

@@ -88,6 +88,9 @@ def decode(body, form):
         return columns(text, "," if "csv" in form else "\t")
     # The first release named a slowest rank on any evidence. The JSON still tells which has most.
     text = re.sub(r"The\s+slowest\s+is\s+rank\s[^:]*:", "", text)
+    # It also had sections with nothing to say.
+    text = re.sub(r"Is it leaking\?\s+Cannot tell: a trend(.+\n)+", "", text)
+    text = re.sub(r"What .* doing.*\?\s+The job has no events, phases(.+\n)+", "", text)
     return Prose(text.split()) if form.startswith("report") else text.splitlines()
 
 

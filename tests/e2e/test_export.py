@@ -425,7 +425,6 @@ def test_a_job_of_run(daemon, tmp_path):
     ("ranks", "xml", 2, "--format takes perfmonmt, projections"),
     ("ranks", "csv --table bins", 2, "--table takes events"),
     ("ranks", "prmon --table usage", 2, "only with --format csv"),
-    ("ranks", "llvm --rank 0", 2, "covers the whole job"),
     ("ranks", "csv --pid x", 2, "--pid takes a whole number"),
     ("ranks", "prmon --output -", 2, "several files"),
     ("ranks", "projections --output /dev/null/", 2, "add a name"),

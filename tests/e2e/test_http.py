@@ -44,7 +44,7 @@ def test_an_unknown_parameter_is_named(with_job):
     ("/stream", ["format=float", "bin_ms=0"]),
     ("/events", ["from=-1", "to=x", "limit=-1", "points=0", "encoding=raw"]),
     ("/regions", ["cull=-1", "cull=101", "cull=nan"]),
-    ("/profile", ["format=uchar", "limit=0", "limit=100001", "pid=1"]),
+    ("/profile", ["format=uchar", "limit=0", "limit=100001", "kind=disk", "thread=0"]),
     ("/report", ["leak_from=x", "format=xml"]),
 ])
 def test_a_bad_value_is_named(with_job, route, queries):

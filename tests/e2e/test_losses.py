@@ -132,9 +132,16 @@ def calls_refused(daemon):
 @provokes("--max-names-per-user", 10)
 def names_refused(daemon):
     """A thread, and a notice after as many as a job may have."""
-    flushed(daemon, *(wire.notice(f"topic {n}", "text") for n in range(17)),
+    flushed(daemon, *(wire.notice(f"topic {n}", "text") for n in range(33)),
             wire.define(wire.Type.THREAD, 10, "worker"))
     return 2
+
+
+@provokes()
+def stacks_dropped(daemon):
+    on_request = [wire.weight(66, 0, tid=tid) for tid in range(1, 257)]
+    lossy(daemon, observer=True).flush(*[wire.stack(on_request, wire.call("main"))] * 65)
+    return losses(daemon)["stacks_dropped"]
 
 
 @provokes()

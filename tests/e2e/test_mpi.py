@@ -7,8 +7,10 @@ import subprocess
 import pytest
 
 from tests.e2e import command
-from tests.e2e.harness import BUILD
+from tests.e2e.diagnosing import findings, line_of, place
+from tests.e2e.harness import BUILD, ROOT, wait_for
 from tests.e2e.installed import run, sanitized
+from tests.e2e.observing import live_report
 
 MPIRUN = shutil.which("mpirun.openmpi")
 LINKED = BUILD / "bin/imbalance"
@@ -83,3 +85,26 @@ def test_two_launches_of_one_batch_script_stay_apart(daemon):
         assert sorted(process["rank"] for process in report["processes"]) == [0, 1]
         assert ("MPI program" in daemon.regions()) == (whole_run == "1")
     assert len(daemon.jobs()) == 2
+
+
+@pytest.mark.skipif(sanitized(), reason="a sanitizer's runtime has to be loaded first")
+@pytest.mark.parametrize("run_is_outside", [True, False], ids=["run mpirun", "mpirun run"])
+def test_diagnose_singles_out_the_rank_that_hangs(ordinary, run_is_outside):
+    source = ROOT / "tests/e2e/programs/mpi/hang.c"
+    subprocess.run(["mpicc.openmpi", "-O2", "-g", source, "-o", ordinary.folder / "hang"], check=True)
+    observer = [command.PROGRAM, "run", "--quiet", "--diagnose", "--stall", 1, "--interval", 0.2,
+                "--output", ordinary.folder / "kept"]
+    words = [*observer, *mpirun(3)] if run_is_outside else [*mpirun(3), *observer]
+    process = ordinary.spawn(*words, ordinary.folder / "hang", TMPDIR=str(ordinary.folder))
+    process.may_print_errors = True
+    try:
+        wait_for(lambda: any("2 ranks wait" in each["summary"] and "rank 1 waits" in each["summary"]
+                             for each in live_report(ordinary)["findings"]))
+    finally:
+        process.send_signal(signal.SIGTERM)
+        process.wait()
+    found = findings(ordinary)
+    assert place(found["stalled"]) == ("hang.c", line_of(source, "waits"))
+    assert "rank 1 waits for MPI_Probe in main" in found["stalled"]["summary"]
+    assert list(found)[0] == "stalled" and "imbalance" not in found
+    assert ordinary.regions()["MPI_Barrier"]["share"] > 0.3

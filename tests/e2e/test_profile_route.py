@@ -35,7 +35,10 @@ def outline(node):
 
 def test_a_job_without_samples_has_an_empty_profile(daemon):
     daemon.connect(wire.hello()).flush(sample(MAIN, weight=0))
-    assert daemon.json("/profile") == {
+    profile = daemon.json("/profile")
+    assert profile.pop("since_ms") <= profile.pop("until_ms")
+    assert profile == {
+        "kind": "cpu", "unit": "samples", "unattributed": 0,
         "total": 0, "method": None, "saturated": False, "truncated": 0, "functions": [],
         "lines": [], "tree": {"name": "all", "total": 0, "self": 0, "children": []}}
     assert text(daemon, "folded") == text(daemon, "llvm") == ""

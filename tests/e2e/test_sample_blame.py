@@ -101,8 +101,14 @@ def test_a_program_that_is_rebuilt_while_it_runs_keeps_its_names(ordinary):
 def test_a_program_that_is_overwritten_after_it_ran_gets_no_other_names(ordinary):
     program, rebuilt = twins(ordinary, "named")
     os.chown(program, ordinary.uid, -1)
-    notices = sample(ordinary, "--interval", 60, "sh", "-c", '"$0"; cat "$1" >"$0"', program,
-                     rebuilt)
+    process = start(ordinary, "sh", "-c", 'echo; read x; "$0"; cat "$1" >"$0"; echo', program,
+                    rebuilt)
+    process.read_line()
+    with process.paused():  # or it would read the names in time
+        process.write_line("")
+        process.read_line()
+    assert process.wait() == 0
+    notices = ordinary.final_report()["notices"]
     assert share(ordinary, "named-ran") > 70 and not weight(ordinary, "not")
     assert "named-ran has no names: the file that ran was replaced" in notices["sample_hint"]
 

@@ -28,6 +28,7 @@ USAGE_FIELDS = (
     "rchar_bytes", "wchar_bytes", "read_bytes", "write_bytes",
     "rx_bytes", "tx_bytes", "rx_packets", "tx_packets",
     "minor_faults", "major_faults", "voluntary_switches", "involuntary_switches", "library_kb",
+    "cpu_wait_ns", "asleep_ns",
 )
 STATES = ("measured", "compiled", "failed")
 STEPS = (None, "load", "worker", "compile", "execute", "check", "close")
@@ -66,6 +67,11 @@ class Type(enum.IntEnum):
     REQUEST = 55
     WARNING = 56
     PEAKS = 57
+    STACK = 58
+    TASK = 59
+    COMMAND = 60
+    STALL = 61
+    THROTTLED = 62
     BENCHMARK = 64
     INSTANCE = 65
     VARIANT = 66
@@ -200,6 +206,16 @@ def call(function: Text, line: int = 0, *, file: Text = "", offset: int | None =
 
 def sample(*calls: bytes, weight: int = 1, is_call: bool = False) -> bytes:
     return frame(Type.SAMPLE, struct.pack("<QII", weight, len(calls), is_call) + b"".join(calls))
+
+
+def weight(kind: int, amount: int, pid: int = 0, tid: int = 0,
+           time_ns: int | None = None) -> bytes:
+    return struct.pack("<qQ4I", _or_now(time_ns), amount, pid, tid, kind, 0)
+
+
+def stack(weights: Sequence[bytes], *calls: bytes) -> bytes:
+    return frame(Type.STACK,
+                 struct.pack("<II", len(weights), len(calls)) + b"".join([*weights, *calls]))
 
 
 def memo(name: Text, index: int = 0, *, signature: Text = "", final: bool = False,

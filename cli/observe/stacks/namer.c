@@ -99,6 +99,10 @@ static void queue(struct uplink *uplink, const struct stack *stack)
         uplink_queue(uplink, FRAME_STACK, &frame, sizeof frame.fixed + size, stack->key,
                      stack->size);
     }
+    struct frame_sample repeat = {
+        .weight = stack_samples(stack), .depth = stack->depth, .flags = SAMPLE_IS_REPEAT};
+    if (repeat.weight)
+        uplink_queue(uplink, FRAME_SAMPLE, &repeat, sizeof repeat, stack->key, stack->size);
 }
 
 /* Without room, `discards` counts the rest as lost. */
@@ -119,7 +123,7 @@ static bool send_outbox(struct namer *namer, bool discards)
     pthread_cond_signal(&namer->changed);
     pthread_mutex_unlock(&namer->lock);
     uplink_notify(namer->uplink, NOTICE_OLD_DAEMON,
-                  "this daemon cannot read stacks or profiles; upgrade millimond");
+                  "this daemon cannot read stacks, waits or the heap; upgrade millimond");
     return !namer->is_busy;
 }
 

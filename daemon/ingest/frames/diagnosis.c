@@ -68,6 +68,8 @@ static int read_levels(struct decoder *decoder, const struct frame *frame, const
 int decode_sample(struct decoder *decoder, const struct frame *frame)
 {
     const struct frame_sample *sample = &frame->sample;
+    if (sample->flags & SAMPLE_IS_REPEAT)
+        return 0;
     const struct process *process = decoder->stream->process;
     bool is_call = sample->flags & SAMPLE_IS_CALL;
     struct calltree_level levels[FRAME_MAX_CALLS];

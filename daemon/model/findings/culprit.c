@@ -53,7 +53,28 @@ static const struct process *last_child(const struct job *job, const struct proc
     return last;
 }
 
-/* The last to fail among those whose code it passed on, or after which it started nothing. */
+static bool is_likelier_cause(const struct process *process, const struct process *than)
+{
+    if (life_is_crash(&process->life) != life_is_crash(&than->life))
+        return life_is_crash(&process->life);
+    return process->life.end_ms != than->life.end_ms ? process->life.end_ms < than->life.end_ms
+                                                     : started_before(process, than);
+}
+
+/* Of two that ran side by side, the first to fail may have brought down the other. Of two in a row,
+ * the script went on after the first. */
+static bool explains_better(const struct process *child, const struct process *than, int code)
+{
+    if ((code_of(child) == code) != (code_of(than) == code))
+        return code_of(child) == code;
+    bool overlap = max_i64(child->life.start_ms, than->life.start_ms) + START_SLACK_MS <
+                   min_i64(child->life.end_ms, than->life.end_ms);
+    return overlap || life_is_crash(&child->life) || life_is_crash(&than->life)
+               ? is_likelier_cause(child, than)
+               : child->life.end_ms >= than->life.end_ms;
+}
+
+/* One that failed among those whose code it passed on, or after which it started nothing. */
 static const struct process *failed_child(const struct job *job, const struct process *parent)
 {
     const struct process *last = last_child(job, parent), *found = NULL;
@@ -66,18 +87,11 @@ static const struct process *failed_child(const struct job *job, const struct pr
                         child->life.end_ms <= parent->life.end_ms;
         bool is_passed_on = code_of(child) == code_of(parent) &&
                             (is_at_fault(child) || child == last || child->command.output);
-        if ((is_final || is_passed_on) && (!found || child->life.end_ms >= found->life.end_ms))
+        if ((is_final || is_passed_on) &&
+            (!found || explains_better(child, found, code_of(parent))))
             found = child;
     }
     return found;
-}
-
-static bool is_likelier_cause(const struct process *process, const struct process *than)
-{
-    if (life_is_crash(&process->life) != life_is_crash(&than->life))
-        return life_is_crash(&process->life);
-    return process->life.end_ms != than->life.end_ms ? process->life.end_ms < than->life.end_ms
-                                                     : started_before(process, than);
 }
 
 /* Follows the pipes one way from a stage, and returns the likeliest cause so far. The pipes that

@@ -1,6 +1,5 @@
 // A flame graph with its root at the top, where zooming does not move it.
 import { fill, make, name } from "./dom.js";
-import { counted } from "./format.js";
 import { finePercent } from "./share.js";
 
 // Narrower frames are under a pixel or two wide; zooming brings them out.
@@ -20,6 +19,8 @@ const HELP = "Click a frame to zoom. Arrow keys move, Enter zooms, Escape goes b
 export class Flame {
   /** @type {StackNode} */
   #tree = { name: "", total: 0, self: 0, children: [] };
+  /** @type {(amount: number) => string} */
+  #amount = String;
   /** Places are kept as paths of names, which outlive a fresh tree. @type {string[]} */
   #zoom = [];
   /** @type {string[]} */
@@ -35,8 +36,9 @@ export class Flame {
     this.#graph.onmouseleave = () => fill(this.#detail, HELP);
   }
 
-  /** @param {StackNode} tree */
-  show(tree) {
+  /** @param {StackNode} tree @param {(amount: number) => string} amount puts one in words */
+  show(tree, amount) {
+    this.#amount = amount;
     this.#tree = tree;
     this.#draw(this.#graph.contains(document.activeElement));
   }
@@ -113,7 +115,7 @@ export class Flame {
   #describe(node) {
     const [total, self] = [node.total, node.self].map((n) => finePercent(n / this.#tree.total));
     fill(this.#detail, name(node.name),
-      ` ${total} of all (${counted(node.total, "sample")}), ${self} in itself`);
+      ` ${total} of all (${this.#amount(node.total)}), ${self} in itself`);
   }
 
   /** @param {KeyboardEvent} event @param {Frame} frame */

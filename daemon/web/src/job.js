@@ -8,6 +8,7 @@ import { outcomePanel } from "./panels/outcome.js";
 import { processesPanel } from "./panels/processes.js";
 import { profilePanel } from "./panels/profile.js";
 import { regionsPanel } from "./panels/regions.js";
+import { stacksPanel } from "./panels/stacks.js";
 import { threadsPanel } from "./panels/threads.js";
 import { usagePanel } from "./panels/usage.js";
 import { utilizationPanel } from "./panels/utilization.js";
@@ -18,8 +19,8 @@ import { Session } from "./session.js";
 
 /** In the order shown. @type {((session: Session) => HTMLElement)[]} */
 const PANELS = [
-  outcomePanel, utilizationPanel, threadsPanel, memoryPanel, regionsPanel, profilePanel,
-  memoPanel, usagePanel, processesPanel,
+  outcomePanel, stacksPanel, utilizationPanel, threadsPanel, memoryPanel, regionsPanel,
+  profilePanel, memoPanel, usagePanel, processesPanel,
 ];
 const REPORT_PERIOD_MS = 2000;
 

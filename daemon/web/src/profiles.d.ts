@@ -1,4 +1,4 @@
-// The parts of /profile and /memo that the page reads.
+// The parts of /profile, /stacks and /memo that the page reads.
 interface StackNode {
   name: string;
   total: number;
@@ -17,6 +17,7 @@ interface HotLine {
 }
 
 interface Profile {
+  unit: "samples" | "ms" | "bytes";
   total: number;
   method: "perf" | "timer" | null;
   saturated: boolean;
@@ -26,6 +27,19 @@ interface Profile {
     name: string; short_name?: string; file: string | null; self: number; total: number;
   }[];
   lines: HotLine[];
+}
+
+interface SourceFrame {
+  function: string;
+  file: string | null;
+  line: Maybe;
+  runtime?: true;
+}
+
+interface Capture {
+  time_ms: number;
+  reason: "stall" | "crash" | "request" | "signal";
+  groups: { threads: { pid: number; rank: Maybe }[]; state: string; frames: SourceFrame[] }[];
 }
 
 interface Memo {
@@ -45,5 +59,6 @@ interface Memo {
 
 interface Replies {
   profile: Profile;
+  stacks: { captures: Capture[] };
   memo: { functions: Memo[] };
 }

@@ -53,7 +53,7 @@ interface Process extends Life {
 
 interface JobReport {
   job: Job;
-  findings: { kind: string; summary: string; advice: string; pid: Maybe }[];
+  findings: { kind: string; summary: string; advice: string; pid: Maybe; at: SourceFrame[] }[];
   verdicts: {
     ending: { cause: string; summary: string } | null;
     kill: "memory" | "outside" | "unknown" | null;

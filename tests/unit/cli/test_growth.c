@@ -62,7 +62,7 @@ static void an_empty_document_makes_a_page(void **state)
     FILE *out = open_memstream(&text, &size);
     report_print(out, NULL);
     fclose(out);
-    assert_non_null(strstr(text, "Cannot tell"));
+    assert_non_null(strstr(text, "How did it end?"));
     assert_null(strstr(text, "nan"));
     free(text);
 }

@@ -1,12 +1,14 @@
 // How the job is doing or how it ended, and the few facts most likely to explain it.
 import { fill, make, name, note } from "../dom.js";
 import * as format from "../format.js";
+import { frameList } from "../frames.js";
 import { describeGrowth } from "../growth.js";
 
 /** @import { Child } from "../dom.js" */
 
 const MOST_STACKS = 5;
 const MOST_FRAMES = 8;
+const FINDING_FRAMES = 4;
 
 /** @param {import("../session.js").Session} session */
 export function outcomePanel(session) {
@@ -16,7 +18,7 @@ export function outcomePanel(session) {
     const { job } = report;
     const verdict = `${format.outcome(job)} ${session.running ? "for" : "after"} `;
     const facts = [
-      oomKills(report), cause(report), failedProcesses(report), ...losses(report),
+      cause(report), failedProcesses(report), ...losses(report),
       position(report, session.usage.value), leak(report), outlook(report), balance(report),
       timeInMpi(report), hottest(session.regions.value),
     ].flatMap((fact) => (fact ? make("li", {}, ...fact) : []));
@@ -25,6 +27,8 @@ export function outcomePanel(session) {
       make("header", {}, make("h1", {}, name(job.name)),
         make("p", { className: "verdict state" }, verdict + format.seconds(report.wall_s)),
         identity(job)),
+      report.findings.length > 0 &&
+        make("ul", { className: "findings" }, ...report.findings.map(finding)),
       facts.length > 0 && make("ul", { className: "facts" }, ...facts),
       format.tone(job) === "bad" && openRegions(report.processes),
       figures(report));
@@ -41,19 +45,17 @@ function identity({ id, key, user, host, start_ms }) {
   return make("p", { className: "note identity" }, name(parts.filter(Boolean).join(" · ")));
 }
 
-/** @param {JobReport} report @returns {Child[] | null} */
-function oomKills({ cgroup, verdicts }) {
-  if (verdicts.kill !== "memory") return null;
-  const victims = format.counted(cgroup.oom_kills ?? 0, "process", "processes");
-  return [warning("The OOM killer struck:"),
-    ` memory ran out, and the kernel killed ${victims} in the job's cgroup.`];
+/** @param {JobReport["findings"][number]} found */
+function finding({ summary, advice, at }) {
+  return make("li", {}, warning(summary), frameList(at, FINDING_FRAMES), make("p", {}, advice));
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
 function cause({ job, findings, verdicts: { ending, kill } }) {
-  const limit = findings.find(({ kind }) => kind === "time_limit");
-  if (limit) return [warning(limit.summary), ` ${limit.advice}`];
-  if (ending) return [warning(ending.summary)];
+  if (ending) {
+    const told = findings.some(({ summary }) => summary.startsWith(ending.summary.slice(0, -1)));
+    return told ? null : [warning(ending.summary)];
+  }
   if (job.state === "finished" && job.exit_code === null && !job.unwatched) {
     return ["Whether it succeeded is not known."];
   }
@@ -112,20 +114,19 @@ function position({ job, processes }, usage) {
 
 /** @param {JobReport} report @returns {Child[] | null} */
 function leak({ findings, processes, leak_from }) {
-  const finding = findings.find(({ kind }) => kind === "leak");
-  if (!finding) return null;
-  const process = processes.find(({ pid, growth }) =>
-    pid === finding.pid && growth.verdict === "steady");
-  if (!process) return [warning(finding.summary), ` ${finding.advice}`];
-  return [warning(describeGrowth(process, leak_from)),
+  const process = processes.find(({ pid, growth }) => growth.verdict === "steady" &&
+    findings.some((each) => each.kind === "leak" && each.pid === pid));
+  if (!process) return null;
+  return [describeGrowth(process, leak_from),
     processes.length > 1 && ` Fastest in ${format.processLabel(process)}.`];
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
-function outlook({ job, cgroup: { limit_kb, limit_in_s } }) {
-  if (job.state !== "running" || limit_in_s === null) return null;
-  return [warning(`At this rate it reaches the memory limit of ${format.kilobytes(limit_kb)} ` +
-    `in about ${format.seconds(limit_in_s)}.`)];
+function outlook({ job, findings, cgroup: { limit_kb, limit_in_s } }) {
+  const told = findings.some(({ kind }) => kind === "out_of_memory");
+  if (job.state !== "running" || limit_in_s === null || told) return null;
+  return [`At this rate memory reaches the limit of ${format.kilobytes(limit_kb)} ` +
+    `in about ${format.seconds(limit_in_s)}.`];
 }
 
 /** @param {JobReport} report @returns {Child[] | null} */
@@ -134,10 +135,10 @@ function balance({ imbalance }) {
   const { ranks, ratio, uneven, may_spin, most_s, slowest } = imbalance;
   if (may_spin) {
     return ["No rank can be called the slowest: busy is CPU time here, so a spinning wait looks " +
-      "busy. Preload libmillimon_mpi to tell work from waiting."];
+      "busy. With millimon run --diagnose it tells work from waiting."];
   }
   if (!uneven) return [`The ${format.count(ranks)} ranks differ too little to name a slowest.`];
-  return [warning(`Rank ${slowest.rank} is the slowest:`),
+  return [`Rank ${slowest.rank} is the slowest:`,
     ` busy for ${format.seconds(most_s)}, ${format.number(ratio)} times the mean of ` +
     `${format.count(ranks)} ranks.`];
 }

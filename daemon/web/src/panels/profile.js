@@ -2,7 +2,7 @@
 import { get } from "../api.js";
 import { fill, make, name, note, panel } from "../dom.js";
 import { Flame } from "../flame.js";
-import { count, counted } from "../format.js";
+import { bytes, count, counted, seconds } from "../format.js";
 import { finePercent, meter } from "../share.js";
 import { Table } from "../table.js";
 
@@ -11,6 +11,11 @@ import { Table } from "../table.js";
 const PERIOD_MS = 10000;
 const SHOWN_TARGETS = 3;
 const METHODS = { perf: "by perf events", timer: "by a CPU timer" };
+const KINDS = {
+  cpu: "CPU", wait: "Waits", heap: "Heap now", heap_peak: "Heap at its peak", allocated: "Allocated",
+};
+/** @type {Record<Profile["unit"], (amount: number) => string>} */
+const AMOUNTS = { samples: (n) => counted(n, "sample"), ms: (ms) => seconds(ms / 1000), bytes };
 
 /** @param {string} whole @param {string} [short] */
 function functionName(whole, short) {
@@ -47,7 +52,7 @@ const COLUMNS = [
   { title: "Line", text: true, value: (row) => `${row.file}:${row.line}`, cell: place },
   {
     title: "Self",
-    hint: "Samples that ended on this line",
+    hint: "On this line itself",
     value: (row) => row.self,
     cell: (row) => meter(row.self / row.all),
   },
@@ -97,30 +102,34 @@ export function profilePanel(session) {
   const flame = new Flame();
   const table = new Table(COLUMNS, 2);
   const notices = make("ul", { className: "notices" });
-  const element = panel("profile", "Profile", [caption, flame.reset],
+  const kind = make("select", { ariaLabel: "Kind of profile", onchange: () => poll.wake() },
+    ...Object.entries(KINDS).map(([value, title]) => make("option", { value }, title)));
+  const element = panel("profile", "Profile", [caption, kind, flame.reset],
     notices, flame.element, table.element);
   element.hidden = true;
 
   const explain = () => {
     if (!profile) return;
     const report = session.report.value;
-    const method = report.notices.sample ??
+    const isCpu = profile.unit === "samples";
+    const method = !isCpu ? "estimated from samples" : report.notices.sample ??
       (profile.method ? METHODS[profile.method] : "reported by the program");
-    fill(caption, `${counted(profile.total, "sample")} over its whole life; ${method}`);
-    fill(notices, ...warnings(profile, report));
+    fill(caption, `${AMOUNTS[profile.unit](profile.total)}${isCpu ? " over its whole life" : ""}; ` +
+      method);
+    fill(notices, ...(isCpu ? warnings(profile, report) : []));
   };
   session.report.watch(explain, session.signal);
   // Not `every`, which hurries for a young job: a profile is costly to build at any age.
-  session.poll(async () => {
-    profile = await get("profile", { job: session.id });
-    element.hidden = profile.total === 0;
-    if (profile.total > 0) {
-      const hottest = rows(profile);
-      flame.show(profile.tree);
-      table.show(hottest);
-      table.element.hidden = hottest.length === 0;
-      explain();
-    }
+  const poll = session.poll(async () => {
+    profile = await get("profile", { job: session.id, kind: kind.value });
+    kind.hidden = !session.report.value.notices.diagnose;
+    element.hidden = profile.total === 0 && kind.hidden;
+    const hottest = rows(profile);
+    flame.element.hidden = profile.total === 0;
+    if (profile.total > 0) flame.show(profile.tree, AMOUNTS[profile.unit]);
+    table.show(hottest);
+    table.element.hidden = hottest.length === 0;
+    explain();
     return session.running ? PERIOD_MS : null;
   });
   return element;

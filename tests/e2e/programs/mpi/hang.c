@@ -9,7 +9,7 @@ int main(void)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 1) {
         MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
-        MPI_Probe(0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Probe(0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* waits */
     }
     MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Finalize();

@@ -1,0 +1,15 @@
+// A stack of source lines, innermost first.
+import { make, name } from "./dom.js";
+
+/** @param {SourceFrame} frame */
+function place({ file, line }) {
+  const brief = [file?.split("/").at(-1), line].filter(Boolean).join(":");
+  return make("bdi", { className: "note", title: file ?? "" }, brief);
+}
+
+/** @param {SourceFrame[]} frames @param {number} most */
+export function frameList(frames, most) {
+  return frames.length > 0 && make("ol", { className: "frames" },
+    ...frames.slice(0, most).map((frame) => make("li", {}, name(frame.function), " ", place(frame))),
+    frames.length > most && make("li", {}, "…"));
+}
