@@ -181,13 +181,16 @@ static int find_allocator(struct dl_phdr_info *file, size_t size, void *function
 unsigned allocators_start(void)
 {
     static const char operator_new[] = "_Znwm";
-    Dl_info own, first;
     next_mmap = find("mmap");
     next_munmap = find("munmap");
     dl_iterate_phdr(find_allocator, find("malloc"));
+    /* The program's calls come here if this one does. */
+    void *(*programs_malloc)(size_t) = dlsym(RTLD_DEFAULT, "malloc");
+    void (*programs_free)(void *) = dlsym(RTLD_DEFAULT, "free");
+    heap_left[HEAP_SMALL] = 0;
+    programs_free(programs_malloc(1));
+    bool is_passed_by = heap_left[HEAP_SMALL] == 0;
     heap_start();
-    bool is_passed_by = dladdr(dlsym(RTLD_DEFAULT, "malloc"), &first) && dladdr(&allocator, &own) &&
-                        first.dli_fbase != own.dli_fbase;
     const void *new = dlsym(RTLD_DEFAULT, operator_new);
     return is_passed_by ? GAP_OWN_MALLOC : new && !is_counted(new) ? GAP_OWN_NEW : 0;
 }

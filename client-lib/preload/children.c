@@ -24,6 +24,7 @@ static struct {
     __typeof__(wait4) *wait4;
     __typeof__(waitid) *waitid;
     __typeof__(execve) *execve;
+    __typeof__(execvpe) *execvpe;
     __typeof__(_exit) *exit;
 } next;
 
@@ -34,6 +35,7 @@ __attribute__((constructor)) static void find_next(void)
     next.wait3 = NEXT(wait3);
     next.waitid = NEXT(waitid);
     next.execve = NEXT(execve);
+    next.execvpe = NEXT(execvpe);
     next.exit = NEXT(_exit);
     next.wait4 = NEXT(wait4);
 }
@@ -136,6 +138,17 @@ EXPORTED int execve(const char *path, char *const words[], char *const environme
 {
     post_start(0, START_EXECS, path, words);
     return REAL(execve)(path, words, environment);
+}
+
+EXPORTED int execv(const char *path, char *const words[])
+{
+    return execve(path, words, environ);
+}
+
+EXPORTED int execvp(const char *name, char *const words[])
+{
+    post_start(0, START_EXECS, name, words);
+    return REAL(execvpe)(name, words, environ);
 }
 
 #define SPAWNS(name)                                                                               \

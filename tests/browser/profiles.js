@@ -1,7 +1,8 @@
 // The profile and memoization panels.
 import assert from "node:assert/strict";
-import { overflowsSideways, shows, waitFor } from "./harness.js";
+import { MILLIMON, overflowsSideways, shows, waitFor } from "./harness.js";
 
+const AILING = MILLIMON.replace(/millimon$/, "ailing");
 const MARKUP = "<img src=x onerror=alert(1)><b id=injected>";
 
 async function openProfiled(scene, name, options) {
@@ -101,4 +102,21 @@ export async function aJobWithoutProfilesHasNeitherPanel(scene) {
   await Promise.all(replies);
   await shows(page, "#regions", "None.");
   assert.equal(await page.locator("#profile[hidden], #memo[hidden]").count(), 2);
+}
+
+export async function aDiagnosedJobOpensWithTheLineOfItsFault(scene) {
+  await scene.spawn("millimon", ["run", "--quiet", "--diagnose", AILING, "crash"]).ended;
+  const page = await scene.open();
+  await shows(page, "#outcome .findings", /killed by SIGSEGV in first_hit.*main ailing\.c:\d+/s);
+  await shows(page, "#stacks", /as it crashed.*crashed 1 thread.*first_hit/s);
+}
+
+export async function theHeapHasAFlameGraphToo(scene) {
+  const run = scene.spawn("millimon", ["run", "--quiet", "--diagnose", AILING, "leak"]);
+  const page = await scene.open();
+  await page.getByLabel("Kind of profile").selectOption("heap");
+  await shows(page, "#profile header", /\d MiB; estimated from samples/);
+  await shows(page, ".flame", "leak");
+  run.child.kill("SIGTERM");
+  await run.ended;
 }

@@ -132,7 +132,8 @@ def test_a_profile_is_split_by_time_and_thread(ordinary, faults):
     found = [names for names in slices if names]
     assert (found[0], found[-1]) == ({"early()"}, {"late()"}) and all(len(x) < 2 for x in found)
     page = prose(ordinary, "hot", "--thread", late["thread"], "--since", -60)
-    assert "late()" in page and "early()" not in page
+    samples = ordinary.json("/profile", thread=late["thread"])["total"]
+    assert "work(int)" in page and f"Samples: {samples}." in page
     assert "no such thread" in millimon(ordinary, "hot", "--thread", 1, status=1).stderr
     process.send_signal(signal.SIGTERM)
     process.wait()

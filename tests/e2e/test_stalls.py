@@ -79,6 +79,7 @@ def test_equal_stacks_are_merged_and_a_stall_can_end(ordinary):
     process.read_line()
     process.close_input()
     wait_for(lambda: not is_stalled(ordinary))
+    time.sleep(0.01)
     process.send_signal(signal.SIGTERM)
     process.wait()
     assert "stalled" not in findings(ordinary)

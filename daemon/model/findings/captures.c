@@ -13,6 +13,16 @@ enum { MOMENT_MS = 3000 };
 const char *const capture_reason_names[CAPTURE_REASONS] = {"stall", "crash", "request", "signal"};
 const char *const thread_state_names[THREAD_STATE_COUNT] = {THREAD_STATES(THREAD_STATE_WORD)};
 
+/* From when on the job only reacted to being ended. */
+static int64_t ended_ms(const struct job *job, const struct life *life)
+{
+    int64_t time_ms = life->end_ms - MOMENT_MS;
+    for (size_t i = 0; i < job->sightings.count; i++)
+        if (job->sightings.list[i].reason == CAPTURE_SIGNAL)
+            time_ms = max_i64(time_ms, job->sightings.list[i].time_ms);
+    return time_ms;
+}
+
 struct stall job_stall(const struct job *job, int64_t now_ms)
 {
     const struct life *life = &job->info.life;
@@ -27,8 +37,7 @@ struct stall job_stall(const struct job *job, int64_t now_ms)
                                (!runs && process->life.end_ms < stall.until_ms - MOMENT_MS)))
             continue;
         if (!process->stalled_ms ||
-            (process->resumed_ms &&
-             (runs || process->resumed_ms < process->life.end_ms - MOMENT_MS)))
+            (process->resumed_ms && (runs || process->resumed_ms < ended_ms(job, &process->life))))
             return (struct stall){0};
         stall.first_ms = min_i64(stall.first_ms, process->stalled_ms);
         stall.since_ms = max_i64(stall.since_ms, process->stalled_ms);

@@ -109,7 +109,7 @@ APART static void early()
 APART static void late()
 {
     work(300);
-    state++;
+    state--;
 }
 
 static void take_turns()
