@@ -72,8 +72,10 @@ export async function memoizationIsJudgedAndNamesStayText(scene) {
   await shows(page, "#memo li", /rounded: dropping 2 low bits.*largest error is 3 /);
   await shows(page, "#memo li", /unique: 19,900 calls went untracked/);
   await page.locator(".flame button", { hasText: MARKUP }).click();
-  for (const place of [".flame", "#profile .detail", "#profile td", "#profile .targets"])
+  for (const place of [".flame", "#profile .detail", "#profile td"])
     await shows(page, place, MARKUP);
+  const target = page.locator("#profile .targets .name", { hasText: "WWW" });
+  assert((await target.getAttribute("title")).startsWith(MARKUP));
   assert.equal(await page.locator("#injected, #workspace img").count(), 0);
   assert(!await overflowsSideways(page));
 }

@@ -46,6 +46,8 @@ static void ask_all(struct job *const *nodes, size_t count)
                                            "/usage",
                                            "/usage?pid=1",
                                            "/memo",
+                                           "/stacks",
+                                           "/profile?kind=heap&pid=1&thread=2",
                                            "/profile",
                                            "/profile?format=llvm",
                                            "/summary?points=9",

@@ -35,11 +35,11 @@ MEASURED = [wire.numbered(frame) for frame in [
 ]]
 
 
-def hello(number: int, key: str = "", family: int = 0) -> bytes:
+def hello(number: int, key: str = "", family: int = 0, observer: bool = False) -> bytes:
     return wire.hello(
         "job", key=key, stream=bytes([number]) * 16, family=bytes([family or number]) * 16,
         start_ns=START_NS - 5000 * MS, pid=number, start_ticks=number, parent_pid=family,
-        parent_start_ticks=family, sources=list(Source))
+        parent_start_ticks=family, sources=list(Source), observer=observer)
 
 
 def pause(duration_ms: int) -> bytes:
@@ -62,6 +62,13 @@ def frames() -> Iterator[list[bytes]]:
                      rows=[(9, 0, 1, 2)])
     yield [hello(1), *stacks, memo, pause(50), *stacks, memo, wire.memo("g", 1), leave]
     yield [hello(1), wire.sample(*[inner] * 256), *stacks]
+    weights = [wire.weight(kind, 7, 1, 2, START_NS) for kind in (*range(8), 64, 65, 66)]
+    about = struct.pack("<QII", 1, 1, 0)
+    yield [hello(1, observer=True), wire.stack(weights, outer, inner), pause(20_000),
+           wire.frame(Type.TASK, about + struct.pack("<qqII", 5, 6, 2, ord("S")) + b"worker"),
+           wire.frame(Type.COMMAND, about + struct.pack("<QQ", 3, 4) + b"gzip\0-9\0"),
+           wire.frame(Type.STALL, struct.pack("<qII", START_NS, 0, 0)),
+           wire.frame(Type.THROTTLED, struct.pack("<q", MS)), wire.exited(-1, 11, START_NS)]
     yield wire.benchmark(EXAMPLE)
     yield [hello(1), wire.request("41", 60, START_NS, 2, 9), wire.cgroup(9, 8, 0),
            wire.warning(wire.TERMINATED, START_NS), wire.cgroup(9, 1, 1),

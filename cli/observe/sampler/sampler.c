@@ -88,6 +88,15 @@ static void start_samples(struct tree *tree)
     uplink_notify(sampler.teller->uplink, "sample", "no samples: %s", failure);
 }
 
+static bool misses_mpi(const struct mailbox *mailbox)
+{
+    const struct modules *modules = &sampler.collector.unwinder.modules;
+    for (uint32_t i = 0; mailbox && !mailbox->rank_count && i < modules->count; i++)
+        if (strncmp(modules->by_index[i]->name, "libmpi", strlen("libmpi")) == 0)
+            return true;
+    return false;
+}
+
 /* What --diagnose has had to leave out. */
 static void explain_diagnosis(void)
 {
@@ -103,6 +112,7 @@ static void explain_diagnosis(void)
         {gaps & GAP_SANITIZER, "a sanitized program reports its own leaks and crashes"},
         {gaps & GAP_OWN_MALLOC, "a program has a malloc of its own, so only its mappings count"},
         {gaps & GAP_OWN_NEW, "an allocator takes C++'s new directly, which the heap profile lacks"},
+        {misses_mpi(letters->mailbox), "no MPI call was seen; put millimon run after the launcher"},
         {letters->has_lost, "the heap profile lacks what was held when run fell behind"},
         {letters->heap.is_full || letters->children.is_full,
          "some blocks or processes were too many to follow"},
