@@ -95,9 +95,11 @@ static void print_group(FILE *out, const cJSON *group, int most_frames)
     const cJSON *first = cJSON_GetArrayItem(json_at(group, "frames"), 0), *called = first;
     while (called && json_is(called->next, "runtime"))
         called = called->next;
-    print_frames(
-        out, most_frames < INT_MAX && json_is(first, "runtime") && called->next ? called : first,
-        most_frames);
+    print_frames(out,
+                 most_frames < INT_MAX && json_is(first, "runtime") && called && called->next
+                     ? called
+                     : first,
+                 most_frames);
 }
 
 void report_capture(FILE *out, const cJSON *capture, int most_groups, int most_frames)

@@ -11,7 +11,8 @@
 
 #include "client-lib/preload/heap.h"
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+/* libc's names of parameters are reserved, and some macros take lists.
+ * NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */
 
 static PER_THREAD volatile bool is_finding; /* dlsym is declared never to call back */
 
@@ -164,7 +165,7 @@ EXPORTED void *mremap(void *at, size_t old_size, size_t size, int flags, ...)
     return block;
 }
 
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses) */
 
 static int find_allocator(struct dl_phdr_info *file, size_t size, void *function)
 {

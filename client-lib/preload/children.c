@@ -173,7 +173,7 @@ SPAWNS(posix_spawnp)
     {                                                                                              \
         int own_status;                                                                            \
         status = status ? status : &own_status;                                                    \
-        pid_t pid = REAL(name) arguments;                                                          \
+        pid_t pid = REAL(name) arguments; /* NOLINT(bugprone-macro-parentheses) */                 \
         if (pid > 0)                                                                               \
             post_waited(pid, *status);                                                             \
         return pid;                                                                                \

@@ -28,7 +28,8 @@ pair_coeff 1 1 1.0 1.0
 fix 1 all nve
 run {steps}
 """
-TABLE = """create table t as with recursive n(i) as (values(1) union all select i + 1 from n limit 1500000)
+TABLE = """create table t as
+with recursive n(i) as (values(1) union all select i + 1 from n limit 1500000)
 select i, printf('%x%x', i * 2654435761 % 1000003, i) as key from n;
 create index by_key on t(key); select count(distinct key) from t;"""
 WORDS = """import json

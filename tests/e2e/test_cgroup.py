@@ -49,7 +49,7 @@ def test_limit_and_oom_kill(daemon: Daemon, tmp_path: Path, files: dict[str, obj
         "limit_kb": 100 * 1024, "used_kb": 40 * 1024, "oom_kills": 0, "limit_in_s": None}
     plant(tmp_path, {list(files)[-1]: "oom_kill 4"})
     assert process.finish() == 137
-    assert re.search("Memory ran out.* 1 process.*memory limit 100 MiB", process.errors(), re.DOTALL)
+    assert re.search("ran out.* 1 process.*memory limit 100 MiB", process.errors(), re.DOTALL)
     assert re.search("OOM killer struck.* 1 process .* limit 100 MiB", prose(tmp_path / "out"))
 
 

@@ -64,6 +64,10 @@ def test_the_leak_is_the_line_that_grows(ordinary):
     assert place(leak) == ("ailing.c", line_of(AILING_SOURCE, "leaks"))
 
 
+def heap_bytes(daemon):
+    return daemon.json("/profile", kind="heap")["total"] if daemon.jobs() else 0
+
+
 def bytes_by_line(profile):
     return {row["line"]: row["total"] for row in profile["lines"]
             if (row["file"] or "").endswith("faults.cpp")}
@@ -72,7 +76,7 @@ def bytes_by_line(profile):
 def test_each_way_to_allocate_counts_even_after_sigkill(ordinary, faults):
     process = diagnose(ordinary, faults, "hoard")
     process.read_line()
-    wait_for(lambda: ordinary.jobs() and ordinary.json("/profile", kind="heap")["total"] > 200 * MIB)
+    wait_for(lambda: heap_bytes(ordinary) > 200 * MIB)
     os.kill(ordinary.only_process()["pid"], signal.SIGKILL)
     assert process.wait() == 137
     ordinary.final_report()
@@ -92,7 +96,7 @@ def test_each_way_to_allocate_counts_even_after_sigkill(ordinary, faults):
 def test_running_out_of_memory_names_the_holder(daemon, tmp_path):
     plant(tmp_path, V2)
     process = diagnose(daemon, AILING, "leak", MILLIMON_CGROUP_ROOT=str(tmp_path))
-    wait_for(lambda: daemon.jobs() and daemon.json("/profile", kind="heap")["total"] > 60 * MIB)
+    wait_for(lambda: heap_bytes(daemon) > 60 * MIB)
     plant(tmp_path, {list(V2)[-1]: "oom_kill 4"})
     os.kill(daemon.only_process()["pid"], signal.SIGKILL)
     assert process.wait() == 137

@@ -91,7 +91,8 @@ def test_two_launches_of_one_batch_script_stay_apart(daemon):
 @pytest.mark.parametrize("run_is_outside", [True, False], ids=["run mpirun", "mpirun run"])
 def test_diagnose_singles_out_the_rank_that_hangs(ordinary, run_is_outside):
     source = ROOT / "tests/e2e/programs/mpi/hang.c"
-    subprocess.run(["mpicc.openmpi", "-O2", "-g", source, "-o", ordinary.folder / "hang"], check=True)
+    subprocess.run(["mpicc.openmpi", "-O2", "-g", source, "-o", ordinary.folder / "hang"],
+                   check=True)
     observer = [command.PROGRAM, "run", "--quiet", "--diagnose", "--stall", 1, "--interval", 0.2,
                 "--output", ordinary.folder / "kept"]
     words = [*observer, *mpirun(3)] if run_is_outside else [*mpirun(3), *observer]

@@ -124,7 +124,8 @@ def test_only_the_owner_can_ask_for_stacks(ordinary, faults):
     process = start(ordinary, faults, "spin")
     process.read_line()
     job = live_report(ordinary)["job"]["id"]
-    stranger = ordinary.launch([PROGRAM, "stacks", job, "--url", ordinary.url], environment(ordinary))
+    stranger = ordinary.launch([PROGRAM, "stacks", job, "--url", ordinary.url],
+                               environment(ordinary))
     result = subprocess.run(**stranger | {"user": 61001, "group": 61001, "cwd": "/"}, text=True,
                             capture_output=True)
     assert result.returncode == 1 and "no new capture" in result.stderr

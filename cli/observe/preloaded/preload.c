@@ -40,7 +40,7 @@ static bool offer_mpi(void)
     char path[PATH_MAX];
     const char *preloaded = getenv("LD_PRELOAD");
     if (!find_library(PRELOAD_FOLDER "/../" MPI_LIBRARY, "../client-lib/mpi/" MPI_LIBRARY, path) ||
-        strstr(preloaded, "libmillimon_mpi"))
+        (preloaded && strstr(preloaded, "libmillimon_mpi")))
         return true;
     return identity_rank() >= 0 ? append_variable("LD_PRELOAD", path)
                                 : setenv(MAILBOX_MPI_VARIABLE, path, 1) == 0;
@@ -66,7 +66,8 @@ static void drop_outer_library(void)
 static bool preload(const char *library, bool diagnoses)
 {
     drop_outer_library();
-    char *old = getenv("LD_PRELOAD") && diagnoses ? strdup(getenv("LD_PRELOAD")) : NULL;
+    const char *others = getenv("LD_PRELOAD");
+    char *old = others && diagnoses ? strdup(others) : NULL;
     if (old)
         unsetenv("LD_PRELOAD");
     bool is_set = append_variable("LD_PRELOAD", library) &&

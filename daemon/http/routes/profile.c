@@ -298,8 +298,9 @@ static bool select_thread(const struct question *question, struct calltree_selec
     for (size_t i = question->job->process_count; i-- > 0;) {
         const struct process *process = question->job->processes[i];
         const struct kernel_task *task = tasks_find(&process->tasks, (uint32_t)query->thread);
-        if (task && (!query_has(query, PARAMETER_PID) || process == question->process) &&
-            (!question->process || process->rank == question->process->rank)) {
+        const struct process *chosen = question->process ? question->process : process;
+        if (task && (query_has(query, PARAMETER_PID) ? process->index == chosen->index
+                                                     : process->rank == chosen->rank)) {
             selection->process = (uint32_t)process->index + 1;
             selection->thread = (uint16_t)(task - process->tasks.list + 1);
             selection->fellow_count = 0;

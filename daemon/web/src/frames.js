@@ -10,6 +10,6 @@ function place({ file, line }) {
 /** @param {SourceFrame[]} frames @param {number} most */
 export function frameList(frames, most) {
   return frames.length > 0 && make("ol", { className: "frames" },
-    ...frames.slice(0, most).map((frame) => make("li", {}, name(frame.function), " ", place(frame))),
+    ...frames.slice(0, most).map((each) => make("li", {}, name(each.function), " ", place(each))),
     frames.length > most && make("li", {}, "…"));
 }

@@ -12,7 +12,7 @@ const PERIOD_MS = 10000;
 const SHOWN_TARGETS = 3;
 const METHODS = { perf: "by perf events", timer: "by a CPU timer" };
 const KINDS = {
-  cpu: "CPU", wait: "Waits", heap: "Heap now", heap_peak: "Heap at its peak", allocated: "Allocated",
+  cpu: "CPU", wait: "Waits", heap: "Heap now", heap_peak: "Heap at peak", allocated: "Allocated",
 };
 /** @type {Record<Profile["unit"], (amount: number) => string>} */
 const AMOUNTS = { samples: (n) => counted(n, "sample"), ms: (ms) => seconds(ms / 1000), bytes };
@@ -114,8 +114,8 @@ export function profilePanel(session) {
     const isCpu = profile.unit === "samples";
     const method = !isCpu ? "estimated from samples" : report.notices.sample ??
       (profile.method ? METHODS[profile.method] : "reported by the program");
-    fill(caption, `${AMOUNTS[profile.unit](profile.total)}${isCpu ? " over its whole life" : ""}; ` +
-      method);
+    const amount = AMOUNTS[profile.unit](profile.total);
+    fill(caption, `${amount}${isCpu ? " over its whole life" : ""}; ${method}`);
     fill(notices, ...(isCpu ? warnings(profile, report) : []));
   };
   session.report.watch(explain, session.signal);
