@@ -403,7 +403,8 @@ void monitor_close(struct monitor *monitor)
                                                      : "the daemon did not confirm the job's end";
     monitor->output_failed = !saver_finish(monitor->saver, doubt) && monitor->options->output;
     monitor->summary.is_spare = monitor->supervisor.address.is_spare;
-    /* After a failure the others end only once the launcher has seen this one do so. */
-    monitor->summary.awaits_ranks = monitor->rank == 0 && root_status == 0;
+    /* After a rank's failure the others end only once the launcher has seen this one do so. Under a
+     * launcher, the daemon may have yet to notice that they were killed. */
+    monitor->summary.awaits_ranks = monitor->rank == 0 ? root_status == 0 : root_status > 0;
     print_report(monitor, delivered);
 }

@@ -47,19 +47,22 @@ static bool counts(const struct member *process)
     return !process->end_ns && !process->progress.is_launcher;
 }
 
-/* Returns 1 if no thread of it will move by itself, else 0 or a negative errno. */
+/* Returns 1 if no thread of it will move by itself, else 0 or a negative errno. An MPI's own
+ * threads poll with time limits, so beside a rank's first only a plain sleep counts, outside MPI
+ * calls. */
 static int is_stuck(const struct member *process, const struct mpi_call *call)
 {
     struct pids tids = {0};
     int result = 1;
-    if (call)
+    if (call && call->sequence % 2)
         procfs_append(&tids, call->tid);
     else
         tasks_list(process, &tids);
     for (size_t i = 0; i < tids.count && result > 0; i++) {
         struct wait wait;
         int error = wait_read(process, tids.items[i], call, &wait);
-        result = error == -ESRCH ? result : error ? error : wait.state >= THREAD_CHILD;
+        bool moves = call && call->tid != tids.items[i] ? wait.is_nap : wait.state < THREAD_CHILD;
+        result = error == -ESRCH ? result : error ? error : !moves;
     }
     free(tids.items);
     return result;

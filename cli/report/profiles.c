@@ -65,13 +65,19 @@ static bool list_waiting_lines(FILE *out, const cJSON *profile, int rows)
     cJSON_ArrayForEach (line, json_at(profile, "lines"))
         if (!json_is(line, "runtime"))
             ranking_offer(&ranking, line, json_number(line, "total"));
+    /* Python's own functions have no lines. */
+    cJSON_ArrayForEach (line, json_at(profile, "functions"))
+        if (strncmp(json_string(line, "name"), "py::", strlen("py::")) == 0)
+            ranking_offer(&ranking, line, json_number(line, "total"));
     struct table table = {.titles = {"TOTAL", "<FUNCTION", "<LINE", "<CALLS"}};
     for (int i = 0; i < ranking.count; i++) {
         line = ranking.best[i].item;
         const cJSON *target = cJSON_GetArrayItem(json_at(line, "targets"), 0);
         TABLE_ADD(&table, amount_of(profile, json_number(line, "total")).text,
-                  json_string(line, json_at(line, "short_name") ? "short_name" : "function"),
-                  place_of(line).text,
+                  json_string(line, json_at(line, "short_name") ? "short_name"
+                                    : json_at(line, "name")     ? "name"
+                                                                : "function"),
+                  json_at(line, "line") ? place_of(line).text : "",
                   json_string(target, json_at(target, "short_name") ? "short_name" : "name"));
     }
     table_finish(&table, out, 2, REPORT_COLUMNS);

@@ -104,8 +104,7 @@ static void post_own_end(int code, void *unused)
     (void)unused;
     struct rusage usage = {0};
     pid_t pid = post.mailbox ? post_own_pid() : 0;
-    syscall(SYS_getrusage, RUSAGE_SELF, &usage);
-    if (pid)
+    if (pid && syscall(SYS_getrusage, RUSAGE_SELF, &usage) == 0)
         post_news(LETTER_END,
                   (union news){.end = {timeval_ns(usage.ru_utime), timeval_ns(usage.ru_stime), pid,
                                        W_EXITCODE(code & 0xff, 0), false}},

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@
 
 enum {
     /* The program's own handlers run there too, if they ask for an alternate stack. */
-    SIGNAL_STACK_BYTES = 256 << 10,
+    SIGNAL_STACK_BYTES = 1 << 20,
     GUARD_BYTES = 64 << 10,
     PAGE_BYTES = 4096, /* at least */
     RED_ZONE_BYTES = 256,
@@ -172,12 +173,15 @@ EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
-/* A thread whose stack has overflowed needs another. Its pages cost nothing until a signal comes.
- */
+/* A thread whose stack has overflowed needs another. Its pages cost nothing until a signal comes,
+ * but under a limit on addresses those of many threads would be the program's loss. */
 static void give_signal_stack(void)
 {
     stack_t stack;
-    if (syscall(SYS_sigaltstack, NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
+    struct rlimit addresses;
+    if (syscall(SYS_sigaltstack, NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE) ||
+        getrlimit(RLIMIT_AS, &addresses) != 0 ||
+        (addresses.rlim_cur != RLIM_INFINITY && syscall(SYS_gettid) != getpid()))
         return;
     long start = syscall(SYS_mmap, NULL, GUARD_BYTES + SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);

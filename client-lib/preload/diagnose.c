@@ -1,8 +1,10 @@
 /* Decides what can be diagnosed in a process without harm, and starts those parts. */
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -44,6 +46,23 @@ EXPORTED struct mpi_call *millimon_diagnose_rank(void)
     call->start_ns = post_now_ns();
     call->pid = post.pid;
     return call;
+}
+
+/* Without privileges, a program has to give up new ones before it may filter its system calls. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+EXPORTED int prctl(int option, ...)
+{
+    unsigned long values[4];
+    va_list more;
+    va_start(more, option);
+    for (size_t i = 0; i < 4; i++)
+        values[i] = va_arg(more, unsigned long);
+    va_end(more);
+    if (post.mailbox && (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)) {
+        post.mailbox->gaps |= GAP_SANDBOX;
+        post.is_sandboxed = true;
+    }
+    return (int)syscall(SYS_prctl, option, values[0], values[1], values[2], values[3]);
 }
 
 void diagnose_hears(enum moment moment)

@@ -92,7 +92,7 @@ static void charge_churn(unsigned class, int64_t cost_ns)
 static bool is_due(size_t size, union news *news)
 {
     unsigned class = size > HEAP_SMALL_BYTES;
-    if (!is_started || post.mailbox->is_deserted) {
+    if (!is_started || post.mailbox->is_deserted || post.is_sandboxed) {
         heap_left[class] = is_started ? LEAST_INTERVAL : UNSTARTED_BYTES;
         self.intervals[class] = 0;
         return false;

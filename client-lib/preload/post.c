@@ -46,8 +46,9 @@ static struct {
 
 int64_t post_now_ns(void)
 {
-    struct timespec now;
-    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    struct timespec now = {0};
+    if (!post.is_sandboxed)
+        syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
     return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
@@ -55,7 +56,8 @@ int32_t post_own_pid(void)
 {
     struct stat space;
     int saved_errno = errno;
-    bool is_shared = syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &space, 0) == 0 &&
+    bool is_shared = !post.is_sandboxed &&
+                     syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &space, 0) == 0 &&
                      space.st_ino == post.mailbox->pid_namespace;
     errno = saved_errno;
     return is_shared ? (int32_t)syscall(SYS_getpid) : 0;
@@ -91,6 +93,7 @@ static bool try_to_reserve(int64_t count, uint64_t *first)
 /* Draws `count` tickets from `first` on, unless the ring lacks room. Begin and commit each. */
 static bool reserve(int64_t count, bool waits, uint64_t *first)
 {
+    uint64_t tid = post.pid ? (uint64_t)syscall(SYS_gettid) : 0;
     for (int64_t waited_ns = 0; !try_to_reserve(count, first); waited_ns += NS_PER_MS / 4) {
         if (waits && waited_ns >= PATIENCE_NS)
             post.mailbox->is_deserted = true;
@@ -98,6 +101,9 @@ static bool reserve(int64_t count, bool waits, uint64_t *first)
             return false;
         syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS / 4}, NULL);
     }
+    for (uint64_t ticket = *first; ticket < *first + (uint64_t)count; ticket++)
+        atomic_store_explicit(&post.mailbox->slots[ticket % post.slot_count].claim,
+                              ticket << 32U | tid, memory_order_relaxed);
     return true;
 }
 
@@ -142,7 +148,8 @@ static bool post_bytes(enum letter_kind kind, union news news, const char *bytes
 void post_news(enum letter_kind kind, union news news, const char *bytes, size_t size)
 {
     int saved_errno = errno;
-    post_bytes(kind, news, bytes, size, true);
+    if (!post.is_sandboxed)
+        post_bytes(kind, news, bytes, size, true);
     errno = saved_errno;
 }
 
@@ -241,6 +248,8 @@ static void announce(uint64_t ip, bool waits)
 void post_capture(enum letter_kind kind, union news news, const struct walk_start *start,
                   uintptr_t code)
 {
+    if (post.is_sandboxed)
+        return;
     int saved_errno = errno;
     bool waits = kind != LETTER_SAMPLE;
     announce(code, waits);

@@ -30,6 +30,7 @@ extern struct post {
     /* A signal on a stack that cannot hold it would kill the program, or overwrite what lies below.
      */
     atomic_bool has_small_signal_stack;
+    atomic_bool is_sandboxed; /* any system call of ours might kill the program */
 } post;
 
 extern PER_THREAD struct stack_bounds own_stack;

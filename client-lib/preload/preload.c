@@ -13,14 +13,25 @@
 
 /* The stack that a signal takes: the kernel's frame, unless it says it needs more, and ours. */
 enum { SIGNAL_FRAME_BYTES = 4096, HANDLER_BYTES = 2048 };
+enum { LAUNCHES = 128 };
 enum { AUXV_SIGNAL_FRAME = 51 }; /* AT_MINSIGSTKSZ, which glibc has only from 2.34 */
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 static PER_THREAD bool is_first; /* this thread ran set_up, and has yet to do the rest */
 
+/* Threads that are about to start. One that called malloc or free would take an arena of 64 MB. */
+static struct launch {
+    atomic_bool is_taken;
+    void *(*routine)(void *);
+    void *argument;
+    size_t stack_bytes;
+} launches[LAUNCHES];
+
 static void tell(enum moment moment)
 {
+    if (post.is_sandboxed)
+        return;
     int saved_errno = errno;
     diagnose_hears(moment);
     timer_hears(moment);
@@ -33,22 +44,29 @@ static void leave_thread(void *unused)
     tell(THREAD_ENDS);
 }
 
-static void enter_thread(void)
+static struct stack_bounds ask_for_stack(void)
 {
     pthread_attr_t attributes;
+    void *low = NULL;
+    size_t size = 0;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        void *low;
-        size_t size;
-        if (pthread_attr_getstack(&attributes, &low, &size) == 0)
-            own_stack = (struct stack_bounds){(uintptr_t)low, (uintptr_t)low + size};
+        pthread_attr_getstack(&attributes, &low, &size);
         pthread_attr_destroy(&attributes);
     }
+    return (struct stack_bounds){(uintptr_t)low, (uintptr_t)low + size};
+}
+
+static void enter_thread(struct stack_bounds stack)
+{
+    own_stack = stack;
     pthread_setspecific(exit_key, &post);
     tell(THREAD_STARTS);
 }
 
 static void enter_child(void)
 {
+    for (size_t i = 0; i < LAUNCHES; i++)
+        launches[i].is_taken = false;
     post_open();
     tell(CHILD_STARTS);
 }
@@ -95,22 +113,32 @@ __attribute__((constructor)) static void enter_process(void)
         is_first = false;
         pthread_atfork(NULL, NULL, enter_child);
         diagnose_hears(PROCESS_STARTS);
-        enter_thread();
+        enter_thread(ask_for_stack());
     }
     errno = saved_errno;
 }
 
-struct launch {
-    void *(*routine)(void *);
-    void *argument;
-};
-
+/* glibc keeps a thread's descriptor at the top of its stack. */
 static void *run_thread(void *pointer)
 {
-    struct launch launch = *(struct launch *)pointer;
-    free(pointer);
-    enter_thread();
+    struct launch *slot = pointer, launch = *slot;
+    slot->is_taken = false;
+    enter_thread((struct stack_bounds){pthread_self() - launch.stack_bytes, pthread_self()});
     return launch.routine(launch.argument);
+}
+
+static struct launch *take_launch(const pthread_attr_t *attributes)
+{
+    struct launch *launch = launches;
+    while (atomic_exchange(&launch->is_taken, true)) {
+        launch = launches + (launch - launches + 1) % LAUNCHES;
+        if (launch == launches)
+            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 100000}, NULL);
+    }
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(attributes ? attributes : &defaults, &launch->stack_bytes);
+    return launch;
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
@@ -120,13 +148,14 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     __typeof__(pthread_create) *next = NEXT(pthread_create);
     /* Another library's constructor may start threads before this one's has run. */
     enter_process();
-    struct launch *launch = post.mailbox ? malloc(sizeof *launch) : NULL;
-    if (!launch)
+    if (!post.mailbox || post.is_sandboxed)
         return next(thread, attributes, routine, argument);
-    *launch = (struct launch){routine, argument};
+    struct launch *launch = take_launch(attributes);
+    launch->routine = routine;
+    launch->argument = argument;
     int error = next(thread, attributes, run_thread, launch);
     if (error)
-        free(launch);
+        launch->is_taken = false;
     return error;
 }
 

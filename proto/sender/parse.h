@@ -22,6 +22,7 @@ enum {
     STAT_START = 22,
     STAT_STACK = 28,
     STAT_IGNORED = 33,
+    STAT_CAUGHT,
     STAT_PROCESSOR = 39,
     STAT_EXIT = 52,
 };

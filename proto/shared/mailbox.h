@@ -81,11 +81,14 @@ struct letter {
 };
 
 /* Why a process is not diagnosed in full. */
-enum { GAP_SANITIZER = 1, GAP_OWN_MALLOC = 2, GAP_OWN_NEW = 4 };
+enum { GAP_SANITIZER = 1, GAP_OWN_MALLOC = 2, GAP_OWN_NEW = 4, GAP_SANDBOX = 8 };
 
 struct slot {
     /* The ticket plus one, stored with release once the letter is whole; the reader acquires it. */
     _Atomic uint64_t stamp;
+    /* The ticket's low half and, below it, the thread that drew it; or 0, as a letter's pid. So the
+     * reader need not wait for one that has died. It orders nothing. */
+    _Atomic uint64_t claim;
     struct letter letter;
 };
 

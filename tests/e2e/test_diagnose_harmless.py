@@ -76,10 +76,15 @@ def compile_text(daemon, name, text, *command):
     return daemon.folder / "program"
 
 
-@pytest.mark.parametrize("way", ["fork", "unload", "handle", "recover"])
+@pytest.mark.parametrize("way", ["fork", "unload", "handle", "recover", "large_handler",
+                                 "few_addresses"])
 def test_awkward_programs(ordinary, faults, way):
     assert compare(ordinary, faults, way) == COVERED
     assert set(findings(ordinary)) <= {"crash" if way == "handle" else "cpu_starved"}
+
+
+def test_a_program_that_filters_its_system_calls(ordinary, faults):
+    assert "sandbox" in compare(ordinary, faults, "sandbox")
 
 
 def test_an_allocator_that_starts_a_thread(ordinary):

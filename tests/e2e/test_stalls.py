@@ -92,6 +92,20 @@ def test_a_timed_wait_is_no_stall(ordinary, script):
     assert findings(ordinary) == {} and ordinary.json("/stacks")["captures"] == []
 
 
+def test_waiting_for_an_alarm_is_no_stall(daemon, faults):
+    assert start(daemon, *QUICK, faults, "alarm").wait() == 0
+    assert daemon.json("/stacks")["captures"] == []
+
+
+def test_threads_that_wait_at_one_line_are_told_together(daemon):
+    lock, line = wire.call("lock", 1, flags=8), wire.call("step", 4, file="a.c")
+    daemon.connect(wire.hello(observer=True)).flush(wire.stall(), *(
+        wire.stack([wire.weight(64, 7, tid=tid)], wire.call(outer), line, lock)
+        for tid, outer in enumerate(["main", "worker"], 1)))
+    assert "2 threads wait for a lock or condition in step (a.c:4)." in \
+        daemon.json("/report")["findings"][0]["summary"]
+
+
 def test_waiting_for_the_terminal_is_no_stall(daemon):
     master, terminal = pty.openpty()
     with subprocess.Popen([PROGRAM, "run", "--quiet", *map(str, QUICK), "head", "-1"],

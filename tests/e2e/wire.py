@@ -196,11 +196,11 @@ def exited(exit_code: int = 0, signal: int = 0, time_ns: int | None = None) -> b
 
 def call(function: Text, line: int = 0, *, file: Text = "", offset: int | None = None,
          discriminator: int = 0, inlined: bool = False, no_lines: bool = False,
-         label: Text = "") -> bytes:
+         label: Text = "", flags: int = 0) -> bytes:
     """One level of a sample. By default its function is declared on line 0."""
     function, file, label = _encode(function), _encode(file), _encode(label)
     fixed = struct.pack("<3I4H", line, line if offset is None else offset, discriminator,
-                        len(function), len(file), inlined | no_lines << 1, len(label))
+                        len(function), len(file), flags | inlined | no_lines << 1, len(label))
     return fixed + function + file + label
 
 
@@ -216,6 +216,10 @@ def weight(kind: int, amount: int, pid: int = 0, tid: int = 0,
 def stack(weights: Sequence[bytes], *calls: bytes) -> bytes:
     return frame(Type.STACK,
                  struct.pack("<II", len(weights), len(calls)) + b"".join([*weights, *calls]))
+
+
+def stall(time_ns: int | None = None) -> bytes:
+    return frame(Type.STALL, struct.pack("<qII", _or_now(time_ns), 0, 0))
 
 
 def memo(name: Text, index: int = 0, *, signature: Text = "", final: bool = False,

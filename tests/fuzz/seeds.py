@@ -67,7 +67,7 @@ def frames() -> Iterator[list[bytes]]:
     yield [hello(1, observer=True), wire.stack(weights, outer, inner), pause(20_000),
            wire.frame(Type.TASK, about + struct.pack("<qqII", 5, 6, 2, ord("S")) + b"worker"),
            wire.frame(Type.COMMAND, about + struct.pack("<QQ", 3, 4) + b"gzip\0-9\0"),
-           wire.frame(Type.STALL, struct.pack("<qII", START_NS, 0, 0)),
+           wire.stall(START_NS),
            wire.frame(Type.THROTTLED, struct.pack("<q", MS)), wire.exited(-1, 11, START_NS)]
     yield wire.benchmark(EXAMPLE)
     yield [hello(1), wire.request("41", 60, START_NS, 2, 9), wire.cgroup(9, 8, 0),

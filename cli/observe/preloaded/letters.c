@@ -1,5 +1,8 @@
 #include "cli/observe/preloaded/letters.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "common/clock.h"
 
 /* A signal that comes later than this was blocked, and the time went to other code. */
@@ -111,6 +114,14 @@ static void take_letter(struct letters *letters, struct letter *letter)
 }
 
 /* False if its letter is worth waiting for. */
+static bool is_abandoned(const struct slot *slot, uint64_t ticket)
+{
+    uint64_t claim = slot->claim;
+    pid_t tid = (pid_t)(claim & INT32_MAX);
+    return claim >> 32U == (uint32_t)ticket && tid && kill(tid, 0) != 0 && errno == ESRCH &&
+           slot->stamp != ticket + 1;
+}
+
 static bool read_slot(struct letters *letters, int64_t now_ns, bool last)
 {
     struct slot *slot = &letters->mailbox->slots[letters->tail % letters->slot_count];
@@ -121,7 +132,8 @@ static bool read_slot(struct letters *letters, int64_t now_ns, bool last)
         take_letter(letters, &letter);
     } else {
         letters->blocked_ns = letters->blocked_ns ? letters->blocked_ns : now_ns;
-        if (!last && now_ns - letters->blocked_ns < WRITING_NS)
+        if (!last && now_ns - letters->blocked_ns < WRITING_NS &&
+            !is_abandoned(slot, letters->tail))
             return false;
         letters->collector->lost_weight += !letters->skips;
         letters->stack_bytes = 0;

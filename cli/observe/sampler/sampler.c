@@ -110,6 +110,7 @@ static void explain_diagnosis(void)
         {letters->children.has_unloaded, "a static or setuid program, or one without LD_PRELOAD, "
                                          "has no heap profile or crash stack"},
         {gaps & GAP_SANITIZER, "a sanitized program reports its own leaks and crashes"},
+        {gaps & GAP_SANDBOX, "a process was left alone from when it entered a sandbox"},
         {gaps & GAP_OWN_MALLOC, "a program has a malloc of its own, so only its mappings count"},
         {gaps & GAP_OWN_NEW, "an allocator takes C++'s new directly, which the heap profile lacks"},
         {misses_mpi(letters->mailbox), "no MPI call was seen; put millimon run after the launcher"},

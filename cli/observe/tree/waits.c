@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/select.h>
 #include <sys/syscall.h>
@@ -131,6 +132,15 @@ static bool is_join(const struct member *process, const uint64_t *arguments)
            faccessat(process->files[FILE_FOLDER], path, F_OK, 0) == 0;
 }
 
+/* The kernel does not show an alarm. One that has a child, as timeout does, waits for that. */
+static bool awaits_alarm(const struct member *process, pid_t tid)
+{
+    char path[48], children[8];
+    snprintf(path, sizeof path, "task/%d/children", tid);
+    return ((uint64_t)process->stat.fields[STAT_CAUGHT] & BIT(SIGALRM - 1)) &&
+           procfs_read(process->files[FILE_FOLDER], path, children, sizeof children) == 0;
+}
+
 static enum thread_state classify(const struct member *process, pid_t tid, long number,
                                   const uint64_t *arguments)
 {
@@ -143,6 +153,8 @@ static enum thread_state classify(const struct member *process, pid_t tid, long 
         return THREAD_KERNEL;
     if (call->limit &&
         (call->is_millis ? (int)arguments[call->limit] >= 0 : arguments[call->limit] != 0))
+        return THREAD_SLEEP;
+    if (call->state == THREAD_SIGNAL && awaits_alarm(process, tid))
         return THREAD_SLEEP;
     enum thread_state state =
         number == SYS_futex && is_join(process, arguments) ? THREAD_JOIN : call->state;
@@ -161,7 +173,7 @@ int wait_read(const struct member *process, pid_t tid, const struct mpi_call *ca
     if (length < 0)
         return length == -ENOENT ? -ESRCH : (int)length;
     if (call && call->tid == tid && wait->turn % 2 == 1) {
-        *wait = (struct wait){THREAD_MPI, call->ip, call->fp, call->fp, wait->turn};
+        *wait = (struct wait){THREAD_MPI, call->ip, call->fp, call->fp, .turn = wait->turn};
         return 0;
     }
     wait->turn = 0;
@@ -173,6 +185,7 @@ int wait_read(const struct member *process, pid_t tid, const struct mpi_call *ca
         arguments[i] = strtoull(at, &at, 16);
     wait->sp = strtoull(at, &at, 16);
     wait->ip = strtoull(at, &at, 16);
+    wait->is_nap = number == SYS_nanosleep || number == SYS_clock_nanosleep;
     wait->state = classify(process, tid, number, arguments);
     return wait->ip ? 0 : -ESRCH; /* it is on its way out */
 }

@@ -10,6 +10,7 @@
 struct wait {
     enum thread_state state;
     uint64_t ip, sp, fp; /* 0: not known */
+    bool is_nap;         /* it only sleeps, and waits for nothing else */
     uint64_t turn;       /* tells one MPI call from the next */
 };
 

@@ -20,14 +20,27 @@ static bool has_failed(const struct process *process)
     return process->life.state != STATE_RUNNING && !process->folded && code_of(process) > 0;
 }
 
+static bool is_one_of(const struct process *process, const char *const *names)
+{
+    while (*names && strcmp(process->name, *names) != 0)
+        names++;
+    return *names;
+}
+
 /* A broken pipe is the result of another end, and for these programs 1 is an answer. */
 static bool is_at_fault(const struct process *process)
 {
-    static const char *const tests[] = {"grep", "egrep", "fgrep", "zgrep", "rg", "diff", "cmp"};
-    for (size_t i = 0; i < sizeof tests / sizeof *tests; i++)
-        if (code_of(process) == 1 && strcmp(process->name, tests[i]) == 0)
-            return false;
-    return has_failed(process) && code_of(process) != SIGNAL_CODE + SIGPIPE;
+    static const char *const tests[] = {"grep", "egrep", "fgrep", "zgrep",
+                                        "rg",   "diff",  "cmp",   NULL};
+    return has_failed(process) && code_of(process) != SIGNAL_CODE + SIGPIPE &&
+           !(code_of(process) == 1 && is_one_of(process, tests));
+}
+
+/* These have one code for any failure of a command. */
+static bool passes_on(const struct process *parent, const struct process *child)
+{
+    static const char *const builders[] = {"make", "gmake", "ninja", NULL};
+    return code_of(child) == code_of(parent) && !is_one_of(parent, builders);
 }
 
 static bool is_child(const struct process *process, const struct process *parent)
@@ -63,10 +76,11 @@ static bool is_likelier_cause(const struct process *process, const struct proces
 
 /* Of two that ran side by side, the first to fail may have brought down the other. Of two in a row,
  * the script went on after the first. */
-static bool explains_better(const struct process *child, const struct process *than, int code)
+static bool explains_better(const struct process *child, const struct process *than,
+                            const struct process *parent)
 {
-    if ((code_of(child) == code) != (code_of(than) == code))
-        return code_of(child) == code;
+    if (passes_on(parent, child) != passes_on(parent, than))
+        return passes_on(parent, child);
     bool overlap = max_i64(child->life.start_ms, than->life.start_ms) + START_SLACK_MS <
                    min_i64(child->life.end_ms, than->life.end_ms);
     return overlap || life_is_crash(&child->life) || life_is_crash(&than->life)
@@ -74,21 +88,36 @@ static bool explains_better(const struct process *child, const struct process *t
                : child->life.end_ms >= than->life.end_ms;
 }
 
-/* One that failed among those whose code it passed on, or after which it started nothing. */
+static bool is_told_to_end(const struct process *process)
+{
+    return process->life.signal == SIGKILL || process->life.signal == SIGTERM;
+}
+
+/* One that failed among those whose code it passed on, or after which it started nothing. One that
+ * went on alone failed by itself, and one that ends several children has its reason elsewhere. */
 static const struct process *failed_child(const struct job *job, const struct process *parent)
 {
     const struct process *last = last_child(job, parent), *found = NULL;
-    for (size_t i = 0; last && i < job->process_count; i++) {
+    int64_t busy_until_ms = 0;
+    size_t ended = 0;
+    for (size_t i = 0; i < job->process_count; i++) {
+        if (is_child(job->processes[i], parent)) {
+            busy_until_ms = max_i64(busy_until_ms, job->processes[i]->life.end_ms);
+            ended += is_told_to_end(job->processes[i]);
+        }
+    }
+    if (!last || busy_until_ms < parent->life.end_ms - END_SLACK_MS)
+        return NULL;
+    for (size_t i = 0; i < job->process_count; i++) {
         const struct process *child = job->processes[i];
         if (!is_child(child, parent) || !has_failed(child))
             continue;
-        bool is_final = is_at_fault(child) &&
+        bool is_final = is_at_fault(child) && !(ended > 1 && is_told_to_end(child)) &&
                         child->life.end_ms >= last->life.start_ms - START_SLACK_MS &&
                         child->life.end_ms <= parent->life.end_ms;
-        bool is_passed_on = code_of(child) == code_of(parent) &&
+        bool is_passed_on = passes_on(parent, child) &&
                             (is_at_fault(child) || child == last || child->command.output);
-        if ((is_final || is_passed_on) &&
-            (!found || explains_better(child, found, code_of(parent))))
+        if ((is_final || is_passed_on) && (!found || explains_better(child, found, parent)))
             found = child;
     }
     return found;
@@ -139,6 +168,20 @@ static const struct process *blame(const struct job *job, const struct process *
     return process;
 }
 
+/* A program that ignores SIGPIPE exits with an error instead, once its reader has had enough. */
+static bool lost_its_reader(const struct job *job, const struct process *stage)
+{
+    static const char *const choosy[] = {"head", "grep", "sed",  "awk", "gawk",
+                                         "mawk", "less", "more", NULL};
+    for (size_t i = 0; i < job->process_count && !stage->life.signal; i++) {
+        const struct process *reader = job->processes[i];
+        if (reader->command.input == stage->command.output && is_one_of(reader, choosy) &&
+            reader->life.end_ms <= stage->life.end_ms)
+            return true;
+    }
+    return false;
+}
+
 /* The last stage decides a pipeline's code, so a script ends well whatever became of the others. */
 static const struct process *ignored_stage(const struct job *job, const struct process *process)
 {
@@ -147,7 +190,7 @@ static const struct process *ignored_stage(const struct job *job, const struct p
         const struct process *stage =
             has_failed(last) ? NULL : follow_pipes(job, last, process, true, NULL);
         if (stage || has_failed(last) || last->life.end_ms < process->life.end_ms - END_SLACK_MS)
-            return stage ? blame(job, stage) : NULL;
+            return stage && !lost_its_reader(job, stage) ? blame(job, stage) : NULL;
         process = last;
     }
     return NULL;

@@ -1,5 +1,6 @@
 /* The finding for a job that makes no progress. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/alloc.h"
 #include "daemon/model/findings/finding.h"
@@ -46,6 +47,39 @@ static int compare_groups(const void *left, const void *right)
                                     : COMPARE(a->first->tid, b->first->tid);
 }
 
+static void say_wait(struct finding *finding, const struct job *job, const struct sighting *seen,
+                     struct trail *trail)
+{
+    sightings_trail(&job->sightings, seen->stack, trail);
+    if (seen->state == THREAD_MPI) {
+        const char *call = trail->frames[0].function;
+        finding_say(finding, "for %.30s ", call + (call[0] == 'P'));
+    }
+    trail_trim(trail);
+    finding_say(finding, "%sin %s", waits_for[seen->state], trail_place(trail).text);
+}
+
+/* Stacks that differ only in the runtime or further out read alike. */
+static size_t merge_groups(const struct job *job, struct group *groups, size_t count)
+{
+    struct intern places = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct finding words = {0};
+        struct trail trail;
+        say_wait(&words, job, groups[i].first, &trail);
+        finding_say(&words, " %d", groups[i].interest);
+        uint32_t next = places.count,
+                 number = intern_add(&places, words.summary, strlen(words.summary));
+        if (number == next)
+            groups[number] = groups[i];
+        else
+            groups[number].threads += groups[i].threads;
+    }
+    count = places.count;
+    intern_free(&places);
+    return count;
+}
+
 /* Those of the stall's own capture that tell most. */
 static size_t find_groups(const struct verdicts *verdicts, const struct captures *captures,
                           struct group *groups, bool *has_mpi)
@@ -63,6 +97,7 @@ static size_t find_groups(const struct verdicts *verdicts, const struct captures
     }
     for (size_t i = 0; i < count; i++)
         groups[i].interest = interest_of(verdicts->job, groups[i].first, *has_mpi);
+    count = merge_groups(verdicts->job, groups, count);
     qsort(groups, count, sizeof *groups, compare_groups);
     size_t kept = 0;
     while (kept < count && groups[kept].interest > 0 && groups[kept].interest == groups[0].interest)
@@ -80,13 +115,7 @@ static void describe(struct finding *finding, const struct job *job, const struc
         finding_say(finding, "rank %d waits ", seen->who.rank);
     else
         finding_say(finding, "one thread waits ");
-    sightings_trail(&job->sightings, seen->stack, trail);
-    if (seen->state == THREAD_MPI) {
-        const char *call = trail->frames[0].function;
-        finding_say(finding, "for %.30s ", call + (call[0] == 'P'));
-    }
-    trail_trim(trail);
-    finding_say(finding, "%sin %s", waits_for[seen->state], trail_place(trail).text);
+    say_wait(finding, job, seen, trail);
 }
 
 bool judge_stall(const struct verdicts *verdicts, struct finding *finding)

@@ -1,8 +1,13 @@
 // Goes wrong, or does something awkward, in the way that its argument names. A line that the tests
 // expect ends in a comment with its name.
 #include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -179,16 +184,74 @@ static void unload()
     }
 }
 
+static void handle_with_a_large_frame()
+{
+    struct sigaction action = {};
+    action.sa_flags = SA_ONSTACK;
+    action.sa_handler = [](int) {
+        volatile char frame[400 << 10] = {};
+        state = frame[0];
+    };
+    sigaction(SIGUSR1, &action, nullptr);
+    raise(SIGUSR1);
+}
+
+static void start_threads_with_few_addresses()
+{
+    const rlimit limit = {250 * MIB, 250 * MIB};
+    pthread_attr_t small;
+    pthread_t thread;
+    int count = 0;
+    setrlimit(RLIMIT_AS, &limit);
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 64 << 10);
+    auto rest = [](void *) -> void * { return pause(), nullptr; };
+    while (count < 1000 && pthread_create(&thread, &small, rest, nullptr) == 0)
+        count++;
+    printf("%d threads\n", count);
+}
+
+static void enter_sandbox()
+{
+    sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getrusage, 1, 0),
+                           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_gettid, 0, 1),
+                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+        abort();
+    std::thread([] { work(std::vector<char>(40 * MIB, 50).back()); }).join();
+}
+
+static void await_alarm()
+{
+    signal(SIGALRM, [](int) {});
+    alarm(2);
+    pause();
+}
+
 int main(int argc, char **argv) // NOLINT(bugprone-exception-escape)
 {
     const std::map<std::string, void (*)()> ways = {
-        {"fault", fault},       {"thread_fault", [] { std::thread(fault).join(); }},
-        {"overflow", overflow}, {"thread_overflow", [] { std::thread(overflow).join(); }},
-        {"throw", give_up},     {"handle", handle},
-        {"recover", recover},   {"wait", mostly_wait},
-        {"spin", spin},         {"turns", take_turns},
-        {"hoard", hoard},       {"fork", fork_from_threads},
+        {"fault", fault},
+        {"thread_fault", [] { std::thread(fault).join(); }},
+        {"overflow", overflow},
+        {"thread_overflow", [] { std::thread(overflow).join(); }},
+        {"throw", give_up},
+        {"handle", handle},
+        {"recover", recover},
+        {"wait", mostly_wait},
+        {"spin", spin},
+        {"turns", take_turns},
+        {"hoard", hoard},
+        {"fork", fork_from_threads},
         {"unload", unload},
+        {"large_handler", handle_with_a_large_frame},
+        {"few_addresses", start_threads_with_few_addresses},
+        {"sandbox", enter_sandbox},
+        {"alarm", await_alarm},
     };
     ways.at(argv[argc - 1])();
     return 0;
