@@ -10,6 +10,7 @@ import pytest
 
 from tests.e2e.diagnosing import AILING_SOURCE, FAULTS_SOURCE, findings, line_of, place, start
 from tests.e2e.harness import TIMEOUT_S, wait_for
+from tests.e2e.installed import sanitized
 from tests.e2e.sampling import build, needs_sampler
 
 pytestmark = needs_sampler
@@ -108,6 +109,7 @@ def test_a_setuid_program_keeps_its_privilege(ordinary):
     assert "static or setuid" in compare(ordinary, program, "-u")
 
 
+@pytest.mark.skipif(sanitized(), reason="a sanitized run cannot have another allocator")
 def test_jemalloc_keeps_allocating_and_its_blocks_count_once(ordinary, faults):
     assert "C++'s new" in compare(ordinary, faults, "fork", LD_PRELOAD=JEMALLOC)
     process = start(ordinary, "--diagnose", "--name", "hoard", faults, "hoard", LD_PRELOAD=JEMALLOC)

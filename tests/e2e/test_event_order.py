@@ -9,8 +9,9 @@ from pytest import approx
 
 from tests.e2e import wire
 from tests.e2e.command import document, prose
-from tests.e2e.harness import BUILD, wait_for
+from tests.e2e.harness import wait_for
 from tests.e2e.history import all_events
+from tests.e2e.observing import SINGLE_PUPPET
 from tests.e2e.wire import MS, SECOND
 
 COUNT = 1500
@@ -86,7 +87,7 @@ def test_each_shape_is_judged_as_in_order(daemon, order):
     (400, 263, "off"), (400, 399, "off"), (400, 263, "fixed:4"), (50, 1, "off")])
 def test_a_real_leak_is_steady_in_a_kept_report(ordinary, count, step, sampling):
     kept = ordinary.folder / "kept"
-    run = ordinary.spawn("millimon", "run", "--quiet", "--output", kept, BUILD / "bin" / "puppet",
+    run = ordinary.spawn("millimon", "run", "--quiet", "--output", kept, *SINGLE_PUPPET,
                          MILLIMON_SAMPLING=sampling)
     for place in range(count):
         run.write_line(f"event {place * step % count}\nleak 64")

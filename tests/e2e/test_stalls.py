@@ -3,6 +3,7 @@
 import os
 import pty
 import signal
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -146,6 +147,14 @@ def test_only_the_owner_can_ask_for_stacks(ordinary, faults):
     assert ordinary.json("/stacks")["captures"] == []
     process.send_signal(signal.SIGTERM)
     process.wait()
+
+
+def test_a_long_command_is_cut_and_stored(daemon):
+    words = b"\xff" * 60000
+    daemon.connect(wire.hello(observer=True, pid=9, start_ticks=1)).flush(
+        wire.frame(wire.Type.COMMAND, struct.pack("<QIIQQ", 1, 9, 0, 0, 0) + words))
+    daemon.restart()
+    assert daemon.only_process()["command"] == ["\ufffd" * 2048]
 
 
 def test_a_job_without_a_capture_says_so(daemon):

@@ -147,7 +147,7 @@ def test_watch_does_not_deny_a_hidden_process(ordinary):
 
 @pytest.mark.parametrize("words", [
     ["/usr/bin/python3", "-c", "import mmap\nfor _ in range(20): mmap.mmap(-1, 8 << 20)[::4096]"],
-    [BUILD / "bin" / "crew", "pairs", 20, 2000]])
+    ["env", "ASAN_OPTIONS=detect_leaks=0", BUILD / "bin" / "crew", "pairs", 20, 2000]])
 def test_faults_after_the_last_sample_leave_a_lone_process_s_peak_in_no_doubt(daemon, words):
     assert run(daemon, "--interval", 60, *words).finish() == 0
     assert "peak rss" not in daemon.final_report()["notices"].get("peak", "")

@@ -163,6 +163,7 @@ static void tell(struct child_record *child, const struct teller *teller)
         tell_exit(teller->uplink, about, child->wait_status, child->end_ns);
         return;
     }
+    memcpy(process->stat.name, child->name, sizeof child->name);
     process->wait_status = process->wait_status < 0 ? child->wait_status : process->wait_status;
     process->left_ns = child->end_ns;
     process->announced = true;

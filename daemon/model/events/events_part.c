@@ -11,6 +11,8 @@ static const struct field counts[] = {
 static void save_late(struct events *events, struct saving *saving)
 {
     size_t start = bytes_begin_blob(saving->out);
+    if (saving->scope != SAVE_CHANGES)
+        bytes_append(saving->out, events->unclaimed.data, events->unclaimed.size);
     for (size_t i = 0; events->late > 0 && i < events->chunk_count; i++) {
         struct chunk *chunk = events->chunks[i];
         size_t from = saving->scope == SAVE_CHANGES ? chunk->late_saved_bytes : 0;
@@ -34,7 +36,7 @@ static void save(void *part, struct saving *saving)
     bytes_put_blob(out, from ? events->inbox.data + from : events->inbox.data,
                    events->inbox.size - from);
     events->inbox_saved_bytes = events->inbox.size;
-    if (events->late > 0 || events->arrivals)
+    if (events->late > 0 || events->unclaimed.size > 0 || events->arrivals)
         save_late(events, saving);
     if (events->arrivals)
         arrivals_encode(out, events->arrivals);

@@ -155,8 +155,9 @@ int verdicts_make(struct verdicts *verdicts, struct job *job, uint64_t fit_from,
                                   .stall = job_stall(job, now_ms),
                                   .culprit = job_culprit(job),
                                   .by_time = growth_by_time(&nodes_largest(job)->usage)};
-    const struct process *culprit = verdicts->culprit;
-    verdicts->first_failure = culprit && culprit->nested ? culprit : first_failure(job);
+    const struct process *culprit = verdicts->culprit, *first = first_failure(job);
+    bool has_crash = first && life_is_crash(&first->life);
+    verdicts->first_failure = culprit && culprit->nested && !has_crash ? culprit : first;
     int error = find_grower(verdicts, job, fit_from);
     int later_error = verdicts_overview(job, now_ms, &verdicts->overview);
     verdicts->unlisted_cpu_ns = unlisted_cpu_ns(job, verdicts->overview.cpu_ns);
