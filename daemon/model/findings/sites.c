@@ -128,8 +128,8 @@ struct site site_growing(const struct calltree *tree, struct heap_span span, boo
     struct sites sites = sites_build(tree);
     double(*gains)[STRETCHES] = alloc_zeroed(sites.count, sizeof *gains);
     bool *is_unsteady = alloc_zeroed(sites.count, sizeof *is_unsteady);
-    for (const struct calltree_weight *weight = tree->weights;
-         weight < tree->weights + tree->weight_count; weight++) {
+    for (size_t i = 0; i < tree->weight_count; i++) {
+        const struct calltree_weight *weight = &tree->weights[i];
         double at = (double)(calltree_start_ms(weight) - span.since_ms) /
                     (double)max_i64(span.until_ms - span.since_ms, 1);
         double gain = sign_of(weight, &span) * (double)weight->amount;
