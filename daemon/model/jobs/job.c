@@ -230,9 +230,11 @@ static void save_alone(void *job, struct saving *saving)
 
 static const struct field mixture_fields[] = {JOB(mixture.plain_ns), JOB(mixture.owed_ns), {0}};
 
-static void save_mixture(void *job, struct saving *saving)
+static void save_mixture(void *part, struct saving *saving)
 {
-    if (((struct job *)job)->busy[SOURCE_AUTO])
+    const struct job *job = part;
+    if (job->mixture.plain_ns || job->mixture.owed_ns ||
+        (saving->scope == SAVE_CHANGES && job->busy[SOURCE_AUTO]))
         fields_save(job, mixture_fields, saving->out);
 }
 
