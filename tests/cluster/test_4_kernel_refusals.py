@@ -10,7 +10,7 @@ SCOPE = "/proc/sys/kernel/yama/ptrace_scope"
 # Nobody ever writes to the pipe.
 HANG = "mkfifo pipe; exec 3<>pipe; "
 OPTIONS = "--quiet --stall 1 --interval 0.3 --output kept"
-LOOK = "sleep 8; millimon stacks >stacks.txt 2>&1; "
+LOOK = "sleep 8; millimon stacks >stacks.txt 2>&1 || true; "
 
 
 @pytest.fixture

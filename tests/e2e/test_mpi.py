@@ -107,5 +107,5 @@ def test_diagnose_singles_out_the_rank_that_hangs(ordinary, run_is_outside):
     found = findings(ordinary)
     assert place(found["stalled"]) == ("hang.c", line_of(source, "waits"))
     assert "rank 1 waits for MPI_Probe in main" in found["stalled"]["summary"]
-    assert list(found)[0] == "stalled" and "imbalance" not in found
+    assert list(found) in (["stalled"], ["stalled", "failed"])  # mpirun exits with 1
     assert ordinary.regions()["MPI_Barrier"]["share"] > 0.3

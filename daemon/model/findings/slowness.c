@@ -1,4 +1,5 @@
-/* Findings about where a job's time goes, if not into its own work. */
+/* Findings about where a job's time goes, if not into its own work. A stall explains any sleeping
+ * or spinning. */
 #include <stdlib.h>
 
 #include "common/alloc.h"
@@ -81,8 +82,8 @@ bool judge_kernel_time(const struct verdicts *verdicts, struct finding *finding)
     double wall_s = (double)job_wall_ms(job, verdicts->overview.seen_ms) / 1000;
     /* A job that mostly sleeps loses little to it. */
     double cost = share * fmin((system_s + user_s) / wall_s, 1);
-    if (!(system_s >= LEAST_LOSS_S && share >= KERNEL_LEAST_SHARE &&
-          cost >= KERNEL_LEAST_SHARE / 4))
+    if (verdicts->stall.since_ms || !(system_s >= LEAST_LOSS_S && share >= KERNEL_LEAST_SHARE &&
+                                      cost >= KERNEL_LEAST_SHARE / 4))
         return false;
     *finding = (struct finding){
         .cost = cost,
@@ -107,7 +108,7 @@ bool judge_starving(const struct verdicts *verdicts, struct finding *finding)
     double throttled_s = finding_measured(verdicts->job->throttled_ns) / NS_PER_S;
     double wall_s = (double)job_wall_ms(verdicts->job, verdicts->overview.seen_ms) / 1000;
     double cost = share * fmin((wait_s + cpu_s) / wall_s, 1);
-    if (!(wait_s >= 2 * LEAST_LOSS_S && cost >= STARVED_LEAST_SHARE))
+    if (verdicts->stall.since_ms || !(wait_s >= 2 * LEAST_LOSS_S && cost >= STARVED_LEAST_SHARE))
         return false;
     bool is_quota = throttled_s >= wait_s / 2;
     *finding = (struct finding){
