@@ -36,7 +36,7 @@ def test_what_yama_refuses_is_told_and_not_loosened(node, user, yama, scope, com
     user.run(f"{HANG} {command.format(OPTIONS)} {LOOK} kill $job; wait; true")
     report = user.report("kept")
     assert "Yama" in report["notices"]["stall"] and words in report["notices"]["stacks"]
-    assert kinds(report) == [] and node.run(f"cat {SCOPE}") == str(scope)
+    assert kinds(report) == ["waiting"] and node.run(f"cat {SCOPE}") == str(scope)
     assert "no new capture" in node.read(f"{user.home}/stacks.txt")
 
 
