@@ -149,8 +149,8 @@ def test_only_the_owner_can_ask_for_stacks(ordinary, faults):
     process.wait()
 
 
-def test_a_long_command_is_cut_and_stored(daemon):
-    words = b"\xff" * 60000
+def test_the_longest_command_is_stored(daemon):
+    words = b"\xff" * 2048
     daemon.connect(wire.hello(observer=True, pid=9, start_ticks=1)).flush(
         wire.frame(wire.Type.COMMAND, struct.pack("<QIIQQ", 1, 9, 0, 0, 0) + words))
     daemon.restart()

@@ -196,8 +196,7 @@ int decode_command(struct decoder *decoder, const struct frame *frame)
     struct process *process = process_named(decoder, frame);
     if (!process)
         return 0;
-    command_set_words(&process->command, frame->rest,
-                      (size_t)min_i64((int64_t)frame->rest_size, FRAME_MAX_COMMAND_BYTES));
+    command_set_words(&process->command, frame->rest, frame->rest_size);
     process->command.input = frame->command.input;
     process->command.output = frame->command.output;
     process->command.changed = true;
