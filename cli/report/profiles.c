@@ -7,6 +7,7 @@
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
 #include "common/demangle.h"
+#include "proto/frames/diagnosis.h"
 
 /* Less is not worth a section of the report. */
 enum { LEAST_HEAP_BYTES = 16 << 20 };
@@ -67,7 +68,7 @@ static bool list_waiting_lines(FILE *out, const cJSON *profile, int rows)
             ranking_offer(&ranking, line, json_number(line, "total"));
     /* Python's own functions have no lines. */
     cJSON_ArrayForEach (line, json_at(profile, "functions"))
-        if (strncmp(json_string(line, "name"), "py::", strlen("py::")) == 0)
+        if (strncmp(json_string(line, "name"), JIT_PYTHON, strlen(JIT_PYTHON)) == 0)
             ranking_offer(&ranking, line, json_number(line, "total"));
     struct table table = {.titles = {"TOTAL", "<FUNCTION", "<LINE", "<CALLS"}};
     for (int i = 0; i < ranking.count; i++) {

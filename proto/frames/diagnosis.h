@@ -97,6 +97,9 @@ struct frame_throttled {
     int64_t throttled_ns;
 };
 
+/* How the names of Python's own functions start. They have a file, and no lines. */
+#define JIT_PYTHON "py::"
+
 /* The topic of the notice that says what --diagnose has covered. */
 #define NOTICE_DIAGNOSE "diagnose"
 

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <uthash.h>
 
+#include "proto/frames/diagnosis.h"
+
 enum { MODULES_MAX = 16384, MODULES_MAX_JIT_NAMES = 1 << 17, PLACE_ADDRESS_BITS = 48 };
 
 /* The first modules, which have no file: for code that none holds, for time that has no stack, for
@@ -89,9 +91,6 @@ static inline uint64_t modules_address(uint64_t place)
 {
     return place & (PLACE_IN_KERNEL - 1);
 }
-
-/* Python's functions have names that start so. */
-#define JIT_PYTHON "py::"
 
 static inline bool modules_is_python_function(const struct modules *modules, uint64_t place)
 {
