@@ -12,7 +12,7 @@ target_link_libraries(millimond_ingest PUBLIC millimond_store PRIVATE millimon_p
 
 folder_library(millimond_store store)
 target_link_libraries(millimond_store
-  PUBLIC millimond_timeline millimond_log PkgConfig::SQLITE)
+  PUBLIC millimond_timeline millimond_log PkgConfig::SQLITE PkgConfig::ZSTD)
 
 folder_library(millimond_ccs ccs)
 target_link_libraries(millimond_ccs PUBLIC millimond_peer millimond_log PkgConfig::UV)

@@ -55,7 +55,7 @@ need_web_tools() {
 need_build() {
     need_programs node:nodejs npm:npm
     install_packages gcc libc6-dev cmake ninja-build pkg-config libuv1-dev libmicrohttpd-dev \
-        libcjson-dev libsqlite3-dev libsystemd-dev uthash-dev libxxhash-dev \
+        libcjson-dev libsqlite3-dev libsystemd-dev uthash-dev libxxhash-dev libzstd-dev \
         libcurl4-openssl-dev libgnutls28-dev libncurses-dev libdw-dev libiberty-dev zlib1g-dev "$@"
 }
 

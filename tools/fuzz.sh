@@ -50,7 +50,7 @@ main() {
     for target; do
         [[ -f tests/fuzz/fuzz_$target.c ]] || die "no fuzz target $target; see ./dev --help"
     done
-    need_tests clang-14 libclang-rt-14-dev
+    need_tests clang-14 libclang-rt-14-dev zstd
     build_fuzzers frames kept "$@"
     export UBSAN_OPTIONS=print_stacktrace=1
     make_seeds

@@ -11,7 +11,7 @@ need_rhel8() {
     # ncurses has symbol versions, which no RHEL provides.
     need_conda "$rhel8/tools" sysroot_linux-64=2.28 gcc_impl_linux-64=8.5 cmake=3.20
     need_conda "$rhel8/libraries" sqlite=3.26 libuv=1.41 libcurl=7.61 elfutils=0.176 xxhash=0.8.0 \
-        libmicrohttpd=0.9.75 ncurses=6.1 zlib gmp
+        libmicrohttpd=0.9.75 ncurses=6.1 zstd=1.4.4 zlib gmp
     BUILD_ROOT=$rhel8 need_unpacked libcjson-dev libcjson1 uthash-dev libcmocka-dev libcmocka0
     relocate "$rhel8/libcjson-dev"
 }

@@ -149,6 +149,7 @@ static void answer(struct caller *caller)
     bool as_doubles = strcmp(name, DOUBLES_HANDLER) == 0;
     bool wants_bins = as_doubles || strcmp(name, DOUBLES_HANDLER " uchar") == 0;
     int64_t first_ms = first_visible_ms(caller);
+    model_freshen(caller->ccs->model, timeline_now_ms(caller->ccs->model));
     if (first_ms != VIEW_NEVER && strcmp(name, "ccs_getinfo") == 0)
         answer_info(caller->ccs->model, first_ms, &caller->reply);
     else if (first_ms != VIEW_NEVER && wants_bins)

@@ -103,8 +103,9 @@ static void end_log_row(struct collector *collector)
 {
     struct store *store = collector->store;
     if (collector->entries.size > 0)
-        database_defer(&store->batch, "REPLACE INTO log VALUES (?, ?)",
-                       VALUES(integer_value(store->next_log - 1), blob_value(&collector->entries)));
+        database_defer(
+            &store->batch, "REPLACE INTO log VALUES (?, ?)",
+            VALUES(integer_value(store->next_log - 1), compressed_value(&collector->entries)));
     collector->entries.size = 0;
 }
 
@@ -143,8 +144,9 @@ static void save(struct collector *collector, struct job *job, enum save_scope s
     stored->used_ms = uv_now(store->loop);
     stored->commit = store->commits + 1;
     if (scope != SAVE_CHANGES) {
-        database_defer(&store->batch, "REPLACE INTO saves VALUES (?, ?, ?)",
-                       VALUES(id, integer_value(store->next_log), blob_value(&collector->save)));
+        database_defer(
+            &store->batch, "REPLACE INTO saves VALUES (?, ?, ?)",
+            VALUES(id, integer_value(store->next_log), compressed_value(&collector->save)));
         stored->save_bytes = collector->save.size;
         collector->whole_bytes +=
             stored->log_bytes > 0 && scope == SAVE_WHOLE ? stored->save_bytes : 0;

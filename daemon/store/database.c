@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
+#include <zstd.h>
 
 #include "common/alloc.h"
 #include "common/folder.h"
@@ -18,6 +19,7 @@ enum {
     /* Checking a larger file would hold up the start. Its blobs are still checked when read. */
     FULL_CHECK_MAX_BYTES = 256 << 20,
     MAX_VALUES = 16,
+    COMPRESSION_LEVEL = 1,
 };
 
 /* Step N takes a history of version N to N + 1, so their number is the current version. A change
@@ -60,7 +62,7 @@ static const char *const schema_steps[] = {
     "CREATE TRIGGER delete_job AFTER DELETE ON jobs BEGIN"
     " DELETE FROM saves WHERE job = old.id; DELETE FROM chunks WHERE job = old.id; END;",
 
-    /* Version 2 has saves of tagged sections; see load.c. */
+    /* Version 2 has saves of tagged sections, and compresses them and the log; see load.c. */
 
     /* Where the part of the history begins that no token guards; see guard.h. */
     "ALTER TABLE state ADD COLUMN open_job INTEGER NOT NULL DEFAULT 0;"
@@ -135,6 +137,13 @@ struct value blob_value(const struct bytes *bytes)
         .type = bytes->size ? SQLITE_BLOB : SQLITE_NULL, .data = bytes->data, .size = bytes->size};
 }
 
+struct value compressed_value(const struct bytes *bytes)
+{
+    struct value value = blob_value(bytes);
+    value.is_compressed = true;
+    return value;
+}
+
 static int bind(sqlite3_stmt *statement, int index, const struct value *value)
 {
     if (value->type == SQLITE_INTEGER)
@@ -144,11 +153,15 @@ static int bind(sqlite3_stmt *statement, int index, const struct value *value)
                                    SQLITE_UTF8);
     if (value->type == SQLITE_NULL)
         return sqlite3_bind_null(statement, index);
-    uint64_t checksum = XXH3_64bits(value->data, value->size);
-    uint8_t *sealed = alloc_resize(NULL, value->size + sizeof checksum, 1);
-    memcpy(sealed, value->data, value->size);
-    memcpy(sealed + value->size, &checksum, sizeof checksum);
-    return sqlite3_bind_blob64(statement, index, sealed, value->size + sizeof checksum, free);
+    size_t size = value->is_compressed ? ZSTD_compressBound(value->size) : value->size;
+    uint8_t *sealed = alloc_resize(NULL, size + sizeof(uint64_t), 1);
+    if (value->is_compressed)
+        size = ZSTD_compress(sealed, size, value->data, value->size, COMPRESSION_LEVEL);
+    else
+        memcpy(sealed, value->data, size);
+    alloc_checked(ZSTD_isError(size) ? NULL : sealed);
+    memcpy(sealed + size, &(uint64_t){XXH3_64bits(sealed, size)}, sizeof(uint64_t));
+    return sqlite3_bind_blob64(statement, index, sealed, size + sizeof(uint64_t), free);
 }
 
 struct reader database_blob(struct database *database, sqlite3_stmt *row, int column)
@@ -164,6 +177,24 @@ struct reader database_blob(struct database *database, sqlite3_stmt *row, int co
     }
     database_fail(database, "it is damaged: a record fails its checksum");
     return reader_of(NULL, 0);
+}
+
+struct bytes database_decompress(struct database *database, sqlite3_stmt *row, int column)
+{
+    struct reader in = database_blob(database, row, column);
+    struct bytes out = {0};
+    size_t stored = (size_t)(in.end - in.at);
+    if (database->version == 1) {
+        bytes_append(&out, in.at, stored);
+        return out;
+    }
+    size_t size = ZSTD_getFrameContentSize(in.at, stored);
+    if (size <= UINT32_MAX &&
+        ZSTD_decompress(bytes_reserve(&out, size), size, in.at, stored) == size)
+        out.size = size;
+    else
+        database_fail(database, "it is damaged: a record cannot be decompressed");
+    return out;
 }
 
 /* Each statement is prepared once, and found again in SQLite's own list. */

@@ -20,6 +20,7 @@ struct value {
     int64_t integer;
     const void *data;
     size_t size;
+    bool is_compressed; /* as it is stored */
 };
 
 struct values {
@@ -38,6 +39,8 @@ struct value text_value(const char *text); /* NULL is allowed */
 
 /* A blob is stored with a checksum, so damage is found before its contents are believed. */
 struct value blob_value(const struct bytes *bytes);
+/* Saves and the log repeat much, from job to process to thread and from one process to the next. */
+struct value compressed_value(const struct bytes *bytes);
 
 /* Checks the file, then creates or migrates the schema in a transaction that stays open. */
 void database_open(struct database *database, const char *path);
@@ -53,6 +56,8 @@ sqlite3_stmt *database_select(struct database *database, const char *sql, struct
 bool database_next(struct database *database, sqlite3_stmt *row);
 /* Points into the row. Empty if the checksum is wrong. */
 struct reader database_blob(struct database *database, sqlite3_stmt *row, int column);
+/* For a compressed_value, which version 1 stored as a plain blob. Free the result. */
+struct bytes database_decompress(struct database *database, sqlite3_stmt *row, int column);
 
 /* Runs a statement to its end. Returns the integer in its last row, or 0 if there is none. */
 int64_t database_run(struct database *database, const char *sql, struct values values);

@@ -50,6 +50,15 @@ static size_t restore(struct database *database, struct reader in, struct job *j
     return (size_t)(in.end - in.at);
 }
 
+/* Of a row whose second column has it. */
+static size_t restore_save(struct database *database, sqlite3_stmt *row, struct job *job)
+{
+    struct bytes save = database_decompress(database, row, 1);
+    size_t size = restore(database, reader_of(save.data, save.size), job);
+    bytes_free(&save);
+    return size;
+}
+
 static void load_save(struct database *database, struct job *job)
 {
     struct stored *stored = stored_of(job);
@@ -58,7 +67,7 @@ static void load_save(struct database *database, struct job *job)
                                         VALUES(integer_value((int64_t)job->info.id)));
     while (database_next(database, row)) {
         stored->first_log = sqlite3_column_int64(row, 0);
-        stored->save_bytes = restore(database, database_blob(database, row, 1), job);
+        stored->save_bytes = restore_save(database, row, job);
     }
     if (job->info.id != 0 && job->process_count == 0)
         damaged(database, job);
@@ -172,7 +181,7 @@ static void convert(struct store *store, uint64_t id, sqlite3_stmt *row, struct 
         return;
     }
     job = job_create(store->model);
-    restore(&store->database, database_blob(&store->database, row, 1), job);
+    restore_save(&store->database, row, job);
     if (!store->database.error[0])
         job_save(job, SAVE_FINAL, save);
     store->database.error[0] = '\0';
@@ -195,7 +204,7 @@ static void convert_saves(struct store *store)
         sqlite3_reset(row);
         if (save.size > 0)
             database_run(database, "REPLACE INTO saves VALUES (?, ?, ?)",
-                         VALUES(id, integer_value(store->next_log), blob_value(&save)));
+                         VALUES(id, integer_value(store->next_log), compressed_value(&save)));
         bytes_free(&save);
     }
 }
@@ -213,8 +222,11 @@ void load_history(struct store *store)
     while (database_next(database, row))
         recover(&recovery, load_job(store, row));
     row = database_select(database, "SELECT data FROM log ORDER BY id", NO_VALUES);
-    while (database_next(database, row))
-        apply_log(database, database_blob(database, row, 0), &recovery);
+    while (database_next(database, row)) {
+        struct bytes entries = database_decompress(database, row, 0);
+        apply_log(database, reader_of(entries.data, entries.size), &recovery);
+        bytes_free(&entries);
+    }
     for (size_t i = 1; i < recovery.ids.count; i++)
         if (load_chunks(database, recovery.jobs[i]))
             model_adopt(model, recovery.jobs[i]);

@@ -3,70 +3,84 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "common/decimal.h"
+#include "daemon/model/jobs/model.h"
 
-/* Goes through a job's shelves. Set the first member, and zero the rest. */
-struct walk {
-    struct job *job;
-    size_t series, place;
-};
-
-static struct shelf *next_shelf(struct walk *walk)
+static int compare_ids(const void *left, const void *right)
 {
-    for (; walk->series < job_series_count(walk->job); walk->series++, walk->place = 0) {
-        struct series *series = job_series(walk->job, walk->series);
-        if (series && walk->place < series_shelves(series)->count)
-            return &series_shelves(series)->list[walk->place++];
+    return COMPARE((*(struct shelf *const *)left)->id, (*(struct shelf *const *)right)->id);
+}
+
+/* By id, which may repeat. For the caller to free. */
+static struct shelf **list_shelves(const struct job *job, size_t *count)
+{
+    struct series **series = job_list_series(job);
+    struct shelf **list = alloc_grow(NULL, *count = 0, sizeof(struct shelf *));
+    for (struct series **each = series; *each; each++) {
+        for (size_t i = 0; i < series_shelves(*each)->count; i++) {
+            list = alloc_grow(list, *count, sizeof(struct shelf *));
+            list[(*count)++] = &series_shelves(*each)->list[i];
+        }
     }
-    return NULL;
+    free(series);
+    qsort(list, *count, sizeof(struct shelf *), compare_ids);
+    return list;
+}
+
+/* Whatever lies between those that are listed. */
+static void delete_unlisted(struct store *store, struct job *job)
+{
+    size_t count = 0;
+    struct shelf **list = list_shelves(job, &count);
+    for (size_t i = 0; i <= count; i++)
+        database_defer(&store->batch, "DELETE FROM shelves WHERE job = ? AND id > ? AND id < ?",
+                       VALUES(integer_value((int64_t)job->info.id),
+                              integer_value(i > 0 ? (int64_t)list[i - 1]->id : -1),
+                              integer_value(i < count ? (int64_t)list[i]->id : INT64_MAX)));
+    free(list);
 }
 
 void shelving_collect(struct store *store, struct job *job)
 {
-    struct value owner = integer_value((int64_t)job->info.id);
-    struct bytes bins = {0}, ids = {0};
-    bool had_any = stored_of(job)->has_shelves || next_shelf(&(struct walk){.job = job});
-    for (size_t i = 0; i < job_series_count(job); i++, bins.size = 0) {
-        /* The log's numbers are never used twice, and need not follow each other. */
-        int64_t id = store->next_log;
-        if (!job_series(job, i) || !series_shelve(job_series(job, i), (uint64_t)id, &bins))
+    struct series **series = job_list_series(job);
+    struct bytes bins = {0};
+    for (struct series **each = series; *each; each++, bins.size = 0) {
+        job_give_way(job);
+        const struct shelf *shelf = series_shelve(*each, &bins);
+        if (!shelf)
             continue;
-        store->next_log++;
-        database_defer(&store->batch, "REPLACE INTO shelves VALUES (?, ?, ?)",
-                       VALUES(owner, integer_value(id), blob_value(&bins)));
+        stored_of(job)->has_open_shelves = true;
+        database_defer(&store->batch, "INSERT OR IGNORE INTO shelves VALUES (?, ?, ?)",
+                       VALUES(integer_value((int64_t)job->info.id),
+                              integer_value((int64_t)shelf->id), blob_value(&bins)));
     }
-    struct walk walk = {.job = job};
-    for (struct shelf *shelf; (shelf = next_shelf(&walk));) {
-        append_text(&ids, "(");
-        append_unsigned(&ids, shelf->id);
-        append_text(&ids, ")");
-    }
-    stored_of(job)->has_shelves = ids.size > 0;
-    bytes_append(&ids, "", 1);
-    if (had_any)
-        database_defer(&store->batch,
-                       "DELETE FROM shelves WHERE job = ? AND NOT instr(?, '(' || id || ')')",
-                       VALUES(owner, text_value((const char *)ids.data)));
     bytes_free(&bins);
-    bytes_free(&ids);
+    free(series);
+    delete_unlisted(store, job);
 }
 
 void shelving_unload(struct job *job)
 {
-    for (size_t i = 0; i < job_series_count(job); i++)
-        if (job_series(job, i))
-            shelves_unload(series_shelves(job_series(job, i)));
+    if (!stored_of(job)->has_open_shelves)
+        return;
+    struct series **series = job_list_series(job);
+    stored_of(job)->has_open_shelves = false;
+    for (struct series **each = series; *each; each++)
+        stored_of(job)->has_open_shelves |= shelves_unload(series_shelves(*each));
+    free(series);
 }
 
 void shelving_list(struct shelf_wishes *wishes, struct job *job)
 {
-    struct walk walk = {.job = job};
-    for (struct shelf *shelf; (shelf = next_shelf(&walk)); shelf->wanted = false) {
-        if (!shelf->wanted)
+    size_t count = 0;
+    struct shelf **list = list_shelves(job, &count);
+    for (size_t i = 0; i < count; list[i++]->wanted = false) {
+        if (!list[i]->wanted ||
+            (wishes->count && wishes->list[wishes->count - 1].id == list[i]->id))
             continue;
         wishes->list = alloc_grow(wishes->list, wishes->count, sizeof *wishes->list);
-        wishes->list[wishes->count++] = (struct shelf_wish){.id = shelf->id};
+        wishes->list[wishes->count++] = (struct shelf_wish){.id = list[i]->id};
     }
+    free(list);
 }
 
 void shelving_read(struct shelf_wishes *wishes, struct database *database, uint64_t job_id)
@@ -87,16 +101,22 @@ void shelving_read(struct shelf_wishes *wishes, struct database *database, uint6
 
 int shelving_supply(struct shelf_wishes *wishes, struct job *job)
 {
+    if (wishes->count == 0)
+        return 0;
     int status = 0;
-    for (size_t i = 0; i < wishes->count; i++) {
-        struct bytes *bins = &wishes->list[i].bins;
-        struct walk walk = {.job = job};
-        for (struct shelf *shelf; bins->size > 0 && (shelf = next_shelf(&walk));)
-            if (shelf->id == wishes->list[i].id &&
-                shelf_supply(shelf, SERIES_SHELF_BIN_MS, reader_of(bins->data, bins->size)) != 0)
+    size_t count = 0, next = 0;
+    struct shelf **list = list_shelves(job, &count);
+    for (struct shelf_wish *wish = wishes->list; wish < wishes->list + wishes->count; wish++) {
+        struct reader bins = reader_of(wish->bins.data, wish->bins.size);
+        job_give_way(job);
+        for (; next < count && list[next]->id <= wish->id; next++)
+            if (list[next]->id == wish->id && reader_more(&bins) &&
+                shelf_supply(list[next], SERIES_SHELF_BIN_MS, bins) != 0)
                 status = -EBADMSG;
-        bytes_free(bins);
+        bytes_free(&wish->bins);
     }
+    stored_of(job)->has_open_shelves = true;
+    free(list);
     free(wishes->list);
     return status;
 }

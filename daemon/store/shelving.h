@@ -16,7 +16,7 @@ struct shelf_wishes {
     struct shelf_wish {
         uint64_t id;
         struct bytes bins;
-    } * list;
+    } * list; /* by id */
     size_t count;
 };
 void shelving_list(struct shelf_wishes *wishes, struct job *job);

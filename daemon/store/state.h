@@ -27,12 +27,12 @@ struct stored {
     size_t log_bytes;  /* of its changes since */
     int64_t first_log; /* the id of the oldest of those, and when it was made */
     int64_t first_log_ms;
-    struct life listed; /* as the jobs table has it */
-    uint64_t commit;    /* it is on disk once store->commits has reached this */
-    size_t holds;       /* requests that wait for its events */
-    uint64_t used_ms;   /* by the loop's clock */
-    bool has_shelves;   /* in its last whole save */
-    bool from_disk;     /* it had left memory, so nothing can join it */
+    struct life listed;    /* as the jobs table has it */
+    uint64_t commit;       /* it is on disk once store->commits has reached this */
+    size_t holds;          /* requests that wait for its events */
+    uint64_t used_ms;      /* by the loop's clock */
+    bool has_open_shelves; /* in memory */
+    bool from_disk;        /* it had left memory, so nothing can join it */
 };
 
 struct store {

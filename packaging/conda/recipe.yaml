@@ -30,6 +30,7 @@ requirements:
     - libzlib >=1.2.11,<2
     - ncurses >=6.1,<7
     - xxhash >=0.8,<0.9
+    - zstd >=1.4.4,<2
 
 about:
   summary: Monitoring for long native jobs, cheap enough to leave on

@@ -40,13 +40,16 @@ def throng(daemon: Daemon, count: int, counts: dict[int, int]) -> Iterator[None]
     wait_for(lambda: running(daemon) == 0)
 
 
-def lost(daemon: Daemon, counts: dict[int, int]) -> int:
+def lost(daemon: Daemon, counts: dict[int, int]) -> Figure:
     """As the crowd's, but with the spans of all processes as one sum, and what the job admits."""
     report = daemon.json("/report")
     events = {process["pid"]: process["events"]["count"] for process in report["processes"]}
-    return int(sum(abs(events.get(pid, 0) - count) for pid, count in counts.items())
-               + abs(daemon.regions()["step"]["count"] - sum(counts.values()))
-               + sum(report["losses"].values()))
+    losses = {"events": sum(abs(events.get(pid, 0) - count) for pid, count in counts.items()),
+              "spans": abs(daemon.regions()["step"]["count"] - sum(counts.values())),
+              **report["losses"]}
+    return Figure("events and spans lost", sum(losses.values()), at_most=0,
+                  detail=f"of {2 * sum(counts.values())}"
+                  + "".join(f"; {count} {kind}" for kind, count in losses.items() if count))
 
 
 def pace(daemon: Daemon) -> float:
@@ -69,8 +72,7 @@ def hold(count: int, most_percent: float, most_mb: float | None,
                          detail=f"{proc_field(pid, 'status', 'RssShmem') / 1024:.0f} MB of it are "
                                 "the programs' own pages")
             yield Figure("processes held at once", running(daemon), at_least=count)
-        yield Figure("events and spans lost", lost(daemon, counts), at_most=0,
-                     detail=f"of {2 * sum(counts.values())}")
+        yield lost(daemon, counts)
         # A machine that cannot keep the pace gives the daemon less to do.
         yield Figure("events of a process a second", pace(daemon), at_least=0.95)
 

@@ -18,7 +18,7 @@ SOURCES = [path for folder in ("cli", "client-lib", "common", "daemon", "proto")
            for path in (ROOT / folder).rglob("*.[ch]") if "node_modules" not in path.parts]
 HEADERS = {"libcjson": "cJSON.h", "libcurl": "curl.h", "libmicrohttpd": "microhttpd.h",
            "sqlite3": "sqlite3.h", "libuv": "uv.h", "libxxhash": "xxhash.h", "gnutls": "gnutls.h",
-           "libdw": "libdw.h", "zlib": "zlib.h"}
+           "libdw": "libdw.h", "zlib": "zlib.h", "libzstd": "zstd.h"}
 
 
 def found(pattern):

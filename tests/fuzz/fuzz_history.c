@@ -40,9 +40,12 @@ static void fill(struct database *database, struct reader in)
             return;
         struct bytes blob = {.data = (uint8_t *)in.at, .size = row.size};
         in.at += row.size;
-        database_run(database, statements[row.statement % (sizeof statements / sizeof *statements)],
+        size_t statement = row.statement % (sizeof statements / sizeof *statements);
+        struct value value = blob_value(&blob);
+        value.is_compressed = database->version == 2 && (statement == 1 || statement == 2);
+        database_run(database, statements[statement],
                      VALUES(integer_value(row.job), integer_value(row.number),
-                            integer_value(row.id), blob_value(&blob), integer_value(place)));
+                            integer_value(row.id), value, integer_value(place)));
         REQUIRE(!database->error[0]);
     }
 }

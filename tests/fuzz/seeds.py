@@ -7,6 +7,7 @@ import json
 import random
 import sqlite3
 import struct
+import subprocess
 import sys
 from collections.abc import Iterator
 from itertools import chain
@@ -178,9 +179,14 @@ def history() -> Iterator[list[bytes]]:
         database.executescript((ROOT / f"tests/e2e/fixtures/history-v{version}.sql").read_text())
         for job, in database.execute("SELECT id FROM jobs").fetchall():
             yield [bytes([version - 1])] + [
-                row(statement, *keys, blob=(sealed or b"")[:-8])
+                row(statement, *keys, blob=unseal(sealed, version == 2 and statement in (1, 2)))
                 for statement, select in enumerate(selects)
                 for *keys, sealed in database.execute(select.format(jumps), {"job": job})]
+
+
+def unseal(blob: bytes | None, is_compressed: bool) -> bytes:
+    body = (blob or b"")[:-8]
+    return subprocess.check_output(["zstd", "-d"], input=body) if is_compressed else body
 
 
 def row(*keys: int, blob: bytes = b"") -> bytes:

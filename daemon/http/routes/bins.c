@@ -336,15 +336,18 @@ int answer_threads(const struct question *question, struct reply *reply)
     struct summary plan;
     summary_plan_threads(question->job, question->process, rows, count, &request, &plan);
 
-    bool fits = count * plan.count * BIN_LEAST_BYTES <= question->max_bytes;
-    for (size_t i = 0; fits && i < count; i++) {
+    int error = count * plan.count * BIN_LEAST_BYTES > question->max_bytes ? -EMSGSIZE : 0;
+    for (size_t i = 0; error != -EMSGSIZE && i < count; i++)
+        if (series_require(rows[i].busy, plan.start_ms, plan.bin_ms, plan.count) != 0)
+            error = -EAGAIN;
+    for (size_t i = 0; !error && i < count; i++) {
         job_give_way(question->job);
         json_list_push(&reply->body, row_json(&rows[i], &plan, question));
-        fits = reply->body.size <= question->max_bytes;
+        error = reply->body.size > question->max_bytes ? -EMSGSIZE : 0;
     }
     free(rows);
-    if (!fits)
-        return -EMSGSIZE;
+    if (error)
+        return error;
 
     cJSON *object = json_object();
     json_set(object, "format", json_text(bins_format_name(question->query->format)));

@@ -126,6 +126,7 @@ static void ask_now(struct answer *answer);
 static void on_turn(uv_idle_t *turn)
 {
     struct http *http = turn->data;
+    model_freshen(http->model, timeline_now_ms(http->model));
     struct answer *answer = http->put_off;
     DL_DELETE(http->put_off, answer);
     if (!http->put_off)
@@ -284,8 +285,11 @@ static void ask_now(struct answer *answer)
 
 void answer_ask(struct answer *answer)
 {
+    const struct http *http = answer->http;
+    bool awaits_scan = answer->route->subject == SUBJECT_BINS && !http->gives_way &&
+                       model_is_stale(http->model, timeline_now_ms(http->model));
     answer->pending = true;
-    if (answer->route->subject == SUBJECT_JOB || answer->route->reads_every_job ||
+    if (awaits_scan || answer->route->subject == SUBJECT_JOB || answer->route->reads_every_job ||
         query_has(&answer->query, PARAMETER_BY))
         put_off(answer);
     else

@@ -376,9 +376,11 @@ void http_give_way(void *context, const struct job *at_work)
         start_ms < max_i64(http->works_until_ms, (int64_t)uv_now(http->loop) + GIVE_WAY_MS))
         return;
     http->at_work = at_work;
+    http->gives_way = true;
     serve_meanwhile(http->tcp_server);
     serve_meanwhile(http->local_server);
     http->at_work = NULL;
+    http->gives_way = false;
     /* Ingest and commits wait for the work, so however many poll, it keeps half of the time. */
     int64_t end_ms = clock_now_ms();
     http->works_until_ms = end_ms + max_i64(GIVE_WAY_MS, end_ms - start_ms);

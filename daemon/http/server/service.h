@@ -35,6 +35,7 @@ struct http {
 
     /* libmicrohttpd cannot be entered twice, so what may take long is answered outside it. */
     bool is_serving;           /* it has been entered */
+    bool gives_way;            /* and that from inside long work */
     int64_t works_until_ms;    /* long work does not give way before, by CLOCK_MONOTONIC */
     const struct job *at_work; /* what the work that is giving way is about, or NULL */
     struct answer *put_off;    /* a utlist list */

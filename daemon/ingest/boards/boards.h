@@ -40,6 +40,15 @@ struct boards {
     bool last_read;          /* what has not arrived by now never will */
 };
 
+/* A ring of slices is read once it has this many. */
+enum { BOARDS_DUE_SLICES = BOARD_SLICES / 4 };
+
+/* How long a thread with so many regions takes at least to fill the rest. */
+static inline int64_t boards_patience_ms(size_t regions)
+{
+    return ((BOARD_SLICES - BOARDS_DUE_SLICES) / ((int64_t)regions + 1) - 1) * SLICE_MS;
+}
+
 /* Maps a memfd, unless that segment is already held. Returns NULL, or what is wrong with it. */
 const char *boards_map(struct boards *boards, uint32_t index, int fd);
 void boards_close(struct boards *boards);

@@ -200,7 +200,7 @@ int boards_read_ahead(struct boards *boards, int64_t until_ns)
         if (lane->board && read_lane(&binner) != 0)
             return -EBADMSG;
         boards->is_due |= lane->next_checkpoint != checkpoint && lane->slices &&
-                          LOAD(lane->board->slice_count) >= lane->read_slices + BOARD_SLICES / 4;
+                          LOAD(lane->board->slice_count) >= lane->read_slices + BOARDS_DUE_SLICES;
         lane->cursor.through_ms = binner.through_ms + offset_ms;
     }
     return 0;

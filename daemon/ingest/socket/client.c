@@ -15,8 +15,8 @@
 #define AWAY_NS NS_PER_S
 /* A connection that waited out a restart in the socket's queue is read well within this. */
 #define QUEUED_NS (200 * NS_PER_MS)
-/* A death is taken to be now if the process was known to live this recently. */
-#define PROMPT_NS (100 * NS_PER_MS)
+/* A death is taken to be now if the process was known to live a scan and this long ago. */
+#define PROMPT_NS (60 * NS_PER_MS)
 #define LOOK_NS (250 * NS_PER_MS)
 /* After a restart, what runs this long without coming back is taken for a stranger with the pid. */
 #define STRAY_NS (5 * NS_PER_S)
@@ -224,8 +224,8 @@ static int64_t silent_since_ns(const struct client *client)
         return clamp_i64(LOAD(header->stop_ns), 0, clock_now_ns());
     int64_t sign_ns =
         clamp_i64(max_i64(boards_last_sign_ns(&client->boards), client->alive_ns), 0, latest_ns);
-    return latest_ns - sign_ns <= PROMPT_NS ? latest_ns
-                                            : min_i64(ceil_to(sign_ns + 1, NS_PER_MS), latest_ns);
+    bool is_prompt = latest_ns - sign_ns <= client->set->period_ns + PROMPT_NS;
+    return is_prompt ? latest_ns : min_i64(ceil_to(sign_ns + 1, NS_PER_MS), latest_ns);
 }
 
 static void hold_spans(const struct boards *boards, int64_t end_ns)
@@ -459,6 +459,8 @@ static void scan(struct client *client, int64_t now_ns)
     } else if (client->connection && has_boards(client)) {
         check(client, boards_read_busy(&client->boards,
                                        floor_to(now_ns, NS_PER_MS) - MODEL_MARGIN_MS * NS_PER_MS));
+        if (stream->region_count > client->set->most_regions)
+            client->set->most_regions = stream->region_count;
         if (client->boards.is_due) {
             job_give_way(stream->process->job);
             refresh(stream, REFRESH_TOTALS);
@@ -509,6 +511,7 @@ enum { CLIENTS_PER_STEP = 16 };
 /* A visit can end any client. Backwards, what takes its place has been seen, and none is missed. */
 void clients_scan(struct clients *set, int64_t now_ns, bool ask)
 {
+    set->most_regions = 0;
     for (size_t place = set->count; place-- > 0;) {
         if (place >= set->count)
             continue;

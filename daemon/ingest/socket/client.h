@@ -14,8 +14,10 @@ struct clients {
     void *context;
     struct client **list;
     size_t count, room;
-    bool has_proc; /* of this pid namespace */
-    bool is_deaf;  /* some connections are not being read */
+    int64_t period_ns;   /* at most, from the last scan to the next */
+    size_t most_regions; /* of any client in that scan */
+    bool has_proc;       /* of this pid namespace */
+    bool is_deaf;        /* some connections are not being read */
 };
 
 /* A stream whose process runs. It outlives its connections. */

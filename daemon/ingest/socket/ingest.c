@@ -17,6 +17,9 @@ enum {
     /* Observers send their bins, and a pidfd tells of their end. With no other client, a scan has
      * only to move the clock on past one that is stopped. */
     RESTING_SCAN_MS = 500,
+    /* Unasked, a scan has only to keep ahead of the rings. So the more clients there are, the more
+     * seldom it comes. */
+    CLIENTS_PER_SCAN_MS = 6,
     /* After a scan this much overdue, deaths may be waiting behind the timer. */
     STALL_MS = 3 * SCAN_MS,
     ADVANCE_PAUSE_NS = 5000, /* for each running process, since an advance visits them all */
@@ -40,11 +43,10 @@ static void advance(const struct ingest *ingest, int64_t now_ns)
 
 static void on_scan(uv_timer_t *timer);
 
-static void scan_every(struct ingest *ingest, uint64_t period_ms)
+static void scan_in(struct ingest *ingest, int64_t period_ms)
 {
-    uv_timer_t *timer = &ingest->scan;
-    if (!uv_is_active((uv_handle_t *)timer) || uv_timer_get_repeat(timer) != period_ms)
-        uv_timer_start(timer, on_scan, period_ms, period_ms);
+    ingest->clients.period_ns = period_ms * NS_PER_MS;
+    uv_timer_start(&ingest->scan, on_scan, (uint64_t)period_ms, 0);
 }
 
 static bool may_rest(const struct ingest *ingest)
@@ -57,12 +59,20 @@ static bool may_rest(const struct ingest *ingest)
     return !ingest->clients.is_deaf && ingest->connections.excess_count == 0;
 }
 
-static void on_scan(uv_timer_t *timer)
+static int64_t scan_period_ms(const struct ingest *ingest)
 {
-    struct ingest *ingest = timer->data;
+    if (may_rest(ingest))
+        return RESTING_SCAN_MS;
+    int64_t most_ms = min_i64(RESTING_SCAN_MS, boards_patience_ms(ingest->clients.most_regions));
+    return max_i64(SCAN_MS, min_i64((int64_t)ingest->clients.count / CLIENTS_PER_SCAN_MS, most_ms));
+}
+
+static void scan(void *context)
+{
+    struct ingest *ingest = context;
     int64_t now_ns = clock_now_ns();
-    bool stalled =
-        now_ns - ingest->scanned_ns > ((int64_t)uv_timer_get_repeat(timer) + STALL_MS) * NS_PER_MS;
+    bool stalled = now_ns - ingest->scanned_ns > ingest->clients.period_ns + STALL_MS * NS_PER_MS;
+    ingest->model->scan.due_ms = model_timeline_ms(ingest->model, now_ns) + SCAN_MS;
     ingest->scanned_ns = now_ns;
     ingest->clients.is_deaf =
         ingest->connections.lookups > 0 || !uv_is_active((uv_handle_t *)&ingest->listener);
@@ -73,15 +83,23 @@ static void on_scan(uv_timer_t *timer)
     store_wake(ingest->clients.store, false);
     if (!uv_is_active((uv_handle_t *)&ingest->listener))
         uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
-    if (ingest->clients.count == 0 && ingest->connections.excess_count == 0)
-        uv_timer_stop(timer);
-    else
-        scan_every(ingest, may_rest(ingest) ? RESTING_SCAN_MS : SCAN_MS);
+    if (ingest->clients.count > 0 || ingest->connections.excess_count > 0) {
+        scan_in(ingest, scan_period_ms(ingest));
+    } else {
+        uv_timer_stop(&ingest->scan);
+        ingest->model->scan.due_ms = 0;
+    }
+}
+
+static void on_scan(uv_timer_t *timer)
+{
+    scan(timer->data);
 }
 
 static void keep_scanning(struct ingest *ingest)
 {
-    scan_every(ingest, SCAN_MS);
+    if (!uv_is_active((uv_handle_t *)&ingest->scan) || uv_timer_get_due_in(&ingest->scan) > SCAN_MS)
+        uv_timer_start(&ingest->scan, on_scan, SCAN_MS, 0);
 }
 
 static void accept_some(struct ingest *ingest, int most)
@@ -341,6 +359,8 @@ void ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
     uv_loop_t *loop = ingest->clients.loop;
     struct model *model = ingest->model = ingest->clients.model;
     model->pid_namespace = pid_namespace_own();
+    model->scan.run = scan;
+    model->scan.context = ingest;
     ingest->clients.has_proc = pid_namespace_has_proc();
     int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (epoll_fd < 0)

@@ -341,10 +341,11 @@ int kept_make(struct kept *kept, struct job *job, unsigned step, int64_t now_ms)
     struct making making = {job, &kept->job, &steps[step], {0}};
     *kept = (struct kept){0};
     int error = borrow_job(&making, now_ms);
-    for (size_t i = 0; !steps[step].most_bins && i < job_series_count(job); i++)
-        if (job_series(job, i) &&
-            shelves_require(series_shelves(job_series(job, i)), INT64_MIN, INT64_MAX) != 0)
+    struct series **series = job_list_series(job);
+    for (struct series **each = series; *each && !steps[step].most_bins; each++)
+        if (shelves_require(series_shelves(*each), INT64_MIN, INT64_MAX) != 0)
             error = -EAGAIN;
+    free(series);
     if (error)
         return error;
     kept->sum = fold_unremarkable(&making);

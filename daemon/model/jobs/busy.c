@@ -15,6 +15,7 @@ static void add_to(struct series **series, enum series_kind kind, const struct b
 static uint64_t busy_ns_of(const struct bin_run *run)
 {
     uint64_t busy_ns = 0;
+    run = run->sums ? run->sums : run;
     for (size_t i = 0; i < run->count; i++)
         busy_ns += run->bins[i].busy_ns;
     return busy_ns;
@@ -88,7 +89,7 @@ static void add_run(struct stream *stream, enum frame_source source, struct thre
 {
     struct job *job = stream->process->job;
     struct bin *bins = source == SOURCE_CPU ? alloc_resize(NULL, run->count, sizeof *bins) : NULL;
-    struct bin_run plain = {run->start_ms, run->bin_ms, run->count, bins};
+    struct bin_run plain = {run->start_ms, run->bin_ms, run->count, bins, NULL};
     const struct bin_run *chosen = run;
     if (source == SOURCE_CPU)
         chosen = mixture_sort(stream, run, bins) ? &plain : NULL;
@@ -107,11 +108,11 @@ void record_busy(struct stream *stream, enum frame_source source, struct thread 
     stream->reported_ms[source] = max_i64(stream->reported_ms[source], bin_run_end_ms(&run));
     for (; run.count > 0 && run.start_ms < start_ms;
          run.count--, run.bins++, run.start_ms += run.bin_ms) {
-        struct bin_run first = {run.start_ms, run.bin_ms, 1, run.bins};
+        struct bin_run first = {run.start_ms, run.bin_ms, 1, run.bins, NULL};
         struct bin rest = bin_run_sum_from(&first, start_ms);
         int64_t rest_ms = bin_run_end_ms(&first) - start_ms;
         if (rest_ms > 0)
-            add_run(stream, source, thread, &(struct bin_run){start_ms, rest_ms, 1, &rest});
+            add_run(stream, source, thread, &(struct bin_run){start_ms, rest_ms, 1, &rest, NULL});
     }
     if (run.count > 0)
         add_run(stream, source, thread, &run);
@@ -119,10 +120,12 @@ void record_busy(struct stream *stream, enum frame_source source, struct thread 
 
 void record_queued_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue)
 {
-    struct bin bins[QUEUE_SPAN_MS];
+    struct bin bins[QUEUE_SPAN_MS], room[QUEUE_SPAN_MS / SERIES_SHELF_BIN_MS + 2];
     struct bin_run run = bin_queue_take(queue, bins);
     if (run.count == 0)
         return;
+    struct bin_run sums = series_sum_up(&run, room);
+    run.sums = &sums;
     add_to_stream(stream, SOURCE_REGIONS, thread, &run);
     add_to_job(stream->process->job, SOURCE_REGIONS, &run, &run);
 }
@@ -148,7 +151,7 @@ void record_equal_bins(struct stream *stream, struct thread *thread, struct bin_
 void record_wide_bin(struct stream *stream, struct thread *thread, int64_t start_ms,
                      int64_t width_ms, struct bin bin)
 {
-    add_run(stream, SOURCE_REGIONS, thread, &(struct bin_run){start_ms, width_ms, 1, &bin});
+    add_run(stream, SOURCE_REGIONS, thread, &(struct bin_run){start_ms, width_ms, 1, &bin, NULL});
 }
 
 void record_amendment(struct stream *stream, struct thread *thread, int64_t until_ms,
@@ -163,6 +166,6 @@ void record_amendment(struct stream *stream, struct thread *thread, int64_t unti
         change_ns -= part_ns;
     }
     add_run(stream, SOURCE_REGIONS, thread,
-            &(struct bin_run){until_ms - (int64_t)count, 1, count, bins});
+            &(struct bin_run){until_ms - (int64_t)count, 1, count, bins, NULL});
     free(bins);
 }

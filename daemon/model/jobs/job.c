@@ -130,6 +130,37 @@ struct process *job_process_with_pid(const struct job *job, struct scoped_pid pi
     return NULL;
 }
 
+static void list_series(struct bytes *list, struct series *series)
+{
+    if (series)
+        bytes_append(list, &series, sizeof(struct series *));
+}
+
+static void list_regions(struct bytes *list, const struct region_bins *bins)
+{
+    for (size_t i = 0; i < bins->count; i++)
+        list_series(list, bins->list[i].busy);
+}
+
+struct series **job_list_series(const struct job *job)
+{
+    struct bytes list = {0};
+    for (size_t source = 0; source <= SOURCE_AUTO; source++)
+        list_series(&list, job->busy[source]);
+    list_regions(&list, &job->region_bins);
+    for (size_t p = 0; p < job->process_count; p++) {
+        const struct process *process = job->processes[p];
+        for (size_t source = 0; source < SOURCE_COUNT; source++)
+            list_series(&list, process->busy[source]);
+        list_regions(&list, &process->region_bins);
+        for (size_t s = 0; s < process->stream_count; s++)
+            for (size_t t = 0; t < process->streams[s]->thread_count; t++)
+                list_series(&list, process->streams[s]->threads[t].busy);
+    }
+    bytes_append(&list, &(struct series *){NULL}, sizeof(struct series *));
+    return (struct series **)list.data;
+}
+
 void job_remove_process(struct job *job, size_t place)
 {
     process_destroy(job->processes[place]);

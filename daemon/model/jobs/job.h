@@ -150,17 +150,8 @@ void job_remove_process(struct job *job, size_t place);
 
 void job_info_free(struct job_info *info);
 
-/* The series that may have shelves: the job's own and its regions'. Some are NULL. */
-static inline size_t job_series_count(const struct job *job)
-{
-    return SOURCE_COUNT + 1 + job->region_bins.count;
-}
-
-static inline struct series *job_series(const struct job *job, size_t index)
-{
-    return index <= SOURCE_COUNT ? job->busy[index]
-                                 : job->region_bins.list[index - SOURCE_COUNT - 1].busy;
-}
+/* All of a job's series, up to a NULL; for the caller to free. */
+struct series **job_list_series(const struct job *job);
 
 /* The store treats a process's events and their durations alike, as two tables. */
 static inline size_t job_table_count(const struct job *job)

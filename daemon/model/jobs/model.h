@@ -52,6 +52,14 @@ struct model {
     size_t refusal_count;
 
     struct pace pace; /* of work between jobs */
+
+    /* Many boards are seldom scanned unless somebody asks. So past `due_ms`, a question first has
+     * that done, straight from the loop. */
+    struct {
+        int64_t due_ms; /* 0: there are none */
+        void (*run)(void *context);
+        void *context;
+    } scan;
 };
 
 static inline struct pace job_pace(const struct job *job)
@@ -64,6 +72,17 @@ static inline struct pace job_pace(const struct job *job)
 static inline void job_give_way(const struct job *job)
 {
     pace_give_way(job_pace(job));
+}
+
+static inline bool model_is_stale(const struct model *model, int64_t now_ms)
+{
+    return model->scan.due_ms && now_ms > model->scan.due_ms;
+}
+
+static inline void model_freshen(const struct model *model, int64_t now_ms)
+{
+    if (model_is_stale(model, now_ms))
+        model->scan.run(model->scan.context);
 }
 
 struct model *model_create(const struct limits *limits, const char *host);

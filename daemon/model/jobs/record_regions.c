@@ -57,7 +57,7 @@ void record_slice(struct stream *stream, size_t region, int64_t start_ms, int64_
     uint64_t claim_ns = region_self_ns(&stream_region(stream, kept_region(stream, region))->totals);
     /* The alive time only tells how to spread it. */
     struct bin_run run = {start_ms, width_ms, 1,
-                          &(struct bin){busy_ns, (uint64_t)(width_ms * NS_PER_MS)}};
+                          &(struct bin){busy_ns, (uint64_t)(width_ms * NS_PER_MS)}, NULL};
     region_bins_add(&process->region_bins, SERIES_PROCESS, name, claim_ns, &run);
     region_bins_add(&job->region_bins, SERIES_COARSE, name, claim_ns * job->running, &run);
     process_touch(process);

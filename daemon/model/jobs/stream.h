@@ -47,6 +47,7 @@ struct stream {
     bool detached;    /* but not while its socket is closed, which is most likely an exec */
     unsigned sources; /* bits of those that bins wait for */
     int64_t reported_ms[SOURCE_COUNT];
+    size_t region_count;
     struct thread *threads; /* by the client's index; one with no name and no series is unused */
 
     struct process *process;
@@ -67,7 +68,6 @@ struct stream {
     int64_t tree[USAGE_FIELDS]; /* an observer's last reading of its whole tree */
 
     struct region *regions; /* by the client's index */
-    size_t region_count;
     size_t thread_count;
     struct paths paths;
     uint64_t cut_in_sum;  /* spans whose paths fitted their boards, but not that */

@@ -32,7 +32,7 @@ static struct bin *spell_out(struct bin *bins, struct equal_bins equal)
 
 struct bin_run bin_queue_take(struct bin_queue *queue, struct bin bins[QUEUE_SPAN_MS])
 {
-    struct bin_run run = {queue->start_ms, 1, queue->bins, bins};
+    struct bin_run run = {queue->start_ms, 1, queue->bins, bins, NULL};
     for (uint32_t i = 0; i < queue->count; i++)
         bins = spell_out(bins, queue->earlier[i]);
     if (queue->bins > 0)
@@ -63,7 +63,7 @@ bool bin_sum_add(struct bin_sum **held, int64_t start_ms, struct equal_bins equa
 struct bin_run bin_sum_take(struct bin_sum **held, struct bin bins[QUEUE_SPAN_MS])
 {
     struct bin_sum *sum = *held;
-    struct bin_run run = {sum->start_ms, 1, sum->bins, bins};
+    struct bin_run run = {sum->start_ms, 1, sum->bins, bins, NULL};
     struct bin height = {0};
     for (size_t i = 0; i < sum->bins; i++) {
         height.busy_ns += sum->steps[i].busy_ns;

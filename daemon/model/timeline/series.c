@@ -8,7 +8,7 @@
 #include "common/alloc.h"
 #include "common/numbers.h"
 
-enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 12 };
+enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 40 };
 
 /* What pollers follow stays off the shelves. */
 enum { UNSHELVED_MS = 120000 };
@@ -32,13 +32,13 @@ struct series {
     const struct shape *shape;
     int64_t start_ms, end_ms; /* of all data; start_ms is the larger while there is none */
     bool start_saved;
-    /* The newest second or so, not yet in the tiers of 100 ms and wider. With many jobs their pages
-     * are never in the cache, so it pays to visit them once a second and not for every frame. */
+    struct tier tiers[MAX_TIERS]; /* finest first */
+    struct shelves shelves;       /* of the 100 ms tier */
+    /* The newest seconds, not yet in the tiers of 100 ms and wider. So those can stay packed, and
+     * their pages, which with many processes are never in the cache, are seldom visited. */
     int64_t stage_ms;
     size_t staged;
     struct bin stage[STAGE_BINS];
-    struct tier tiers[MAX_TIERS]; /* finest first */
-    struct shelves shelves;       /* of the 100 ms tier */
 };
 
 enum saved {
@@ -96,35 +96,54 @@ static void add_coarse(struct series *series, const struct bin_run *run)
         tier_add(&series->tiers[i], run);
 }
 
+static struct bin_run staged_run(const struct series *series)
+{
+    return (struct bin_run){series->stage_ms, STAGE_BIN_MS, series->staged, series->stage, NULL};
+}
+
 static void unstage(struct series *series)
 {
     if (!series || series->staged == 0)
         return;
-    add_coarse(series,
-               &(struct bin_run){series->stage_ms, STAGE_BIN_MS, series->staged, series->stage});
-    memset(series->stage, 0, sizeof series->stage);
+    struct bin_run run = staged_run(series);
+    for (size_t i = has_fine_tier(series); i < series->shape->tiers; i++) {
+        struct tier *tier = &series->tiers[i];
+        int64_t changed_from_ms = tier->changed_from_ms; /* it has expected these */
+        tier_add(tier, &run);
+        tier_pack(tier);
+        tier->changed_from_ms = changed_from_ms;
+    }
+    memset(series->stage, 0, series->staged * sizeof *series->stage);
     series->staged = 0;
 }
 
-/* Takes a run of 1 ms bins, unless it is too long. */
+/* Takes a run, unless it is too long or comes late. */
 static bool stage(struct series *series, const struct bin_run *run)
 {
     const int64_t room_ms = STAGE_BINS * STAGE_BIN_MS;
-    if (run->start_ms < series->stage_ms || bin_run_end_ms(run) > series->stage_ms + room_ms) {
-        unstage(series);
-        series->stage_ms = floor_to(run->start_ms, STAGE_BIN_MS);
-    }
-    if (bin_run_end_ms(run) > series->stage_ms + room_ms)
+    int64_t first_ms = floor_to(run->start_ms, STAGE_BIN_MS), end_ms = bin_run_end_ms(run);
+    if (end_ms > first_ms + room_ms || (series->staged > 0 && first_ms < series->stage_ms))
         return false;
-    size_t first = (size_t)(run->start_ms - series->stage_ms);
-    for (size_t at = first, end = first + run->count; at < end;) {
-        size_t place = at / STAGE_BIN_MS;
-        size_t next = (size_t)min_i64((int64_t)end, (int64_t)(place + 1) * STAGE_BIN_MS);
-        bins_accumulate(&series->stage[place], run->bins + (at - first), next - at);
-        series->staged = place < series->staged ? series->staged : place + 1;
-        at = next;
-    }
+    if (end_ms > series->stage_ms + room_ms)
+        unstage(series);
+    if (series->staged == 0)
+        series->stage_ms = first_ms;
+    const struct bin_run *source = run->sums ? run->sums : run;
+    bin_run_pour(source, source->start_ms, bin_run_end_ms(source), STAGE_BIN_MS,
+                 &series->stage[(first_ms - series->stage_ms) / STAGE_BIN_MS]);
+    series->staged = (size_t)max_i64((int64_t)series->staged,
+                                     (end_ms - 1 - series->stage_ms) / STAGE_BIN_MS + 1);
+    for (size_t i = has_fine_tier(series); i < series->shape->tiers; i++)
+        tier_expect(&series->tiers[i], run);
     return true;
+}
+
+struct bin_run series_sum_up(const struct bin_run *run, struct bin *room)
+{
+    int64_t first_ms = floor_to(run->start_ms, STAGE_BIN_MS), end_ms = bin_run_end_ms(run);
+    size_t count = (size_t)((end_ms - 1 - first_ms) / STAGE_BIN_MS + 1);
+    bin_run_pour(run, run->start_ms, end_ms, STAGE_BIN_MS, memset(room, 0, count * sizeof *room));
+    return (struct bin_run){first_ms, STAGE_BIN_MS, count, room, NULL};
 }
 
 void series_pack(struct series *series)
@@ -163,7 +182,7 @@ void series_add(struct series *series, const struct bin_run *run)
         cover(series, run->start_ms, end_ms);
     if (has_fine_tier(series))
         tier_add(&series->tiers[0], run);
-    if (run->bin_ms != 1 || !stage(series, run))
+    if (!stage(series, run))
         add_coarse(series, run);
 }
 
@@ -221,11 +240,12 @@ void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, 
     }
 }
 
-bool series_shelve(struct series *series, uint64_t id, struct bytes *out)
+const struct shelf *series_shelve(struct series *series, struct bytes *out)
 {
-    return series->start_ms < series->end_ms &&
-           shelves_take(&series->shelves, &series->tiers[has_fine_tier(series)],
-                        series->end_ms - UNSHELVED_MS, id, out);
+    if (series->start_ms >= series->end_ms)
+        return NULL;
+    return shelves_take(&series->shelves, &series->tiers[has_fine_tier(series)],
+                        series->end_ms - UNSHELVED_MS, out);
 }
 
 struct shelves *series_shelves(struct series *series)
@@ -269,7 +289,7 @@ static struct tier *life_tier(struct series *series)
 
 bool series_has_news(struct series *series)
 {
-    return series->staged || life_tier(series)->changed_from_ms != INT64_MAX;
+    return life_tier(series)->changed_from_ms != INT64_MAX;
 }
 
 /* The usual change lies within the 100 ms tier, from which the rest then follows. */
@@ -287,7 +307,8 @@ static void save_news(struct series *series, struct echoes *echoes, struct bytes
     size_t at = out->size;
     bytes_put(out, SAVED_NEWS);
     bytes_put_signed(out, series->end_ms);
-    tier_save_news(&series->tiers[has_fine_tier(series)], series->end_ms, out);
+    struct bin_run staged = staged_run(series);
+    tier_save_news(&series->tiers[has_fine_tier(series)], &staged, series->end_ms, out);
     life_tier(series)->changed_from_ms = INT64_MAX;
     uint64_t hash = XXH3_64bits(out->data + at, out->size - at);
     for (size_t back = 0; back < ECHOES && back < echoes->count; back++) {
@@ -337,7 +358,6 @@ static void save_series(struct series *series, struct saving *saving)
 {
     enum save_scope scope = saving->scope;
     struct bytes *out = saving->out;
-    unstage(series);
     if (!series || series->start_ms > series->end_ms ||
         (scope == SAVE_CHANGES && life_tier(series)->changed_from_ms == INT64_MAX)) {
         bytes_put(out, SAVED_NOTHING);
@@ -347,6 +367,7 @@ static void save_series(struct series *series, struct saving *saving)
         save_news(series, &saving->echoes, out);
         return;
     }
+    unstage(series);
     enum saved saved = scope == SAVE_FINAL ? SAVED_ALL : SAVED_COARSE;
     if (series->shelves.count > 0) {
         assert(!saving->is_kept);

@@ -25,6 +25,10 @@ void series_destroy(struct series *series);
 /* Bins wider than a tier's are spread evenly over it. */
 void series_add(struct series *series, const struct bin_run *run);
 
+/* A run's `sums`, which spare each of several series the work. They take a bin of `room` for each
+ * SERIES_SHELF_BIN_MS that the run touches. */
+struct bin_run series_sum_up(const struct bin_run *run, struct bin *room);
+
 /* Shrinks a series, which may be NULL, that expects nothing more. */
 void series_pack(struct series *series);
 
@@ -38,8 +42,8 @@ bool series_has_news(struct series *series);
 /* The finest width stored at a time, and in *until_ms where a finer one starts, or INT64_MAX. */
 int64_t series_width_ms(const struct series *series, int64_t at_ms, int64_t *until_ms);
 
-/* Returns 0 if series_read can give these bins, or -EAGAIN until the store has brought them. Only a
- * job's own series have shelves, and a width of their last tier needs none. */
+/* Returns 0 if series_read can give these bins, or -EAGAIN until the store has brought them. A
+ * width of the last tier needs no shelves. */
 int series_require(const struct series *series, int64_t start_ms, int64_t bin_ms, size_t count);
 
 /* Fills `count` bins. `bin_ms` is a multiple of the width at `start_ms`, and `start_ms` of
@@ -48,7 +52,7 @@ void series_read(const struct series *series, int64_t start_ms, int64_t bin_ms, 
                  struct bin *out);
 
 /* As shelves_take. A whole save must follow, and be stored together with `out`. */
-bool series_shelve(struct series *series, uint64_t id, struct bytes *out);
+const struct shelf *series_shelve(struct series *series, struct bytes *out);
 struct shelves *series_shelves(struct series *series);
 
 /* Adds a SERIES_COARSE to all but the 1 ms bins of a SERIES_JOB, and leaves NULL in its place.

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "common/alloc.h"
 #include "common/numbers.h"
@@ -32,8 +33,8 @@ static void append(struct shelves *shelves, struct shelf shelf)
     shelves->list[shelves->count++] = shelf;
 }
 
-bool shelves_take(struct shelves *shelves, struct tier *tier, int64_t until_ms, uint64_t id,
-                  struct bytes *out)
+const struct shelf *shelves_take(struct shelves *shelves, struct tier *tier, int64_t until_ms,
+                                 struct bytes *out)
 {
     size_t kept = 0;
     for (size_t i = 0; i < shelves->count; i++) {
@@ -45,11 +46,12 @@ bool shelves_take(struct shelves *shelves, struct tier *tier, int64_t until_ms, 
     shelves->count = kept;
     struct tier old;
     if (!tier_split(tier, until_ms, SHELF_LEAST_BYTES, &old))
-        return false;
+        return NULL;
+    old.floor_ms = tier_start_ms(&old); /* how long a series keeps them must not set it apart */
     tier_save(&old, SAVE_WHOLE, tier_end_ms(&old), out);
-    append(shelves, (struct shelf){id, tier_start_ms(&old), tier_end_ms(&old),
-                                   .bins = alloc_copy(&old, sizeof old)});
-    return true;
+    append(shelves, (struct shelf){XXH3_64bits(out->data, out->size) >> 1U, tier_start_ms(&old),
+                                   tier_end_ms(&old), .bins = alloc_copy(&old, sizeof old)});
+    return &shelves->list[shelves->count - 1];
 }
 
 int shelves_require(const struct shelves *shelves, int64_t start_ms, int64_t end_ms)
@@ -81,14 +83,17 @@ int shelf_supply(struct shelf *shelf, int64_t width_ms, struct reader in)
     return in.failed ? -EBADMSG : 0;
 }
 
-void shelves_unload(struct shelves *shelves)
+bool shelves_unload(struct shelves *shelves)
 {
+    bool any = false;
     for (size_t i = 0; i < shelves->count; i++) {
         if (shelves->list[i].open_turns > 0)
             shelves->list[i].open_turns--;
         else
             unload(&shelves->list[i]);
+        any |= shelves->list[i].bins != NULL;
     }
+    return any;
 }
 
 void shelves_read(const struct shelves *shelves, int64_t start_ms, int64_t bin_ms, size_t count,

@@ -145,8 +145,8 @@ static void cover_page(struct tier *tier, int64_t number)
     }
 }
 
-/* A bin to write to, and in *room how many follow it in the same page, itself included. */
-static struct bin *open_bin(struct tier *tier, int64_t index, size_t *room)
+/* A bin to write to. The rest of its page follows. */
+static struct bin *open_bin(struct tier *tier, int64_t index)
 {
     int64_t number = divide_down(index, PAGE_BINS);
     if ((uint64_t)(number - tier->first_page) >= tier->page_count)
@@ -162,29 +162,7 @@ static struct bin *open_bin(struct tier *tier, int64_t index, size_t *room)
         if (place < tier->packed_pages)
             tier->packed_pages = place;
     }
-    *room = (size_t)((number + 1) * PAGE_BINS - index);
-    return (struct bin *)page->outside + PAGE_BINS - *room;
-}
-
-/* For a run whose bins each lie inside one of the tier's. */
-static void add_gathered(struct tier *tier, const struct bin_run *run, int64_t from_ms)
-{
-    size_t done = (size_t)((from_ms - run->start_ms) / run->bin_ms);
-    size_t per_bin = (size_t)(tier->width_ms / run->bin_ms);
-    int64_t index = divide_down(from_ms, tier->width_ms);
-    size_t take = (size_t)(((index + 1) * tier->width_ms - from_ms) / run->bin_ms);
-    while (done < run->count) {
-        size_t room = 0;
-        struct bin *bin = open_bin(tier, index, &room);
-        index += (int64_t)room;
-        for (; per_bin == 1 && room > 0 && done < run->count; room--)
-            bins_accumulate(bin++, run->bins + done++, 1);
-        for (; room > 0 && done < run->count; room--, take = per_bin) {
-            take = take < run->count - done ? take : run->count - done;
-            bins_accumulate(bin++, run->bins + done, take);
-            done += take;
-        }
-    }
+    return (struct bin *)page->outside + (index - number * PAGE_BINS);
 }
 
 struct bin bin_share(struct bin bin, int64_t part_ms, int64_t bin_ms)
@@ -199,36 +177,67 @@ struct bin bin_share(struct bin bin, int64_t part_ms, int64_t bin_ms)
                         alive_ns};
 }
 
-static void add_spread(struct tier *tier, const struct bin_run *run, int64_t from_ms)
+/* For a run whose bins each lie inside one of the others. */
+static void gather(const struct bin_run *run, int64_t from_ms, int64_t until_ms, int64_t width_ms,
+                   struct bin *bins)
 {
-    int64_t end_ms = bin_run_end_ms(run);
-    for (int64_t at_ms = from_ms; at_ms < end_ms;) {
+    const struct bin *at = run->bins + (from_ms - run->start_ms) / run->bin_ms;
+    const struct bin *end = run->bins + (until_ms - run->start_ms) / run->bin_ms;
+    int64_t per_bin = width_ms / run->bin_ms;
+    while (per_bin == 1 && at < end)
+        bins_accumulate(bins++, at++, 1);
+    for (int64_t take = (floor_to(from_ms, width_ms) + width_ms - from_ms) / run->bin_ms; at < end;
+         at += take, take = per_bin) {
+        take = min_i64(take, end - at);
+        bins_accumulate(bins++, at, (size_t)take);
+    }
+}
+
+void bin_run_pour(const struct bin_run *run, int64_t from_ms, int64_t until_ms, int64_t width_ms,
+                  struct bin *bins)
+{
+    if (width_ms % run->bin_ms == 0 && run->start_ms % run->bin_ms == 0 &&
+        from_ms % run->bin_ms == 0) {
+        gather(run, from_ms, until_ms, width_ms, bins);
+        return;
+    }
+    for (int64_t at_ms = from_ms, edge_ms = floor_to(from_ms, width_ms); at_ms < until_ms;) {
         int64_t source = (at_ms - run->start_ms) / run->bin_ms;
         int64_t start_ms = run->start_ms + source * run->bin_ms;
-        int64_t index = divide_down(at_ms, tier->width_ms);
-        int64_t next_ms = min_i64((index + 1) * tier->width_ms, start_ms + run->bin_ms);
+        int64_t next_ms = min_i64(edge_ms + width_ms, start_ms + run->bin_ms);
         struct bin before = bin_share(run->bins[source], at_ms - start_ms, run->bin_ms);
         struct bin after = bin_share(run->bins[source], next_ms - start_ms, run->bin_ms);
-        struct bin share = {after.busy_ns - before.busy_ns, after.alive_ns - before.alive_ns};
-        bins_accumulate(open_bin(tier, index, &(size_t){0}), &share, 1);
+        bins->busy_ns += after.busy_ns - before.busy_ns;
+        bins->alive_ns += after.alive_ns - before.alive_ns;
         at_ms = next_ms;
+        if (at_ms == edge_ms + width_ms) {
+            edge_ms = at_ms;
+            bins++;
+        }
     }
+}
+
+void tier_expect(struct tier *tier, const struct bin_run *run)
+{
+    if (bin_run_end_ms(run) > tier->floor_ms)
+        tier->changed_from_ms =
+            min_i64(tier->changed_from_ms, max_i64(run->start_ms, tier->floor_ms));
 }
 
 void tier_add(struct tier *tier, const struct bin_run *run)
 {
-    int64_t from_ms = max_i64(run->start_ms, tier->floor_ms);
-    if (from_ms >= bin_run_end_ms(run))
+    int64_t at_ms = max_i64(run->start_ms, tier->floor_ms), end_ms = bin_run_end_ms(run);
+    int64_t page_ms = PAGE_BINS * tier->width_ms;
+    if (at_ms >= end_ms)
         return;
-    bool nests =
-        run->bin_ms == 1 || (tier->width_ms % run->bin_ms == 0 &&
-                             run->start_ms % run->bin_ms == 0 && from_ms % run->bin_ms == 0);
-    if (nests)
-        add_gathered(tier, run, from_ms);
-    else
-        add_spread(tier, run, from_ms);
-    tier->changed_from_ms = min_i64(tier->changed_from_ms, from_ms);
-    pack_cold_pages(tier, max_i64(bin_run_end_ms(run), page_start_ms(tier, tier->page_count - 1)));
+    while (at_ms < end_ms) {
+        int64_t next_ms = min_i64(floor_to(at_ms, page_ms) + page_ms, end_ms);
+        bin_run_pour(run, at_ms, next_ms, tier->width_ms,
+                     open_bin(tier, divide_down(at_ms, tier->width_ms)));
+        at_ms = next_ms;
+    }
+    tier_expect(tier, run);
+    pack_cold_pages(tier, max_i64(end_ms, page_start_ms(tier, tier->page_count - 1)));
 }
 
 void tier_init(struct tier *tier, int64_t width_ms)
@@ -346,17 +355,22 @@ void tier_merge(struct tier *tier, const struct tier *other)
 {
     for (size_t i = 0; i < other->page_count; i++) {
         struct bin room[PAGE_BINS];
-        struct bin_run run = {page_start_ms(other, i), other->width_ms, PAGE_BINS, NULL};
+        struct bin_run run = {page_start_ms(other, i), other->width_ms, PAGE_BINS, NULL, NULL};
         if (bin_run_end_ms(&run) > tier->floor_ms && (run.bins = page_bins(&other->pages[i], room)))
             tier_add(tier, &run);
     }
 }
 
-static void save_bins(struct tier *tier, int64_t first, int64_t end, struct bytes *out)
+static void save_bins(struct tier *tier, const struct bin_run *more, int64_t first, int64_t end,
+                      struct bytes *out)
 {
     size_t count = (size_t)(end - first);
+    int64_t width_ms = tier->width_ms, from_ms = max_i64(more->start_ms, first * width_ms);
     struct bin *bins = alloc_resize(NULL, count, sizeof *bins);
-    tier_read(tier, first * tier->width_ms, tier->width_ms, count, bins);
+    tier_read(tier, first * width_ms, width_ms, count, bins);
+    if (more->count > 0 && from_ms < bin_run_end_ms(more))
+        bin_run_pour(more, from_ms, bin_run_end_ms(more), width_ms,
+                     bins + (from_ms / width_ms - first));
     bytes_put(out, count);
     uint8_t *room = bytes_reserve(out, count * PACKED_BIN_MOST_BYTES);
     out->size += pack_bins(room, bins, count);
@@ -375,12 +389,13 @@ void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct 
     bytes_put(out, (uint64_t)width_ms);
     bytes_put_signed(out, tier->floor_ms);
     bytes_put_signed(out, first);
-    save_bins(tier, first, end, out);
+    save_bins(tier, &(struct bin_run){0}, first, end, out);
 }
 
-void tier_save_news(struct tier *tier, int64_t end_ms, struct bytes *out)
+void tier_save_news(struct tier *tier, const struct bin_run *more, int64_t end_ms,
+                    struct bytes *out)
 {
-    save_bins(tier, divide_down(tier->changed_from_ms, tier->width_ms),
+    save_bins(tier, more, divide_down(tier->changed_from_ms, tier->width_ms),
               divide_down(end_ms - 1, tier->width_ms) + 1, out);
 }
 
@@ -395,7 +410,7 @@ struct bin_run tier_compare_news(const struct tier *tier, int64_t end_ms, struct
     for (size_t i = 0; i < count; i++)
         bins[i] =
             (struct bin){bins[i].busy_ns - held[i].busy_ns, bins[i].alive_ns - held[i].alive_ns};
-    return (struct bin_run){start_ms, tier->width_ms, count, bins};
+    return (struct bin_run){start_ms, tier->width_ms, count, bins, NULL};
 }
 
 struct tier_extent tier_read_extent(struct reader *in)
@@ -421,7 +436,7 @@ void tier_restore(struct tier *tier, struct tier_extent extent, struct reader *i
     struct bin *bins = alloc_resize(NULL, extent.count, sizeof *bins);
     unpack_bins(in, bins, extent.count);
     for (size_t i = 0; i < extent.count; i++)
-        *open_bin(tier, extent.first + (int64_t)i, &(size_t){0}) = bins[i];
+        *open_bin(tier, extent.first + (int64_t)i) = bins[i];
     free(bins);
     pack_cold_pages(tier, (extent.first + (int64_t)extent.count) * tier->width_ms);
 }

@@ -11,12 +11,19 @@ struct bin_run {
     int64_t start_ms, bin_ms;
     size_t count;
     const struct bin *bins;
+    const struct bin_run *sums; /* may be NULL; see series_sum_up */
 };
 
 static inline int64_t bin_run_end_ms(const struct bin_run *run)
 {
     return run->start_ms + run->bin_ms * (int64_t)run->count;
 }
+
+/* Adds what a run has between two times within it to bins of a width, the first of which holds
+ * `from_ms`. Wider bins are spread evenly. `until_ms` is the run's end, or a multiple of the width.
+ */
+void bin_run_pour(const struct bin_run *run, int64_t from_ms, int64_t until_ms, int64_t width_ms,
+                  struct bin *bins);
 
 /* Times from outside must lie in the centuries whose nanoseconds fit in 64 bits. */
 static inline bool timeline_holds(int64_t time_ms)
@@ -39,6 +46,8 @@ void tier_init(struct tier *tier, int64_t width_ms);
 void tier_clear(struct tier *tier);
 void tier_pack(struct tier *tier);
 void tier_add(struct tier *tier, const struct bin_run *run);
+/* Counts a run as added, for the next save. */
+void tier_expect(struct tier *tier, const struct bin_run *run);
 void tier_forget_before(struct tier *tier, int64_t floor_ms);
 
 /* Moves the pages that end by a time into a new tier, if they take some bytes at least. */
@@ -69,8 +78,10 @@ void tier_save(struct tier *tier, enum save_scope scope, int64_t end_ms, struct 
 /* Reads the rest of a save. */
 void tier_restore(struct tier *tier, struct tier_extent extent, struct reader *in);
 
-/* The bins that have changed since the last save, alone. All lie before `end_ms`. */
-void tier_save_news(struct tier *tier, int64_t end_ms, struct bytes *out);
+/* The bins that have changed since the last save, alone, as if `more` had been added. All lie
+ * before `end_ms`. */
+void tier_save_news(struct tier *tier, const struct bin_run *more, int64_t end_ms,
+                    struct bytes *out);
 /* Returns what adding would turn this tier's bins into those, with the bins from malloc. */
 struct bin_run tier_compare_news(const struct tier *tier, int64_t end_ms, struct reader *in);
 

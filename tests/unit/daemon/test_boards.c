@@ -213,7 +213,7 @@ TEST(bins_equal_the_time_spent_in_regions)
 
 static uint64_t expected_busy_ns(void)
 {
-    return bin_run_sum_from(&(struct bin_run){0, 1, MAX_MS, expected}, 0).busy_ns;
+    return bin_run_sum_from(&(struct bin_run){0, 1, MAX_MS, expected, NULL}, 0).busy_ns;
 }
 
 TEST(a_lapped_ring_loses_detail_but_not_the_sum)

@@ -217,7 +217,7 @@ static void work(struct team *team, struct stream *stream)
     team->last_ms = START_MS + (int64_t)random_below(1000);
     record_busy(stream, SOURCE_REGIONS, NULL,
                 (struct bin_run){team->last_ms, 1, 1,
-                                 &(struct bin){amends ? 2 * WORK_NS : WORK_NS, NS_PER_MS}});
+                                 &(struct bin){amends ? 2 * WORK_NS : WORK_NS, NS_PER_MS}, NULL});
 }
 
 /* As ingest does it: a flush, and the end of a process, make the job urgent. */

@@ -38,7 +38,7 @@ static void work(struct stream *stream, uint64_t seed)
                                                   .self_ns = ns / 2});
         struct bin bin = {random_below(NS_PER_MS), NS_PER_MS};
         record_busy(stream, SOURCE_REGIONS, record_thread(stream, 0),
-                    (struct bin_run){at_ms, 1, 1, &bin});
+                    (struct bin_run){at_ms, 1, 1, &bin, NULL});
         record_mark(process, names[region], at_ms);
         struct calltree_level level = {
             .call.function_bytes = 1, .function = names[region], .file = "", .label = ""};

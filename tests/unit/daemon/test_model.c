@@ -86,7 +86,7 @@ TEST(churn_is_folded_exactly_and_saved_changes_rebuild_the_job)
         record_phase(stream, 1, "phase", &stream->process->latest);
         record_usage(stream->process, &(struct usage_sample){START_MS + pid * 100, {pid}});
         record_busy(stream, SOURCE_REGIONS, record_thread(stream, 0),
-                    (struct bin_run){START_MS + pid, 1, 1, &(struct bin){5, 9}});
+                    (struct bin_run){START_MS + pid, 1, 1, &(struct bin){5, 9}, NULL});
         for (uint64_t marks = random_below(100); marks > 0; marks--)
             record_mark(stream->process, "mark", START_MS);
         if (random_below(3) == 0)

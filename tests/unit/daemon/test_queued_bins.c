@@ -52,7 +52,8 @@ static void assert_series(const struct series *series, const struct actor *first
     for (size_t i = 0; i < length; i++) {
         struct bin sum = {0};
         for (size_t a = 0; a < count; a++) {
-            struct bin_run run = {0, 1, (size_t)bin_ms, first[a].expected + i * (size_t)bin_ms};
+            struct bin_run run = {0, 1, (size_t)bin_ms, first[a].expected + i * (size_t)bin_ms,
+                                  NULL};
             struct bin part = bin_run_sum_from(&run, 0);
             sum = (struct bin){sum.busy_ns + part.busy_ns, sum.alive_ns + part.alive_ns};
         }

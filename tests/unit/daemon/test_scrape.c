@@ -23,7 +23,7 @@ static void work(struct stream *stream, enum frame_source source, int64_t second
 {
     struct bin bin = {busy_ms * NS_PER_MS, NS_PER_S};
     int64_t start_ms = ceil_to(START_MS, 1000) + second * 1000;
-    record_busy(stream, source, NULL, (struct bin_run){start_ms, 1000, 1, &bin});
+    record_busy(stream, source, NULL, (struct bin_run){start_ms, 1000, 1, &bin, NULL});
 }
 
 static void evict(struct stream *stream, int64_t now_ms)

@@ -30,7 +30,7 @@ static struct bin add_random_run(struct series *series, int64_t *end_ms)
 {
     static const int64_t widths_ms[] = {1, 1, 1, 7, 100, 333, 1000, 60001};
     struct bin bins[50];
-    struct bin_run run = {*end_ms, widths_ms[random_below(8)], 1 + random_below(50), bins};
+    struct bin_run run = {*end_ms, widths_ms[random_below(8)], 1 + random_below(50), bins, NULL};
     if (random_below(4) == 0)
         run.start_ms += (int64_t)random_below(BIT(random_below(30)));
     else if (random_below(4) == 0)
@@ -100,7 +100,8 @@ TEST(a_month_keeps_a_fine_minute_a_finer_hour_and_a_fixed_size)
     for (size_t i = 0; i < 24; i++)
         hours[i] = hour;
     for (int64_t day = 0; day < 30; day++)
-        series_add(series, &(struct bin_run){START_MS + day * 24 * HOUR_MS, HOUR_MS, 24, hours});
+        series_add(series,
+                   &(struct bin_run){START_MS + day * 24 * HOUR_MS, HOUR_MS, 24, hours, NULL});
     int64_t unused_ms = 0;
     assert_int_equal(series_width_ms(series, series_end_ms(series) - 60000, &unused_ms), 1);
     assert_int_equal(series_width_ms(series, series_end_ms(series) - HOUR_MS, &unused_ms), 100);

@@ -21,7 +21,7 @@ static void report(struct stream *from, enum frame_source source, int64_t start_
     uint64_t alive_ns = (uint64_t)((end_ms - start_ms) * NS_PER_MS);
     record_busy(from, source, NULL,
                 (struct bin_run){START_MS + start_ms, end_ms - start_ms, 1,
-                                 &(struct bin){alive_ns / 2, alive_ns}});
+                                 &(struct bin){alive_ns / 2, alive_ns}, NULL});
 }
 
 static struct summary ask(struct job *of, int64_t since_ms, int64_t bin_ms, size_t points)
