@@ -219,3 +219,17 @@ def test_a_job_of_many_processes_stays_exact_through_restarts(unstarted, end, by
     end_ms, busy_s = team.finish()
     wait_for(lambda: daemon.json("/summary", since=end_ms, bin_ms=100)["next_ms"] > end_ms)
     assert busy_ns(daemon) == busy_ns(daemon, job="team") == approx(busy_s * 1e9, abs=1e6)
+
+
+def test_a_question_gets_fresh_bins_where_scans_are_seldom(daemon):
+    for _ in range(900):
+        daemon.connect(wire.hello("bystander", key="crowd"))
+    puppet = daemon.puppet(MILLIMON_JOB="asked")
+    puppet.call("begin", "step")
+    puppet.flush()
+    offset_ms = daemon.json("/status")["timeline_offset_ms"]
+    for pause_s in (0.07, 0.11, 0.13, 0.17, 0.19):
+        time.sleep(pause_s)
+        asked_ms = wire.now_ms() + offset_ms
+        # By the daemon's own clock: a scan's period and the margin.
+        assert daemon.json("/summary", job="asked")["next_ms"] >= asked_ms - 40 - 10 - 2

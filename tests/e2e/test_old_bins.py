@@ -31,7 +31,7 @@ class Job:
         at_ms = self.start_ms + 100 * first
         for i in range(0, len(busy_ns), 3000):
             yield wire.busy(at_ms + 100 * i, [(ns, 50 * MS) for ns in busy_ns[i:i + 3000]], 100,
-                            self.source)
+                            self.source, thread=0)
         if self.source == wire.Source.REGIONS:
             yield from (wire.region_slice(1, at_ms + 100 * i, ns) for i, ns in enumerate(busy_ns))
 
@@ -117,3 +117,31 @@ def test_damage_to_them_is_an_error_and_not_zeros(daemon, damage):
     daemon.start()
     assert daemon.get("/summary", job="job", since=job.since, bin_ms=100).status == 503
     assert daemon.get("/summary", job="job", since=job.since, bin_ms=1000).status == 200
+
+
+def test_those_of_a_process_and_its_thread_leave_too_and_equal_ones_are_stored_once(daemon):
+    job = Job(daemon)
+    job.go_on(BINS)
+    assert len(job.shelves()) == 2  # the job's and its process's; and their region's
+    daemon.restart()
+    pid = daemon.only_process(job="job")["pid"]
+    reply = job.summary(0, pid=pid, by="region")
+    assert [round(s * 1e9) for s in reply["values"]] == job.busy_ns
+    assert reply["regions"][0]["values"] == reply["values"]
+
+
+def test_an_old_thread_has_them_back_to_an_edge_of_its_widest_bins(daemon):
+    edge_ms, count = 1024_000, 5000
+    offset_ms = daemon.json("/status")["timeline_offset_ms"]
+    since = ((wire.now_ms() + offset_ms) // edge_ms - 1) * edge_ms
+    start_ms = since - offset_ms - 400 * edge_ms
+    busy_ns = random.Random(1).choices(range(50 * MS), k=count)
+    client = daemon.connect(wire.hello("job", start_ns=start_ms * MS),
+                            wire.busy(start_ms, [(MS, MS)], thread=0))
+    client.flush(*(wire.busy(since - offset_ms + 100 * i,
+                             [(ns, 50 * MS) for ns in busy_ns[i:i + 2500]], 100, thread=0)
+                   for i in (0, 2500)))
+    wait_for(lambda: sql(daemon, "SELECT id FROM shelves"))
+    daemon.restart()
+    reply = daemon.json("/threads", job="job", since=since, until=since + 100_000, points=1000)
+    assert [round(s * 1e9) for s in reply["threads"][0]["values"]] == busy_ns[:1000]

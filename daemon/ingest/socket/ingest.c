@@ -315,6 +315,11 @@ static void on_pause_over(uv_timer_t *timer)
     on_arrival(&((struct ingest *)timer->data)->arrivals, 0, 0);
 }
 
+static void on_next_turn(uv_idle_t *idle)
+{
+    on_arrival(&((struct ingest *)idle->data)->arrivals, 0, 0);
+}
+
 static void on_arrival(uv_poll_t *arrivals, int status, int events)
 {
     (void)status, (void)events;
@@ -335,10 +340,16 @@ static void on_arrival(uv_poll_t *arrivals, int status, int events)
     if (flow == FLOW_TRICKLE && count > 0)
         pause_ms =
             min_i64((int64_t)ingest->connections.count / CONNECTIONS_PER_PAUSE_MS, MAX_PAUSE_MS);
+    uv_idle_stop(&ingest->next_turn);
     if (pause_ms > 0) {
         uv_poll_stop(arrivals);
         uv_timer_start(&ingest->pause, on_pause_over, (uint64_t)pause_ms, 0);
-    } else if (!uv_is_active((uv_handle_t *)arrivals)) {
+    } else if (uv_is_active((uv_handle_t *)arrivals)) {
+        return;
+    } else if (flow == FLOW_WAITING) {
+        /* To watch an epoll set again, the kernel visits all that is in it. */
+        uv_idle_start(&ingest->next_turn, on_next_turn);
+    } else {
         uv_poll_start(arrivals, UV_READABLE, on_arrival);
     }
 }
@@ -372,6 +383,8 @@ void ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
     uv_poll_init(loop, &ingest->arrivals, epoll_fd);
     uv_timer_init(loop, &ingest->pause);
     uv_timer_init(loop, &ingest->scan);
+    uv_idle_init(loop, &ingest->next_turn);
+    ingest->next_turn.data = ingest;
     ingest->listener.data = ingest->arrivals.data = ingest->pause.data = ingest->scan.data = ingest;
     uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
     uv_poll_start(&ingest->arrivals, UV_READABLE, on_arrival);

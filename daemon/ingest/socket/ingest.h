@@ -11,6 +11,7 @@ struct ingest {
     int listen_fd;
     uv_poll_t listener, arrivals; /* the second is on the connections' epoll set */
     uv_timer_t pause, scan;
+    uv_idle_t next_turn;
     int64_t scanned_ns, advanced_ns;
 };
 

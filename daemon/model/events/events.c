@@ -362,6 +362,11 @@ bool events_thin(struct events *events)
 
 void events_unload(struct events *events)
 {
+    if (events->inbox_digest) { /* the burst may be over; if not, one chunk takes longer */
+        free(events->inbox_digest);
+        events->inbox_digest = NULL;
+        bytes_trim(&events->inbox);
+    }
     bool is_hot = events->in_use && events->bundles == 0 &&
                   events->chunk_count - events->thinned_chunks <= HOT_MAX_CHUNKS;
     if (!events->loaded || is_hot)
