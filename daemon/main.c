@@ -248,6 +248,10 @@ static void prepare_process(void)
     mallopt(M_ARENA_MAX, 1);
     /* A reply is many small blocks and a large one, which would empty the fast bins each time. */
     mallopt(M_MXFAST, 0);
+    /* glibc would raise these to 32 and 64 MB, and a large job's save would be copied as it grows.
+     */
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
 int main(int argc, char **argv)

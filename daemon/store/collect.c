@@ -28,8 +28,7 @@ struct collector {
     size_t round_count, next_job, next_process;
     int64_t first_log;                /* of this commit */
     size_t logged_bytes, whole_bytes; /* the second counts saves that replace a log */
-    struct bytes save;
-    struct bytes entries; /* of the log, for its next row */
+    struct bytes entries;             /* of the log, for its next row */
 };
 
 static void collect_chunks(struct bytes *batch, const struct job *owner, size_t table)
@@ -106,7 +105,7 @@ static void end_log_row(struct collector *collector)
         database_defer(
             &store->batch, "REPLACE INTO log VALUES (?, ?)",
             VALUES(integer_value(store->next_log - 1), compressed_value(&collector->entries)));
-    collector->entries.size = 0;
+    collector->entries = (struct bytes){0};
 }
 
 /* The sum that is served is ahead of the stored jobs, and would count twice what they send again
@@ -126,46 +125,58 @@ static void encode(struct store *store, struct job *job, enum save_scope scope, 
         job->late_ns = served->late_ns;
         served->changed = false;
     }
-    out->size = 0;
     job_save_paced(job, scope, job_pace(job), out);
+}
+
+static void save_whole(struct collector *collector, struct job *job, enum save_scope scope)
+{
+    struct store *store = collector->store;
+    struct stored *stored = stored_of(job);
+    struct bytes save = {0};
+    if (scope == SAVE_WHOLE && job != store->model->all)
+        shelving_collect(store, job);
+    encode(store, job, scope, &save);
+    database_defer(&store->batch, "REPLACE INTO saves VALUES (?, ?, ?)",
+                   VALUES(integer_value((int64_t)job->info.id), integer_value(store->next_log),
+                          compressed_value(&save)));
+    stored->save_bytes = save.size;
+    collector->whole_bytes += stored->log_bytes > 0 && scope == SAVE_WHOLE ? save.size : 0;
+    stored->log_bytes = 0;
+}
+
+static void save_changes(struct collector *collector, struct job *job)
+{
+    struct store *store = collector->store;
+    struct stored *stored = stored_of(job);
+    struct bytes *entries = &collector->entries;
+    if (stored->log_bytes == 0) {
+        stored->first_log = store->next_log;
+        stored->first_log_ms = collector->now_ms;
+    }
+    bytes_put(entries, (uint64_t)store->next_log++);
+    bytes_put(entries, job->info.id);
+    size_t start = bytes_begin_blob(entries);
+    encode(store, job, SAVE_CHANGES, entries);
+    stored->log_bytes += entries->size - start;
+    collector->logged_bytes += entries->size - start;
+    job_give_way(job);
+    bytes_end_blob(entries, start);
+    if (entries->size >= LOG_ROW_BYTES)
+        end_log_row(collector);
 }
 
 static void save(struct collector *collector, struct job *job, enum save_scope scope)
 {
     struct store *store = collector->store;
-    struct stored *stored = stored_of(job);
-    struct value id = integer_value((int64_t)job->info.id);
     collect_listing(&store->batch, job);
     collect_events(&store->batch, job, scope);
-    if (scope == SAVE_WHOLE && job != store->model->all)
-        shelving_collect(store, job);
-    encode(store, job, scope, &collector->save);
+    if (scope == SAVE_CHANGES)
+        save_changes(collector, job);
+    else
+        save_whole(collector, job, scope);
+    stored_of(job)->used_ms = uv_now(store->loop);
+    stored_of(job)->commit = store->commits + 1;
     job_give_way(job);
-    stored->used_ms = uv_now(store->loop);
-    stored->commit = store->commits + 1;
-    if (scope != SAVE_CHANGES) {
-        database_defer(
-            &store->batch, "REPLACE INTO saves VALUES (?, ?, ?)",
-            VALUES(id, integer_value(store->next_log), compressed_value(&collector->save)));
-        stored->save_bytes = collector->save.size;
-        collector->whole_bytes +=
-            stored->log_bytes > 0 && scope == SAVE_WHOLE ? stored->save_bytes : 0;
-        stored->log_bytes = 0;
-        job_give_way(job);
-        return;
-    }
-    if (stored->log_bytes == 0) {
-        stored->first_log = store->next_log;
-        stored->first_log_ms = collector->now_ms;
-    }
-    stored->log_bytes += collector->save.size;
-    collector->logged_bytes += collector->save.size;
-    bytes_put(&collector->entries, (uint64_t)store->next_log++);
-    bytes_put(&collector->entries, job->info.id);
-    bytes_put_blob(&collector->entries, collector->save.data, collector->save.size);
-    job_give_way(job);
-    if (collector->entries.size >= LOG_ROW_BYTES)
-        end_log_row(collector);
 }
 
 static bool is_over_budget(const struct collector *collector)
@@ -345,8 +356,6 @@ bool collect_changes(struct store *store)
     finish(collector);
     if (store->is_full)
         ration_whole_saves(collector);
-    bytes_free(&collector->save);
-    bytes_free(&collector->entries);
     free(collector->round);
     free(collector);
     store->collector = NULL;

@@ -259,7 +259,20 @@ void database_defer(struct bytes *batch, const char *sql, struct values values)
     bytes_put(batch, values.count);
     bytes_append(batch, values.list, values.count * sizeof *values.list);
     for (size_t i = 0; i < values.count; i++)
-        bytes_put_blob(batch, values.list[i].data, values.list[i].size);
+        if (!values.list[i].is_compressed)
+            bytes_put_blob(batch, values.list[i].data, values.list[i].size);
+}
+
+/* Reads a statement of a batch, and returns how many values it has. */
+static size_t read_deferred(struct reader *in, const char **sql, struct value list[MAX_VALUES])
+{
+    *sql = (const char *)reader_blob(in).at;
+    size_t count = reader_bounded(in, MAX_VALUES);
+    reader_copy(in, list, count * sizeof *list);
+    for (size_t i = 0; i < count; i++)
+        if (!list[i].is_compressed)
+            list[i].data = reader_blob(in).at;
+    return count;
 }
 
 void database_run_deferred(struct database *database, const struct bytes *batch)
@@ -267,14 +280,22 @@ void database_run_deferred(struct database *database, const struct bytes *batch)
     database_begin(database);
     for (struct reader in = reader_of(batch->data, batch->size); reader_more(&in);) {
         struct value list[MAX_VALUES];
-        const char *sql = (const char *)reader_blob(&in).at;
-        size_t count = reader_bounded(&in, MAX_VALUES);
-        reader_copy(&in, list, count * sizeof *list);
-        for (size_t i = 0; i < count; i++)
-            list[i].data = reader_blob(&in).at;
+        const char *sql = NULL;
+        size_t count = read_deferred(&in, &sql, list);
         database_run(database, sql, (struct values){list, count});
     }
     database_commit(database);
+}
+
+void database_free_deferred(struct bytes *batch)
+{
+    for (struct reader in = reader_of(batch->data, batch->size); reader_more(&in);) {
+        struct value list[MAX_VALUES];
+        for (size_t i = read_deferred(&in, &(const char *){NULL}, list); i-- > 0;)
+            if (list[i].is_compressed)
+                free((void *)list[i].data);
+    }
+    bytes_free(batch);
 }
 
 static void inspect(struct database *database, off_t size)

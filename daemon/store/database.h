@@ -67,10 +67,12 @@ void database_begin(struct database *database);
 /* Rolls back instead if anything has failed. */
 void database_commit(struct database *database);
 
-/* Adds a statement to a batch, with copies of its values, for another thread to run. */
+/* Adds a statement to a batch, with copies of its values, for another thread to run. But a
+ * compressed_value can take long to copy, so its memory becomes the batch's. */
 void database_defer(struct bytes *batch, const char *sql, struct values values);
 /* In one transaction. */
 void database_run_deferred(struct database *database, const struct bytes *batch);
+void database_free_deferred(struct bytes *batch);
 
 /* Notes what is wrong with the file's contents. */
 void database_fail(struct database *database, const char *format, ...)

@@ -70,7 +70,7 @@ static void note_outcome(struct store *store)
     store->error[0] = '\0';
     store->commits += store->batch.size > 0;
     store->used_bytes = store->database.used_bytes;
-    bytes_free(&store->batch);
+    database_free_deferred(&store->batch);
 }
 
 static void finish_commit(struct store *store, void *task, int status)
@@ -195,7 +195,7 @@ int store_close(struct store *store)
 {
     int status = store->error[0] ? -EIO : 0;
     database_close(&store->database);
-    bytes_free(&store->batch);
+    database_free_deferred(&store->batch);
     job_destroy(store->sum);
     free(store);
     return status;

@@ -18,7 +18,7 @@ from tests.bench.crowd import running
 from tests.bench.figures import Figure, allow_most_files
 from tests.bench.throng import throng
 from tests.e2e import wire
-from tests.e2e.harness import Daemon, wait_for
+from tests.e2e.harness import BUILD, Daemon, wait_for
 
 PROCESSES = 3000
 RANKS, REGIONS = 256, 2000
@@ -106,7 +106,9 @@ def life(poller: Poller, what: str,
 
 @contextlib.contextmanager
 def ranks(daemon: Daemon) -> Iterator[None]:
-    programs = [daemon.spawn("bench_rank", REGIONS, MILLIMON_JOB_KEY="ranks", PMI_RANK=str(rank))
+    # They start all at once, and must not keep the poller from a processor.
+    programs = [daemon.spawn("/usr/bin/chrt", "--idle", 0, BUILD / "bin" / "bench_rank", REGIONS,
+                             MILLIMON_JOB_KEY="ranks", PMI_RANK=str(rank))
                 for rank in range(RANKS)]
     wait_for(lambda: running(daemon) == RANKS)
     yield

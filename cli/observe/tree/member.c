@@ -297,15 +297,26 @@ void member_read_levels(struct member *process)
 
     char status[PARSE_STATUS_BYTES];
     bool counts = !process->is_messenger && !borrows;
-    ssize_t length = (counts && process->may_have_grown) || sources_metrics(FROM_STATUS)
+    struct sample *levels = &process->levels;
+    int64_t earlier_vmem_kb = levels->values[USAGE_VMEM_KB] + process->library.footprint.vmem_kb;
+    *levels = counts ? read_statm(process) : (struct sample){0};
+    bool has_moved = process->may_have_grown || levels->values[USAGE_VMEM_KB] != earlier_vmem_kb;
+    ssize_t length = (counts && has_moved) || sources_metrics(FROM_STATUS)
                          ? read_memory_file(process, "status", status, sizeof status)
                          : 0;
-    struct sample *levels = &process->levels;
-    *levels = counts ? read_statm(process) : (struct sample){0};
+    /* The library may have started since `stat` was read. */
+    int64_t threads = process->stat.threads;
+    if (length > 0)
+        parse_keyed(status, "Threads:", &threads);
+    library_leave_out(&process->library, process->files[FILE_FOLDER], (int)threads, levels);
+    /* If the process has ended meanwhile, a library that was in those figures cannot be found. */
+    bool is_doubtful = length < 0 || (!process->library.fd && (length > 0 || threads > 1));
+    if (is_doubtful && !read_statm(process).present) {
+        *levels = (struct sample){0};
+        length = 0;
+    }
     process->is_leaving = counts && !levels->present;
     process->is_hidden |= length < 0 && levels->present && process->stat.state != 'Z';
-    library_leave_out(&process->library, process->files[FILE_FOLDER], process->stat.threads,
-                      levels);
     int64_t mark_kb;
     if (length > 0 && counts && parse_keyed(status, "VmHWM:", &mark_kb))
         member_note_mark(process, footprint_leave_out(mark_kb, process->library.footprint.peak_kb));
