@@ -131,16 +131,17 @@ def test_those_of_a_process_and_its_thread_leave_too_and_equal_ones_are_stored_o
 
 
 def test_an_old_thread_has_them_back_to_an_edge_of_its_widest_bins(daemon):
-    edge_ms, count = 1024_000, 5000
+    edge_ms, count = 1024_000, 10_000
     offset_ms = daemon.json("/status")["timeline_offset_ms"]
     since = ((wire.now_ms() + offset_ms) // edge_ms - 1) * edge_ms
     start_ms = since - offset_ms - 400 * edge_ms
     busy_ns = random.Random(1).choices(range(50 * MS), k=count)
     client = daemon.connect(wire.hello("job", start_ns=start_ms * MS),
                             wire.busy(start_ms, [(MS, MS)], thread=0))
+    client.flush()  # so that the rest is logged, and soon outweighs this save
     client.flush(*(wire.busy(since - offset_ms + 100 * i,
                              [(ns, 50 * MS) for ns in busy_ns[i:i + 2500]], 100, thread=0)
-                   for i in (0, 2500)))
+                   for i in range(0, count, 2500)))
     wait_for(lambda: sql(daemon, "SELECT id FROM shelves"))
     daemon.restart()
     reply = daemon.json("/threads", job="job", since=since, until=since + 100_000, points=1000)

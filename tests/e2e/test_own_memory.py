@@ -83,6 +83,17 @@ def test_the_high_water_mark_leaves_it_out_though_no_sample_saw_it(ordinary, scr
 
 
 @plain_build
+def test_it_is_left_out_once_the_main_thread_has_ended(daemon):
+    """Every process with threads is like that for a moment as it is killed."""
+    rss_kb, _ = peaks_without_the_library(daemon)
+    program = daemon.spawn("crew", "headless", THREADS, REGIONS)
+    wait_for(lambda: "zombie" in Path(f"/proc/{program.pid}/status").read_text())
+    daemon.spawn(PROGRAM, "watch", "--quiet", "--interval", 0.05, "--pid", program.pid)
+    wait_for(lambda: daemon.jobs() and any(daemon.json("/usage")["cpu_wait_s"]))
+    assert daemon.json("/report")["peak"]["rss_kb"] < 2 * rss_kb + SLACK_KB
+
+
+@plain_build
 @pytest.mark.parametrize("command", ["run", "watch"])
 def test_samples_leave_it_out(ordinary, command):
     rss_kb, vmem_kb = peaks_without_the_library(ordinary)
@@ -95,16 +106,18 @@ def test_samples_leave_it_out(ordinary, command):
     def observed():
         """Only an observer measures the network."""
         usage = ordinary.json("/usage")
-        return [row for row in zip(usage["rx_bytes"], usage["library_kb"], usage["pss_kb"])
+        return [row for row in zip(usage["rx_bytes"], usage["library_kb"], usage["pss_kb"],
+                                   usage["vmem_kb"])
                 if None not in row and row[1] > PAIRS_KB]
     wait_for(ordinary.jobs)
-    wait_for(observed)
+    *_, sampled_vmem_kb = wait_for(observed)[-1]
     assert program.finish() == 0
     peak = ordinary.final_report()["peak"]
     assert peak["rss_kb"] == approx(rss_kb, abs=SLACK_KB)
     assert peak["pss_kb"] < rss_kb + SLACK_KB
-    # A library that is turned off still reserves 3 MB for names.
-    assert peak["vmem_kb"] == approx(vmem_kb - 3200, abs=SLACK_KB)
+    # A library that is turned off, or has yet to start, still reserves 3 MB for names.
+    assert sampled_vmem_kb == approx(vmem_kb - 3200, abs=SLACK_KB)
+    assert peak["vmem_kb"] < vmem_kb + SLACK_KB
 
 
 def test_a_region_is_not_charged_with_another_thread_s_memory(ordinary):

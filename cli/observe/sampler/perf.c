@@ -100,8 +100,7 @@ int perf_attach(struct perf *perf, struct tree *tree, int64_t period_ns,
     }
     /* Only now, so that whatever is mapped later has a record. */
     for (struct member *each = tree->processes; each && !tree->adopts; each = each->hh.next) {
-        unwinder_read_own_maps(&collector->unwinder, (uint32_t)each->pid,
-                               member_living_thread(each));
+        unwinder_read_own_maps(&collector->unwinder, (uint32_t)each->pid, each->living_tid);
         spaces_count_threads(&collector->unwinder.spaces, (uint32_t)each->pid, SPACES_UNCOUNTED);
     }
     return 0;

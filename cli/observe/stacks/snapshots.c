@@ -82,7 +82,7 @@ static void learn_maps(struct unwinder *unwinder, struct member *process, bool a
     if (!process->code_mark)
         spaces_forget(&unwinder->spaces, key); /* an earlier holder's of the pid */
     if (always || mark != process->code_mark || !spaces_find(&unwinder->spaces, key))
-        unwinder_read_own_maps(unwinder, key, member_living_thread(process));
+        unwinder_read_own_maps(unwinder, key, process->living_tid);
     process->code_mark = mark;
 }
 

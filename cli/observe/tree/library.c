@@ -14,11 +14,11 @@
 #define PAUSE_PER_DESCRIPTOR_NS (2 * NS_PER_MS)
 
 /* The name is checked first, since opening a program's pipe or device could disturb it. */
-static bool read_header(struct library *library, int folder, int their_fd)
+static bool read_header(struct library *library, int folder, pid_t tid, int their_fd)
 {
     static const char name[] = "/memfd:" SHARED_MEMFD_NAME " (deleted)";
-    char path[24], target[sizeof name];
-    snprintf(path, sizeof path, "fd/%d", their_fd);
+    char path[48], target[sizeof name];
+    snprintf(path, sizeof path, "task/%d/fd/%d", tid, their_fd);
     if (readlinkat(folder, path, target, sizeof target) != sizeof name - 1 ||
         memcmp(target, name, sizeof name - 1) != 0)
         return false;
@@ -38,33 +38,36 @@ static bool read_header(struct library *library, int folder, int their_fd)
     return true;
 }
 
-static void search(struct library *library, int folder)
+static void search(struct library *library, int folder, pid_t tid)
 {
-    int fd = openat(folder, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char path[32];
+    snprintf(path, sizeof path, "task/%d/fd", tid);
+    int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *list = fd < 0 ? NULL : fdopendir(fd);
     if (!list)
         return;
     library->next_search_ns = clock_now_ns();
     for (const struct dirent *entry; !library->fd && (entry = readdir(list));) {
         if (entry->d_type == DT_LNK)
-            read_header(library, folder, (int)strtol(entry->d_name, NULL, 10));
+            read_header(library, folder, tid, (int)strtol(entry->d_name, NULL, 10));
         library->next_search_ns += PAUSE_PER_DESCRIPTOR_NS;
     }
     closedir(list);
 }
 
-void library_leave_out(struct library *library, int folder, int threads, struct sample *levels)
+void library_leave_out(struct library *library, int folder, pid_t tid, int threads,
+                       struct sample *levels)
 {
     int64_t *vmem_kb = &levels->values[USAGE_VMEM_KB], *rss_kb = &levels->values[USAGE_RSS_KB];
     if (!sample_has(levels, USAGE_RSS_KB))
         return;
-    if (library->fd && !read_header(library, folder, library->fd))
+    if (library->fd && !read_header(library, folder, tid, library->fd))
         *library = (struct library){.footprint.peak_kb = library->footprint.peak_kb};
     /* A library that starts adds a thread and address space. */
     if (!library->fd && threads > 1 && *vmem_kb != library->searched_vmem_kb &&
         clock_now_ns() >= library->next_search_ns) {
         library->searched_vmem_kb = *vmem_kb;
-        search(library, folder);
+        search(library, folder, tid);
     }
     *vmem_kb = footprint_leave_out(*vmem_kb, library->footprint.vmem_kb);
     *rss_kb = footprint_leave_out(*rss_kb, library->footprint.rss_kb);

@@ -2,6 +2,8 @@
 #ifndef CLI_OBSERVE_TREE_LIBRARY_H
 #define CLI_OBSERVE_TREE_LIBRARY_H
 
+#include <sys/types.h>
+
 #include "proto/sender/sample.h"
 #include "proto/shared/footprint.h"
 
@@ -13,8 +15,9 @@ struct library {
 };
 
 /* Takes the library out of the vmem and rss that were just read, and adds its size. `folder` is the
- * process's in /proc. */
-void library_leave_out(struct library *library, int folder, int threads, struct sample *levels);
+ * process's in /proc, and `tid` a thread that lives. */
+void library_leave_out(struct library *library, int folder, pid_t tid, int threads,
+                       struct sample *levels);
 
 /* Likewise for the pss in the text of smaps_rollup. */
 int64_t library_leave_out_of_pss(const struct library *library, const char *rollup, int64_t pss_kb);

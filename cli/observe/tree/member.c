@@ -26,6 +26,11 @@ static bool read_stat(struct member *process)
         strcmp(line.name, process->stat.name) != 0 ||
         (line.fields[STAT_STACK] && line.fields[STAT_STACK] != process->stat.fields[STAT_STACK]);
     process->stat = line;
+    struct pids tids = {0};
+    if (line.state == 'Z' && line.threads > 1)
+        procfs_threads(process->files[FILE_FOLDER], &tids);
+    process->living_tid = tids.count ? tids.items[tids.count > 1] : process->pid;
+    free(tids.items);
     return true;
 }
 
@@ -208,16 +213,6 @@ bool member_has_ended(const struct member *process)
            (parse_stat(text, &line) && line.state == 'Z' && line.threads == 1);
 }
 
-pid_t member_living_thread(const struct member *process)
-{
-    struct pids tids = {0};
-    if (process->stat.state == 'Z')
-        procfs_threads(process->files[FILE_FOLDER], &tids);
-    pid_t tid = tids.count ? tids.items[tids.count > 1] : process->pid;
-    free(tids.items);
-    return tid;
-}
-
 int64_t member_faults(const struct member *process)
 {
     const int64_t *own = process->account.own.values;
@@ -228,7 +223,7 @@ static ssize_t read_memory_file(const struct member *process, const char *name, 
                                 size_t size)
 {
     char path[64];
-    snprintf(path, sizeof path, "task/%d/%s", member_living_thread(process), name);
+    snprintf(path, sizeof path, "task/%d/%s", process->living_tid, name);
     return procfs_read(process->files[FILE_FOLDER], process->stat.state == 'Z' ? path : name, text,
                        size);
 }
@@ -249,8 +244,7 @@ static struct sample read_statm(const struct member *process)
 
 static bool shares_address_space(const struct member *process, const struct member *parent)
 {
-    long order = syscall(SYS_kcmp, member_living_thread(process), member_living_thread(parent),
-                         KCMP_VM, 0, 0);
+    long order = syscall(SYS_kcmp, process->living_tid, parent->living_tid, KCMP_VM, 0, 0);
     if (order >= 0)
         return order == 0;
     /* Containers refuse kcmp. A copy by fork starts without its parent's pages of files, so sizes
@@ -308,7 +302,8 @@ void member_read_levels(struct member *process)
     int64_t threads = process->stat.threads;
     if (length > 0)
         parse_keyed(status, "Threads:", &threads);
-    library_leave_out(&process->library, process->files[FILE_FOLDER], (int)threads, levels);
+    library_leave_out(&process->library, process->files[FILE_FOLDER], process->living_tid,
+                      (int)threads, levels);
     /* If the process has ended meanwhile, a library that was in those figures cannot be found. */
     bool is_doubtful = length < 0 || (!process->library.fd && (length > 0 || threads > 1));
     if (is_doubtful && !read_statm(process).present) {

@@ -54,6 +54,8 @@ struct member {
     clockid_t clock;
     int64_t start_ns;
     struct stat_line stat;
+    /* Once the main thread has left, only the files of another describe memory and descriptors. */
+    pid_t living_tid;
     struct account account;
     struct thread_reading *threads;
     int64_t read_cpu_ns;     /* its clock when `account` was read */
@@ -127,9 +129,6 @@ bool member_threads_are_stale(const struct member *process);
 
 /* Not 0, and mostly another number once it has mapped or unmapped code. */
 int64_t member_code_mark(const struct member *process);
-
-/* Once the main thread has left, only the files of another describe the memory. */
-pid_t member_living_thread(const struct member *process);
 
 /* Appends the children of all its threads. */
 void member_children(const struct member *process, struct pids *children);

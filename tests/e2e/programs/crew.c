@@ -3,6 +3,7 @@
  *   steps      each passes through a region again and again, while main records COUNT events
  *   pairs      each passes through COUNT regions three times, between two phases; then main pauses
  *   die        likewise, but main is killed instead
+ *   headless   likewise, but main ends alone
  *   memo       main alone profiles a function with 1,000 new inputs in each of COUNT events
  *   listen     each waits in a region with MILLIMON_MEMORY, while main keeps 20 MB in another
  *   crash      each waits in one of COUNT regions, and one more crashes in another */
@@ -153,6 +154,9 @@ int main(int argc, char **argv)
     } else if (strcmp(argv[1], "die") == 0) {
         pairs();
         raise(SIGKILL);
+    } else if (strcmp(argv[1], "headless") == 0) {
+        pairs();
+        pthread_exit(NULL);
     } else if (strcmp(argv[1], "memo") == 0) {
         memo();
     } else if (strcmp(argv[1], "listen") == 0) {
