@@ -54,18 +54,21 @@ int64_t post_now_ns(void)
 
 int32_t post_own_pid(void)
 {
+    int32_t pid = post.is_sandboxed ? 0 : (int32_t)syscall(SYS_getpid);
+    if (pid == 0 || pid == post.pid)
+        return pid;
     struct stat space;
     int saved_errno = errno;
-    bool is_shared = !post.is_sandboxed &&
-                     syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &space, 0) == 0 &&
+    bool is_shared = syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &space, 0) == 0 &&
                      space.st_ino == post.mailbox->pid_namespace;
     errno = saved_errno;
-    return is_shared ? (int32_t)syscall(SYS_getpid) : 0;
+    return is_shared ? pid : 0;
 }
 
 void post_open(void)
 {
     post.process = atomic_fetch_add(&post.mailbox->processes, 1);
+    post.pid = 0;
     post.pid = post_own_pid();
     atomic_store(&stale, true);
     atomic_flag_clear(&busy); /* no other thread exists to finish its own try */
