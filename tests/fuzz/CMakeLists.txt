@@ -10,7 +10,7 @@ target_link_libraries(fuzz_routes PUBLIC fuzz_common millimond_routes)
 
 add_library(fuzz_machine OBJECT machine.c)
 target_link_libraries(fuzz_machine PUBLIC fuzz_common millimon_cli millimon_proto millimond_ingest)
-foreach(call access folder_make_for fopen kill open openat opendir stat)
+foreach(call access folder_make_for fopen kill open openat opendir process_vm_readv stat)
   target_link_options(fuzz_machine INTERFACE LINKER:--wrap=${call})
 endforeach()
 

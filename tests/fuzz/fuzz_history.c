@@ -31,6 +31,22 @@ static const char *const statements[] = {
     "REPLACE INTO state SELECT 1, '', 0, 0, ?5, 256, ?2, 0, 0, 0, ?4",
 };
 
+/* No save need list it. */
+static void read_shelf(struct reader in)
+{
+    struct reader head = in;
+    struct tier_extent extent = tier_read_extent(&head);
+    if (!timeline_holds(extent.first) || extent.count == 0 || extent.count > 1 << 16)
+        return;
+    struct shelf shelf = {.start_ms = extent.first * SERIES_SHELF_BIN_MS,
+                          .end_ms = (extent.first + (int64_t)extent.count) * SERIES_SHELF_BIN_MS};
+    struct shelves shelves = {&shelf, 1};
+    struct bin bins[8] = {0};
+    if (shelf_supply(&shelf, SERIES_SHELF_BIN_MS, in) == 0)
+        shelves_read(&shelves, floor_to(shelf.start_ms, 300), 300, 8, bins);
+    shelves_unload(&shelves);
+}
+
 static void fill(struct database *database, struct reader in)
 {
     for (int64_t place = 1; reader_more(&in); place++) {
@@ -40,7 +56,11 @@ static void fill(struct database *database, struct reader in)
             return;
         struct bytes blob = {.data = (uint8_t *)in.at, .size = row.size};
         in.at += row.size;
-        size_t statement = row.statement % (sizeof statements / sizeof *statements);
+        size_t statement = row.statement % (sizeof statements / sizeof *statements + 1);
+        if (statement == sizeof statements / sizeof *statements) {
+            read_shelf(reader_of(blob.data, blob.size));
+            continue;
+        }
         struct value value = blob_value(&blob);
         value.is_compressed = database->version == 2 && (statement == 1 || statement == 2);
         database_run(database, statements[statement],

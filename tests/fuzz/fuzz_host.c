@@ -11,6 +11,7 @@
 #include "cli/observe/tree/cgroup.h"
 #include "cli/observe/tree/cpuset.h"
 #include "cli/observe/tree/procfs.h"
+#include "cli/observe/tree/waits.h"
 #include "common/alloc.h"
 #include "common/demangle.h"
 #include "proto/sender/identity.h"
@@ -43,6 +44,10 @@ static void read_proc(const char *text)
     procfs_children(fd, &pids);
     close(fd);
     free(pids.items);
+
+    struct wait wait;
+    machine_add_file("", text, strlen(text));
+    wait_read(&(struct member){.files = {-1}}, PID, NULL, &wait);
 }
 
 static void read_cgroups(const char *text)

@@ -1,17 +1,26 @@
 /* The input is what programs post under --diagnose and --sample: for each letter a byte of the
- * flags below, its head, and as many bytes as that says. Their code is this program's own. */
+ * flags below, its head, and as many bytes as that says. Their code is this program's own.
+ * A letter's bytes may also stand for a perf map, or for the kernel's records. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/observe/preloaded/letters.h"
+#include "cli/observe/sampler/perf.h"
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/machine.h"
 
-enum { THEN_READ = 1, THEN_SWEEP = 2, THEN_DESERT = 4, IS_UNFINISHED = 8, IS_PERF_MAP = 16 };
+enum {
+    THEN_READ = 1,
+    THEN_SWEEP = 2,
+    THEN_DESERT = 4,
+    IS_UNFINISHED = 8,
+    IS_PERF_MAP = 16,
+    IS_RING = 32
+};
 enum { SLOTS = 32, CODE_START = 1 << 28 /* as in seeds.py */ };
 
 /* `run` never closes its collector, and reading call-frame information takes long. So this one is
@@ -49,6 +58,19 @@ static void clear_collector(void)
         free((char *)modules->jit_names[--modules->jit_count]);
 }
 
+/* They wrap round its end. */
+static void read_ring(const uint8_t *bytes, size_t size)
+{
+    enum { RING_BYTES = 1 << 17, START = RING_BYTES - 64 };
+    static char data[RING_BYTES];
+    for (size_t i = 0; i < LETTER_BYTES; i++)
+        data[(START + i) % RING_BYTES] = (char)(i < size ? bytes[i] : 0);
+    struct perf_event_mmap_page page = {.data_head = START + size};
+    struct ring ring = {.page = &page, .data = data, .tail = START};
+    rings_read(&(struct rings){&ring, 1, .data_bytes = RING_BYTES}, INT64_MAX, perf_take,
+               &collector);
+}
+
 static void post(struct letters *letters, struct reader *in)
 {
     struct mailbox *mailbox = letters->mailbox;
@@ -61,6 +83,8 @@ static void post(struct letters *letters, struct reader *in)
     reader_copy(in, letter.bytes, size);
     if (flags & IS_PERF_MAP && !in->failed)
         machine_add_file(".map", bytes, size);
+    if (flags & IS_RING && !in->failed)
+        read_ring(bytes, size);
     struct slot *slot = &mailbox->slots[mailbox->head++ % SLOTS];
     slot->letter = letter;
     slot->stamp = flags & IS_UNFINISHED ? 0 : mailbox->head;

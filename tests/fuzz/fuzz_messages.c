@@ -1,5 +1,6 @@
-/* The first byte picks a listener: `run`'s for scripts, or the daemon's for CCS. The rest is what a
- * caller sends it, over a socket of this process's own. */
+/* The first byte picks a listener: `run`'s for scripts, the daemon's for CCS, or a client that
+ * hears from the daemon. The rest is what it is sent, over a socket of this process's own. */
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -7,6 +8,7 @@
 
 #include "cli/observe/script/listener.h"
 #include "daemon/ccs/ccs.h"
+#include "proto/sender/sender.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/machine.h"
 
@@ -74,9 +76,27 @@ static void ask_ccs(const uint8_t *data, size_t size)
     close(fd);
 }
 
+static void tell_client(const uint8_t *data, size_t size)
+{
+    int ends[2], error = -EAGAIN;
+    struct sender_replies replies = {0};
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    for (size_t at = 0, piece = PIECE_BYTES; at < size && error == -EAGAIN;
+         at += piece, piece *= 2) {
+        send(ends[1], data + at, size - at < piece ? size - at : piece, MSG_NOSIGNAL);
+        while ((error = sender_read(ends[0], &replies)) == 0)
+            continue;
+    }
+    REQUIRE(error < 0 && !(replies.refused && error == -EAGAIN));
+    REQUIRE(strnlen(replies.cause, sizeof replies.cause) < sizeof replies.cause);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static void (*const listeners[])(const uint8_t *, size_t) = {tell_run, ask_ccs, tell_client};
     if (size > 0)
-        (data[0] % 2 ? ask_ccs : tell_run)(data + 1, size - 1);
+        listeners[data[0] % (sizeof listeners / sizeof *listeners)](data + 1, size - 1);
     return 0;
 }

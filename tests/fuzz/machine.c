@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -108,6 +109,14 @@ int __wrap_access(const char *path, int mode)
     (void)mode;
     int fd = __wrap_open(path, O_RDONLY, 0);
     return fd < 0 ? -1 : close(fd);
+}
+
+ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *here, unsigned long here_count,
+                                const struct iovec *there, unsigned long there_count,
+                                unsigned long flags)
+{
+    (void)pid, (void)here, (void)here_count, (void)there, (void)there_count, (void)flags;
+    return fail_with(ESRCH);
 }
 
 int __wrap_kill(pid_t pid, int signal)

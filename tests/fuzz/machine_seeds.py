@@ -19,7 +19,8 @@ def machine(reader: int, *variables: str, **files: str) -> list[bytes]:
 
 def host() -> Iterator[list[bytes]]:
     for text in [
-        STAT, "1370 224 200 5 0 89 0\n", "7 8 4194303 ",
+        STAT, "1370 224 200 5 0 89 0\n", "7 8 4194303 ", "running\n", "-1 0x7ffc 0x55d0\n",
+        "232 0x3 0x7ffc 0x10 0xffffffff 0x0 0x0 0x7ffc 0x7f10\ntfd: 5 events: 19\n",
         "Name:\ta\nNSpid:\t42\t1\nVmPeak:\t 9 kB\nVmSize:\t 8 kB\nVmHWM:\t 7 kB\nVmRSS:\t 6 kB\n"
         "VmSwap:\t 0 kB\nvoluntary_ctxt_switches:\t3\nnonvoluntary_ctxt_switches:\t1\n",
         "rchar: 1\nwchar: 2\nsyscr: 3\nsyscw: 4\nread_bytes: 5\nwrite_bytes: 6\n",
@@ -79,6 +80,18 @@ def mailbox() -> Iterator[list[bytes]]:
                letter(STACK, text=stack), letter(SAMPLE, (1,), capture(ip, len(stack))),
                letter(STACK, text=stack), letter(CRASH, (11,), capture(ip, len(stack), fp=0)),
                letter(CONSTRUCT, (ip, 0x5100), b"omp a+0x1")]
+    origin = struct.pack("<IIq", 42, 43, 10**9)
+
+    def record(kind: int, body: bytes, misc: int = 0) -> bytes:
+        return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+    yield [letter(99, flags=32, text=b"".join([
+        record(10, struct.pack("<II7Q8s", 42, 43, 0x5000, 0x1000, 0, 1, 77, 0, 5, b"/lib/c") + origin),
+        record(9, struct.pack("<Q16s8Q", 0x5100, origin, 2, 0x5100, 0x5200, 2, 0, 0x9010, 0x9000,
+                              len(stack)) + stack + struct.pack("<Q", len(stack))),
+        record(7, struct.pack("<4IQ", 44, 42, 44, 43, 0) + origin),
+        record(3, struct.pack("<II8s", 44, 44, b"gzip") + origin, misc=1 << 13),
+        record(2, struct.pack("<QQ", 1, 9) + origin)]))]
     start = STAT.encode() + b"\0gzip\0gzip\0-9\0"
     yield [maps, letter(START, (1, 2, 3), start),
            letter(ALLOCATION, (0x10000, 0x8000, 0), capture(0x5100)),
@@ -96,3 +109,5 @@ def messages() -> Iterator[list[bytes]]:
         yield [b"\0", struct.pack("<QQ", kind, 7), "étape".encode()]
     for handler in b"ccs_getinfo", b"CkPerfSummaryCcsClientCB", b"CkPerfSummaryCcsClientCB uchar":
         yield [b"\1", struct.pack(">II32s", 3, 0, handler), b"abc"]
+    yield [b"\2", struct.pack("<IHHQQ", 24, Type.ACK, 0, 5, 1),
+           struct.pack("<IHHiI", 20, Type.ERROR, 0, 71, 0), b"why?"]

@@ -174,6 +174,7 @@ def history() -> Iterator[list[bytes]]:
         "SELECT job, process, id, digest FROM chunks WHERE job = :job ORDER BY process, place",
         "SELECT job, process, id, data FROM chunks WHERE job = :job",
         "SELECT 0, next_log, 0, {} FROM state"]
+    yield [b"\1", row(6, 0, 0, 0, blob=bytes([100, 0, 20, 5, 1, 8, 10, 4, 0, 2]))]  # a shelf
     for version, jumps in (1, "NULL"), (2, "jumps"):
         database = sqlite3.connect(":memory:")
         database.executescript((ROOT / f"tests/e2e/fixtures/history-v{version}.sql").read_text())
