@@ -9,7 +9,10 @@
 #include "cli/client/daemon.h"
 #include "cli/client/replies.h"
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "proto/frames/id.h"
+
+enum { STRAGGLERS_MS = 500, STRAGGLERS_RETRY_MS = 25 };
 
 int job_find(struct api *api, const char *filter, const char *value, struct json_digits *id)
 {
@@ -34,6 +37,19 @@ int job_find_own(struct api *api, const struct own_job *own, struct json_digits 
                     "the daemon at %s cannot tell jobs in pid namespaces apart; upgrade millimond",
                     api->socket);
     return job_find(api, "pid", format_figure("%d", own->root).text, id);
+}
+
+void job_await_end(struct api *api, const char *job)
+{
+    for (int64_t give_up_ms = clock_now_ms() + STRAGGLERS_MS; clock_now_ms() < give_up_ms;) {
+        cJSON *reply = NULL;
+        api_get(api, "/jobs", API_QUERY("job", job), &reply);
+        bool runs = job_is(cJSON_GetArrayItem(json_at(reply, "jobs"), 0), "running");
+        cJSON_Delete(reply);
+        if (!runs)
+            return;
+        clock_pause_ms(STRAGGLERS_RETRY_MS);
+    }
 }
 
 int job_fetch_more(struct api *api, const char *route, const char *const *query, cJSON *document)

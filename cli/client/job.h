@@ -21,6 +21,9 @@ struct own_job {
 /* Its id, likewise, and never another job's. `api` is open on a socket. */
 int job_find_own(struct api *api, const struct own_job *own, struct json_digits *id);
 
+/* Gives it half a second to end: a launcher can exit before the ranks that it has killed. */
+void job_await_end(struct api *api, const char *job);
+
 /* Fetches {"report", "regions", "usage"}: the replies of those routes for one job, by default the
  * newest. The caller deletes it. */
 int job_fetch(struct api *api, const char *job, cJSON **document);

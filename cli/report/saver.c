@@ -29,7 +29,6 @@ enum {
     SETTLE_MS = 15,
     /* A daemon that is restarting, or has yet to hear of the job, is no failure. */
     DAEMON_GRACE_MS = 5000,
-    STRAGGLERS_MS = 500,
     REQUEST_MS = 3000,
     FINISH_S = 5,
 };
@@ -218,17 +217,9 @@ static bool save(struct saver *saver, bool urgent)
     return answered;
 }
 
-/* A launcher can exit before the ranks that it has killed. The last save gives them a moment, or
- * the job would be kept as running. */
-static int save_end(struct saver *saver, int64_t patience_ms)
+static int save_end(struct saver *saver)
 {
-    int64_t give_up_ms = clock_now_ms() + patience_ms;
     char *reply = fetch(saver);
-    while (reply && strstr(reply, "\"state\":\"running\"") && clock_now_ms() < give_up_ms) {
-        free(reply);
-        clock_pause_ms(STRAGGLERS_MS / 10);
-        reply = fetch(saver);
-    }
     int error = reply ? store(saver, reply) : -ENOTCONN;
     snprintf(saver->cause, sizeof saver->cause, "%s", reply ? strerror(-error) : saver->api.error);
     free(reply);
@@ -246,8 +237,12 @@ static int save_last(struct saver *saver)
     if (turns_has_others(turns) &&
         (saver->outcome || access(file_path(saver).text, F_OK) != 0 ||
          (saver->has_failed && turns_claim(turns, OCCASION_FAILURE, clock_now_ms()))))
-        error = save_end(saver, 0);
-    return turns_leave(turns) ? save_end(saver, STRAGGLERS_MS) : error;
+        error = save_end(saver);
+    if (!turns_leave(turns))
+        return error;
+    if (saver->job.text[0])
+        job_await_end(&saver->api, saver->job.text); /* or it would be kept as running */
+    return save_end(saver);
 }
 
 static void save_regularly(struct saver *saver)

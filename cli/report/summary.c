@@ -13,7 +13,7 @@
 #include "common/decimal.h"
 
 enum { ADDRESS_MS = 500, APPEAR_MS = 100, REPORT_MS = 1500, RETRY_MS = 2, NAME_COLUMNS = 40 };
-enum { RANKS_MS = 500, RANKS_RETRY_MS = 50, SENTENCE_COLUMNS = 300 };
+enum { SENTENCE_COLUMNS = 300 };
 
 /* Opens `api` and finds the job. The frames travel on another socket, so a request can overtake
  * them. */
@@ -140,26 +140,15 @@ static void print_report(const struct summary *summary, const cJSON *report)
     bytes_free(out);
 }
 
-static int fetch(const struct summary *summary, struct api *api, cJSON **document)
-{
-    int64_t give_up_ms = clock_now_ms() + (summary->awaits_ranks ? RANKS_MS : 0);
-    for (;;) {
-        int error = job_fetch_report(api, summary->job.text, document);
-        if (error || !job_is(json_at(*document, "report.job"), "running") ||
-            clock_now_ms() >= give_up_ms)
-            return error;
-        cJSON_Delete(*document);
-        clock_pause_ms(RANKS_RETRY_MS);
-    }
-}
-
 void summary_print(struct summary *summary)
 {
     struct api api;
     cJSON *document = NULL;
     int error = find(summary, &api, REPORT_MS);
+    if (!error && summary->awaits_ranks)
+        job_await_end(&api, summary->job.text);
     if (!error)
-        error = fetch(summary, &api, &document);
+        error = job_fetch_report(&api, summary->job.text, &document);
     api_close(&api);
     if (error)
         complain("no report: %s", api.error);

@@ -47,15 +47,16 @@ def lost(daemon: Daemon, counts: dict[int, int]) -> int:
     return missing + 2 * sum(unseen.values())
 
 
-def under_polls(daemon: Daemon, target: str, most_mb_s: float) -> Iterator[Figure]:
+def under_polls(daemon: Daemon, target: str, most_mb_s: float,
+                seconds: float) -> Iterator[Figure]:
     pid = daemon.process.pid
     jobs = [job["id"] for job in daemon.json("/jobs", limit=POLLERS)["jobs"]]
     viewers = Viewers(daemon.port, {target: 0.1})
     before_s, before_bytes = cpu_s(pid), proc_field(pid, "io", "wchar")
-    viewers.run(jobs * (POLLERS // len(jobs)), SECONDS)
+    viewers.run(jobs * (POLLERS // len(jobs)), seconds)
     used_s, written = cpu_s(pid) - before_s, proc_field(pid, "io", "wchar") - before_bytes
-    yield Figure("daemon CPU", used_s / SECONDS * 100, "%", at_most=15)
-    yield Figure("written", written / SECONDS / 1e6, "MB/s", at_most=most_mb_s)
+    yield Figure("daemon CPU", used_s / seconds * 100, "%", at_most=15)
+    yield Figure("written", written / seconds / 1e6, "MB/s", at_most=most_mb_s)
     percentiles = statistics.quantiles(viewers.delays_s, n=100)
     yield Figure("99% of replies within", percentiles[98] * 1000, "ms", at_most=10,
                  detail=f"median {percentiles[49] * 1000:.1f} ms, of {len(viewers.delays_s)}")
@@ -67,14 +68,15 @@ def memory(pid: int) -> tuple[float, float]:
     return resident, resident - proc_field(pid, "status", "RssShmem") / 1024
 
 
-def hold(targets: list[str], most_mb_s: float, **env: str) -> Iterator[Figure]:
+def hold(targets: list[str], most_mb_s: float, seconds: float = SECONDS,
+         **env: str) -> Iterator[Figure]:
     counts: dict[int, int] = {}
     with Daemon() as daemon:
         with crowd(daemon.start(), PROCESSES, counts, **env):
             time.sleep(10)  # until the workers have settled into their pace of measuring
             readings = []
             for target in targets:
-                for figure in under_polls(daemon, target, most_mb_s):
+                for figure in under_polls(daemon, target, most_mb_s, seconds):
                     figure.what += ", polling " + ("a job each" if target == ONE_JOB else "the sum")
                     yield figure
                 readings.append(memory(daemon.process.pid))
@@ -94,4 +96,4 @@ def bench_crowd() -> Iterator[Figure]:
 
 def bench_ranks() -> Iterator[Figure]:
     """All are one job."""
-    return hold([ONE_JOB], most_mb_s=2, MILLIMON_JOB_KEY="ranks")
+    return hold([ONE_JOB], 2, SECONDS, MILLIMON_JOB_KEY="ranks")

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.bench.figures import Figure, proc_field
 from tests.e2e.harness import BUILD, ROOT, Daemon
 
-TARGETS = {"region_16": 1.35, "region_1000": 1.45, "region_disabled": 0.1}
+TARGETS = {"region_1000": 1.45, "region_disabled": 0.1}
 DEFAULT_TARGET = 1.25
 LTTNG_EVENT_LEAST_BYTES = 8  # a compact header and the region
 

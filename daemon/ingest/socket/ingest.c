@@ -1,12 +1,11 @@
 #include "daemon/ingest/socket/ingest.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
 #include "common/clock.h"
+#include "daemon/ingest/socket/upload.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/watermark.h"
 #include "proto/sender/pid_namespace.h"
@@ -169,64 +168,6 @@ static void take_segment(struct connection *connection)
     }
 }
 
-/* The frames of a benchmark result, gathered until the whole can be stored. */
-struct upload {
-    struct user *user;
-    struct connection *connection; /* NULL once closed */
-    struct benchmark benchmark;
-    size_t weight; /* its part of the user's uploading_bytes */
-    bool storing;
-};
-
-static void upload_free(struct upload *upload)
-{
-    if (upload->connection)
-        upload->connection->upload = NULL;
-    upload->user->uploading_bytes -= upload->weight;
-    benchmark_free(&upload->benchmark);
-    free(upload);
-}
-
-static void on_stored(void *context, const char *error)
-{
-    struct upload *upload = context;
-    struct connection *connection = upload->connection;
-    upload_free(upload);
-    if (connection && error) {
-        char cause[320];
-        snprintf(cause, sizeof cause, "the history cannot be written: %s", error);
-        connection_refuse(connection, EIO, cause);
-    } else if (connection) {
-        connection->decoder.sequence = connection->committing.sequence =
-            connection->stored.sequence = 1;
-        connection_acknowledge(connection);
-    }
-}
-
-/* May close the connection. */
-static void take_part(struct ingest *ingest, struct connection *connection)
-{
-    struct user *user = connection->user;
-    const struct reader *part = &connection->decoder.part;
-    struct upload *upload = connection->upload;
-    if (!upload) {
-        upload = connection->upload = alloc_zeroed(1, sizeof *upload);
-        *upload = (struct upload){user, connection,
-                                  .benchmark = {.uid = user->uid, .user = alloc_text(user->name)}};
-    }
-    bytes_append(&upload->benchmark.frames, part->at, (size_t)(part->end - part->at));
-    size_t weight = benchmark_weight(upload->benchmark.frames.size);
-    user->uploading_bytes += weight - upload->weight;
-    upload->weight = weight;
-    if (user->uploading_bytes > ingest->model->limits.benchmark_mb_per_user << 20U) {
-        connection_refuse(connection, EUSERS,
-                          "too much of benchmark results at once; see --max-benchmark-mb-per-user");
-    } else if (benchmark_is_whole(&connection->decoder.benchmark)) {
-        upload->storing = true;
-        store_add_benchmark(ingest->clients.store, &upload->benchmark, on_stored, upload);
-    }
-}
-
 static void flush(struct ingest *ingest, struct connection *connection)
 {
     struct stream *stream = connection->decoder.stream;
@@ -252,7 +193,7 @@ static void on_frame(void *context, struct connection *connection, enum decoded 
     } else if (decoded == DECODED_SEGMENT) {
         take_segment(connection);
     } else if (decoded == DECODED_PART) {
-        take_part(ingest, connection);
+        upload_take_part(ingest->clients.store, connection);
     } else if (decoded == DECODED_FLUSH) {
         flush(ingest, connection);
     } else if (decoder->ended) {
@@ -272,13 +213,7 @@ static void on_close(struct connection *connection)
         client_detach(connection->client);
         keep_scanning(connection->set->context);
     }
-    struct upload *upload = connection->upload;
-    if (upload && upload->storing) {
-        upload->connection = NULL; /* a result that is whole is still stored */
-    } else if (upload) {
-        connection->set->model->counters.benchmarks_refused++;
-        upload_free(upload);
-    }
+    upload_abandon(connection);
 }
 
 /* An observer's bins do not wait for the next scan, whose period would add to the sender's. */
