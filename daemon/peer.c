@@ -79,7 +79,8 @@ int peer_find_uid(int fd, uint32_t *uid)
 
 struct view peer_view(const struct model *model, uint32_t uid)
 {
-    struct view view = uid == 0 || uid == geteuid() ? (struct view){0} : model->unguarded;
+    bool sees_all = view_is_whole(&model->unguarded) || uid == 0 || uid == geteuid();
+    struct view view = sees_all ? (struct view){0} : model->unguarded;
     view.uid = uid;
     return view;
 }

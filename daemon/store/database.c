@@ -62,7 +62,8 @@ static const char *const schema_steps[] = {
     "CREATE TRIGGER delete_job AFTER DELETE ON jobs BEGIN"
     " DELETE FROM saves WHERE job = old.id; DELETE FROM chunks WHERE job = old.id; END;",
 
-    /* Version 2 has saves of tagged sections, and compresses them and the log; see load.c. */
+    /* Version 2 has saves of tagged sections, which load.c converts. They and the log are
+       compressed. */
 
     /* Where the part of the history begins that no token guards; see guard.h. */
     "ALTER TABLE state ADD COLUMN open_job INTEGER NOT NULL DEFAULT 0;"

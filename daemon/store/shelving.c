@@ -11,12 +11,15 @@ static int compare_ids(const void *left, const void *right)
 }
 
 /* By id, which may repeat. For the caller to free. */
-static struct shelf **list_shelves(const struct job *job, size_t *count)
+static struct shelf **list_shelves(const struct job *job, bool only_wanted, size_t *count)
 {
     struct series **series = job_list_series(job);
     struct shelf **list = alloc_grow(NULL, *count = 0, sizeof(struct shelf *));
     for (struct series **each = series; *each; each++) {
+        job_give_way(job);
         for (size_t i = 0; i < series_shelves(*each)->count; i++) {
+            if (only_wanted && !series_shelves(*each)->list[i].wanted)
+                continue;
             list = alloc_grow(list, *count, sizeof(struct shelf *));
             list[(*count)++] = &series_shelves(*each)->list[i];
         }
@@ -26,16 +29,22 @@ static struct shelf **list_shelves(const struct job *job, size_t *count)
     return list;
 }
 
-/* Whatever lies between those that are listed. */
+static void delete_between(struct store *store, struct job *job, int64_t low, int64_t high)
+{
+    job_give_way(job);
+    if (low < high)
+        database_defer(
+            &store->batch, "DELETE FROM shelves WHERE job = ? AND id > ? AND id < ?",
+            VALUES(integer_value((int64_t)job->info.id), integer_value(low), integer_value(high)));
+}
+
 static void delete_unlisted(struct store *store, struct job *job)
 {
     size_t count = 0;
-    struct shelf **list = list_shelves(job, &count);
+    struct shelf **list = list_shelves(job, false, &count);
     for (size_t i = 0; i <= count; i++)
-        database_defer(&store->batch, "DELETE FROM shelves WHERE job = ? AND id > ? AND id < ?",
-                       VALUES(integer_value((int64_t)job->info.id),
-                              integer_value(i > 0 ? (int64_t)list[i - 1]->id : -1),
-                              integer_value(i < count ? (int64_t)list[i]->id : INT64_MAX)));
+        delete_between(store, job, i > 0 ? (int64_t)list[i - 1]->id : -1,
+                       i < count ? (int64_t)list[i]->id : INT64_MAX);
     free(list);
 }
 
@@ -72,10 +81,9 @@ void shelving_unload(struct job *job)
 void shelving_list(struct shelf_wishes *wishes, struct job *job)
 {
     size_t count = 0;
-    struct shelf **list = list_shelves(job, &count);
+    struct shelf **list = list_shelves(job, true, &count);
     for (size_t i = 0; i < count; list[i++]->wanted = false) {
-        if (!list[i]->wanted ||
-            (wishes->count && wishes->list[wishes->count - 1].id == list[i]->id))
+        if (wishes->count && wishes->list[wishes->count - 1].id == list[i]->id)
             continue;
         wishes->list = alloc_grow(wishes->list, wishes->count, sizeof *wishes->list);
         wishes->list[wishes->count++] = (struct shelf_wish){.id = list[i]->id};
@@ -105,13 +113,13 @@ int shelving_supply(struct shelf_wishes *wishes, struct job *job)
         return 0;
     int status = 0;
     size_t count = 0, next = 0;
-    struct shelf **list = list_shelves(job, &count);
+    struct shelf **list = list_shelves(job, false, &count);
     for (struct shelf_wish *wish = wishes->list; wish < wishes->list + wishes->count; wish++) {
         struct reader bins = reader_of(wish->bins.data, wish->bins.size);
         job_give_way(job);
         for (; next < count && list[next]->id <= wish->id; next++)
             if (list[next]->id == wish->id && reader_more(&bins) &&
-                shelf_supply(list[next], SERIES_SHELF_BIN_MS, bins) != 0)
+                shelf_supply(list[next], SERIES_COARSE_BIN_MS, bins) != 0)
                 status = -EBADMSG;
         bytes_free(&wish->bins);
     }

@@ -31,7 +31,7 @@ struct stored {
     uint64_t commit;       /* it is on disk once store->commits has reached this */
     size_t holds;          /* requests that wait for its events */
     uint64_t used_ms;      /* by the loop's clock */
-    bool has_open_shelves; /* in memory */
+    bool has_open_shelves; /* else none is in memory */
     bool from_disk;        /* it had left memory, so nothing can join it */
 };
 

@@ -146,3 +146,16 @@ def test_an_old_thread_has_them_back_to_an_edge_of_its_widest_bins(daemon):
     daemon.restart()
     reply = daemon.json("/threads", job="job", since=since, until=since + 100_000, points=1000)
     assert [round(s * 1e9) for s in reply["threads"][0]["values"]] == busy_ns[:1000]
+
+
+def test_bins_from_just_before_a_long_gap_outlast_a_kill(daemon):
+    start_ms = wire.now_ms() - 1300_000
+    client = daemon.connect(wire.hello("job", start_ns=start_ms * MS))
+    client.flush()
+    client.flush(wire.busy(start_ms + 1000, [(MS, MS)] * 1000, thread=0),
+                 wire.busy(start_ms + 1200_000, [(MS, MS)] * 10, thread=0))
+    daemon.kill()
+    daemon.start()
+    pid = daemon.only_process(job="job")["pid"]
+    assert sum(daemon.json("/summary", job="job", pid=pid, points=100)["values"]) == 1.01
+    assert daemon.json("/threads", job="job")["threads"][0]["busy_s"] == 1.01

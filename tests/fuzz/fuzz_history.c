@@ -38,11 +38,11 @@ static void read_shelf(struct reader in)
     struct tier_extent extent = tier_read_extent(&head);
     if (!timeline_holds(extent.first) || extent.count == 0 || extent.count > 1 << 16)
         return;
-    struct shelf shelf = {.start_ms = extent.first * SERIES_SHELF_BIN_MS,
-                          .end_ms = (extent.first + (int64_t)extent.count) * SERIES_SHELF_BIN_MS};
+    struct shelf shelf = {.start_ms = extent.first * SERIES_COARSE_BIN_MS,
+                          .end_ms = (extent.first + (int64_t)extent.count) * SERIES_COARSE_BIN_MS};
     struct shelves shelves = {&shelf, 1};
     struct bin bins[8] = {0};
-    if (shelf_supply(&shelf, SERIES_SHELF_BIN_MS, in) == 0)
+    if (shelf_supply(&shelf, SERIES_COARSE_BIN_MS, in) == 0)
         shelves_read(&shelves, floor_to(shelf.start_ms, 300), 300, 8, bins);
     shelves_unload(&shelves);
 }

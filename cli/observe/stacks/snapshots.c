@@ -75,14 +75,14 @@ static bool take_thread(struct snapshot *snapshot, const struct member *process,
 }
 
 /* Reading the maps is dear, so a round of waits does it only when the code may have changed. */
-static void learn_maps(struct unwinder *unwinder, struct member *process, bool always)
+static void learn_maps(struct unwinder *unwinder, struct member *process, pid_t tid, bool always)
 {
     uint32_t key = PROCESS_OF_SNAPSHOTS + (uint32_t)process->pid;
     int64_t mark = member_code_mark(process);
     if (!process->code_mark)
         spaces_forget(&unwinder->spaces, key); /* an earlier holder's of the pid */
     if (always || mark != process->code_mark || !spaces_find(&unwinder->spaces, key))
-        unwinder_read_own_maps(unwinder, key, process->living_tid);
+        unwinder_read_own_maps(unwinder, key, tid);
     process->code_mark = mark;
 }
 
@@ -117,7 +117,7 @@ static size_t take_process(struct snapshots *snapshots, struct member *process,
         if (!is_taken)
             continue;
         if (count++ == 0)
-            learn_maps(unwinder, process, is_capture);
+            learn_maps(unwinder, process, snapshot.tid, is_capture);
         struct trace trace;
         unwinder_walk(unwinder, PROCESS_OF_SNAPSHOTS + (uint32_t)process->pid, process->pid,
                       &snapshot.capture, snapshot.stack, &trace);

@@ -125,7 +125,11 @@ uint32_t definitions_find_region(const struct name *name)
 
 uint32_t definitions_add_region(const struct name *name, unsigned flags)
 {
-    return define(REGIONS, name, flags);
+    enum { MANY = 128 }; /* a daemon that knows of so many more reads the boards more often */
+    uint32_t region = define(REGIONS, name, flags);
+    if (region && region % MANY == 0)
+        session_wake_helper();
+    return region;
 }
 
 int definitions_region_flags(uint32_t region)

@@ -137,9 +137,12 @@ static void on_turn(uv_idle_t *turn)
 }
 
 /* Has it asked straight from the loop, where no job is at work and it can give way to others. */
-static void put_off(struct answer *answer)
+static void put_off(struct answer *answer, bool is_brief)
 {
-    DL_APPEND(answer->http->put_off, answer);
+    if (is_brief)
+        DL_PREPEND(answer->http->put_off, answer);
+    else
+        DL_APPEND(answer->http->put_off, answer);
     uv_idle_start(&answer->http->turn, on_turn);
 }
 
@@ -161,7 +164,7 @@ static int on_job(void *context, int error, struct job *job)
         return 0;
     }
     if (job && must_wait(answer->http, job)) {
-        put_off(answer);
+        put_off(answer, false);
         return 0;
     }
     if ((job ? answer_job(answer, job) : answer_failure(answer, error)) == -EAGAIN)
@@ -289,9 +292,11 @@ void answer_ask(struct answer *answer)
     bool awaits_scan = answer->route->subject == SUBJECT_BINS && !http->gives_way &&
                        model_is_stale(http->model, timeline_now_ms(http->model));
     answer->pending = true;
-    if (awaits_scan || answer->route->subject == SUBJECT_JOB || answer->route->reads_every_job ||
+    if (answer->route->subject == SUBJECT_JOB || answer->route->reads_every_job ||
         query_has(&answer->query, PARAMETER_BY))
-        put_off(answer);
+        put_off(answer, false);
+    else if (awaits_scan)
+        put_off(answer, true);
     else
         ask_now(answer);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -16,8 +17,8 @@
 #define AWAY_NS NS_PER_S
 /* A connection that waited out a restart in the socket's queue is read well within this. */
 #define QUEUED_NS (200 * NS_PER_MS)
-/* A death is taken to be now if the process was known to live a scan and this long ago. */
-#define PROMPT_NS (60 * NS_PER_MS)
+/* A death is taken to be now if the process was known to live this recently. */
+#define PROMPT_NS (100 * NS_PER_MS)
 #define LOOK_NS (250 * NS_PER_MS)
 /* After a restart, what runs this long without coming back is taken for a stranger with the pid. */
 #define STRAY_NS (5 * NS_PER_S)
@@ -84,54 +85,43 @@ void client_flush(struct client *client)
     refresh(client->stream, REFRESH_HISTOGRAMS);
 }
 
-static void on_unwatched(uv_handle_t *handle)
-{
-    free(handle);
-}
-
 static void unwatch(struct client *client)
 {
-    if (!client->watch)
-        return;
-    uv_close((uv_handle_t *)client->watch, on_unwatched);
-    close(client->pidfd);
-    client->watch = NULL;
-}
-
-static void on_exit_seen(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    struct client *client = poll->data;
-    client->gone = true;
-    unwatch(client);
-    client_survives(client, false);
+    if (client->is_watched)
+        close(client->pidfd);
+    client->is_watched = false;
 }
 
 static void watch(struct client *client)
 {
-    if (client->watch)
+    if (client->is_watched)
         return;
     client->pidfd = peer_open(client->stream);
     client->gone |= client->pidfd == -ESRCH;
-    if (client->pidfd < 0)
-        return;
-    uv_poll_t *poll = alloc_zeroed(1, sizeof *poll);
-    if (uv_poll_init(client->set->loop, poll, client->pidfd) != 0) {
-        close(client->pidfd);
-        free(poll);
-        return;
+    client->is_watched = client->pidfd >= 0;
+    struct epoll_event event = {EPOLLIN, {.ptr = client}};
+    if (client->is_watched &&
+        epoll_ctl(client->set->exits_fd, EPOLL_CTL_ADD, client->pidfd, &event))
+        unwatch(client);
+}
+
+/* One at a time, since each can end other clients. */
+void clients_take_exits(struct clients *set)
+{
+    for (struct epoll_event event; epoll_wait(set->exits_fd, &event, 1, 0) == 1;) {
+        struct client *client = event.data.ptr;
+        client->gone = true;
+        unwatch(client);
+        client_survives(client, false);
     }
-    poll->data = client;
-    uv_poll_start(poll, UV_READABLE, on_exit_seen);
-    client->watch = poll;
 }
 
 /* A client that the daemon has yet to hear reconnects as soon as it runs, whereas one that is
  * stopped must be waited for. The first readings may include work from before the stop. */
 static bool strays(struct client *client, enum peer_sign sign, int64_t now_ns)
 {
-    bool is_known =
-        client->alive_ns || sign == PEER_LIVES || (client->watch && client->stream->peer_serial);
+    bool is_known = client->alive_ns || sign == PEER_LIVES ||
+                    (client->is_watched && client->stream->peer_serial);
     bool is_early = !client->look_ns || now_ns - client->detached_ns < AWAY_NS;
     if (is_known || is_early || client->set->is_deaf)
         client->stray_ns = 0;
@@ -146,20 +136,20 @@ static void look(struct client *client, int64_t now_ns)
     struct stream *stream = client->stream;
     const struct shared_header *header = header_of(client);
     if (client->gone || !stream->peer_pid ||
-        (client->connection && client->watch && stream->peer_serial)) {
+        (client->connection && client->is_watched && stream->peer_serial)) {
         client->look_ns = INT64_MAX;
         return;
     }
     enum peer_sign sign = peer_read_clock(stream);
     bool is_plain =
-        sign == PEER_ENDED || (client->connection && (client->watch || sign == PEER_RAN));
+        sign == PEER_ENDED || (client->connection && (client->is_watched || sign == PEER_RAN));
     if (!is_plain && client->set->has_proc)
         sign = peer_read_proc(stream, sign);
     bool has_exited = !client->connection && header && ACQUIRE(header->state) == SHARED_EXITED;
     client->gone = sign == PEER_ENDED || has_exited || strays(client, sign, now_ns);
     if (client->gone)
         unwatch(client);
-    else if (client->alive_ns && !client->watch)
+    else if (client->alive_ns && !client->is_watched)
         client->alive_ns = now_ns;
     /* A socket closes a moment before its process is dead. */
     bool may_be_dying = !client->connection && now_ns - client->detached_ns < AWAY_NS;
@@ -211,7 +201,7 @@ void client_detach(struct client *client)
     client->stream->detached = true;
     client->connection = NULL;
     client->detached_ns = clock_now_ns();
-    client->look_ns = client->detached_ns + (client->watch ? AWAY_NS : 0);
+    client->look_ns = client->detached_ns + (client->is_watched ? AWAY_NS : 0);
 }
 
 /* When a stream fell silent. The daemon may have been away, so "now" is only an upper bound. */
@@ -225,8 +215,8 @@ static int64_t silent_since_ns(const struct client *client)
         return clamp_i64(LOAD(header->stop_ns), 0, clock_now_ns());
     int64_t sign_ns =
         clamp_i64(max_i64(boards_last_sign_ns(&client->boards), client->alive_ns), 0, latest_ns);
-    bool is_prompt = latest_ns - sign_ns <= client->set->period_ns + PROMPT_NS;
-    return is_prompt ? latest_ns : min_i64(ceil_to(sign_ns + 1, NS_PER_MS), latest_ns);
+    return latest_ns - sign_ns <= PROMPT_NS ? latest_ns
+                                            : min_i64(ceil_to(sign_ns + 1, NS_PER_MS), latest_ns);
 }
 
 static void hold_spans(const struct boards *boards, int64_t end_ns)
@@ -416,7 +406,7 @@ void client_attach(struct clients *set, struct connection *connection)
         stream->sources &= ~HELLO_SENDS_REGIONS;
     client->alive_ns = max_i64(client->alive_ns, 1);
     client->gone = false;
-    if (!client->watch)
+    if (!client->is_watched)
         stream->peer_serial = 0; /* whoever has connected is its process now */
     watch(client);
     stream->peer_cpu_ns = 0;
@@ -429,11 +419,11 @@ void client_attach(struct clients *set, struct connection *connection)
 
 bool client_survives(struct client *client, bool ask)
 {
-    if (ask && client->watch)
+    if (ask && client->is_watched)
         client->gone = poll(&(struct pollfd){.fd = client->pidfd, .events = POLLIN}, 1, 0) > 0;
     else if (ask && !client->gone)
         watch(client);
-    if (ask && !client->watch)
+    if (ask && !client->is_watched)
         look(client, clock_now_ns());
     /* One that was never heard by this daemon may have a connection waiting with its last words. */
     if (!client->gone ||
@@ -449,7 +439,7 @@ static void scan(struct client *client, int64_t now_ns)
     struct stream *stream = client->stream;
     const struct shared_header *header = header_of(client);
     bool away = !client->connection && now_ns - client->detached_ns > AWAY_NS;
-    if (client->connection || (client->watch && client->alive_ns))
+    if (client->connection || (client->is_watched && client->alive_ns))
         client->alive_ns = now_ns;
 
     if (away && !stream->peer_pid) {
@@ -475,6 +465,7 @@ enum { CLIENTS_PER_STEP = 16 };
 void clients_scan(struct clients *set, int64_t now_ns, bool ask)
 {
     set->most_regions = 0;
+    clients_take_exits(set); /* so that those with a pidfd are known to live */
     for (size_t place = set->count; place-- > 0;) {
         if (place >= set->count)
             continue;
@@ -484,7 +475,7 @@ void clients_scan(struct clients *set, int64_t now_ns, bool ask)
             pace_give_way(set->model->pace);
         if (now_ns >= client->look_ns)
             look(client, now_ns);
-        if (client_survives(client, ask))
+        if (client_survives(client, ask && !client->is_watched))
             scan(client, now_ns);
     }
 }

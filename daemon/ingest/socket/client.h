@@ -14,8 +14,8 @@ struct clients {
     void *context;
     struct client **list;
     size_t count, room;
-    int64_t period_ns;   /* at most, from the last scan to the next */
-    size_t most_regions; /* of any client in that scan */
+    int exits_fd;        /* an epoll set of their pidfds */
+    size_t most_regions; /* of any client in the last scan */
     bool has_proc;       /* of this pid namespace */
     bool is_deaf;        /* some connections are not being read */
 };
@@ -27,7 +27,7 @@ struct client {
     struct connection *connection; /* may be NULL */
     bool boards_invalid;
     /* A pidfd tells of a death even while a forked child holds the socket open. */
-    uv_poll_t *watch; /* on that; may be NULL */
+    bool is_watched; /* it has one, which is in the set of exits */
     int pidfd;
     bool gone;           /* its process is known to be dead */
     int64_t detached_ns; /* when it lost its connection */
@@ -45,7 +45,9 @@ void client_attach(struct clients *set, struct connection *connection);
 void client_detach(struct client *client);
 /* Ends the process if it is dead; asks the kernel if `ask`. False if the client is no more. */
 bool client_survives(struct client *client, bool ask);
-/* Visits every client; with `ask`, also asks the kernel whether its process lives. */
+/* Ends those whose pidfds tell of a death. */
+void clients_take_exits(struct clients *set);
+/* Visits every client; with `ask`, also looks for the process of each that has no pidfd. */
 void clients_scan(struct clients *set, int64_t now_ns, bool ask);
 /* Brings all that its shared memory shows into the model, for a commit to take. */
 void client_flush(struct client *client);

@@ -42,17 +42,11 @@ static void advance(const struct ingest *ingest, int64_t now_ns)
 
 static void on_scan(uv_timer_t *timer);
 
-static void scan_in(struct ingest *ingest, int64_t period_ms)
-{
-    ingest->clients.period_ns = period_ms * NS_PER_MS;
-    uv_timer_start(&ingest->scan, on_scan, (uint64_t)period_ms, 0);
-}
-
 static bool may_rest(const struct ingest *ingest)
 {
     for (size_t i = 0; i < ingest->clients.count; i++) {
         const struct client *client = ingest->clients.list[i];
-        if (!client->stream->is_observer || !client->connection || !client->watch)
+        if (!client->stream->is_observer || !client->connection || !client->is_watched)
             return false;
     }
     return !ingest->clients.is_deaf && ingest->connections.excess_count == 0;
@@ -70,7 +64,7 @@ static void scan(void *context)
 {
     struct ingest *ingest = context;
     int64_t now_ns = clock_now_ns();
-    bool stalled = now_ns - ingest->scanned_ns > ingest->clients.period_ns + STALL_MS * NS_PER_MS;
+    bool stalled = now_ns - ingest->scanned_ns > (ingest->scan_period_ms + STALL_MS) * NS_PER_MS;
     ingest->model->scan.due_ms = model_timeline_ms(ingest->model, now_ns) + SCAN_MS;
     ingest->scanned_ns = now_ns;
     ingest->clients.is_deaf =
@@ -83,7 +77,8 @@ static void scan(void *context)
     if (!uv_is_active((uv_handle_t *)&ingest->listener))
         uv_poll_start(&ingest->listener, UV_READABLE, on_connection);
     if (ingest->clients.count > 0 || ingest->connections.excess_count > 0) {
-        scan_in(ingest, scan_period_ms(ingest));
+        ingest->scan_period_ms = scan_period_ms(ingest);
+        uv_timer_start(&ingest->scan, on_scan, (uint64_t)ingest->scan_period_ms, 0);
     } else {
         uv_timer_stop(&ingest->scan);
         ingest->model->scan.due_ms = 0;
@@ -93,6 +88,12 @@ static void scan(void *context)
 static void on_scan(uv_timer_t *timer)
 {
     scan(timer->data);
+}
+
+static void on_exits(uv_poll_t *exits, int status, int events)
+{
+    (void)status, (void)events;
+    clients_take_exits(exits->data);
 }
 
 static void keep_scanning(struct ingest *ingest)
@@ -239,6 +240,8 @@ static enum flow serve(struct ingest *ingest, struct connection *connection)
     struct stream *stream = connection->decoder.stream;
     if (stream && stream->is_observer)
         serve_bins(ingest);
+    else if (stream && stream->region_count > ingest->clients.most_regions)
+        keep_scanning(ingest);
     /* A short program can be dead before it is heard, and its boards must not be read as live. */
     if (stream && stream->reader && (is_new || connection->fd < 0))
         client_survives(stream->reader, true);
@@ -309,13 +312,17 @@ void ingest_start(struct ingest *ingest, int listen_fd, bool same_boot)
     model->scan.context = ingest;
     ingest->clients.has_proc = pid_namespace_has_proc();
     int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (epoll_fd < 0)
+    ingest->clients.exits_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll_fd < 0 || ingest->clients.exits_fd < 0)
         log_fatal("cannot watch connections: %s", strerror(errno));
     ingest->connections =
         (struct connections){loop, model, epoll_fd, on_frame, on_close, .context = ingest};
     ingest->listen_fd = listen_fd;
     uv_poll_init(loop, &ingest->listener, listen_fd);
     uv_poll_init(loop, &ingest->arrivals, epoll_fd);
+    uv_poll_init(loop, &ingest->exits, ingest->clients.exits_fd);
+    ingest->exits.data = &ingest->clients;
+    uv_poll_start(&ingest->exits, UV_READABLE, on_exits);
     uv_timer_init(loop, &ingest->pause);
     uv_timer_init(loop, &ingest->scan);
     uv_idle_init(loop, &ingest->next_turn);

@@ -9,10 +9,10 @@ struct ingest {
     struct connections connections;
     struct clients clients; /* the owner sets what precedes its list */
     int listen_fd;
-    uv_poll_t listener, arrivals; /* the second is on the connections' epoll set */
+    uv_poll_t listener, arrivals, exits; /* the last two are on epoll sets */
     uv_timer_t pause, scan;
     uv_idle_t next_turn;
-    int64_t scanned_ns, advanced_ns;
+    int64_t scanned_ns, advanced_ns, scan_period_ms;
 };
 
 /* Takes a listening, non-blocking socket. Processes that the model lists as running get a moment

@@ -28,7 +28,7 @@ void region_free(struct region *region)
     *region = (struct region){0};
 }
 
-void region_totals_add(struct region_totals *totals, const struct region_totals *more)
+static inline void count_spans(struct region_totals *totals, const struct region_totals *more)
 {
     if (more->count > 0 && (totals->count == 0 || more->min_ns < totals->min_ns))
         totals->min_ns = more->min_ns;
@@ -37,6 +37,11 @@ void region_totals_add(struct region_totals *totals, const struct region_totals 
     totals->count += more->count;
     totals->total_ns += more->total_ns;
     totals->self_ns += more->self_ns;
+}
+
+void region_totals_add(struct region_totals *totals, const struct region_totals *more)
+{
+    count_spans(totals, more);
     totals->open_ns += more->open_ns;
     totals->open_self_ns = totals->open_self_ns < 0 || more->open_self_ns < 0
                                ? UNMEASURED
@@ -54,11 +59,11 @@ void region_totals_add(struct region_totals *totals, const struct region_totals 
 void region_add_spans(struct region *region, uint64_t count, uint64_t duration_ns, uint64_t self_ns)
 {
     unsigned bucket = histogram_bucket(duration_ns);
-    region_totals_add(&region->totals, &(struct region_totals){.count = count,
-                                                               .total_ns = count * duration_ns,
-                                                               .self_ns = count * self_ns,
-                                                               .min_ns = duration_ns,
-                                                               .max_ns = duration_ns});
+    count_spans(&region->totals, &(struct region_totals){.count = count,
+                                                         .total_ns = count * duration_ns,
+                                                         .self_ns = count * self_ns,
+                                                         .min_ns = duration_ns,
+                                                         .max_ns = duration_ns});
     *histogram_cover(&region->histogram, bucket, bucket) += count;
     region->changed = region->histogram_changed = true;
 }

@@ -120,7 +120,7 @@ void record_busy(struct stream *stream, enum frame_source source, struct thread 
 
 void record_queued_bins(struct stream *stream, struct thread *thread, struct bin_queue *queue)
 {
-    struct bin bins[QUEUE_SPAN_MS], room[QUEUE_SPAN_MS / SERIES_SHELF_BIN_MS + 2];
+    struct bin bins[QUEUE_SPAN_MS], room[QUEUE_SPAN_MS / SERIES_COARSE_BIN_MS + 2];
     struct bin_run run = bin_queue_take(queue, bins);
     if (run.count == 0)
         return;

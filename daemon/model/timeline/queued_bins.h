@@ -1,6 +1,6 @@
-/* Bins on their way to the series. A scan sees every thread 25 times a second, and most have done
- * the same all along, so it only notes runs of equal bins. The series, whose memory is never in the
- * cache when there are many, are visited when somebody asks. */
+/* Bins on their way to the series. A scan sees every thread up to 25 times a second, and most have
+ * done the same all along, so it only notes runs of equal bins. The series, whose memory is never
+ * in the cache when there are many, are visited when somebody asks. */
 #ifndef MODEL_TIMELINE_QUEUED_BINS_H
 #define MODEL_TIMELINE_QUEUED_BINS_H
 

@@ -8,7 +8,7 @@
 #include "common/alloc.h"
 #include "common/numbers.h"
 
-enum { MAX_TIERS = 3, STAGE_BIN_MS = 100, STAGE_BINS = 40 };
+enum { MAX_TIERS = 3, STAGE_BIN_MS = SERIES_COARSE_BIN_MS, STAGE_BINS = 40 };
 
 /* What pollers follow stays off the shelves. */
 enum { UNSHELVED_MS = 120000 };
@@ -117,7 +117,7 @@ static void unstage(struct series *series)
     series->staged = 0;
 }
 
-/* Takes a run, unless it is too long or comes late. */
+/* Takes a run, unless it is too long or starts before what is staged. */
 static bool stage(struct series *series, const struct bin_run *run)
 {
     const int64_t room_ms = STAGE_BINS * STAGE_BIN_MS;
@@ -164,8 +164,10 @@ static void cover(struct series *series, int64_t start_ms, int64_t end_ms)
     int64_t width_ms = life->width_ms;
     while (series->end_ms - series->start_ms > width_ms * shape->life_bins)
         width_ms *= 2;
-    if (width_ms != life->width_ms)
+    if (width_ms != life->width_ms) {
+        unstage(series); /* a widened tier counts as changed only what it holds */
         tier_widen(life, width_ms);
+    }
 
     /* A tier starts on an edge of the next, so that a reader passes from one to the other. */
     for (size_t i = 0; i + 1 < shape->tiers; i++)

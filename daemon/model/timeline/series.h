@@ -17,7 +17,7 @@ struct bin bin_run_sum_from(const struct bin_run *run, int64_t from_ms);
 
 struct series;
 
-enum { SERIES_SHELF_BIN_MS = 100 };
+enum { SERIES_COARSE_BIN_MS = 100 }; /* also of shelves, and of a run's sums */
 
 struct series *series_create(enum series_kind kind);
 void series_destroy(struct series *series);
@@ -26,7 +26,7 @@ void series_destroy(struct series *series);
 void series_add(struct series *series, const struct bin_run *run);
 
 /* A run's `sums`, which spare each of several series the work. They take a bin of `room` for each
- * SERIES_SHELF_BIN_MS that the run touches. */
+ * SERIES_COARSE_BIN_MS that the run touches. */
 struct bin_run series_sum_up(const struct bin_run *run, struct bin *room);
 
 /* Shrinks a series, which may be NULL, that expects nothing more. */

@@ -63,16 +63,18 @@ static void assert_same_newest(const struct series *series, const struct series 
 
 TEST(sums_survive_merging_and_saving)
 {
-    for (uint64_t seed = 0; seed < 6; seed++) {
+    for (uint64_t seed = 0; seed < 150; seed++) {
         enum series_kind kind = (enum series_kind)(seed % 3);
         struct series *series = series_create(kind);
         struct series *restored = NULL;
         struct bin total = {0};
         int64_t end_ms = START_MS;
         random_seed(seed);
-        for (int step = 1; step <= 150; step++) {
+        for (int step = 1; step <= (seed < 6 ? 150 : 15); step++) {
             struct bin added = add_random_run(series, &end_ms);
             total = (struct bin){total.busy_ns + added.busy_ns, total.alive_ns + added.alive_ns};
+            if (step % 15 != 0 && random_below(3) > 0)
+                continue;
             struct bytes save = {0};
             struct saving saving = {.scope = SAVE_CHANGES, .out = &save};
             series_save(series, &saving);
