@@ -152,7 +152,7 @@ static void take_sample(struct ring_record *record, struct collector *collector)
         stack = record->words + record->at;
         /* The copy is followed by how much of it the kernel could fill. */
         if (record->at + words < record->count)
-            capture.stack_bytes = (uint32_t)min_i64((int64_t)stack[words], (int64_t)words * 8);
+            capture.stack_bytes = (uint32_t)clamp_i64((int64_t)stack[words], 0, (int64_t)words * 8);
     }
     struct trace trace;
     const struct ring_origin *origin = &record->origin;
