@@ -86,7 +86,8 @@ def mailbox() -> Iterator[list[bytes]]:
         return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
 
     yield [letter(99, flags=32, text=b"".join([
-        record(10, struct.pack("<II7Q8s", 42, 43, 0x5000, 0x1000, 0, 1, 77, 0, 5, b"/lib/c") + origin),
+        record(10, struct.pack("<II7Q8s", 42, 43, 0x5000, 0x1000, 0, 1, 77, 0, 5, b"/lib/c")
+               + origin),
         record(9, struct.pack("<Q16s8Q", 0x5100, origin, 2, 0x5100, 0x5200, 2, 0, 0x9010, 0x9000,
                               len(stack)) + stack + struct.pack("<Q", len(stack))),
         record(7, struct.pack("<4IQ", 44, 42, 44, 43, 0) + origin),

@@ -7,7 +7,6 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "daemon/ingest/socket/fetch_ahead.h"
 #include "daemon/ingest/socket/peer.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/join.h"
@@ -459,23 +458,10 @@ static void scan(struct client *client, int64_t now_ns)
     }
 }
 
-enum { CLIENTS_PER_STEP = 16 };
-
-/* A visit can end any client. Backwards, what takes its place has been seen, and none is missed. */
-void clients_scan(struct clients *set, int64_t now_ns, bool ask)
+void client_visit(struct client *client, int64_t now_ns, bool ask)
 {
-    set->most_regions = 0;
-    clients_take_exits(set); /* so that those with a pidfd are known to live */
-    for (size_t place = set->count; place-- > 0;) {
-        if (place >= set->count)
-            continue;
-        struct client *client = set->list[place];
-        fetch_ahead(set->list, place);
-        if (place % CLIENTS_PER_STEP == 0)
-            pace_give_way(set->model->pace);
-        if (now_ns >= client->look_ns)
-            look(client, now_ns);
-        if (client_survives(client, ask && !client->is_watched))
-            scan(client, now_ns);
-    }
+    if (now_ns >= client->look_ns)
+        look(client, now_ns);
+    if (client_survives(client, ask && !client->is_watched))
+        scan(client, now_ns);
 }

@@ -47,8 +47,8 @@ void client_detach(struct client *client);
 bool client_survives(struct client *client, bool ask);
 /* Ends those whose pidfds tell of a death. */
 void clients_take_exits(struct clients *set);
-/* Visits every client; with `ask`, also looks for the process of each that has no pidfd. */
-void clients_scan(struct clients *set, int64_t now_ns, bool ask);
+/* Reads its boards, and may end it. With `ask`, it looks for a process that has no pidfd. */
+void client_visit(struct client *client, int64_t now_ns, bool ask);
 /* Brings all that its shared memory shows into the model, for a commit to take. */
 void client_flush(struct client *client);
 /* Takes in all that is left, and ends the process. `ending` is NULL if the client gave none. */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "daemon/ingest/socket/scan.h"
 #include "daemon/ingest/socket/upload.h"
 #include "daemon/log.h"
 #include "daemon/model/jobs/watermark.h"

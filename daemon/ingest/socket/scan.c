@@ -1,10 +1,7 @@
+#include "daemon/ingest/socket/scan.h"
+
 /* Each client lies in memory of its own that has left the cache since the last scan. So each step
  * of the way to its boards is fetched so many clients ahead. */
-#ifndef INGEST_SOCKET_FETCH_AHEAD_H
-#define INGEST_SOCKET_FETCH_AHEAD_H
-
-#include "daemon/ingest/socket/client.h"
-
 enum { AHEAD = 4, FETCHED_LANES = 4, LINE_BYTES = 64 };
 
 static inline __attribute__((always_inline)) void fetch(const void *start, size_t size)
@@ -41,4 +38,20 @@ static inline __attribute__((always_inline)) void fetch_ahead(struct client *con
     }
 }
 
-#endif
+enum { CLIENTS_PER_STEP = 16 };
+
+/* A visit can end any client. Backwards, what takes its place has been seen, and none is missed. */
+void clients_scan(struct clients *set, int64_t now_ns, bool ask)
+{
+    set->most_regions = 0;
+    clients_take_exits(set); /* so that those with a pidfd are known to live */
+    for (size_t place = set->count; place-- > 0;) {
+        if (place >= set->count)
+            continue;
+        struct client *client = set->list[place];
+        fetch_ahead(set->list, place);
+        if (place % CLIENTS_PER_STEP == 0)
+            pace_give_way(set->model->pace);
+        client_visit(client, now_ns, ask);
+    }
+}
