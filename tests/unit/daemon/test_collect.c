@@ -326,7 +326,7 @@ static void check_turns(size_t count)
                     &(struct frame_span){.region = region, .count = 1, .duration_ns = NS_PER_S});
         while (!collect_changes(live.store))
             continue;
-        bytes_free(&live.store->batch);
+        database_free_deferred(&live.store->batch);
         for (size_t t = 0; t < count; t++) {
             const struct stored *stored = stored_of(streams[t]->process->job);
             assert_in_range(stored->log_bytes, 0, 8 * stored->save_bytes);
