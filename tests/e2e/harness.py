@@ -19,8 +19,9 @@ from tests.e2e import wire
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MILLIMON_BUILD", ROOT / "build" / "release")).resolve()
-# Only a failing test waits this long, so it can be generous to a loaded machine.
-TIMEOUT_S = 20.0
+# Only a failing test waits this long, so it can be generous to a loaded machine. Under a
+# sanitizer, starting thousands of threads takes several times as long.
+TIMEOUT_S = 60.0 if BUILD.name in ("asan", "tsan") else 20.0
 
 T = TypeVar("T")
 
