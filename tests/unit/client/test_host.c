@@ -1,6 +1,7 @@
 /* The library must not harm its host, whatever the host does. None of this needs a daemon. */
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include "client-lib/src/host/clock.h"
+#include "client-lib/src/host/proc.h"
 #include "tests/unit/client/child.h"
 
 static void use_everything(void)
@@ -84,11 +86,26 @@ CHILD_TEST(logging_to_a_broken_pipe_raises_no_signal)
     use_everything();
 }
 
+/* Until it sleeps: what it opens at its start has the lowest free number for a moment. */
+static void await_helper(void)
+{
+    glob_t tasks;
+    CHECK(glob("/proc/self/task/*", 0, NULL, &tasks) == 0);
+    for (size_t i = 0; i < tasks.gl_pathc; i++) {
+        int tid = (int)strtol(strrchr(tasks.gl_pathv[i], '/') + 1, NULL, 10);
+        for (struct stat_line line;
+             tid != getpid() && proc_read_stat(tid, &line) == 0 && line.state != 'S';)
+            usleep(1000);
+    }
+    globfree(&tasks);
+}
+
 CHILD_TEST(closed_standard_streams_stay_closed)
 {
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
     use_everything();
+    await_helper();
     CHECK(fcntl(STDIN_FILENO, F_GETFD) < 0 && fcntl(STDOUT_FILENO, F_GETFD) < 0);
 }
 
@@ -103,6 +120,7 @@ static void check_reused_descriptors(void)
 CHILD_TEST(descriptors_that_the_host_reuses_are_left_to_it)
 {
     use_everything();
+    await_helper();
     int file = memfd_create("host", 0);
     CHECK(write(file, "1 2\n", 4) == 4);
     for (int fd = 3; fd < REUSED_FDS; fd++)
