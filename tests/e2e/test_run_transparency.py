@@ -92,7 +92,7 @@ def test_a_reader_sees_the_command_close_its_output(daemon, kernel):
 
 def test_the_shell_sees_the_command_stop(daemon):
     result = shell(daemon, "set -m; $RUN --quiet sh -c 'kill -TSTP $$; exit 6' & wait $!; echo $?;"
-                           "kill -CONT %1; wait -f $!; echo $?", start_new_session=True)
+                           "kill -CONT %1; wait $!; echo $?", start_new_session=True)
     assert result.stdout.split() == [b"148", b"6"]
 
 
@@ -114,7 +114,7 @@ def test_ctrl_z_works_on_a_command_that_is_already_stopped(daemon):
                            "until read child _ </proc/$!/task/$!/children;"
                            "grep -qs '^State:.T' /proc/$child/status; do sleep 0.02; done;"
                            "sleep 0.1; kill -TSTP %1; wait $!; echo $?;"
-                           "kill -CONT %1; wait -f $!; echo $?",
+                           "kill -CONT %1; wait $!; echo $?",
                    start_new_session=True)
     assert result.stdout.split() == [b"147", b"6"]
 

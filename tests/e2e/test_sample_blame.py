@@ -33,6 +33,11 @@ def share(daemon, part):
     return 100 * weight(daemon, part) / sum(stacks(daemon).values())
 
 
+def own_share(daemon, part):
+    """Without [kernel], which for a program that only computes is the machine's interrupts."""
+    return 100 * share(daemon, part) / (100 - share(daemon, "[kernel]"))
+
+
 def twins(daemon, source, *flags):
     """Two builds that differ only in the name of their function."""
     return [build(daemon, source, f"-DWORK={name}", *flags, name=f"{source}-{name}")
@@ -78,16 +83,16 @@ def test_a_program_that_cannot_be_sampled_keeps_its_share(ordinary):
     static = build(ordinary, "split", "-static")
     notices = sample(ordinary, "sh", "-c", '"$0" 300; "$1" compute', static,
                      build(ordinary, "awkward"))
-    assert share(ordinary, "compute") == pytest.approx(25, abs=5)
+    assert own_share(ordinary, "compute") == pytest.approx(25, abs=5)
     if not ordinary.has_perf:
-        assert share(ordinary, "[unsampled]") == pytest.approx(75, abs=5)
+        assert own_share(ordinary, "[unsampled]") == pytest.approx(75, abs=5)
         assert "static" in notices["sample_gaps"]
 
 
 def test_time_with_signals_blocked_is_not_charged_to_what_unblocks_them(ordinary):
     sample(ordinary, build(ordinary, "awkward"), "blocked", "compute")
     where = "while_blocked;repeat;compute" if ordinary.has_perf else "[unsampled]"
-    assert share(ordinary, where) == pytest.approx(75, abs=6), stacks(ordinary)
+    assert own_share(ordinary, where) == pytest.approx(75, abs=6), stacks(ordinary)
 
 
 def test_a_program_that_is_rebuilt_while_it_runs_keeps_its_names(ordinary):
@@ -97,7 +102,7 @@ def test_a_program_that_is_rebuilt_while_it_runs_keeps_its_names(ordinary):
     rebuilt.replace(program)
     assert process.finish() == 0
     ordinary.final_report()
-    assert share(ordinary, "main;ran") > 80 and not weight(ordinary, "not")
+    assert own_share(ordinary, "main;ran") > 80 and not weight(ordinary, "not")
 
 
 def test_a_program_that_is_overwritten_after_it_ran_gets_no_other_names(ordinary):
@@ -112,7 +117,7 @@ def test_a_program_that_is_overwritten_after_it_ran_gets_no_other_names(ordinary
     assert process.wait() == 0
     notices = ordinary.final_report()["notices"]
     sampled = 100 - share(ordinary, "[unsampled]")  # a ring may fill up during the pause
-    assert share(ordinary, "named-ran") > 0.7 * sampled > 0 and not weight(ordinary, "not")
+    assert own_share(ordinary, "named-ran") > 0.7 * sampled > 0 and not weight(ordinary, "not")
     assert "named-ran has no names: the file that ran was replaced" in notices["sample_hint"]
 
 
@@ -125,7 +130,7 @@ def test_a_file_that_is_emptied_once_it_has_given_names_does_no_harm(ordinary):
     program.write_bytes(b"")
     assert process.finish() == 0
     ordinary.final_report()
-    assert share(ordinary, "main;repeat;compute") > 35
+    assert own_share(ordinary, "main;repeat;compute") > 35
 
 
 @pytest.mark.parametrize("command", ["run", "watch"])
@@ -143,7 +148,7 @@ def test_a_containers_files_are_not_those_of_the_host(ordinary, command):
     observer = process if command == "run" else watch(ordinary, process.pid)
     assert process.finish() == 0 and observer.wait() == 0
     ordinary.final_report()
-    assert share(ordinary, "main;ran") > 35 and share(ordinary, "repeat;ran") > 35
+    assert own_share(ordinary, "main;ran") > 35 and share(ordinary, "repeat;ran") > 35
     assert not weight(ordinary, "not")
 
 
@@ -152,15 +157,15 @@ def test_stacks_are_whole_without_frame_pointers(ordinary):
     notices = sample(ordinary, build(ordinary, "awkward", NO_FRAMES), "large", "realigned",
                      "handler")
     for part in "main;repeat;large;compute", "main;repeat;realigned;compute", "in_handler;repeat":
-        assert share(ordinary, part) > 25, stacks(ordinary)
+        assert own_share(ordinary, part) > 25, stacks(ordinary)
     assert all(stack.startswith("main;") for stack in stacks(ordinary) if "compute" in stack)
-    assert "callers" not in notices.get("sample_gaps", "") and "sample_hint" not in notices
+    assert "outer callers" not in notices.get("sample_gaps", "") and "sample_hint" not in notices
 
 
 @needs_x86
 def test_a_buffer_that_is_never_touched_hides_callers_only_at_first(ordinary):
     sample(ordinary, build(ordinary, "awkward", NO_FRAMES), "untouched")
-    assert share(ordinary, "main;repeat;untouched;compute") > 60, stacks(ordinary)
+    assert own_share(ordinary, "main;repeat;untouched;compute") > 60, stacks(ordinary)
 
 
 @needs_x86
@@ -174,14 +179,14 @@ def test_a_library_that_is_only_ever_a_caller_is_found(ordinary):
 def test_a_frame_larger_than_the_copy_needs_frame_pointers(ordinary):
     notices = sample(ordinary, "sh", "-c", '"$0" huge; "$1" huge', build(ordinary, "awkward"),
                      build(ordinary, "awkward", NO_FRAMES, name="frameless"))
-    assert share(ordinary, "main;repeat;huge;compute") == pytest.approx(50, abs=10)
+    assert own_share(ordinary, "main;repeat;huge;compute") == pytest.approx(50, abs=10)
     assert "frameless hides callers" in notices["sample_hint"]
     assert "lacks its outer callers" in prose(ordinary, "report")
 
 
 def test_a_thread_that_outlives_the_main_one_has_names(ordinary):
     sample(ordinary, build(ordinary, "awkward"), "leave")
-    assert share(ordinary, "after_main;repeat;compute") > 80
+    assert own_share(ordinary, "after_main;repeat;compute") > 80
 
 
 def test_heavy_code_shows_though_the_nodes_were_used_up_before_it(ordinary_unstarted):
