@@ -286,16 +286,20 @@ static void ask_now(struct answer *answer)
     }
 }
 
+/* Long work that began with fresh bins is not waited for. */
+static bool is_stale(const struct http *http)
+{
+    int64_t began_ms = model_timeline_ms(http->model, (int64_t)uv_now(http->loop) * NS_PER_MS);
+    return model_is_stale(http->model, http->gives_way ? began_ms : timeline_now_ms(http->model));
+}
+
 void answer_ask(struct answer *answer)
 {
-    const struct http *http = answer->http;
-    bool awaits_scan = answer->route->subject == SUBJECT_BINS && !http->gives_way &&
-                       model_is_stale(http->model, timeline_now_ms(http->model));
     answer->pending = true;
     if (answer->route->subject == SUBJECT_JOB || answer->route->reads_every_job ||
         query_has(&answer->query, PARAMETER_BY))
         put_off(answer, false);
-    else if (awaits_scan)
+    else if (answer->route->subject == SUBJECT_BINS && is_stale(answer->http))
         put_off(answer, true);
     else
         ask_now(answer);

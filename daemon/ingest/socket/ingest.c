@@ -66,13 +66,13 @@ static void scan(void *context)
     struct ingest *ingest = context;
     int64_t now_ns = clock_now_ns();
     bool stalled = now_ns - ingest->scanned_ns > (ingest->scan_period_ms + STALL_MS) * NS_PER_MS;
-    ingest->model->scan.due_ms = model_timeline_ms(ingest->model, now_ns) + SCAN_MS;
     ingest->scanned_ns = now_ns;
     ingest->clients.is_deaf =
         ingest->connections.lookups > 0 || !uv_is_active((uv_handle_t *)&ingest->listener);
     clients_scan(&ingest->clients, now_ns, stalled);
     connections_expire(&ingest->connections);
     connections_bury(&ingest->connections);
+    ingest->model->scan.due_ms = model_timeline_ms(ingest->model, now_ns) + SCAN_MS;
     advance(ingest, now_ns);
     store_wake(ingest->clients.store, false);
     if (!uv_is_active((uv_handle_t *)&ingest->listener))
