@@ -102,7 +102,7 @@ def test_a_program_that_is_rebuilt_while_it_runs_keeps_its_names(ordinary):
     rebuilt.replace(program)
     assert process.finish() == 0
     ordinary.final_report()
-    assert own_share(ordinary, "main;ran") > 80 and not weight(ordinary, "not")
+    assert share(ordinary, "main;ran") > 80 and not weight(ordinary, "not")
 
 
 def test_a_program_that_is_overwritten_after_it_ran_gets_no_other_names(ordinary):
@@ -117,7 +117,7 @@ def test_a_program_that_is_overwritten_after_it_ran_gets_no_other_names(ordinary
     assert process.wait() == 0
     notices = ordinary.final_report()["notices"]
     sampled = 100 - share(ordinary, "[unsampled]")  # a ring may fill up during the pause
-    assert own_share(ordinary, "named-ran") > 0.7 * sampled > 0 and not weight(ordinary, "not")
+    assert share(ordinary, "named-ran") > 0.7 * sampled > 0 and not weight(ordinary, "not")
     assert "named-ran has no names: the file that ran was replaced" in notices["sample_hint"]
 
 
@@ -130,7 +130,7 @@ def test_a_file_that_is_emptied_once_it_has_given_names_does_no_harm(ordinary):
     program.write_bytes(b"")
     assert process.finish() == 0
     ordinary.final_report()
-    assert own_share(ordinary, "main;repeat;compute") > 35
+    assert share(ordinary, "main;repeat;compute") > 35
 
 
 @pytest.mark.parametrize("command", ["run", "watch"])
@@ -148,7 +148,7 @@ def test_a_containers_files_are_not_those_of_the_host(ordinary, command):
     observer = process if command == "run" else watch(ordinary, process.pid)
     assert process.finish() == 0 and observer.wait() == 0
     ordinary.final_report()
-    assert own_share(ordinary, "main;ran") > 35 and share(ordinary, "repeat;ran") > 35
+    assert share(ordinary, "main;ran") > 35 and share(ordinary, "repeat;ran") > 35
     assert not weight(ordinary, "not")
 
 
@@ -157,7 +157,7 @@ def test_stacks_are_whole_without_frame_pointers(ordinary):
     notices = sample(ordinary, build(ordinary, "awkward", NO_FRAMES), "large", "realigned",
                      "handler")
     for part in "main;repeat;large;compute", "main;repeat;realigned;compute", "in_handler;repeat":
-        assert own_share(ordinary, part) > 25, stacks(ordinary)
+        assert share(ordinary, part) > 25, stacks(ordinary)
     assert all(stack.startswith("main;") for stack in stacks(ordinary) if "compute" in stack)
     assert "outer callers" not in notices.get("sample_gaps", "") and "sample_hint" not in notices
 
@@ -165,7 +165,7 @@ def test_stacks_are_whole_without_frame_pointers(ordinary):
 @needs_x86
 def test_a_buffer_that_is_never_touched_hides_callers_only_at_first(ordinary):
     sample(ordinary, build(ordinary, "awkward", NO_FRAMES), "untouched")
-    assert own_share(ordinary, "main;repeat;untouched;compute") > 60, stacks(ordinary)
+    assert share(ordinary, "main;repeat;untouched;compute") > 60, stacks(ordinary)
 
 
 @needs_x86
@@ -186,7 +186,7 @@ def test_a_frame_larger_than_the_copy_needs_frame_pointers(ordinary):
 
 def test_a_thread_that_outlives_the_main_one_has_names(ordinary):
     sample(ordinary, build(ordinary, "awkward"), "leave")
-    assert own_share(ordinary, "after_main;repeat;compute") > 80
+    assert share(ordinary, "after_main;repeat;compute") > 80
 
 
 def test_heavy_code_shows_though_the_nodes_were_used_up_before_it(ordinary_unstarted):
