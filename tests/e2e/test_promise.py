@@ -116,27 +116,66 @@ def test_a_program_with_the_library_goes_on_with_the_next_daemon(place):
     assert job["processes"][0]["events"]["count"] == 2 and "outage" in job["notices"]
 
 
-def test_a_file_is_dated_no_later_than_its_view_of_the_job(daemon, tmp_path):
-    """Or of several ranks' files, one that missed the job's end could count as the newest."""
-    slow, asked_ms = daemon.folder / "slow", []
-
+@contextlib.contextmanager
+def relayed(daemon, suffix, intercept):
+    """Another path to the daemon, where one of its sockets passes what is sent through a
+    function."""
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
             with socket.socket(socket.AF_UNIX) as real, contextlib.suppress(ConnectionError):
-                real.connect(f"{daemon.socket}.http")
+                real.connect(f"{daemon.socket}{suffix}")
                 other = {real: self.request, self.request: real}
-                while data := (source := select.select(other, [], [])[0][0]).recv(1 << 16):
-                    if data.startswith(b"GET /kept"):
-                        asked_ms.append(time.time() * 1000)
-                        time.sleep(0.02)
-                    other[source].sendall(data)
+                while data := (source := select.select(other, [], [])[0][0]).recv(1 << 20):
+                    other[source].sendall(data if source is real else intercept(data))
 
-    slow.symlink_to(daemon.socket)
-    with socketserver.ThreadingUnixStreamServer(f"{slow}.http", Relay) as server:
+    path = daemon.folder / "relay"
+    direct = "" if suffix else ".http"
+    Path(f"{path}{direct}").symlink_to(f"{daemon.socket}{direct}")
+    with socketserver.ThreadingUnixStreamServer(f"{path}{suffix}", Relay) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        millimon(daemon, "run", "--quiet", "--output", tmp_path, "true", MILLIMON_SOCKET=str(slow))
-        server.shutdown()
+        try:
+            yield str(path)
+        finally:
+            server.shutdown()
+
+
+def test_a_file_is_dated_no_later_than_its_view_of_the_job(daemon, tmp_path):
+    """Or of several ranks' files, one that missed the job's end could count as the newest."""
+    asked_ms = []
+
+    def delay(data):
+        if data.startswith(b"GET /kept"):
+            asked_ms.append(time.time() * 1000)
+            time.sleep(0.02)
+        return data
+
+    with relayed(daemon, ".http", delay) as path:
+        millimon(daemon, "run", "--quiet", "--output", tmp_path, "true", MILLIMON_SOCKET=path)
     assert kept(tmp_path)[0]["saved_ms"] <= asked_ms[-1]
+
+
+def test_a_daemon_stops_between_the_end_of_a_job_and_its_flush(daemon, tmp_path):
+    """It has stored all, and the next daemon must not be told of the job as a new one."""
+    flush, has_ended = wire.frame(wire.Type.FLUSH, (1).to_bytes(8, "little")), threading.Event()
+
+    def withhold(data):
+        if has_ended.is_set() or not data.endswith(flush):
+            return data
+        has_ended.set()
+        return data.removesuffix(flush)
+
+    with relayed(daemon, "", withhold) as path:
+        run = daemon.spawn("millimon", "run", "--quiet", "--output", tmp_path, "grep", "absent",
+                           MILLIMON_SOCKET=path)
+        wait_for(lambda: kept(tmp_path))
+        run.close_input()
+        assert has_ended.wait(TIMEOUT_S)
+        with run.paused():
+            daemon.final_report()
+            daemon.restart()
+        assert run.wait() == 1
+    assert [job["exit_code"] for job in daemon.jobs()] == [1]
+    assert jobs(tmp_path)[0]["job"]["exit_code"] == 1
 
 
 def test_a_daemon_started_by_hand_is_replaced_on_its_own_history(place):
