@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("tests.e2e.harness", "tests.e2e.kills", "tests.e2e.old_history")
 
 from tests.e2e.diagnosing import faults  # noqa: E402, F401
+from tests.e2e.exporting import known  # noqa: E402, F401
 from tests.e2e.harness import BUILD, Daemon  # noqa: E402
 from tests.e2e.ordinary import OrdinaryDaemon, copy_build  # noqa: E402
 

@@ -7,10 +7,10 @@ from pytest import approx
 
 from tests.e2e import wire
 from tests.e2e.command import document, millimon, prose
+from tests.e2e.exporting import join, long_ago_ms
 from tests.e2e.harness import BUILD, Daemon, parse_json
 from tests.e2e.observing import run
 from tests.e2e.sockets import UID_A, UID_B, share
-from tests.e2e.test_export import join, long_ago_ms
 from tests.e2e.test_export_viewers import ALLOCATED, PEAK
 from tests.e2e.test_http_access import seen_by, start_job, token_flags
 from tests.e2e.wire import MS, Type, call

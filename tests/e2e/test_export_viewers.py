@@ -7,10 +7,10 @@ import pytest
 
 from tests.e2e import wire
 from tests.e2e.export_readers import read_in_speedscope, read_pprof
+from tests.e2e.exporting import ODD_NAMES, export, join, long_ago_ms
 from tests.e2e.harness import Daemon, parse_json
 from tests.e2e.observing import run
 from tests.e2e.sampling import build, needs_sampler
-from tests.e2e.test_export import ODD_NAMES, export, join, long_ago_ms
 from tests.e2e.test_paths import follow, random_plan
 from tests.e2e.wire import MS, Type, call
 

@@ -8,10 +8,10 @@ from pytest import approx
 
 from tests.e2e import wire
 from tests.e2e.command import prose
+from tests.e2e.exporting import join, long_ago_ms
 from tests.e2e.harness import Daemon
 from tests.e2e.observing import WORKLOAD, run
 from tests.e2e.test_endings import slurm
-from tests.e2e.test_export import join, long_ago_ms
 from tests.e2e.test_findings import kinds
 from tests.e2e.test_output import jobs
 from tests.e2e.wire import MS, SECOND
