@@ -1,55 +1,20 @@
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/timeline/series_tiers.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "common/alloc.h"
 #include "common/numbers.h"
 
-enum { MAX_TIERS = 3, STAGE_BIN_MS = SERIES_COARSE_BIN_MS, STAGE_BINS = 40 };
-
 /* What pollers follow stays off the shelves. */
 enum { UNSHELVED_MS = 120000 };
 
-/* A tier reaches back to an edge of the next, which takes fewer bins than this in a year. */
-enum { KEPT_TIER_MAX_BINS = 1 << 20 };
-
-/* The last tier covers the whole life, in at most `life_bins`. */
-static const struct shape {
-    size_t tiers;
-    int64_t width_ms[MAX_TIERS], keep_ms[MAX_TIERS - 1], life_bins;
-} shapes[] = {
+static const struct shape shapes[] = {
     /* A little over a minute, as a source may run ahead of the bins that are served. */
-    [SERIES_JOB] = {3, {1, 100, 1000}, {63000, 3603000}, 8192},
-    [SERIES_PROCESS] = {2, {100, 1000}, {600000}, 1024},
-    [SERIES_THREAD] = {2, {100, 1000}, {60000}, 512},
-    [SERIES_COARSE] = {2, {100, 1000}, {3603000}, 8192},
-};
-
-struct series {
-    const struct shape *shape;
-    int64_t start_ms, end_ms; /* of all data; start_ms is the larger while there is none */
-    bool start_saved;
-    struct tier tiers[MAX_TIERS]; /* finest first */
-    struct shelves shelves;       /* of the 100 ms tier */
-    /* The newest seconds, not yet in the tiers of 100 ms and wider. So those can stay packed, and
-     * their pages, which with many processes are never in the cache, are seldom visited. */
-    int64_t stage_ms;
-    size_t staged;
-    struct bin stage[STAGE_BINS];
-};
-
-enum saved {
-    SAVED_NOTHING,
-    SAVED_NEWS,
-    SAVED_ECHO, /* of the last news */
-    SAVED_COARSE,
-    SAVED_ALL,
-    SAVED_SHELVES,      /* before one of those two */
-    SAVED_EARLIER_ECHO, /* and on: of the news before the last, and so on */
-    SAVED_MOST = SAVED_EARLIER_ECHO + ECHOES - 2,
+    [SERIES_JOB] = {SERIES_JOB, 3, {1, 100, 1000}, {63000, 3603000}, 8192},
+    [SERIES_PROCESS] = {SERIES_PROCESS, 2, {100, 1000}, {600000}, 1024},
+    [SERIES_THREAD] = {SERIES_THREAD, 2, {100, 1000}, {60000}, 512},
+    [SERIES_COARSE] = {SERIES_COARSE, 2, {100, 1000}, {3603000}, 8192},
 };
 
 struct bin bin_run_sum_from(const struct bin_run *run, int64_t from_ms)
@@ -85,23 +50,13 @@ void series_destroy(struct series *series)
     free(series);
 }
 
-static bool has_fine_tier(const struct series *series)
-{
-    return series->shape->width_ms[0] == 1;
-}
-
-static void add_coarse(struct series *series, const struct bin_run *run)
+void series_add_coarse(struct series *series, const struct bin_run *run)
 {
     for (size_t i = has_fine_tier(series); i < series->shape->tiers; i++)
         tier_add(&series->tiers[i], run);
 }
 
-static struct bin_run staged_run(const struct series *series)
-{
-    return (struct bin_run){series->stage_ms, STAGE_BIN_MS, series->staged, series->stage, NULL};
-}
-
-static void unstage(struct series *series)
+void series_unstage(struct series *series)
 {
     if (!series || series->staged == 0)
         return;
@@ -125,7 +80,7 @@ static bool stage(struct series *series, const struct bin_run *run)
     if (end_ms > first_ms + room_ms || (series->staged > 0 && first_ms < series->stage_ms))
         return false;
     if (end_ms > series->stage_ms + room_ms)
-        unstage(series);
+        series_unstage(series);
     if (series->staged == 0)
         series->stage_ms = first_ms;
     const struct bin_run *source = run->sums ? run->sums : run;
@@ -148,24 +103,24 @@ struct bin_run series_sum_up(const struct bin_run *run, struct bin *room)
 
 void series_pack(struct series *series)
 {
-    unstage(series);
+    series_unstage(series);
     for (size_t i = 0; series && i < series->shape->tiers; i++)
         tier_pack(&series->tiers[i]);
 }
 
-static void cover(struct series *series, int64_t start_ms, int64_t end_ms)
+void series_cover(struct series *series, int64_t start_ms, int64_t end_ms)
 {
     const struct shape *shape = series->shape;
     series->start_saved &= start_ms >= series->start_ms;
     series->start_ms = min_i64(series->start_ms, start_ms);
     series->end_ms = max_i64(series->end_ms, end_ms);
 
-    struct tier *life = &series->tiers[shape->tiers - 1];
+    struct tier *life = life_tier(series);
     int64_t width_ms = life->width_ms;
     while (series->end_ms - series->start_ms > width_ms * shape->life_bins)
         width_ms *= 2;
     if (width_ms != life->width_ms) {
-        unstage(series); /* a widened tier counts as changed only what it holds */
+        series_unstage(series); /* a widened tier counts as changed only what it holds */
         tier_widen(life, width_ms);
     }
 
@@ -181,11 +136,11 @@ void series_add(struct series *series, const struct bin_run *run)
     if (run->count == 0)
         return;
     if (run->start_ms < series->start_ms || end_ms > series->end_ms)
-        cover(series, run->start_ms, end_ms);
+        series_cover(series, run->start_ms, end_ms);
     if (has_fine_tier(series))
         tier_add(&series->tiers[0], run);
     if (!stage(series, run))
-        add_coarse(series, run);
+        series_add_coarse(series, run);
 }
 
 int64_t series_end_ms(const struct series *series)
@@ -263,7 +218,7 @@ void series_move_coarse(struct series **from, struct series **into)
     if (!*into)
         *into = series_create(SERIES_JOB);
     if (source->start_ms < source->end_ms)
-        cover(*into, source->start_ms, source->end_ms);
+        series_cover(*into, source->start_ms, source->end_ms);
     for (int64_t at_ms = source->start_ms, until_ms = 0; at_ms < source->end_ms; at_ms = until_ms) {
         int64_t bin_ms = series_width_ms(source, at_ms, &until_ms);
         struct bin_run run = {.start_ms = floor_to(at_ms, bin_ms), .bin_ms = bin_ms};
@@ -271,66 +226,20 @@ void series_move_coarse(struct series **from, struct series **into)
         struct bin *bins = alloc_resize(NULL, run.count, sizeof *bins);
         series_read(source, run.start_ms, bin_ms, run.count, bins);
         run.bins = bins;
-        add_coarse(*into, &run);
+        series_add_coarse(*into, &run);
         free(bins);
     }
     series_destroy(*from);
     *from = NULL;
 }
 
-/* 1 ms bins would be most of what is written, for the sake of one minute after a crash. */
-static size_t first_saved_tier(const struct series *series, enum saved saved)
+void series_merge(struct series *series, struct series *other)
 {
-    return saved != SAVED_ALL && has_fine_tier(series);
-}
-
-static struct tier *life_tier(struct series *series)
-{
-    return &series->tiers[series->shape->tiers - 1];
-}
-
-bool series_has_news(struct series *series)
-{
-    return life_tier(series)->changed_from_ms != INT64_MAX;
-}
-
-/* The usual change lies within the 100 ms tier, from which the rest then follows. */
-static bool has_only_news(struct series *series)
-{
-    const struct tier *tier = &series->tiers[has_fine_tier(series)];
-    return series->start_saved && tier->changed_from_ms >= tier->floor_ms &&
-           tier->changed_from_ms == life_tier(series)->changed_from_ms;
-}
-
-/* A job with one process has the same news as that, for itself and for each region, and so has a
- * process with one thread. They are written once. */
-static void save_news(struct series *series, struct echoes *echoes, struct bytes *out)
-{
-    size_t at = out->size;
-    bytes_put(out, SAVED_NEWS);
-    bytes_put_signed(out, series->end_ms);
-    struct bin_run staged = staged_run(series);
-    tier_save_news(&series->tiers[has_fine_tier(series)], &staged, series->end_ms, out);
-    life_tier(series)->changed_from_ms = INT64_MAX;
-    uint64_t hash = XXH3_64bits(out->data + at, out->size - at);
-    for (size_t back = 0; back < ECHOES && back < echoes->count; back++) {
-        if (echoes->hashes[(echoes->count - 1 - back) % ECHOES] == hash) {
-            out->size = at;
-            bytes_put(out, back ? SAVED_EARLIER_ECHO + back - 1 : SAVED_ECHO);
-            return;
-        }
-    }
-    echoes->hashes[echoes->count++ % ECHOES] = hash;
-}
-
-/* Fine bins remain only for the time in which both have them. */
-static void add_series(struct series *series, struct series *other)
-{
-    unstage(series);
-    unstage(other);
+    series_unstage(series);
+    series_unstage(other);
     if (life_tier(other)->width_ms > life_tier(series)->width_ms)
         tier_widen(life_tier(series), life_tier(other)->width_ms);
-    cover(series, other->start_ms, other->end_ms);
+    series_cover(series, other->start_ms, other->end_ms);
     for (size_t i = 0; i < series->shape->tiers; i++) {
         if (i + 1 < series->shape->tiers)
             tier_forget_before(&series->tiers[i], other->tiers[i].floor_ms);
@@ -338,175 +247,3 @@ static void add_series(struct series *series, struct series *other)
     }
     shelves_merge(&series->shelves, &series->tiers[has_fine_tier(series)], &other->shelves);
 }
-
-/* A job's series may have eight times as many bins as a process's. */
-static struct series *copy_to_keep(struct series *series, const struct saving *saving)
-{
-    struct series *copy = series_create((enum series_kind)(series->shape - shapes));
-    int64_t most = (int64_t)saving->most_bins * (has_fine_tier(series) ? 8 : 1);
-    struct tier *life = life_tier(copy);
-    while (most && series->end_ms - series->start_ms > life->width_ms * most)
-        life->width_ms *= 2;
-    int64_t end_ms = ceil_to(series->end_ms, max_i64(life->width_ms, life_tier(series)->width_ms));
-    for (size_t i = 0; most && i + 1 < copy->shape->tiers; i++)
-        tier_forget_before(&copy->tiers[i], end_ms);
-    if (saving->scope != SAVE_FINAL && has_fine_tier(copy))
-        tier_forget_before(&copy->tiers[0], end_ms);
-    add_series(copy, series);
-    return copy;
-}
-
-static void save_series(struct series *series, struct saving *saving)
-{
-    enum save_scope scope = saving->scope;
-    struct bytes *out = saving->out;
-    if (!series || series->start_ms > series->end_ms ||
-        (scope == SAVE_CHANGES && life_tier(series)->changed_from_ms == INT64_MAX)) {
-        bytes_put(out, SAVED_NOTHING);
-        return;
-    }
-    if (scope == SAVE_CHANGES && has_only_news(series)) {
-        save_news(series, &saving->echoes, out);
-        return;
-    }
-    unstage(series);
-    enum saved saved = scope == SAVE_FINAL ? SAVED_ALL : SAVED_COARSE;
-    if (series->shelves.count > 0) {
-        assert(!saving->is_kept);
-        bytes_put(out, SAVED_SHELVES);
-        shelves_save(&series->shelves, out);
-    }
-    bytes_put(out, saved);
-    bytes_put_signed(out, series->end_ms);
-    bytes_put(out, (uint64_t)(series->end_ms - series->start_ms));
-    for (size_t i = first_saved_tier(series, saved); i < series->shape->tiers; i++)
-        tier_save(&series->tiers[i], scope, series->end_ms, out);
-    series->start_saved = true;
-}
-
-void series_save(struct series *series, struct saving *saving)
-{
-    if (saving->is_kept && series && series->start_ms <= series->end_ms) {
-        struct series *copy = copy_to_keep(series, saving);
-        save_series(copy, saving);
-        series_destroy(copy);
-    } else {
-        save_series(series, saving);
-    }
-}
-
-static void restore_news(struct series *series, struct reader *in)
-{
-    int64_t end_ms = reader_signed(in);
-    if (end_ms < series->start_ms || !timeline_holds(end_ms)) {
-        reader_fail(in);
-        return;
-    }
-    struct bin_run change = tier_compare_news(&series->tiers[has_fine_tier(series)], end_ms, in);
-    cover(series, series->start_ms, end_ms);
-    add_coarse(series, &change);
-    free((void *)change.bins);
-}
-
-static bool could_have_saved(const struct series *series, size_t index, struct tier_extent extent)
-{
-    int64_t width_ms = series->shape->width_ms[index];
-    while (index + 1 == series->shape->tiers && width_ms < extent.width_ms)
-        width_ms *= 2;
-    if (extent.width_ms != width_ms || !timeline_holds(width_ms) ||
-        !timeline_holds(series->start_ms) || !timeline_holds(series->end_ms) ||
-        series->start_ms > series->end_ms)
-        return false;
-    /* A page of bins starts up to 127 of them before the data. */
-    return extent.first == ceil_to(series->end_ms, width_ms) / width_ms - (int64_t)extent.count &&
-           extent.first >= series->start_ms / width_ms - 256;
-}
-
-static void restore_tiers(struct series *series, enum saved saved, struct loading *loading)
-{
-    struct reader *in = loading->in;
-    series->end_ms = reader_signed(in);
-    series->start_ms = wrapping_subtract(series->end_ms, (int64_t)reader_get(in));
-    series->start_saved = true;
-    for (size_t i = first_saved_tier(series, saved); i < series->shape->tiers; i++) {
-        struct tier_extent extent = tier_read_extent(in);
-        if (!could_have_saved(series, i, extent) ||
-            (loading->is_kept && extent.count > KEPT_TIER_MAX_BINS))
-            reader_fail(in);
-        if (in->failed || !loading_spend(loading, extent.count))
-            return;
-        tier_restore(&series->tiers[i], extent, in);
-        if (loading->is_kept)
-            tier_pack(&series->tiers[i]);
-    }
-    if (loading->is_kept && !in->failed)
-        cover(series, series->start_ms, series->end_ms);
-}
-
-void series_load(struct series **series, enum series_kind kind, struct loading *loading)
-{
-    struct reader *in = loading->in;
-    enum saved saved = (enum saved)reader_bounded(in, loading->is_kept ? SAVED_ALL : SAVED_MOST);
-    if (saved == SAVED_NOTHING)
-        return;
-    if (!*series)
-        *series = series_create(kind);
-    struct series *into = *series;
-    if (saved == SAVED_SHELVES) {
-        shelves_load(&into->shelves, in);
-        saved = reader_get(in) == SAVED_ALL ? SAVED_ALL : SAVED_COARSE;
-    }
-    if (saved == SAVED_NEWS)
-        loading->echoes[loading->echo_count++ % ECHOES] = *in;
-    size_t back = saved >= SAVED_EARLIER_ECHO ? saved - SAVED_EARLIER_ECHO + 1 : 0;
-    struct reader again = loading->echoes[(loading->echo_count - 1 - back) % ECHOES];
-    if (saved == SAVED_COARSE || saved == SAVED_ALL)
-        restore_tiers(into, saved, loading);
-    else if (into->start_saved && back < loading->echo_count)
-        restore_news(into, saved == SAVED_NEWS ? in : &again);
-    else
-        reader_fail(in);
-    if (in->failed)
-        return;
-    for (size_t i = 0; i < into->shape->tiers; i++)
-        into->tiers[i].changed_from_ms = INT64_MAX;
-    if (first_saved_tier(into, saved) > 0) {
-        tier_clear(&into->tiers[0]);
-        tier_forget_before(&into->tiers[0], ceil_to(into->end_ms, into->tiers[1].width_ms));
-    }
-}
-
-static void save(void *part, struct saving *saving)
-{
-    series_save(*(struct series **)part, saving);
-}
-
-static void load_of_job(void *part, struct loading *loading)
-{
-    series_load(part, SERIES_JOB, loading);
-}
-
-static void load_of_process(void *part, struct loading *loading)
-{
-    series_load(part, SERIES_PROCESS, loading);
-}
-
-static void merge(void *part, void *other)
-{
-    struct series **series = part, *more = *(struct series **)other;
-    if (!more || more->start_ms > more->end_ms)
-        return;
-    if (!*series)
-        *series = series_create(SERIES_JOB);
-    add_series(*series, more);
-}
-
-static void release(void *part)
-{
-    series_destroy(*(struct series **)part);
-}
-
-const struct part job_series_part = {
-    .version = 1, .save = save, .load = load_of_job, .merge = merge, .free = release};
-const struct part process_series_part = {
-    .version = 1, .save = save, .load = load_of_process, .free = release};
