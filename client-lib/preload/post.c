@@ -68,7 +68,7 @@ int32_t post_own_pid(void)
 void post_open(void)
 {
     post.process = atomic_fetch_add(&post.mailbox->processes, 1);
-    post.pid = 0;
+    post.pid = 0; /* a child in a new pid namespace can have the number that its parent had */
     post.pid = post_own_pid();
     atomic_store(&stale, true);
     atomic_flag_clear(&busy); /* no other thread exists to finish its own try */

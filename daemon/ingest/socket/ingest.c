@@ -20,7 +20,7 @@ enum {
     /* Unasked, a scan has only to keep ahead of the rings. So the more clients there are, the more
      * seldom it comes. */
     CLIENTS_PER_SCAN_MS = 6,
-    /* After a scan this much overdue, deaths may be waiting behind the timer. */
+    /* After a scan this much overdue, a client without a pidfd may have died unseen. */
     STALL_MS = 3 * SCAN_MS,
     ADVANCE_PAUSE_NS = 5000, /* for each running process, since an advance visits them all */
     ACCEPTS_PER_TURN = 64,

@@ -249,8 +249,7 @@ static size_t join_chunk(struct events *events, struct group group, bool may_mer
 static void empty_inbox(struct events *events)
 {
     bytes_free(&events->inbox);
-    free(events->inbox_digest);
-    events->inbox_digest = NULL;
+    events_drop_inbox_digest(events);
     events->inbox_last = (struct event){0};
     events->inbox_count = events->inbox_saved_bytes = 0;
 }
@@ -363,8 +362,7 @@ bool events_thin(struct events *events)
 void events_unload(struct events *events)
 {
     if (events->inbox_digest) { /* the burst may be over; if not, one chunk takes longer */
-        free(events->inbox_digest);
-        events->inbox_digest = NULL;
+        events_drop_inbox_digest(events);
         bytes_trim(&events->inbox);
     }
     bool is_hot = events->in_use && events->bundles == 0 &&

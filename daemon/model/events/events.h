@@ -67,6 +67,8 @@ void events_add(struct events *events, const struct event_batch *batch);
 /* So many were lost on the way. */
 void events_lose(struct events *events, uint64_t count);
 
+void events_drop_inbox_digest(struct events *events);
+
 /* Empties the inbox into the chunks, or beside them. */
 void events_sort_inbox(struct events *events);
 

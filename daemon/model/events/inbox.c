@@ -82,6 +82,12 @@ static bool follows_on(const struct events *events, struct span span)
     return span.rises && span.lowest > last_held(events) && span.lowest >= EVENTS_LEAK_FROM;
 }
 
+void events_drop_inbox_digest(struct events *events)
+{
+    free(events->inbox_digest);
+    events->inbox_digest = NULL;
+}
+
 static void keep_inbox_digest(struct events *events, const struct event_batch *batch,
                               struct span span, bool is_fast)
 {
@@ -90,14 +96,10 @@ static void keep_inbox_digest(struct events *events, const struct event_batch *b
         events->inbox_digest->count = 0;
         bytes_reserve(&events->inbox, CHUNK_EVENTS * CHUNK_ROW_BYTES);
     }
-    if (!events->inbox_digest)
-        return;
-    if (!follows_on(events, span)) {
-        free(events->inbox_digest);
-        events->inbox_digest = NULL;
-        return;
-    }
-    digest_extend(events->inbox_digest, batch);
+    if (events->inbox_digest && follows_on(events, span))
+        digest_extend(events->inbox_digest, batch);
+    else
+        events_drop_inbox_digest(events);
 }
 
 /* For a batch that ends where the inbox next reaches a multiple of a chunk, or before. */

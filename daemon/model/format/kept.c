@@ -336,16 +336,25 @@ static int borrow_job(struct making *making, int64_t now_ms)
     return status;
 }
 
+/* Marks all that are missing, so that one fetch brings them. */
+static int require_shelves(const struct job *job)
+{
+    int error = 0;
+    struct series **series = job_list_series(job);
+    for (struct series **each = series; *each; each++)
+        if (shelves_require(series_shelves(*each), INT64_MIN, INT64_MAX) != 0)
+            error = -EAGAIN;
+    free(series);
+    return error;
+}
+
 int kept_make(struct kept *kept, struct job *job, unsigned step, int64_t now_ms)
 {
     struct making making = {job, &kept->job, &steps[step], {0}};
     *kept = (struct kept){0};
     int error = borrow_job(&making, now_ms);
-    struct series **series = job_list_series(job);
-    for (struct series **each = series; *each && !steps[step].most_bins; each++)
-        if (shelves_require(series_shelves(*each), INT64_MIN, INT64_MAX) != 0)
-            error = -EAGAIN;
-    free(series);
+    if (!steps[step].most_bins && require_shelves(job) != 0)
+        error = -EAGAIN;
     if (error)
         return error;
     kept->sum = fold_unremarkable(&making);
