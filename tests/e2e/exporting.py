@@ -1,5 +1,10 @@
 """Jobs with known figures, and the command that exports them."""
 
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
 import pytest
 
 from tests.e2e import wire
@@ -11,18 +16,18 @@ FORMATS = "trace", "pprof", "perfmonmt", "projections", "prmon", "llvm", "folded
 ODD_NAMES = ['say "hi"', "two\nlines", "back\\", "=1+1", " @x", "-2,3", "\tt", "a;b", "é\u2028\x85"]
 
 
-def long_ago_ms(daemon, seconds=10):
+def long_ago_ms(daemon: Daemon, seconds: int = 10) -> int:
     """A monotonic time that is a whole ten seconds of the timeline."""
-    offset_ms = daemon.json("/status")["timeline_offset_ms"]
+    offset_ms: int = daemon.json("/status")["timeline_offset_ms"]
     return (wire.now_ms() + offset_ms - seconds * 1000) // 10000 * 10000 - offset_ms
 
 
-def join(daemon, job, pid, start_ms, **options):
+def join(daemon: Daemon, job: str, pid: int, start_ms: int, **options: Any) -> wire.Client:
     return daemon.connect(wire.hello(job, key=job, pid=pid, start_ticks=1, start_ns=start_ms * MS,
                                      **options))
 
 
-def send_simulation(daemon):
+def send_simulation(daemon: Daemon) -> None:
     start = long_ago_ms(daemon)
     at = [(start + 1000 * second) * MS for second in range(5)]
     join(daemon, "simulation", 70, start).flush(
@@ -46,7 +51,7 @@ def send_simulation(daemon):
         wire.exited(time_ns=at[4]))
 
 
-def send_ranks(daemon):
+def send_ranks(daemon: Daemon) -> None:
     """Rank 1 joins first, and its stats are in another order."""
     start = long_ago_ms(daemon)
     for rank, stats in (1, ["b", "a", "pid"]), (0, ["a", "event"]):
@@ -62,7 +67,7 @@ def send_ranks(daemon):
 
 
 @pytest.fixture(scope="module")
-def known():
+def known() -> Iterator[Daemon]:
     """A daemon whose jobs the tests only read."""
     with Daemon() as daemon:
         send_simulation(daemon.start())
@@ -72,10 +77,11 @@ def known():
         yield daemon
 
 
-def export(daemon, job, format, path, *options, **settings):
+def export(daemon: Daemon, job: object, format: str, path: Path | str, *options: object,
+           **settings: Any) -> subprocess.CompletedProcess[str]:
     return millimon(daemon, "export", job, "--format", format, "--output", path, *options,
                     **settings)
 
 
-def contents(folder):
+def contents(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.iterdir()}

@@ -1,20 +1,21 @@
-#include "daemon/model/timeline/series_tiers.h"
+#include "daemon/model/timeline/series.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/alloc.h"
 #include "common/numbers.h"
+#include "daemon/model/timeline/series_tiers.h"
 
 /* What pollers follow stays off the shelves. */
 enum { UNSHELVED_MS = 120000 };
 
 static const struct shape shapes[] = {
     /* A little over a minute, as a source may run ahead of the bins that are served. */
-    [SERIES_JOB] = {SERIES_JOB, 3, {1, 100, 1000}, {63000, 3603000}, 8192},
-    [SERIES_PROCESS] = {SERIES_PROCESS, 2, {100, 1000}, {600000}, 1024},
-    [SERIES_THREAD] = {SERIES_THREAD, 2, {100, 1000}, {60000}, 512},
-    [SERIES_COARSE] = {SERIES_COARSE, 2, {100, 1000}, {3603000}, 8192},
+    [SERIES_JOB] = {3, {1, 100, 1000}, {63000, 3603000}, 8192},
+    [SERIES_PROCESS] = {2, {100, 1000}, {600000}, 1024},
+    [SERIES_THREAD] = {2, {100, 1000}, {60000}, 512},
+    [SERIES_COARSE] = {2, {100, 1000}, {3603000}, 8192},
 };
 
 struct bin bin_run_sum_from(const struct bin_run *run, int64_t from_ms)
@@ -31,13 +32,7 @@ struct bin bin_run_sum_from(const struct bin_run *run, int64_t from_ms)
 
 struct series *series_create(enum series_kind kind)
 {
-    struct series *series = alloc_zeroed(1, sizeof *series);
-    series->shape = &shapes[kind];
-    series->start_ms = INT64_MAX;
-    series->end_ms = INT64_MIN;
-    for (size_t i = 0; i < series->shape->tiers; i++)
-        tier_init(&series->tiers[i], series->shape->width_ms[i]);
-    return series;
+    return series_of_shape(&shapes[kind]);
 }
 
 void series_destroy(struct series *series)
@@ -48,49 +43,6 @@ void series_destroy(struct series *series)
         tier_clear(&series->tiers[i]);
     shelves_free(&series->shelves);
     free(series);
-}
-
-void series_add_coarse(struct series *series, const struct bin_run *run)
-{
-    for (size_t i = has_fine_tier(series); i < series->shape->tiers; i++)
-        tier_add(&series->tiers[i], run);
-}
-
-void series_unstage(struct series *series)
-{
-    if (!series || series->staged == 0)
-        return;
-    struct bin_run run = staged_run(series);
-    for (size_t i = has_fine_tier(series); i < series->shape->tiers; i++) {
-        struct tier *tier = &series->tiers[i];
-        int64_t changed_from_ms = tier->changed_from_ms; /* it has expected these */
-        tier_add(tier, &run);
-        tier_pack(tier);
-        tier->changed_from_ms = changed_from_ms;
-    }
-    memset(series->stage, 0, series->staged * sizeof *series->stage);
-    series->staged = 0;
-}
-
-/* Takes a run, unless it is too long or starts before what is staged. */
-static bool stage(struct series *series, const struct bin_run *run)
-{
-    const int64_t room_ms = STAGE_BINS * STAGE_BIN_MS;
-    int64_t first_ms = floor_to(run->start_ms, STAGE_BIN_MS), end_ms = bin_run_end_ms(run);
-    if (end_ms > first_ms + room_ms || (series->staged > 0 && first_ms < series->stage_ms))
-        return false;
-    if (end_ms > series->stage_ms + room_ms)
-        series_unstage(series);
-    if (series->staged == 0)
-        series->stage_ms = first_ms;
-    const struct bin_run *source = run->sums ? run->sums : run;
-    bin_run_pour(source, source->start_ms, bin_run_end_ms(source), STAGE_BIN_MS,
-                 &series->stage[(first_ms - series->stage_ms) / STAGE_BIN_MS]);
-    series->staged = (size_t)max_i64((int64_t)series->staged,
-                                     (end_ms - 1 - series->stage_ms) / STAGE_BIN_MS + 1);
-    for (size_t i = has_fine_tier(series); i < series->shape->tiers; i++)
-        tier_expect(&series->tiers[i], run);
-    return true;
 }
 
 struct bin_run series_sum_up(const struct bin_run *run, struct bin *room)
@@ -108,28 +60,6 @@ void series_pack(struct series *series)
         tier_pack(&series->tiers[i]);
 }
 
-void series_cover(struct series *series, int64_t start_ms, int64_t end_ms)
-{
-    const struct shape *shape = series->shape;
-    series->start_saved &= start_ms >= series->start_ms;
-    series->start_ms = min_i64(series->start_ms, start_ms);
-    series->end_ms = max_i64(series->end_ms, end_ms);
-
-    struct tier *life = life_tier(series);
-    int64_t width_ms = life->width_ms;
-    while (series->end_ms - series->start_ms > width_ms * shape->life_bins)
-        width_ms *= 2;
-    if (width_ms != life->width_ms) {
-        series_unstage(series); /* a widened tier counts as changed only what it holds */
-        tier_widen(life, width_ms);
-    }
-
-    /* A tier starts on an edge of the next, so that a reader passes from one to the other. */
-    for (size_t i = 0; i + 1 < shape->tiers; i++)
-        tier_forget_before(&series->tiers[i], floor_to(series->end_ms - shape->keep_ms[i],
-                                                       series->tiers[i + 1].width_ms));
-}
-
 void series_add(struct series *series, const struct bin_run *run)
 {
     int64_t end_ms = bin_run_end_ms(run);
@@ -139,7 +69,7 @@ void series_add(struct series *series, const struct bin_run *run)
         series_cover(series, run->start_ms, end_ms);
     if (has_fine_tier(series))
         tier_add(&series->tiers[0], run);
-    if (!stage(series, run))
+    if (!series_stage(series, run))
         series_add_coarse(series, run);
 }
 
@@ -231,19 +161,4 @@ void series_move_coarse(struct series **from, struct series **into)
     }
     series_destroy(*from);
     *from = NULL;
-}
-
-void series_merge(struct series *series, struct series *other)
-{
-    series_unstage(series);
-    series_unstage(other);
-    if (life_tier(other)->width_ms > life_tier(series)->width_ms)
-        tier_widen(life_tier(series), life_tier(other)->width_ms);
-    series_cover(series, other->start_ms, other->end_ms);
-    for (size_t i = 0; i < series->shape->tiers; i++) {
-        if (i + 1 < series->shape->tiers)
-            tier_forget_before(&series->tiers[i], other->tiers[i].floor_ms);
-        tier_merge(&series->tiers[i], &other->tiers[i]);
-    }
-    shelves_merge(&series->shelves, &series->tiers[has_fine_tier(series)], &other->shelves);
 }

@@ -17,8 +17,6 @@ struct bin bin_run_sum_from(const struct bin_run *run, int64_t from_ms);
 
 struct series;
 
-enum { SERIES_COARSE_BIN_MS = 100 }; /* also of shelves, and of a run's sums */
-
 struct series *series_create(enum series_kind kind);
 void series_destroy(struct series *series);
 

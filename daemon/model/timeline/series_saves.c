@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "common/numbers.h"
+#include "daemon/model/timeline/series.h"
 #include "daemon/model/timeline/series_tiers.h"
 
 /* A tier reaches back to an edge of the next, which takes fewer bins than this in a year. */
@@ -63,7 +64,7 @@ static void save_news(struct series *series, struct echoes *echoes, struct bytes
 /* A job's series may have eight times as many bins as a process's. */
 static struct series *copy_to_keep(struct series *series, const struct saving *saving)
 {
-    struct series *copy = series_create(series->shape->kind);
+    struct series *copy = series_of_shape(series->shape);
     int64_t most = (int64_t)saving->most_bins * (has_fine_tier(series) ? 8 : 1);
     struct tier *life = life_tier(copy);
     while (most && series->end_ms - series->start_ms > life->width_ms * most)

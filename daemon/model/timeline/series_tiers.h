@@ -1,14 +1,13 @@
-/* What a series is made of, for series.c and series_saves.c alone. */
+/* What a series is made of, and how its tiers are kept in step. Others use series.h. */
 #ifndef MODEL_TIMELINE_SERIES_TIERS_H
 #define MODEL_TIMELINE_SERIES_TIERS_H
 
-#include "daemon/model/timeline/series.h"
+#include "daemon/model/timeline/shelves.h"
 
 enum { MAX_TIERS = 3, STAGE_BIN_MS = SERIES_COARSE_BIN_MS, STAGE_BINS = 40 };
 
 /* The last tier covers the whole life, in at most `life_bins`. */
 struct shape {
-    enum series_kind kind;
     size_t tiers;
     int64_t width_ms[MAX_TIERS], keep_ms[MAX_TIERS - 1], life_bins;
 };
@@ -41,10 +40,15 @@ static inline struct bin_run staged_run(const struct series *series)
     return (struct bin_run){series->stage_ms, STAGE_BIN_MS, series->staged, series->stage, NULL};
 }
 
+struct series *series_of_shape(const struct shape *shape);
+
 /* Adds a run to the tiers of 100 ms and wider. */
 void series_add_coarse(struct series *series, const struct bin_run *run);
 
-/* Moves the stage into those. The series may be NULL. */
+/* Stages a run instead, unless it is too long or starts before what is staged. */
+bool series_stage(struct series *series, const struct bin_run *run);
+
+/* Moves the stage into the tiers. The series may be NULL. */
 void series_unstage(struct series *series);
 
 /* Makes room for data from that time, by widening and forgetting. */

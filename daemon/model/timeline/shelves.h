@@ -6,6 +6,8 @@
 
 #include "daemon/model/timeline/tier.h"
 
+enum { SERIES_COARSE_BIN_MS = 100 }; /* of shelves, a series' stage and a run's sums */
+
 /* It starts zeroed. */
 struct shelves {
     struct shelf {
