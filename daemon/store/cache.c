@@ -122,6 +122,14 @@ static bool merge_step(struct job *job)
     return false;
 }
 
+static bool is_waiting(const struct job *job)
+{
+    for (size_t i = 0; i < job_table_count(job); i++)
+        if (job_table(job, i)->waiting)
+            return true;
+    return false;
+}
+
 /* Nobody waits for its events, and what was last collected of it has been committed. */
 static bool may_unload(const struct store *store, struct job *job)
 {
@@ -177,7 +185,9 @@ static void finish_fetch(struct store *store, void *task, int status)
     if (fetch->callback &&
         fetch->callback(fetch->context, status, status == 0 ? job : NULL) == -EAGAIN && status == 0)
         cache_fetch_events(store, job, fetch->callback, fetch->context);
-    if (!fetch->callback && status == 0 && !store->stopping && merge_step(job))
+    /* Thinning opens one bundle after another, and has to keep up with a fast client. */
+    if (!fetch->callback && status == 0 && !store->stopping &&
+        (merge_step(job) || (fetch->has_members && is_waiting(job))))
         cache_fetch_events(store, job, NULL, NULL);
     stored_of(job)->holds--;
     if (fetch->has_members) /* a crowd of jobs may all want them before the next commit */
@@ -203,7 +213,6 @@ void cache_evict_rows(struct store *store)
 
 static void tidy(struct store *store, struct job *job)
 {
-    bool waiting = false;
     if (!may_unload(store, job))
         return;
     unload_events(store, job);
@@ -212,9 +221,8 @@ static void tidy(struct store *store, struct job *job)
         struct events *events = job_table(job, i);
         events->in_use = false;
         events->open_turns -= events->open_turns > 0;
-        waiting |= events->waiting;
     }
-    if (waiting || merge_step(job))
+    if (is_waiting(job) || merge_step(job))
         cache_fetch_events(store, job, NULL, NULL);
 }
 

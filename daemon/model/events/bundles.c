@@ -18,7 +18,8 @@ static bool may_bundle(const struct events *events, size_t place, size_t count)
 {
     size_t thinned = events->thinned_chunks, members = 0;
     if (place + count + OPEN_CHUNKS > events->chunk_count ||
-        (thinned > 0 && place <= thinned && thinned < place + count))
+        (thinned > 0 && place <= thinned && thinned < place + count) ||
+        (place < thinned && events_have_excess_thinned(events)))
         return false;
     for (size_t i = place; i < place + count; i++) {
         const struct chunk *chunk = events->chunks[i];

@@ -50,6 +50,7 @@ static void count_chunk(struct events *events, const struct chunk *chunk, int ch
     events->bundles += (size_t)change * (chunk->members > 0);
     if (chunk->thinned) {
         events->thinned_chunks += (size_t)change;
+        events->thinned_members += (size_t)change * chunk_members(chunk);
         events->thinned += (uint64_t)change * (chunk->count - chunk->landmarks);
     } else {
         events->whole += (uint64_t)change * chunk->count;
@@ -328,15 +329,17 @@ static void merge_thinned(struct events *events)
     enlist(events, best, 2, chunk_from_digest(&digest, NULL));
 }
 
+bool events_have_excess_thinned(const struct events *events)
+{
+    return events->thinned_members > THINNED_MAX_CHUNKS + THINNED_SPARE_CHUNKS;
+}
+
 void events_limit_thinned(struct events *events)
 {
-    size_t members = 0;
-    for (size_t i = 0; i < events->thinned_chunks; i++)
-        members += chunk_members(events->chunks[i]);
-    if (members == events->thinned_chunks)
+    if (events->thinned_members == events->thinned_chunks)
         while (events->thinned_chunks > THINNED_MAX_CHUNKS)
             merge_thinned(events);
-    else if (members > THINNED_MAX_CHUNKS + THINNED_SPARE_CHUNKS)
+    else if (events_have_excess_thinned(events))
         for (size_t i = 0; i < events->thinned_chunks; i++)
             has_rows(events, events->chunks[i]);
 }

@@ -15,7 +15,8 @@
 struct events {
     struct chunk **chunks; /* in order, without overlap; the thinned ones first */
     size_t chunk_count, thinned_chunks, bundles;
-    size_t late_chunks; /* those that have late events */
+    size_t thinned_members; /* thinned_chunks, with bundles counted as what they hold */
+    size_t late_chunks;     /* those that have late events */
     uint64_t next_chunk_id;
     struct rollup *rollup; /* must hear of each chunk that comes or goes */
 
@@ -111,6 +112,8 @@ void events_add_late(struct events *events, struct chunk *chunk, const struct ev
 
 /* Merges thinned chunks until they are few enough, or asks for those that are bundled. */
 void events_limit_thinned(struct events *events);
+/* Then no more of them may be bundled, or they would never all be at hand. */
+bool events_have_excess_thinned(const struct events *events);
 
 /* Adds a chunk as the store kept it; in order of `first`. Returns 0 or -EBADMSG. */
 int events_adopt(struct events *events, uint64_t id, bool thinned, struct reader digest);

@@ -184,9 +184,16 @@ TEST(a_long_table_holds_few_digests_and_reports_without_the_store)
     assert_int_equal(digest.count, next_number - EVENTS_LEAK_FROM);
 }
 
-TEST(thinned_chunks_stay_bounded_in_bundles_too)
+static size_t thinned_members(void)
 {
     size_t members = 0;
+    for (size_t i = 0; i < bundled.table.thinned_chunks; i++)
+        members += chunk_members(bundled.table.chunks[i]);
+    return members;
+}
+
+TEST(thinned_chunks_stay_bounded_in_bundles_too)
+{
     for (size_t i = 0; i < 2500; i++) {
         add_chunks(1);
         if (i > 100)
@@ -195,9 +202,21 @@ TEST(thinned_chunks_stay_bounded_in_bundles_too)
         commit();
         assert_in_range(bundled.table.chunk_count, 1, i < 2100 ? 80 : 120);
     }
-    for (size_t i = 0; i < bundled.table.thinned_chunks; i++)
-        members += chunk_members(bundled.table.chunks[i]);
-    assert_in_range(members, 2048, 2200);
+    assert_in_range(thinned_members(), 2048, 2200);
+}
+
+/* A commit comes between each wish and its answer, and has more thinned chunks to bundle. */
+TEST(and_for_a_client_that_outruns_the_store)
+{
+    for (size_t i = 0; i < 80; i++) {
+        add_chunks(40);
+        while (events_thin(&bundled.table))
+            continue;
+        commit();
+        fetched(0);
+        assert_in_range(thinned_members(), 0, 2300);
+    }
+    assert_true(bundled.table.thinned > 3000 * (CHUNK_EVENTS - 2));
 }
 
 TEST(members_that_do_not_fit_are_refused)
@@ -222,6 +241,7 @@ int main(void)
         cmocka_unit_test_teardown(a_long_table_holds_few_digests_and_reports_without_the_store,
                                   tear_down),
         cmocka_unit_test_teardown(thinned_chunks_stay_bounded_in_bundles_too, tear_down),
+        cmocka_unit_test_teardown(and_for_a_client_that_outruns_the_store, tear_down),
         cmocka_unit_test_teardown(members_that_do_not_fit_are_refused, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
