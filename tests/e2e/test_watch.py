@@ -127,6 +127,13 @@ def test_a_death_after_the_watch_is_one(daemon):
     assert "It vanished" in prose(daemon, "report")
 
 
+def test_the_end_of_the_watch_is_stored_once_it_is_acknowledged(daemon):
+    once_watched(daemon)
+    notice = live_report(daemon)["notices"]["watch"]
+    daemon.kill()
+    assert live_report(daemon.start())["notices"].get("watch") == notice
+
+
 def test_an_instrumented_program_is_recorded_after_the_watch(daemon):
     puppet = once_watched(daemon)
     puppet.call("event", 7)

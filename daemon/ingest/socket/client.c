@@ -343,6 +343,7 @@ static void stop_watching(struct client *observer, const struct life *ending)
     close_stream(observer);
     model_end_observer(observer->stream, ending);
     client_destroy(observer);
+    model_urge(root->job); /* which its FLUSH, having no stream by then, cannot do */
     struct client *own = client_of(root, false);
     if (!own || own->gone)
         end_process(set, root, own ? NULL : ending);
