@@ -156,13 +156,15 @@ bool uplink_finish(struct uplink *uplink, bool can_restart)
     uplink->retry_ns = 0;
     uplink_pump(uplink, clock_now_ns());
     int64_t deadline_ns = clock_now_ns() + (uplink->fd >= 0 ? FLUSH_NS : FLUSH_UNCONNECTED_NS);
-    for (int64_t now_ns; uplink->connections && (now_ns = clock_now_ns()) < deadline_ns;) {
+    while (uplink->connections) {
+        int64_t now_ns = clock_now_ns();
         uplink->read_ns = 0;
         uplink_pump(uplink, now_ns);
         /* A daemon that stops acknowledges what it has, and may never read the FLUSH. The next one
          * would take this stream for a new job. */
         uplink->flushed |= uplink->backlog.size == 0;
-        if (uplink->flushed || (uplink->fd < 0 && (uplink->refusal[0] || can_restart)))
+        if (uplink->flushed || now_ns >= deadline_ns ||
+            (uplink->fd < 0 && (uplink->refusal[0] || can_restart)))
             break;
         if (uplink->fd >= 0 && !uplink->flush_sent && uplink->backlog.sent == uplink->backlog.size)
             uplink->flush_sent = send_whole(uplink->fd, &flush, sizeof flush);
