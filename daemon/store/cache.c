@@ -122,14 +122,6 @@ static bool merge_step(struct job *job)
     return false;
 }
 
-static bool is_waiting(const struct job *job)
-{
-    for (size_t i = 0; i < job_table_count(job); i++)
-        if (job_table(job, i)->waiting)
-            return true;
-    return false;
-}
-
 /* Nobody waits for its events, and what was last collected of it has been committed. */
 static bool may_unload(const struct store *store, struct job *job)
 {
@@ -180,14 +172,11 @@ static void finish_fetch(struct store *store, void *task, int status)
         if (status == 0 && events->late > 0 && events_settle(events) == 0)
             process_touch(job_table_owner(job, i));
     }
-    if (fetch->has_members && status == 0)
-        record_thin_events(job);
+    bool is_behind = status == 0 && fetch->count > 0 && job->running > 0 && record_thin_events(job);
     if (fetch->callback &&
         fetch->callback(fetch->context, status, status == 0 ? job : NULL) == -EAGAIN && status == 0)
         cache_fetch_events(store, job, fetch->callback, fetch->context);
-    /* Thinning opens one bundle after another, and has to keep up with a fast client. */
-    if (!fetch->callback && status == 0 && !store->stopping &&
-        (merge_step(job) || (fetch->has_members && is_waiting(job))))
+    if (!fetch->callback && status == 0 && !store->stopping && (is_behind || merge_step(job)))
         cache_fetch_events(store, job, NULL, NULL);
     stored_of(job)->holds--;
     if (fetch->has_members) /* a crowd of jobs may all want them before the next commit */
@@ -213,16 +202,20 @@ void cache_evict_rows(struct store *store)
 
 static void tidy(struct store *store, struct job *job)
 {
-    if (!may_unload(store, job))
+    bool waiting = false, unloads = may_unload(store, job);
+    if (stored_of(job)->holds > 0)
         return;
     unload_events(store, job);
-    shelving_unload(job);
+    if (unloads)
+        shelving_unload(job);
     for (size_t i = 0; i < job_table_count(job); i++) {
         struct events *events = job_table(job, i);
         events->in_use = false;
         events->open_turns -= events->open_turns > 0;
+        waiting |= events->waiting;
     }
-    if (is_waiting(job) || merge_step(job))
+    /* The limit on events needs its fetches all the more while commits fail. */
+    if (waiting || (unloads && merge_step(job)))
         cache_fetch_events(store, job, NULL, NULL);
 }
 

@@ -10,7 +10,7 @@ from pytest import approx
 from tests.e2e import wire
 from tests.e2e.command import document, prose
 from tests.e2e.harness import wait_for
-from tests.e2e.history import all_events
+from tests.e2e.history import all_events, sql
 from tests.e2e.observing import SINGLE_PUPPET
 from tests.e2e.wire import MS, SECOND
 
@@ -139,3 +139,14 @@ def test_a_late_event_among_old_ones_outlasts_a_kill_and_the_limit_reaches_them(
     wait_for(lambda: daemon.only_process(job="job")["events"]["thinned"] > 19_000)
     events = daemon.only_process(job="job")["events"]
     assert events["count"] == 60_001 == len(all_events(daemon, job="job")) + events["thinned"]
+
+
+def test_the_limit_keeps_up_when_every_chunk_has_a_late_event(daemon):
+    greeting, count = wire.hello("job"), 200 * 512
+    client = daemon.connect(greeting)
+    client.flush(*(wire.event(2 * n, rss_kb=n) for n in range(count)))
+    client.flush(*(wire.event(2 * n + 1, rss_kb=n) for n in range(100, count, 512)))
+    daemon.restart("--max-events", 2000)
+    daemon.connect(greeting).flush(*(wire.event(2 * (count + n), rss_kb=n) for n in range(1024)))
+    wait_for(lambda: sql(daemon, "SELECT count(data) FROM chunks WHERE process = 0")[0][0] < 10)
+    assert daemon.only_process(job="job")["events"]["count"] == count + 200 + 1024

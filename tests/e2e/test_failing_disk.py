@@ -58,6 +58,23 @@ def test_nothing_is_lost_once_the_disk_recovers(faults, daemon, fault, cause):
     assert len(all_events(daemon, job="brief")) == 1
 
 
+def test_the_limit_on_events_holds_meanwhile(faults, daemon):
+    """Though the oldest have to be read before they can be thinned."""
+    def events(first):
+        return (wire.event(first + n, rss_kb=n) for n in range(20_000))
+
+    greeting = wire.hello("job")
+    daemon.connect(greeting).flush(*events(0))
+    daemon.restart("--max-events", 20_000)
+    faults.set(write=errno.ENOSPC)
+    client = daemon.connect(greeting)
+    wait_for_failure(daemon)
+    client.send(*events(20_000))
+    wait_for(lambda: daemon.counter("events_thinned") > 19_000)
+    faults.set()
+    client.flush()
+
+
 def test_a_file_size_limit_is_an_error_and_not_the_end(daemon):
     client = daemon.connect(wire.hello())
     client.flush()

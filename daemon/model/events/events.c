@@ -351,9 +351,10 @@ bool events_thin(struct events *events)
     if (events->inbox_count > 0 &&
         events->inbox_lowest <= events->chunks[events->thinned_chunks]->last)
         events_sort_inbox(events);
+    if (events->chunks[events->thinned_chunks]->late_count > 0)
+        events_merge_some(events); /* the next are likely to have some too */
     struct chunk *oldest = events->chunks[events->thinned_chunks];
-    if ((oldest->members && !has_rows(events, oldest)) ||
-        events_merge(events, events->thinned_chunks, 1) != 0)
+    if ((oldest->members && !has_rows(events, oldest)) || oldest->late_count > 0)
         return false;
     struct digest digest;
     chunk_digest(events->chunks[events->thinned_chunks], &digest);

@@ -79,8 +79,13 @@ static void move_stats(const struct stream *stream, struct event_batch *batch)
     }
 }
 
+static bool lags(const struct events *durations, const struct events *events)
+{
+    return events->thinned_chunks > 0 && durations->whole > events->whole + CHUNK_EVENTS;
+}
+
 /* Thins the process that has most, so that a quiet one keeps its few events. */
-void record_thin_events(struct job *job)
+bool record_thin_events(struct job *job)
 {
     struct model *model = job->model;
     for (;;) {
@@ -96,11 +101,11 @@ void record_thin_events(struct job *job)
         uint64_t thinned = events->thinned;
         bool has_thinned = job->whole_events > model->limits.events && events_thin(events);
         job_lose(job, LOSS_events_thinned, events->thinned - thinned);
-        while (events->thinned_chunks > 0 && durations->whole > events->whole + CHUNK_EVENTS &&
-               events_thin(durations))
+        while (lags(durations, events) && events_thin(durations))
             process_touch(fullest);
         if (!has_thinned)
-            return;
+            return (job->whole_events > model->limits.events && events->waiting) ||
+                   (lags(durations, events) && durations->waiting);
         process_touch(fullest);
     }
 }

@@ -16,9 +16,9 @@ struct thread *record_thread(struct stream *stream, size_t index);
 /* The batch is not empty. Times are in milliseconds, and stats have the stream's indexes. */
 void record_events(struct stream *stream, struct event_batch *batch, int64_t now_ms);
 
+/* Applies the limit on events. Returns whether that waits for the store; then call it again. */
+bool record_thin_events(struct job *job);
 /* The client's position; whatever lies between the stream's and it was lost. */
-/* Applies the limit on events. Call it again once the store has brought what that asked for. */
-void record_thin_events(struct job *job);
 void record_gap(struct stream *stream, uint64_t sequence, uint64_t events);
 
 void record_usage(struct process *process, const struct usage_sample *sample);
