@@ -6,7 +6,7 @@
 
 #include "common/numbers.h"
 
-enum { FLAG_FORKED_NO_EXEC = 0x40 };
+enum { FLAG_EXITING = 0x4, FLAG_FORKED_NO_EXEC = 0x40 };
 
 /* Not strtoull, which costs more and may change errno. Unsigned values past 2^63 wrap. */
 bool parse_number(const char **text, int64_t *value)
@@ -44,6 +44,7 @@ bool parse_stat(const char *text, struct stat_line *line)
         .processor = (int)fields[STAT_PROCESSOR],
         .wait_status = (int)fields[STAT_EXIT],
         .is_copy = (uint64_t)fields[STAT_FLAGS] & FLAG_FORKED_NO_EXEC,
+        .is_exiting = (uint64_t)fields[STAT_FLAGS] & FLAG_EXITING,
         .has_waited = fields[STAT_CHILDREN_FAULTS] != 0,
         .ignores_children = (uint64_t)fields[STAT_IGNORED] >> (SIGCHLD - 1) & 1U,
         .start_ticks = (uint64_t)fields[STAT_START],

@@ -33,6 +33,7 @@ struct stat_line {
     int parent_pid, threads, processor;
     int wait_status;       /* of a zombie; 0 for a reader who may not trace it */
     bool is_copy;          /* forked, and yet to exec */
+    bool is_exiting;       /* its main thread is */
     bool has_waited;       /* for some child, whose figures are now among its own */
     bool ignores_children; /* the kernel then discards their figures */
     uint64_t start_ticks;

@@ -217,8 +217,10 @@ static void visit_all(struct tree *tree, int64_t now_ns)
     /* New processes join the end of the list, so this reaches them too. */
     for (struct member *process = tree->processes; process; process = process->hh.next) {
         visit(tree, process, now_ns);
-        /* A setuid exec, or the exit of the main thread alone, also looks like an end. */
-        process->left_ns = 0;
+        /* A setuid exec, or the exit of the main thread alone, also looks like an end. A true one
+         * may be recorded well before it is over. */
+        bool is_ending = process->stat.is_exiting && process->stat.threads == 1;
+        process->left_ns = process->left_ns && is_ending ? now_ns : 0;
     }
     if (!tree->adopts)
         note_root(tree);
