@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.e2e.command import prose
-from tests.e2e.harness import wait_for
+from tests.e2e.harness import BUILD, wait_for
 from tests.e2e.observing import run
 from tests.e2e.sampling import build, needs_sampler, stacks, watch, weight
 
@@ -16,8 +16,8 @@ needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-
 NO_FRAMES = "-fomit-frame-pointer"
 
 
-def start(daemon, *command):
-    process = run(daemon, "--sample=499", *command)
+def start(daemon, *command, **env):
+    process = run(daemon, "--sample=499", *command, **env)
     process.may_print_errors = True
     return process
 
@@ -131,6 +131,16 @@ def test_a_file_that_is_emptied_once_it_has_given_names_does_no_harm(ordinary):
     assert process.finish() == 0
     ordinary.final_report()
     assert share(ordinary, "main;repeat;compute") > 35
+
+
+def test_nor_does_one_that_is_emptied_while_it_gives_them(ordinary):
+    program, _ = twins(ordinary, "named")
+    os.chown(program, ordinary.uid, -1)
+    process = start(ordinary, program, EMPTIED=str(program),
+                    LD_PRELOAD=str(BUILD / "bin" / "e2e_emptier.so"),
+                    ASAN_OPTIONS="verify_asan_link_order=0:" + os.environ.get("ASAN_OPTIONS", ""))
+    assert process.finish() == 0 and program.stat().st_size == 0
+    assert "named-ran has no names" in ordinary.final_report()["notices"]["sample_hint"]
 
 
 @pytest.mark.parametrize("command", ["run", "watch"])

@@ -1,5 +1,6 @@
 #include "cli/observe/stacks/constructs.h"
 
+#include "cli/observe/stacks/truncation.h"
 #include "common/bytes.h"
 #include "common/numbers.h"
 #include "proto/frames/regions.h"
@@ -49,6 +50,7 @@ void constructs_name(struct resolver *resolver, const struct stack *stack, struc
     bytes_append(&frame, place.function, function_size(place.function));
     bytes_append(&frame, "", 1);
     bytes_append(&frame, place.file, fixed.line ? strlen(place.file) : 0);
-    stacks_add(batch, frame.data, frame.size, 0, mark, SIZE_MAX);
+    if (!truncation_has_struck())
+        stacks_add(batch, frame.data, frame.size, 0, mark, SIZE_MAX);
     bytes_free(&frame);
 }

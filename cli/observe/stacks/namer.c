@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "cli/observe/stacks/constructs.h"
+#include "cli/observe/stacks/truncation.h"
 #include "common/clock.h"
 
 enum {
@@ -35,6 +36,8 @@ static void name_stack(struct namer *namer, const struct stack *stack, struct st
         return;
     }
     resolver_name(&namer->resolver, stack->key, stack->depth, named);
+    if (truncation_has_struck()) /* now with what is left of the files */
+        resolver_name(&namer->resolver, stack->key, stack->depth, named);
     if (named->flaw != FLAW_COUNT)
         modules_at(namer->resolver.modules, stack->key[0])->flawed_weight[named->flaw] += samples;
     namer->cut_weight += named->is_cut ? samples : 0;
@@ -53,9 +56,11 @@ static void *name(void *context)
             pthread_cond_wait(&namer->changed, &namer->lock);
         pthread_mutex_unlock(&namer->lock);
         struct stacks batch = {0};
+        truncation_guard(true);
         for (struct stack *stack; batch.bytes < BATCH_BYTES && (stack = stacks_pop(&namer->inbox));
              stack_free(stack))
             name_stack(namer, stack, &batch);
+        truncation_guard(false);
         pthread_mutex_lock(&namer->lock);
         namer->outbox = batch;
         namer->is_naming = namer->inbox.entries;

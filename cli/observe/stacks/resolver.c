@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "cli/observe/stacks/truncation.h"
 #include "common/alloc.h"
 #include "common/demangle.h"
 
@@ -44,6 +45,7 @@ static void cache_clear(struct cached **cache)
 
 void resolver_clear(struct resolver *resolver)
 {
+    truncation_forget();
     cache_clear(&resolver->places);
     cache_clear(&resolver->labels);
     for (size_t i = 0; i < MODULES_MAX; i++) {
@@ -221,7 +223,8 @@ static uint32_t python_places(const struct modules *modules, const uint64_t *pla
 void resolver_name(struct resolver *resolver, const uint64_t *places, uint32_t count,
                    struct named_stack *named)
 {
-    if (resolver->cached_bytes > MOST_CACHED_BYTES || resolver->open_count > MOST_OPEN_MODULES)
+    if (resolver->cached_bytes > MOST_CACHED_BYTES || resolver->open_count > MOST_OPEN_MODULES ||
+        truncation_has_struck())
         resolver_clear(resolver);
     struct calls calls = {0};
     named->is_cut = false;
@@ -243,6 +246,6 @@ void resolver_name(struct resolver *resolver, const uint64_t *places, uint32_t c
     }
     if (allocates)
         drop_runtime(&calls);
-    named->depth = calls.depth;
     named->size = write_calls(&calls, named->calls);
+    named->depth = truncation_has_struck() ? 0 : calls.depth;
 }

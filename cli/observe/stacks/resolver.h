@@ -44,7 +44,7 @@ struct named_place {
 bool resolver_place(struct resolver *resolver, uint64_t place, struct named_place *named);
 
 /* Call it before each batch of stacks. libdw maps the files, so one that has been overwritten would
- * give wrong names, or SIGBUS. */
+ * give wrong names. */
 void resolver_check_files(struct resolver *resolver);
 
 /* Frees all that it has cached. It can be used again. */

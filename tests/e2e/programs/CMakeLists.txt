@@ -20,14 +20,16 @@ target_link_libraries(e2e_plugin_static PRIVATE millimon::static)
 set_target_properties(e2e_plugin_shared e2e_plugin_static PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-# It is loaded ahead of any sanitizer's runtime, so it must not need one.
-add_library(e2e_faults MODULE shims/faults.c)
-target_include_directories(e2e_faults SYSTEM PRIVATE ${SQLITE_INCLUDE_DIRS})
-target_link_libraries(e2e_faults PRIVATE ${CMAKE_DL_LIBS})
-target_compile_options(e2e_faults PRIVATE -fno-sanitize=all)
-target_link_options(e2e_faults PRIVATE -fno-sanitize=all)
-set_target_properties(e2e_faults PROPERTIES
-  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# They are loaded ahead of any sanitizer's runtime, so they must not need one.
+foreach(name emptier faults)
+  add_library(e2e_${name} MODULE shims/${name}.c)
+  target_include_directories(e2e_${name} SYSTEM PRIVATE ${SQLITE_INCLUDE_DIRS})
+  target_link_libraries(e2e_${name} PRIVATE ${CMAKE_DL_LIBS})
+  target_compile_options(e2e_${name} PRIVATE -fno-sanitize=all)
+  target_link_options(e2e_${name} PRIVATE -fno-sanitize=all)
+  set_target_properties(e2e_${name} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endforeach()
 
 add_library(e2e_nvml MODULE shims/nvml.c)
 set_target_properties(e2e_nvml PROPERTIES
