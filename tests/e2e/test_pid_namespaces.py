@@ -1,6 +1,7 @@
 """Clients and daemons that know one process by different pids."""
 
 import errno
+import time
 from pathlib import Path
 
 import pytest
@@ -199,8 +200,10 @@ def test_a_child_that_gets_its_siblings_pid_is_followed(ordinary):
     process = ordinary.spawn(*in_namespace(), *RUN, "--interval", 0.5, "sh", "-c", script)
 
     def pids():
-        return [each["pid"] for each in ordinary.json("/report")["processes"][1:]]
+        """A shell that is still starting at a sample is listed after its child."""
+        return sorted(each["pid"] for each in ordinary.json("/report")["processes"][1:])
     wait_for(lambda: ordinary.jobs() and pids() == [500])
+    time.sleep(0.01)  # two processes with one pid are told apart by the tick of their start
     process.write_line("")
     wait_for(lambda: pids() == [500, 500, 501], 10)  # a quiet parent is read again after 30 s
     wait_for(lambda: (ordinary.json("/usage")["rss_kb"][-1] or 0) > 40000)
