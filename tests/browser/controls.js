@@ -18,6 +18,17 @@ async function requestsInAMinute(page) {
   return asked() - before;
 }
 
+/** A task that is under way may finish first, and that can take several requests. */
+async function staysQuiet(page) {
+  await waitFor(async () => {
+    const count = page.requests.length;
+    const wasIdle = page.unanswered.size === 0;
+    await page.evaluate(() => fetch("jobs").then((reply) => reply.text()));
+    return wasIdle && page.requests.slice(count).every(({ pathname }) => pathname === "/jobs");
+  });
+  assert.equal(await requestsInAMinute(page), 0);
+}
+
 export async function zoomReachesMillisecondsAndLinksKeepIt(scene) {
   const puppet = await scene.puppet();
   await puppet.call("phase", "warm up");
@@ -81,12 +92,12 @@ export async function pollingStopsWhilePausedHiddenOrEnded(scene) {
   await page.keyboard.press("p");
   await shows(page, "#pause", "Resume");
   await waitFor(async () => await requestsInAMinute(page) === 0); // the fixed range is read once
-  assert.equal(await requestsInAMinute(page), 0);
+  await staysQuiet(page);
   const frozen = await page.innerText(".verdict");
   await page.click("#pause");
   await waitFor(async () => await page.innerText(".verdict") !== frozen);
   await hide(true);
-  assert.equal(await requestsInAMinute(page), 0);
+  await staysQuiet(page);
   await hide(false);
   assert(await requestsInAMinute(page) > 0);
   await puppet.kill();

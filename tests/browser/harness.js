@@ -212,8 +212,9 @@ print("done", flush=True); sys.stdin.read()`;
     return (await fetch(this.url + path)).json();
   }
 
-  /** The page's `requests` lists the addresses that it has asked for. Of Playwright's options,
-   * Firefox takes `viewport` and `hasTouch`. */
+  /** The page's `requests` lists the addresses that it has asked for, and `unanswered` holds those
+   * still under way, the job list aside. Of Playwright's options, Firefox takes `viewport` and
+   * `hasTouch`. */
   async open(address = "/", { prepare, ...options } = {}) {
     const url = new URL(address, this.url);
     const { viewport = { width: 1280, height: 900 }, hasTouch } = options;
@@ -225,8 +226,12 @@ print("done", flush=True); sys.stdin.read()`;
     if (inFirefox) await page.setViewport({ ...viewport, hasTouch });
     page.setDefaultTimeout(TIMEOUT_MS);
     page.requests = [];
+    page.unanswered = new Set();
+    for (const end of ["requestfinished", "requestfailed"])
+      page.on(end, (request) => page.unanswered.delete(request));
     page.on("request", (request) => {
       page.requests.push(new URL(request.url()));
+      if (page.requests.at(-1).pathname !== "/jobs") page.unanswered.add(request);
       const { origin, protocol } = page.requests.at(-1);
       if (origin !== url.origin && protocol !== "data:") this.complaints.push(request.url());
     });
