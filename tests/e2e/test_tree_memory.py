@@ -32,8 +32,12 @@ def test_an_address_space_counts_once_and_a_copy_counts_again(ordinary, command,
         troupe.do(child, "take", 20)
         found = troupe.look()
         assert troupe.holds(found["rss"], 80) and found["processes"] == 3
-        job, parent, copy, borrower = peaks_mb(ordinary.json("/report"))
-        assert troupe.holds(job, 80) and troupe.holds(parent, 50) and not borrower
+        report = ordinary.json("/report")
+        job, parent, *others = peaks_mb(report)
+        # One that is still starting at a sample is listed after younger ones.
+        borrower = others[[each["pid"] for each in report["processes"][1:]].index(child.pid)]
+        assert troupe.holds(job, 80) and troupe.holds(parent, 50) and len(others) == 2
+        assert not borrower
 
 
 @both
