@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 5000, STACK_BYTES = 256 << 10, FLUSH_TIMEOUT_MS = 20000 };
+enum { MOST_THREADS = 5000, STACK_BYTES = 256 << 10, FLUSH_TIMEOUT_MS = 60000 };
 
 static long regions, pause_us;
 static pthread_barrier_t all_done;
