@@ -19,10 +19,8 @@ target_link_libraries(millimond_ccs PUBLIC millimond_peer millimond_log PkgConfi
 
 add_subdirectory(web)
 # The command answers the routes of a job too, about kept reports.
-file(GLOB serving CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} http/server/*.c)
-foreach(name benchmarks daemon_routes events jobs metrics status)
-  list(APPEND serving http/routes/${name}.c)
-endforeach()
+file(GLOB serving CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  http/server/*.c http/routes/daemon/*.c)
 folder_library(millimond_routes http ${serving})
 target_link_libraries(millimond_routes PUBLIC millimond_model PRIVATE millimon_profile)
 add_library(millimond_http STATIC ${serving})

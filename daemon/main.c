@@ -17,7 +17,7 @@
 #include "daemon/listeners.h"
 #include "daemon/log.h"
 #include "daemon/model/findings/scrape.h"
-#include "daemon/model/jobs/lifecycle.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
 #include "daemon/service.h"
 #include "daemon/socket_watch.h"
 #include "daemon/timeline.h"

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "daemon/model/findings/ending.h"
-#include "daemon/model/jobs/busy.h"
+#include "daemon/model/findings/evidence/ending.h"
+#include "daemon/model/jobs/recording/busy.h"
 
 enum {
     JITTER_MS = 1000, /* between reading two clocks */

@@ -7,7 +7,7 @@
 #include "cli/report/report.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
-#include "daemon/model/jobs/life.h"
+#include "daemon/model/jobs/parts/life.h"
 
 #define LEAD "    "
 

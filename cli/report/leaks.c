@@ -6,7 +6,7 @@
 #include "cli/report/report.h"
 #include "cli/terminal/page.h"
 #include "cli/terminal/ranking.h"
-#include "daemon/model/findings/growth.h"
+#include "daemon/model/findings/evidence/growth.h"
 
 enum { MOST_OTHERS = 4 };
 

@@ -5,7 +5,7 @@
 
 #include "common/alloc.h"
 #include "daemon/log.h"
-#include "daemon/model/jobs/summary.h"
+#include "daemon/model/jobs/queries/summary.h"
 #include "daemon/peer.h"
 #include "daemon/timeline.h"
 

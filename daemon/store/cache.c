@@ -7,8 +7,8 @@
 #include "daemon/log.h"
 #include "daemon/model/events/bundles.h"
 #include "daemon/model/findings/scrape.h"
-#include "daemon/model/jobs/lifecycle.h"
-#include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
+#include "daemon/model/jobs/recording/record.h"
 #include "daemon/store/shelving.h"
 
 enum {

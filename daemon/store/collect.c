@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "daemon/model/jobs/by_identity.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/joining/by_identity.h"
+#include "daemon/model/jobs/recording/watermark.h"
 #include "daemon/store/shelving.h"
 
 enum {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/jobs/by_identity.h"
-#include "daemon/model/jobs/lifecycle.h"
+#include "daemon/model/jobs/joining/by_identity.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
 #include "daemon/store/load.h"
 #include "daemon/store/retention.h"
 

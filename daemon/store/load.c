@@ -9,8 +9,8 @@
 #include "daemon/log.h"
 #include "daemon/model/events/bundles.h"
 #include "daemon/model/format/format1.h"
-#include "daemon/model/jobs/by_identity.h"
-#include "daemon/model/jobs/lifecycle.h"
+#include "daemon/model/jobs/joining/by_identity.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
 
 static char *column_text(sqlite3_stmt *row, int column)
 {

@@ -7,10 +7,10 @@
 #include "common/alloc.h"
 #include "daemon/model/calltree/calltree_view.h"
 #include "daemon/model/format/kept.h"
-#include "daemon/model/jobs/lifecycle.h"
-#include "daemon/model/jobs/region_table.h"
-#include "daemon/model/jobs/summary.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
+#include "daemon/model/jobs/queries/region_table.h"
+#include "daemon/model/jobs/queries/summary.h"
+#include "daemon/model/jobs/recording/watermark.h"
 #include <inttypes.h>
 #include <limits.h>
 #include <xxhash.h>

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 
 #include "daemon/ingest/boards/boards.h"
-#include "daemon/model/jobs/join.h"
-#include "daemon/model/jobs/lifecycle.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/joining/join.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
+#include "daemon/model/jobs/recording/watermark.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "daemon/ingest/frames/decoder.h"
-#include "daemon/model/jobs/lifecycle.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
+#include "daemon/model/jobs/recording/watermark.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { STEP_MAX_MS = 1 << 23 };

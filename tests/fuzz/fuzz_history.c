@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/jobs/lifecycle.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
+#include "daemon/model/jobs/recording/watermark.h"
 #include "daemon/store/load.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/routes.h"

@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "daemon/http/encode/query.h"
 #include "daemon/http/server/tokens.h"
-#include "daemon/model/jobs/summary.h"
+#include "daemon/model/jobs/queries/summary.h"
 #include "daemon/peer.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -12,7 +12,7 @@
 
 #include "common/clock.h"
 #include "daemon/ingest/frames/decoder.h"
-#include "daemon/model/jobs/lifecycle.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MOST_FILES = 32 };

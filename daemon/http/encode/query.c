@@ -8,7 +8,7 @@
 
 #include "common/decimal.h"
 #include "common/text.h"
-#include "daemon/model/jobs/summary.h"
+#include "daemon/model/jobs/queries/summary.h"
 
 enum { MAX_CHOICES = 5 };
 

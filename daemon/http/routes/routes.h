@@ -1,5 +1,5 @@
 /* The routes of a job, which need neither the store nor a server. To add one: a function in a file
- * of its own, declared here, and a row in routes.c; or in daemon_routes.c, if it needs more. */
+ * of its own in job/, declared here, and a row in routes.c. One that needs more goes in daemon/. */
 #ifndef HTTP_ROUTES_ROUTES_H
 #define HTTP_ROUTES_ROUTES_H
 

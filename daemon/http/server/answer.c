@@ -6,7 +6,7 @@
 
 #include "common/alloc.h"
 #include "common/decimal.h"
-#include "daemon/model/jobs/by_identity.h"
+#include "daemon/model/jobs/joining/by_identity.h"
 
 #define NO_SUCH_ID ((uint64_t)INT64_MAX)
 

@@ -9,8 +9,8 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/decimal.h"
-#include "daemon/http/routes/daemon_routes.h"
-#include "daemon/model/jobs/summary.h"
+#include "daemon/http/routes/daemon/daemon_routes.h"
+#include "daemon/model/jobs/queries/summary.h"
 
 enum {
     STREAM_SILENCE_MS = 15000, /* proxies drop a connection that is silent for long */

@@ -9,7 +9,7 @@
 #include <sys/vfs.h>
 
 #include "common/alloc.h"
-#include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/recording/record.h"
 
 /* A read past the end of a file, or of a huge page that cannot be had, would be a SIGBUS. */
 static const char *check_file(int fd, uint32_t index, size_t *size)

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "daemon/ingest/boards/boards.h"
-#include "daemon/model/jobs/busy.h"
+#include "daemon/model/jobs/recording/busy.h"
 
 enum { AMEND_MAX_MS = 60000 };
 

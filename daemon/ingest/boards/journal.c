@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "daemon/ingest/boards/boards.h"
 #include "daemon/ingest/frames/decoder.h"
-#include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/recording/record.h"
 
 enum { READ_TRIES = 4 };
 

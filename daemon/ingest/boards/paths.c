@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "daemon/ingest/boards/pairs.h"
 #include "daemon/ingest/boards/stack.h"
-#include "daemon/model/jobs/record_regions.h"
+#include "daemon/model/jobs/recording/record_regions.h"
 
 struct summing {
     struct pair_walk walk;

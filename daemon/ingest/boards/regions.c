@@ -7,8 +7,8 @@
 #include "common/text.h"
 #include "daemon/ingest/boards/pairs.h"
 #include "daemon/ingest/boards/stack.h"
-#include "daemon/model/jobs/record.h"
-#include "daemon/model/jobs/record_regions.h"
+#include "daemon/model/jobs/recording/record.h"
+#include "daemon/model/jobs/recording/record_regions.h"
 
 struct sums {
     struct boards *boards;

@@ -5,7 +5,7 @@
 #include "common/alloc.h"
 #include "daemon/ingest/boards/pairs.h"
 #include "daemon/ingest/boards/stack.h"
-#include "daemon/model/jobs/record_regions.h"
+#include "daemon/model/jobs/recording/record_regions.h"
 
 static_assert((int)BOARD_SLICES == (int)BOARD_SPANS, "one function copies either ring");
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "common/text.h"
-#include "daemon/model/jobs/join.h"
-#include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/joining/join.h"
+#include "daemon/model/jobs/recording/record.h"
 
 static int decode_hello(struct decoder *decoder, const struct frame *frame)
 {

@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "daemon/ingest/frames/frames.h"
 #include "daemon/model/calltree/calltree_record.h"
-#include "daemon/model/jobs/join.h"
+#include "daemon/model/jobs/joining/join.h"
 
 static int read_level(struct decoder *decoder, const char **at, const char *end,
                       struct calltree_level *level)

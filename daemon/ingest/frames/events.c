@@ -1,8 +1,8 @@
 /* EVENT frames. A busy client sends thousands in a row that have the same fields, so those are
  * taken as a batch. */
 #include "daemon/ingest/frames/frames.h"
-#include "daemon/model/jobs/record.h"
-#include "daemon/model/jobs/record_regions.h"
+#include "daemon/model/jobs/recording/record.h"
+#include "daemon/model/jobs/recording/record_regions.h"
 
 #define UNSIGNED_FIELDS (BIT(EVENT_FIRST_STAT) - BIT(EVENT_CPU_NS))
 

@@ -4,11 +4,11 @@
 #include "common/alloc.h"
 #include "common/text.h"
 #include "daemon/ingest/frames/frames.h"
-#include "daemon/model/jobs/busy.h"
-#include "daemon/model/jobs/join.h"
-#include "daemon/model/jobs/mixture.h"
-#include "daemon/model/jobs/record.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/joining/join.h"
+#include "daemon/model/jobs/recording/busy.h"
+#include "daemon/model/jobs/recording/mixture.h"
+#include "daemon/model/jobs/recording/record.h"
+#include "daemon/model/jobs/recording/watermark.h"
 
 enum {
     BUSY_MAX_THREADS = 1 << 20,

@@ -1,6 +1,6 @@
 /* Checks the frames that tell of regions, and records them. */
 #include "daemon/ingest/frames/frames.h"
-#include "daemon/model/jobs/record_regions.h"
+#include "daemon/model/jobs/recording/record_regions.h"
 
 static int check_region(struct decoder *decoder, uint32_t region)
 {

@@ -9,8 +9,8 @@
 #include "common/clock.h"
 #include "daemon/ingest/socket/peer.h"
 #include "daemon/log.h"
-#include "daemon/model/jobs/join.h"
-#include "daemon/model/jobs/lifecycle.h"
+#include "daemon/model/jobs/joining/join.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
 
 /* The library reconnects within a quarter of this. Longer means an exec, or a stopped process. */
 #define AWAY_NS NS_PER_S

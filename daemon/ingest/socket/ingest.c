@@ -8,7 +8,7 @@
 #include "daemon/ingest/socket/scan.h"
 #include "daemon/ingest/socket/upload.h"
 #include "daemon/log.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/recording/watermark.h"
 #include "proto/sender/pid_namespace.h"
 
 enum {

@@ -8,9 +8,9 @@
 #include "daemon/model/calltree/calltree_merge.h"
 #include "daemon/model/calltree/calltree_view.h"
 #include "daemon/model/findings/finding.h"
-#include "daemon/model/jobs/region_table.h"
-#include "daemon/model/jobs/region_tree.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/queries/region_table.h"
+#include "daemon/model/jobs/queries/region_tree.h"
+#include "daemon/model/jobs/recording/watermark.h"
 
 const char *const total_keys[TOTALS] = {"wall_s",      "cpu_s",       "busy_s",      "system_s",
                                         "rchar_bytes", "wchar_bytes", "peak_rss_kb", "events"};

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "daemon/model/findings/sites.h"
+#include "daemon/model/findings/evidence/sites.h"
 #include "daemon/model/findings/verdicts.h"
 
 enum { FINDING_EVIDENCE = 6 };

@@ -8,8 +8,8 @@
 
 #include "common/alloc.h"
 #include "daemon/model/findings/findings.h"
-#include "daemon/model/jobs/region_table.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/queries/region_table.h"
+#include "daemon/model/jobs/recording/watermark.h"
 
 _Static_assert((int)SCRAPE_COUNTERS == (int)JOB_SCRAPED_COUNTERS, "a job remembers each counter");
 

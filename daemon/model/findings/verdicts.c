@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/model/findings/culprit.h"
+#include "daemon/model/findings/evidence/culprit.h"
 #include "daemon/model/jobs/model.h"
 #include "daemon/model/jobs/nodes.h"
-#include "daemon/model/jobs/region_table.h"
+#include "daemon/model/jobs/queries/region_table.h"
 
 #define UNLISTED_LEAST_SHARE 0.05
 

@@ -3,11 +3,11 @@
 #ifndef MODEL_FINDINGS_VERDICTS_H
 #define MODEL_FINDINGS_VERDICTS_H
 
-#include "daemon/model/findings/captures.h"
-#include "daemon/model/findings/ending.h"
-#include "daemon/model/findings/growth.h"
-#include "daemon/model/findings/peers.h"
-#include "daemon/model/findings/shares.h"
+#include "daemon/model/findings/evidence/captures.h"
+#include "daemon/model/findings/evidence/ending.h"
+#include "daemon/model/findings/evidence/growth.h"
+#include "daemon/model/findings/evidence/peers.h"
+#include "daemon/model/findings/evidence/shares.h"
 
 /* The steepest rise of rss among a job's processes. NaN where there are too few events. */
 struct leak {

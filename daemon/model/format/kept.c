@@ -12,10 +12,10 @@
 #include "common/decimal.h"
 #include "daemon/model/calltree/calltree_merge.h"
 #include "daemon/model/findings/verdicts.h"
-#include "daemon/model/jobs/fold.h"
+#include "daemon/model/jobs/joining/fold.h"
 #include "daemon/model/jobs/model.h"
-#include "daemon/model/jobs/region_table.h"
-#include "daemon/model/jobs/region_tree.h"
+#include "daemon/model/jobs/queries/region_table.h"
+#include "daemon/model/jobs/queries/region_tree.h"
 
 enum {
     FINE_MOST_SERIES = 256, /* reading the fine bins of more would hold up the daemon */

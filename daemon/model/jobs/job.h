@@ -3,15 +3,15 @@
 #define MODEL_JOBS_JOB_H
 
 #include "daemon/model/calltree/calltree.h"
-#include "daemon/model/jobs/clues.h"
-#include "daemon/model/jobs/diagnostics.h"
-#include "daemon/model/jobs/losses.h"
-#include "daemon/model/jobs/memos.h"
-#include "daemon/model/jobs/overview.h"
-#include "daemon/model/jobs/places.h"
+#include "daemon/model/jobs/parts/clues.h"
+#include "daemon/model/jobs/parts/diagnostics.h"
+#include "daemon/model/jobs/parts/losses.h"
+#include "daemon/model/jobs/parts/memos.h"
+#include "daemon/model/jobs/parts/overview.h"
+#include "daemon/model/jobs/parts/places.h"
+#include "daemon/model/jobs/parts/request.h"
+#include "daemon/model/jobs/parts/sightings.h"
 #include "daemon/model/jobs/process.h"
-#include "daemon/model/jobs/request.h"
-#include "daemon/model/jobs/sightings.h"
 #include "daemon/model/timeline/annotations.h"
 
 enum { JOB_SCRAPED_COUNTERS = 6 };

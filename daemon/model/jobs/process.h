@@ -3,11 +3,11 @@
 #define MODEL_JOBS_PROCESS_H
 
 #include "daemon/model/events/durations.h"
-#include "daemon/model/jobs/command.h"
-#include "daemon/model/jobs/event_figures.h"
-#include "daemon/model/jobs/life.h"
+#include "daemon/model/jobs/parts/command.h"
+#include "daemon/model/jobs/parts/event_figures.h"
+#include "daemon/model/jobs/parts/life.h"
+#include "daemon/model/jobs/parts/tasks.h"
 #include "daemon/model/jobs/stream.h"
-#include "daemon/model/jobs/tasks.h"
 #include "daemon/model/timeline/phases.h"
 #include "daemon/model/timeline/region_bins.h"
 

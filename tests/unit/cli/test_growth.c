@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "cli/report/report.h"
-#include "daemon/model/findings/growth.h"
+#include "daemon/model/findings/evidence/growth.h"
 
 enum shape { FLAT, LINE, STEP, WARM_UP, PLATEAU, SAW, CREEP };
 

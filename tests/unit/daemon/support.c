@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/model/jobs/join.h"
-#include "daemon/model/jobs/lifecycle.h"
+#include "daemon/model/jobs/joining/join.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
 
 struct model *model;
 static uint64_t random_state;

@@ -10,9 +10,9 @@
 #include "client-lib/src/boards/recorder.h"
 #undef LOAD
 #include "daemon/ingest/boards/boards.h"
-#include "daemon/model/jobs/lifecycle.h"
-#include "daemon/model/jobs/record.h"
-#include "daemon/model/jobs/summary.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
+#include "daemon/model/jobs/queries/summary.h"
+#include "daemon/model/jobs/recording/record.h"
 #include "tests/unit/daemon/support.h"
 
 enum {

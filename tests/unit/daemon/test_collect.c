@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/model/jobs/busy.h"
-#include "daemon/model/jobs/lifecycle.h"
-#include "daemon/model/jobs/record.h"
-#include "daemon/model/jobs/record_regions.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
+#include "daemon/model/jobs/recording/busy.h"
+#include "daemon/model/jobs/recording/record.h"
+#include "daemon/model/jobs/recording/record_regions.h"
 #include "daemon/store/collect.h"
 #include "daemon/store/store.h"
 #include "tests/unit/daemon/support.h"

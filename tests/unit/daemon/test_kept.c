@@ -8,12 +8,12 @@
 #include "daemon/model/calltree/calltree_view.h"
 #include "daemon/model/findings/verdicts.h"
 #include "daemon/model/format/kept.h"
-#include "daemon/model/jobs/busy.h"
-#include "daemon/model/jobs/lifecycle.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
 #include "daemon/model/jobs/nodes.h"
-#include "daemon/model/jobs/record.h"
-#include "daemon/model/jobs/record_regions.h"
-#include "daemon/model/jobs/region_table.h"
+#include "daemon/model/jobs/queries/region_table.h"
+#include "daemon/model/jobs/recording/busy.h"
+#include "daemon/model/jobs/recording/record.h"
+#include "daemon/model/jobs/recording/record_regions.h"
 #include "tests/unit/daemon/support.h"
 
 enum { SPAN_MS = 40000, END_MS = SPAN_MS + 1000, BINS = 60 };

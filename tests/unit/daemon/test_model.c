@@ -1,9 +1,9 @@
 #include <errno.h>
 
-#include "daemon/model/jobs/busy.h"
-#include "daemon/model/jobs/record.h"
-#include "daemon/model/jobs/record_regions.h"
-#include "daemon/model/jobs/region_table.h"
+#include "daemon/model/jobs/queries/region_table.h"
+#include "daemon/model/jobs/recording/busy.h"
+#include "daemon/model/jobs/recording/record.h"
+#include "daemon/model/jobs/recording/record_regions.h"
 #include "tests/unit/daemon/support.h"
 
 static struct job *job_of(struct joiner joiner)

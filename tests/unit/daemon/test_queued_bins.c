@@ -2,10 +2,10 @@
  */
 #include <string.h>
 
-#include "daemon/model/jobs/busy.h"
-#include "daemon/model/jobs/lifecycle.h"
-#include "daemon/model/jobs/record.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
+#include "daemon/model/jobs/recording/busy.h"
+#include "daemon/model/jobs/recording/record.h"
+#include "daemon/model/jobs/recording/watermark.h"
 #include "tests/unit/daemon/support.h"
 
 enum { MOST_PROCESSES = 12, SPAN_MS = 20000, WIDE_MS = 100 };

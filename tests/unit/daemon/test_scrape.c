@@ -3,9 +3,9 @@
 
 #include "common/alloc.h"
 #include "daemon/model/findings/scrape.h"
-#include "daemon/model/jobs/busy.h"
-#include "daemon/model/jobs/lifecycle.h"
-#include "daemon/model/jobs/record.h"
+#include "daemon/model/jobs/joining/lifecycle.h"
+#include "daemon/model/jobs/recording/busy.h"
+#include "daemon/model/jobs/recording/record.h"
 #include "tests/unit/daemon/support.h"
 
 /* A figure of the only job on the page, or -1 if the page is empty. */

@@ -1,7 +1,7 @@
-#include "daemon/model/jobs/busy.h"
-#include "daemon/model/jobs/record.h"
-#include "daemon/model/jobs/summary.h"
-#include "daemon/model/jobs/watermark.h"
+#include "daemon/model/jobs/queries/summary.h"
+#include "daemon/model/jobs/recording/busy.h"
+#include "daemon/model/jobs/recording/record.h"
+#include "daemon/model/jobs/recording/watermark.h"
 #include "tests/unit/daemon/support.h"
 
 static struct stream *stream;

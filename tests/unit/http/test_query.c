@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "daemon/http/encode/query.h"
-#include "daemon/model/jobs/summary.h"
+#include "daemon/model/jobs/queries/summary.h"
 
 #define EVERYTHING UINT64_MAX
 
