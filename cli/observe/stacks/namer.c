@@ -25,19 +25,27 @@ void namer_open(struct namer *namer, struct collector *collector, struct uplink 
     unsetenv("DEBUGINFOD_URLS");
 }
 
+/* False if a file was cut short meanwhile, which leaves the stack without names. */
+static bool resolve(struct namer *namer, const struct stack *stack, struct stacks *batch)
+{
+    resolver_prepare(&namer->resolver);
+    if (stack_is_construct(stack))
+        constructs_name(&namer->resolver, stack, batch);
+    else
+        resolver_name(&namer->resolver, stack->key, stack->depth, &namer->named);
+    return !truncation_has_struck();
+}
+
 static void name_stack(struct namer *namer, const struct stack *stack, struct stacks *batch)
 {
     struct named_stack *named = &namer->named;
     uint64_t samples = stack_samples(stack);
     if (!batch->entries)
         resolver_check_files(&namer->resolver);
-    if (stack_is_construct(stack)) {
-        constructs_name(&namer->resolver, stack, batch);
+    if (!resolve(namer, stack, batch)) /* now with what is left of the files */
+        resolve(namer, stack, batch);
+    if (stack_is_construct(stack))
         return;
-    }
-    resolver_name(&namer->resolver, stack->key, stack->depth, named);
-    if (truncation_has_struck()) /* now with what is left of the files */
-        resolver_name(&namer->resolver, stack->key, stack->depth, named);
     if (named->flaw != FLAW_COUNT)
         modules_at(namer->resolver.modules, stack->key[0])->flawed_weight[named->flaw] += samples;
     namer->cut_weight += named->is_cut ? samples : 0;

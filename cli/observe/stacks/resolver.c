@@ -56,6 +56,13 @@ void resolver_clear(struct resolver *resolver)
     resolver->cached_bytes = resolver->open_count = 0;
 }
 
+void resolver_prepare(struct resolver *resolver)
+{
+    if (resolver->cached_bytes > MOST_CACHED_BYTES || resolver->open_count > MOST_OPEN_MODULES ||
+        truncation_has_struck())
+        resolver_clear(resolver);
+}
+
 void resolver_check_files(struct resolver *resolver)
 {
     for (uint32_t i = 0; i < resolver->modules->count; i++)
@@ -223,9 +230,6 @@ static uint32_t python_places(const struct modules *modules, const uint64_t *pla
 void resolver_name(struct resolver *resolver, const uint64_t *places, uint32_t count,
                    struct named_stack *named)
 {
-    if (resolver->cached_bytes > MOST_CACHED_BYTES || resolver->open_count > MOST_OPEN_MODULES ||
-        truncation_has_struck())
-        resolver_clear(resolver);
     struct calls calls = {0};
     named->is_cut = false;
     named->flaw = FLAW_COUNT;

@@ -43,6 +43,9 @@ struct named_place {
 /* Its innermost level. False if its file has no symbol there. */
 bool resolver_place(struct resolver *resolver, uint64_t place, struct named_place *named);
 
+/* Call it before each stack. It drops a cache that is too large, or may hold a cut file's zeros. */
+void resolver_prepare(struct resolver *resolver);
+
 /* Call it before each batch of stacks. libdw maps the files, so one that has been overwritten would
  * give wrong names. */
 void resolver_check_files(struct resolver *resolver);
