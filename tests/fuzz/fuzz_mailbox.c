@@ -67,7 +67,7 @@ static void read_ring(const uint8_t *bytes, size_t size)
         data[(START + i) % RING_BYTES] = (char)(i < size ? bytes[i] : 0);
     struct perf_event_mmap_page page = {.data_head = START + size};
     struct ring ring = {.page = &page, .data = data, .tail = START};
-    rings_read(&(struct rings){&ring, 1, .data_bytes = RING_BYTES}, INT64_MAX / 2, perf_take,
+    rings_read(&(struct rings){&ring, 1, .data_bytes = RING_BYTES}, INT64_MAX, perf_take,
                &collector);
 }
 

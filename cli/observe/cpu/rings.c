@@ -204,7 +204,7 @@ static int64_t peek(struct rings *rings, struct ring *ring)
                         ? sizeof ring->header + sizeof(uint64_t)
                         : ring->header.size - sizeof ring->origin;
     copy(rings, ring, offset, &ring->origin, sizeof ring->origin);
-    ring->origin.time_ns = max_i64(ring->origin.time_ns, 0);
+    ring->origin.time_ns = clamp_i64(ring->origin.time_ns, 0, INT64_MAX / 2);
     return ring->origin.time_ns;
 }
 
