@@ -202,9 +202,9 @@ void cache_evict_rows(struct store *store)
 
 static void tidy(struct store *store, struct job *job)
 {
-    bool waiting = false, unloads = may_unload(store, job);
     if (stored_of(job)->holds > 0)
         return;
+    bool waiting = false, unloads = may_unload(store, job);
     unload_events(store, job);
     if (unloads)
         shelving_unload(job);

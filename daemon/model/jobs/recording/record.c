@@ -99,13 +99,13 @@ bool record_thin_events(struct job *job)
         struct events *events = &fullest->events;
         struct events *durations = &fullest->durations.table;
         uint64_t thinned = events->thinned;
-        bool has_thinned = job->whole_events > model->limits.events && events_thin(events);
+        bool is_over = job->whole_events > model->limits.events;
+        bool has_thinned = is_over && events_thin(events);
         job_lose(job, LOSS_events_thinned, events->thinned - thinned);
         while (lags(durations, events) && events_thin(durations))
             process_touch(fullest);
         if (!has_thinned)
-            return (job->whole_events > model->limits.events && events->waiting) ||
-                   (lags(durations, events) && durations->waiting);
+            return (is_over && events->waiting) || (lags(durations, events) && durations->waiting);
         process_touch(fullest);
     }
 }
