@@ -11,11 +11,7 @@ export async function longNamesAreFoundAndReadWhole(scene) {
   assert(marked.length > 0 && marked.every((name) => name.includes("sort_names")), String(marked));
 
   const { lines } = await scene.json("/profile?job=containers&limit=10");
-  // Code without lines has rows too, which can push the last of those out of sight.
-  const shown = await page.locator("#profile tbody button [title]")
-    .evaluateAll((names) => names.map((name) => name.title));
-  const longest = lines.map((line) => line.function).filter((name) => shown.includes(name))
-    .sort((a, b) => b.length - a.length)[0];
+  const longest = lines.find((line) => line.function.includes("dwell")).function;
   assert(longest.length > 150, longest);
   await page.setViewportSize({ width: 400, height: 800 });
   await page.locator("#profile tbody").getByTitle(longest, { exact: true }).first().click();

@@ -13,11 +13,20 @@ __attribute__((noinline)) void fill_index(Index &index)
         index["detector/channel/" + std::to_string(i * 7919 % 5000)].push_back(i);
 }
 
+// Which of the library's lines are hottest is chance. This one always is, and has a long name too.
+template <class Names> __attribute__((noinline)) void dwell(const Names &names)
+{
+    for (auto end = std::clock() + CLOCKS_PER_SEC / 300; std::clock() < end;)
+        for (volatile size_t i = 0; i < 20 * names.size(); i = i + 1) {
+        }
+}
+
 __attribute__((noinline)) void sort_names(const Index &index)
 {
     std::vector<std::string> names;
     for (const auto &entry : index)
         names.emplace_back(entry.first.rbegin(), entry.first.rend());
+    dwell(names);
     std::sort(names.begin(), names.end());
 }
 
