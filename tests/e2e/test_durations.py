@@ -5,12 +5,12 @@ import io
 import random
 
 import pytest
-from pytest import approx
 
 from tests.e2e import wire
 from tests.e2e.command import PROGRAM, prose
 from tests.e2e.diagnosing import findings, start
-from tests.e2e.harness import BUILD
+from tests.e2e.harness import Call
+from tests.e2e.observing import SINGLE_PUPPET
 from tests.e2e.test_paths import follow
 
 
@@ -27,17 +27,22 @@ def timed(lengths_ns, track=1):
 
 
 def test_slow_events_are_named_with_the_path_that_their_time_went_to(daemon):
-    plan = []
+    plan, r1, r2 = [], "x" + b"r1".hex(), "x" + b"r2".hex()
     for number in range(300):
-        retry = ["b2", "s250000", "e2"] if number in (137, 211) else []
-        plan += [f"v{number}", "b1", "s1000", *retry, "e1"]
-    (daemon.folder / "plan").write_text(" ".join(plan) + "\n")
-    assert start(daemon, BUILD / "bin/nestings", daemon.folder / "plan").wait() == 0
+        retry = [f"span {r2} {250 * wire.MS}"] * (number in (137, 211))
+        plan += [f"event {number}", f"begin {r1}", f"spin {wire.MS}", *retry, f"end {r1}"]
+    process = start(daemon, *SINGLE_PUPPET)
+    process.read_line()
+    process.write_line("\n".join(plan))
+    calls = [Call(*map(int, process.read_line().split())) for _ in plan]
+    assert process.finish() == 0
     finding = findings(daemon)["slow_events"]
     assert all(word in finding["summary"] for word in ("137", "211", "mostly in r1 > r2"))
     slowest = daemon.json("/events", order="slowest")["events"]
     assert {event["event"] for event in slowest[:2]} == {137, 211}
-    assert slowest[0]["regions"][0] == {"path": ["r1", "r2"], "self_s": approx(0.27, abs=0.03)}
+    heaviest, span = slowest[0]["regions"][0], calls[plan.index(f"event {slowest[0]['event']}") + 3]
+    assert heaviest["path"] == ["r1", "r2"]
+    assert 0.99 * span.result <= heaviest["self_s"] * 1e9 <= 1.01 * (span.after_ns - span.before_ns)
     for event in slowest[:32]:
         assert 0.001 <= sum(each["self_s"] for each in event["regions"]) <= event["duration_s"]
     figures = daemon.only_process()["events"]["duration"]
@@ -46,10 +51,13 @@ def test_slow_events_are_named_with_the_path_that_their_time_went_to(daemon):
 
 
 def test_each_thread_has_its_own_event_until_its_next_or_its_exit(daemon):
-    follow(daemon, ["v1", "s200000", "v2", "s10000"], ["s50000", "v3", "s20000"], ["v4", "s5000"])
-    found = dict(durations(daemon))
-    for number, least_s in {1: 0.2, 2: 0.01, 3: 0.02, 4: 0.005}.items():
-        assert least_s <= found[number] < least_s + 0.1
+    follow(daemon, ["v1", "s200000", "v2", "s10000"], ["s50000", "v3", "s20000"],
+           ["s5000", "v4", "s5000"])
+    one, two, three, four = daemon.json("/events")["events"]
+    joined_ms, end_ms = four["time_ms"] - 5, daemon.jobs()[0]["end_ms"]
+    for event, least_ms, until_ms in [(one, 200, two["time_ms"]), (two, 10, joined_ms),
+                                      (three, 20, joined_ms), (four, 5, end_ms)]:
+        assert least_ms <= event["duration_s"] * 1000 <= until_ms + 1 - event["time_ms"]
 
 
 def test_an_event_ends_at_the_next_even_if_that_is_not_sampled(daemon):
