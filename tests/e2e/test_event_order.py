@@ -9,7 +9,7 @@ from pytest import approx
 
 from tests.e2e import wire
 from tests.e2e.command import document, prose
-from tests.e2e.harness import wait_for
+from tests.e2e.harness import Call, wait_for
 from tests.e2e.history import all_events, sql
 from tests.e2e.observing import SINGLE_PUPPET
 from tests.e2e.wire import MS, SECOND
@@ -92,10 +92,14 @@ def test_a_real_leak_is_steady_in_a_kept_report(ordinary, count, step, sampling)
     for place in range(count):
         run.write_line(f"event {place * step % count}\nleak 64")
     assert run.finish() == 0
+    calls = [Call(*map(int, run.read_line().split())) for _ in range(2 * count)][1::2]
+    # An event that the scheduler has held up is slow indeed.
+    was_held_up = any(b.after_ns - a.before_ns >= 30 * MS for a, b in zip(calls, calls[1:]))
     for subject in 1, kept:
         report = document(ordinary, "report", subject)
         (process,) = report["processes"]
-        assert [finding["kind"] for finding in report["findings"]] == ["leak"]
+        assert [finding["kind"] for finding in report["findings"]
+                if not (was_held_up and finding["kind"] == "slow_events")] == ["leak"]
         assert process["leak"]["rss_kb"]["per_event"] == approx(64, rel=0.15)
         assert process["events"]["per_second"] > count / report["wall_s"]
     page = prose(ordinary, "report", kept)
