@@ -156,10 +156,12 @@ def test_a_much_later_boot_is_not_blamed_for_a_batch_job(daemon, tmp_path):
     assert cause(jobs(tmp_path)[0]) == "cancelled"
 
 
-@pytest.mark.parametrize("script, status", [("exec cat", 143), ("trap 'exit 0' TERM; read x", 0)])
+@pytest.mark.parametrize("script, status", [("echo; exec cat", 143),
+                                            ("trap 'exit 0' TERM; echo; read x", 0)])
 def test_run_says_it_last_when_it_gets_sigterm_itself(daemon, script, status):
     process = daemon.spawn("millimon", "run", "sh", "-c", script, **slurm(0))
     process.may_print_errors = True
+    process.read_line()
     wait_for(lambda: live_report(daemon)["request"]["batch_job"])
     process.send_signal(signal.SIGTERM)
     assert process.wait() == status
