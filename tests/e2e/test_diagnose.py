@@ -136,12 +136,12 @@ def test_a_profile_is_split_by_time_and_thread(ordinary, faults):
                     500)]
     found = [names for names in slices if names]
     assert (found[0], found[-1]) == ({"early()"}, {"late()"}) and all(len(x) < 2 for x in found)
+    process.send_signal(signal.SIGTERM)  # or samples may arrive between the next two questions
+    process.wait()
     page = prose(ordinary, "hot", "--thread", late["thread"], "--since", -60)
     samples = ordinary.json("/profile", thread=late["thread"])["total"]
     assert "work(int)" in page and f"Samples: {samples}." in page
     assert "no such thread" in millimon(ordinary, "hot", "--thread", 1, status=1).stderr
-    process.send_signal(signal.SIGTERM)
-    process.wait()
 
 
 @pytest.mark.parametrize("script, status, culprit", [
