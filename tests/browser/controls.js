@@ -134,13 +134,15 @@ export async function aPausedViewStaysAtItsTime(scene) {
 }
 
 export async function theEndStaysInViewAndTheFocusOnItsButton(scene) {
-  const puppet = await scene.puppet();
-  for (const phase of ["first", "second"]) {
-    await puppet.call("phase", phase);
-    await puppet.call("span", "work", 200e6);
-  }
-  await puppet.call("mark", "done");
-  puppet.child.stdin.end();
+  // A real program's last phase ends before its exit too, but by however long it waits for a CPU.
+  await scene.wire(`
+start_ms = wire.now_ms() - 1000
+at = lambda ms: (start_ms + ms) * wire.MS
+connect().flush(wire.hello(start_ns=at(0), sources=[wire.Source.REGIONS]),
+                wire.busy(start_ms, [(wire.MS, wire.MS)] * 400),
+                wire.phase(1, "first", at(0)), wire.phase(2, "second", at(200)),
+                wire.mark("done", at(399)), wire.phase(3, "", at(400)),
+                wire.exited(time_ns=at(402)))`);
   const page = await scene.open();
   await shows(page, ".verdict", "Finished");
   await shows(page, ".mark", /done at \d\.\d{3} s/);
