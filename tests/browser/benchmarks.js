@@ -5,6 +5,7 @@ import { accessible, cutOff, draws, overflowsSideways, shows } from "./harness.j
 
 async function pointAt(page, chart, share, text) {
   const area = page.locator(`[aria-label="${chart}"] .u-over`).first();
+  await area.scrollIntoViewIfNeeded(); // waits for a frame, in which a new chart gets its width
   const { width } = await area.boundingBox();
   await area.hover({ position: { x: width * share, y: 40 } });
   await shows(page, `[aria-label="${chart}"] .tip`, text);

@@ -3,8 +3,10 @@ import assert from "node:assert/strict";
 import { accessible, click, draws, shows, waitFor } from "./harness.js";
 import * as scenes from "./scenes.js";
 
+/** By key, since a live job's findings may be redrawn between the two halves of a click. */
 async function follow(page, finding) {
-  await page.locator(".findings li", { hasText: finding }).getByText("Show the evidence").click();
+  await page.locator(".findings li", { hasText: finding }).getByText("Show the evidence")
+    .press("Enter");
   return page.evaluate(() => document.activeElement.id);
 }
 

@@ -40,6 +40,7 @@ export async function theFlameGraphZoomsByPointerAndKeys(scene) {
   await page.getByText("Reset zoom").click();
   assert.deepEqual(await frames(page), whole);
 
+  await page.waitForURL(/#job=\d+$/);
   const address = page.url();
   for (const key of ["Down", "Down", "Down", "Right"]) await page.keyboard.press(`Arrow${key}`);
   await shows(page, "#profile .detail", "norm 20.0% of all (200 samples)");
