@@ -90,13 +90,16 @@ client.flush(*frames)`, name);
 /** 30 events of event › track › fit. Numbers 7 and 21 are slow, in event › track › retry. */
 export async function slowEvents(scene, name = "uneven") {
   const puppet = await scene.puppet({ MILLIMON_JOB: name });
+  // The others are brief and sent at once, so that a wait for a CPU hardly ever falls in one.
   const calls = Array.from({ length: 30 }, (_, number) => [
-    ["event", number], ["begin", "event"], ["begin", "track"], ["span", "fit", 2e6],
+    ["event", number], ["begin", "event"], ["begin", "track"], ["span", "fit", 2e4],
     ...(number % 14 === 7 ? [["span", "retry", 200e6]] : []),
-    ["end", "track"], ["span", "write", 1e6], ["end", "event"],
+    ["end", "track"], ["span", "write", 1e4], ["end", "event"],
   ]);
-  await Promise.all(calls.flat().map((call) => puppet.call(...call)));
+  puppet.child.stdin.cork();
+  const answers = calls.flat().map((call) => puppet.call(...call));
   puppet.child.stdin.end();
+  await Promise.all(answers);
   return stored(scene, name);
 }
 
@@ -139,12 +142,14 @@ export function briefProcesses(scene, name = "brief") {
 export async function sampledPair(scene) {
   await scene.wire(`
 for name, fit_s in ("before", 2), ("after", 6):
-    start = time.monotonic_ns() - (fit_s + 3) * wire.SECOND
+    end = time.monotonic_ns()
+    start = end - (fit_s + 3) * wire.SECOND
     samples = {"fit": 100 * fit_s, "read": 200 + fit_s, "write": 160 - 20 * fit_s}
     connect().flush(wire.hello(name, start_ns=start), wire.define(wire.Type.REGION, 1, "fitting"),
                     wire.span(1, fit_s * wire.SECOND),
-                    wire.usage(user_ns=sum(samples.values()) * 10**7, system_ns=0, rss_kb=4096),
+                    wire.usage(end, user_ns=sum(samples.values()) * 10**7, system_ns=0,
+                               rss_kb=4096),
                     *(wire.sample(wire.call("main"), wire.call(function), weight=count)
                       for function, count in samples.items()),
-                    wire.exited())`);
+                    wire.exited(time_ns=end))`);
 }
