@@ -137,6 +137,7 @@ def test_polling_stands_in(daemon, cause):
         process = daemon.spawn(
             "workload", "without-perf", MILLIMON, "run", "--quiet", WORKLOAD, "hold", 1)
     process.read_line()
+    wait_for(daemon.jobs)
     wait_for(lambda: sum(v or 0 for v in daemon.json(
         "/summary", job="workload", since=-20000)["values"]) >= 0.09)
     report, used_s = finish(daemon, process)

@@ -213,6 +213,7 @@ def test_watch_goes_on_where_the_kernel_refuses_perf_events(daemon):
     workload = daemon.spawn("workload", "hold", 1)
     workload.read_line()
     watcher = watch(daemon, workload.pid, "workload", "without-perf")
+    wait_for(lambda: daemon.json("/report")["peak"]["rss_kb"])
     assert workload.finish() == 0 and watcher.wait() == 0
     report = daemon.final_report()
     assert report["notices"]["sample"].startswith("no samples: the kernel refuses perf events")

@@ -14,7 +14,7 @@ from tests.e2e import wire
 from tests.e2e.command import PROGRAM, document, environment, millimon, prose
 from tests.e2e.diagnosing import AILING, AILING_SOURCE, findings, line_of, place, start
 from tests.e2e.harness import wait_for
-from tests.e2e.observing import live_report
+from tests.e2e.observing import live_report, state
 from tests.e2e.sampling import needs_sampler
 
 pytestmark = needs_sampler
@@ -39,6 +39,7 @@ def test_a_deadlock_has_both_lines_and_they_survive_a_kill_of_everything(ordinar
     process = start(ordinary, *QUICK, AILING, "hang")
     assert own_lines(wait_for_capture(ordinary)) == LOCKS and is_stalled(ordinary)
     kept = ordinary.folder / "kept"
+    wait_for(lambda: any(kept.glob("*.json")))
     wait_for(lambda: any(each["at"] for each in document(ordinary, "report", kept)["findings"]))
     pid = ordinary.only_process()["pid"]
     process.kill()
@@ -64,7 +65,8 @@ def test_a_watch_finds_it_too(ordinary):
 
 def test_being_told_to_end_takes_the_stacks(ordinary):
     process = start(ordinary, AILING, "hang")
-    wait_for(lambda: ordinary.jobs() and len(ordinary.json("/threads")["states"]) == 2)
+    wait_for(lambda: ordinary.jobs() and ["S", "S"] == [
+        state(each["thread"]) for each in ordinary.json("/threads")["states"]])
     process.send_signal(signal.SIGTERM)
     assert process.wait() == 143
     (capture,) = ordinary.json("/stacks")["captures"]

@@ -101,6 +101,7 @@ def test_each_thread_has_its_own_series(daemon):
 def test_threads_show_their_open_regions(daemon):
     program = daemon.spawn("crash", 1)
     program.read_line()
-    threads = wait_for(lambda: daemon.jobs() and daemon.json("/threads")["threads"])
-    assert {thread["name"]: thread["open_regions"] for thread in threads} == {
-        "crash": ["outer"], "bystander": ["waiting"]}
+    wait_for(daemon.jobs)
+    wait_for(lambda: {thread["name"]: thread["open_regions"]
+                      for thread in daemon.json("/threads")["threads"]} == {
+        "crash": ["outer"], "bystander": ["waiting"]})
