@@ -65,7 +65,7 @@ def assert_nothing_is_left(daemon):
 def test_a_signal(unstarted, number, step, last):
     bench = start(unstarted, {"execute": "true", step: UNRULY + last})
     wait_for((unstarted.folder / "ready").exists)
-    assert len(processes(unstarted)) >= 7
+    wait_for(lambda: len(processes(unstarted)) >= 7)
     os.killpg(bench.pid, number)
     os.killpg(bench.pid, number)
     assert finish(bench, -number) == ""
