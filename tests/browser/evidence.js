@@ -3,10 +3,8 @@ import assert from "node:assert/strict";
 import { accessible, click, draws, shows, waitFor } from "./harness.js";
 import * as scenes from "./scenes.js";
 
-/** By key, since a live job's findings may be redrawn between the two halves of a click. */
 async function follow(page, finding) {
-  await page.locator(".findings li", { hasText: finding }).getByText("Show the evidence")
-    .press("Enter");
+  await page.locator(".findings li", { hasText: finding }).getByText("Show the evidence").click();
   return page.evaluate(() => document.activeElement.id);
 }
 
@@ -24,6 +22,20 @@ export async function aLeakLeadsToTheHeap(scene) {
   await shows(page, ".flame", "leak");
   run.child.kill("SIGTERM");
   await run.ended;
+}
+
+export async function aFindingsButtonOutlastsNewFigures(scene) {
+  const run = scene.spawn("millimon",
+    ["run", "--diagnose", "--stall", 0.3, scenes.built("ailing"), "hang"]);
+  const page = await scene.open();
+  await shows(page, ".findings .frames", /ailing\.c:\d+/);
+  const button = await page.getByText("Show the evidence").elementHandle();
+  const summary = await page.textContent(".findings strong");
+  await waitFor(async () => await page.textContent(".findings strong") !== summary);
+  const hasStayed = await button.evaluate((element) => element.isConnected);
+  run.child.kill("SIGTERM");
+  await run.ended;
+  assert(hasStayed, "a click that began before the change would be lost");
 }
 
 export async function slowEventsAreTakenApart(scene) {

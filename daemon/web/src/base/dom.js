@@ -21,6 +21,29 @@ export function make(tag, properties = {}, ...children) {
  * @param {Child[]} children
  */
 export function fill(element, ...children) {
+  update(element, children, (old, node) => old.replaceWith(node));
+}
+
+/**
+ * Like `fill`, at every depth: a button stays under the pointer while the text beside it changes.
+ * It keeps its first handler, so that must look up what it needs when it is called.
+ * @param {Element} element
+ * @param {Child[]} children
+ */
+export function patch(element, ...children) {
+  update(element, children, (old, node) => {
+    if (old instanceof Element && old.cloneNode().isEqualNode(node.cloneNode()))
+      patch(old, ...node.childNodes);
+    else old.replaceWith(node);
+  });
+}
+
+/**
+ * @param {Element} element
+ * @param {Child[]} children
+ * @param {(old: ChildNode, node: Node) => void} change
+ */
+function update(element, children, change) {
   const nodes = children.flatMap((child) => {
     if (!child) return [];
     return typeof child === "string" ? document.createTextNode(child) : child;
@@ -29,7 +52,7 @@ export function fill(element, ...children) {
   nodes.forEach((node, index) => {
     const old = element.childNodes[index];
     if (!old) element.append(node);
-    else if (!old.isEqualNode(node)) old.replaceWith(node);
+    else if (!old.isEqualNode(node)) change(old, node);
   });
   while (element.childNodes.length > nodes.length) element.lastChild?.remove();
   if (!focused || focused.isConnected) return;

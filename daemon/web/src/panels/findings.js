@@ -53,6 +53,6 @@ export function findingList(session) {
       frameList(finding.at, MOST_FRAMES),
       make("p", {}, `${finding.advice} `, make("button", {
         className: "link", value: `${finding.kind} ${index}`,
-        onclick: () => showEvidence(finding, session),
+        onclick: () => showEvidence(session.report.value.findings[index], session),
       }, "Show the evidence")))));
 }

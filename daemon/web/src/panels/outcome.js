@@ -1,5 +1,5 @@
 // How the job is doing or how it ended, and the few facts most likely to explain it.
-import { fill, make, name, note } from "../base/dom.js";
+import { make, name, note, patch } from "../base/dom.js";
 import * as format from "../base/format.js";
 import { findingList } from "./findings.js";
 import { describeGrowth, describeRise } from "./growth.js";
@@ -22,7 +22,7 @@ export function outcomePanel(session) {
       timeInMpi(report), hottest(session.regions.value),
     ].flatMap((fact) => (fact ? make("li", {}, ...fact) : []));
     element.className = `panel ${tone(report)}`;
-    fill(element,
+    patch(element,
       make("header", {}, make("h1", {}, name(job.name)),
         make("p", { className: "verdict state" }, verdict + format.seconds(report.wall_s),
           hiddenFailure(report)),
