@@ -23,12 +23,12 @@ needs_sampler = pytest.mark.skipif(not (BUILD / "bin" / "libmillimon_sampler.so"
                                    reason="built without libdw")
 
 
-def start(daemon, cpuset, *options, version=V2, **env):
+def start(daemon, cpuset, *options, version=V2, wrapper=(), **env):
     """Bound to one CPU, as by a launcher. Returns `run` and the command's pid."""
     files, list_file = version
     plant(daemon.folder, files | {list_file: cpuset})
     process = daemon.spawn("/usr/bin/taskset", "-c", CPUS[0], MILLIMON, "run", "--quiet",
-                           "--interval", 0.05, *options, WORKLOAD, "hold", 1,
+                           "--interval", 0.05, *options, *wrapper, WORKLOAD, "hold", 1,
                            MILLIMON_CGROUP_ROOT=str(daemon.folder), **env)
     process.may_print_errors = bool(options)
     return process, int(process.read_line())
@@ -72,13 +72,16 @@ def test_a_change_of_affinity_within_the_cpuset_loses_nothing(daemon):
 @needs_two_cpus
 @pytest.mark.parametrize("change", ["the cpuset grows", "the command leaves it"])
 def test_a_job_that_gains_cpus_is_polled(daemon, change):
-    process, command = start(daemon, CPUS[0])
+    # Its work follows the change, and it then stays, since only a live process shows its affinity.
+    process, command = start(daemon, CPUS[0],
+                             wrapper=["sh", "-c", 'echo $$; read x; exec "$0" "$@"'])
     require_switches(daemon)
     if change == "the cpuset grows":
         plant(daemon.folder, {V2[1]: cpuset_of(3)})
     else:
         os.sched_setaffinity(command, [CPUS[1]])
-        process.write_line("work there")
+    process.write_line("work")
+    process.read_line()
     wait_for(lambda: live_report(daemon)["notices"]["cpu_method"] == "polling")
     assert "gained CPUs" in finish(daemon, process)["cpu"]
 
