@@ -126,16 +126,16 @@ def assert_dashboard_has_data(prometheus):
         for target in panel["targets"]:
             query = expand(target["expr"])
             wait_for(lambda: prometheus.values(query))
-            now = time.time()
-            assert prometheus.api(
-                "query_range", query=query, start=now - 4, end=now + 1, step=1)["result"], query
+            wait_for(lambda: prometheus.api("query_range", query=query, start=time.time() - 4,
+                                            end=time.time() + 1, step=1)["result"])
     for variable in VARIABLES:
         series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         assert prometheus.api(f"label/{label}/values", **{"match[]": expand(series)})
 
 
 def test_prometheus_sums_one_job_over_three_nodes():
-    """One test, since Prometheus takes five seconds to find its targets."""
+    """One test, since Prometheus takes five seconds to find its targets. A scrape that times out
+    hides its node's series until the next, so each of their values is waited for."""
     with contextlib.ExitStack() as stack:
         daemons = [stack.enter_context(Daemon()) for _ in range(3)]
         token = daemons[0].folder / "token"
@@ -144,16 +144,16 @@ def test_prometheus_sums_one_job_over_three_nodes():
         for daemon in daemons:
             daemon.start("--token-file", token)
         prometheus = start_prometheus(daemons[0], daemons)
-        ranks = [run_rank(daemons[rank // 2], rank) for rank in range(6)]
         leaking = send_leaking_job(daemons[0])
+        ranks = [run_rank(daemons[rank // 2], rank) for rank in range(6)]
         wait_for(lambda: prometheus.values("sum(millimon_ranks)") == [6])
         assert prometheus.values("ALERTS{alertstate='firing'}") == []
         assert set(prometheus.api("label/job_name/values")) == {"solver", AWKWARD}
 
         leaking.flush(wire.resume(1000, 1000))
         assert_dashboard_has_data(prometheus)
-        assert panel_values(prometheus, "Running jobs") == [2]
-        assert panel_values(prometheus, "Died") == [0]
+        wait_for(lambda: panel_values(prometheus, "Running jobs") == [2])
+        wait_for(lambda: panel_values(prometheus, "Died") == [0])
 
         ranks.pop().kill()
         assert [rank.finish() for rank in ranks] == [0] * 5
@@ -168,10 +168,11 @@ def test_prometheus_sums_one_job_over_three_nodes():
             # The counter does not follow an estimate back down.
             ("busy_seconds", approx(sum(report["busy_s"] for report in reports), abs=2e-3)),
         ]:
-            assert prometheus.values(f'sum(millimon_{name}_total{{job_key="42.0"}})') == [expected]
+            query = f'sum(millimon_{name}_total{{job_key="42.0"}})'
+            wait_for(lambda: prometheus.values(query) == [expected])
         assert set(prometheus.values('resets(millimon_busy_seconds_total[1m])')) == {0}
 
         died = f'ALERTS{{alertname="MillimonJobDied", instance="127.0.0.1:{daemons[2].port}"}}'
         wait_for(lambda: prometheus.values(died))
-        assert panel_values(prometheus, "Died") == [1]
+        wait_for(lambda: panel_values(prometheus, "Died") == [1])
         wait_for(lambda: prometheus.values('ALERTS{alertname="MillimonDataLoss"}'))
