@@ -56,7 +56,7 @@ class Job:
         wait_for(lambda: kept(self.folder)[0]["saved_ms"] > saved_ms + 100)
 
     def finish(self):
-        self.run.write_line("")
+        self.run.close_input()
         cpu_s = float(self.run.read_line())
         assert self.run.wait() == 3
         (job,) = jobs(self.folder)
@@ -219,7 +219,8 @@ def test_files_are_deleted_under_the_daemon(place, names, by_hand):
     job = Job(place)
     pid = listener(place.socket)
     for path in list(place.folder.glob(names)):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        # A folder is moved first, or the daemon could refill it before it is gone.
+        shutil.rmtree(path.rename(place.folder / "gone")) if path.is_dir() else path.unlink()
     job.finish_whole()
     # A moment later the daemon has made both sockets again, or has left if it was not needed.
     wait_for(lambda: [listener(f"{place.socket}{end}", absent=0) > 0 for end in ("", ".http")]
