@@ -94,8 +94,8 @@ def test_a_huge_job_is_thinned_and_keeps_its_sums(daemon, tmp_path, padding):
                 wire.phase(n, name), wire.sample(wire.call(name, n), weight=n))],
             wire.busy(start_ms, [(dice.randrange(10**8), 10**8) for _ in range(190)], 100),
             wire.usage(user_ns=number * wire.MS), wire.event(1), wire.exited(int(number == 299)))
-    wait_for(lambda: sum(each["state"] != "running"
-                         for each in daemon.json("/report")["processes"]) == 300)
+    wait_for(lambda: daemon.jobs() and sum(
+        each["state"] != "running" for each in daemon.json("/report")["processes"]) == 300)
     live = daemon.final_report()
     path = keep(daemon, tmp_path)
     assert len(json.dumps(live)) + len(daemon.get("/regions").body) > MOST_BYTES / 2
@@ -197,8 +197,8 @@ def test_ranks_with_a_folder_each_keep_to_the_rate_from_the_start(daemon, tmp_pa
     ranks = [run(daemon, "--interval", 0.05, "--output", tmp_path / "%r", "cat",
                  MILLIMON_JOB_KEY="k", OMPI_COMM_WORLD_RANK=str(n)) for n in range(8)]
     wait_for(lambda: len(list(tmp_path.glob("*/millimon-*"))) >= 6)
-    took_s = time.monotonic() - began
     sizes = sorted(file.stat().st_size for file in tmp_path.glob("*/millimon-*"))
+    took_s = time.monotonic() - began
     # The job's first save does not wait, and a save is paid for after its turn.
     assert sum(sizes[:-2]) <= BYTES_PER_S * took_s
     assert [each.finish() for each in ranks] == [0] * 8
