@@ -47,7 +47,7 @@ def test_the_exit_of_a_child_that_never_reported_does_not_end_its_parent(daemon)
 
 def test_forks_while_another_thread_is_in_the_library(daemon):
     assert daemon.spawn("fork_storm", 20).wait() == 0
-    assert len(daemon.final_report()["processes"]) == 21
+    wait_for(lambda: len(daemon.final_report()["processes"]) == 21)
     assert daemon.regions()["child"]["count"] == 20
 
 
@@ -60,6 +60,8 @@ def test_exec_continues_the_same_process(daemon):
     puppet.call("event", 2)
     puppet.call("span", "step", 0)
     assert puppet.finish() == 0
+    # The daemon may see the death before it hears of the exec.
+    wait_for(lambda: daemon.get("/events/2").status == 200)
     (process,) = daemon.final_report()["processes"]
     assert (process["state"], process["events"]["count"]) == ("finished", 2)
     assert process["open_regions"] == []

@@ -96,6 +96,7 @@ def test_an_exec_is_no_death_however_long_the_new_program_is_silent(prepared):
     assert runs(prepared)
     puppet.call("event", 2)
     assert puppet.finish() == 0
+    wait_for(lambda: prepared.get("/events/2").status == 200)
     assert prepared.final_report()["job"]["exit_code"] == 0 and len(prepared.jobs()) == 1
     assert [event["event"] for event in all_events(prepared)] == [1, 2]
 

@@ -53,7 +53,7 @@ def test_events_phases_and_usage_leave_the_pairs_out_and_the_report_states_their
     program = daemon.spawn("crew", "pairs", THREADS, REGIONS)
     program.read_line()
     # The daemon then maps the pairs too, which halves their part of pss.
-    wait_for(lambda: len(daemon.regions()) == REGIONS)
+    wait_for(lambda: daemon.jobs() and len(daemon.regions()) == REGIONS)
     resident_kb = status_kb(program.pid, "VmRSS")
     assert program.finish() == 0
     report = daemon.final_report()
