@@ -298,6 +298,8 @@ class Daemon:
 
     def final_report(self, **query: object) -> Any:
         """Waits for a job to appear and end."""
+        self.get("/healthz")  # or the first question can overtake a connection that came before it
+
         def ended() -> Any:
             reply = self.get("/report", **query)
             if reply.status == 404:
