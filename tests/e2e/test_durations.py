@@ -51,12 +51,12 @@ def test_slow_events_are_named_with_the_path_that_their_time_went_to(daemon):
 
 
 def test_each_thread_has_its_own_event_until_its_next_or_its_exit(daemon):
-    follow(daemon, ["v1", "s200000", "v2", "s10000"], ["s50000", "v3", "s20000"],
+    follow(daemon, ["v1", "z1000000", "v2", "s10000"], ["s50000", "v3", "s20000"],
            ["s5000", "v4", "s5000"])
     one, two, three, four = daemon.json("/events")["events"]
     joined_ms, end_ms = four["time_ms"] - 5, daemon.jobs()[0]["end_ms"]
-    for event, least_ms, until_ms in [(one, 200, two["time_ms"]), (two, 10, joined_ms),
-                                      (three, 20, joined_ms), (four, 5, end_ms)]:
+    for event, least_ms, until_ms in [(one, 1000, two["time_ms"]), (two, 10, joined_ms),
+                                      (three, 20, two["time_ms"] - 100), (four, 5, end_ms)]:
         assert least_ms <= event["duration_s"] * 1000 <= until_ms + 1 - event["time_ms"]
 
 

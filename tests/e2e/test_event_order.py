@@ -94,7 +94,8 @@ def test_a_real_leak_is_steady_in_a_kept_report(ordinary, count, step, sampling)
     assert run.finish() == 0
     calls = [Call(*map(int, run.read_line().split())) for _ in range(2 * count)][1::2]
     # An event that the scheduler has held up is slow indeed.
-    was_held_up = any(b.after_ns - a.before_ns >= 30 * MS for a, b in zip(calls, calls[1:]))
+    gaps_ns = [b.after_ns - a.before_ns for a, b in zip(calls, calls[1:])]
+    was_held_up = sum(gap for gap in gaps_ns if gap >= 30 * MS) >= 100 * MS
     for subject in 1, kept:
         report = document(ordinary, "report", subject)
         (process,) = report["processes"]
