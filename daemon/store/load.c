@@ -10,6 +10,7 @@
 #include "daemon/model/events/bundles.h"
 #include "daemon/model/format/format1.h"
 #include "daemon/model/jobs/joining/by_identity.h"
+#include "daemon/model/jobs/joining/farewells.h"
 #include "daemon/model/jobs/joining/lifecycle.h"
 
 static char *column_text(sqlite3_stmt *row, int column)
@@ -209,6 +210,29 @@ static void convert_saves(struct store *store)
     }
 }
 
+/* An observer tells of an end within a minute. A damaged job is refused once it is asked for. */
+static void recall_last_ends(struct store *store)
+{
+    enum { LATELY_MS = 60000, MOST_JOBS = 64 };
+    struct database *database = &store->database;
+    sqlite3_stmt *row =
+        database_select(database,
+                        "SELECT uid, data FROM jobs JOIN saves ON job = id WHERE end_ms >= ?"
+                        " ORDER BY end_ms DESC LIMIT ?",
+                        VALUES(integer_value(store->options.timeline->latest_ms - LATELY_MS),
+                               integer_value(MOST_JOBS)));
+    while (database_next(database, row)) {
+        struct job *job = job_create(store->model);
+        job->info.uid = (uint32_t)sqlite3_column_int64(row, 0);
+        restore_save(database, row, job);
+        if (!database->error[0])
+            farewells_note(job);
+        database->error[0] = '\0';
+        job_destroy(job);
+    }
+    database->error[0] = '\0';
+}
+
 void load_history(struct store *store)
 {
     struct database *database = &store->database;
@@ -228,8 +252,12 @@ void load_history(struct store *store)
         bytes_free(&entries);
     }
     for (size_t i = 1; i < recovery.ids.count; i++)
-        if (load_chunks(database, recovery.jobs[i]))
+        if (load_chunks(database, recovery.jobs[i])) {
             model_adopt(model, recovery.jobs[i]);
+            farewells_note(recovery.jobs[i]);
+        }
+    if (!database->error[0])
+        recall_last_ends(store);
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         if (model->all->busy[source])
             model->auto_used_ms[source] = series_end_ms(model->all->busy[source]);

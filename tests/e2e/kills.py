@@ -139,6 +139,7 @@ class Round:
     def check(self, daemon: Daemon) -> int:
         """A daemon that lives reads the rest from shared memory, and a program resends it."""
         report = daemon.final_report(job=self.name)
+        assert [job["name"] for job in daemon.jobs()].count(self.name) == 1, self
         (pid,) = {process["pid"] for process in report["processes"]}
         sure = self.flushed if self.victims >= {"daemon", "program"} else self.done
         events = [event["event"] for event in all_events(daemon, job=self.name, pid=pid)]
@@ -173,6 +174,8 @@ def play(daemon: Daemon, rng: random.Random, name: str, victims: set[str]) -> Ro
         "daemon": daemon.kill, "run": run.kill, "program": lambda: os.kill(pid, signal.SIGKILL)}
     for victim in rng.sample(sorted(victims), len(victims)):
         kills[victim]()
+        if victim == "program" and "run" not in victims:  # the daemon may be storing its end
+            time.sleep(rng.uniform(0, 0.008))
     if "daemon" in victims:
         assert_intact(daemon)
         daemon.start()

@@ -21,6 +21,7 @@ import pytest
 from tests.e2e import wire
 from tests.e2e.command import PROGRAM, millimon, prose
 from tests.e2e.harness import BUILD, TIMEOUT_S, parse_json, wait_for
+from tests.e2e.history import sql
 from tests.e2e.on_demand import listener, stop_at
 from tests.e2e.test_output import jobs, kept
 
@@ -154,11 +155,16 @@ def test_a_file_is_dated_no_later_than_its_view_of_the_job(daemon, tmp_path):
     assert kept(tmp_path)[0]["saved_ms"] <= asked_ms[-1]
 
 
-def test_a_daemon_stops_between_the_end_of_a_job_and_its_flush(daemon, tmp_path):
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_daemon_goes_between_the_end_of_a_job_and_its_flush(daemon, tmp_path, is_killed):
     """It has stored all, and the next daemon must not be told of the job as a new one."""
     flush, has_ended = wire.frame(wire.Type.FLUSH, (1).to_bytes(8, "little")), threading.Event()
 
     def withhold(data):
+        if data[4:6] == wire.Type.HELLO.to_bytes(2, "little"):
+            # Without pidfds the daemon checks the sender's start, and its peer is the relay.
+            ticks = int.from_bytes(data[:4], "little") + 8
+            return data[:ticks] + bytes(8) + data[ticks + 8:]
         if has_ended.is_set() or not data.endswith(flush):
             return data
         has_ended.set()
@@ -171,8 +177,9 @@ def test_a_daemon_stops_between_the_end_of_a_job_and_its_flush(daemon, tmp_path)
         run.close_input()
         assert has_ended.wait(TIMEOUT_S)
         with run.paused():
-            daemon.final_report()
-            daemon.restart()
+            wait_for(lambda: sql(daemon, "SELECT id FROM jobs WHERE end_ms IS NOT NULL"))
+            daemon.kill() if is_killed else daemon.stop()
+            daemon.start()
         assert run.wait() == 1
     assert [job["exit_code"] for job in daemon.jobs()] == [1]
     assert jobs(tmp_path)[0]["job"]["exit_code"] == 1

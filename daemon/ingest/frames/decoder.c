@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/text.h"
+#include "daemon/model/jobs/joining/farewells.h"
 #include "daemon/model/jobs/joining/join.h"
 #include "daemon/model/jobs/recording/record.h"
 
@@ -29,7 +30,10 @@ static int decode_hello(struct decoder *decoder, const struct frame *frame)
         model_refuse(decoder->model, &who, LOSS_connections_refused, frame->now_ms);
         return refuse(decoder, EUSERS, TOO_MANY_CONNECTIONS);
     }
-    int status = model_join(decoder->model, &who, frame->now_ms, &decoder->stream);
+    decoder->sequence = farewells_sequence(decoder->model, who.uid, frame->hello.id);
+    int status = decoder->sequence
+                     ? -ESRCH
+                     : model_join(decoder->model, &who, frame->now_ms, &decoder->stream);
     if (status == -ESRCH)
         return refuse(decoder, EPERM, "the process of this stream has ended");
     if (status < 0)

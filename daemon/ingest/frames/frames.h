@@ -29,7 +29,7 @@ struct decoder {
     bool is_excess; /* past the limit on connections, and read only to learn its job */
     bool greeted;
     struct stream *stream; /* its owner clears it when the process ends; then only flushes count */
-    uint64_t sequence;     /* of the next numbered frame in this input */
+    uint64_t sequence;     /* of the next numbered frame in this input; see also farewells.h */
 
     uint32_t segment;
     struct reader *input; /* during decode_frames */

@@ -112,10 +112,15 @@ static void decode(struct connection *connection, struct reader *in)
         int status = decode_frames(decoder, in, timeline_now_ms(set->model));
         if (status == DECODED_ALL)
             return;
-        if (status > 0)
+        if (status > 0) {
             set->on_frame(set->context, connection, (enum decoded)status);
-        else
-            connection_refuse(connection, -status, decoder->error);
+            continue;
+        }
+        if (!decoder->greeted && decoder->sequence) { /* an earlier daemon owed it this */
+            connection->stored.sequence = decoder->sequence;
+            connection_acknowledge(connection);
+        }
+        connection_refuse(connection, -status, decoder->error);
     }
 }
 

@@ -33,6 +33,8 @@ void model_free(struct model *model)
     intern_free(&model->uids);
     free(model->accounts);
     free(model->refusals);
+    intern_free(&model->farewells.streams);
+    free(model->farewells.sequences);
     job_destroy(model->all);
     free(model->queued);
     bytes_free(&model->urgent_ids);

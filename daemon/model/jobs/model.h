@@ -50,6 +50,10 @@ struct model {
     struct account *accounts;
     struct refusal *refusals; /* oldest first */
     size_t refusal_count;
+    struct farewells {
+        struct intern streams;
+        uint64_t *sequences; /* by their numbers */
+    } farewells;
 
     struct pace pace; /* of work between jobs */
 
