@@ -114,10 +114,12 @@ static bool receive(struct uplink *uplink)
     int error = 0;
     for (int i = 0; i < READS_PER_PUMP && !error; i++)
         error = sender_read(uplink->fd, &uplink->replies);
+    if (uplink->replies.refused) {
+        memcpy(uplink->refusal, uplink->replies.cause, sizeof uplink->refusal);
+        uplink->backlog.sent = uplink->backlog.size; /* its ACK may cover what was not resent */
+    }
     backlog_acknowledge(&uplink->backlog, uplink->replies.sequence);
     uplink->flushed |= uplink->replies.token != 0;
-    if (uplink->replies.refused)
-        memcpy(uplink->refusal, uplink->replies.cause, sizeof uplink->refusal);
     return !error || error == -EAGAIN;
 }
 

@@ -1,4 +1,4 @@
-foreach(name growth json text)
+foreach(name growth json text uplink)
   add_executable(test_cli_${name} test_${name}.c)
   target_link_libraries(test_cli_${name} PRIVATE millimon_cli PkgConfig::CMOCKA)
   add_test(NAME cli_${name} COMMAND test_cli_${name})

@@ -28,7 +28,8 @@ void farewells_note(const struct job *job)
 {
     for (size_t p = 0; p < job->process_count; p++) {
         const struct process *process = job->processes[p];
-        /* One that has vanished told nothing, and may have more to say. */
+        /* One that was only taken for gone may have more to say, and looks like one that told
+         * of an end without a status. */
         bool has_told =
             process->life.state != STATE_RUNNING && process->life.state != STATE_VANISHED;
         for (size_t s = 0; has_told && s < process->stream_count; s++) {
