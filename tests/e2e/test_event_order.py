@@ -120,9 +120,18 @@ def test_many_shuffled_events_survive_kills_and_each_counts_once(daemon):
         daemon.start()
     latest = {number: n for n, number in enumerate(numbers)}
     assert daemon.json(f"/events/{numbers[-1]}", job="job")["rss_kb"] == len(numbers) - 1
+    # Timing decides how many are late by now. Listing merges those, and then each chunk gets a few.
+    assert len(all_events(daemon, job="job")) == len(latest)
+    repeats = dict.fromkeys(sorted(latest)[::50], 7)
+    daemon.connect(greeting).flush(*(wire.event(n, rss_kb=kb) for n, kb in repeats.items()))
+    latest |= repeats
+    daemon.kill()
+    daemon.start()
     assert daemon.only_process(job="job")["events"]["count"] > len(latest)
+    assert f": {len(repeats)}." in daemon.json("/report")["notices"]["late_events"]
     daemon.connect(greeting).flush(wire.exited())
     wait_for(lambda: daemon.only_process(job="job")["events"]["count"] == len(latest))
+    assert "late_events" not in daemon.json("/report")["notices"]
     daemon.restart()
     assert {event["event"]: event["rss_kb"] for event in all_events(daemon, job="job")} == latest
 

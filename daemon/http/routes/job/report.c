@@ -412,6 +412,20 @@ static cJSON *verdicts_json(const struct verdicts *verdicts)
     return object;
 }
 
+static void tell_of_late_events(cJSON *notices, const struct job *job)
+{
+    uint64_t late = 0;
+    for (size_t i = 0; i < job->process_count; i++)
+        late += job->processes[i]->events.late;
+    char text[FRAME_MAX_TEXT_BYTES];
+    snprintf(text, sizeof text,
+             "Events that came out of order and wait to be sorted in: %" PRIu64 ". "
+             "Until then, one that repeats a number counts twice.",
+             late);
+    if (late > 0)
+        json_set(notices, "late_events", json_text(text));
+}
+
 /* Sets losses, and notices, in which each loss has its sentences. */
 static void set_notices(cJSON *object, const struct job *job)
 {
@@ -432,6 +446,8 @@ static void set_notices(cJSON *object, const struct job *job)
         if (!cJSON_GetObjectItemCaseSensitive(losses, notice->topic))
             json_set_copy(notices, notice->topic, json_text(notice->message));
     }
+    if (!cJSON_GetObjectItemCaseSensitive(notices, "late_events"))
+        tell_of_late_events(notices, job);
 }
 
 int answer_report(const struct question *question, struct reply *reply)
