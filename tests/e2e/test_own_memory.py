@@ -98,7 +98,8 @@ def test_it_is_left_out_once_the_main_thread_has_ended(daemon):
 def test_samples_leave_it_out(ordinary, command):
     rss_kb, vmem_kb = peaks_without_the_library(ordinary)
     crew, observe = (CREW, "pairs", THREADS, REGIONS), (PROGRAM, command, "--interval", 0.05)
-    program = ordinary.spawn(*(*observe, "--quiet", *crew) if command == "run" else crew)
+    program = ordinary.spawn(*(*observe, "--quiet", *crew) if command == "run" else crew,
+                             LD_PRELOAD=str(BUILD / "bin" / "e2e_dawdler.so"))
     program.read_line()
     if command == "watch":
         ordinary.spawn(*observe, "--quiet", "--pid", program.pid)

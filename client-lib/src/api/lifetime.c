@@ -291,6 +291,7 @@ static void count_helper_stack(void)
 static int start_helper(void)
 {
     STORE(session.own.helper_running, true);
+    count_helper_stack();
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run_helper, NULL);
     if (error) {
@@ -298,7 +299,6 @@ static int start_helper(void)
         return -error;
     }
     pthread_detach(thread);
-    count_helper_stack();
     return 0;
 }
 

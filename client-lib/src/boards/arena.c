@@ -22,15 +22,14 @@ static int size_and_map(struct arena_segment *segment, size_t size)
     if (ftruncate(fd, (off_t)size) < 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
         return -errno;
-    void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (base == MAP_FAILED)
+    void *base = own_memory_map_file(size, MAP_SHARED, fd);
+    if (!base)
         return -errno;
     /* Most of it is never touched; huge pages or a core dump would make it all real. */
     madvise(base, size, MADV_NOHUGEPAGE);
     madvise(base, size, MADV_DONTDUMP);
     segment->base = base;
     segment->size = size;
-    own_memory_add(OWN_RESERVED, (int64_t)size);
     return 0;
 }
 
@@ -89,8 +88,7 @@ void arena_close(struct arena *arena)
 {
     own_memory_publish_at(NULL);
     for (unsigned i = 0; i < LOAD(arena->count); i++) {
-        munmap(arena->segments[i].base, arena->segments[i].size);
-        own_memory_add(OWN_RESERVED, -(int64_t)arena->segments[i].size);
+        own_memory_unmap(arena->segments[i].base, arena->segments[i].size, 0);
         descriptor_close(&arena->segments[i].memfd);
     }
     memset(arena, 0, sizeof *arena);

@@ -52,14 +52,20 @@ NEVER_INLINE void own_memory_fill(const void *start, size_t size)
                    whole_pages((uintptr_t)start + size) - whole_pages((uintptr_t)start));
 }
 
+void *own_memory_map_file(size_t size, int flags, int fd)
+{
+    /* First, or a sample in between would give the job a peak that is not its own. */
+    own_memory_add(OWN_RESERVED, whole_pages(size));
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+    if (memory != MAP_FAILED)
+        return memory;
+    own_memory_add(OWN_RESERVED, -whole_pages(size));
+    return NULL;
+}
+
 void *own_memory_map(size_t size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    own_memory_add(OWN_RESERVED, whole_pages(size));
-    return memory;
+    return own_memory_map_file(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 }
 
 void own_memory_unmap(void *memory, size_t size, int64_t counted_bytes)

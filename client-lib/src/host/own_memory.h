@@ -16,6 +16,8 @@ void own_memory_fill(const void *start, size_t size);
 
 /* Zeroed private memory, or NULL with errno set. */
 void *own_memory_map(size_t size);
+/* Likewise, as mmap would with these flags. */
+void *own_memory_map_file(size_t size, int flags, int fd);
 void own_memory_unmap(void *memory, size_t size, int64_t counted_bytes);
 
 /* For private memory that is touched in no order: asks the kernel how much of it is resident, and

@@ -21,7 +21,7 @@ set_target_properties(e2e_plugin_shared e2e_plugin_static PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # They are loaded ahead of any sanitizer's runtime, so they must not need one.
-foreach(name emptier faults)
+foreach(name dawdler emptier faults)
   add_library(e2e_${name} MODULE shims/${name}.c)
   target_include_directories(e2e_${name} SYSTEM PRIVATE ${SQLITE_INCLUDE_DIRS})
   target_link_libraries(e2e_${name} PRIVATE ${CMAKE_DL_LIBS})
